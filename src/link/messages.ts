@@ -1,0 +1,138 @@
+/**
+ * What a node and an executor say to each other once they have shaken hands. docs/protocol.md is the specification.
+ *
+ * A dispatch is identified by its shard and its fence: the shard's owner never uses a fence twice, and fences rise
+ * with the shard's epoch. The executor remembers a dispatch until its result is acknowledged, which happens only
+ * after the result is committed. So what an executor does not remember either never arrived or is in the database.
+ */
+import type { JobInput } from "../model/job.js";
+import type { Json } from "../model/json.js";
+
+export interface Dispatch {
+  id: string;
+  shard: number;
+  epoch: number;
+  fence: number;
+  attempt: number;
+  task: string;
+  group: string;
+  /** Left out for one-off work. */
+  job?: string;
+  trigger?: string;
+  /** Milliseconds since 1970. */
+  scheduledAt: number;
+  /** `{}` if left out. */
+  data?: Json;
+  /** What the job's last run saved. */
+  state?: Json;
+  /** Milliseconds from the moment that the task starts. */
+  timeout?: number;
+  missed?: number;
+  part?: { index: number; total: number };
+  /** The results of the jobs that this one depends on, by name. */
+  upstream?: Record<string, Json>;
+  /** A W3C `traceparent`. */
+  trace?: string;
+}
+
+export type StopReason = "cancelled" | "timed-out";
+
+export type NodeMessage =
+  /** The first message. Epochs are kept per `store`, a random id that the database gets when it is created. */
+  | { type: "node"; id: string; store: string }
+  /** Where every live node listens. Sent again whenever that changes. */
+  | { type: "nodes"; addresses: string[] }
+  /** Makes this link the one that hears about these shards. Answered by `claimed`. */
+  | { type: "claim"; serial: number; epochs: [shard: number, epoch: number][] }
+  | { type: "run"; runs: Dispatch[] }
+  | { type: "stop"; shard: number; fence: number; reason: StopReason }
+  /** Pairs of shard and fence, one after the other. */
+  | { type: "ack"; work: number[] };
+
+export type LogLevel = "debug" | "info" | "warn" | "error";
+
+/** `after` counts milliseconds from the attempt's start. */
+export type LogLine = [after: number, level: LogLevel, text: string];
+
+export interface Progress {
+  /** From 0 to 1. */
+  fraction: number;
+  message?: string;
+}
+
+export interface TaskFailure {
+  name: string;
+  message: string;
+  stack?: string;
+}
+
+/** Where an attempt stands. `log` is always the whole log so far, so a repeated or lost report does no harm. */
+export interface Update {
+  id: string;
+  shard: number;
+  fence: number;
+  /** Milliseconds since the task started. */
+  ranFor: number;
+  log?: LogLine[];
+  progress?: Progress;
+}
+
+export interface Result extends Update {
+  /** `returned`: it never started here and never will. `lost`: the executor is exiting with the task unfinished. */
+  outcome: "succeeded" | "failed" | StopReason | "returned" | "lost";
+  /** Milliseconds between the task's end and the sending of this message; 0 if left out. */
+  endedAgo?: number;
+  result?: Json;
+  /** The result was too large, and `result` is the start of its JSON text. */
+  resultCut?: true;
+  error?: TaskFailure;
+  /** The failure is not worth a retry. */
+  permanent?: true;
+  /** What the job's next run will read. */
+  state?: Json;
+}
+
+/** A job declared beside its task. `revision` only serves to make an old definition count as a new one. */
+export type DeclaredJob = JobInput & { revision?: string | number };
+
+export interface Introduction {
+  type: "executor";
+  /** Random at each start. */
+  id: string;
+  pool: string;
+  /** For people: the host and process. */
+  label: string;
+  /** Where nodes can dial it, if it listens. */
+  address?: string;
+  tasks: string[];
+  concurrency: number;
+  jobs: DeclaredJob[];
+}
+
+export interface Credit {
+  type: "credit";
+  /** How many dispatches without a result this node may have here. */
+  window: number;
+  /** How many the other nodes have here. */
+  others: number;
+  draining?: true;
+}
+
+export type ExecutorMessage =
+  /** The first message. */
+  | Introduction
+  /** Sent after the introduction, when the window changes much, and at least once a second as a sign of life. */
+  | Credit
+  /**
+   * `holding` lists what is queued or running in the claimed shards. Finished work of those shards has been sent
+   * again, before this message. `refused` lists the shards whose claim was stale, with the epoch to beat.
+   */
+  | {
+      type: "claimed";
+      serial: number;
+      holding: [shard: number, fence: number, id: string][];
+      refused: [shard: number, epoch: number][];
+    }
+  /** Only for attempts that outlast a moment: quick tasks cost one result and nothing else. */
+  | { type: "updates"; updates: Update[] }
+  | { type: "results"; results: Result[] };

@@ -1,0 +1,62 @@
+/** Schemas of the small values that the larger ones are made of. */
+import { z } from "zod";
+import { parseDuration } from "../schedule/duration.js";
+import { type Json, whyNotJson } from "./json.js";
+import { LIMITS } from "./limits.js";
+import { meaningful } from "./validate.js";
+
+// Databases differ on these (MySQL ignores trailing spaces, PostgreSQL refuses NUL), and URLs swallow dot segments.
+const UNSAFE_NAME = /^\s|\s$|[\p{Cc}\p{Cs}]|^\.\.?$/u;
+
+export const nameSchema = z
+  .string()
+  .min(1, "must not be empty")
+  .max(LIMITS.name, `is longer than the limit of ${LIMITS.name} characters`)
+  .refine(
+    (name) => !UNSAFE_NAME.test(name),
+    'must not start or end with white space, hold control characters, or be "." or ".."',
+  );
+
+export const durationSchema = z
+  .string({
+    error: ({ input }) => (typeof input === "number" ? `needs a unit, such as ${input}s or ${input}ms` : undefined),
+  })
+  .check(meaningful(parseDuration))
+  .meta({ description: "A number and a unit (ms, s, m, h, d)", examples: ["30s", "1h30m"] });
+
+export const positiveDurationSchema = durationSchema.refine((text) => /[1-9]/.test(text), "must be more than zero");
+
+/** Whoever knows the zone reads the text, with `parseInstant`. */
+export const instantSchema = z
+  .preprocess(
+    (value: string | Date) => (value instanceof Date ? (value.toJSON() ?? "Invalid Date") : value),
+    z.string().max(64),
+  )
+  .meta({ description: "An ISO 8601 time", examples: ["2027-10-01T09:00:00Z"] });
+
+/** Yields a private copy, as it will be read back from the store. */
+export const dataSchema = z.unknown().transform((value, context): Json => {
+  let reason = whyNotJson(value);
+  const text = reason ? "" : (JSON.stringify(value) ?? "null");
+  const size = Buffer.byteLength(text);
+  if (size > LIMITS.data) reason = `is ${size} bytes of JSON; the limit is ${LIMITS.data}`;
+  if (!reason) return JSON.parse(text) as Json;
+  context.issues.push({ code: "custom", message: reason, input: undefined });
+  return z.NEVER;
+});
+
+/** JSON that Carillon gives out, and so need not check. */
+export const jsonSchema = z.unknown() as z.ZodType<Json>;
+
+export const prioritySchema = z.int().min(-1_000_000).max(1_000_000);
+export const DEFAULT_PRIORITY = 5;
+export const DEFAULT_GROUP = "default";
+export const DEFAULT_POOL = "default";
+
+export const jobKeySchema = z.strictObject({ group: nameSchema.default(DEFAULT_GROUP), name: nameSchema });
+export type JobKey = z.output<typeof jobKeySchema>;
+
+/** How messages name a job. */
+export function jobLabel({ group, name }: JobKey): string {
+  return group === DEFAULT_GROUP ? name : `${group}/${name}`;
+}

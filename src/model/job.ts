@@ -1,0 +1,70 @@
+import { z } from "zod";
+import {
+  dataSchema,
+  DEFAULT_GROUP,
+  DEFAULT_POOL,
+  durationSchema,
+  instantSchema,
+  nameSchema,
+  positiveDurationSchema,
+} from "./fields.js";
+import { LIMITS } from "./limits.js";
+import { triggerSchema } from "./trigger.js";
+
+export const ROUTES = ["round-robin", "random", "consistent-hash", "least-busy", "first", "broadcast"] as const;
+export type Route = (typeof ROUTES)[number];
+
+export const OVERLAPS = ["wait", "skip", "replace", "allow"] as const;
+export type Overlap = (typeof OVERLAPS)[number];
+
+const retrySchema = z.strictObject({
+  maxAttempts: z.int().min(1).max(1_000_000).describe("The first attempt counts"),
+  backoff: durationSchema.optional().describe("The wait before the second attempt, doubled for each later one"),
+  maxBackoff: durationSchema.optional(),
+});
+
+/** How one run is carried out: the part of a job that one-off work has too. */
+export const runPolicyFields = {
+  executor: nameSchema.default(DEFAULT_POOL).describe("The pool of executors that runs it"),
+  route: z.enum(ROUTES).default("round-robin"),
+  timeout: positiveDurationSchema.optional(),
+  retry: retrySchema.optional(),
+  recover: z.boolean().default(false).describe("Run again if the executor dies in the middle"),
+};
+
+export type RunPolicy = z.output<z.ZodObject<typeof runPolicyFields>>;
+
+/** Where a job stands when it is created, as when it is taken over from another scheduler. */
+const initialSchema = z.strictObject({
+  paused: z.boolean().optional(),
+  triggers: z
+    .record(
+      nameSchema,
+      z.strictObject({
+        paused: z.boolean().optional(),
+        from: instantSchema.optional().describe("The trigger owes every instant from this one on, and none before"),
+      }),
+    )
+    .optional(),
+});
+
+export const jobFields = {
+  group: nameSchema.default(DEFAULT_GROUP),
+  name: nameSchema,
+  description: z.string().max(LIMITS.description).optional(),
+  task: nameSchema.optional().describe("The job's name if left out"),
+  data: dataSchema.optional(),
+  ...runPolicyFields,
+  overlap: z.enum(OVERLAPS).default("wait"),
+  succeedWithin: positiveDurationSchema.optional().describe("Alert when this long passes without a success"),
+  triggers: z.array(triggerSchema).max(LIMITS.triggersPerJob).default([]),
+};
+
+export const jobSchema = z.strictObject({
+  ...jobFields,
+  initial: initialSchema.optional().describe("Used only when the job is created"),
+});
+
+export type JobInput = z.input<typeof jobSchema>;
+export type ParsedJob = z.output<typeof jobSchema>;
+export type JobDefinition = Omit<ParsedJob, "initial">;

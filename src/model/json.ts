@@ -1,0 +1,30 @@
+import { LIMITS } from "./limits.js";
+
+export type Json = null | boolean | number | string | Json[] | { [key: string]: Json };
+
+/** Names the first thing in `value` that JSON would drop or change without a word. Dates become ISO text. */
+export function whyNotJson(value: unknown, depth = 0): string | undefined {
+  if (typeof value === "number") return Number.isFinite(value) ? undefined : `${value} is not a JSON number`;
+  if (value === null || value === undefined || typeof value === "string" || typeof value === "boolean")
+    return undefined;
+  if (typeof value !== "object") return `a ${typeof value} is not JSON`;
+  if (depth >= LIMITS.depth) return `it is nested more than ${LIMITS.depth} deep, or contains itself`;
+  if (typeof (value as { toJSON?: unknown }).toJSON === "function") return undefined;
+  const kind = Object.prototype.toString.call(value).slice(8, -1);
+  if (kind !== "Object" && kind !== "Array") return `a ${kind} is not JSON`;
+  for (const inner of Object.values(value)) {
+    const reason = whyNotJson(inner, depth + 1);
+    if (reason) return reason;
+  }
+  return undefined;
+}
+
+function isObject(value: Json | undefined): value is { [key: string]: Json } {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** Objects merge key by key, one level deep; anything else replaces. */
+export function mergeData(base: Json | undefined, over: Json | undefined): Json | undefined {
+  if (over === undefined) return base;
+  return isObject(base) && isObject(over) ? { ...base, ...over } : over;
+}

@@ -1,0 +1,25 @@
+/** Input past these is refused; output past them is cut and marked. docs/limits.md lists them for users. */
+export const LIMITS = {
+  /** Characters in the name of a job, group, trigger, calendar, task or pool, and in an idempotency key. */
+  name: 200,
+  description: 2000,
+  /** Bytes of JSON in one `data`, or in a job's saved state. */
+  data: 256 * 1024,
+  /** Bytes of JSON in a job's whole definition. */
+  definition: 1024 * 1024,
+  depth: 32,
+  triggersPerJob: 1000,
+  /** Jobs or runs in one call. */
+  bulk: 250_000,
+  page: 1000,
+  /** Bytes of JSON in a task's result. */
+  result: 64 * 1024,
+  /** Characters in an error's message, and again in its stack. */
+  error: 4096,
+  /** Lines and characters in the log of one attempt. */
+  logLines: 1000,
+  logText: 64 * 1024,
+  /** A run keeps the details of this many attempts, and the logs of fewer: the latest ones. */
+  attemptsKept: 25,
+  attemptLogsKept: 5,
+} as const;

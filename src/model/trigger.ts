@@ -1,0 +1,75 @@
+import { z } from "zod";
+import { checkSchedule } from "../schedule/index.js";
+import { INTERVAL_UNITS, MISFIRE_POLICIES, ScheduleError } from "../schedule/spec.js";
+import { calendarSchema } from "./calendar.js";
+import { dataSchema, durationSchema, instantSchema, nameSchema, prioritySchema } from "./fields.js";
+import { meaningful } from "./validate.js";
+
+export const TRIGGER_KINDS = ["cron", "every", "daily", "calendarInterval", "at", "delay", "dependsOn"] as const;
+export type TriggerKind = (typeof TRIGGER_KINDS)[number];
+
+export const DEFAULT_MISFIRE_THRESHOLD = 60_000;
+
+/** The keys that say when. Changing one of them starts the trigger afresh; changing any other does not. */
+const whenFields = {
+  cron: z.string().optional().describe("Five fields are Unix's dialect; six or seven are Quartz's"),
+  every: durationSchema.optional(),
+  repeat: z.int().min(0).optional().describe("With `every`: fires after the first one"),
+  daily: z
+    .strictObject({ from: z.string(), to: z.string(), every: durationSchema, days: z.array(z.string()).optional() })
+    .optional(),
+  calendarInterval: z.strictObject({ every: z.int().min(1), unit: z.enum(INTERVAL_UNITS) }).optional(),
+  at: instantSchema.optional(),
+  delay: durationSchema.optional().describe("A pause from the end of one run to the start of the next"),
+  dependsOn: z
+    .array(z.union([nameSchema, z.strictObject({ group: nameSchema, name: nameSchema })]))
+    .min(1)
+    .max(100)
+    .optional()
+    .describe("Jobs that must have finished for the same instant; a bare name is in this job's group"),
+  on: z.enum(["success", "failure", "any"]).optional().describe("With `dependsOn`: how they must have finished"),
+  timeZone: z.string().optional().describe("An IANA zone; UTC if left out"),
+  startAt: instantSchema.optional(),
+};
+
+export const WHEN_KEYS = Object.keys(whenFields) as (keyof typeof whenFields)[];
+
+export const triggerFields = {
+  name: nameSchema.optional(),
+  ...whenFields,
+  endAt: instantSchema.optional(),
+  exclude: z
+    .array(z.union([nameSchema, calendarSchema]))
+    .max(50)
+    .optional(),
+  jitter: durationSchema.optional().describe("Delays every fire by one fixed amount below this, chosen per job"),
+  priority: prioritySchema.optional().describe("Among fires due together the higher goes first; 5 if left out"),
+  misfire: z.enum(MISFIRE_POLICIES).optional(),
+  misfireThreshold: durationSchema.optional(),
+  data: dataSchema.optional(),
+};
+
+const triggerShape = z.strictObject(triggerFields);
+export type Trigger = z.output<typeof triggerShape>;
+export type TriggerInput = z.input<typeof triggerShape>;
+
+export function kindOf(trigger: Trigger): TriggerKind {
+  const kinds = TRIGGER_KINDS.filter((kind) => trigger[kind] !== undefined);
+  if (kinds.length === 1) return kinds[0]!;
+  const found = kinds.length > 0 ? `; this one has ${kinds.join(" and ")}` : "";
+  throw new ScheduleError(`a trigger needs exactly one of ${TRIGGER_KINDS.join(", ")}${found}`);
+}
+
+const DEPENDENT_KEYS = new Set(["name", "dependsOn", "on", "priority", "data"]);
+
+function checkTrigger(trigger: Trigger): void {
+  if (kindOf(trigger) === "dependsOn") {
+    const stray = Object.entries(trigger).find(([key, value]) => value !== undefined && !DEPENDENT_KEYS.has(key));
+    if (stray) throw new ScheduleError("has no meaning beside dependsOn", [stray[0]]);
+    return;
+  }
+  if (trigger.on) throw new ScheduleError("goes only with dependsOn", ["on"]);
+  checkSchedule(trigger, trigger.misfire);
+}
+
+export const triggerSchema = triggerShape.check(meaningful(checkTrigger));

@@ -1,0 +1,79 @@
+import { closest, distance } from "fastest-levenshtein";
+import type { z } from "zod";
+import { ScheduleError } from "../schedule/spec.js";
+import { invalidInput, type Issue } from "./errors.js";
+
+/** Words to append to a message, naming the valid spelling that `word` is probably a slip for. */
+export function suggest(word: string, valid: readonly string[]): string {
+  if (valid.length === 0 || word.length > 100) return "";
+  const lower = valid.map((each) => each.toLowerCase());
+  const best = closest(word.toLowerCase(), lower);
+  const near = distance(word.toLowerCase(), best) <= Math.max(2, word.length / 3);
+  return near ? `; did you mean "${valid[lower.indexOf(best)]}"?` : "";
+}
+
+function show(value: unknown): string {
+  if (value === null || typeof value !== "object") {
+    return typeof value === "string" ? JSON.stringify(value.slice(0, 60)) : String(value as number);
+  }
+  return Array.isArray(value) ? "a list" : "an object";
+}
+
+function explain(issue: z.core.$ZodRawIssue): string | undefined {
+  switch (issue.code) {
+    case "unrecognized_keys": {
+      const known = Object.keys((issue.inst as z.ZodObject).shape);
+      return issue.keys.map((key) => `unknown key ${show(key)}${suggest(key, known)}`).join("\n");
+    }
+    case "invalid_value": {
+      const valid = issue.values.map(String);
+      const hint = typeof issue.input === "string" ? suggest(issue.input, valid) : "";
+      return `${show(issue.input)} is not one of ${valid.join(", ")}${hint}`;
+    }
+    case "invalid_type":
+      return issue.input === undefined ? "is required" : `expected ${issue.expected}, got ${show(issue.input)}`;
+    default:
+      return undefined;
+  }
+}
+
+function flatten(issue: z.core.$ZodIssue, base: Issue["path"]): Issue[] {
+  const path = [...base, ...(issue.path as Issue["path"])];
+  if (issue.code === "unrecognized_keys") {
+    return issue.message.split("\n").map((message, i) => ({ path: [...path, issue.keys[i] ?? ""], message }));
+  }
+  if (issue.code !== "invalid_union") return [{ path, message: issue.message }];
+  // Of a union's branches, the one that the user meant is the one whose type fitted.
+  const meant = issue.errors.find((all) => !all.some((e) => e.code === "invalid_type" && e.path.length === 0));
+  return (meant ?? issue.errors[0] ?? []).flatMap((inner) => flatten(inner, path));
+}
+
+/** Parses `input`, or throws an `invalid` error that names each field at fault. */
+export function validate<Schema extends z.ZodType>(schema: Schema, input: unknown): z.output<Schema> {
+  const parsed = schema.safeParse(input, { error: explain });
+  if (parsed.success) return parsed.data;
+  throw invalidInput(parsed.error.issues.flatMap((issue) => flatten(issue, [])));
+}
+
+/** Makes a schema's check out of a function that throws `ScheduleError`. */
+export function meaningful<T>(check: (value: T) => unknown): (payload: z.core.ParsePayload<T>) => void {
+  return (payload) => {
+    if (payload.issues.length > 0) return;
+    try {
+      check(payload.value);
+    } catch (error) {
+      if (!(error instanceof ScheduleError)) throw error;
+      payload.issues.push({ code: "custom", message: error.message, path: error.field, input: payload.value });
+    }
+  };
+}
+
+/** Runs `work`, reporting a `ScheduleError` as invalid input at `path`. */
+export function atField<T>(path: Issue["path"], work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    if (!(error instanceof ScheduleError)) throw error;
+    throw invalidInput([{ path: [...path, ...error.field], message: error.message }]);
+  }
+}

@@ -1,0 +1,12 @@
+import { defineConfig } from "vitest/config";
+
+export default defineConfig({
+  test: {
+    include: ["tests/**/*.test.ts"],
+    // Generous on purpose: these limits catch hangs, and speed is measured in bench/.
+    testTimeout: 90_000,
+    hookTimeout: 120_000,
+    expect: { poll: { timeout: 45_000, interval: 25 } },
+    maxWorkers: 2,
+  },
+});
