@@ -12,6 +12,8 @@ export const LIMITS = {
   /** Jobs or runs in one call. */
   bulk: 250_000,
   page: 1000,
+  /** Times from one call of `nextFireTimes`. */
+  fireTimes: 100_000,
   /** Bytes of JSON in a task's result. */
   result: 64 * 1024,
   /** Characters in an error's message, and again in its stack. */

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { checkSchedule } from "../schedule/index.js";
-import { INTERVAL_UNITS, MISFIRE_POLICIES, ScheduleError } from "../schedule/spec.js";
+import { INTERVAL_UNITS, MISFIRE_POLICIES, ScheduleError, soleKey } from "../schedule/spec.js";
 import { calendarSchema } from "./calendar.js";
 import { dataSchema, durationSchema, instantSchema, nameSchema, prioritySchema } from "./fields.js";
 import { meaningful } from "./validate.js";
@@ -54,10 +54,7 @@ export type Trigger = z.output<typeof triggerShape>;
 export type TriggerInput = z.input<typeof triggerShape>;
 
 export function kindOf(trigger: Trigger): TriggerKind {
-  const kinds = TRIGGER_KINDS.filter((kind) => trigger[kind] !== undefined);
-  if (kinds.length === 1) return kinds[0]!;
-  const found = kinds.length > 0 ? `; this one has ${kinds.join(" and ")}` : "";
-  throw new ScheduleError(`a trigger needs exactly one of ${TRIGGER_KINDS.join(", ")}${found}`);
+  return soleKey("trigger", trigger, TRIGGER_KINDS);
 }
 
 const DEPENDENT_KEYS = new Set(["name", "dependsOn", "on", "priority", "data"]);

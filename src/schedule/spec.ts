@@ -56,3 +56,26 @@ export class ScheduleError extends Error {
     super(message);
   }
 }
+
+/** Runs `work`, placing any fault that it finds under `field`. */
+export function within<T>(field: ScheduleError["field"], work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    if (error instanceof ScheduleError) error.field.unshift(...field);
+    throw error;
+  }
+}
+
+/** Users' text as a message shows it. */
+export function quote(text: string): string {
+  return JSON.stringify(text.length > 60 ? `${text.slice(0, 60)}…` : text);
+}
+
+/** The one of `keys` that `spec` sets. */
+export function soleKey<Key extends string>(what: string, spec: { [K in Key]?: unknown }, keys: readonly Key[]): Key {
+  const found = keys.filter((key) => spec[key] !== undefined);
+  if (found.length === 1) return found[0]!;
+  const has = found.length > 0 ? `; this one has ${found.join(" and ")}` : "";
+  throw new ScheduleError(`a ${what} needs exactly one of ${keys.join(", ")}${has}`);
+}

@@ -1,0 +1,1 @@
+export { nextFireTimes, type NextFireTimesOptions } from "./model/next-fire-times.js";

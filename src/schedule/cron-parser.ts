@@ -1,0 +1,82 @@
+import { ClockSet, maskOf } from "./bits.js";
+import { cached } from "./cache.js";
+import { both, type DayRule, either, everyDay, parseDateTerm, parseWeekdayTerm } from "./cron-days.js";
+import { type Field, FIELDS, parseRange, parseTerm } from "./cron-field.js";
+import { CronPattern } from "./cron-pattern.js";
+import { quote, ScheduleError } from "./spec.js";
+
+const LONGEST = 1000;
+
+const MACROS = new Map([
+  ["@yearly", "0 0 1 1 *"],
+  ["@annually", "0 0 1 1 *"],
+  ["@monthly", "0 0 1 * *"],
+  ["@weekly", "0 0 * * 0"],
+  ["@daily", "0 0 * * *"],
+  ["@midnight", "0 0 * * *"],
+  ["@hourly", "0 * * * *"],
+]);
+
+/** The fields of an expression or macro: five in Unix's dialect, six or seven in Quartz's. */
+export function splitCron(expression: string): string[] {
+  if (expression.length > LONGEST) throw new ScheduleError(`is longer than the limit of ${LONGEST} characters`);
+  // Chinese and Japanese keyboards type full-width commas, stars and question marks.
+  const text = expression.normalize("NFKC").trim();
+  const fields = (MACROS.get(text.toLowerCase()) ?? text).match(/\S+/g) ?? [];
+  if (fields[0]?.startsWith("@")) {
+    const known = [...MACROS.keys()].join(", ");
+    throw new ScheduleError(`${quote(text)} is not a macro; write one of ${known}, or use an "every" trigger`);
+  }
+  // Closing up the space would change the number of fields, and with it the meaning of each.
+  if (/\s,|,\s/.test(text)) throw new ScheduleError(`${quote(text)} has a space beside a comma; write lists as 1,15`);
+  if (fields.length >= 5 && fields.length <= 7) return fields;
+  throw new ScheduleError(
+    `${quote(text)} has ${fields.length} ${fields.length === 1 ? "field" : "fields"}; write five (minute hour ` +
+      "day-of-month month day-of-week), six (second first) or seven (year last)",
+  );
+}
+
+function parseList(field: Field & { cycle: number }, text: string): number[] {
+  return text.split(",").flatMap((term) => parseTerm(field, term));
+}
+
+function parseDayField(text: string, parseDayTerm: (term: string) => DayRule): DayRule {
+  return text === "*" || text === "?" ? everyDay : either([...new Set(text.split(","))].map(parseDayTerm));
+}
+
+function parseDays(dateText: string, weekdayText: string, unix: boolean): DayRule {
+  const weekdayField = unix ? FIELDS.unixWeekday : FIELDS.quartzWeekday;
+  const dates = parseDayField(dateText, parseDateTerm);
+  const weekdays = parseDayField(weekdayText, (term) => parseWeekdayTerm(weekdayField, term));
+  if (dateText === "?" && weekdayText === "?") {
+    throw new ScheduleError("the day-of-month and day-of-week fields are both ?; write * in one of them");
+  }
+  if (dates === everyDay || weekdays === everyDay) return both(dates, weekdays);
+  if (unix) return dateText[0] === "*" || weekdayText[0] === "*" ? both(dates, weekdays) : either([dates, weekdays]);
+  throw new ScheduleError(
+    `the day-of-month field (${quote(dateText)}) and the day-of-week field (${quote(weekdayText)}) are both set; ` +
+      "write ? in one of them, and use two triggers to fire on either",
+  );
+}
+
+// A herd spread over the day has many expressions, but they have few different fields between them.
+const clockField = (field: Field & { cycle: number }): ((text: string) => ClockSet) =>
+  cached(256, (text) => new ClockSet(parseList(field, text)));
+const parseSeconds = clockField(FIELDS.second);
+const parseMinutes = clockField(FIELDS.minute);
+const parseHours = clockField(FIELDS.hour);
+const parseMonths = cached(256, (text) => maskOf(parseList(FIELDS.month, text)));
+
+export const parseCron = cached(10_000, (expression): CronPattern => {
+  const fields = splitCron(expression);
+  const unix = fields.length === 5;
+  const [second, minute, hour, date, month, weekday, year = "*"] = unix ? ["0", ...fields] : fields;
+  return new CronPattern({
+    seconds: parseSeconds(second!),
+    minutes: parseMinutes(minute!),
+    hours: parseHours(hour!),
+    months: parseMonths(month!),
+    days: parseDays(date!, weekday!, unix),
+    years: year === "*" ? undefined : year.split(",").map((term) => parseRange(FIELDS.year, term)),
+  });
+});
