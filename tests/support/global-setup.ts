@@ -1,0 +1,40 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import type { TestProject } from "vitest/node";
+import type { DatabaseServer } from "./servers/index.js";
+
+export type DatabaseKind = "postgres" | "mariadb" | "mysql";
+
+declare module "vitest" {
+  export interface ProvidedContext {
+    /** A POST to this URL followed by a DatabaseKind answers with the URL of a new database. */
+    databaseSource: string;
+  }
+}
+
+const STARTERS = { postgres: "startPostgres", mariadb: "startMariaDb", mysql: "startMySql" } as const;
+
+/** One server of each kind serves the whole run. It starts when a test first asks for a database on it. */
+export default async function setup(project: TestProject): Promise<() => Promise<void>> {
+  const servers: Partial<Record<DatabaseKind, Promise<DatabaseServer>>> = {};
+  const createDatabase = async (kind: DatabaseKind): Promise<string> => {
+    servers[kind] ??= import("./servers/index.js").then((starters) => starters[STARTERS[kind]]());
+    return (await servers[kind]).createDatabase();
+  };
+  const prefix = `/${crypto.randomUUID()}/`;
+  const source = createServer((request, response) => {
+    response.setHeader("connection", "close");
+    if (!request.url?.startsWith(prefix)) return void response.writeHead(404).end();
+    createDatabase(request.url.slice(prefix.length) as DatabaseKind).then(
+      (url) => response.end(url),
+      (error) => response.writeHead(500).end(String(error)),
+    );
+  });
+  await once(source.listen(0, "127.0.0.1"), "listening");
+  project.provide("databaseSource", `http://127.0.0.1:${(source.address() as AddressInfo).port}${prefix}`);
+  return async () => {
+    source.close();
+    await Promise.allSettled(Object.values(servers).map(async (server) => (await server).stop()));
+  };
+}
