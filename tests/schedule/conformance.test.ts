@@ -1,21 +1,8 @@
-import { readFileSync } from "node:fs";
-import { describe, expect, test } from "vitest";
-import { CarillonError } from "../../src/model/errors.js";
-import { nextFireTimes } from "../../src/model/next-fire-times.js";
-import { checkSchedule, compileSchedule, decideMisfire } from "../../src/schedule/index.js";
-
-function rows(file) {
-  const text = readFileSync(new URL(`fixtures/${file}.jsonl`, import.meta.url), "utf8");
-  return text
-    .trim()
-    .split("\n")
-    .map((line) => JSON.parse(line));
-}
-
-const iso = (time) => new Date(time).toISOString();
+import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
+import { iso, rows } from "./support.js";
 
 /** The times at which runs start after the misfire, and how many there are. */
-function afterMisfire({ trigger, instruction, remaining, ...row }) {
+function afterMisfire({ checkSchedule, compileSchedule, decideMisfire }, { trigger, instruction, remaining, ...row }) {
   const [due, now] = [Date.parse(row.due), Date.parse(row.now)];
   checkSchedule(trigger, instruction);
   const decision = decideMisfire(trigger, { anchor: 0 }, instruction, due, now);
@@ -26,11 +13,30 @@ function afterMisfire({ trigger, instruction, remaining, ...row }) {
   return { expect: starts.slice(0, 5).map(iso), remaining: starts.length === wanted ? null : starts.length };
 }
 
-describe("conformance", () => {
+describe.each([
+  ["UTC", 0],
+  ["Pacific/Chatham", -825],
+  ["America/Los_Angeles", 480],
+])("with the process in %s", (hostZone, offsetInJanuary) => {
+  let carillon;
+
+  // Loading the modules afresh empties their caches, which would otherwise hold the first zone's answers.
+  beforeAll(async () => {
+    vi.stubEnv("TZ", hostZone);
+    expect(new Date(Date.UTC(2027, 0, 15)).getTimezoneOffset()).toBe(offsetInJanuary);
+    vi.resetModules();
+    carillon = {
+      ...(await import("../../src/model/errors.js")),
+      ...(await import("../../src/model/next-fire-times.js")),
+      ...(await import("../../src/schedule/index.js")),
+    };
+  });
+  afterAll(() => void vi.unstubAllEnvs());
+
   test.each(["cron", "unix", "triggers", "calendars", "dst", "differs", "reported"])("every row of %s", (file) => {
     for (const { id, trigger, after, count = 8, expect: times } of rows(file).filter((row) => row.expect)) {
-      expect(nextFireTimes(trigger, { after, count }).map(iso), id).toEqual(times);
-      const schedule = compileSchedule(trigger, { anchor: 0 });
+      expect(carillon.nextFireTimes(trigger, { after, count }).map(iso), id).toEqual(times);
+      const schedule = carillon.compileSchedule(trigger, { anchor: 0 });
       const last = times.length > 0 ? Date.parse(times.at(-1)) : null;
       expect(schedule.between(Date.parse(after), last ?? Date.parse(after)), id).toEqual({ count: times.length, last });
     }
@@ -38,14 +44,14 @@ describe("conformance", () => {
 
   test("every invalid row is refused", () => {
     for (const { id, trigger } of [...rows("invalid"), ...rows("reported").filter((row) => row.why)]) {
-      expect(() => nextFireTimes(trigger), id).toThrow(CarillonError);
-      expect(() => checkSchedule(trigger), id).toThrow(/field/);
+      expect(() => carillon.nextFireTimes(trigger), id).toThrow(carillon.CarillonError);
+      expect(() => carillon.checkSchedule(trigger), id).toThrow(/field/);
     }
   });
 
   test("every row of misfire", () => {
     for (const row of rows("misfire")) {
-      expect(afterMisfire(row), row.id).toEqual({ expect: row.expect, remaining: row.remaining });
+      expect(afterMisfire(carillon, row), row.id).toEqual({ expect: row.expect, remaining: row.remaining });
     }
   });
 });
