@@ -1,0 +1,30 @@
+/** The longest queue, reached only by tasks that cost next to nothing. */
+const LONGEST_QUEUE = 10_000;
+/** A task that takes longer gains little from having its successor at hand, and earns no queue. */
+const QUICK = 200;
+
+/**
+ * How much work an executor asks for: its concurrency, and a queue of as much as it finished in the last tick or two.
+ * Within a burst every result lengthens the queue by one, so the credit doubles each time that a node refills it.
+ */
+export class Capacity {
+  private thisTick = 0;
+  private lastTick = 0;
+
+  constructor(private readonly concurrency: number) {}
+
+  finished(ranFor: number): void {
+    if (ranFor < QUICK) this.thisTick++;
+  }
+
+  tick(): void {
+    this.lastTick = this.thisTick;
+    this.thisTick = 0;
+  }
+
+  /** A node may use what the others leave, and can always count on an even share. */
+  window(nodes: number, others: number): number {
+    const total = this.concurrency + Math.min(LONGEST_QUEUE, this.thisTick + this.lastTick);
+    return Math.max(1, Math.floor(total / nodes), total - others);
+  }
+}

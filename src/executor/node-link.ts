@@ -1,0 +1,59 @@
+import type { Channel } from "../link/channel.js";
+import type { Credit, ExecutorMessage } from "../link/messages.js";
+import type { Shard, Work } from "./ledger.js";
+
+/** Characters in one message, give or take its last item. */
+const BATCH_TEXT = 512 * 1024;
+/** With a tick's delay on top, still within the promised second. */
+const CREDIT_EVERY = 800;
+
+/** The executor's end of a link to one node. */
+export class NodeLink {
+  /** Both are known from the node's first message. */
+  nodeId: string | undefined;
+  shards: Map<number, Shard> | undefined;
+  /** Dispatches without a result, in the shards that this link has claimed. */
+  outstanding = 0;
+  /** Finished work whose results are yet to be sent. */
+  unsent: Work[] = [];
+  private granted: Credit | undefined;
+  private grantedAt = 0;
+
+  constructor(readonly channel: Channel) {}
+
+  send(message: ExecutorMessage): void {
+    this.channel.send(JSON.stringify(message));
+  }
+
+  /** Sends the credit if it is news, if the node has not heard any for a while, or if it must be `exact`. */
+  grant(credit: Credit, exact: boolean): void {
+    const last = this.granted;
+    const now = performance.now();
+    const news = !last || differsMuch(last.window, credit.window) || differsMuch(last.others, credit.others);
+    if (!exact && !news && now - this.grantedAt < CREDIT_EVERY) return;
+    this.granted = credit;
+    this.grantedAt = now;
+    this.send(credit);
+  }
+
+  sendResults(now: number): void {
+    if (this.unsent.length === 0) return;
+    const texts = this.unsent.map(({ report, endedAt }) =>
+      now > endedAt ? `{"endedAgo":${now - endedAt},${report!.slice(1)}` : report!,
+    );
+    this.unsent = [];
+    this.sendBatches("results", texts);
+  }
+
+  /** `items` are JSON texts. */
+  sendBatches(type: "results" | "updates", items: string[]): void {
+    for (let start = 0, end = 0; start < items.length; start = end) {
+      for (let size = 0; end < items.length && size < BATCH_TEXT; end++) size += items[end]!.length;
+      this.channel.send(`{"type":"${type}","${type}":[${items.slice(start, end).join(",")}]}`);
+    }
+  }
+}
+
+function differsMuch(before: number, now: number): boolean {
+  return Math.abs(now - before) > before / 8;
+}

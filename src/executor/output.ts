@@ -1,0 +1,87 @@
+/** Makes whatever a task gives or throws fit to be stored. Nothing here throws, so nothing blocks completion. */
+import { inspect, types } from "node:util";
+import type { TaskFailure } from "../link/messages.js";
+import { messageOf } from "../model/errors.js";
+import { whyNotJson } from "../model/json.js";
+import { LIMITS } from "../model/limits.js";
+import { isPermanent } from "./run.js";
+
+const CUT_MARK = "… [cut]";
+const CAUSES_SHOWN = 5;
+
+/** A copy: a slice would keep the whole text in memory, and could end in half a character. */
+function startOf(text: string, length: number): string {
+  return Buffer.from(text.slice(0, length).replace(/[\ud800-\udbff]$/, "")).toString();
+}
+
+export function cut(text: string, limit: number): string {
+  return text.length <= limit ? text : startOf(text, limit - CUT_MARK.length) + CUT_MARK;
+}
+
+function show(value: unknown): string {
+  try {
+    return typeof value === "string" ? value : inspect(value, { breakLength: Infinity });
+  } catch {
+    return "[a value that cannot be shown]";
+  }
+}
+
+/** A result as JSON text. If it is `cut`, the text is that of a string which shows how the result began. */
+export interface EncodedResult {
+  json: string;
+  cut: boolean;
+}
+
+export function encodeResult(value: unknown): EncodedResult {
+  let text: string;
+  try {
+    const reason = whyNotJson(value);
+    if (reason) throw new Error(reason);
+    text = JSON.stringify(value) ?? "null";
+    if (Buffer.byteLength(text) <= LIMITS.result) return { json: text, cut: false };
+  } catch (error) {
+    text = `[${describeFailure(error).error.message}] ${show(value)}`;
+  }
+  for (let length = LIMITS.result; ; ) {
+    const json = JSON.stringify(startOf(text, length));
+    const size = Buffer.byteLength(json);
+    if (size <= LIMITS.result) return { json, cut: true };
+    length = Math.floor((length * LIMITS.result * 0.99) / size);
+  }
+}
+
+export interface Failure {
+  error: TaskFailure;
+  permanent?: true;
+}
+
+export function describeFailure(thrown: unknown): Failure {
+  try {
+    const error: TaskFailure = isError(thrown)
+      ? { name: cut(show(thrown.name), LIMITS.name), message: show(messageOfError(thrown)), stack: stackOf(thrown) }
+      : { name: "Error", message: show(thrown) };
+    error.message = cut(error.message, LIMITS.error);
+    return isPermanent(thrown) ? { error, permanent: true } : { error };
+  } catch {
+    return { error: { name: "Error", message: "The task threw a value that cannot be read" } };
+  }
+}
+
+function isError(value: unknown): value is Error {
+  return value instanceof Error || types.isNativeError(value);
+}
+
+function messageOfError(error: Error): unknown {
+  return error.message || (error instanceof AggregateError ? messageOf(error) : "");
+}
+
+/** With its causes, which often hold the news: `fetch` says no more than "fetch failed". */
+function stackOf(error: Error): string {
+  const chain: unknown[] = [error];
+  for (let last: unknown = error; isError(last) && last.cause !== undefined && chain.length < CAUSES_SHOWN; ) {
+    chain.push((last = last.cause));
+  }
+  const separator = "\nCaused by: ";
+  const share = Math.floor(LIMITS.error / chain.length) - separator.length;
+  return chain.map((each) => cut(show(isError(each) ? (each.stack ?? each.message) : each), share)).join(separator);
+}

@@ -1,0 +1,90 @@
+import { format } from "node:util";
+import { z } from "zod";
+import type { Dispatch, LogLevel } from "../link/messages.js";
+import { dataSchema } from "../model/fields.js";
+import { validate } from "../model/validate.js";
+import type { Reporter } from "./attempt.js";
+import type { TaskLog, TaskRun } from "./run.js";
+
+type Run = TaskRun<unknown, unknown>;
+
+const stateSchema = z.object({ state: dataSchema });
+
+/** Its functions need no `this`, so a task can destructure it, and none is made unless the task asks for it. */
+export class RunContext implements Run {
+  readonly task: string;
+  readonly job: Run["job"];
+  readonly trigger: Run["trigger"];
+  readonly runId: string;
+  readonly attempt: number;
+  readonly scheduledAt: Date;
+  readonly missed: number;
+  /** Replaced by the schema's output before the task sees it. */
+  data: unknown;
+  readonly fence: number;
+  readonly part: Run["part"];
+  readonly upstream: Run["upstream"];
+  readonly state: Run["state"];
+  // Truly private, so that a task may log or return its run without the executor's insides.
+  readonly #reporter: Reporter;
+  readonly #context: unknown;
+  #log: TaskLog | undefined;
+
+  constructor(dispatch: Dispatch, reporter: Reporter, context: unknown) {
+    this.task = dispatch.task;
+    this.job = dispatch.job === undefined ? undefined : { group: dispatch.group, name: dispatch.job };
+    this.trigger = dispatch.trigger;
+    this.runId = dispatch.id;
+    this.attempt = dispatch.attempt;
+    this.scheduledAt = new Date(dispatch.scheduledAt);
+    this.missed = dispatch.missed ?? 0;
+    this.data = dispatch.data === undefined ? {} : dispatch.data;
+    this.fence = dispatch.fence;
+    this.part = dispatch.part;
+    this.upstream = dispatch.upstream ?? {};
+    this.state = dispatch.state;
+    this.#reporter = reporter;
+    this.#context = context;
+  }
+
+  get context(): unknown {
+    return this.#context;
+  }
+
+  get signal(): AbortSignal {
+    return this.#reporter.signal;
+  }
+
+  get log(): TaskLog {
+    return (this.#log ??= createLog(this.#reporter));
+  }
+
+  get progress(): Run["progress"] {
+    // A fraction such as 0 / 0 is no reason to fail the work that it describes.
+    return (fraction, message) =>
+      this.#reporter.progress({
+        fraction: Math.min(1, Math.max(0, Number(fraction) || 0)),
+        message: message === undefined ? undefined : formatSafely([message]),
+      });
+  }
+
+  get saveState(): Run["saveState"] {
+    return (state) => this.#reporter.saveState(validate(stateSchema, { state: state ?? null }).state);
+  }
+}
+
+function createLog(reporter: Reporter): TaskLog {
+  const at =
+    (level: LogLevel) =>
+    (...parts: unknown[]): void =>
+      reporter.log(level, formatSafely(parts));
+  return Object.assign(at("info"), { debug: at("debug"), info: at("info"), warn: at("warn"), error: at("error") });
+}
+
+function formatSafely(parts: unknown[]): string {
+  try {
+    return format(...parts);
+  } catch {
+    return "[a value that cannot be shown]";
+  }
+}

@@ -1,0 +1,67 @@
+/** What a task sees of its run. */
+import type { JobKey } from "../model/fields.js";
+import type { Json } from "../model/json.js";
+
+/** What the application injects. Give it members with `declare module "carillon" { interface AppContext { … } }`. */
+export interface AppContext {}
+
+/** Formats its arguments as `console.log` does. */
+type Write = (text: unknown, ...more: unknown[]) => void;
+
+export interface TaskLog extends Write {
+  debug: Write;
+  info: Write;
+  warn: Write;
+  error: Write;
+}
+
+export interface TaskRun<Data = Json, Context = AppContext> {
+  /** The task's name. */
+  readonly task: string;
+  /** Undefined for one-off work. */
+  readonly job: JobKey | undefined;
+  readonly trigger: string | undefined;
+  /** The same for every attempt, so it serves as an idempotency key. */
+  readonly runId: string;
+  /** From 1. */
+  readonly attempt: number;
+  readonly scheduledAt: Date;
+  /** How many earlier instants this run also stands for. */
+  readonly missed: number;
+  readonly data: Data;
+  /** Rises with every attempt of the job, so that a resource can refuse a writer that has been superseded. */
+  readonly fence: number;
+  /** Which share of a broadcast this is. */
+  readonly part: { index: number; total: number } | undefined;
+  /** The results of the jobs that this one depends on, by name. */
+  readonly upstream: Record<string, Json>;
+  /** Aborts on timeout, on cancellation, and when the executor can wait no longer to exit. */
+  readonly signal: AbortSignal;
+  readonly log: TaskLog;
+  /** `fraction` is from 0 to 1. */
+  readonly progress: (fraction: number, message?: string) => void;
+  /** What the job's last run saved. */
+  readonly state: Json | undefined;
+  /** Saved with this attempt's result, whatever the outcome. Throws if the value is not JSON or is too large. */
+  readonly saveState: (value: unknown) => void;
+  readonly context: Context;
+}
+
+/** Wraps every attempt. What it returns is the attempt's result. */
+export type Middleware<Context = AppContext> = (run: TaskRun<unknown, Context>, next: () => Promise<unknown>) => unknown;
+
+// Registered, so that two copies of the package in one process agree on it.
+const PERMANENT = Symbol.for("carillon.permanent");
+
+/** Fails the run without further attempts. */
+export class PermanentError extends Error {
+  override name = "PermanentError";
+
+  get [PERMANENT](): true {
+    return true;
+  }
+}
+
+export function isPermanent(thrown: unknown): boolean {
+  return typeof thrown === "object" && thrown !== null && PERMANENT in thrown;
+}

@@ -1,0 +1,62 @@
+import type { StandardSchemaV1 } from "@standard-schema/spec";
+import { invalidInput } from "../model/errors.js";
+import { suggest } from "../model/validate.js";
+import type { Attempt } from "./attempt.js";
+import { RunContext } from "./run-context.js";
+import { type Middleware, PermanentError } from "./run.js";
+import { collectTasks, type Task, type Tasks } from "./task.js";
+import { activeTracer, inSpan } from "./tracing.js";
+
+export interface RunnerOptions {
+  tasks: Tasks;
+  /** The first is outermost. */
+  middleware?: readonly Middleware<never>[];
+  context?: unknown;
+}
+
+/** Calls tasks: the span, then the schema, then the middleware, then the handler. */
+export class Runner {
+  readonly tasks: ReadonlyMap<string, Task>;
+  private readonly middleware: readonly Middleware<never>[];
+  private readonly context: unknown;
+
+  constructor({ tasks, middleware = [], context }: RunnerOptions) {
+    this.tasks = new Map(collectTasks(tasks).map((each) => [each.name, each]));
+    this.middleware = middleware;
+    this.context = context;
+  }
+
+  /** Returns, or throws, what the task does. */
+  call(attempt: Attempt): unknown {
+    const tracer = activeTracer();
+    return tracer ? inSpan(tracer, attempt, this.callTask.bind(this, attempt)) : this.callTask(attempt);
+  }
+
+  private callTask(attempt: Attempt): unknown {
+    const name = attempt.dispatch.task;
+    const task = this.tasks.get(name);
+    if (!task) throw new Error(`This executor has no task named "${name}"${suggest(name, [...this.tasks.keys()])}`);
+    const run = new RunContext(attempt.dispatch, attempt, this.context);
+    if (!task.schema && this.middleware.length === 0) return task.handler(run as never);
+    return this.callWrapped(task, run);
+  }
+
+  private async callWrapped(task: Task, run: RunContext): Promise<unknown> {
+    if (task.schema) run.data = await checkData(task.schema, run.data);
+    const from = async (index: number): Promise<unknown> => {
+      const middleware = this.middleware[index];
+      return middleware ? middleware(run as never, () => from(index + 1)) : task.handler(run as never);
+    };
+    return from(0);
+  }
+}
+
+export async function checkData(schema: StandardSchemaV1, data: unknown): Promise<unknown> {
+  const checked = await schema["~standard"].validate(data);
+  if (!checked.issues) return checked.value;
+  const issues = checked.issues.map(({ path = [], message }) => {
+    const keys = path.map((step) => (typeof step === "object" ? step.key : step));
+    return { path: ["data", ...keys.map((key) => (typeof key === "number" ? key : String(key)))], message };
+  });
+  throw new PermanentError(invalidInput(issues).message);
+}

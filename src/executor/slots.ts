@@ -1,0 +1,96 @@
+import type { Clock } from "../runtime/clock.js";
+import { Attempt } from "./attempt.js";
+import type { Work } from "./ledger.js";
+import type { Runner } from "./runner.js";
+
+export interface SlotsOptions {
+  concurrency: number;
+  runner: Runner;
+  clock: Clock;
+  /** `report` is the JSON text of the result. */
+  onEnd(work: Work, attempt: Attempt, report: string): void;
+  /** Asks for a call of `nextTurn` once the event loop has come round. */
+  requestTurn(): void;
+}
+
+/** Milliseconds of starting tasks after which results, stops and timers get their turn. */
+const SLICE = 5;
+
+/** Starts queued work, first in and first out, up to the concurrency. */
+export class Slots {
+  readonly running = new Set<Work>();
+  /** From `head` on. Work that ends without starting stays here until it is reached. */
+  private queue: Work[] = [];
+  private head = 0;
+  private filling = false;
+  private sliceEnd: number | undefined;
+
+  constructor(private readonly options: SlotsOptions) {}
+
+  enqueue(work: Work): void {
+    this.queue.push(work);
+  }
+
+  /** The queue, oldest first. */
+  waiting(): Work[] {
+    this.queue = this.queue.slice(this.head).filter((work) => work.queued);
+    this.head = 0;
+    return this.queue;
+  }
+
+  nextTurn(): void {
+    this.sliceEnd = undefined;
+    this.fill();
+  }
+
+  fill(): void {
+    if (!this.filling && this.canStart()) void this.startAll();
+  }
+
+  /** Ends a running attempt without waiting for its task. */
+  abandon(work: Work): void {
+    this.end(work, work.attempt!, work.attempt!.abandon());
+  }
+
+  private canStart(): boolean {
+    return this.head < this.queue.length && this.running.size < this.options.concurrency;
+  }
+
+  private async startAll(): Promise<void> {
+    this.filling = true;
+    for (;;) {
+      // Lets a task that has already returned be recorded, before the next one can block and be charged to its time.
+      await Promise.resolve();
+      if (!this.canStart()) break;
+      const now = performance.now();
+      if (this.sliceEnd === undefined) {
+        this.sliceEnd = now + SLICE;
+        this.options.requestTurn();
+      } else if (now > this.sliceEnd) break;
+      const work = this.queue[this.head++]!;
+      if (!work.queued) continue;
+      work.since = now;
+      void this.run(work);
+    }
+    if (this.head * 2 > this.queue.length) this.waiting();
+    this.filling = false;
+  }
+
+  private async run(work: Work): Promise<void> {
+    const attempt = (work.attempt = new Attempt(work.dispatch!, this.options.clock));
+    this.running.add(work);
+    let report: string;
+    try {
+      report = attempt.succeed(await this.options.runner.call(attempt));
+    } catch (thrown) {
+      report = attempt.fail(thrown);
+    }
+    this.end(work, attempt, report);
+  }
+
+  private end(work: Work, attempt: Attempt, report: string): void {
+    if (!this.running.delete(work)) return;
+    this.options.onEnd(work, attempt, report);
+    this.fill();
+  }
+}
