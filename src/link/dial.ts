@@ -22,6 +22,8 @@ import {
 export interface DialOptions extends Party {
   /** PEM text of the authorities to trust, in place of the system's. */
   ca?: string;
+  /** Something has answered, so the handshake is under way. */
+  onOpen?(): void;
 }
 
 export interface Dialled {
@@ -43,6 +45,7 @@ export async function dial(to: Address, options: DialOptions, signal: AbortSigna
   signal.addEventListener("abort", hangUp);
   try {
     const connection = await opened(webSocket, to);
+    options.onOpen?.();
     const hello: Hello = {
       type: "hello",
       versions: VERSIONS,

@@ -149,7 +149,7 @@ export class Dialer {
 }
 
 /** One spelling for each address. A malformed one is kept, so that it is reported like any other failure. */
-function keyOf(address: string): string {
+export function keyOf(address: string): string {
   try {
     return urlOf(parseAddress(address));
   } catch {

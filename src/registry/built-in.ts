@@ -1,6 +1,6 @@
 import type { Channel } from "../link/channel.js";
 import type { DialOptions } from "../link/dial.js";
-import { Dialer, type Unreachable } from "../link/dialer.js";
+import { Dialer, keyOf, type Unreachable } from "../link/dialer.js";
 import { CarillonError } from "../model/errors.js";
 
 export interface BuiltInOptions extends Omit<DialOptions, "role"> {
@@ -10,8 +10,9 @@ export interface BuiltInOptions extends Omit<DialOptions, "role"> {
   attach(channel: Channel, onNodes: (addresses: string[]) => void): Promise<void>;
 }
 
-/** How long a start waits for an answer that may never come. */
-const START_PATIENCE = 2000;
+/** How long a start waits for a first answer, and how long in all. */
+const UNANSWERED_PATIENCE = 2000;
+const ANSWERED_PATIENCE = 10_000;
 
 /** The executor's side of the built-in registry: it learns the nodes' addresses from the nodes, and dials them all. */
 export class BuiltInRegistry {
@@ -29,10 +30,13 @@ export class BuiltInRegistry {
   private start: { settle(error?: Error): void; tried: Set<string>; refusal?: Error } | undefined;
 
   constructor(private readonly options: BuiltInOptions) {
+    const giveUp = (): void => this.start?.settle(this.start.refusal);
+    const silence = setTimeout(giveUp, UNANSWERED_PATIENCE);
+    const limit = setTimeout(giveUp, ANSWERED_PATIENCE);
     this.ready = new Promise((resolve, reject) => {
-      const timer = setTimeout(() => this.start?.settle(this.start.refusal), START_PATIENCE);
       const settle = (error?: Error): void => {
-        clearTimeout(timer);
+        clearTimeout(silence);
+        clearTimeout(limit);
         this.start = undefined;
         if (!error) return resolve();
         this.stop();
@@ -43,9 +47,10 @@ export class BuiltInRegistry {
     this.dialer = new Dialer({
       ...options,
       role: "executor",
+      onOpen: () => clearTimeout(silence),
       onChannel: (channel) => void this.serve(channel),
       onDirectory: (addresses, seed) => {
-        this.start?.tried.add(seed);
+        this.start?.tried.add(keyOf(seed));
         this.learn(seed, addresses);
       },
       onFailure: (address, reason, refusal) => this.failed(address, reason, refusal),
@@ -73,11 +78,11 @@ export class BuiltInRegistry {
     this.forget(address);
     const { start } = this;
     if (!start) return;
-    start.tried.add(address);
+    start.tried.add(keyOf(address));
     if (refusal === "secret" || refusal === "cluster") {
       start.refusal = new CarillonError("unauthorized", `Could not join the scheduler at ${address}: ${reason}`);
     }
-    if (this.known().every((each) => start.tried.has(each))) start.settle(start.refusal);
+    if (this.known().every((each) => start.tried.has(keyOf(each)))) start.settle(start.refusal);
   }
 
   private learn(source: string | Channel, addresses: string[]): void {

@@ -1,0 +1,93 @@
+import { acceptLinks } from "../link/accept.js";
+import type { Party } from "../link/handshake.js";
+import { BuiltInRegistry } from "../registry/built-in.js";
+import { SystemClock } from "../runtime/clock.js";
+import { listen } from "../runtime/listener.js";
+import { createLogger } from "../runtime/logger.js";
+import { toMilliseconds } from "../schedule/duration.js";
+import { Executor } from "./executor.js";
+import { serveHealth } from "./health.js";
+import type { AppContext } from "./run.js";
+import { checkOptions, type StartExecutorOptions } from "./start-options.js";
+
+export interface RunningExecutor {
+  /** Random at each start. */
+  readonly id: string;
+  /** What it registers, if it listens. */
+  readonly address?: string;
+  /** Where the probes and metrics are served, if they are. */
+  readonly healthUrl?: string;
+  /** Refuses new work, lets running tasks finish within the drain timeout, and delivers their results. */
+  stop(): Promise<void>;
+}
+
+/** Starts an executor. It does not wait for a scheduler that is down, but fails if one refuses its secret or cluster. */
+export async function startExecutor<Context = AppContext>(
+  options: StartExecutorOptions<Context>,
+): Promise<RunningExecutor> {
+  const settings = checkOptions(options);
+  const { name: pool, cluster, secrets, registry, logger = createLogger({ level: "warn" }) } = settings;
+  const party: Party = { role: "executor", cluster, secrets, logger };
+  const releases: (() => unknown)[] = [];
+  const release = async (): Promise<void> => {
+    while (releases.length > 0) await releases.pop()!();
+  };
+  let stopping: Promise<void> | undefined;
+  try {
+    const listener = settings.listen === undefined ? undefined : await listen({ ...settings, address: settings.listen });
+    if (listener) releases.push(() => listener.close());
+    // Registries hold a bare `host:port`, unless it takes TLS to reach it.
+    const address = listener?.advertised.replace(/^http:\/\//, "");
+    const executor = new Executor({ ...settings, pool, logger, address, clock: new SystemClock() });
+    releases.push(() => executor.close());
+    if (listener) {
+      listener.server.on("request", (_request, response) => response.writeHead(426).end("A Carillon executor\n"));
+      acceptLinks(listener, { ...party, onChannel: (channel) => executor.attach(channel) });
+    }
+
+    let builtIn: BuiltInRegistry | undefined;
+    let healthUrl: string | undefined;
+    if (settings.healthListen !== undefined) {
+      const health = await serveHealth({
+        address: settings.healthListen,
+        pool,
+        executor,
+        whyUnready: () => (stopping ? "draining" : executor.nodes === 0 ? "no link to a scheduler" : undefined),
+        unreachable: () => builtIn?.unreachable().length ?? 0,
+      });
+      releases.push(() => health.close());
+      healthUrl = health.url;
+    }
+
+    let deregister: (() => unknown) | undefined;
+    if (registry === undefined) {
+      builtIn = new BuiltInRegistry({
+        ...party,
+        ca: settings.ca,
+        seeds: settings.seeds,
+        attach: (channel, nodes) => new Promise((closed) => executor.attach(channel, { nodes, closed })),
+      });
+      releases.push(() => builtIn?.stop());
+      await builtIn.ready;
+    } else {
+      const { registerExecutor } = await import("../registry/zookeeper.js");
+      const auth = settings.registryAuth;
+      const registration = registerExecutor({ url: registry, cluster, auth, logger, pool, address: address! });
+      deregister = () => registration.stop();
+      releases.push(deregister);
+      await registration.ready;
+    }
+
+    const stop = async (): Promise<void> => {
+      try {
+        await Promise.all([executor.drain(toMilliseconds(settings.drainTimeout)), deregister?.()]);
+      } finally {
+        await release();
+      }
+    };
+    return { id: executor.id, address, healthUrl, stop: () => (stopping ??= stop()) };
+  } catch (error) {
+    await release();
+    throw error;
+  }
+}
