@@ -120,7 +120,10 @@ export class Attempt implements Reporter {
 
   private abortError(cause: AbortCause): DOMException {
     if (cause !== "timed-out") {
-      return new DOMException(cause === "cancelled" ? "The run was cancelled" : "The executor is exiting", "AbortError");
+      return new DOMException(
+        cause === "cancelled" ? "The run was cancelled" : "The executor is exiting",
+        "AbortError",
+      );
     }
     const { timeout } = this.dispatch;
     return new DOMException(`The run timed out${timeout === undefined ? "" : ` after ${timeout} ms`}`, "TimeoutError");

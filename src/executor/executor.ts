@@ -294,8 +294,8 @@ export class Executor {
     await new Promise<void>((resolve) => {
       cancel = new SystemClock().after(timeout, resolve);
       this.onTurn = () => {
- if (done() || this.closed) resolve();
-};
+        if (done() || this.closed) resolve();
+      };
     });
     cancel?.();
   }

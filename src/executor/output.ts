@@ -42,7 +42,7 @@ export function encodeResult(value: unknown): EncodedResult {
   } catch (error) {
     text = `[${describeFailure(error).error.message}] ${show(value)}`;
   }
-  for (let length = LIMITS.result; ; ) {
+  for (let length = LIMITS.result; ;) {
     const json = JSON.stringify(startOf(text, length));
     const size = Buffer.byteLength(json);
     if (size <= LIMITS.result) return { json, cut: true };
@@ -78,7 +78,7 @@ function messageOfError(error: Error): unknown {
 /** With its causes, which often hold the news: `fetch` says no more than "fetch failed". */
 function stackOf(error: Error): string {
   const chain: unknown[] = [error];
-  for (let last: unknown = error; isError(last) && last.cause !== undefined && chain.length < CAUSES_SHOWN; ) {
+  for (let last: unknown = error; isError(last) && last.cause !== undefined && chain.length < CAUSES_SHOWN;) {
     chain.push((last = last.cause));
   }
   const separator = "\nCaused by: ";

@@ -48,7 +48,10 @@ export interface TaskRun<Data = Json, Context = AppContext> {
 }
 
 /** Wraps every attempt. What it returns is the attempt's result. */
-export type Middleware<Context = AppContext> = (run: TaskRun<unknown, Context>, next: () => Promise<unknown>) => unknown;
+export type Middleware<Context = AppContext> = (
+  run: TaskRun<unknown, Context>,
+  next: () => Promise<unknown>,
+) => unknown;
 
 // Registered, so that two copies of the package in one process agree on it.
 const PERMANENT = Symbol.for("carillon.permanent");

@@ -83,7 +83,9 @@ export function checkOptions(options: unknown): ExecutorSettings {
     throw new CarillonError("invalid", "An executor needs either a scheduler's URL or a registry, and not both");
   }
   if (registry !== undefined && settings.listen === undefined) {
-    throw invalidInput([{ path: ["listen"], message: "is required with a registry: the schedulers dial the executor" }]);
+    throw invalidInput([
+      { path: ["listen"], message: "is required with a registry: the schedulers dial the executor" },
+    ]);
   }
   const meant = registry === undefined ? (["listen", "advertise", "tls", "registryAuth"] as const) : (["ca"] as const);
   const stray = meant.find((key) => settings[key] !== undefined);

@@ -34,7 +34,8 @@ export async function startExecutor<Context = AppContext>(
   };
   let stopping: Promise<void> | undefined;
   try {
-    const listener = settings.listen === undefined ? undefined : await listen({ ...settings, address: settings.listen });
+    const listener =
+      settings.listen === undefined ? undefined : await listen({ ...settings, address: settings.listen });
     if (listener) releases.push(() => listener.close());
     // Registries hold a bare `host:port`, unless it takes TLS to reach it.
     const address = listener?.advertised.replace(/^http:\/\//, "");

@@ -34,7 +34,8 @@ export async function loadTasksFile(path: string): Promise<TasksFile> {
     if (!(await stat(path)).isFile()) throw new Error("it is not a file");
     const exports = await importModule(path);
     const tasks = collectTasks(exports);
-    if (tasks.length === 0) throw new Error('it exports no task, such as: export const hello = task("hello", () => {})');
+    if (tasks.length === 0)
+      throw new Error('it exports no task, such as: export const hello = task("hello", () => {})');
     const { middleware } = validate(z.object({ middleware: middlewareSchema }), {
       middleware: [exports.middleware ?? []].flat(),
     });

@@ -1,4 +1,11 @@
-import { type ProxyTracerProvider, ROOT_CONTEXT, SpanKind, SpanStatusCode, trace, type Tracer } from "@opentelemetry/api";
+import {
+  type ProxyTracerProvider,
+  ROOT_CONTEXT,
+  SpanKind,
+  SpanStatusCode,
+  trace,
+  type Tracer,
+} from "@opentelemetry/api";
 import type { Attempt } from "./attempt.js";
 import { describeFailure } from "./output.js";
 
@@ -23,18 +30,23 @@ export function inSpan(tracer: Tracer, attempt: Attempt, work: () => unknown): P
     "carillon.run.id": dispatch.id,
     "carillon.run.attempt": dispatch.attempt,
   };
-  return tracer.startActiveSpan(`run ${dispatch.task}`, { kind: SpanKind.CONSUMER, attributes }, parent, async (span) => {
-    try {
-      const value = await work();
-      if (attempt.stopped()) span.setStatus({ code: SpanStatusCode.ERROR, message: attempt.stopped() });
-      return value;
-    } catch (thrown) {
-      const { error } = describeFailure(thrown);
-      span.recordException(error);
-      span.setStatus({ code: SpanStatusCode.ERROR, message: error.message });
-      throw thrown;
-    } finally {
-      span.end();
-    }
-  });
+  return tracer.startActiveSpan(
+    `run ${dispatch.task}`,
+    { kind: SpanKind.CONSUMER, attributes },
+    parent,
+    async (span) => {
+      try {
+        const value = await work();
+        if (attempt.stopped()) span.setStatus({ code: SpanStatusCode.ERROR, message: attempt.stopped() });
+        return value;
+      } catch (thrown) {
+        const { error } = describeFailure(thrown);
+        span.recordException(error);
+        span.setStatus({ code: SpanStatusCode.ERROR, message: error.message });
+        throw thrown;
+      } finally {
+        span.end();
+      }
+    },
+  );
 }

@@ -37,7 +37,12 @@ export interface Dialled {
 const HANDSHAKE_BYTES = 64 * 1024;
 
 /** Connects and shakes hands, once. `signal` has no effect after that. */
-export async function dial(to: Address, options: DialOptions, signal: AbortSignal, lifeline?: string): Promise<Dialled> {
+export async function dial(
+  to: Address,
+  options: DialOptions,
+  signal: AbortSignal,
+  lifeline?: string,
+): Promise<Dialled> {
   signal.throwIfAborted();
   const { role, cluster, secrets, ca } = options;
   const webSocket = new WebSocket(urlOf(to) + LINK_PATH, { ...SOCKET_OPTIONS, ca });

@@ -117,7 +117,11 @@ export class Dialer {
     return 0;
   }
 
-  private adopt(target: Target, link: Dialled, { instance, advertised }: { instance: string; advertised: string }): void {
+  private adopt(
+    target: Target,
+    link: Dialled,
+    { instance, advertised }: { instance: string; advertised: string },
+  ): void {
     const since = performance.now();
     this.standing.set(instance, [target.key, keyOf(advertised)]);
     void link.connection.gone.then(() => {
