@@ -60,7 +60,7 @@ const optionsSchema = z.strictObject({
   cluster: nameSchema.default("default"),
   tls: z.strictObject({ cert: z.string(), key: z.string() }).optional(),
   ca: z.string().includes("-----BEGIN", "must be PEM text, not a file's name").optional(),
-  drainTimeout: z.union([z.number().min(0), durationSchema]).default(DEFAULT_DRAIN_TIMEOUT),
+  drainTimeout: z.union([z.int().min(0), durationSchema]).default(DEFAULT_DRAIN_TIMEOUT),
   healthListen: z.string().optional(),
   middleware: middlewareSchema.optional(),
   context: z.unknown().optional(),
