@@ -1,7 +1,8 @@
-import { COLLECTION_STYLE, type Document, dump, type Node, SCALAR_STYLE, visit } from "js-yaml";
+import { COLLECTION_STYLE, type Document, dump, type Node, SCALAR_STYLE, type ScalarNode, visit } from "js-yaml";
 import { type JobInput, jobSchema } from "../model/job.js";
 import type { JobsFile } from "../model/jobs-file.js";
 import { triggerFields } from "../model/trigger.js";
+import { readWord } from "./scalars.js";
 
 export interface FormatOptions {
   /** Leave out what reading the file would fill in anyway. */
@@ -28,20 +29,26 @@ function tidy(job: JobInput, { omitDefaults }: FormatOptions): object {
   return pick({ ...job, triggers }, omitDefaults ? JOB_KEYS.filter((key) => !isDefault(key)) : JOB_KEYS);
 }
 
+const isText = ({ tag }: ScalarNode): boolean => tag.endsWith(":str");
 const widthOf = (node: Node): number =>
   node.kind === "scalar" && !node.value.includes("\n") ? node.value.length + 2 : Infinity;
 
 /** Short collections of scalars go on one line. Cron is always quoted, so that it can be edited to start with `*`. */
 function restyle(documents: Document[]): void {
   visit(documents, (node, { parent }) => {
-    if (node.kind !== "mapping" && node.kind !== "sequence") return;
+    if (node.kind === "alias") return;
+    if (node.kind === "scalar") {
+      const mistakable = readWord(node.value) !== undefined || /\s#/.test(node.value);
+      if (mistakable && isText(node)) node.style = SCALAR_STYLE.DOUBLE_QUOTED;
+      return;
+    }
     const members = node.kind === "sequence" ? node.items : node.items.flatMap(({ key, value }) => [key, value]);
     const short = members.reduce((width, member) => width + widthOf(member), 0) <= ONE_LINE;
     if (short && parent?.kind === "mapping") node.style = COLLECTION_STYLE.FLOW;
     if (node.kind === "sequence") return;
     for (const { key, value } of node.items) {
       const isCron = key.kind === "scalar" && key.value === "cron";
-      if (isCron && value.kind === "scalar" && value.tag.endsWith(":str")) value.style = SCALAR_STYLE.DOUBLE_QUOTED;
+      if (isCron && value.kind === "scalar" && isText(value)) value.style = SCALAR_STYLE.DOUBLE_QUOTED;
     }
   });
 }
