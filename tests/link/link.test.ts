@@ -166,7 +166,7 @@ describe("the handshake", () => {
         .end("SSH-2.0\r\n"),
     );
     await once(ssh.listen(port, "127.0.0.1"), "listening");
-    onTestFinished(async () => void (await Promise.all([web.close(), chat.close(), ssh.close()])));
+    for (const server of [web, chat, ssh]) onTestFinished(() => void server.close());
     const { dialer } = startDialer([web.url, chat.url, `127.0.0.1:${port}`, "no address"]);
     const foreign = expect.stringContaining("does not speak Carillon's protocol");
     await expect
@@ -178,7 +178,7 @@ describe("the handshake", () => {
     const node = await startAcceptor({ directory: () => ["http://a:1", "http://b:2"] });
     const executor = await startAcceptor({ role: "executor" });
     const [toNode, toExecutor] = [await startProxy(node.port), await startProxy(executor.port)];
-    onTestFinished(async () => void (await Promise.all([toNode.stop(), toExecutor.stop()])));
+    for (const proxy of [toNode, toExecutor]) onTestFinished(() => proxy.stop());
     const { directories } = startDialer([toNode.through(node.url)]);
     const { failures } = startDialer([toExecutor.through(executor.url)], { role: "node" });
     await expect.poll(() => directories[0]).toEqual(["http://a:1", "http://b:2"]);
