@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { type AddressInfo, createServer } from "node:net";
 import { afterAll, beforeAll, beforeEach, expect, it, onTestFinished } from "vitest";
+import { startNode } from "../support/process.js";
 import { startZooKeeper, type ZooKeeperServer } from "../support/servers/index.js";
 import { describeWith } from "../support/stores.js";
 import { operator, proxyTo, register, SERVER_SETTINGS, SHORT_SESSION, watch } from "./harness.js";
@@ -128,6 +129,20 @@ describeWith(["zookeeper", "java"], "the ZooKeeper registry under faults", () =>
     await zk.call("remove", `${folder}/address-0000000000`);
     await cut;
     await expect.poll(() => zk.entries(folder)).toEqual({ "address-0000000002": "a:1" });
+  });
+
+  it("registers again after its process was frozen, and lets the process exit once stopped", async () => {
+    const script = `import { registerExecutor } from "#built/registry/zookeeper.js";
+      const options = { url: "${url}", cluster: "default", logger: console, sessionTimeout: 1500 };
+      process.once("SIGTERM", registerExecutor({ ...options, pool: "billing", address: "a:1" }).stop);`;
+    const executor = startNode(["--input-type=module", "-e", script]);
+    await executor.waitFor(/Registered a:1/);
+    const zk = await operator(server.port);
+    executor.signal("SIGSTOP");
+    await expect.poll(() => zk.addresses(folder)).toEqual([]);
+    executor.signal("SIGCONT");
+    await expect.poll(() => zk.addresses(folder)).toEqual(["a:1"]);
+    expect(await executor.kill("SIGTERM")).toMatchObject({ code: 0 });
   });
 
   it("stops while ZooKeeper is silent, long before the session would end", async () => {
