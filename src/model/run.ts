@@ -1,0 +1,88 @@
+import { z } from "zod";
+import { jsonSchema } from "./fields.js";
+
+export const OPEN_STATES = ["pending", "running"] as const;
+/** The ways to end badly after having started. */
+export const FAILURE_STATES = ["failed", "timed-out", "lost"] as const;
+/** Instants that got no run: `skipped` by the overlap policy, `misfired` by the misfire policy. */
+export const MISSED_STATES = ["skipped", "misfired"] as const;
+export const FINISHED_STATES = ["succeeded", "cancelled", ...FAILURE_STATES, ...MISSED_STATES] as const;
+export const RUN_STATES = [...OPEN_STATES, ...FINISHED_STATES] as const;
+
+export type RunState = (typeof RUN_STATES)[number];
+export type FinishedState = (typeof FINISHED_STATES)[number];
+
+export function isFailure(state: string): boolean {
+  return (FAILURE_STATES as readonly string[]).includes(state);
+}
+
+export const RUN_ORIGINS = ["trigger", "manual", "one-off", "dependency", "backfill"] as const;
+export type RunOrigin = (typeof RUN_ORIGINS)[number];
+
+/** Why instants went by without a run of their own. */
+export const MISS_CAUSES = ["downtime", "pause", "long-run", "no-executor", "backlog", "changed"] as const;
+export type MissCause = (typeof MISS_CAUSES)[number];
+
+/** Times that Carillon gives out are ISO 8601 text in UTC, in the library as over HTTP. */
+export const timeSchema = z.iso.datetime();
+
+export function isoTime(time: number): string;
+export function isoTime(time: number | null | undefined): string | null;
+export function isoTime(time: number | null | undefined): string | null {
+  return typeof time === "number" ? new Date(time).toISOString() : null;
+}
+
+const errorSchema = z.object({ name: z.string(), message: z.string(), stack: z.string().optional() });
+
+const attemptSchema = z.object({
+  attempt: z.int(),
+  state: z.enum(RUN_STATES),
+  executor: z.string(),
+  fence: z.int(),
+  startedAt: timeSchema.nullable(),
+  finishedAt: timeSchema.nullable(),
+  error: errorSchema.optional(),
+});
+
+export const runSchema = z
+  .object({
+    id: z.string(),
+    group: z.string(),
+    job: z.string().nullable().describe("Null for one-off work"),
+    trigger: z.string().nullable(),
+    origin: z.enum(RUN_ORIGINS),
+    pool: z.string(),
+    task: z.string(),
+    state: z.enum(RUN_STATES),
+    scheduledAt: timeSchema.describe("The latest instant that it stands for"),
+    missed: z.int().describe("How many earlier instants it stands for too"),
+    missedSince: timeSchema.optional(),
+    cause: z.enum(MISS_CAUSES).optional(),
+    reason: z.string().optional().describe("Why it was skipped or cancelled"),
+    notBefore: timeSchema.optional().describe("While pending: when it may start"),
+    stopping: z.enum(["cancelled", "timed-out"]).optional().describe("Told to stop, but not yet ended"),
+    startedAt: timeSchema.nullable(),
+    finishedAt: timeSchema.nullable(),
+    attempt: z.int().describe("The number of the latest attempt; 0 before the first"),
+    executor: z.string().nullable().describe("The executor process of the latest attempt"),
+    attempts: z.array(attemptSchema),
+    part: z.object({ index: z.int(), total: z.int() }).optional(),
+    key: z.string().optional(),
+    data: jsonSchema.optional().describe("Given for this run, on top of its job's and trigger's"),
+    progress: z.object({ fraction: z.number(), message: z.string().optional() }).optional(),
+    result: jsonSchema.optional(),
+    resultCut: z.boolean().optional().describe("The result was too large; this is the start of its JSON"),
+    error: errorSchema.optional(),
+  })
+  .meta({ id: "Run" });
+
+export type Run = z.output<typeof runSchema>;
+
+export const logEntrySchema = z.object({
+  attempt: z.int(),
+  at: timeSchema,
+  level: z.enum(["debug", "info", "warn", "error"]),
+  message: z.string(),
+});
+
+export type LogEntry = z.output<typeof logEntrySchema>;

@@ -1,0 +1,94 @@
+/** Keeps the graph of `dependsOn` triggers whole: no missing job and no cycle. */
+import sql from "sql-template-tag";
+import { CarillonError, invalidInput, type Issue } from "../../model/errors.js";
+import { jobLabel } from "../../model/fields.js";
+import type { Trigger } from "../../model/trigger.js";
+import { findJobs, keyOf, keyText, type StoredJob, upstreamsOf } from "../../store/job-records.js";
+import type { Session } from "../../store/session.js";
+import type { JobRow } from "../../store/tables.js";
+
+export interface Edge {
+  job_id: number;
+  upstream_id: number;
+}
+
+interface Edit {
+  row: JobRow;
+  /** Undefined when the job is being deleted. */
+  after: StoredJob | undefined;
+  path: Issue["path"];
+}
+
+export function hasDependencies(job: { triggers: Trigger[] } | undefined): boolean {
+  return job?.triggers.some((trigger) => trigger.dependsOn) ?? false;
+}
+
+async function labelsOf(session: Session, ids: number[], edits: Edit[]): Promise<string[]> {
+  const stored = await session.allAmong<JobRow>("bigint", ids, (among) => sql`SELECT * FROM {jobs} WHERE id ${among}`);
+  const rows = new Map([...stored, ...edits.map((edit) => edit.row)].map((row) => [row.id, row]));
+  return ids.map((id) => jobLabel(keyOf(rows.get(id)!)));
+}
+
+/** Peels off jobs that wait for nothing; whatever remains leads into a cycle. */
+function findCycle(edges: Edge[]): number[] | undefined {
+  const upstreams = new Map<number, Set<number>>();
+  const dependents = new Map<number, number[]>();
+  for (const { job_id, upstream_id } of edges) {
+    upstreams.set(job_id, (upstreams.get(job_id) ?? new Set<number>()).add(upstream_id));
+    if (!dependents.get(upstream_id)?.push(job_id)) dependents.set(upstream_id, [job_id]);
+  }
+  const free = [...dependents.keys()].filter((id) => !upstreams.has(id));
+  for (const id of free) {
+    for (const dependent of dependents.get(id) ?? []) {
+      const waits = upstreams.get(dependent)!;
+      waits.delete(id);
+      if (waits.size === 0 && upstreams.delete(dependent)) free.push(dependent);
+    }
+  }
+  const trail = new Set<number>();
+  let [id] = upstreams.keys();
+  if (id === undefined) return undefined;
+  for (; !trail.has(id!); [id] = upstreams.get(id!)!) trail.add(id!);
+  return [...[...trail].slice([...trail].indexOf(id!)), id!];
+}
+
+/** Resolves to the edges that the edited jobs will have. */
+export async function planDependencies(session: Session, edits: Edit[]): Promise<Edge[]> {
+  const dependents = edits.filter((edit) => hasDependencies(edit.after));
+  const deleted = new Set(edits.filter((edit) => !edit.after).map((edit) => edit.row.id));
+  if (dependents.length === 0 && deleted.size === 0) return [];
+
+  const named = dependents.flatMap(({ after }) => after!.triggers.flatMap((each) => upstreamsOf(after!.group, each)));
+  const known = await findJobs(session, named);
+  for (const { row } of edits) known.set(keyText(keyOf(row)), row);
+
+  const edges = dependents.flatMap(({ row, after, path }) => {
+    const ids = after!.triggers.flatMap((trigger, t) =>
+      upstreamsOf(after!.group, trigger).map((key, u) => {
+        const upstream = known.get(keyText(key));
+        if (upstream?.definition) return upstream.id;
+        throw invalidInput([
+          { path: [...path, "triggers", t, "dependsOn", u], message: `there is no job "${jobLabel(key)}"` },
+        ]);
+      }),
+    );
+    return [...new Set(ids)].map((upstream_id) => ({ job_id: row.id, upstream_id }));
+  });
+
+  const edited = new Set(edits.map((edit) => edit.row.id));
+  const stored = await session.all<Edge>(sql`SELECT job_id, upstream_id FROM {dependencies}`);
+  const all = [...stored.filter((edge) => !edited.has(edge.job_id)), ...edges];
+
+  const orphan = all.find((edge) => deleted.has(edge.upstream_id));
+  if (orphan) {
+    const [upstream, dependent] = await labelsOf(session, [orphan.upstream_id, orphan.job_id], edits);
+    throw new CarillonError("conflict", `cannot delete ${upstream}: ${dependent} depends on it`);
+  }
+  const cycle = findCycle(all);
+  if (cycle) {
+    const path = dependents.find((edit) => cycle.includes(edit.row.id))?.path ?? [];
+    const message = `these jobs would depend on each other: ${(await labelsOf(session, cycle, edits)).join(" → ")}`;
+    throw invalidInput([{ path: [...path, "triggers"], message }]);
+  }
+  return edges;
+}

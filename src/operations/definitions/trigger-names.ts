@@ -1,0 +1,29 @@
+import { invalidInput, type Issue } from "../../model/errors.js";
+import { hashText } from "../../model/ids.js";
+import { kindOf, type Trigger } from "../../model/trigger.js";
+import type { NamedTrigger } from "../../store/job-records.js";
+
+/** An unnamed trigger is called after its kind, and where that is not enough after its content, never its position. */
+export function nameTriggers(triggers: Trigger[], path: Issue["path"]): NamedTrigger[] {
+  const taken = new Set<string>();
+  const unnamed = new Map<string, number>();
+  triggers.forEach((trigger, i) => {
+    if (trigger.name === undefined) {
+      unnamed.set(kindOf(trigger), (unnamed.get(kindOf(trigger)) ?? 0) + 1);
+    } else if (taken.has(trigger.name)) {
+      throw invalidInput([{ path: [...path, i, "name"], message: `two triggers are named "${trigger.name}"` }]);
+    } else {
+      taken.add(trigger.name);
+    }
+  });
+  return triggers.map(({ name, ...content }) => {
+    if (name !== undefined) return { name, ...content };
+    const kind = kindOf(content);
+    const alone = unnamed.get(kind) === 1 && !taken.has(kind);
+    const stem = alone ? kind : `${kind}-${hashText(JSON.stringify(content)).toString(36)}`;
+    let free = stem;
+    for (let copy = 2; taken.has(free); copy++) free = `${stem}-${copy}`;
+    taken.add(free);
+    return { name: free, ...content };
+  });
+}

@@ -1,0 +1,131 @@
+/** The operations that put definitions: a few jobs, or all that a source has. */
+import { isDeepStrictEqual } from "node:util";
+import { z } from "zod";
+import { nameSchema } from "../model/fields.js";
+import { type JobInput, jobSchema } from "../model/job.js";
+import { type JobsFile, jobsFileSchema } from "../model/jobs-file.js";
+import { LIMITS } from "../model/limits.js";
+import { isoTime, timeSchema } from "../model/run.js";
+import { sendChanges } from "../store/changes.js";
+import { keyOf, type StoredJob } from "../store/job-records.js";
+import type { TriggerRow } from "../store/tables.js";
+import { requireAllGroups, requireGroups } from "./access.js";
+import { type DefinitionsRequest, type JobPlan, OUTCOMES } from "./definitions/plan.js";
+import { previewDefinitions, writeDefinitions } from "./definitions/write.js";
+import type { Job } from "./job-view.js";
+import { operation } from "./operation.js";
+
+const outcomeSchema = z.object({
+  group: z.string(),
+  name: z.string(),
+  outcome: z.enum(OUTCOMES),
+  reason: z.string().optional().describe("Why the stored job was kept"),
+});
+
+export type PutOutcome = z.output<typeof outcomeSchema>;
+
+export interface PutOptions {
+  /** Leave alone any job that exists. */
+  ifAbsent?: boolean;
+  /** Change a job even if a file or a task's declaration put it. */
+  force?: boolean;
+  /** A connection that is in a transaction on the store's database. The put takes effect just after its commit. */
+  transaction?: object;
+}
+
+function outcomeOf({ row, outcome, reason }: JobPlan): PutOutcome {
+  return { ...keyOf(row), outcome, ...(reason && { reason }) };
+}
+
+function withoutStatus(job: JobInput | Job): JobInput {
+  if (typeof job !== "object" || job === null || !("status" in job)) return job;
+  const { status: _status, ...definition } = job;
+  return definition;
+}
+
+export const putJobs = operation({
+  summary: "Create or update jobs, all or none. An unchanged definition changes nothing.",
+  role: "operator",
+  route: "PUT /jobs",
+  input: z.strictObject({
+    jobs: z.array(jobSchema).max(LIMITS.bulk),
+    ifAbsent: z.boolean().default(false),
+    force: z.boolean().default(false),
+  }),
+  output: z.array(outcomeSchema),
+  scope: ({ jobs }) => jobs.flatMap(groupsNamedBy),
+  args: (jobs: JobInput | JobInput[], options?: PutOptions) => ({ jobs: [jobs].flat().map(withoutStatus), ...options }),
+  result: (outcomes, jobs, _options?) => (Array.isArray(jobs) ? outcomes : outcomes[0]!),
+  async handler({ jobs, ifAbsent, force }, context) {
+    const request: DefinitionsRequest = { jobs, ifAbsent, onConflict: force ? "force" : "refuse" };
+    if (!context.transaction) return (await writeDefinitions(context, request)).jobs.map(outcomeOf);
+    const preview = await previewDefinitions(context, request);
+    // Always to one shard, so that such puts are carried out in order.
+    await sendChanges(context.transaction, [[0, { type: "put", jobs, ifAbsent, force, actor: context.actor.name }]]);
+    return preview.jobs.map(outcomeOf);
+  },
+});
+
+/** A job that depends on another receives its results, so it needs access to that job's group too. */
+export function groupsNamedBy(job: Pick<z.output<typeof jobSchema>, "group" | "triggers">): string[] {
+  const named = job.triggers.flatMap((trigger) => trigger.dependsOn ?? []);
+  return [job.group, ...named.flatMap((each) => (typeof each === "string" ? [] : [each.group]))];
+}
+
+const changeSchema = outcomeSchema.extend({
+  fields: z.array(z.string()).optional().describe("The keys that an update changes"),
+  nextBefore: timeSchema.nullable().optional(),
+  nextAfter: timeSchema.nullable().optional(),
+});
+
+function nextOf(rows: TriggerRow[]): string | null {
+  const next = Math.min(...rows.map((row) => row.next_at ?? Infinity));
+  return next === Infinity ? null : isoTime(next);
+}
+
+function changeOf(plan: JobPlan): z.output<typeof changeSchema> {
+  const { before, after, oldTriggers, triggers } = plan;
+  const keys = plan.outcome === "updated" ? (Object.keys({ ...before, ...after }) as (keyof StoredJob)[]) : undefined;
+  return {
+    ...outcomeOf(plan),
+    ...(keys && { fields: keys.filter((key) => !isDeepStrictEqual(before?.[key], after?.[key])) }),
+    ...(triggers && { nextBefore: nextOf(oldTriggers!), nextAfter: nextOf(triggers.rows) }),
+  };
+}
+
+const applyOptions = {
+  source: nameSchema.describe("The owner of these jobs"),
+  prune: z.boolean().default(false).describe("Delete this source's other jobs"),
+  dryRun: z.boolean().default(false),
+  force: z.boolean().default(false).describe("Take over jobs that another source, or a hand, put"),
+  keepOthers: z.boolean().default(false).describe("Leave such jobs alone and apply the rest"),
+};
+
+export type ApplyOptions = Partial<z.input<z.ZodObject<typeof applyOptions>>>;
+
+export const applyJobs = operation({
+  summary: "Make a source's jobs and calendars match these, all or none.",
+  role: "operator",
+  route: "POST /apply",
+  input: jobsFileSchema.extend(applyOptions),
+  output: z.object({
+    jobs: z.array(changeSchema),
+    replanned: z.array(changeSchema).describe("Other jobs that use a calendar which changes"),
+    calendars: z.array(z.object({ name: z.string(), outcome: z.enum(OUTCOMES) })),
+  }),
+  scope: "handler",
+  args: (file: JobsFile, options?: ApplyOptions) => ({
+    jobs: file.jobs,
+    calendars: file.calendars,
+    ...options,
+    source: options?.source ?? file.source!,
+  }),
+  async handler({ jobs, calendars, source, prune, dryRun, force, keepOthers }, context) {
+    if (Object.keys(calendars).length > 0) requireAllGroups(context.actor, "putting a calendar");
+    requireGroups(context.actor, jobs.flatMap(groupsNamedBy));
+    const onConflict = force ? "force" : keepOthers ? "keep" : "refuse";
+    const request: DefinitionsRequest = { jobs, calendars, source, prune, onConflict };
+    const plan = await (dryRun ? previewDefinitions : writeDefinitions)(context, request);
+    return { jobs: plan.jobs.map(changeOf), replanned: plan.replanned.map(changeOf), calendars: plan.calendarOutcomes };
+  },
+});

@@ -1,0 +1,106 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { raw, type Sql } from "sql-template-tag";
+import { CarillonError, messageOf } from "../model/errors.js";
+import { backoff } from "../runtime/backoff.js";
+import type { Connection, Driver, Pool, PoolOptions, Reply } from "./dialects/dialect.js";
+import { Session } from "./session.js";
+
+const CONFLICT_TRIES = 12;
+
+export interface DatabaseOptions extends PoolOptions {
+  /** Milliseconds after which a statement is given up and its connection destroyed, as in a silent partition. */
+  deadline: number;
+}
+
+/** A pool of connections. Statements made on it directly commit one by one. */
+export class Database extends Session {
+  private readonly pool: Pool;
+
+  constructor(
+    readonly driver: Driver,
+    prefix: string,
+    private readonly options: DatabaseOptions,
+  ) {
+    super(driver.dialect, prefix, { run: (statement) => this.runAlone(statement) });
+    this.pool = driver.pool(options);
+  }
+
+  /** Another pool on the same store, for work that must never queue behind this one's. */
+  separate(options: DatabaseOptions): Database {
+    return new Database(this.driver, this.prefix, options);
+  }
+
+  /** `work` may be run again after losing a race, so it must change nothing outside the database. */
+  async transaction<T>(work: (tx: Session) => Promise<T>): Promise<T> {
+    for (let tries = 1; ; tries++) {
+      try {
+        return await this.transactOnce(work);
+      } catch (error) {
+        if (tries === CONFLICT_TRIES || !this.dialect.isConflict(error)) throw error;
+        await sleep(backoff(tries, 2, 500));
+      }
+    }
+  }
+
+  close(): Promise<void> {
+    return this.pool.close();
+  }
+
+  private async transactOnce<T>(work: (tx: Session) => Promise<T>): Promise<T> {
+    const connection = await this.connect("write");
+    const run = (statement: Sql): Promise<Reply> => this.runOn(connection, statement);
+    let broken = false;
+    try {
+      await run(raw(this.dialect.begin(this.options.owner)));
+      const value = await work(new Session(this.dialect, this.prefix, { run }));
+      await run(raw("COMMIT"));
+      return value;
+    } catch (error) {
+      // After any other error the connection may be dead, or on a server that is no longer the primary.
+      const sound = (error instanceof CarillonError && error.code !== "unavailable") || this.dialect.isConflict(error);
+      broken = true;
+      if (sound)
+        await run(raw("ROLLBACK")).then(
+          () => (broken = false),
+          () => {},
+        );
+      throw error;
+    } finally {
+      connection.release(broken);
+    }
+  }
+
+  private async runAlone(statement: Sql): Promise<Reply> {
+    const connection = await this.connect(/^\s*SELECT/.test(statement.strings[0]!) ? "read" : "write");
+    let broken = true;
+    try {
+      const reply = await this.runOn(connection, statement);
+      broken = false;
+      return reply;
+    } finally {
+      connection.release(broken);
+    }
+  }
+
+  private async connect(purpose: "read" | "write"): Promise<Connection> {
+    try {
+      return await this.pool.connect(purpose);
+    } catch (error) {
+      throw new CarillonError("unavailable", `cannot reach the database: ${messageOf(error)}`);
+    }
+  }
+
+  private runOn(connection: Connection, statement: Sql): Promise<Reply> {
+    if (!this.driver.remote) return connection.run(statement);
+    const { deadline } = this.options;
+    return new Promise((resolve, reject) => {
+      const giveUp = (): void =>
+        reject(new CarillonError("unavailable", `the database gave no answer in ${deadline} ms`));
+      const timer = setTimeout(giveUp, deadline);
+      connection
+        .run(statement)
+        .finally(() => clearTimeout(timer))
+        .then(resolve, reject);
+    });
+  }
+}

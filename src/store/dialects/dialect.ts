@@ -1,0 +1,95 @@
+import type { Sql } from "sql-template-tag";
+import { type ColumnType, type Table, typeOf } from "../table.js";
+
+export type Fields = [name: string, type: ColumnType][];
+export type AnyRow = Record<string, unknown>;
+
+/** All that differs between databases' SQL. In any statement, `{jobs}` stands for that table with its prefix. */
+export interface Dialect {
+  /** Milliseconds since 1970 on the database's clock. */
+  now: Sql;
+  /** Locks the selected rows of the table named `t`. */
+  forUpdate: Sql;
+  forShare: Sql;
+  /** Locks like `forUpdate`, but passes over rows that another transaction holds. */
+  skipLocked: Sql;
+  /** Follows a table's name where a scan, which small tables invite, would lock other nodes' rows. */
+  byPrimaryKey: Sql;
+  /** Starts a write transaction. `owner` marks its session for `endSessions`. */
+  begin(owner: string | undefined): string;
+  /** A table named `r` with these rows, passed as parameters. */
+  rows(fields: Fields, rows: readonly AnyRow[]): Sql;
+  /** The right-hand side of a test that a value is among `values`, which are not empty. */
+  among(type: ColumnType, values: readonly (string | number)[]): Sql;
+  /** Joins `table`, named `t`, to `rows` on `match`, and sets each column to its expression. */
+  updateFrom(table: string, rows: Sql, match: string, set: [column: string, value: string][]): Sql;
+  /** What precedes the WHERE of a delete by primary key. */
+  deleteFrom(table: string): string;
+  /** Ends an insert. With nothing to set, rows whose key exists are left out. */
+  onConflict(key: readonly string[], set: [column: string, value: string][]): string;
+  /** In `onConflict`, the value that the insert offered. */
+  offered(column: string): string;
+  /** Statements that are safe to repeat, as not every database can roll them back. */
+  createTable(table: Table): string[];
+  /** Whether the transaction only lost a race, was rolled back, and may be tried again. */
+  isConflict(error: unknown): boolean;
+}
+
+export interface Reply {
+  rows: AnyRow[];
+  /** Rows matched by a write. */
+  count: number;
+}
+
+export interface Runner {
+  run(statement: Sql): Promise<Reply>;
+}
+
+export interface Connection extends Runner {
+  /** A broken connection is destroyed, which rolls back whatever it had begun. */
+  release(broken: boolean): void;
+}
+
+export interface Pool {
+  connect(purpose: "read" | "write"): Promise<Connection>;
+  close(): Promise<void>;
+}
+
+export interface PoolOptions {
+  size: number;
+  owner?: string | undefined;
+}
+
+export interface Driver {
+  dialect: Dialect;
+  /** Whether a statement can go unanswered for ever, and so needs a deadline. */
+  remote: boolean;
+  pool(options: PoolOptions): Pool;
+  /** Runs `work` while no other process does. `runner` is in a transaction. */
+  exclusively(runner: Runner, name: string, work: () => Promise<void>): Promise<void>;
+  /** Ends the sessions that `owner` has left open, and so frees their locks. */
+  endSessions(runner: Runner, owner: string): Promise<void>;
+  /** Wraps a connection of the caller's own, or returns undefined if it is not this database's kind. */
+  borrow(handle: object): Runner | undefined;
+  close(): Promise<void>;
+}
+
+/** A session that says nothing for this long in the middle of a transaction is ended by the server. */
+export const ABANDONED_AFTER_SECONDS = 30;
+export const CONNECT_TIMEOUT = 5000;
+
+export function assignments(set: [string, string][], prefix = ""): string {
+  return set.map(([column, value]) => `${prefix}${column} = ${value}`).join(", ");
+}
+
+export function columnList(table: Table, types: Record<ColumnType, string>, serial: string): string[] {
+  return Object.entries(table.columns).map(([name, column]) =>
+    column === "serial"
+      ? `${name} ${serial}`
+      : `${name} ${types[typeOf(column)]}${column.endsWith("?") ? "" : " NOT NULL"}`,
+  );
+}
+
+export function rowsAsJson(fields: Fields, rows: readonly AnyRow[]): string {
+  return JSON.stringify(rows.map((row) => fields.map(([name]) => row[name])));
+}

@@ -1,0 +1,134 @@
+import mysql from "mysql2/promise";
+import sql, { raw, type Sql } from "sql-template-tag";
+import {
+  ABANDONED_AFTER_SECONDS,
+  type AnyRow,
+  assignments,
+  columnList,
+  CONNECT_TIMEOUT,
+  type Dialect,
+  type Driver,
+  type Pool,
+  type PoolOptions,
+  type Reply,
+  rowsAsJson,
+  type Runner,
+} from "./dialect.js";
+
+// JSON_TABLE's columns need the collation too: without it MariaDB matches no Chinese keys, and only warns.
+const TYPES = {
+  int: "int",
+  bigint: "bigint",
+  id: "varchar(64) CHARACTER SET ascii COLLATE ascii_bin",
+  name: "varchar(255) CHARACTER SET utf8mb4 COLLATE utf8mb4_bin",
+  text: "longtext CHARACTER SET utf8mb4 COLLATE utf8mb4_bin",
+};
+
+// The driver escapes with backslashes, so the server's own sql_mode cannot be trusted. READ COMMITTED takes no gap
+// locks, which would make nodes wait for each other.
+const SESSION = [
+  `SET SESSION sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION', time_zone = '+00:00', autocommit = 1,
+    wait_timeout = ${ABANDONED_AFTER_SECONDS}`,
+  "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
+];
+
+const sessionLock = (owner: string): string => `carillon ${owner}`;
+
+const dialect: Dialect = {
+  now: raw("CAST(UNIX_TIMESTAMP(NOW(3)) * 1000 AS SIGNED)"),
+  forUpdate: raw("FOR UPDATE"),
+  forShare: raw("LOCK IN SHARE MODE"),
+  skipLocked: raw("FOR UPDATE SKIP LOCKED"),
+  byPrimaryKey: raw("FORCE INDEX (PRIMARY)"),
+  begin: () => "START TRANSACTION",
+  rows(fields, rows) {
+    const columns = fields.map(([name, type], i) => `${name} ${TYPES[type]} PATH '$[${i}]'`);
+    return sql`JSON_TABLE(${rowsAsJson(fields, rows)}, '$[*]' COLUMNS (${raw(columns.join(", "))})) AS r`;
+  },
+  among: (_type, values) => sql`IN (${values})`,
+  updateFrom: (table, rows, match, set) =>
+    sql`UPDATE ${rows} ${raw(`STRAIGHT_JOIN {${table}} AS t FORCE INDEX (PRIMARY) ON ${match} SET ${assignments(set, "t.")}`)}`,
+  deleteFrom: (table) => `DELETE {${table}} FROM {${table}} FORCE INDEX (PRIMARY)`,
+  // INSERT IGNORE would swallow every other error too.
+  onConflict: ([first], set) => `ON DUPLICATE KEY UPDATE ${assignments(set) || `${first} = VALUES(${first})`}`,
+  offered: (column) => `VALUES(${column})`,
+  createTable(table) {
+    const parts = [
+      ...columnList(table, TYPES, "bigint NOT NULL AUTO_INCREMENT"),
+      `PRIMARY KEY (${table.key.join(", ")})`,
+      ...Object.entries(table.indexes ?? {}).map(([index, columns]) => `INDEX ${index} (${columns.join(", ")})`),
+    ];
+    return [`CREATE TABLE IF NOT EXISTS {${table.name}} (${parts.join(", ")}) ENGINE = InnoDB ROW_FORMAT = DYNAMIC`];
+  },
+  isConflict: (error) => ["ER_LOCK_DEADLOCK", "ER_DUP_ENTRY"].includes((error as { code?: string }).code ?? ""),
+};
+
+function toReply([result]: [mysql.QueryResult, unknown]): Reply {
+  return Array.isArray(result) ? { rows: result as AnyRow[], count: 0 } : { rows: [], count: result.affectedRows };
+}
+
+function createPool(url: string, { size, owner }: PoolOptions): Pool {
+  const pool = mysql.createPool({
+    uri: url,
+    charset: "utf8mb4",
+    decimalNumbers: true,
+    connectionLimit: size,
+    connectTimeout: CONNECT_TIMEOUT,
+    keepAliveInitialDelay: 5000,
+    // Let go of idle connections well before the server's `wait_timeout` does.
+    maxIdle: 0,
+    idleTimeout: (ABANDONED_AFTER_SECONDS * 1000) / 3,
+    trace: false,
+  });
+  pool.pool.on("connection", (connection) => {
+    const lock = owner ? [mysql.format("DO GET_LOCK(?, 0)", [sessionLock(owner)])] : [];
+    // Queued ahead of the connection's first statement, which must not run if these fail.
+    for (const text of [...SESSION, ...lock]) connection.query(text, (error) => error && connection.destroy());
+  });
+  return {
+    async connect() {
+      const connection = await pool.getConnection();
+      return {
+        run: async (statement) => toReply(await connection.query(statement.sql, statement.values as mysql.SqlValue[])),
+        release: (broken) => (broken ? connection.destroy() : connection.release()),
+      };
+    },
+    close: () => pool.end(),
+  };
+}
+
+async function scalar(runner: Runner, expression: Sql): Promise<unknown> {
+  return (await runner.run(sql`SELECT ${expression} AS answer`)).rows[0]?.answer;
+}
+
+export function openMysql(url: string): Driver {
+  return {
+    dialect,
+    remote: true,
+    pool: (options) => createPool(url, options),
+    async exclusively(runner, name, work) {
+      // Lock names are server-wide, and 64 characters at most.
+      const lock = sql`CONCAT('carillon ', CRC32(CONCAT(DATABASE(), ${name})))`;
+      while ((await scalar(runner, sql`GET_LOCK(${lock}, 5)`)) !== 1);
+      try {
+        await work();
+      } finally {
+        await runner.run(sql`DO RELEASE_LOCK(${lock})`);
+      }
+    },
+    async endSessions(runner, owner) {
+      const session = await scalar(runner, sql`IS_USED_LOCK(${sessionLock(owner)})`);
+      if (session === null) return;
+      await runner.run(sql`KILL ${session}`).catch((error: { code?: string }) => {
+        if (error.code !== "ER_NO_SUCH_THREAD") throw error;
+      });
+    },
+    borrow(handle) {
+      if (!("beginTransaction" in handle)) return undefined;
+      const connection = ("promise" in handle ? (handle.promise as () => object)() : handle) as mysql.Connection;
+      // A prepared statement, because this session's sql_mode is not ours to set.
+      return { run: async (s) => toReply(await connection.execute(s.sql, s.values as mysql.ExecuteValues)) };
+    },
+    close: async () => {},
+  };
+}

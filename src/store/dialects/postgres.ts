@@ -1,0 +1,112 @@
+import pg from "pg";
+import sql, { empty, join, raw } from "sql-template-tag";
+import {
+  ABANDONED_AFTER_SECONDS,
+  type AnyRow,
+  columnList,
+  CONNECT_TIMEOUT,
+  type Dialect,
+  type Driver,
+  type Pool,
+  type PoolOptions,
+  type Runner,
+} from "./dialect.js";
+import { createIndexes, standard } from "./standard.js";
+
+const PARAMETER_TYPES = { int: "int", bigint: "bigint", id: "text", name: "text", text: "text" };
+const COLUMN_TYPES = { ...PARAMETER_TYPES, id: 'text COLLATE "C"', name: 'text COLLATE "C"' };
+
+// Set per transaction, because a pooler such as PgBouncer keeps no session state. Writes go by key, and the
+// statistics of tables that fill and empty within a second only mislead the planner. Commits must be durable
+// whatever the server's default.
+const BEGIN = `BEGIN ISOLATION LEVEL READ COMMITTED;
+  SET LOCAL idle_in_transaction_session_timeout = '${ABANDONED_AFTER_SECONDS}s';
+  SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off;
+  SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off; SET LOCAL jit = off;
+  SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'`;
+
+const sessionName = (owner: string): string => `carillon ${owner}`;
+
+const dialect: Dialect = {
+  ...standard,
+  now: raw("floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint"),
+  forUpdate: raw("FOR UPDATE OF t"),
+  forShare: raw("FOR SHARE"),
+  skipLocked: raw("FOR UPDATE OF t SKIP LOCKED"),
+  byPrimaryKey: empty,
+  begin: (owner) => (owner ? `${BEGIN}; SET LOCAL application_name = ${pg.escapeLiteral(sessionName(owner))}` : BEGIN),
+  rows(fields, rows) {
+    // In a select list the arrays are read side by side as a stream; in FROM each would be stored first.
+    const columns = fields.map(
+      ([name, type]) => sql`unnest(${rows.map((row) => row[name])}::${raw(PARAMETER_TYPES[type])}[]) AS ${raw(name)}`,
+    );
+    return sql`(SELECT ${join(columns)}) AS r`;
+  },
+  among: (type, values) => sql`= ANY(${values}::${raw(PARAMETER_TYPES[type])}[])`,
+  createTable(table) {
+    const columns = columnList(table, COLUMN_TYPES, "bigint GENERATED ALWAYS AS IDENTITY");
+    // Truncating an emptied table would take a lock that stalls firing.
+    const options = table.busy ? "WITH (fillfactor = 45, vacuum_truncate = false)" : "";
+    return [
+      `CREATE TABLE IF NOT EXISTS {${table.name}} (${columns.join(", ")}, PRIMARY KEY (${table.key.join(", ")})) ${options}`,
+      ...createIndexes(table),
+    ];
+  },
+  // Deadlock, serialisation failure, duplicate key.
+  isConflict: (error) => ["40P01", "40001", "23505"].includes((error as { code?: string }).code ?? ""),
+};
+
+// Every number stored fits a double. Given per query, so that an application's own use of `pg` is left alone.
+const types = new pg.TypeOverrides();
+types.setTypeParser(pg.types.builtins.INT8, Number);
+types.setTypeParser(pg.types.builtins.NUMERIC, Number);
+
+function runnerOn(client: pg.ClientBase): Runner {
+  return {
+    async run({ text, values }) {
+      const { rows, rowCount } = await client.query<AnyRow>({ text, values, types });
+      return { rows, count: rowCount ?? 0 };
+    },
+  };
+}
+
+function createPool(url: string, { size }: PoolOptions): Pool {
+  const pool = new pg.Pool({
+    connectionString: url,
+    max: size,
+    min: 1,
+    connectionTimeoutMillis: CONNECT_TIMEOUT,
+    keepAlive: true,
+    keepAliveInitialDelayMillis: 5000,
+    fallback_application_name: "carillon",
+  });
+  // A broken connection fails the statement that uses it next; unheard, these events would end the process.
+  pool.on("error", () => {});
+  pool.on("connect", (client) => client.on("error", () => {}));
+  return {
+    async connect() {
+      const client = await pool.connect();
+      return { ...runnerOn(client), release: (broken) => client.release(broken) };
+    },
+    close: () => pool.end(),
+  };
+}
+
+export function openPostgres(url: string): Driver {
+  return {
+    dialect,
+    remote: true,
+    pool: (options) => createPool(url, options),
+    async exclusively(runner, name, work) {
+      await runner.run(sql`SELECT pg_advisory_xact_lock(hashtext(${name}))`);
+      await work();
+    },
+    async endSessions(runner, owner) {
+      await runner.run(sql`SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+        WHERE application_name = ${sessionName(owner)} AND usename = current_user AND pid <> pg_backend_pid()`);
+    },
+    // A pool has `query` too, but would run the statement outside the caller's transaction.
+    borrow: (handle) => ("escapeLiteral" in handle ? runnerOn(handle as pg.ClientBase) : undefined),
+    close: async () => {},
+  };
+}

@@ -1,0 +1,115 @@
+import { mkdirSync } from "node:fs";
+import { createRequire } from "node:module";
+import { dirname } from "node:path";
+import { Worker } from "node:worker_threads";
+import sql, { empty, raw, type Sql } from "sql-template-tag";
+import { columnList, type Connection, type Dialect, type Driver, type Reply, rowsAsJson } from "./dialect.js";
+import type { WorkerReply, WorkerRequest } from "./sqlite-worker.js";
+import { createIndexes, standard } from "./standard.js";
+
+const TYPES = { int: "INTEGER", bigint: "INTEGER", id: "TEXT", name: "TEXT", text: "TEXT" };
+
+const dialect: Dialect = {
+  ...standard,
+  now: raw("CAST(round(unixepoch('subsec') * 1000) AS INTEGER)"),
+  // A write transaction holds the whole database.
+  forUpdate: empty,
+  forShare: empty,
+  skipLocked: empty,
+  byPrimaryKey: empty,
+  begin: () => "BEGIN IMMEDIATE",
+  rows(fields, rows) {
+    const columns = fields.map(([name], i) => `value ->> ${i} AS ${name}`);
+    return sql`(SELECT ${raw(columns.join(", "))} FROM jsonb_each(${rowsAsJson(fields, rows)})) AS r`;
+  },
+  among: (_type, values) => sql`IN (SELECT value FROM json_each(${JSON.stringify(values)}))`,
+  createTable(table) {
+    const columns = columnList(table, TYPES, "INTEGER PRIMARY KEY AUTOINCREMENT").join(", ");
+    const body = Object.values(table.columns).includes("serial")
+      ? `(${columns})`
+      : `(${columns}, PRIMARY KEY (${table.key.join(", ")})) WITHOUT ROWID`;
+    return [`CREATE TABLE IF NOT EXISTS {${table.name}} ${body}`, ...createIndexes(table)];
+  },
+  isConflict: () => false,
+};
+
+/** One connection, lent to one user at a time. */
+class Thread {
+  private readonly worker: Worker;
+  private readonly exited: Promise<unknown>;
+  private turn = Promise.resolve();
+  private readonly waiting: { resolve(reply: Reply): void; reject(error: Error): void }[] = [];
+  private failure: Error | undefined;
+
+  constructor(path: string) {
+    const script = createRequire(import.meta.url).resolve("#built/store/dialects/sqlite-worker.js");
+    // The parent's own flags, such as --input-type or a loader, mean nothing to this script.
+    this.worker = new Worker(script, { workerData: path, execArgv: [] });
+    this.worker.on("message", (reply: WorkerReply) => {
+      const caller = this.waiting.shift();
+      if ("error" in reply) caller?.reject(new Error(reply.error));
+      else caller?.resolve(reply);
+    });
+    this.worker.on("error", (error) => (this.failure = error));
+    this.exited = new Promise((resolve) => this.worker.once("exit", resolve)).then(() => {
+      this.failure ??= new Error("the store is closed");
+      for (const caller of this.waiting.splice(0)) caller.reject(this.failure);
+    });
+  }
+
+  async connect(): Promise<Connection> {
+    const previous = this.turn;
+    let next!: () => void;
+    this.turn = new Promise((resolve) => (next = resolve));
+    await previous;
+    return {
+      run: (statement) => this.run(statement),
+      release: (broken) => (broken ? void this.run(sql`ROLLBACK`).then(next, next) : next()),
+    };
+  }
+
+  async close(): Promise<void> {
+    await this.turn;
+    this.worker.postMessage("close" satisfies WorkerRequest);
+    await this.exited;
+  }
+
+  private run(statement: Sql): Promise<Reply> {
+    return new Promise((resolve, reject) => {
+      if (this.failure) return reject(this.failure);
+      this.waiting.push({ resolve, reject });
+      this.worker.postMessage({ text: statement.sql, values: statement.values } satisfies WorkerRequest);
+    });
+  }
+}
+
+interface SyncDatabase {
+  prepare(text: string): { run(...values: unknown[]): { changes: number | bigint } };
+}
+
+/** With no path the database is in memory. */
+export function openSqlite(path?: string): Driver {
+  if (path) mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+  const writer = new Thread(path ?? ":memory:");
+  // A file has a second connection, so that a slow listing delays no fire.
+  let reader: Thread | undefined;
+  return {
+    dialect,
+    remote: false,
+    pool: ({ size }) => ({
+      connect: (purpose) => (path && size > 1 && purpose === "read" ? (reader ??= new Thread(path)) : writer).connect(),
+      close: async () => {},
+    }),
+    exclusively: (_runner, _name, work) => work(),
+    endSessions: async () => {},
+    borrow(handle) {
+      if (!path || !("prepare" in handle && "exec" in handle)) return undefined;
+      const own = handle as SyncDatabase;
+      return { run: async (s) => ({ rows: [], count: Number(own.prepare(s.sql).run(...s.values).changes) }) };
+    },
+    async close() {
+      await reader?.close();
+      await writer.close();
+    },
+  };
+}

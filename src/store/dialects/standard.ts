@@ -1,0 +1,19 @@
+import sql, { raw } from "sql-template-tag";
+import type { Table } from "../table.js";
+import { assignments, type Dialect } from "./dialect.js";
+
+/** The syntax that PostgreSQL and SQLite share. */
+export const standard: Pick<Dialect, "updateFrom" | "deleteFrom" | "onConflict" | "offered"> = {
+  updateFrom: (table, rows, match, set) =>
+    sql`UPDATE ${raw(`{${table}} AS t SET ${assignments(set)}`)} FROM ${rows} WHERE ${raw(match)}`,
+  deleteFrom: (table) => `DELETE FROM {${table}}`,
+  onConflict: (key, set) =>
+    `ON CONFLICT (${key.join(", ")}) DO ${set.length > 0 ? `UPDATE SET ${assignments(set)}` : "NOTHING"}`,
+  offered: (column) => `excluded.${column}`,
+};
+
+export function createIndexes({ name, indexes = {} }: Table): string[] {
+  return Object.entries(indexes).map(
+    ([index, columns]) => `CREATE INDEX IF NOT EXISTS {${name}_${index}} ON {${name}} (${columns.join(", ")})`,
+  );
+}

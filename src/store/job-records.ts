@@ -1,0 +1,141 @@
+/** Reading jobs, their triggers and their calendars. */
+import sql, { empty } from "sql-template-tag";
+import type { Calendar } from "../model/calendar.js";
+import { CarillonError } from "../model/errors.js";
+import { DEFAULT_GROUP, type JobKey, jobLabel } from "../model/fields.js";
+import { hashText } from "../model/ids.js";
+import type { JobDefinition } from "../model/job.js";
+import type { Trigger } from "../model/trigger.js";
+import { parseDuration } from "../schedule/duration.js";
+import type { Restart, ScheduleContext } from "../schedule/index.js";
+import { type Session, slices } from "./session.js";
+import type { JobRow, TriggerRow } from "./tables.js";
+
+export type NamedTrigger = Trigger & { name: string };
+
+/** A definition in which every trigger has its name. */
+export type StoredJob = Omit<JobDefinition, "triggers"> & { triggers: NamedTrigger[] };
+
+export type Calendars = ReadonlyMap<string, Calendar>;
+
+/** The bits of a trigger's `paused`. Each pause is lifted on its own, so resuming a group wakes no job paused by hand. */
+export const PAUSED_BY = { trigger: 1, job: 2, group: 4, all: 8 } as const;
+export type PauseScope = keyof typeof PAUSED_BY;
+
+/** The `job_group` under which a pause of everything is kept. */
+export const EVERY_GROUP = "";
+
+/** A name may hold anything but control characters, so this is unambiguous. */
+export function keyText({ group, name }: JobKey): string {
+  return `${group}\n${name}`;
+}
+
+export function keyOf(row: Pick<JobRow, "job_group" | "name">): JobKey {
+  return { group: row.job_group, name: row.name };
+}
+
+/** Undefined if the job is deleted, or its row is damaged. */
+export function definitionOf(row: Pick<JobRow, "definition">): StoredJob | undefined {
+  try {
+    const definition = JSON.parse(row.definition ?? "") as StoredJob;
+    return definition.triggers.every((trigger) => trigger.name) ? definition : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Includes deleted jobs. */
+export async function findJobs(session: Session, keys: JobKey[], lock = false): Promise<Map<string, JobRow>> {
+  const found = new Map<string, JobRow>();
+  const { dialect } = session;
+  for (const some of slices(keys)) {
+    const wanted = dialect.rows(
+      [
+        ["job_group", "name"],
+        ["name", "name"],
+      ],
+      some.map(({ group, name }) => ({ job_group: group, name })),
+    );
+    const rows = await session.all<JobRow>(sql`SELECT t.* FROM ${wanted} CROSS JOIN {jobs} t ${dialect.byPrimaryKey}
+      WHERE t.job_group = r.job_group AND t.name = r.name ${lock ? dialect.forUpdate : empty}`);
+    for (const row of rows) found.set(keyText(keyOf(row)), row);
+  }
+  return found;
+}
+
+export async function requireJob(session: Session, key: JobKey, lock = false): Promise<JobRow> {
+  const [row] = (await findJobs(session, [key], lock)).values();
+  if (row?.definition) return row;
+  const where = key.group === DEFAULT_GROUP ? "in the default group" : `in the group "${key.group}"`;
+  throw new CarillonError("not-found", `there is no job "${key.name}" ${where}`);
+}
+
+export function requireDefinition(row: JobRow): StoredJob {
+  const definition = definitionOf(row);
+  if (definition) return definition;
+  throw new CarillonError(
+    "conflict",
+    `the stored definition of ${jobLabel(keyOf(row))} is unreadable; put the job again`,
+  );
+}
+
+export async function readTriggers(
+  session: Session,
+  jobIds: number[],
+  lock = false,
+): Promise<Map<number, TriggerRow[]>> {
+  const { byPrimaryKey, forUpdate } = session.dialect;
+  const rows = await session.allAmong<TriggerRow>(
+    "bigint",
+    jobIds,
+    (among) => sql`SELECT * FROM {triggers} t ${byPrimaryKey} WHERE job_id ${among} ${lock ? forUpdate : empty}`,
+  );
+  const byJob = new Map<number, TriggerRow[]>();
+  for (const row of rows) {
+    const list = byJob.get(row.job_id);
+    if (list) list.push(row);
+    else byJob.set(row.job_id, [row]);
+  }
+  return byJob;
+}
+
+export function calendarNames(triggers: Trigger[]): string[] {
+  return [...new Set(triggers.flatMap((trigger) => trigger.exclude ?? []).filter((each) => typeof each === "string"))];
+}
+
+/** A damaged calendar is left out, so that only the triggers which name it fail. */
+export async function readCalendars(session: Session, names: string[]): Promise<Map<string, Calendar>> {
+  const rows = await session.allAmong<{ name: string; definition: string }>(
+    "name",
+    names,
+    (among) => sql`SELECT name, definition FROM {calendars} WHERE name ${among}`,
+  );
+  const found = new Map<string, Calendar>();
+  for (const { name, definition } of rows) {
+    try {
+      found.set(name, JSON.parse(definition) as Calendar);
+    } catch {
+      continue;
+    }
+  }
+  return found;
+}
+
+export async function readPausedGroups(session: Session): Promise<Set<string>> {
+  const rows = await session.all<{ job_group: string }>(sql`SELECT job_group FROM {paused_groups}`);
+  return new Set(rows.map((row) => row.job_group));
+}
+
+export function contextOf(row: Pick<TriggerRow, "anchor" | "restart">, calendars: Calendars): ScheduleContext {
+  return { anchor: row.anchor, restart: row.restart ? (JSON.parse(row.restart) as Restart) : undefined, calendars };
+}
+
+/** How long after each instant this job's trigger fires. */
+export function jitterOf(key: JobKey, { jitter }: Trigger): number {
+  return jitter ? Math.floor((hashText(`jitter\n${keyText(key)}`) / 2 ** 32) * parseDuration(jitter)) : 0;
+}
+
+/** The jobs that a `dependsOn` trigger names. */
+export function upstreamsOf(group: string, trigger: Trigger): JobKey[] {
+  return (trigger.dependsOn ?? []).map((each) => (typeof each === "string" ? { group, name: each } : each));
+}

@@ -1,0 +1,78 @@
+import { resolve } from "node:path";
+import { z } from "zod";
+import { CarillonError, messageOf } from "../model/errors.js";
+import { Database } from "./database.js";
+import type { Driver } from "./dialects/dialect.js";
+import { migrate, type SchemaVersions } from "./migrate.js";
+
+export const DEFAULT_STORE = "sqlite:.carillon/carillon.db";
+
+// Both go into table names. These lengths keep the longest within PostgreSQL's 63 bytes.
+const identifier = z.string().regex(/^[a-z0-9_]{1,20}$/, "must be up to 20 lower-case letters, digits or underscores");
+
+export const storeFields = {
+  store: z.string().default(DEFAULT_STORE),
+  cluster: identifier.default("default"),
+  tablePrefix: identifier.regex(/^[a-z]/, "must start with a letter").default("carillon_"),
+};
+
+export type StoreOptions = z.output<z.ZodObject<typeof storeFields>>;
+
+export interface Store {
+  db: Database;
+  /** The URL without credentials or options, fit for logs. */
+  label: string;
+  schema: SchemaVersions;
+  close(): Promise<void>;
+}
+
+const FORMS = "use memory:, sqlite:PATH, postgres://USER:PASSWORD@HOST/DATABASE or mysql://USER:PASSWORD@HOST/DATABASE";
+
+/** Drivers load only here, so that executors and clients never pay for them. */
+function locate(text: string): { label: string; open(): Promise<Driver> } {
+  const sqlite = async (path?: string): Promise<Driver> => (await import("./dialects/sqlite.js")).openSqlite(path);
+  if (text === "memory:" || text === "sqlite::memory:") return { label: "memory:", open: () => sqlite() };
+
+  const file = /^sqlite:(?:\/\/)?(.+)/.exec(text)?.[1];
+  if (file) return { label: `sqlite:${file}`, open: () => sqlite(resolve(file)) };
+
+  // The text may hold a password, so no message repeats it. An @ after the host is a password's unescaped / ? or #.
+  const url = URL.parse(text);
+  if (
+    !url ||
+    `${url.pathname}${url.hash}`.includes("@") ||
+    (!url.username && url.search.includes("@") && !url.pathname)
+  ) {
+    throw new CarillonError(
+      "invalid",
+      `the store is not a valid URL; ${FORMS}, with / ? # in a password percent-encoded`,
+    );
+  }
+  const label = `${url.protocol}//${url.host}${url.pathname}`;
+  if (url.protocol === "postgres:" || url.protocol === "postgresql:") {
+    return { label, open: async () => (await import("./dialects/postgres.js")).openPostgres(text) };
+  }
+  if (url.protocol === "mysql:" || url.protocol === "mariadb:") {
+    return { label, open: async () => (await import("./dialects/mysql.js")).openMysql(text) };
+  }
+  throw new CarillonError("invalid", `"${url.protocol}" is not a kind of store; ${FORMS}`);
+}
+
+/** Connects, and brings the schema up to date. Each cluster has tables of its own. */
+export async function openStore({ store, cluster, tablePrefix }: StoreOptions): Promise<Store> {
+  const location = locate(store.trim());
+  const prefix = cluster === "default" ? tablePrefix : `${tablePrefix}${cluster}__`;
+  let db: Database | undefined;
+  const close = async (): Promise<void> => {
+    await db?.close();
+    await db?.driver.close();
+  };
+  try {
+    db = new Database(await location.open(), prefix, { size: 8, deadline: 60_000 });
+    return { db, label: location.label, schema: await migrate(db), close };
+  } catch (error) {
+    await close().catch(() => {});
+    const code = error instanceof CarillonError ? error.code : "unavailable";
+    throw new CarillonError(code, `cannot open the store ${location.label}: ${messageOf(error)}`);
+  }
+}

@@ -1,0 +1,132 @@
+import sql, { raw, Sql } from "sql-template-tag";
+import type { AnyRow, Dialect, Fields, Reply, Runner } from "./dialects/dialect.js";
+import { type Column, type ColumnType, type RowOf, type Table, typeOf } from "./table.js";
+
+type Columns = Record<string, Column>;
+type Name<C extends Columns> = keyof C & string;
+type Row<C extends Columns> = RowOf<Table<C>>;
+export type NewRow<C extends Columns> = Omit<Row<C>, { [N in keyof C]: C[N] extends "serial" ? N : never }[keyof C]>;
+
+/** What an insert does to a row whose key exists. With nothing named, that row stays as it is. */
+export interface Merge<C extends Columns> {
+  replace?: readonly Name<C>[];
+  add?: readonly Name<C>[];
+  greatest?: readonly Name<C>[];
+}
+
+// MariaDB takes 16 MB in a statement by default, and escaping twice can make a character six bytes.
+const ROWS_PER_STATEMENT = 5000;
+const TEXT_PER_STATEMENT = 1_500_000;
+
+/** Splits a long list of keys into statements of a sensible size. */
+export function* slices<T>(items: readonly T[], size = ROWS_PER_STATEMENT): Generator<T[]> {
+  for (let from = 0; from < items.length; from += size) yield items.slice(from, from + size);
+}
+
+function* statementsOf(fields: Fields, rows: readonly AnyRow[]): Generator<readonly AnyRow[]> {
+  const long = fields.filter(([, type]) => type === "text").map(([name]) => name);
+  let from = 0;
+  let size = 0;
+  for (let i = 0; i < rows.length; i++) {
+    for (const name of long) size += (rows[i]![name] as string | null)?.length ?? 0;
+    if (i + 1 - from === ROWS_PER_STATEMENT || size > TEXT_PER_STATEMENT || i + 1 === rows.length) {
+      yield rows.slice(from, i + 1);
+      from = i + 1;
+      size = 0;
+    }
+  }
+}
+
+/** Runs SQL, inside a transaction or not, and writes any number of rows in a few statements. */
+export class Session {
+  constructor(
+    readonly dialect: Dialect,
+    readonly prefix: string,
+    readonly runner: Runner,
+  ) {}
+
+  async all<T>(statement: Sql): Promise<T[]> {
+    return (await this.send(statement)).rows as T[];
+  }
+
+  async one<T>(statement: Sql): Promise<T | undefined> {
+    return (await this.all<T>(statement))[0];
+  }
+
+  /** Resolves to the number of rows matched. */
+  async run(statement: Sql): Promise<number> {
+    return (await this.send(statement)).count;
+  }
+
+  /** Runs one query for each slice of `keys`, giving it the end of a test such as `id ${among}`. */
+  async allAmong<T>(type: ColumnType, keys: readonly (string | number)[], query: (among: Sql) => Sql): Promise<T[]> {
+    const parts: T[][] = [];
+    for (const slice of slices(keys)) parts.push(await this.all<T>(query(this.dialect.among(type, slice))));
+    return parts.flat();
+  }
+
+  async insert<C extends Columns>(table: Table<C>, rows: readonly NewRow<C>[], merge?: Merge<C>): Promise<void> {
+    if (rows.length === 0) return;
+    const names = Object.keys(table.columns).filter((name) => table.columns[name] !== "serial");
+    const fields = fieldsOf(table, names);
+    const head = raw(`INSERT INTO {${table.name}} (${names.join(", ")}) SELECT r.* FROM`);
+    // The WHERE keeps SQLite from reading ON CONFLICT as a join's ON.
+    const tail = raw(merge ? `WHERE true ${this.mergeClause(table, merge)}` : "");
+    for (const part of statementsOf(fields, rows)) {
+      await this.run(sql`${head} ${this.dialect.rows(fields, part)} ${tail}`);
+    }
+  }
+
+  /**
+   * Sets columns of the rows with these keys, and resolves to the number found. A row counts as found only if its
+   * `expect` columns hold the given values, and `condition`, on the stored `t` and the given `r`, is true.
+   */
+  async update<C extends Columns>(
+    table: Table<C>,
+    rows: readonly Partial<Row<C>>[],
+    { set, expect = [], condition }: { set: readonly Name<C>[]; expect?: readonly Name<C>[]; condition?: string },
+  ): Promise<number> {
+    const fields = fieldsOf(table, [...table.key, ...expect, ...set]);
+    const tests = [...table.key, ...expect].map((name) => `t.${name} = r.${name}`);
+    const match = (condition ? [...tests, condition] : tests).join(" AND ");
+    const values = set.map((name): [string, string] => [name, `r.${name}`]);
+    let found = 0;
+    for (const part of statementsOf(fields, rows)) {
+      found += await this.run(this.dialect.updateFrom(table.name, this.dialect.rows(fields, part), match, values));
+    }
+    return found;
+  }
+
+  /** Deletes by the first column of the primary key, and resolves to the number of rows found. */
+  async delete<C extends Columns>(table: Table<C>, keys: readonly (string | number)[]): Promise<number> {
+    const column = table.key[0]!;
+    let found = 0;
+    for (const slice of slices(keys)) {
+      const among = this.dialect.among(typeOf(table.columns[column]!), slice);
+      found += await this.run(sql`${raw(`${this.dialect.deleteFrom(table.name)} WHERE ${column}`)} ${among}`);
+    }
+    return found;
+  }
+
+  private mergeClause<C extends Columns>(table: Table<C>, { replace = [], add = [], greatest = [] }: Merge<C>): string {
+    const stored = (name: string): string => `{${table.name}}.${name}`;
+    const offered = (name: string): string => this.dialect.offered(name);
+    const each = (names: readonly string[], value: (name: string) => string): [string, string][] =>
+      names.map((name) => [name, value(name)]);
+    const set = [
+      ...each(replace, offered),
+      ...each(add, (n) => `${stored(n)} + ${offered(n)}`),
+      ...each(greatest, (n) => `CASE WHEN ${stored(n)} > ${offered(n)} THEN ${stored(n)} ELSE ${offered(n)} END`),
+    ];
+    return this.dialect.onConflict(table.key, set);
+  }
+
+  private send({ strings, values }: Sql): Promise<Reply> {
+    const prefixed = strings.map((text) => text.replace(/\{(\w+)\}/g, `${this.prefix}$1`));
+    return this.runner.run(new Sql(prefixed, values));
+  }
+}
+
+function fieldsOf<C extends Columns>(table: Table<C>, names: readonly string[]): Fields {
+  return names.map((name) => [name, typeOf(table.columns[name]!)]);
+}

@@ -1,0 +1,35 @@
+/**
+ * `name` is short text that compares byte for byte, `id` is the same but ASCII, and `text` is JSON of any length.
+ * Free text goes inside JSON, which escapes what some databases refuse. Times are `bigint` milliseconds.
+ */
+export type ColumnType = "int" | "bigint" | "id" | "name" | "text";
+
+/** A question mark allows null. `serial` is a key that the database assigns. */
+export type Column = ColumnType | `${ColumnType}?` | "serial";
+
+export interface Table<Columns extends Record<string, Column> = Record<string, Column>> {
+  name: string;
+  columns: Columns;
+  key: string[];
+  indexes?: Record<string, string[]>;
+  /** Rows are rewritten all the time, so pages should keep room and dead rows should be cleared early. */
+  busy?: boolean;
+}
+
+type Value<C extends Column> = C extends `${infer Type extends ColumnType}?`
+  ? Value<Type> | null
+  : C extends "int" | "bigint" | "serial"
+    ? number
+    : string;
+
+export type RowOf<T extends { columns: Record<string, Column> }> = {
+  -readonly [Name in keyof T["columns"]]: Value<T["columns"][Name]>;
+};
+
+export function table<const Columns extends Record<string, Column>>(spec: Table<Columns>): Table<Columns> {
+  return spec;
+}
+
+export function typeOf(column: Column): ColumnType {
+  return column === "serial" ? "bigint" : (column.replace("?", "") as ColumnType);
+}
