@@ -134,6 +134,7 @@ export class Executor {
       work.attempt!.abort("exiting");
       this.slots.abandon(work);
     }
+    this.runner.close();
     this.onTurn?.();
   }
 
@@ -281,6 +282,7 @@ export class Executor {
     }
     await this.until(() => running.size === 0, ABORT_GRACE);
     for (const work of running) this.slots.abandon(work);
+    this.runner.close();
     await this.until(() => this.ledger.unacknowledged === 0, DELIVERY_TIMEOUT);
     const count = this.ledger.unacknowledged;
     if (count > 0) logger.warn({ count }, `Exiting with ${count} results that no scheduler has acknowledged`);

@@ -32,9 +32,15 @@ export interface EncodedResult {
   cut: boolean;
 }
 
+/** A result that was cut in another process, on its way through the middleware. */
+export class CutResult {
+  constructor(readonly json: string) {}
+}
+
 export function encodeResult(value: unknown): EncodedResult {
   let text: string;
   try {
+    if (value instanceof CutResult) return { json: value.json, cut: true };
     const reason = whyNotJson(value);
     if (reason) throw new Error(reason);
     text = JSON.stringify(value) ?? "null";

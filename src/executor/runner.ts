@@ -2,6 +2,7 @@ import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { invalidInput } from "../model/errors.js";
 import { suggest } from "../model/validate.js";
 import type { Attempt } from "./attempt.js";
+import { IsolatePool } from "./isolate/pool.js";
 import { RunContext } from "./run-context.js";
 import { type Middleware, PermanentError } from "./run.js";
 import { collectTasks, type Task, type Tasks } from "./task.js";
@@ -19,6 +20,7 @@ export class Runner {
   readonly tasks: ReadonlyMap<string, Task>;
   private readonly middleware: readonly Middleware<never>[];
   private readonly context: unknown;
+  private readonly isolates = new IsolatePool();
 
   constructor({ tasks, middleware = [], context }: RunnerOptions) {
     this.tasks = new Map(collectTasks(tasks).map((each) => [each.name, each]));
@@ -26,10 +28,20 @@ export class Runner {
     this.context = context;
   }
 
-  /** Returns, or throws, what the task does. */
-  call(attempt: Attempt): unknown {
-    const tracer = activeTracer();
-    return tracer ? inSpan(tracer, attempt, this.callTask.bind(this, attempt)) : this.callTask(attempt);
+  /** Resolves, when the task has ended, to the JSON text of the attempt's result. */
+  async run(attempt: Attempt): Promise<string> {
+    try {
+      const tracer = activeTracer();
+      const value = tracer ? inSpan(tracer, attempt, this.callTask.bind(this, attempt)) : this.callTask(attempt);
+      return attempt.succeed(await value);
+    } catch (thrown) {
+      return attempt.fail(thrown);
+    }
+  }
+
+  /** Ends the processes of isolated tasks by force. */
+  close(): void {
+    this.isolates.close();
   }
 
   private callTask(attempt: Attempt): unknown {
@@ -37,15 +49,16 @@ export class Runner {
     const task = this.tasks.get(name);
     if (!task) throw new Error(`This executor has no task named "${name}"${suggest(name, [...this.tasks.keys()])}`);
     const run = new RunContext(attempt.dispatch, attempt, this.context);
-    if (!task.schema && this.middleware.length === 0) return task.handler(run as never);
-    return this.callWrapped(task, run);
+    if (!task.schema && !task.isolate && this.middleware.length === 0) return task.handler(run as never);
+    return this.callWrapped(task, run, attempt);
   }
 
-  private async callWrapped(task: Task, run: RunContext): Promise<unknown> {
+  private async callWrapped(task: Task, run: RunContext, attempt: Attempt): Promise<unknown> {
     if (task.schema) run.data = await checkData(task.schema, run.data);
     const from = async (index: number): Promise<unknown> => {
       const middleware = this.middleware[index];
-      return middleware ? middleware(run as never, () => from(index + 1)) : task.handler(run as never);
+      if (middleware) return middleware(run as never, () => from(index + 1));
+      return task.isolate ? this.isolates.run(task, attempt, this.context !== undefined) : task.handler(run as never);
     };
     return from(0);
   }

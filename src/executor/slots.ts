@@ -60,6 +60,8 @@ export class Slots {
     this.filling = true;
     for (;;) {
       // Lets a task that has already returned be recorded, before the next one can block and be charged to its time.
+      // It takes two steps, and with that the slot is free again.
+      await Promise.resolve();
       await Promise.resolve();
       if (!this.canStart()) break;
       const now = performance.now();
@@ -79,13 +81,7 @@ export class Slots {
   private async run(work: Work): Promise<void> {
     const attempt = (work.attempt = new Attempt(work.dispatch!, this.options.clock));
     this.running.add(work);
-    let report: string;
-    try {
-      report = attempt.succeed(await this.options.runner.call(attempt));
-    } catch (thrown) {
-      report = attempt.fail(thrown);
-    }
-    this.end(work, attempt, report);
+    this.end(work, attempt, await this.options.runner.run(attempt));
   }
 
   private end(work: Work, attempt: Attempt, report: string): void {

@@ -7,6 +7,7 @@ import { createLogger } from "../runtime/logger.js";
 import { toMilliseconds } from "../schedule/duration.js";
 import { Executor } from "./executor.js";
 import { serveHealth } from "./health.js";
+import { haltIfIsolated } from "./isolate/source.js";
 import type { AppContext } from "./run.js";
 import { checkOptions, type StartExecutorOptions } from "./start-options.js";
 
@@ -25,6 +26,7 @@ export interface RunningExecutor {
 export async function startExecutor<Context = AppContext>(
   options: StartExecutorOptions<Context>,
 ): Promise<RunningExecutor> {
+  await haltIfIsolated(options?.context);
   const settings = checkOptions(options);
   const { name: pool, cluster, secrets, registry, logger = createLogger({ level: "warn" }) } = settings;
   const party: Party = { role: "executor", cluster, secrets, logger };

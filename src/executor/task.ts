@@ -7,6 +7,7 @@ import { jobFields, type JobInput, jobSchema } from "../model/job.js";
 import type { Json } from "../model/json.js";
 import { triggerFields, type TriggerInput, triggerSchema } from "../model/trigger.js";
 import { validate } from "../model/validate.js";
+import { definingModule, loading } from "./isolate/source.js";
 import type { AppContext, TaskRun } from "./run.js";
 
 // Registered, so that two copies of the package in one process agree on it.
@@ -18,7 +19,8 @@ export interface Task<Data = unknown, Result = unknown> {
   readonly schema?: StandardSchemaV1<Data, unknown>;
   /** The job declared beside the task. The executor that has the task supplies the pool. */
   readonly job?: DeclaredJob;
-  readonly isolate?: boolean;
+  /** Present if it runs in a child process, which finds it by loading `file`. */
+  readonly isolate?: { file: string | undefined };
   readonly handler: (run: never) => Result | PromiseLike<Result>;
 }
 
@@ -74,7 +76,16 @@ export function task(name: string, second: unknown, third?: unknown): Task {
     validate(optionsSchema, options);
     const { schema, isolate, ...declaration } = options as TaskOptions & Pick<Task, "schema">;
     const job = declaredJob(name, declaration);
-    return Object.freeze({ [TASK]: true, name, schema, job, isolate, handler: handler as Task["handler"] });
+    const defined = Object.freeze({
+      [TASK]: true,
+      name,
+      schema,
+      job,
+      isolate: isolate ? { file: definingModule() } : undefined,
+      handler: handler as Task["handler"],
+    });
+    if (isolate) loading()?.defined(defined);
+    return defined;
   });
 }
 

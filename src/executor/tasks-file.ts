@@ -5,6 +5,7 @@ import { z } from "zod";
 import { CarillonError, messageOf } from "../model/errors.js";
 import { validate } from "../model/validate.js";
 import type { Logger } from "../runtime/logger.js";
+import { tasksFiles } from "./isolate/source.js";
 import { describeFailure } from "./output.js";
 import type { AppContext, Middleware } from "./run.js";
 import { middlewareSchema } from "./start-options.js";
@@ -36,6 +37,7 @@ export async function loadTasksFile(path: string): Promise<TasksFile> {
     const tasks = collectTasks(exports);
     if (tasks.length === 0)
       throw new Error('it exports no task, such as: export const hello = task("hello", () => {})');
+    for (const each of tasks) tasksFiles.set(each, resolve(path));
     const { middleware } = validate(z.object({ middleware: middlewareSchema }), {
       middleware: [exports.middleware ?? []].flat(),
     });

@@ -1,0 +1,113 @@
+import http, { type IncomingMessage } from "node:http";
+import https from "node:https";
+import { MIMEType } from "node:util";
+import type { StandardSchemaV1 } from "@standard-schema/spec";
+import { z } from "zod";
+import { messageOf } from "../model/errors.js";
+import { jobLabel } from "../model/fields.js";
+import type { Json } from "../model/json.js";
+import { LIMITS } from "../model/limits.js";
+import { validate } from "../model/validate.js";
+import { cut } from "./output.js";
+import { PermanentError, type TaskRun } from "./run.js";
+import { aboutTask, task, type Task, type TaskOptions } from "./task.js";
+
+const METHODS = ["POST", "PUT", "PATCH", "DELETE", "GET"] as const;
+
+export interface HttpTaskOptions<Data = Json, Input = Data> extends TaskOptions {
+  url: string;
+  /** Segments to append to the URL's path, made from the run's data. Each is escaped, so none can leave that path. */
+  path?: (data: Data) => (string | number)[];
+  /** POST if left out. Every method but GET sends the run's data as JSON. */
+  method?: (typeof METHODS)[number];
+  headers?: Record<string, string>;
+  /** PEM text of the authorities to trust, in place of the system's. */
+  ca?: string;
+  schema?: StandardSchemaV1<Input, Data>;
+}
+
+const optionsSchema = z.object({
+  url: z.url({ protocol: /^https?$/, error: "must be an http or https URL" }),
+  path: z.function().optional(),
+  method: z.enum(METHODS).optional(),
+  headers: z.record(z.string(), z.string()).optional(),
+  ca: z.string().optional(),
+});
+
+/** Of the statuses below 500, those that say "not now" rather than "not this". */
+const WORTH_A_RETRY = new Set([408, 409, 423, 425, 429]);
+/** Enough that a result at the limit is whole, and one past it is seen to be. */
+const LONGEST_ANSWER = 4 * LIMITS.result;
+
+/** A task that makes one request, with the run's id as its idempotency key. The answer's body is the result. */
+export function httpTask<Data = Json, Input = Data>(name: string, options: HttpTaskOptions<Data, Input>): Task<Input> {
+  aboutTask(name, () => validate(optionsSchema, options));
+  const { url: base, path, method = "POST", headers, ca, ...rest } = options;
+  const handler = async (run: TaskRun<Data>): Promise<unknown> => {
+    const url = below(base, path?.(run.data) ?? []);
+    const body = method === "GET" ? undefined : JSON.stringify(run.data);
+    // Only the origin is named: the rest of a URL often holds a key.
+    const subject = `${method} to ${url.origin}`;
+    const request = { method, ca, signal: run.signal, headers: { ...runHeaders(run, body), ...headers } };
+    const { status, value, text } = await exchange(url, request, body).catch((error: unknown) => {
+      throw new Error(`${subject} failed: ${messageOf(error)}`);
+    });
+    if (status < 300) return value;
+    const message = `${subject} was answered with status ${status}${text && `: ${cut(text, 1000)}`}`;
+    throw status >= 500 || WORTH_A_RETRY.has(status) ? new Error(message) : new PermanentError(message);
+  };
+  return task(name, rest, handler) as Task as Task<Input>;
+}
+
+function below(base: string, segments: unknown[]): URL {
+  const url = new URL(base);
+  for (const segment of segments) {
+    if (!["string", "number"].includes(typeof segment) || /^\.{0,2}$/.test(String(segment))) {
+      throw new PermanentError(`${JSON.stringify(segment)} cannot be a segment of a path`);
+    }
+    url.pathname = `${url.pathname.replace(/\/$/, "")}/${encodeURIComponent(String(segment))}`;
+  }
+  return url;
+}
+
+function runHeaders(run: TaskRun<unknown>, body: string | undefined): http.OutgoingHttpHeaders {
+  return {
+    ...(body !== undefined && { "content-type": "application/json", "content-length": Buffer.byteLength(body) }),
+    "idempotency-key": run.runId,
+    "carillon-attempt": run.attempt,
+    "carillon-scheduled-at": run.scheduledAt.toISOString(),
+    "carillon-fence": run.fence,
+    ...(run.job && { "carillon-job": encodeURIComponent(jobLabel(run.job)) }),
+    ...(run.part && { "carillon-part": `${run.part.index}/${run.part.total}` }),
+  };
+}
+
+/** Not `fetch`, which gives up on an answer after five minutes; a job may take hours. Redirects are not followed. */
+async function exchange(
+  url: URL,
+  options: https.RequestOptions,
+  body: string | undefined,
+): Promise<{ status: number; text: string; value: unknown }> {
+  const response = await new Promise<IncomingMessage>((resolve, reject) => {
+    const request = (url.protocol === "https:" ? https : http).request(url, { ...options, agent: false }, resolve);
+    request.setSocketKeepAlive(true, 30_000);
+    request.on("error", reject).end(body);
+  });
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of response as AsyncIterable<Buffer>) {
+    chunks.push(chunk);
+    if ((size += chunk.length) > LONGEST_ANSWER) break;
+  }
+  const bytes = Buffer.concat(chunks);
+  let text = bytes.toString();
+  let value: unknown;
+  try {
+    const type = new MIMEType(response.headers["content-type"] ?? "text/plain");
+    text = new TextDecoder(type.params.get("charset") ?? "utf-8").decode(bytes);
+    if (/(^|\+)json$/.test(type.subtype)) value = JSON.parse(text);
+  } catch {
+    // The work is done, whatever its answer claims to be; the text stands as the result.
+  }
+  return { status: response.statusCode!, text, value: value === undefined ? text || undefined : value };
+}

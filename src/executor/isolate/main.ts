@@ -1,0 +1,89 @@
+/** The child process that runs isolated tasks, one attempt at a time. Its arguments are the module and the parent's id. */
+import { writeFileSync } from "node:fs";
+import { Worker } from "node:worker_threads";
+import type { Dispatch } from "../../link/messages.js";
+import { LIMITS } from "../../model/limits.js";
+import { LONGEST_LINE } from "../attempt-log.js";
+import type { Reporter } from "../attempt.js";
+import { cut, describeFailure, encodeResult } from "../output.js";
+import { RunContext } from "../run-context.js";
+import { PermanentError } from "../run.js";
+import { checkData } from "../runner.js";
+import type { Task } from "../task.js";
+import { importModule } from "../tasks-file.js";
+import { type FromChild, REPORTS_FD, type ToChild } from "./messages.js";
+import { setLoading } from "./source.js";
+
+// Removed, so that a program that is loaded here does not take them for its own.
+const [file, parent] = process.argv.splice(2) as [string, string];
+const tasks = new Map<string, Task>();
+let current: AbortController | undefined;
+
+function send(message: FromChild): void {
+  writeFileSync(REPORTS_FD, `${JSON.stringify(message)}\n`);
+}
+
+function crash(thrown: unknown): void {
+  send({ type: "failed", failure: describeFailure(thrown), fatal: true });
+  process.exit(1);
+}
+
+/** Resolves to the context that the module exports or starts with, in a box since it may itself be a promise. */
+function load(): Promise<{ context: unknown }> {
+  return new Promise<{ context: unknown }>((resolve, reject) => {
+    setLoading({ defined: (task) => tasks.set(task.name, task), started: (context) => resolve({ context }) });
+    importModule(file).then(({ context }) => resolve({ context }), reject);
+  }).finally(() => setLoading(undefined));
+}
+
+const absentContext = new Proxy(
+  {},
+  {
+    get() {
+      throw new PermanentError(`An isolated task cannot share its executor's context; export a "context" from ${file}`);
+    },
+  },
+);
+
+async function run(dispatch: Dispatch, hasContext: boolean): Promise<void> {
+  const controller = (current = new AbortController());
+  // What a finished attempt left running must not write into the next one's record.
+  const report = (message: FromChild): void => {
+    if (current === controller) send(message);
+  };
+  const reporter: Reporter = {
+    signal: controller.signal,
+    log: (level, text) => report({ type: "log", level, text: cut(text, LONGEST_LINE) }),
+    progress: ({ fraction, message }) =>
+      report({ type: "progress", progress: { fraction, message: message && cut(message, LIMITS.description) } }),
+    saveState: (state) => report({ type: "state", state }),
+  };
+  const { context = hasContext ? absentContext : undefined } = await loaded;
+  try {
+    controller.signal.throwIfAborted();
+    const task = tasks.get(dispatch.task);
+    if (!task) {
+      throw new PermanentError(`Loading ${file} does not define the isolated task "${dispatch.task}" at its top level`);
+    }
+    const taskRun = new RunContext(dispatch, reporter, context);
+    // Again, since what a schema gives need not be JSON.
+    if (task.schema) taskRun.data = await checkData(task.schema, taskRun.data);
+    const value = await task.handler(taskRun as never);
+    send({ type: "succeeded", result: value === undefined ? undefined : encodeResult(value) });
+  } catch (thrown) {
+    send({ type: "failed", failure: describeFailure(thrown) });
+  }
+  current = undefined;
+}
+
+// On a thread of its own, since the task may never give this one back.
+const WATCH_PARENT = `setInterval(() => process.ppid === ${Number(parent)} || process.kill(-process.pid, "SIGKILL"), 200)`;
+new Worker(WATCH_PARENT, { eval: true });
+// A service manager signals every process of the service, and it is for the executor to say when tasks stop.
+process.on("SIGTERM", () => {}).on("uncaughtException", crash);
+process.on("message", (message: ToChild) => {
+  if (message.type === "run") run(message.dispatch, message.hasContext).catch(crash);
+  else current?.abort(new DOMException(message.message, message.name));
+});
+const loaded = load();
+loaded.catch(crash);
