@@ -33,7 +33,15 @@ const optionsSchema = z.object({
   args: z.function().optional(),
   env: z.union([z.record(z.string(), words), z.function()]).optional(),
   cwd: z.string().optional(),
-  killAfter: z.union([z.int().min(0).max(2 ** 31 - 1), durationSchema]).optional(),
+  killAfter: z
+    .union([
+      z
+        .int()
+        .min(0)
+        .max(2 ** 31 - 1),
+      durationSchema,
+    ])
+    .optional(),
 });
 
 /** Linux refuses to start a program with a variable of 128 KiB. */

@@ -73,7 +73,7 @@ export async function startExecutor<Context = AppContext>(
       releases.push(() => builtIn?.stop());
       await builtIn.ready;
     } else {
-      const { registerExecutor } = await import("../registry/zookeeper.js" as string);
+      const { registerExecutor } = await import("../registry/zookeeper.js");
       const auth = settings.registryAuth;
       const registration = registerExecutor({ url: registry, cluster, auth, logger, pool, address: address! });
       deregister = () => registration.stop();

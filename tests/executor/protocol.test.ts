@@ -22,7 +22,10 @@ async function held(concurrency = 100) {
     now += milliseconds;
     for (const timer of timers) if (fire && timer.at <= now && timers.delete(timer)) timer.callback();
   };
-  const tasks = [task("hold", (run) => new Promise((end) => runs.push(Object.assign(run, { end })))), task("quick", () => 1)];
+  const tasks = [
+    task("hold", (run) => new Promise((end) => runs.push(Object.assign(run, { end })))),
+    task("quick", () => 1),
+  ];
   const started = (count: number) => expect.poll(() => runs.length, { interval: 2 }).toBe(count);
   return { ...(await setUp({ tasks, clock, concurrency })), runs, advance, started, timers };
 }
@@ -41,7 +44,10 @@ describe("epochs", () => {
   test("a lower claim, or an equal one from another node, is refused; another store counts afresh", async () => {
     const { node, link } = await held();
     await node.claim([1, 5], [2, 5]);
-    expect((await link("rival").claim([0, 2], [1, 5], [2, 4])).refused).toEqual([[1, 5], [2, 5]]);
+    expect((await link("rival").claim([0, 2], [1, 5], [2, 4])).refused).toEqual([
+      [1, 5],
+      [2, 5],
+    ]);
     expect((await node.claim([1, 5])).refused).toEqual([]);
     expect((await link("new", "another store").claim([1, 1])).refused).toEqual([]);
   });
@@ -179,7 +185,12 @@ describe("stopping", () => {
     const { node } = await setUp({ clock, tasks: [task("quick", async () => {}), task("block", () => (now += 500))] });
     node.run("quick", 1, { timeout: 100 });
     node.run("block", 2, { timeout: 100 });
-    await expect.poll(() => node.outcomes).toEqual([[1, "succeeded"], [2, "timed-out"]]);
+    await expect
+      .poll(() => node.outcomes)
+      .toEqual([
+        [1, "succeeded"],
+        [2, "timed-out"],
+      ]);
   });
 
   test("a stop ends a queued dispatch at once, and a running one when it ends", async () => {
@@ -223,8 +234,16 @@ describe("credit", () => {
     other.run("hold", [1, 2, 3, 4], { shard: 1 });
     await started(4);
     node.run("hold", [5, 6, 7, 8]);
-    await expect.poll(() => node.outcomes).toEqual([[7, "returned"], [8, "returned"]]);
-    const before = node.heard.slice(0, node.heard.findIndex(({ type }) => type === "results"));
+    await expect
+      .poll(() => node.outcomes)
+      .toEqual([
+        [7, "returned"],
+        [8, "returned"],
+      ]);
+    const before = node.heard.slice(
+      0,
+      node.heard.findIndex(({ type }) => type === "results"),
+    );
     expect(before.at(-1)).toEqual({ type: "credit", window: 2, others: 4 });
     for (const run of runs) run.end();
     await started(6);
@@ -239,7 +258,12 @@ describe("draining", () => {
     await started(1);
     const drained = executor.drain(60_000);
     node.run("hold", 3);
-    await expect.poll(() => node.outcomes).toEqual([[2, "returned"], [3, "returned"]]);
+    await expect
+      .poll(() => node.outcomes)
+      .toEqual([
+        [2, "returned"],
+        [3, "returned"],
+      ]);
     expect(node.credit).toMatchObject({ draining: true, window: 0 });
     node.channel.close("crash");
     runs[0].end();

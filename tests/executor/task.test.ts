@@ -72,7 +72,9 @@ test("a task gets its run, and may destructure it", async () => {
 
 test("the schema's output reaches middleware and task, and bad data fails for good", async () => {
   const typed = task("t", { schema: z.object({ n: z.string().transform(Number) }) }, ({ data }) => data.n + 1);
-  const tag = (name: string): Middleware => async (run, next) => [name, run.data, await next()];
+  const tag =
+    (name: string): Middleware =>
+    async (run, next) => [name, run.data, await next()];
   const { result } = await runTask(typed, { data: { n: "1" }, middleware: [tag("outer"), tag("inner")] });
   expect(result).toEqual(["outer", { n: 1 }, ["inner", { n: 1 }, 2]]);
   const refused = await runTask(typed, { data: { n: 1 as never } });
@@ -101,7 +103,7 @@ describe("output", () => {
     ["cyclic", cyclic, "contains itself"],
     ["bigint", { n: 1n }, "1n"],
     ["map", new Map([[1, 2]]), "Map(1)"],
-    ["unreadable", { unreadable }, "revoked"],
+    ["unreadable", { unreadable }, "cannot be shown"],
   ])("a %s result is cut and marked", async (_name, value, shown) => {
     const outcome = await run(() => value);
     expect(outcome).toMatchObject({ outcome: "succeeded", resultCut: true, result: expect.stringContaining(shown) });
@@ -113,7 +115,15 @@ describe("output", () => {
     const thrown = [undefined, "text", { code: 7 }, Symbol("s"), Object.create(null), revoked, unreadable];
     const messages = await Promise.all(thrown.map(async (each) => (await fail(each)).error!.message));
     const unread = "The task threw a value that cannot be read";
-    expect(messages).toEqual(["undefined", "text", "{ code: 7 }", "Symbol(s)", "[Object: null prototype] {}", unread, unread]);
+    expect(messages).toEqual([
+      "undefined",
+      "text",
+      "{ code: 7 }",
+      "Symbol(s)",
+      "[Object: null prototype] {}",
+      unread,
+      unread,
+    ]);
   });
 
   test("a 100 KB error is cut and marked, and keeps its cause", async () => {
