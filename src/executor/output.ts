@@ -15,7 +15,7 @@ function startOf(text: string, length: number): string {
 }
 
 export function cut(text: string, limit: number): string {
-  return text.length <= limit ? text : startOf(text, limit - CUT_MARK.length) + CUT_MARK;
+  return text.length <= limit ? startOf(text, limit) : startOf(text, limit - CUT_MARK.length) + CUT_MARK;
 }
 
 function show(value: unknown): string {

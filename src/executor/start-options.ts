@@ -50,7 +50,8 @@ export const middlewareSchema = z.array(z.custom<Middleware<never>>(isFunction, 
 const optionsSchema = z.strictObject({
   name: nameSchema.default(DEFAULT_POOL),
   tasks: z.custom<Tasks>((value) => typeof value === "object" && value !== null, "must be a list of tasks or a module"),
-  secret: texts.optional(),
+  // Custom, because the usual message shows the value.
+  secret: z.custom<string | string[]>((value) => texts.safeParse(value).success, "must be text").optional(),
   concurrency: z.int().min(1).max(1_000_000).default(DEFAULT_CONCURRENCY),
   scheduler: texts.optional(),
   registry: z.string().startsWith("zookeeper://", "must look like zookeeper://host:2181").optional(),

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { acceptLinks } from "../link/accept.js";
 import type { Party } from "../link/handshake.js";
 import { BuiltInRegistry } from "../registry/built-in.js";
@@ -21,6 +22,9 @@ export interface RunningExecutor {
   /** Refuses new work, lets running tasks finish within the drain timeout, and delivers their results. */
   stop(): Promise<void>;
 }
+
+/** After this a start goes on without ZooKeeper, and registers when it can. */
+const REGISTRY_PATIENCE = 5000;
 
 /** Starts an executor. It does not wait for a scheduler that is down, but fails if one refuses its secret or cluster. */
 export async function startExecutor<Context = AppContext>(
@@ -78,7 +82,7 @@ export async function startExecutor<Context = AppContext>(
       const registration = registerExecutor({ url: registry, cluster, auth, logger, pool, address: address! });
       deregister = () => registration.stop();
       releases.push(deregister);
-      await registration.ready;
+      await Promise.race([registration.ready, sleep(REGISTRY_PATIENCE, undefined, { ref: false })]);
     }
 
     const stop = async (): Promise<void> => {

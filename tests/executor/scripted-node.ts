@@ -1,10 +1,11 @@
+import { readFileSync } from "node:fs";
 import { expect, onTestFinished } from "vitest";
 import { Executor, type ExecutorOptions } from "../../src/executor/executor.js";
 import type { Channel } from "../../src/link/channel.js";
 import type { Dispatch, ExecutorMessage, NodeMessage } from "../../src/link/messages.js";
 import { pipe } from "../../src/link/pipe.js";
 import { SystemClock } from "../../src/runtime/clock.js";
-import { keptLogger } from "../link/support.js";
+import { keptLogger, startAcceptor } from "../link/support.js";
 
 /** A node that says what the test tells it to, and keeps what it hears. */
 export class ScriptedNode {
@@ -92,3 +93,35 @@ export async function setUp(options: Partial<ExecutorOptions> & Pick<ExecutorOpt
 }
 
 export const range = (count: number, from = 1) => Array.from({ length: count }, (_, i) => from + i);
+
+export const PACKAGE = new URL("../../dist/index.js", import.meta.url).href;
+
+/** A listener that makes a scripted node of each link. */
+export async function startScriptedCluster(options: Parameters<typeof startAcceptor>[0] = {}) {
+  const nodes: ScriptedNode[] = [];
+  const id = crypto.randomUUID();
+  const acceptor = await startAcceptor({ ...options, onChannel: (channel) => nodes.push(new ScriptedNode(channel, id)) });
+  const stop = async () => {
+    const closed = acceptor.close();
+    for (const node of nodes) node.channel.close("the node is stopping");
+    await closed;
+  };
+  onTestFinished(stop);
+  const linked = async (index = 0) => {
+    await expect.poll(() => nodes[index]).toBeDefined();
+    nodes[index].acknowledging = true;
+    await nodes[index].claim([0, 1]);
+    return nodes[index];
+  };
+  return { ...acceptor, nodes, linked, stop };
+}
+
+/** An orphan may stay a zombie where nothing reaps it. */
+export function isAlive(pid: number) {
+  try {
+    process.kill(pid, 0);
+    return process.platform !== "linux" || !readFileSync(`/proc/${pid}/stat`, "utf8").includes(") Z ");
+  } catch {
+    return false;
+  }
+}

@@ -4,6 +4,7 @@ import { readFileSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { WebSocket, WebSocketServer } from "ws";
+import { Transcript } from "../../src/link/handshake.js";
 import { pipe } from "../../src/link/pipe.js";
 import { parseSecrets } from "../../src/link/secret.js";
 import { listen } from "../../src/runtime/listener.js";
@@ -231,4 +232,11 @@ describe("a dialler", () => {
     dialling.links[1].channel.close("done");
     await expect.poll(() => sockets[3].destroyed).toBe(true);
   });
+});
+
+test("the protocol's page gives a true example of a proof", () => {
+  const hello = { versions: [1], role: "executor", cluster: "default", address: "127.0.0.1:7420", nonce: "a".repeat(32) };
+  const challenge = { version: 1, role: "node", nonce: "b".repeat(32) };
+  const { proof } = new Transcript(["0123456789abcdef"], hello as never, challenge as never).sign({ type: "proof" });
+  expect(readFileSync("docs/protocol.md", "utf8")).toContain(proof);
 });

@@ -1,0 +1,113 @@
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import com.sun.net.httpserver.HttpExchange;
+import com.sun.net.httpserver.HttpServer;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.security.MessageDigest;
+import java.time.Instant;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.Executors;
+import java.util.concurrent.atomic.AtomicInteger;
+
+/** Serves existing Java jobs to Carillon's httpTask, each at POST /jobs/NAME. */
+public final class Adapter {
+  /** Takes the run's data as JSON text, and returns its result as JSON text. */
+  public interface Job {
+    String run(String data, Instant scheduledAt) throws Exception;
+  }
+
+  private record Answer(int status, String body) {}
+
+  private static final int SUCCESSES_REMEMBERED = 10_000;
+  private static final int LONGEST_DATA = 1024 * 1024;
+
+  private final Map<String, Job> jobs;
+  private final byte[] authorization;
+  private final Map<String, CompletableFuture<Answer>> runs = new ConcurrentHashMap<>();
+  private final Map<String, Boolean> successes =
+      new LinkedHashMap<>() {
+        @Override
+        protected boolean removeEldestEntry(Map.Entry<String, Boolean> eldest) {
+          if (size() <= SUCCESSES_REMEMBERED) return false;
+          runs.remove(eldest.getKey());
+          return true;
+        }
+      };
+
+  public Adapter(Map<String, Job> jobs, String token) {
+    if (token == null || token.length() < 16) {
+      throw new IllegalArgumentException("The token must have at least 16 characters");
+    }
+    this.jobs = jobs;
+    this.authorization = ("Bearer " + token).getBytes(UTF_8);
+  }
+
+  /** Listens on loopback, for an executor on the same host. */
+  public HttpServer listen(int port) throws IOException {
+    HttpServer server = HttpServer.create(new InetSocketAddress(InetAddress.getLoopbackAddress(), port), 0);
+    server.setExecutor(Executors.newCachedThreadPool());
+    server.createContext("/jobs/", this::handle);
+    server.start();
+    return server;
+  }
+
+  private void handle(HttpExchange exchange) throws IOException {
+    try (exchange) {
+      Answer answer = answer(exchange);
+      byte[] body = answer.body().getBytes(UTF_8);
+      String type = answer.status() == 200 ? "application/json" : "text/plain";
+      exchange.getResponseHeaders().set("Content-Type", type + "; charset=utf-8");
+      exchange.sendResponseHeaders(answer.status(), body.length);
+      exchange.getResponseBody().write(body);
+    }
+  }
+
+  private Answer answer(HttpExchange exchange) throws IOException {
+    var headers = exchange.getRequestHeaders();
+    byte[] given = String.valueOf(headers.getFirst("Authorization")).getBytes(UTF_8);
+    if (!MessageDigest.isEqual(authorization, given)) return new Answer(401, "The token is wrong");
+    String name = exchange.getRequestURI().getPath().substring("/jobs/".length());
+    Job job = jobs.get(name);
+    if (job == null) return new Answer(404, "There is no job named " + name);
+    String runId = headers.getFirst("Idempotency-Key");
+    if (runId == null || !exchange.getRequestMethod().equals("POST")) {
+      return new Answer(400, "Expected a POST with an Idempotency-Key");
+    }
+    byte[] data = exchange.getRequestBody().readNBytes(LONGEST_DATA + 1);
+    if (data.length > LONGEST_DATA) return new Answer(413, "The data is too large");
+
+    // A retry whose first request is still at work, or whose answer was lost, gets that request's answer.
+    String key = name + " " + runId + " " + headers.getFirst("Carillon-Part");
+    var own = new CompletableFuture<Answer>();
+    var earlier = runs.putIfAbsent(key, own);
+    if (earlier != null) return earlier.join();
+    try {
+      String result = job.run(new String(data, UTF_8), Instant.parse(headers.getFirst("Carillon-Scheduled-At")));
+      own.complete(new Answer(200, String.valueOf(result)));
+      synchronized (successes) {
+        successes.put(key, true);
+      }
+    } catch (Throwable failure) {
+      runs.remove(key);
+      own.complete(new Answer(500, failure.toString()));
+    }
+    return own.join();
+  }
+
+  public static void main(String[] args) throws IOException {
+    var settlements = new AtomicInteger();
+    Job settle =
+        (data, scheduledAt) -> {
+          if (data.equals("{}")) throw new IllegalStateException("Nothing to settle");
+          return "{\"settlement\":" + settlements.incrementAndGet() + ",\"of\":" + data + "}";
+        };
+    var adapter = new Adapter(Map.of("settle", settle), System.getenv("ADAPTER_TOKEN"));
+    HttpServer server = adapter.listen(args.length > 0 ? Integer.parseInt(args[0]) : 8080);
+    System.out.println("Listening on port " + server.getAddress().getPort());
+  }
+}

@@ -1,0 +1,116 @@
+import { text } from "node:stream/consumers";
+import { afterEach, describe, expect, onTestFinished, test, vi } from "vitest";
+import { httpTask } from "../../src/executor/http-task.js";
+import { shellTask } from "../../src/executor/shell-task.js";
+import { loadTasksFile } from "../../dist/executor/tasks-file.js";
+import { listen } from "../../src/runtime/listener.js";
+import { runTask } from "../../src/testing/run-task.js";
+import { SECRET } from "../link/support.js";
+import { TestProcess } from "../support/process.js";
+import { programPath } from "../support/programs.js";
+import { describeWith } from "../support/stores.js";
+import { isAlive, setUp } from "./scripted-node.js";
+
+afterEach(() => vi.unstubAllEnvs());
+
+describe("shellTask", () => {
+  test("data stays text, and the executor's secret is withheld", async () => {
+    vi.stubEnv("CARILLON_SECRET", SECRET);
+    const data = `$(echo no); '账单' "x"`;
+    const command = 'printf "%s\\n" "$1" "$WORD" "$CARILLON_DATA" "[$CARILLON_SECRET]"; cat';
+    const echo = shellTask<string>("echo", { command, args: (word) => [word], env: (WORD) => ({ WORD }) });
+    const { log, result } = await runTask(echo, { data });
+    const json = JSON.stringify(data);
+    expect(log.map(({ text }) => text)).toEqual([data, data, json, "[]", json]);
+    expect(result).toBe(json);
+  });
+
+  test("takes the largest data, and bounds a line without an end", async () => {
+    const { log, outcome } = await runTask(shellTask("cat", { command: ["cat"] }), { data: "x".repeat(250_000) });
+    expect([outcome, log.length]).toEqual(["succeeded", 1]);
+    expect(log[0].text).toMatch(/x… \[cut\]$/);
+  });
+
+  test.each([
+    ["echo disk full >&2; exit 3", "The command exited with code 3: disk full"],
+    [["no-such-program"], "Could not start no-such-program"],
+  ])("explains the failure of %j", async (command, message) => {
+    expect((await runTask(shellTask("t", { command }))).error!.message).toContain(message);
+  });
+
+  test("cancelling ends the whole group, even if it ignores SIGTERM", async () => {
+    const stubborn = shellTask("t", { command: 'trap "" TERM; sleep 600 & echo $!; wait', killAfter: "50ms" });
+    const { node } = await setUp({ tasks: [stubborn] });
+    node.run("t", 1);
+    await expect.poll(() => node.updates.at(-1)?.log).toHaveLength(1);
+    const pid = Number(node.updates.at(-1)!.log![0][2]);
+    expect(isAlive(pid)).toBe(true);
+    node.send({ type: "stop", shard: 0, fence: 1, reason: "cancelled" });
+    expect((await node.result(1)).outcome).toBe("cancelled");
+    await expect.poll(() => isAlive(pid)).toBe(false);
+  });
+
+  test("what it leaves in the background ends with it", async () => {
+    const { result } = await runTask(shellTask("t", { command: "sleep 600 & echo $!" }));
+    expect(result).toMatch(/^\d+$/);
+    await expect.poll(() => isAlive(Number(result))).toBe(false);
+  });
+});
+
+describe("httpTask", () => {
+  async function service() {
+    const { server, url, close } = await listen({ address: "0" });
+    onTestFinished(close);
+    server.on("request", (request, response) => {
+      const status = Number(request.url!.match(/\/(\d+)/)?.[1] ?? 200);
+      if (request.url!.includes("silent")) return;
+      void text(request).then((body) => {
+        response.writeHead(status, { "content-type": "application/json", location: "/elsewhere" });
+        response.end(JSON.stringify({ url: request.url, key: request.headers["idempotency-key"], body }));
+      });
+    });
+    return httpTask<string>("call", { url: `${url}/base/?key=1`, path: (data) => [data] });
+  }
+
+  test("sends the data and the run's id, and cannot be led off its path", async () => {
+    const call = await service();
+    const { node } = await setUp({ tasks: [call] });
+    node.run("call", 1, { data: "../账?", job: "账单" });
+    expect((await node.result(1)).result).toEqual({ url: "/base/..%2F%E8%B4%A6%3F?key=1", key: "r1", body: '"../账?"' });
+    expect(await runTask(call, { data: ".." })).toMatchObject({ outcome: "failed", permanent: true });
+  });
+
+  test.each([
+    ["302", true],
+    ["400", true],
+    ["429", undefined],
+    ["503", undefined],
+  ])("status %s fails, permanently: %s", async (data, permanent) => {
+    const outcome = await runTask(await service(), { data });
+    expect(outcome).toMatchObject({ permanent, error: { message: expect.stringContaining(`status ${data}`) } });
+  });
+
+  test("a timeout ends the request", async () => {
+    expect((await runTask(await service(), { data: "silent", timeout: 20 })).outcome).toBe("timed-out");
+  });
+});
+
+describeWith(["java"], "the Java adapter", () => {
+  test("runs a job once for each run id, and passes on its failure", async () => {
+    vi.stubEnv("ADAPTER_TOKEN", SECRET);
+    const java = new TestProcess(programPath("java"), ["examples/java-adapter/Adapter.java", "0"]);
+    onTestFinished(async () => {
+      await java.kill();
+    });
+    const url = `http://127.0.0.1:${(await java.waitFor(/port (\d+)\s/))[1]}`;
+    vi.stubEnv("ADAPTER_URL", url);
+    const { node } = await setUp({ ...(await loadTasksFile("examples/java-adapter/tasks.ts")), concurrency: 1 });
+    node.run("settle", [1, 2], { id: "same", data: "东" });
+    node.run("settle", 3, { data: 1 });
+    node.run("settle", 4);
+    expect((await node.result(4)).error!.message).toContain("status 500: java.lang.IllegalStateException: Nothing");
+    const once = { settlement: 1, of: "东" };
+    expect(node.results.map(({ result }) => result)).toEqual([once, once, { settlement: 2, of: 1 }, undefined]);
+    expect((await fetch(`${url}/jobs/settle`, { method: "POST" })).status).toBe(401);
+  });
+});

@@ -1,0 +1,52 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { startNode, tempDir } from "../support/process.js";
+
+const MODULE = new URL("../../dist/executor/tasks-file.js", import.meta.url).href;
+
+/** In a process of its own, since the test runner has its own way with modules. */
+async function load(name: string, files: Record<string, string>) {
+  const cwd = tempDir();
+  for (const [file, text] of Object.entries(files)) writeFileSync(join(cwd, file), text);
+  const script = `import { loadTasksFile } from "${MODULE}";
+    await loadTasksFile("${name}").then(
+      ({ tasks, middleware, context }) => console.log(tasks.map((t) => t.name).join(), middleware.length, context),
+      (error) => console.log(error.name, error.message));`;
+  return (await startNode(["--input-type=module", "-e", script], { cwd }).exited).output.trim();
+}
+
+const ESM = `import { task } from "carillon";
+  export const a = task("a", () => {}); export const middleware = [(run, next) => next()]; export const context = 7;`;
+const CJS = `const { task } = require("carillon");
+  module.exports = { a: task("a", () => {}), middleware: (run, next) => next(), context: 7 };`;
+
+test.each([
+  ["tasks.ts", { "tasks.ts": `\uFEFFenum Kind { One }\r\n${ESM}\nawait 0; export default a;` }],
+  ["tasks.mjs", { "tasks.mjs": ESM }],
+  ["tasks.js", { "tasks.js": `export * from "./inner.js";`, "inner.js": ESM, "package.json": '{"type":"module"}' }],
+  ["index.ts", { "index.ts": `export * from "./inner.js";`, "inner.ts": ESM }],
+  ["tasks.cjs", { "tasks.cjs": CJS }],
+  ["plain.js", { "plain.js": CJS }],
+])("loads %s where the package is not installed", async (name, files) => expect(await load(name, files)).toBe("a 1 7"));
+
+test.each([
+  [undefined, /no such file/],
+  ["export const = 1", /Unexpected token[^]*tasks\.ts:1/],
+  ["export const a = 1", /exports no task/],
+  [`${ESM} export const b = task("a", () => {});`, /Two tasks are named "a"/],
+  ['import "not-installed";', /Cannot find module 'not-installed'/],
+])("explains what is wrong with %j", async (text, message) => {
+  const output = await load("tasks.ts", text === undefined ? {} : { "tasks.ts": text });
+  expect(output).toMatch(/^CarillonError Cannot load the tasks file tasks.ts: /);
+  expect(output).toMatch(message);
+});
+
+test("stray errors are logged and the process goes on", async () => {
+  const script = `import { containStrayErrors } from "${MODULE}";
+    containStrayErrors({ error: (fields) => console.log(fields.error.message) });
+    Promise.reject("rejected");
+    setTimeout(() => { setTimeout(() => console.log("alive")); throw new Error("thrown"); });`;
+  const exit = await startNode(["--input-type=module", "-e", script]).exited;
+  expect([exit.code, exit.output.trim().split("\n").sort()]).toEqual([0, ["alive", "rejected", "thrown"]]);
+});

@@ -1,0 +1,38 @@
+import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { expect, test } from "vitest";
+import { TestProcess, tempDir } from "../support/process.js";
+
+const PROGRAM = `
+import { httpTask, shellTask, startExecutor, task, type Task, type TaskInput } from "carillon";
+import { z } from "zod";
+
+declare module "carillon" {
+  interface AppContext { bucket: string }
+}
+const schema = z.object({ n: z.string().transform(Number) });
+const typed = task("typed", { schema, every: "1s" }, async ({ data, context }) => data.n.toFixed() + context.bucket);
+const shell = shellTask("shell", { schema, command: ["true"], args: ({ n }) => [n.toFixed()] });
+const web = httpTask("web", { schema, url: "http://host", path: ({ n }) => [n.toFixed()] });
+const own = task<{ id: number }, number, { rate: number }>("own", ({ data, context }) => data.id * context.rate);
+export const result: Task<{ n: string }, string> = typed;
+export const input: TaskInput<typeof typed> & TaskInput<typeof shell> & TaskInput<typeof web> = { n: "1" };
+// @ts-expect-error: the scheduling side gives the schema's input
+export const output: TaskInput<typeof typed> = { n: 1 };
+// @ts-expect-error: no such member
+task("t", ({ context }) => context.other);
+// @ts-expect-error: no such option
+task("t", { chron: "* * * * *" }, () => {});
+await startExecutor({ tasks: [typed, shell, web, own], context: { bucket: "b" }, middleware: [(run) => run.context.bucket] });
+`;
+
+test("schemas and the context give types to tasks and to whoever schedules them", async () => {
+  const cwd = tempDir();
+  mkdirSync(join(cwd, "node_modules"));
+  symlinkSync(resolve("."), join(cwd, "node_modules/carillon"));
+  for (const name of ["zod", "@types"]) symlinkSync(resolve("node_modules", name), join(cwd, "node_modules", name));
+  writeFileSync(join(cwd, "program.mts"), PROGRAM);
+  const flags = "--noEmit --strict --skipLibCheck --module nodenext --types node program.mts".split(" ");
+  const { code, output } = await new TestProcess(resolve("node_modules/.bin/tsc"), flags, { cwd }).exited;
+  expect({ code, output }).toEqual({ code: 0, output: "" });
+});
