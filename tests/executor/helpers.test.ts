@@ -59,8 +59,9 @@ describe("shellTask", () => {
 
 describe("httpTask", () => {
   async function service() {
-    const { server, url, close } = await listen({ address: "0" });
-    onTestFinished(close);
+    const listener = await listen({ address: "0" });
+    const { server, url } = listener;
+    onTestFinished(() => listener.close());
     server.on("request", (request, response) => {
       const status = Number(request.url!.match(/\/(\d+)/)?.[1] ?? 200);
       if (request.url!.includes("silent")) return;
@@ -76,7 +77,11 @@ describe("httpTask", () => {
     const call = await service();
     const { node } = await setUp({ tasks: [call] });
     node.run("call", 1, { data: "../账?", job: "账单" });
-    expect((await node.result(1)).result).toEqual({ url: "/base/..%2F%E8%B4%A6%3F?key=1", key: "r1", body: '"../账?"' });
+    expect((await node.result(1)).result).toEqual({
+      url: "/base/..%2F%E8%B4%A6%3F?key=1",
+      key: "r1",
+      body: '"../账?"',
+    });
     expect(await runTask(call, { data: ".." })).toMatchObject({ outcome: "failed", permanent: true });
   });
 

@@ -33,7 +33,11 @@ test("an isolated task has its log, progress, state and context, in a process th
   node.run("work", 1, { state: 21 });
   const first = await node.result(1);
   const pid = first.result as number;
-  expect(first).toMatchObject({ state: 42, progress: { fraction: 0.5 }, log: [[expect.any(Number), "info", `pid ${pid}`]] });
+  expect(first).toMatchObject({
+    state: 42,
+    progress: { fraction: 0.5 },
+    log: [[expect.any(Number), "info", `pid ${pid}`]],
+  });
   expect(pid).not.toBe(process.pid);
   node.run("work", 2, { state: 1, data: "refuse" });
   expect(await node.result(2)).toMatchObject({ permanent: true, state: 2, error: { name: "PermanentError" } });

@@ -33,6 +33,9 @@ describeWith(["python3"], "the Python executor", () => {
     second.run("add", 5);
     second.send({ type: "stop", shard: 0, fence: 2, reason: "cancelled" });
     expect((await python.exited).code).toBe(0);
-    expect(second.outcomes).toEqual([[5, "returned"], [2, "cancelled"]]);
+    expect(second.outcomes).toEqual([
+      [5, "returned"],
+      [2, "cancelled"],
+    ]);
   });
 });

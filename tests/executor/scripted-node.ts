@@ -100,7 +100,10 @@ export const PACKAGE = new URL("../../dist/index.js", import.meta.url).href;
 export async function startScriptedCluster(options: Parameters<typeof startAcceptor>[0] = {}) {
   const nodes: ScriptedNode[] = [];
   const id = crypto.randomUUID();
-  const acceptor = await startAcceptor({ ...options, onChannel: (channel) => nodes.push(new ScriptedNode(channel, id)) });
+  const acceptor = await startAcceptor({
+    ...options,
+    onChannel: (channel) => nodes.push(new ScriptedNode(channel, id)),
+  });
   const stop = async () => {
     const closed = acceptor.close();
     for (const node of nodes) node.channel.close("the node is stopping");

@@ -45,7 +45,9 @@ test.each([
 test("starts before its scheduler, and is ready once linked", async () => {
   const port = await freePort();
   const executor = await start({ scheduler: `127.0.0.1:${port}` });
-  expect([(await executor.get("/health/live")).status, (await executor.get("/health/ready")).status]).toEqual([200, 503]);
+  expect([(await executor.get("/health/live")).status, (await executor.get("/health/ready")).status]).toEqual([
+    200, 503,
+  ]);
   const node = await (await startScriptedCluster({ address: `${port}` })).linked();
   node.run("hello", 1);
   expect((await node.result(1)).result).toBe("hi");
@@ -102,7 +104,12 @@ describeWith(["zookeeper"], "with ZooKeeper", () => {
     onTestFinished(() => zooKeeper.stop());
     const executor = await start({ registry: zooKeeper.url, listen: "0", name: "firstExecutor" });
     let listed: string[] = [];
-    const watcher = watchExecutors({ url: zooKeeper.url, cluster: "default", logger: keptLogger(), onChange: (all) => (listed = all.map(({ address }) => address)) });
+    const watcher = watchExecutors({
+      url: zooKeeper.url,
+      cluster: "default",
+      logger: keptLogger(),
+      onChange: (all) => (listed = all.map(({ address }) => address)),
+    });
     onTestFinished(() => watcher.stop());
     await expect.poll(() => listed).toEqual([executor.address]);
     const node = await new Promise<ScriptedNode>((resolve) => {

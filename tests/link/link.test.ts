@@ -145,7 +145,8 @@ describe("the handshake", () => {
     expect(acceptor.links).toEqual([]);
   });
 
-  test("times out at both ends", async () => {
+  test("times out at both ends, while a link that is silent for as long stands", async () => {
+    const silent = await linked();
     const { client } = await rawClient();
     const mute = await listen({ address: "0" });
     onTestFinished(() => mute.close());
@@ -153,6 +154,7 @@ describe("the handshake", () => {
     const { failures } = startDialer([mute.url]);
     await once(client, "close");
     await expect.poll(() => failures[0]).toContain("timed out");
+    expect([silent.acceptor.links[0].closed, silent.dialling.links[0].closed]).toEqual([[], []]);
   });
 
   test("reports what does not speak the protocol", async () => {
@@ -235,7 +237,13 @@ describe("a dialler", () => {
 });
 
 test("the protocol's page gives a true example of a proof", () => {
-  const hello = { versions: [1], role: "executor", cluster: "default", address: "127.0.0.1:7420", nonce: "a".repeat(32) };
+  const hello = {
+    versions: [1],
+    role: "executor",
+    cluster: "default",
+    address: "127.0.0.1:7420",
+    nonce: "a".repeat(32),
+  };
   const challenge = { version: 1, role: "node", nonce: "b".repeat(32) };
   const { proof } = new Transcript(["0123456789abcdef"], hello as never, challenge as never).sign({ type: "proof" });
   expect(readFileSync("docs/protocol.md", "utf8")).toContain(proof);
