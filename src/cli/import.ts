@@ -1,0 +1,61 @@
+import { existsSync } from "node:fs";
+import { writeFile } from "node:fs/promises";
+import type { Command } from "commander";
+import { CarillonError, messageOf } from "../model/errors.js";
+
+interface Flags {
+  zone?: string;
+  executor?: string;
+  json?: boolean;
+  envOut?: string;
+  tasksOut?: string;
+  cutover?: string;
+  group?: string[];
+  profile?: string[];
+  tablePrefix?: string;
+  schedulerName?: string;
+}
+
+const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
+/** Never overwrites, since these files are made to be edited. */
+async function writeNew(path: string | undefined, text: string): Promise<void> {
+  if (path === undefined) return;
+  await writeFile(path, text, { flag: "wx" }).catch((error: unknown) => {
+    throw new CarillonError("invalid", `${path}: ${messageOf(error)}`);
+  });
+}
+
+async function importFromQuartz(sources: string[], flags: Flags): Promise<void> {
+  const existing = [flags.envOut, flags.tasksOut].find((path) => path !== undefined && existsSync(path));
+  if (existing) throw new CarillonError("conflict", `${existing} exists already; remove it, or name another file`);
+  const { importQuartz } = await import("../quartz/index.js");
+  const { formatJobsFile } = await import("../files/index.js");
+
+  const imported = await importQuartz(sources, { ...flags, groups: flags.group, profiles: flags.profile });
+  const variables = Object.entries(imported.environment).map(([name, value]) => `${name}=${value}\n`);
+  await writeNew(flags.envOut, variables.join(""));
+  await writeNew(flags.tasksOut, imported.tasks);
+  process.stdout.write(formatJobsFile(imported.file, flags.json ? "json" : "yaml"));
+  process.stderr.write(imported.report);
+}
+
+export function addImportCommand(program: Command): void {
+  program
+    .command("import")
+    .description("turn another scheduler's jobs into a jobs file")
+    .command("quartz")
+    .description("print a jobs file for Quartz's jobs, with a report on standard error")
+    .argument("<source...>", "the URL of Quartz's database, Quartz or Spring XML files, and .properties files")
+    .option("--zone <zone>", "the time zone of Quartz's host, for whatever has none of its own")
+    .option("--executor <pool>", "the pool that will run the jobs")
+    .option("--json", "print JSON instead of YAML")
+    .option("--env-out <file>", "write Quartz's settings as environment variables")
+    .option("--tasks-out <file>", "write a TypeScript tasks file to fill in")
+    .option("--cutover <time>", "give Carillon every instant from this one, and say how to stop Quartz there")
+    .option("--group <group>", "take only the jobs of this group (may be repeated)", collect)
+    .option("--scheduler-name <name>", "which scheduler to read, if the sources hold several")
+    .option("--table-prefix <prefix>", "which tables to read, if the database holds several sets")
+    .option("--profile <profile>", "an active Spring profile (may be repeated)", collect)
+    .action(importFromQuartz);
+}

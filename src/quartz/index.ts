@@ -1,0 +1,93 @@
+import { faultAt } from "../files/text.js";
+import { CarillonError } from "../model/errors.js";
+import { DEFAULT_GROUP, DEFAULT_POOL, nameSchema } from "../model/fields.js";
+import type { JobInput } from "../model/job.js";
+import type { JobsFile } from "../model/jobs-file.js";
+import { atField, validate } from "../model/validate.js";
+import { type Clock, SystemClock } from "../runtime/clock.js";
+import { parseInstant } from "../schedule/index.js";
+import { findZone } from "../schedule/zone-names.js";
+import { z } from "zod";
+import { convert } from "./convert.js";
+import { cutoverAdvice } from "./cutover.js";
+import type { HostZone } from "./model.js";
+import { environmentOf, tasksFile } from "./outputs.js";
+import { formatReport } from "./report.js";
+import { readSources } from "./sources/index.js";
+import { hasOffset } from "./sources/values.js";
+
+export interface ImportOptions {
+  /** The zone of Quartz's host. */
+  zone?: string | undefined;
+  executor?: string | undefined;
+  cutover?: string | undefined;
+  groups?: string[] | undefined;
+  profiles?: string[] | undefined;
+  tablePrefix?: string | undefined;
+  schedulerName?: string | undefined;
+  clock?: Pick<Clock, "now">;
+}
+
+export interface Imported {
+  file: JobsFile & { jobs: JobInput[] };
+  report: string;
+  /** Quartz's settings, as Carillon's environment variables. */
+  environment: Record<string, string>;
+  /** TypeScript with a stub for each task. */
+  tasks: string;
+}
+
+/** Reads a Quartz database's URL, Quartz or Spring XML, and .properties files. It writes to none of them. */
+export async function importQuartz(locations: string[], options: ImportOptions = {}): Promise<Imported> {
+  const { zone, executor: pool = DEFAULT_POOL, groups = [], profiles = [], clock = new SystemClock() } = options;
+  atField(["--zone"], () => findZone(zone));
+  validate(z.object({ "--executor": nameSchema }), { "--executor": pool });
+  const hostZone: HostZone = (what) => {
+    if (zone !== undefined) return zone;
+    const advice = "so Quartz reads it in its host's; say which that is with --zone, such as --zone Europe/Berlin";
+    throw new CarillonError("invalid", `${what} has no time zone, ${advice}`);
+  };
+  const cutover = options.cutover === undefined ? undefined : readCutover(options.cutover, zone);
+
+  const sources = await readSources(locations, {
+    ...options,
+    profiles: profiles.length > 0 ? profiles : ["default"],
+    hostZone,
+  });
+  const { settings, database } = sources;
+  const now = clock.now();
+  const conversion = convert(sources, groups, { now, cutover, pool, hostZone });
+  const schedulerName = database?.tables.scheduler ?? settings.schedulerName;
+  const environment = environmentOf(settings, schedulerName);
+  if (sources.jobs.length + conversion.notes.length + Object.keys(environment).length === 0) {
+    throw new CarillonError("invalid", "the sources hold no Quartz jobs or settings");
+  }
+  const variables = Object.entries(environment).map(([name, value]) => `${name}=${value}`);
+  if (variables.length > 0) {
+    conversion.notes.push({
+      text: `settings go in the environment, and --env-out writes them: ${variables.join(" ")}`,
+    });
+  }
+
+  const triggers = conversion.jobs.flatMap((job) => job.triggers);
+  const handover =
+    cutover === undefined
+      ? undefined
+      : { at: cutover, advice: cutoverAdvice(triggers, database?.tables, cutover, now) };
+  const jobs = conversion.jobs.map(({ job }) => ({
+    ...job,
+    group: job.group === DEFAULT_GROUP ? undefined : job.group,
+  }));
+  return {
+    file: { calendars: conversion.calendars, jobs },
+    report: formatReport(conversion, handover),
+    environment,
+    tasks: tasksFile(conversion.jobs),
+  };
+}
+
+function readCutover(text: string, zone: string | undefined): number {
+  const time = atField(["--cutover"], () => parseInstant(text, zone));
+  if (zone !== undefined || hasOffset(text)) return time;
+  throw faultAt("--cutover", `${text} has no offset; add one, such as Z or +08:00, or give --zone`);
+}

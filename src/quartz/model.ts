@@ -1,0 +1,102 @@
+/** What Quartz knows, in Quartz's own terms. Every source yields this, and nothing after it minds which one did. */
+import type { Json } from "../model/json.js";
+import type { CalendarSpec, INTERVAL_UNITS } from "../schedule/spec.js";
+
+export const QUARTZ_GROUP = "DEFAULT";
+export const FOR_EVER = -1;
+
+export interface Key {
+  group: string;
+  name: string;
+}
+
+export type DataMap = Record<string, Json>;
+
+interface Definition extends Key {
+  /** A file and line, or a table. */
+  where: string;
+  description?: string | undefined;
+  data: DataMap;
+  /** What reading it lost or assumed. */
+  notes: string[];
+}
+
+export interface QuartzJob extends Definition {
+  className: string;
+  /** Set when the job is one method of the class. */
+  method?: string;
+  /** Undefined when only an annotation on the class could tell. */
+  concurrent: boolean | undefined;
+  recover: boolean;
+}
+
+export type IntervalUnit = (typeof INTERVAL_UNITS)[number];
+
+/** Durations and times of day are milliseconds; days count from 1 for Sunday; a missing zone is the host's. */
+export type Timing =
+  | { kind: "cron"; expression: string; zone?: string | undefined }
+  | { kind: "simple"; interval: number; repeat: number }
+  | { kind: "daily"; from: number; to: number; interval: number; days: number[]; repeat: number; zone?: string }
+  | {
+      kind: "calendarInterval";
+      every: number;
+      unit: IntervalUnit;
+      zone?: string | undefined;
+      keepsHour?: boolean;
+      skipsMissingHour?: boolean;
+    };
+
+export interface QuartzTrigger extends Definition {
+  job: Key;
+  timing: Timing;
+  /** Without it, Quartz counts from `startDelay` after each start of the application. */
+  start?: number | undefined;
+  startDelay?: number | undefined;
+  end?: number | undefined;
+  priority: number;
+  /** The value of one of Quartz's constants, or its name. */
+  misfire: number | string;
+  calendar?: string | undefined;
+  /** Only a database knows where a trigger stands. */
+  progress?: { next: number; timesFired: number; paused: boolean };
+}
+
+/** One calendar of a chain of base calendars. A time is excluded if any of them excludes it. */
+export interface CalendarLayer {
+  zone: string;
+  specs: CalendarSpec[];
+  /** Quartz's daily calendar, unless inverted, excludes the first and last millisecond of every day too. */
+  excludesMidnight?: boolean;
+}
+
+/** A line of the report. `group` is the group of the job that it concerns, if it concerns one. */
+export interface Note {
+  text: string;
+  group?: string;
+}
+
+export interface Definitions {
+  jobs: QuartzJob[];
+  triggers: QuartzTrigger[];
+  notes: Note[];
+}
+
+/** Returns the zone of Quartz's host, or stops the import with a message saying that `what` needs it. */
+export type HostZone = (what: string) => string;
+
+/** Something that Quartz can hold and Carillon cannot. It is left out and reported, and the import goes on. */
+export class Unsupported extends Error {}
+
+export const labelOf = ({ group, name }: Key): string => `${group}.${name}`;
+export const idOf = ({ group, name }: Key): string => JSON.stringify([group, name]);
+
+/** Runs `work`; if that meets something unsupported, notes that `subject` is left out. */
+export function orLeaveOut<T>(notes: Note[], subject: string, group: string | undefined, work: () => T): T | undefined {
+  try {
+    return work();
+  } catch (error) {
+    if (!(error instanceof Unsupported)) throw error;
+    notes.push({ group, text: `${subject} is left out: ${error.message}` });
+    return undefined;
+  }
+}

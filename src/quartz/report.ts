@@ -1,0 +1,74 @@
+import type { Conversion, MovedJob, MovedTrigger } from "./convert.js";
+import { formatInstant } from "./java/time.js";
+import { labelOf } from "./model.js";
+
+const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;
+
+/** Names come from elsewhere, and must not be able to break a line or steer a terminal. */
+const printable = (text: string): string =>
+  text.replace(/\p{Cc}/gu, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`);
+
+function section(title: string, lines: string[]): string[] {
+  return lines.length > 0 ? ["", title, ...[...new Set(lines)].map((line) => `  - ${printable(line)}`)] : [];
+}
+
+/** What is said once for all the jobs that share a class, a task or a registry. */
+function remarksOnJobs(jobs: MovedJob[]): string[] {
+  const classOfTask = new Map<string, string>();
+  return jobs.flatMap(({ source: { className, concurrent, method }, job, registry }) => {
+    const lines: string[] = [];
+    const task = `task ${job.task} of pool ${job.executor}`;
+    const other = classOfTask.get(task) ?? className;
+    classOfTask.set(task, other);
+    if (other !== className) lines.push(`${task} stands for both ${other} and ${className}; rename one`);
+    if (concurrent === undefined) {
+      lines.push(
+        `${className}: overlap is allow; make it wait if the class has @DisallowConcurrentExecution or is a StatefulJob`,
+      );
+    }
+    if (!method && className.includes("MethodInvoking")) {
+      lines.push(`${task} does not say which method it calls; add the Spring XML to the sources`);
+    }
+    if (registry) lines.push(`pool ${job.executor} is found through ZooKeeper at ${registry}; give that to --registry`);
+    return lines;
+  });
+}
+
+function describeDifference({ source, difference }: MovedTrigger): string[] {
+  if (!difference) return [];
+  const { quartz, carillon, cause } = difference;
+  const [first, second] = quartz < carillon ? ["Quartz", "Carillon"] : ["Carillon", "Quartz"];
+  const later = Math.max(quartz, carillon);
+  const otherwise = later === Infinity ? "not again within the year" : `next at ${formatInstant(later)}`;
+  const why = cause ? ` (${cause})` : "";
+  return [
+    `trigger ${labelOf(source)}: ${first} fires at ${formatInstant(Math.min(quartz, carillon))}, ${second} ${otherwise}${why}`,
+  ];
+}
+
+export function formatReport(
+  { calendars, jobs, notes }: Conversion,
+  cutover?: { at: number; advice: string[] },
+): string {
+  const triggers = jobs.flatMap((job) => job.triggers);
+  const remarks = (kind: string, all: (MovedJob | MovedTrigger)[]): string[] =>
+    all.flatMap(({ source, notes: own }) => own.map((text) => `${kind} ${labelOf(source)}: ${text}`));
+  const differences = triggers.flatMap(describeDifference);
+  const paused = triggers.filter(({ source }) => source.progress?.paused).length;
+  const lines = [
+    `Imported ${counted(jobs.length, "job")}, ${counted(triggers.length, "trigger")}${paused ? ` (${paused} paused)` : ""} ` +
+      `and ${counted(Object.keys(calendars).length, "calendar")}.`,
+    ...section("Not carried over, or to be checked:", [
+      ...notes.map(({ text }) => text),
+      ...remarks("job", jobs),
+      ...remarks("trigger", triggers),
+      ...remarksOnJobs(jobs),
+    ]),
+    ...section("Fires that will differ from Quartz's in the coming year, with the first of each:", differences),
+    ...(differences.length === 0 && triggers.length > 0
+      ? ["", "No fire in the coming year differs from Quartz's."]
+      : []),
+    ...(cutover ? ["", `Carillon takes every instant from ${formatInstant(cutover.at)}.`, ...cutover.advice] : []),
+  ];
+  return `${lines.join("\n")}\n`;
+}

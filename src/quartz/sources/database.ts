@@ -1,0 +1,158 @@
+/** Reads the tables of Quartz 2's JDBC job store. */
+import { INTERVAL_UNITS } from "../../schedule/spec.js";
+import { readJobData } from "../java/data.js";
+import { DAY, HOUR, MINUTE, SECOND } from "../../schedule/civil.js";
+import { ianaZone } from "../java/time.js";
+import {
+  type Definitions,
+  FOR_EVER,
+  idOf,
+  type Key,
+  labelOf,
+  type Note,
+  orLeaveOut,
+  type QuartzJob,
+  type QuartzTrigger,
+  type Timing,
+  Unsupported,
+} from "../model.js";
+import { type DatabaseAddress, inSnapshot, type Row } from "./connection.js";
+import { findTables, literal, type TableChoice, type Tables } from "./tables.js";
+
+export interface Database extends Definitions {
+  tables: Tables;
+  /** Serialized, by name. */
+  calendars: Map<string, Buffer>;
+}
+
+const textOf = (value: unknown): string | undefined => (value as string | null) || undefined;
+/** PostgreSQL has booleans. MySQL has one character, which drivers have filled in several ways. */
+const flagOf = (value: unknown): boolean => /^[1ty]/i.test(String(value)) || (Buffer.isBuffer(value) && value[0] === 1);
+/** Quartz writes 0 or -1 for no time. */
+const timeOf = (value: unknown): number | undefined => (Number(value) > 0 ? Number(value) : undefined);
+const zoneOf = (id: unknown): string | undefined => (id ? ianaZone(id as string) : undefined);
+const jobKey = (row: Row): Key => ({ group: row.job_group as string, name: row.job_name as string });
+const triggerKey = (row: Row): Key => ({ group: row.trigger_group as string, name: row.trigger_name as string });
+
+function readJob(row: Row, where: string): QuartzJob {
+  const notes: string[] = [];
+  if (flagOf(row.is_update_data)) {
+    notes.push(
+      "Quartz saves its data after each run (@PersistJobDataAfterExecution); here the data stays as it is now",
+    );
+  }
+  return {
+    ...jobKey(row),
+    where,
+    description: textOf(row.description),
+    className: row.job_class_name as string,
+    concurrent: !flagOf(row.is_nonconcurrent),
+    recover: flagOf(row.requests_recovery),
+    data: readJobData(row.job_data as Buffer | null, notes),
+    notes,
+  };
+}
+
+const DAILY_UNITS: Record<string, number> = { SECOND, MINUTE, HOUR };
+
+function dailyTiming(row: Row): Timing {
+  const numbers = (list: unknown): number[] => textOf(list)?.split(",").filter(Boolean).map(Number) ?? [];
+  const window = numbers(row.str_prop_3);
+  const timeAt = (i: number): number => ((window[i]! * 60 + window[i + 1]!) * 60 + window[i + 2]!) * 1000;
+  const days = numbers(row.str_prop_2);
+  const timing = {
+    from: window.length >= 3 ? timeAt(0) : 0,
+    to: window.length >= 6 ? timeAt(3) : DAY - 1000,
+    interval: Number(row.int_prop_1) * DAILY_UNITS[row.str_prop_1 as string]!,
+    repeat: Number(row.long_prop_1 ?? FOR_EVER),
+  };
+  if (Object.values(timing).some(Number.isNaN)) throw new Unsupported("its daily window cannot be read");
+  return { kind: "daily", ...timing, days: days.length > 0 ? days.sort((a, b) => a - b) : [1, 2, 3, 4, 5, 6, 7] };
+}
+
+function readTiming(type: unknown, row: Row | undefined): Timing {
+  if (type === "BLOB") throw new Unsupported("it is of a custom class, whose fire times only that class knows");
+  if (!row) throw new Unsupported(`the row with its schedule (of type ${String(type)}) is missing`);
+  if (type === "CRON")
+    return { kind: "cron", expression: row.cron_expression as string, zone: zoneOf(row.time_zone_id) };
+  if (type === "SIMPLE")
+    return { kind: "simple", interval: Number(row.repeat_interval), repeat: Number(row.repeat_count) };
+  if (type === "DAILY_I") return dailyTiming(row);
+  const unit = INTERVAL_UNITS.find((each) => each.toUpperCase() === row.str_prop_1);
+  if (type !== "CAL_INT" || !unit) throw new Unsupported(`its type ${String(type)} is not one of Quartz's own`);
+  return {
+    kind: "calendarInterval",
+    every: Number(row.int_prop_1),
+    unit,
+    zone: zoneOf(row.str_prop_2),
+    keepsHour: flagOf(row.bool_prop_1),
+    skipsMissingHour: flagOf(row.bool_prop_2),
+  };
+}
+
+function readTrigger(row: Row, detail: Row | undefined, where: string): QuartzTrigger {
+  const state = row.trigger_state as string;
+  const next = timeOf(row.next_fire_time);
+  if (next === undefined || state === "COMPLETE" || state === "DELETED") throw new Unsupported("it has no fires left");
+  if (row.trigger_group === "RECOVERING_JOBS") throw new Unsupported("it is Quartz's own recovery of a lost run");
+  const notes = state === "ERROR" ? ["Quartz has stopped it with an error, so it starts paused"] : [];
+  return {
+    ...triggerKey(row),
+    where,
+    job: jobKey(row),
+    description: textOf(row.description),
+    timing: readTiming(row.trigger_type, detail),
+    start: Number(row.start_time),
+    end: timeOf(row.end_time),
+    priority: Number(row.priority),
+    misfire: Number(row.misfire_instr),
+    calendar: textOf(row.calendar_name),
+    data: readJobData(row.job_data as Buffer | null, notes),
+    progress: {
+      next,
+      timesFired: Number(detail?.times_triggered ?? detail?.int_prop_2 ?? 0),
+      paused: state.startsWith("PAUSED") || state === "ERROR",
+    },
+    notes,
+  };
+}
+
+/** Databases sort text in different ways, and the same scheduler must give the same file. */
+function sorted(rows: Row[], keyOf: (row: Row) => Key): Row[] {
+  const keyed = rows.map((row) => ({ row, id: idOf(keyOf(row)) }));
+  return keyed.sort((a, b) => (a.id < b.id ? -1 : 1)).map(({ row }) => row);
+}
+
+export function readDatabase(address: DatabaseAddress, choice: TableChoice): Promise<Database> {
+  return inSnapshot(address, async (snapshot) => {
+    const tables = await findTables(snapshot, address, choice);
+    const rowsOf = (table: string): Promise<Row[]> =>
+      snapshot.query(
+        `SELECT * FROM ${tables.name(table)} WHERE SCHED_NAME = ${literal(tables.scheduler, tables.dialect)}`,
+      );
+    const notes: Note[] = [];
+
+    const jobs = sorted(await rowsOf("JOB_DETAILS"), jobKey).flatMap((row) => {
+      const key = jobKey(row);
+      return orLeaveOut(notes, `job ${labelOf(key)}`, key.group, () => readJob(row, address.label)) ?? [];
+    });
+
+    const details = new Map<string, Row>();
+    for (const table of ["CRON_TRIGGERS", "SIMPLE_TRIGGERS", "SIMPROP_TRIGGERS"]) {
+      for (const row of await rowsOf(table)) details.set(idOf(triggerKey(row)), row);
+    }
+    const triggers = sorted(await rowsOf("TRIGGERS"), triggerKey).flatMap((row) => {
+      const key = triggerKey(row);
+      const read = (): QuartzTrigger => readTrigger(row, details.get(idOf(key)), address.label);
+      return orLeaveOut(notes, `trigger ${labelOf(key)}`, jobKey(row).group, read) ?? [];
+    });
+
+    for (const { trigger_group: group } of await rowsOf("PAUSED_TRIGGER_GRPS")) {
+      notes.push({
+        text: `trigger group ${String(group)} is paused: its triggers start paused, but later ones will not`,
+      });
+    }
+    const calendars = (await rowsOf("CALENDARS")).map((row) => [row.calendar_name, row.calendar] as [string, Buffer]);
+    return { tables, jobs, triggers, notes, calendars: new Map(calendars) };
+  });
+}

@@ -1,0 +1,130 @@
+/** Reads quartz.properties, and what Spring's SchedulerFactoryBean lays over it. */
+import { basename } from "node:path";
+import type { Properties, Setting } from "../../files/properties.js";
+import { faultAt } from "../../files/text.js";
+import { suggest } from "../../model/validate.js";
+import type { Note } from "../model.js";
+import { type DatabaseAddress, parseAddress } from "./connection.js";
+import { integerOf } from "./values.js";
+
+type Login = Record<"url" | "user" | "password", Setting | undefined>;
+
+export interface SpringSettings {
+  properties: Properties;
+  /** It takes more properties from a file. */
+  loadsFile: boolean;
+  name: string | undefined;
+  beanName: string | undefined;
+  hasOwnThreads: boolean;
+  autoStartup: boolean | undefined;
+  /** Seconds. */
+  startupDelay: number | undefined;
+  dataSource: (() => Login) | undefined;
+}
+
+export interface Settings {
+  /** The name that was set, and the one that Spring's bean gives otherwise. */
+  schedulerName: string | undefined;
+  beanName: string | undefined;
+  threads: number | undefined;
+  /** Milliseconds. */
+  misfireThreshold: number | undefined;
+  startDelay: number | undefined;
+  autoStartup: boolean | undefined;
+  tablePrefix: string | undefined;
+  /** Set if Quartz keeps its jobs in a database. Gives undefined if only the application knows which. */
+  database: (() => DatabaseAddress | undefined) | undefined;
+  notes: Note[];
+}
+
+const PREFIX = "org.quartz.";
+const KEYS = {
+  name: "scheduler.instanceName",
+  threads: "threadPool.threadCount",
+  threshold: "jobStore.misfireThreshold",
+  store: "jobStore.class",
+  dataSource: "jobStore.dataSource",
+  tablePrefix: "jobStore.tablePrefix",
+};
+/** RAMJobStore's own default, which holds whenever Quartz is given any properties that do not set one. */
+const RAM_THRESHOLD = 5000;
+const JDBC_THRESHOLD = 60_000;
+const SPRING_THREADS = 10;
+
+/** Quartz's own keys, which Spring Boot files put behind a prefix. */
+function quartzKeys(properties: Properties): Properties {
+  const own: Properties = new Map();
+  for (const [key, setting] of properties) {
+    const bare = key.replace(/^spring\.quartz\.properties\./, "");
+    if (bare.startsWith(PREFIX)) own.set(bare.slice(PREFIX.length), setting);
+  }
+  return own;
+}
+
+function noteUnused(properties: Properties, given: Set<string>): Note[] {
+  const used = Object.values(KEYS);
+  const unset = used.filter((key) => !properties.has(key));
+  const notes: Note[] = [];
+  const unused: string[] = [];
+  for (const [key, setting] of properties) {
+    if (used.includes(key) || key.startsWith("dataSource.")) continue;
+    // Keys share their first word, so only the last can show a slip.
+    const section = key.slice(0, key.lastIndexOf(".") + 1);
+    const peers = unset.filter((each) => each.startsWith(section) && Math.abs(each.length - key.length) <= 1);
+    const hint =
+      section &&
+      suggest(
+        key.slice(section.length),
+        peers.map((each) => each.slice(section.length)),
+      );
+    if (hint) throw faultAt(setting.where, `unknown key ${PREFIX}${key}${hint}`);
+    if (!/^plugin\..*\.fileNames$/.test(key)) unused.push(key);
+    else {
+      for (const file of setting.value.split(/\s*,\s*/).filter((each) => !given.has(basename(each)))) {
+        notes.push({ text: `${setting.where}: Quartz loads jobs from ${file}, which is not among the sources` });
+      }
+    }
+  }
+  if (unused.length > 0) notes.push({ text: `settings of ${PREFIX}* that are not carried over: ${unused.join(", ")}` });
+  return notes;
+}
+
+export function readSettings(files: Properties, spring: SpringSettings | undefined, given: Set<string>): Settings {
+  const fromFiles = quartzKeys(files);
+  const properties = new Map([...fromFiles, ...quartzKeys(spring?.properties ?? new Map())]);
+  const setting = (key: string): Setting | undefined => (properties.get(key)?.value ? properties.get(key) : undefined);
+  const count = (found: Setting | undefined): number | undefined => {
+    const value = integerOf(found);
+    if (value !== undefined && value < 1) throw faultAt(found!.where, `${value} must be more than zero`);
+    return value;
+  };
+
+  const source = setting(KEYS.dataSource)?.value;
+  const store = setting(KEYS.store)?.value;
+  const inDatabase =
+    spring?.dataSource !== undefined || (store ? !store.endsWith("RAMJobStore") : source !== undefined);
+  const database = (): DatabaseAddress | undefined => {
+    const part = (name: string): Setting | undefined => setting(`dataSource.${source}.${name}`);
+    const own: Login = { url: part("URL") ?? part("url"), user: part("user"), password: part("password") };
+    const { url, user, password } = spring?.dataSource?.() ?? own;
+    return (
+      url && parseAddress(url.value, `${url.where}: the data source`, { user: user?.value, password: password?.value })
+    );
+  };
+
+  // Defaults can be told only when all of the scheduler's properties are at hand.
+  const complete = spring ? !spring.loadsFile || fromFiles.size > 0 : fromFiles.size > 0;
+  const springThreads = spring && complete && !spring.hasOwnThreads ? SPRING_THREADS : undefined;
+  const defaultThreshold = inDatabase ? JDBC_THRESHOLD : RAM_THRESHOLD;
+  return {
+    schedulerName: spring?.name ?? setting(KEYS.name)?.value,
+    beanName: spring?.beanName,
+    threads: count(setting(KEYS.threads)) ?? springThreads,
+    misfireThreshold: count(setting(KEYS.threshold)) ?? (complete ? defaultThreshold : undefined),
+    startDelay: spring?.startupDelay ? Math.max(0, spring.startupDelay) * 1000 : undefined,
+    autoStartup: spring?.autoStartup,
+    tablePrefix: setting(KEYS.tablePrefix)?.value,
+    database: inDatabase ? database : undefined,
+    notes: noteUnused(properties, given),
+  };
+}
