@@ -1,5 +1,4 @@
-import { existsSync } from "node:fs";
-import { writeFile } from "node:fs/promises";
+import { readFileSync, statSync, writeFileSync } from "node:fs";
 import type { Command } from "commander";
 import { CarillonError, messageOf } from "../model/errors.js";
 
@@ -18,24 +17,27 @@ interface Flags {
 
 const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
-/** Never overwrites, since these files are made to be edited. */
-async function writeNew(path: string | undefined, text: string): Promise<void> {
+/** These files are made to be edited, so one that holds anything else is never overwritten. */
+function writeNew(path: string | undefined, text: string): void {
   if (path === undefined) return;
-  await writeFile(path, text, { flag: "wx" }).catch((error: unknown) => {
+  try {
+    const isFile = statSync(path, { throwIfNoEntry: false })?.isFile();
+    if (isFile && ![text, ""].includes(readFileSync(path, "utf8")))
+      throw new Error("exists already; remove it, or name another file");
+    writeFileSync(path, text);
+  } catch (error) {
     throw new CarillonError("invalid", `${path}: ${messageOf(error)}`);
-  });
+  }
 }
 
 async function importFromQuartz(sources: string[], flags: Flags): Promise<void> {
-  const existing = [flags.envOut, flags.tasksOut].find((path) => path !== undefined && existsSync(path));
-  if (existing) throw new CarillonError("conflict", `${existing} exists already; remove it, or name another file`);
   const { importQuartz } = await import("../quartz/index.js");
   const { formatJobsFile } = await import("../files/index.js");
 
   const imported = await importQuartz(sources, { ...flags, groups: flags.group, profiles: flags.profile });
   const variables = Object.entries(imported.environment).map(([name, value]) => `${name}=${value}\n`);
-  await writeNew(flags.envOut, variables.join(""));
-  await writeNew(flags.tasksOut, imported.tasks);
+  writeNew(flags.envOut, variables.join(""));
+  writeNew(flags.tasksOut, imported.tasks);
   process.stdout.write(formatJobsFile(imported.file, flags.json ? "json" : "yaml"));
   process.stderr.write(imported.report);
 }

@@ -38,7 +38,7 @@ function restyle(documents: Document[]): void {
   visit(documents, (node, { parent }) => {
     if (node.kind === "alias") return;
     if (node.kind === "scalar") {
-      const mistakable = readWord(node.value) !== undefined || /\s#/.test(node.value);
+      const mistakable = readWord(node.value) !== undefined || /\s#|\u00a0/.test(node.value);
       if (mistakable && isText(node)) node.style = SCALAR_STYLE.DOUBLE_QUOTED;
       return;
     }

@@ -31,7 +31,7 @@ export function readWord(text: string): number | boolean | Word | undefined {
 
 const significantDigits = (text: string): string => /[1-9](?:\d*[1-9])?/.exec(text.replace(/e.*|\./gi, ""))?.[0] ?? "";
 
-function survivesJson(text: string): boolean {
+export function survivesJson(text: string): boolean {
   const value = Number(text);
   return DECIMAL.test(text) && Number.isFinite(value) && significantDigits(String(value)) === significantDigits(text);
 }

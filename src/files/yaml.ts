@@ -39,8 +39,16 @@ const schema = FAILSAFE_SCHEMA.withTags(
   }),
 );
 
-/** To YAML the `#3` of `FRI #3` is a comment, which would turn the third Friday into every Friday. */
-const SPLIT_NTH_DAY = /^[ \t-]*cron:[ \t]+[^\s"'#][^\r\n#]*[ \t]#[1-5](?:[ \t]+\d{4})?[ \t]*$/m;
+/** Slips that YAML would read as something else, or refuse at some other line. */
+const TRAPS: [RegExp, string][] = [
+  // `FRI #3` would turn the third Friday into every Friday.
+  [
+    /^[ \t-]*cron:[ \t]+[^\s"'#][^\r\n#]*[ \t]#[1-5](?:[ \t]+\d{4})?[ \t]*$/m,
+    "YAML reads the # in this cron expression as a comment; remove the space before it, or add quotes",
+  ],
+  [/^[ \t-]*(?:\w+:\u00a0|\u00a0)/m, "has a no-break space, as text copied from a web page does; type a plain one"],
+  [/^```/m, "has a Markdown fence; remove that line"],
+];
 
 function explain({ reason, mark }: YAMLException, text: string): string {
   const line = mark ? /^.*/.exec(text.slice(mark.position - mark.column))![0] : "";
@@ -51,10 +59,9 @@ function explain({ reason, mark }: YAMLException, text: string): string {
 
 /** Parses the one document of a YAML file. Some scalars are left as `Word`s. */
 export function parseYaml(path: string, text: string): unknown {
-  const split = SPLIT_NTH_DAY.exec(text);
-  if (split) {
-    const message = "YAML reads the # in this cron expression as a comment; remove the space before it, or add quotes";
-    throw faultAt(`${path}:${lineFinder(text)(split.index)}`, message);
+  for (const [trap, message] of TRAPS) {
+    const offset = text.search(trap);
+    if (offset >= 0) throw faultAt(`${path}:${lineFinder(text)(offset)}`, message);
   }
   let documents: unknown[];
   try {

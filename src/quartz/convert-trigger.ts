@@ -65,7 +65,7 @@ function currentTiming({ timing, progress, start = 0 }: QuartzTrigger): Timing {
   if (timing.kind === "cron") {
     const fields = timing.expression.trim().split(/\s+/);
     if (fields.length < 6) throw new ScheduleError(`"${timing.expression}" lacks fields; Quartz needs six or seven`);
-    return { ...timing, expression: fields.join(" ") };
+    return { ...timing, expression: fields.join(" ").toUpperCase() };
   }
   if (timing.kind !== "simple") return timing;
   if (timing.repeat < FOR_EVER) throw new ScheduleError(`${timing.repeat} is not a repeat count`);
@@ -125,8 +125,8 @@ function remarksOn({ timing, start, startDelay, description }: QuartzTrigger, cu
   const notes = description ? ["its description is not carried over"] : [];
   const counts = countsFromStart(timing);
   if (start === undefined && counts) {
-    const ours = cutover === undefined ? "when the job is first applied" : "the cut-over";
-    notes.push(`Quartz starts it anew with the application; Carillon starts it once, at ${ours}`);
+    const ours = cutover === undefined ? "when the job is first applied" : "at the cut-over";
+    notes.push(`Quartz starts it anew with the application; Carillon starts it once, ${ours}`);
   }
   if (start === undefined && startDelay && (cutover === undefined || !counts)) {
     notes.push(`its start delay of ${formatDuration(startDelay)} is not carried over`);
@@ -200,7 +200,8 @@ function convert(source: QuartzTrigger, context: TriggerContext): ConvertedTrigg
   if (schedule.next(from - 1) === null) {
     const theirs = firstFrom(quartzFires(plan, handover + YEAR), from);
     const though = theirs === Infinity ? "" : `, though Quartz fires at ${formatInstant(theirs)}`;
-    throw new Unsupported(`it has no fire from ${formatInstant(from)} on${though}`);
+    const reloaded = counts && !progress ? "; Quartz may run it as a misfire whenever it loads the file" : "";
+    throw new Unsupported(`it has no fire from ${formatInstant(from)} on${though}${reloaded}`);
   }
   if (from < handover && !progress?.paused)
     notes.push("its time has passed, so it is due as soon as the job is applied");

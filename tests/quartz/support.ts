@@ -1,5 +1,8 @@
+import { fileURLToPath } from "node:url";
 import { formatJobsFile, parseJobsFile } from "../../src/files/index.js";
 import { importQuartz } from "../../src/quartz/index.js";
+
+export const fixture = (name) => fileURLToPath(new URL(`fixtures/${name}`, import.meta.url));
 
 export const NOW = Date.parse("2030-01-06T12:00:00Z");
 

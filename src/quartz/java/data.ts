@@ -125,8 +125,10 @@ function toJson(root: JavaValue, remark: (text: string) => void): Json {
 export const EXECUTOR_BEAN = "executorBean";
 
 /** Reads a JOB_DATA column: a serialized map or, under `useProperties`, the text of a properties file. */
-export function readJobData(bytes: Buffer | null, notes: string[]): DataMap {
-  if (!bytes?.length) return {};
+export function readJobData(bytes: unknown, notes: string[]): DataMap {
+  if (bytes === null) return {};
+  if (!Buffer.isBuffer(bytes)) throw new Unsupported("its data is in a column that does not hold bytes");
+  if (bytes.length === 0) return {};
   if (!isSerialized(bytes)) {
     // Java opens that text with a comment. Anything else is some other delegate's format.
     if (bytes.toString("latin1", 0, 1) !== "#") throw new Unsupported("its data is in an unknown format");

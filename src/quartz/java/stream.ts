@@ -223,6 +223,6 @@ function shortestFloat(float: number): number {
 }
 
 export function readSerialized(bytes: Buffer): JavaValue {
-  if (!isSerialized(bytes)) throw damaged("it does not start as such a stream does");
+  if (!Buffer.isBuffer(bytes) || !isSerialized(bytes)) throw damaged("it does not start as such a stream does");
   return new Reader(bytes).value();
 }

@@ -157,8 +157,9 @@ export class Beans {
     return { element, id: namesOf(element)[0], className: this.classOf(element), properties };
   }
 
-  fill(setting: Setting): Setting {
-    return fillPlaceholders(setting, this.placeholders, this.notes);
+  fill(setting: Setting, { keepSpace = false } = {}): Setting {
+    const { value, where } = fillPlaceholders(setting, this.placeholders, this.notes);
+    return { value: keepSpace ? value : value.trim(), where };
   }
 
   /** A value that is text, or the name of a constant. Undefined if it is absent, empty or <null>. */

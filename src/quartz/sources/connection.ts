@@ -43,6 +43,8 @@ export function parseAddress(
   const dialect = DIALECTS.get(url?.protocol ?? "");
   if (!url || !dialect)
     throw faultAt(where, "is not the URL of one PostgreSQL or MySQL server, as postgres://host/name");
+  // An unescaped / or # in a password moves the rest of it to where messages would show it.
+  if ((url.pathname + url.hash).includes("@")) throw faultAt(where, "the URL's password needs percent-encoding");
   const { searchParams } = url;
   url.username ||= encodeURIComponent(searchParams.get("user") ?? login.user ?? "");
   url.password ||= encodeURIComponent(searchParams.get("password") ?? login.password ?? "");

@@ -48,7 +48,7 @@ function readJob(row: Row, where: string): QuartzJob {
     className: row.job_class_name as string,
     concurrent: !flagOf(row.is_nonconcurrent),
     recover: flagOf(row.requests_recovery),
-    data: readJobData(row.job_data as Buffer | null, notes),
+    data: readJobData(row.job_data, notes),
     notes,
   };
 }
@@ -107,7 +107,7 @@ function readTrigger(row: Row, detail: Row | undefined, where: string): QuartzTr
     priority: Number(row.priority),
     misfire: Number(row.misfire_instr),
     calendar: textOf(row.calendar_name),
-    data: readJobData(row.job_data as Buffer | null, notes),
+    data: readJobData(row.job_data, notes),
     progress: {
       next,
       timesFired: Number(detail?.times_triggered ?? detail?.int_prop_2 ?? 0),

@@ -77,7 +77,7 @@ export async function readSources(sources: string[], options: SourceOptions): Pr
     else if (root.name === "job-scheduling-data") parts.push(readJobXml(root, options.hostZone));
     else throw faultAt(root.where, `<${root.name}> is neither Spring's <beans> nor Quartz's <job-scheduling-data>`);
   }
-  const spring = readSpring(springRoots, { ...options, schedulerName: options.schedulerName, placeholders, given });
+  const spring = readSpring(springRoots, { ...options, placeholders, given });
   parts.push(spring);
   const settings = readSettings(placeholders, spring.settings, given);
 

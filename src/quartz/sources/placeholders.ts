@@ -46,9 +46,9 @@ export function fillPlaceholders({ value, where }: Setting, properties: Properti
     return filled + text.slice(done);
   }
 
-  const filled = fill(value).trim();
+  const filled = fill(value);
   if (!filled.includes("#{")) return { value: filled, where };
-  const factors = /^#\{([\d\s*L]+)\}$/.exec(filled)?.[1]?.split("*");
+  const factors = /^#\{([\d\s*L]+)\}$/.exec(filled.trim())?.[1]?.split("*");
   if (!factors?.every((factor) => /^\d+L?$/.test(factor.trim()))) {
     throw faultAt(where, "only Spring can work out an expression in #{…}; write its value instead");
   }

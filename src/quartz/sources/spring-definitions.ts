@@ -1,5 +1,6 @@
 /** Reads the beans of Spring's Quartz support that define a job or a trigger. */
 import type { Setting } from "../../files/properties.js";
+import { survivesJson } from "../../files/scalars.js";
 import { faultAt } from "../../files/text.js";
 import { DEFAULT_PRIORITY } from "../../model/fields.js";
 import type { Json } from "../../model/json.js";
@@ -77,6 +78,14 @@ export function otherProperties({ properties }: Bean, known: string[]): string[]
   });
 }
 
+/** A <value> is text unless it names a type. A number that JSON would change stays text all the same. */
+function scalarOf(beans: Beans, { text, attributes: { type = "" }, where }: Element): Json {
+  const setting = beans.fill({ value: text, where }, { keepSpace: true });
+  if (/\bboolean$/i.test(type)) return booleanOf(setting)!;
+  const isNumber = /\b(?:byte|short|int|integer|long|float|double)$/i.test(type) && survivesJson(setting.value);
+  return isNumber ? Number(setting.value) : setting.value;
+}
+
 /** Beans that only carry values become objects. Others are an application's services, and mean nothing as data. */
 function toJson(beans: Beans, root: Element, allowBeans: boolean): Json {
   let size = 0;
@@ -95,6 +104,7 @@ function toJson(beans: Beans, root: Element, allowBeans: boolean): Json {
     if (beans.isList(element)) return beans.list(element).map((item) => convert(item, depth + 1));
     if (["map", "props", "properties"].includes(element.name)) return object(beans.entries(element));
     if (element.name === "constant") throw new Unsupported("it is a Java constant");
+    if (element.name === "value") return scalarOf(beans, element);
     if (element.name !== "bean") return beans.text(element)?.value ?? "";
     if (!allowBeans) throw new Unsupported(`it is a bean of class ${beans.classOf(element)}`);
     return object([...beans.bean(element).properties]);

@@ -22,7 +22,7 @@ import type { Element } from "./xml.js";
 export interface SpringContext {
   placeholders: Properties;
   profiles: string[];
-  schedulerName: string | undefined;
+  schedulerName?: string | undefined;
   /** The base names of all the files that were given. */
   given: Set<string>;
   hostZone: HostZone;
