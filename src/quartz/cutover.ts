@@ -55,15 +55,15 @@ export function cutoverAdvice(
   cutover: number,
   now: number,
 ): string[] {
-  const lines: string[] = [];
+  const lines = ["That holds only for jobs that this file creates, so first remove any that a trial import put."];
   const stored = triggers.filter(({ source }) => source.progress);
   if (cutover <= now) {
-    lines.push("That time has passed. If Quartz is still firing these triggers, stop them there and import again.");
+    lines.push("That time has passed. If Quartz is still firing these triggers, put it in standby and import again.");
   }
   if (tables && stored.length > 0) {
     lines.push(
       "To stop them in Quartz, back up its tables and run the SQL below. Run it again a minute later, until it",
-      "changes no row: a node that was holding a trigger writes its old end time back.",
+      "changes no row: a node that was holding a trigger writes its old end time back. Do not import again after it.",
       "",
       ...cutoverSql(stored, tables, cutover),
       "",
