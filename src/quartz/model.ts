@@ -25,6 +25,8 @@ export interface QuartzJob extends Definition {
   className: string;
   /** Set when the job is one method of the class. */
   method?: string;
+  /** Its source gives it no name, so Quartz knows it by another than this one. */
+  unnamed?: boolean;
   /** Undefined when only an annotation on the class could tell. */
   concurrent: boolean | undefined;
   recover: boolean;

@@ -1,4 +1,5 @@
 import { execFile } from "node:child_process";
+import { readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { createConnection } from "mysql2/promise";
@@ -10,7 +11,7 @@ import { saved } from "../files/scratch.js";
 import { tempDir } from "../support/cleanup.js";
 import { programPath } from "../support/programs.js";
 import { describeEachStore, describeWith } from "../support/stores.js";
-import { imported, NOW } from "./support.js";
+import { fixture, imported, NOW } from "./support.js";
 
 const JARS = ["quartz2", "slf4j-api", "slf4j-nop", "postgresql", "mariadb-java-client"];
 const YEAR_END = NOW + 366 * 86_400_000;
@@ -187,6 +188,14 @@ function suite({ kind, freshUrl }) {
       ["remote", "1m30s"],
       ["settle", "1m30s"],
     ]);
+  });
+
+  it("adds from files only the jobs that the database cannot hold", async () => {
+    const spring = readFileSync(fixture("spring.xml"), "utf8").replace('id="invoices"', '$& p:name="remote"');
+    const both = await imported([url, ...saved({ "spring.xml": spring }), fixture("app.properties")], MAIN);
+    expect(both.jobs.map(({ name }) => name)).toEqual(["report", "remote", "settle", "sendJob"]);
+    expect(both.job("remote").triggers).toMatchObject([{ name: "paused" }]);
+    expect(both.report).toContain("job DEFAULT.WarmUp is left out");
   });
 
   it("asks rather than guesses, and cannot write", async () => {

@@ -60,6 +60,35 @@ function addressIn({ database }: Settings, hasJobs: boolean, notes: Note[]): Dat
   return address;
 }
 
+/** The database is what Quartz runs. Files add only the jobs that it lacks, and the method behind Spring's own class. */
+function addFiles(database: Definitions, files: Definitions): Definitions {
+  const notes = [...files.notes, ...database.notes];
+  const leaveOut = (kind: string, each: Key & { where: string }, group: string, why: string): void => {
+    notes.push({ group, text: `${each.where}: ${kind} ${labelOf(each)} is left out: ${why}` });
+  };
+  const extra = new Map(files.jobs.map((job) => [idOf(job), job]));
+  const jobs = database.jobs.map((job) => {
+    const twin = extra.get(idOf(job));
+    extra.delete(idOf(job));
+    return twin?.method ? { ...job, className: twin.className, method: twin.method } : job;
+  });
+  for (const job of extra.values()) {
+    if (job.unnamed) {
+      leaveOut("job", job, job.group, "it has no name by which to tell whether the database holds it too");
+      extra.delete(idOf(job));
+    } else jobs.push({ ...job, notes: [...job.notes, "it is in the files, but not in the database"] });
+  }
+
+  const stored = new Set(database.triggers.map(idOf));
+  const triggers = [...database.triggers];
+  for (const trigger of files.triggers) {
+    if (extra.has(idOf(trigger.job))) triggers.push(trigger);
+    else if (!stored.has(idOf(trigger)))
+      leaveOut("trigger", trigger, trigger.job.group, "its job is taken from the database");
+  }
+  return { jobs, triggers, notes };
+}
+
 export async function readSources(sources: string[], options: SourceOptions): Promise<Sources> {
   const [url, secondUrl] = sources.filter(isUrl);
   if (secondUrl) throw new CarillonError("invalid", "import one database at a time");
@@ -102,28 +131,7 @@ export async function readSources(sources: string[], options: SourceOptions): Pr
     notes,
   );
   notes.push(...settings.notes);
-  const allNotes = [notes, ...parts.map((part) => part.notes), database?.notes ?? []].flat();
-  if (!database) return { jobs, triggers, settings, database, notes: allNotes };
-
-  // The database is what Quartz runs. Files add only the jobs that it lacks, and the method behind Spring's own class.
-  const stored = new Set(database.jobs.map(idOf));
-  const inFiles = new Map(jobs.map((job) => [idOf(job), job]));
-  const withMethod = database.jobs.map((job) => {
-    const { className = job.className, method } = inFiles.get(idOf(job)) ?? {};
-    return method ? { ...job, className, method } : job;
-  });
-  for (const job of jobs.filter((each) => !stored.has(idOf(each))))
-    job.notes.push("it is in the files, but not in the database");
-  const live = new Set(database.triggers.map(idOf));
-  for (const trigger of triggers.filter((each) => stored.has(idOf(each.job)) && !live.has(idOf(each)))) {
-    const text = `${trigger.where}: trigger ${labelOf(trigger)} is left out: the database's triggers stand for its job`;
-    allNotes.push({ text, group: trigger.job.group });
-  }
-  return {
-    jobs: [...withMethod, ...jobs.filter((job) => !stored.has(idOf(job)))],
-    triggers: [...database.triggers, ...triggers.filter(({ job }) => !stored.has(idOf(job)))],
-    settings,
-    database,
-    notes: allNotes,
-  };
+  const allNotes = [notes, ...parts.map((part) => part.notes)].flat();
+  const inFiles = { jobs, triggers, notes: allNotes };
+  return { ...(database ? addFiles(database, inFiles) : inFiles), settings, database };
 }

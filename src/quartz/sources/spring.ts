@@ -107,11 +107,12 @@ function chooseScheduler(beans: Beans, asked: string | undefined): Bean | undefi
   return all[names.indexOf(name)];
 }
 
+const isNamed = ({ id, properties }: Bean): boolean => id !== undefined || properties.has("name");
+
 /** Makes the names that stand in for those of inner beans differ. */
 function keepApart(definition: Key, bean: Bean, taken: Set<string>): void {
   const { name } = definition;
-  const isNamed = bean.id !== undefined || bean.properties.has("name");
-  for (let n = 2; !isNamed && taken.has(idOf(definition)); n++) definition.name = `${name}-${n}`;
+  for (let n = 2; !isNamed(bean) && taken.has(idOf(definition)); n++) definition.name = `${name}-${n}`;
   taken.add(idOf(definition));
 }
 
@@ -137,7 +138,7 @@ export function readSpring(roots: Element[], context: SpringContext): Definition
   const jobOf = (bean: Bean): QuartzJob => {
     let job = jobs.get(bean.element);
     if (!job) {
-      jobs.set(bean.element, (job = readJob(beans, bean)));
+      jobs.set(bean.element, (job = { ...readJob(beans, bean), unnamed: !isNamed(bean) }));
       keepApart(job, bean, jobNames);
     }
     return job;
