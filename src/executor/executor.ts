@@ -1,7 +1,7 @@
-import { randomUUID } from "node:crypto";
 import { hostname } from "node:os";
 import type { Channel } from "../link/channel.js";
 import type { Credit, Dispatch, ExecutorMessage, Introduction, NodeMessage, StopReason } from "../link/messages.js";
+import { randomId } from "../model/ids.js";
 import { type Clock, SystemClock } from "../runtime/clock.js";
 import type { Logger } from "../runtime/logger.js";
 import { plainReport } from "./attempt.js";
@@ -45,7 +45,7 @@ const DELIVERY_TIMEOUT = 10_000;
 
 /** The executor's side of the protocol, for any number of nodes and whatever carries their channels. */
 export class Executor {
-  readonly id = randomUUID();
+  readonly id = randomId();
   /** Attempts that have ended since the start. */
   ended = 0;
   private readonly introduction: Introduction;
@@ -84,6 +84,7 @@ export class Executor {
       pool,
       label: `${hostname()}:${process.pid}`,
       address,
+      startedAt: Date.now(),
       tasks: tasks.map(({ name }) => name),
       concurrency,
       jobs: tasks.flatMap(({ job }) => (job ? [{ ...job, executor: pool }] : [])),

@@ -6,7 +6,8 @@ import { IsolatePool } from "./isolate/pool.js";
 import { RunContext } from "./run-context.js";
 import { type Middleware, PermanentError } from "./run.js";
 import { collectTasks, type Task, type Tasks } from "./task.js";
-import { activeTracer, inSpan } from "./tracing.js";
+import { activeTracer } from "../runtime/trace.js";
+import { inSpan } from "./tracing.js";
 
 export interface RunnerOptions {
   tasks: Tasks;

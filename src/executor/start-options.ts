@@ -10,36 +10,41 @@ import { DEFAULT_CONCURRENCY, DEFAULT_DRAIN_TIMEOUT } from "./executor.js";
 import type { AppContext, Middleware } from "./run.js";
 import { collectTasks, type Tasks } from "./task.js";
 
-export interface StartExecutorOptions<Context = AppContext> {
-  /** The pool that it joins; "default" if left out. */
-  name?: string;
-  tasks: Tasks;
-  /** Shared with the schedulers; `CARILLON_SECRET` if left out. */
+/** The options that schedulers and executors both take. */
+export interface ProcessOptions<Context = AppContext> {
+  /** Joins schedulers and executors; `CARILLON_SECRET` if left out. */
   secret?: string | string[];
-  /** How many tasks run at once; 100 if left out. */
-  concurrency?: number;
-  /** Any node, or a load balancer in front of them. The executor finds the others. */
-  scheduler?: string | string[];
-  /** `zookeeper://host:port[,host:port][/chroot]`, in place of `scheduler`. Needs `listen`. */
+  /** Keeps several clusters apart in one database and one ZooKeeper. */
+  cluster?: string;
+  /** `zookeeper://host:port[,host:port][/chroot]`, in place of the built-in registry. */
   registry?: string;
   /** `user:password` for ZooKeeper's digest authentication. */
   registryAuth?: string;
-  /** `HOST:PORT` on which nodes dial it. */
+  /** `HOST:PORT`. An executor listens only with a `registry`. */
   listen?: string;
-  /** The address to register, if nodes reach it under another than the one bound. */
+  /** The address to give out, if others reach it under another than the one bound. */
   advertise?: string;
-  cluster?: string;
   /** PEM text, for `listen`. */
   tls?: { cert: string; key: string };
-  /** PEM text of the authorities that the schedulers' certificates are checked against. */
+  /** PEM text of the authorities that the certificates of those it dials are checked against. */
   ca?: string;
+  /** How many tasks run at once; 100 if left out. */
+  concurrency?: number;
   /** How long `stop` lets running tasks go on; 30 s if left out. */
   drainTimeout?: Duration;
-  /** `HOST:PORT` for /health/live, /health/ready and /metrics. */
-  healthListen?: string;
   middleware?: readonly Middleware<Context>[];
   context?: Context;
   logger?: Logger;
+}
+
+export interface StartExecutorOptions<Context = AppContext> extends ProcessOptions<Context> {
+  /** The pool that it joins; "default" if left out. */
+  name?: string;
+  tasks: Tasks;
+  /** Any node, or a load balancer in front of them. The executor finds the others. */
+  scheduler?: string | string[];
+  /** `HOST:PORT` for /health/live, /health/ready and /metrics. */
+  healthListen?: string;
 }
 
 const texts = z.union([z.string(), z.array(z.string())]);
@@ -47,13 +52,13 @@ const isFunction = (value: unknown): boolean => typeof value === "function";
 
 export const middlewareSchema = z.array(z.custom<Middleware<never>>(isFunction, "must be a function (run, next)"));
 
-const optionsSchema = z.strictObject({
-  name: nameSchema.default(DEFAULT_POOL),
+export const waitSchema = z.union([z.int().min(0), durationSchema]);
+
+export const processFields = {
   tasks: z.custom<Tasks>((value) => typeof value === "object" && value !== null, "must be a list of tasks or a module"),
   // Custom, because the usual message shows the value.
   secret: z.custom<string | string[]>((value) => texts.safeParse(value).success, "must be text").optional(),
   concurrency: z.int().min(1).max(1_000_000).default(DEFAULT_CONCURRENCY),
-  scheduler: texts.optional(),
   registry: z.string().startsWith("zookeeper://", "must look like zookeeper://host:2181").optional(),
   registryAuth: z.string().optional(),
   listen: z.string().optional(),
@@ -61,8 +66,7 @@ const optionsSchema = z.strictObject({
   cluster: nameSchema.default("default"),
   tls: z.strictObject({ cert: z.string(), key: z.string() }).optional(),
   ca: z.string().includes("-----BEGIN", "must be PEM text, not a file's name").optional(),
-  drainTimeout: z.union([z.int().min(0), durationSchema]).default(DEFAULT_DRAIN_TIMEOUT),
-  healthListen: z.string().optional(),
+  drainTimeout: waitSchema.default(DEFAULT_DRAIN_TIMEOUT),
   middleware: middlewareSchema.optional(),
   context: z.unknown().optional(),
   logger: z
@@ -71,6 +75,13 @@ const optionsSchema = z.strictObject({
       "must have the methods debug, info, warn and error",
     )
     .optional(),
+};
+
+const optionsSchema = z.strictObject({
+  ...processFields,
+  name: nameSchema.default(DEFAULT_POOL),
+  scheduler: texts.optional(),
+  healthListen: z.string().optional(),
 });
 
 export type ExecutorSettings = z.output<typeof optionsSchema> & { secrets: string[]; seeds: string[] };

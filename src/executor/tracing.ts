@@ -1,28 +1,10 @@
-import {
-  type ProxyTracerProvider,
-  ROOT_CONTEXT,
-  SpanKind,
-  SpanStatusCode,
-  trace,
-  type Tracer,
-} from "@opentelemetry/api";
+import { SpanKind, SpanStatusCode, type Tracer } from "@opentelemetry/api";
+import { contextOfTraceparent } from "../runtime/trace.js";
 import type { Attempt } from "./attempt.js";
 import { describeFailure } from "./output.js";
 
-const TRACEPARENT = /^[\da-f]{2}-([\da-f]{32})-([\da-f]{16})-([\da-f]{2})/;
-
-/** Undefined while no SDK is registered, so that an attempt does not even pay for a span that records nothing. */
-export function activeTracer(): Tracer | undefined {
-  return (trace.getTracerProvider() as ProxyTracerProvider).getDelegateTracer("carillon");
-}
-
 export function inSpan(tracer: Tracer, attempt: Attempt, work: () => unknown): Promise<unknown> {
   const { dispatch } = attempt;
-  const [, traceId, spanId, flags] = TRACEPARENT.exec(dispatch.trace ?? "") ?? [];
-  const parent =
-    traceId && spanId && flags
-      ? trace.setSpanContext(ROOT_CONTEXT, { traceId, spanId, traceFlags: parseInt(flags, 16), isRemote: true })
-      : ROOT_CONTEXT;
   const attributes = {
     "carillon.task": dispatch.task,
     "carillon.job.group": dispatch.group,
@@ -33,7 +15,7 @@ export function inSpan(tracer: Tracer, attempt: Attempt, work: () => unknown): P
   return tracer.startActiveSpan(
     `run ${dispatch.task}`,
     { kind: SpanKind.CONSUMER, attributes },
-    parent,
+    contextOfTraceparent(dispatch.trace),
     async (span) => {
       try {
         const value = await work();

@@ -104,6 +104,8 @@ export interface Introduction {
   label: string;
   /** Where nodes can dial it, if it listens. */
   address?: string;
+  /** Milliseconds since 1970 on its own clock. Only compared with other executors', to rank them for the `first` route. */
+  startedAt?: number;
   tasks: string[];
   concurrency: number;
   jobs: DeclaredJob[];

@@ -16,6 +16,9 @@ export interface Actor {
   groups?: readonly string[] | undefined;
 }
 
+/** Whoever calls the library in the scheduler's own process. */
+export const APPLICATION: Actor = { name: "library", role: "admin" };
+
 export interface AuditEntry {
   group?: string | undefined;
   /** The name of the job, calendar or token, or the id of the run or node. */
@@ -26,7 +29,7 @@ export interface AuditEntry {
 /** What a scheduler, or a command with direct access to the store, lends to operations. */
 export interface Services {
   db: Database;
-  now(): number;
+  now: () => number;
   events: Events;
   /** Reserves `count` consecutive job numbers, and resolves to the first. Not for use inside a transaction. */
   reserveJobs(count: number): Promise<number>;
@@ -40,7 +43,7 @@ export interface Context extends Services {
    * A transaction that also writes the audit log. By default it logs one entry made from the input; `describe`
    * gives others, or none if nothing changed. `work` may be run more than once.
    */
-  write<T>(work: (tx: Session) => Promise<T>, describe?: (value: T) => AuditEntry[]): Promise<T>;
+  write: <T>(work: (tx: Session) => Promise<T>, describe?: (value: T) => AuditEntry[]) => Promise<T>;
   /** The caller's own transaction, if it gave one. Only change rows may be written to it. */
   transaction?: Session | undefined;
 }

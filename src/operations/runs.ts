@@ -9,7 +9,7 @@ import { noticeRuns } from "../store/changes.js";
 import { requireJob } from "../store/job-records.js";
 import { hashKey, requestCancel } from "../store/pending-runs.js";
 import {
-  type AttemptLog,
+  parseLog,
   findRun,
   parseDetail,
   pastAttemptOf,
@@ -84,7 +84,7 @@ export const runs = {
       const row = await db.one<{ log: string | null }>(
         sql`SELECT log FROM {open_runs} WHERE id = ${id} UNION ALL SELECT log FROM {runs} WHERE id = ${id}`,
       );
-      return (JSON.parse(row?.log ?? "[]") as AttemptLog[]).flatMap(({ attempt, startedAt, lines }) =>
+      return parseLog(row?.log).flatMap(({ attempt, startedAt, lines }) =>
         lines.map(([after, level, message]) => ({ attempt, at: isoTime(startedAt + after), level, message })),
       );
     },

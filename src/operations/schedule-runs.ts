@@ -20,7 +20,7 @@ import { parseInstant } from "../schedule/index.js";
 import { byShard, sendChanges } from "../store/changes.js";
 import { enqueue, hashKey, pendingRun } from "../store/pending-runs.js";
 import type { OpenRunRow } from "../store/tables.js";
-import { type AuditEntry, operation } from "./operation.js";
+import { APPLICATION, type AuditEntry, operation } from "./operation.js";
 
 const oneOffSchema = z
   .strictObject({
@@ -114,7 +114,10 @@ export const scheduleRuns = operation({
     }
     const describe = (ids: string[]): AuditEntry[] => {
       const fresh = rows.filter((row, i) => row.id === ids[i]);
-      return fresh.length === 0 ? [] : [{ group: fresh[0]!.job_group, target: task, detail: { runs: fresh.length } }];
+      // An application's own one-off work is its traffic, not a change, and each run is its own record.
+      return fresh.length === 0 || context.actor === APPLICATION
+        ? []
+        : [{ group: fresh[0]!.job_group, target: task, detail: { runs: fresh.length } }];
     };
     const ids = await context.write((tx) => enqueue(tx, rows, now), describe);
     return ids.map((id, i) => ({ id, duplicate: id !== rows[i]!.id }));

@@ -1,4 +1,25 @@
-import { isSpanContextValid, type Span, trace } from "@opentelemetry/api";
+import {
+  type Context,
+  isSpanContextValid,
+  type ProxyTracerProvider,
+  ROOT_CONTEXT,
+  type Span,
+  trace,
+  type Tracer,
+} from "@opentelemetry/api";
+
+const TRACEPARENT = /^[\da-f]{2}-([\da-f]{32})-([\da-f]{16})-([\da-f]{2})/;
+
+/** Undefined while no SDK is registered, so that a run does not even pay for a span that records nothing. */
+export function activeTracer(): Tracer | undefined {
+  return (trace.getTracerProvider() as ProxyTracerProvider).getDelegateTracer("carillon");
+}
+
+export function contextOfTraceparent(traceparent = ""): Context {
+  const [, traceId, spanId, flags] = TRACEPARENT.exec(traceparent) ?? [];
+  if (!traceId || !spanId || !flags) return ROOT_CONTEXT;
+  return trace.setSpanContext(ROOT_CONTEXT, { traceId, spanId, traceFlags: parseInt(flags, 16), isRemote: true });
+}
 
 /** The W3C `traceparent` of a span, or undefined when no OpenTelemetry SDK is recording. */
 export function traceparentOf(span: Span | undefined): string | undefined {

@@ -56,7 +56,9 @@ export async function findJobs(session: Session, keys: JobKey[], lock = false): 
       ],
       some.map(({ group, name }) => ({ job_group: group, name })),
     );
-    const rows = await session.all<JobRow>(sql`SELECT t.* FROM ${wanted} CROSS JOIN {jobs} t ${dialect.byPrimaryKey}
+    // MySQL refuses a locking read that names JSON_TABLE at its top level.
+    const rows =
+      await session.all<JobRow>(sql`SELECT t.* FROM (SELECT * FROM ${wanted}) r CROSS JOIN {jobs} t ${dialect.byPrimaryKey}
       WHERE t.job_group = r.job_group AND t.name = r.name ${lock ? dialect.forUpdate : empty}`);
     for (const row of rows) found.set(keyText(keyOf(row)), row);
   }

@@ -1,8 +1,9 @@
 /** A run as it is stored, and as users see it. A row's columns describe its latest attempt. */
 import sql, { raw, type Sql } from "sql-template-tag";
-import type { LogLine, Progress, StopReason, TaskFailure } from "../link/messages.js";
+import type { LogLine, Progress, Result, StopReason, TaskFailure } from "../link/messages.js";
 import type { RunPolicy } from "../model/job.js";
 import type { Json } from "../model/json.js";
+import { LIMITS } from "../model/limits.js";
 import { type FinishedState, isoTime, type MissCause, type Run, type RunOrigin, type RunState } from "../model/run.js";
 import type { Session } from "./session.js";
 import { type FinishedRunRow, runs } from "./tables.js";
@@ -19,6 +20,7 @@ export interface PastAttempt {
 
 /** What most runs lack, so that the usual row stays narrow. */
 export interface RunDetail {
+  unreadable?: true;
   origin?: RunOrigin | undefined;
   data?: Json | undefined;
   /** One-off work has no job to take this from. */
@@ -56,7 +58,7 @@ export function parseDetail(text: string | null): RunDetail {
   try {
     return text === null ? {} : { ...(JSON.parse(text) as RunDetail) };
   } catch {
-    return { reason: "its stored details are unreadable" };
+    return { unreadable: true, error: { name: "Error", message: "The stored details of this run are unreadable" } };
   }
 }
 
@@ -125,4 +127,37 @@ export function selectRuns(where: Sql): Sql {
 
 export function findRun(session: Session, id: string): Promise<RunRow | undefined> {
   return session.one<RunRow>(selectRuns(sql`id = ${id}`));
+}
+
+/** A run's log with one attempt's lines put in, or replaced by a longer list of them. */
+export function withLog(log: string | null, attempt: AttemptLog): string {
+  const others = parseLog(log).filter((each) => each.attempt !== attempt.attempt);
+  return JSON.stringify([...others, attempt].sort((a, b) => a.attempt - b.attempt).slice(-LIMITS.attemptLogsKept));
+}
+
+export function parseLog(log: string | null | undefined): AttemptLog[] {
+  try {
+    return [...(JSON.parse(log ?? "[]") as AttemptLog[])];
+  } catch {
+    return [];
+  }
+}
+
+/** Records what really became of an attempt that was given up as lost, never touching a newer one. True if it did. */
+export function attachLate(row: FinishedRunRow, detail: RunDetail, result: Result, endedAt: number): boolean {
+  const { outcome, error, fence } = result;
+  if (outcome === "returned" || outcome === "lost") return false;
+  const startedAt = endedAt - result.ranFor;
+  const earlier = detail.earlier?.find((each) => each.fence === fence && each.state === "lost");
+  if (earlier) {
+    Object.assign(earlier, { state: outcome, startedAt, finishedAt: endedAt, error });
+  } else if (row.fence === fence && row.state === "lost") {
+    Object.assign(row, { state: outcome, started_at: startedAt, finished_at: endedAt });
+    Object.assign(detail, { result: result.result, resultCut: result.resultCut, error });
+  } else {
+    return false;
+  }
+  if (result.log)
+    row.log = withLog(row.log, { attempt: earlier?.attempt ?? row.attempt, startedAt, lines: result.log });
+  return true;
 }

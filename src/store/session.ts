@@ -79,16 +79,20 @@ export class Session {
 
   /**
    * Sets columns of the rows with these keys, and resolves to the number found. A row counts as found only if its
-   * `expect` columns hold the given values, and `condition`, on the stored `t` and the given `r`, is true.
+   * `expect` columns hold the given values. A column that is both expected and set has its old value in `old_NAME`.
    */
   async update<C extends Columns>(
     table: Table<C>,
     rows: readonly Partial<Row<C>>[],
-    { set, expect = [], condition }: { set: readonly Name<C>[]; expect?: readonly Name<C>[]; condition?: string },
+    { set, expect = [] }: { set: readonly Name<C>[]; expect?: readonly Name<C>[] },
   ): Promise<number> {
-    const fields = fieldsOf(table, [...table.key, ...expect, ...set]);
-    const tests = [...table.key, ...expect].map((name) => `t.${name} = r.${name}`);
-    const match = (condition ? [...tests, condition] : tests).join(" AND ");
+    const tested = [...table.key, ...expect];
+    const given = (name: string): string => (set.includes(name) ? `old_${name}` : name);
+    const fields: Fields = [
+      ...fieldsOf(table, tested).map(([name, type]): Fields[number] => [given(name), type]),
+      ...fieldsOf(table, set),
+    ];
+    const match = tested.map((name) => `t.${name} = r.${given(name)}`).join(" AND ");
     const values = set.map((name): [string, string] => [name, `r.${name}`]);
     let found = 0;
     for (const part of statementsOf(fields, rows)) {

@@ -144,7 +144,12 @@ function planJob(request: DefinitionsRequest, index: number, old: JobRow | undef
     );
   }
   if (exists && request.ifAbsent) return leave("kept", old!, "it exists");
-  if (known) return leave("kept", old!, "this definition was declared before, and has since been replaced or deleted");
+  if (known)
+    return leave(
+      "kept",
+      old!,
+      "this definition was declared before, and has since been replaced or deleted; to go back to it, change the task's revision",
+    );
   if (exists && old!.source !== source && request.onConflict !== "force") {
     const reason = old!.source === null ? "it was last put by hand" : `it belongs to the source "${old!.source}"`;
     if (request.onConflict === "keep") return leave("kept", old!, reason);

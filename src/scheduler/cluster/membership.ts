@@ -1,0 +1,151 @@
+import sql from "sql-template-tag";
+import type { Events } from "../../model/events.js";
+import type { Clock, SystemClock } from "../../runtime/clock.js";
+import type { Logger } from "../../runtime/logger.js";
+import { Loop } from "../../runtime/loop.js";
+import type { Database } from "../../store/database.js";
+import { type NodeReport, reportOf } from "../../store/node-report.js";
+import { type NodeRow, nodes } from "../../store/tables.js";
+
+const BEAT = 300;
+const LEASE = 1800;
+/** One observation counts for no more than this, however long it took. */
+const LONGEST_STEP = 2 * BEAT;
+
+export interface Member {
+  row: NodeRow;
+  report: NodeReport;
+  silentFor: number;
+}
+
+export interface MembershipOptions {
+  db: Database;
+  self: Pick<NodeRow, "id" | "label" | "address">;
+  standby: boolean;
+  clock: Clock & Partial<Pick<SystemClock, "observe">>;
+  logger: Logger;
+  events: Events;
+  report(): NodeReport;
+  /** `watched` is how long this node has watched since the last call; 0 after a gap, when all counts start again. */
+  onBeat(watched: number, held: Set<string>): void;
+}
+
+/**
+ * Beats on a connection of its own, and watches the other nodes' beats.
+ *
+ * No clock decides who is alive. A node is silent for as long as this one has watched its beat stand still, so time
+ * that the database was away, or that this process was frozen, is held against nobody.
+ */
+export class Membership {
+  readonly others = new Map<string, Member>();
+  /** As stored, where any node's API can change it. */
+  standby: boolean;
+  private readonly db: Database;
+  private readonly startedAt: number;
+  private loop: Loop | undefined;
+  private beats = 0;
+  private lastSeen: number | undefined;
+
+  constructor(private readonly options: MembershipOptions) {
+    this.db = options.db.separate({ size: 1, deadline: 3000 });
+    this.standby = options.standby;
+    this.startedAt = options.clock.now();
+  }
+
+  get inTouch(): boolean {
+    return this.lastSeen !== undefined && performance.now() - this.lastSeen < 2 * LEASE;
+  }
+
+  get live(): Member[] {
+    return [...this.others.values()].filter((member) => member.silentFor < LEASE);
+  }
+
+  get expired(): Member[] {
+    return [...this.others.values()].filter((member) => member.silentFor >= LEASE);
+  }
+
+  async start(): Promise<void> {
+    await this.beat();
+    this.loop = new Loop({
+      duty: "reach the store",
+      logger: this.options.logger,
+      maxBackoff: BEAT,
+      pass: () => this.pass(),
+    });
+  }
+
+  /** Publishes this node's report now. */
+  wake(): void {
+    this.loop?.wake();
+  }
+
+  async stop(): Promise<void> {
+    await this.loop?.stop();
+    await this.db.close();
+  }
+
+  private async pass(): Promise<number> {
+    try {
+      await this.beat();
+      return BEAT;
+    } catch (error) {
+      this.lastSeen = undefined;
+      for (const member of this.others.values()) member.silentFor = 0;
+      this.options.onBeat(0, new Set());
+      throw error;
+    }
+  }
+
+  private async beat(): Promise<void> {
+    const { self, clock } = this.options;
+    const report = JSON.stringify(this.options.report());
+    const row = {
+      ...self,
+      standby: Number(this.standby),
+      started_at: this.startedAt,
+      beat: ++this.beats,
+      beat_at: clock.now(),
+      report,
+    };
+    await this.db.insert(nodes, [row], { replace: ["beat", "beat_at", "report"] });
+
+    const sent = performance.now();
+    const rows = await this.db.all<NodeRow & { clock: number }>(
+      sql`SELECT n.*, ${this.db.dialect.now} AS clock FROM {nodes} n`,
+    );
+    const received = performance.now();
+    if (rows[0]) clock.observe?.(rows[0].clock, sent, received);
+    const watched = Math.min(received - (this.lastSeen ?? received), LONGEST_STEP);
+    this.lastSeen = received;
+    this.options.onBeat(watched, this.compare(rows, watched));
+  }
+
+  /** Returns the executors that other nodes have just vouched for. */
+  private compare(rows: NodeRow[], watched: number): Set<string> {
+    const { self, events, logger } = this.options;
+    const held = new Set<string>();
+    for (const row of rows) {
+      const known = this.others.get(row.id);
+      if (row.id === self.id) {
+        if (this.standby !== Boolean(row.standby)) events.emit("node:standby", { id: row.id, standby: !this.standby });
+        this.standby = Boolean(row.standby);
+      } else if (known?.row.beat === row.beat) {
+        known.silentFor += watched;
+      } else {
+        const report = reportOf(row);
+        this.others.set(row.id, { row, report, silentFor: 0 });
+        for (const link of report.links) held.add(link.id);
+        if (known) continue;
+        logger.info({ node: row.id }, `Node ${row.label} is in the cluster`);
+        events.emit("node:joined", { id: row.id, label: row.label });
+      }
+    }
+    for (const [id, { row }] of this.others) {
+      if (rows.some((each) => each.id === id)) continue;
+      this.others.delete(id);
+      logger.info({ node: id }, `Node ${row.label} has left the cluster`);
+      events.emit("node:left", { id, label: row.label });
+    }
+    return held;
+  }
+}

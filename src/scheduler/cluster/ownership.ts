@@ -1,0 +1,87 @@
+import sql from "sql-template-tag";
+import type { Database } from "../../store/database.js";
+import {
+  expireNode,
+  holdLease,
+  type Lease,
+  moveShards,
+  readLeaseHolders,
+  readShards,
+  takeLease,
+} from "../../store/leases.js";
+import { reportOf } from "../../store/node-report.js";
+import { leases, type NodeRow, nodes, type ShardRow } from "../../store/tables.js";
+import { planMoves } from "./balance.js";
+import type { Membership } from "./membership.js";
+
+export interface Share {
+  own: ShardRow[];
+  /** Some shard has no owner yet, so it is worth looking again soon. */
+  unsettled: boolean;
+}
+
+/** A node's lease, and its part in spreading the shards evenly. Used only between batches. */
+export class Ownership {
+  lease: Lease;
+
+  constructor(
+    private readonly db: Database,
+    node: string,
+    private readonly membership: Membership,
+  ) {
+    this.lease = { node, term: 0 };
+  }
+
+  async renew(epochFloor: number, control: Database): Promise<void> {
+    const { node, term } = this.lease;
+    // The last term's connection may have broken in a way that the server has not noticed.
+    if (term > 0) await control.driver.endSessions(control.runner, node);
+    this.lease = { node, term: term + 1 };
+    await takeLease(this.db, this.lease, epochFloor);
+  }
+
+  async balance(state: "active" | "standby"): Promise<Share> {
+    const { db, lease } = this;
+    for (const { row } of this.membership.expired) await expireNode(db, row.id, row.beat);
+    let shards = await readShards(db);
+    const moves = planMoves(shards, await this.members(state), lease.node);
+    if (moves.length > 0) {
+      await db.transaction(async (tx) => {
+        await holdLease(tx, lease);
+        await moveShards(tx, moves);
+      });
+      shards = await readShards(db);
+    }
+    return {
+      own: shards.filter(({ owner }) => owner === lease.node),
+      unsettled: shards.some(({ owner }) => owner === null),
+    };
+  }
+
+  /** Hands every shard to the others, and leaves no trace for them to wait out. */
+  async leave(): Promise<void> {
+    const { db, lease } = this;
+    const moves = planMoves(await readShards(db), await this.members("leaving"), lease.node);
+    await db.transaction(async (tx) => {
+      await tx.delete(nodes, [lease.node]);
+      if (await tx.delete(leases, [lease.node])) await moveShards(tx, moves);
+    });
+  }
+
+  /**
+   * The nodes that should have shards. If all are on standby they keep them, firing nothing, so that results are
+   * still recorded. It reads the store afresh: a heartbeat ago, a node that has now left was there.
+   */
+  private async members(state: "active" | "standby" | "leaving"): Promise<string[]> {
+    const self = this.lease.node;
+    const holders = await readLeaseHolders(this.db);
+    if (!holders.has(self) && state !== "leaving")
+      throw new Error("the lease has ended, as this node was silent for too long");
+    const expired = new Set(this.membership.expired.map(({ row }) => row.id));
+    const all = (await this.db.all<NodeRow>(sql`SELECT id, report FROM {nodes}`))
+      .filter(({ id }) => holders.has(id) && !expired.has(id))
+      .map((row) => ({ id: row.id, state: row.id === self ? state : reportOf(row).state }));
+    const wanted = all.some((node) => node.state === "active") ? "active" : "standby";
+    return all.filter((node) => node.state === wanted).map((node) => node.id);
+  }
+}

@@ -1,0 +1,71 @@
+import sql from "sql-template-tag";
+import { Dialer } from "../../link/dialer.js";
+import type { Party } from "../../link/handshake.js";
+import { Loop } from "../../runtime/loop.js";
+import type { Database } from "../../store/database.js";
+import type { NodeReport } from "../../store/node-report.js";
+import type { Fleet } from "./fleet.js";
+
+export interface DiscoveryOptions extends Party {
+  db: Database;
+  fleet: Fleet;
+  ca?: string | undefined;
+}
+
+interface Entry {
+  pool: string;
+  address: string;
+}
+
+/**
+ * Dials the executors that listen: those in the registry, and those that have left it but still have this node's
+ * runs, as when one is draining or ZooKeeper is down.
+ */
+export class Discovery {
+  private readonly dialer: Dialer;
+  private readonly loop: Loop;
+  private registered: Entry[] = [];
+  private watch: { stop(): Promise<void> } | undefined;
+
+  constructor(private readonly options: DiscoveryOptions) {
+    this.dialer = new Dialer({ ...options, onChannel: (channel) => options.fleet.attach(channel) });
+    this.loop = new Loop({ duty: "look up executors", logger: options.logger, pass: () => this.pass() });
+  }
+
+  async follow(url: string, auth: string | undefined): Promise<void> {
+    const { cluster, logger } = this.options;
+    const { watchExecutors } = await import("../../registry/zookeeper.js");
+    const onChange = (entries: Entry[]): void => {
+      this.registered = entries;
+      this.loop.wake();
+    };
+    this.watch = watchExecutors({ url, cluster, auth, logger, onChange });
+  }
+
+  unreachable(): NodeReport["unreachable"] {
+    return this.dialer.unreachable().map((each) => ({
+      ...each,
+      pool: this.registered.find(({ address }) => address === each.address)?.pool ?? null,
+    }));
+  }
+
+  async stop(): Promise<void> {
+    await Promise.all([this.loop.stop(), this.watch?.stop()]);
+    this.dialer.stop();
+  }
+
+  private async pass(): Promise<number> {
+    const { db, fleet } = this.options;
+    const busy = [...fleet.peers.values()].filter((peer) => peer.outstanding > 0);
+    this.dialer.keep([...this.registered, ...busy].flatMap(({ address }) => address ?? []));
+
+    const strangers = busy.filter((peer) => !peer.everLinked && !peer.address).map((peer) => peer.id);
+    const rows = await db.allAmong<{ id: string; address: string | null }>(
+      "id",
+      strangers,
+      (among) => sql`SELECT id, address FROM {executors} WHERE id ${among}`,
+    );
+    for (const { id, address } of rows) fleet.peer(id).address = address ?? undefined;
+    return 500;
+  }
+}

@@ -1,0 +1,176 @@
+import type { Channel } from "../../link/channel.js";
+import type { DeclaredJob, ExecutorMessage, NodeMessage } from "../../link/messages.js";
+import type { Events } from "../../model/events.js";
+import { validate } from "../../model/validate.js";
+import type { Logger } from "../../runtime/logger.js";
+import type { NodeReport } from "../../store/node-report.js";
+import { Peer } from "./peer.js";
+import { claimedSchema, introductionSchema, tidyResult, tidyUpdate } from "./reports.js";
+
+const UNRESPONSIVE_AFTER = 3500;
+const DEAD_AFTER = 5000;
+/** A node that has just started cannot tell a dead executor from one that has yet to find it. */
+const DEAD_AFTER_NEVER_SEEN = 15_000;
+
+export type RunNews = Extract<ExecutorMessage, { type: "claimed" | "updates" | "results" }>;
+
+/** How the firing path hears about executors. */
+export interface FleetListener {
+  linked(peer: Peer): void;
+  unlinked(peer: Peer): void;
+  /** Which executors can take this pool's work has changed. */
+  poolChanged(pool: string): void;
+  roomChanged(): void;
+  heard(peer: Peer, news: RunNews): void;
+  died(peer: Peer): void;
+}
+
+export interface FleetOptions {
+  greeting: Extract<NodeMessage, { type: "node" }>;
+  logger: Logger;
+  events: Events;
+  onIntroduced(peer: Peer, jobs: DeclaredJob[]): void;
+  onLinksChanged(): void;
+}
+
+/** The executors that this node knows, their links, and the judgement of when one is dead. */
+export class Fleet {
+  readonly peers = new Map<string, Peer>();
+  listener: FleetListener | undefined;
+  private readonly channels = new Set<Channel>();
+  private directory: string[] = [];
+  private closed = false;
+
+  constructor(private readonly options: FleetOptions) {}
+
+  get linked(): Peer[] {
+    return [...this.peers.values()].filter((peer) => peer.channel);
+  }
+
+  /** Also for an executor that only a stored run names. */
+  peer(id: string): Peer {
+    let peer = this.peers.get(id);
+    if (!peer) this.peers.set(id, (peer = new Peer(id)));
+    return peer;
+  }
+
+  attach(channel: Channel, relayed = false): void {
+    let peer: Peer | undefined;
+    this.channels.add(channel);
+    channel.listen({
+      message: (text) => {
+        const message = JSON.parse(text) as ExecutorMessage;
+        if (!peer) peer = this.introduce(channel, message, relayed);
+        else if (peer.channel === channel) this.receive(peer, message);
+      },
+      closed: (reason) => {
+        this.channels.delete(channel);
+        if (peer?.channel === channel) this.unlink(peer, reason);
+        else if (!peer && !this.closed) this.options.logger.warn({}, `No link to ${channel.peer}: ${reason}`);
+      },
+    });
+    if (this.closed) channel.close("the scheduler has stopped");
+    else channel.send(JSON.stringify(this.options.greeting));
+  }
+
+  /** Tells executors where the nodes are, when that changes. */
+  announce(addresses: string[]): void {
+    if (addresses.join() === this.directory.join()) return;
+    this.directory = addresses;
+    for (const peer of this.linked) peer.send({ type: "nodes", addresses });
+  }
+
+  /** Called at each heartbeat, with the executors that other nodes hold. See `Membership` for how time is counted. */
+  watch(watched: number, held: Set<string>): void {
+    for (const peer of this.peers.values()) {
+      peer.quietFor += watched;
+      peer.unheldFor = peer.channel || held.has(peer.id) || watched === 0 ? 0 : peer.unheldFor + watched;
+      if (peer.channel && peer.quietFor > UNRESPONSIVE_AFTER) this.setUnresponsive(peer, true);
+      if (peer.unheldFor < (peer.everLinked ? DEAD_AFTER : DEAD_AFTER_NEVER_SEEN)) continue;
+      if (peer.outstanding > 0) this.listener?.died(peer);
+      else this.peers.delete(peer.id);
+    }
+  }
+
+  report(): NodeReport["links"] {
+    return this.linked.map(({ id, outstanding, draining, unresponsive }) => ({
+      id,
+      outstanding,
+      state: draining ? "draining" : unresponsive ? "unresponsive" : "ready",
+    }));
+  }
+
+  close(): void {
+    this.closed = true;
+    for (const channel of this.channels) channel.close("the scheduler has stopped");
+  }
+
+  private introduce(channel: Channel, message: unknown, relayed: boolean): Peer {
+    const { id, pool, label, address, startedAt, tasks, concurrency, jobs } = validate(introductionSchema, message);
+    const peer = this.peer(id);
+    const older = peer.channel;
+    if (older) this.unlink(peer, "it has a newer link");
+    older?.close("replaced by a newer link");
+    Object.assign(peer, { pool, label, concurrency, channel, relayed, tasks: new Set(tasks) });
+    Object.assign(peer, { everLinked: true, unresponsive: false, quietFor: 0, unheldFor: 0 });
+    peer.address = address ?? undefined;
+    peer.startedAt = startedAt ?? 0;
+
+    if (this.directory.length > 0) peer.send({ type: "nodes", addresses: this.directory });
+    this.listener?.linked(peer);
+    this.listener?.poolChanged(pool);
+    this.options.onIntroduced(peer, jobs as DeclaredJob[]);
+    this.options.onLinksChanged();
+    this.options.logger.info({ executor: id, pool }, `Executor ${label} joined the pool ${pool}`);
+    this.options.events.emit("executor:joined", { id, pool, label });
+    return peer;
+  }
+
+  private receive(peer: Peer, message: ExecutorMessage): void {
+    peer.quietFor = 0;
+    this.setUnresponsive(peer, false);
+    switch (message.type) {
+      case "credit": {
+        const hadRoom = peer.room > 0;
+        peer.window = Number(message.window) || 0;
+        peer.others = Number(message.others) || 0;
+        if (!hadRoom && peer.room > 0) this.listener?.roomChanged();
+        if (peer.draining === Boolean(message.draining)) return;
+        peer.draining = !peer.draining;
+        this.listener?.poolChanged(peer.pool);
+        return this.options.onLinksChanged();
+      }
+      case "results":
+        message.results.forEach(tidyResult);
+        return this.listener?.heard(peer, message);
+      case "updates":
+        message.updates.forEach(tidyUpdate);
+        return this.listener?.heard(peer, message);
+      case "claimed":
+        return this.listener?.heard(peer, validate(claimedSchema, message));
+      default:
+      // Types that a later version adds are passed over.
+    }
+  }
+
+  private setUnresponsive(peer: Peer, unresponsive: boolean): void {
+    if (peer.unresponsive === unresponsive) return;
+    peer.unresponsive = unresponsive;
+    const { id, label, pool } = peer;
+    if (unresponsive)
+      this.options.logger.warn({ executor: id }, `Executor ${label} is silent, and gets no new work until it speaks`);
+    this.listener?.poolChanged(pool);
+  }
+
+  private unlink(peer: Peer, reason: string): void {
+    const { id, pool, label } = peer;
+    peer.channel = undefined;
+    peer.window = 0;
+    if (this.closed) return;
+    this.listener?.unlinked(peer);
+    this.listener?.poolChanged(pool);
+    this.options.onLinksChanged();
+    this.options.logger.info({ executor: id, pool }, `Executor ${label} left the pool ${pool}: ${reason}`);
+    this.options.events.emit("executor:left", { id, pool, label });
+  }
+}

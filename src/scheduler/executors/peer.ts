@@ -1,0 +1,57 @@
+import type { Channel } from "../../link/channel.js";
+import type { Dispatch, NodeMessage } from "../../link/messages.js";
+
+/** Keeps messages far below the link's limit, whatever the size of each run's data. */
+const MESSAGE_CHARACTERS = 2_000_000;
+
+/** One executor process, as this node sees it. It outlasts its links, for as long as it has runs. */
+export class Peer {
+  pool = "";
+  label = "";
+  address: string | undefined;
+  /** By its own clock, so that every node ranks executors alike. */
+  startedAt = 0;
+  tasks = new Set<string>();
+  concurrency = 1;
+
+  channel: Channel | undefined;
+  /** It lives in another node's process, and its link goes through the store. */
+  relayed = false;
+  everLinked = false;
+  draining = false;
+  /** Its link stands but it has said nothing for a while. It is alive, yet gets no new work. */
+  unresponsive = false;
+  /** Watched milliseconds since it last spoke. */
+  quietFor = 0;
+  /** Watched milliseconds since any node last had a link to it. */
+  unheldFor = 0;
+
+  window = 0;
+  /** What this node has sent and had no result for, and what it says the other nodes have. */
+  outstanding = 0;
+  others = 0;
+
+  constructor(readonly id: string) {}
+
+  get room(): number {
+    return this.unresponsive ? 0 : this.window - this.outstanding;
+  }
+
+  send(message: NodeMessage): void {
+    this.channel?.send(JSON.stringify(message));
+  }
+
+  sendRuns(dispatches: Dispatch[]): void {
+    let texts: string[] = [];
+    let size = 0;
+    dispatches.forEach((dispatch, i) => {
+      const text = JSON.stringify(dispatch);
+      texts.push(text);
+      size += text.length;
+      if (size < MESSAGE_CHARACTERS && i + 1 < dispatches.length) return;
+      this.channel?.send(`{"type":"run","runs":[${texts.join(",")}]}`);
+      texts = [];
+      size = 0;
+    });
+  }
+}

@@ -1,0 +1,126 @@
+import sql from "sql-template-tag";
+import type { Channel, ChannelHandlers } from "../../link/channel.js";
+import { messageOf } from "../../model/errors.js";
+import { randomId } from "../../model/ids.js";
+import type { Logger } from "../../runtime/logger.js";
+import { Loop } from "../../runtime/loop.js";
+import type { Database } from "../../store/database.js";
+import type { NewRow } from "../../store/session.js";
+import type { RowOf } from "../../store/table.js";
+import { mail } from "../../store/tables.js";
+
+/** The body that opens a link. A null body closes one. */
+const OPEN = "open";
+const POLL = 50;
+
+export interface RelayOptions {
+  db: Database;
+  self: string;
+  logger: Logger;
+  /** The other nodes, and whether each has an executor in its process. */
+  nodes(): Map<string, boolean>;
+  /** Takes this node's end of a link to another node's executor. */
+  onExecutor(channel: Channel): void;
+  /** Takes the executor's end of a link that another node opened, if this process has an executor. */
+  onNode: ((channel: Channel) => void) | undefined;
+}
+
+interface Link {
+  node: string;
+  outgoing: boolean;
+  handlers?: ChannelHandlers;
+}
+
+/**
+ * Links to executors that live inside other nodes' processes, carried by rows in the store. Such an executor has no
+ * address, yet whoever adopts a shard must be able to ask it about that shard's runs. Any failure closes every link,
+ * so a link never has a gap in the middle, and they are opened again as new ones.
+ */
+export class Relay {
+  private readonly links = new Map<string, Link>();
+  private outbox: NewRow<typeof mail.columns>[] = [];
+  private readonly loop: Loop;
+
+  constructor(private readonly options: RelayOptions) {
+    this.loop = new Loop({ duty: "relay messages", logger: options.logger, maxBackoff: 500, pass: () => this.pass() });
+  }
+
+  async stop(): Promise<void> {
+    await this.loop.stop();
+    for (const id of this.links.keys()) this.close(id, "the scheduler has stopped");
+  }
+
+  private async pass(): Promise<number> {
+    const nodes = this.options.nodes();
+    for (const [id, link] of this.links) if (!nodes.has(link.node)) this.close(id, "its node is gone");
+    for (const [node, hasExecutor] of nodes) {
+      if (!hasExecutor || [...this.links.values()].some((link) => link.outgoing && link.node === node)) continue;
+      const id = randomId();
+      this.post(node, id, OPEN);
+      this.options.onExecutor(this.open(id, { node, outgoing: true }));
+    }
+    if (this.links.size + this.outbox.length === 0 && !(this.options.onNode && nodes.size > 0)) return 300;
+    try {
+      return await this.exchange();
+    } catch (error) {
+      this.outbox = [];
+      for (const id of this.links.keys()) this.close(id, messageOf(error));
+      throw error;
+    }
+  }
+
+  private async exchange(): Promise<number> {
+    const { db, self, onNode } = this.options;
+    await db.insert(mail, this.outbox.splice(0));
+    const rows = await db.all<RowOf<typeof mail>>(
+      sql`SELECT * FROM {mail} WHERE recipient = ${self} ORDER BY id LIMIT 200`,
+    );
+    await db.delete(
+      mail,
+      rows.map((row) => row.id),
+    );
+    for (const { sender, link: id, body } of rows) {
+      const link = this.links.get(id);
+      if (body === null) this.forget(id, "the other node closed the link");
+      else if (link) this.deliver(id, link, body);
+      else if (body === OPEN && onNode) onNode(this.open(id, { node: sender, outgoing: false }));
+      else this.post(sender, id, null);
+    }
+    return rows.length > 0 ? 0 : POLL;
+  }
+
+  private deliver(id: string, link: Link, text: string): void {
+    try {
+      link.handlers?.message(text);
+    } catch (error) {
+      this.close(id, messageOf(error));
+    }
+  }
+
+  private open(id: string, link: Link): Channel {
+    this.links.set(id, link);
+    return {
+      peer: `node ${link.node}, through the store`,
+      send: (text) => this.links.has(id) && this.post(link.node, id, text),
+      close: (reason) => this.close(id, reason),
+      listen: (handlers) => (link.handlers = handlers),
+    };
+  }
+
+  private post(recipient: string, link: string, body: string | null): void {
+    this.outbox.push({ recipient, sender: this.options.self, link, body });
+    this.loop.wake();
+  }
+
+  private close(id: string, reason: string): void {
+    const link = this.links.get(id);
+    if (link) this.post(link.node, id, null);
+    this.forget(id, reason);
+  }
+
+  private forget(id: string, reason: string): void {
+    const link = this.links.get(id);
+    this.links.delete(id);
+    link?.handlers?.closed(reason);
+  }
+}

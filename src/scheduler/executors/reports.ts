@@ -1,0 +1,89 @@
+/** Executors may be written by anyone. What they say is checked here, so that a faulty one cannot spoil a batch. */
+import { z } from "zod";
+import type { Result, Update } from "../../link/messages.js";
+import { nameSchema } from "../../model/fields.js";
+import { LIMITS } from "../../model/limits.js";
+
+export const introductionSchema = z.object({
+  type: z.literal("executor"),
+  id: z.string().regex(/^[\w.-]{1,64}$/),
+  pool: nameSchema,
+  label: nameSchema,
+  address: nameSchema.nullish(),
+  startedAt: z.number().optional(),
+  tasks: z.array(nameSchema),
+  concurrency: z
+    .int()
+    .min(1)
+    .max(2 ** 31 - 1),
+  jobs: z.array(z.looseObject({})).default([]),
+});
+
+export const claimedSchema = z.object({
+  type: z.literal("claimed"),
+  serial: z.int(),
+  holding: z.array(z.tuple([z.int(), z.int(), z.string()])),
+  refused: z.array(z.tuple([z.int(), z.int().max(2 ** 20)])),
+});
+
+const OUTCOMES = new Set(["succeeded", "failed", "cancelled", "timed-out", "returned", "lost"]);
+const LONGEST = 2 ** 42;
+
+const within =
+  (limit: number) =>
+  (value: unknown): boolean =>
+    (JSON.stringify(value)?.length ?? 0) <= limit;
+
+/** Most reports have none of these, and never meet the schema. The bounds allow for escapes and for marks of a cut. */
+const extrasSchema = z.object({
+  log: z
+    .array(z.tuple([z.number().min(0).max(LONGEST), z.enum(["debug", "info", "warn", "error"]), z.string()]))
+    .refine(within(8 * LIMITS.logText))
+    .optional()
+    .catch([[0, "warn", "The executor sent a log that is malformed or too large"]]),
+  progress: z
+    .object({
+      fraction: z.number(),
+      message: z
+        .string()
+        .max(2 * LIMITS.error)
+        .optional(),
+    })
+    .optional()
+    .catch(undefined),
+  error: z
+    .object({ name: z.string(), message: z.string(), stack: z.string().optional() })
+    .refine(within(16 * LIMITS.error))
+    .optional()
+    .catch({ name: "Error", message: "The executor sent an error that is malformed or too large" }),
+});
+
+const duration = (value: unknown): number => Math.round(Math.min(Math.max(Number(value) || 0, 0), LONGEST));
+
+export function tidyUpdate(update: Update & Pick<Result, "error">): void {
+  if (typeof update.id !== "string" || !Number.isSafeInteger(update.fence) || !Number.isInteger(update.shard)) {
+    throw new Error("a report lacks its run's id, shard or fence");
+  }
+  update.ranFor = duration(update.ranFor);
+  if (update.log !== undefined || update.progress !== undefined || update.error !== undefined) {
+    Object.assign(update, extrasSchema.parse(update));
+  }
+}
+
+export function tidyResult(result: Result): void {
+  tidyUpdate(result);
+  result.endedAgo = duration(result.endedAgo);
+  if (!OUTCOMES.has(result.outcome)) {
+    result.error = { name: "Error", message: "The executor reported an unknown outcome" };
+    result.outcome = "failed";
+  }
+  if (result.result !== undefined && !within(2 * LIMITS.result)(result.result)) {
+    result.result = JSON.stringify(result.result).slice(0, LIMITS.result);
+    result.resultCut = true;
+  }
+  if (result.state !== undefined && !within(LIMITS.data)(result.state)) {
+    result.error = { name: "Error", message: `The state to save is over the limit of ${LIMITS.data} bytes` };
+    result.outcome = "failed";
+    result.state = undefined;
+  }
+}

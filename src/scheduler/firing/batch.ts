@@ -1,0 +1,56 @@
+import type { Result } from "../../link/messages.js";
+import type { Peer } from "../executors/peer.js";
+import type { CachedJob, CachedTrigger, OpenRun } from "./cache.js";
+
+export interface LateResult {
+  result: Result;
+  endedAt: number;
+}
+
+/** All that one transaction writes, and what is said to executors once it has committed. Nothing is said before. */
+export class Batch {
+  /** Triggers that have fired. Each is written only if nobody has changed it meanwhile. */
+  readonly fired: CachedTrigger[] = [];
+  /** `delay` triggers whose run has ended, each as it stood then: it may fire again in this batch. */
+  readonly rearmed: Pick<CachedTrigger, "job" | "row">[] = [];
+  /** Triggers that have been found broken, or mended. */
+  readonly judged: CachedTrigger[] = [];
+  /** New, changed and finished runs. */
+  runs: OpenRun[] = [];
+  readonly savedStates = new Set<CachedJob>();
+  /** Results of attempts that are not open, which may have been recorded as lost. */
+  readonly late: LateResult[] = [];
+  /** The change rows that have been acted on. */
+  readonly consumed: number[] = [];
+
+  readonly started: OpenRun[] = [];
+  readonly retrying: OpenRun[] = [];
+  /** Dispatches to send again, since their executor does not have them. */
+  readonly resent: OpenRun[] = [];
+  readonly stopped: OpenRun[] = [];
+  /** Acknowledgements also wait for a commit, which proves that this node still owned the shard. */
+  readonly acks = new Map<Peer, number[]>();
+
+  get isEmpty(): boolean {
+    const lists = [this.fired, this.rearmed, this.judged, this.runs, this.consumed, this.resent, this.stopped];
+    return this.acks.size === 0 && lists.every((list) => list.length === 0);
+  }
+
+  write(run: OpenRun): void {
+    if (run.dirty) return;
+    run.dirty = true;
+    this.runs.push(run);
+  }
+
+  /** Call before changing the trigger's row. */
+  fire(trigger: CachedTrigger): void {
+    if (trigger.dirty) return;
+    trigger.dirty = true;
+    trigger.row.old_ordinal = trigger.row.ordinal;
+    this.fired.push(trigger);
+  }
+
+  acknowledge(peer: Peer, { shard, fence }: Result): void {
+    if (!this.acks.get(peer)?.push(shard, fence)) this.acks.set(peer, [shard, fence]);
+  }
+}

@@ -1,0 +1,186 @@
+/**
+ * The part of the store that a node keeps in memory: the near future of its shards. The database is the truth. The
+ * cache runs ahead of it by at most the batch being committed, and is thrown away whole if that batch's fate is unknown.
+ */
+import type TinyQueue from "tinyqueue";
+import { shardOf } from "../../model/ids.js";
+import type { Json } from "../../model/json.js";
+import type { MissCause } from "../../model/run.js";
+import type { Schedule, ScheduleContext } from "../../schedule/index.js";
+import type { NamedTrigger, StoredJob } from "../../store/job-records.js";
+import type { RunDetail } from "../../store/run-record.js";
+import type { FinishedRunRow, OpenRunRow, TriggerRow } from "../../store/tables.js";
+import type { Peer } from "../executors/peer.js";
+
+const FENCES_PER_EPOCH = 2 ** 32;
+
+export class Shard {
+  private fences = 0;
+
+  constructor(
+    readonly id: number,
+    readonly epoch: number,
+  ) {}
+
+  /** Rises within an epoch and from each epoch to the next, so also across owners. */
+  nextFence(): number {
+    if (++this.fences === FENCES_PER_EPOCH) throw new Error("a shard has used all the fences of its epoch");
+    return this.epoch * FENCES_PER_EPOCH + this.fences;
+  }
+}
+
+export class CachedJob {
+  group = "";
+  name = "";
+  pool = "";
+  task = "";
+  version = 0;
+  /** Undefined if the job is deleted or unreadable, and only its unfinished runs are left. */
+  definition: StoredJob | undefined;
+  state: Json | undefined;
+  /** The jobs that depend on this one. */
+  dependents: number[] | undefined;
+  triggers: CachedTrigger[] = [];
+  readonly runs = new Set<OpenRun>();
+  /** How many of `runs` hold the job's place: they have started, and are running or between attempts. */
+  holders = 0;
+  /** Due work that waits for the holders. */
+  blocked: TinyQueue<Ticket> | undefined;
+
+  constructor(
+    readonly id: number,
+    readonly shard: Shard,
+  ) {}
+}
+
+/** A place in the due queue. It is void once its item has another, so nothing is ever removed from a heap's middle. */
+export interface Ticket {
+  readonly item: Due;
+  readonly dueAt: number;
+  readonly priority: number;
+  readonly order: number;
+  /** When nothing but room in its pool began to hold it up; 0 until then. */
+  readyAt: number;
+  /** What held it up before that. */
+  cause: MissCause | undefined;
+}
+
+export interface TriggerPlan {
+  spec: NamedTrigger;
+  context: ScheduleContext;
+  schedule: Schedule;
+  jitter: number;
+  threshold: number;
+  data: Json | undefined;
+}
+
+export class CachedTrigger {
+  ticket: Ticket | undefined;
+  /** Undefined if it is broken, or has no times of its own. */
+  plan: TriggerPlan | undefined;
+  /** Instants up to this one only waited for room, so they are not misfires however late. */
+  excusedThrough = -Infinity;
+  /** Two or more instants came due during one run of the job. */
+  overran = false;
+  /** It has fired in the batch being planned. */
+  dirty = false;
+
+  constructor(
+    readonly job: CachedJob,
+    public row: TriggerRow & { old_ordinal?: number },
+  ) {}
+}
+
+export type RunRecord = OpenRunRow & Pick<FinishedRunRow, "finished_at">;
+
+export class OpenRun {
+  ticket: Ticket | undefined;
+  /** Whether `open_runs` has its row, and whether the batch being planned must write it. */
+  stored = false;
+  dirty = false;
+  finished = false;
+  /** The trigger that fired it, until that fire is committed. */
+  firedBy: CachedTrigger | undefined;
+  holds = false;
+  /** The executor whose credit it uses, from its dispatch until its result arrives. */
+  slot: Peer | undefined;
+  /** It was found running, and its executor has yet to say so. */
+  unconfirmed = false;
+  /** When it came due, and when it was sent. */
+  dueAt: number;
+  sentAt = 0;
+
+  constructor(
+    readonly row: RunRecord,
+    /** Stands in for `row.detail` until the row is written. Most runs have none. */
+    public detail: RunDetail | undefined,
+    readonly shard: Shard,
+    readonly job: CachedJob | undefined,
+  ) {
+    this.dueAt = detail?.notBefore ?? row.scheduled_at;
+  }
+
+  note(facts: RunDetail): void {
+    this.detail = Object.assign(this.detail ?? {}, facts);
+  }
+
+  useSlot(peer: Peer | undefined): void {
+    if (this.slot) this.slot.outstanding--;
+    this.slot = peer;
+    if (peer) peer.outstanding++;
+  }
+}
+
+export type Due = CachedTrigger | OpenRun;
+
+export class Cache {
+  readonly shards = new Map<number, Shard>();
+  readonly jobs = new Map<number, CachedJob>();
+  readonly runs = new Map<string, OpenRun>();
+  /** Running runs that have a timeout. */
+  readonly timed = new Set<OpenRun>();
+  /** By job, attempts that were given up as lost and turned out to be running still. They hold its place too. */
+  readonly strays = new Map<number, { peer: Peer; fence: number }[]>();
+  pausedGroups = new Set<string>();
+  /** Whatever needs attention by this time is cached, or about to be. Anything later may be dropped. */
+  keepUntil = 0;
+
+  add(run: OpenRun): void {
+    this.runs.set(run.row.id, run);
+    run.job?.runs.add(run);
+  }
+
+  hold(run: OpenRun): void {
+    if (run.holds || !run.job) return;
+    run.holds = true;
+    run.job.holders++;
+  }
+
+  remove(run: OpenRun): void {
+    this.runs.delete(run.row.id);
+    this.timed.delete(run);
+    run.ticket = undefined;
+    run.useSlot(undefined);
+    run.job?.runs.delete(run);
+    if (run.holds) run.job!.holders--;
+    run.holds = false;
+  }
+
+  isBusy(job: CachedJob): boolean {
+    return job.holders > 0 || (this.strays.size > 0 && this.strays.has(job.id));
+  }
+
+  /** Forgets all about the shards that `keep` refuses. */
+  keepShards(keep: (shard: Shard) => boolean): void {
+    const gone = new Set([...this.shards.values()].filter((shard) => !keep(shard)));
+    if (gone.size === 0) return;
+    for (const shard of gone) this.shards.delete(shard.id);
+    for (const run of this.runs.values()) if (gone.has(run.shard)) this.remove(run);
+    for (const id of this.strays.keys()) if (!this.shards.has(shardOf(id))) this.strays.delete(id);
+    for (const job of this.jobs.values()) {
+      if (!gone.has(job.shard)) continue;
+      for (const trigger of job.triggers) trigger.ticket = undefined;
+      this.jobs.delete(job.id);
+    }
+  }
+}

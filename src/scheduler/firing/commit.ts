@@ -1,0 +1,200 @@
+/** Writes a batch: a handful of statements, however many fires and results it has. */
+import sql from "sql-template-tag";
+import { jobIdOfRun, shardOf } from "../../model/ids.js";
+import { isFailure } from "../../model/run.js";
+import { type Change, sendChanges } from "../../store/changes.js";
+import { readTriggers } from "../../store/job-records.js";
+import { holdLease, type Lease } from "../../store/leases.js";
+import { attachLate, parseDetail } from "../../store/run-record.js";
+import type { Session } from "../../store/session.js";
+import {
+  changes,
+  type CounterRow,
+  counters,
+  type FinishedRunRow,
+  jobStates,
+  openRuns,
+  runKeys,
+  runs,
+  triggers,
+} from "../../store/tables.js";
+import type { Batch, LateResult } from "./batch.js";
+import type { CachedTrigger, OpenRun } from "./cache.js";
+
+export interface Committed {
+  /** Triggers that someone changed first. Their fires were not written, and did not happen. */
+  losers: Set<CachedTrigger>;
+  /** False if the triggers that seemed broken had only been read in the middle of an edit. */
+  judged: boolean;
+  /** Runs that were cancelled just before they were started, and must not be sent. */
+  cancelled: string[];
+}
+
+const MINUTE = 60_000;
+const RUN_PROGRESS = [
+  "pool",
+  "task",
+  "state",
+  "started_at",
+  "attempt",
+  "executor",
+  "fence",
+  "detail",
+  "log",
+  "wake_at",
+] as const;
+
+/** The compare-and-set that makes each instant fire once. */
+async function advanceTriggers(tx: Session, fired: CachedTrigger[]): Promise<Set<CachedTrigger>> {
+  const rows = fired.map((trigger) => trigger.row);
+  const set = ["ordinal", "next_at", "last_at", "wake_at"] as const;
+  const moved = await tx.update(triggers, rows, { set, expect: ["version", "ordinal"] });
+  await tx.update(
+    triggers,
+    rows.filter((row) => row.restart),
+    { set: ["restart"], expect: ["version", "ordinal"] },
+  );
+  if (moved === fired.length) return new Set();
+
+  const stored = await readTriggers(tx, [...new Set(rows.map((row) => row.job_id))]);
+  const won = ({ row }: CachedTrigger): boolean =>
+    stored.get(row.job_id)?.some((now) => now.number === row.number && now.ordinal === row.ordinal) ?? false;
+  return new Set(fired.filter((trigger) => !won(trigger)));
+}
+
+function countRuns(finished: OpenRun[], node: string, now: number): CounterRow[] {
+  const byPool = new Map<string, CounterRow>();
+  for (const { row, detail, dueAt } of finished) {
+    let sums = byPool.get(row.pool);
+    if (!sums) {
+      const zeros = {
+        succeeded: 0,
+        failed: 0,
+        missed: 0,
+        started: 0,
+        lateness_sum: 0,
+        lateness_max: 0,
+        duration_sum: 0,
+      };
+      byPool.set(row.pool, (sums = { minute_at: now - (now % MINUTE), node, pool: row.pool, ...zeros }));
+    }
+    if (row.state === "succeeded") sums.succeeded++;
+    else if (isFailure(row.state)) sums.failed++;
+    else if (row.state !== "cancelled") sums.missed++;
+    sums.missed += detail?.missed ?? 0;
+    if (row.started_at === null) continue;
+    const lateness = Math.max(0, row.started_at - dueAt);
+    sums.started++;
+    sums.lateness_sum += lateness;
+    sums.lateness_max = Math.max(sums.lateness_max, lateness);
+    sums.duration_sum += row.finished_at - row.started_at;
+  }
+  return [...byPool.values()];
+}
+
+const upstreamEnded = (jobId: number, scheduledAt: number): [number, Change] => [
+  shardOf(jobId),
+  { type: "upstream", jobId, scheduledAt },
+];
+
+async function recordFinished(tx: Session, finished: OpenRun[], node: string, now: number): Promise<void> {
+  await tx.delete(
+    openRuns,
+    finished.filter((run) => run.stored).map((run) => run.row.id),
+  );
+  await tx.insert(
+    runs,
+    finished.map((run) => run.row),
+  );
+  await tx.insert(counters, countRuns(finished, node, now), {
+    add: ["succeeded", "failed", "missed", "started", "lateness_sum", "duration_sum"],
+    greatest: ["lateness_max"],
+  });
+  const keys = finished
+    .filter((run) => run.detail?.key)
+    .map(({ row, detail }) => ({
+      hash: detail!.key!.hash,
+      run_id: row.id,
+      expires_at: row.finished_at + detail!.key!.ttl,
+    }));
+  await tx.update(runKeys, keys, { set: ["expires_at"], expect: ["run_id"] });
+  const awaited = finished.filter((run) => run.job?.dependents);
+  await sendChanges(
+    tx,
+    awaited.flatMap(({ job, row }) => job!.dependents!.map((id) => upstreamEnded(id, row.scheduled_at))),
+  );
+}
+
+async function recordLate(tx: Session, late: LateResult[]): Promise<void> {
+  const { byPrimaryKey, forUpdate } = tx.dialect;
+  const rows = await tx.allAmong<FinishedRunRow>(
+    "id",
+    late.map(({ result }) => result.id),
+    (among) => sql`SELECT * FROM {runs} t ${byPrimaryKey} WHERE id ${among} AND detail IS NOT NULL ${forUpdate}`,
+  );
+  const byId = new Map(rows.map((row) => [row.id, row]));
+  const mended = new Set<FinishedRunRow>();
+  for (const { result, endedAt } of late) {
+    const row = byId.get(result.id);
+    const detail = parseDetail(row?.detail ?? null);
+    if (!row || !attachLate(row, detail, result, endedAt)) continue;
+    row.detail = JSON.stringify(detail);
+    mended.add(row);
+  }
+  await tx.update(runs, [...mended], { set: ["state", "started_at", "finished_at", "detail", "log"] });
+  for (const row of mended) {
+    const edges = await tx.all<{ job_id: number }>(
+      sql`SELECT job_id FROM {dependencies} WHERE upstream_id = ${jobIdOfRun(row.id)}`,
+    );
+    await sendChanges(
+      tx,
+      edges.map((edge) => upstreamEnded(edge.job_id, row.scheduled_at)),
+    );
+  }
+}
+
+/** Changes nothing in memory that matters, as the transaction may be tried again. */
+export async function commitBatch(tx: Session, batch: Batch, lease: Lease, now: number): Promise<Committed> {
+  await holdLease(tx, lease);
+  // Whatever else has changed meanwhile, a `delay` trigger must get its next time.
+  await tx.update(
+    triggers,
+    batch.rearmed.map(({ row }) => row),
+    { set: ["next_at", "wake_at"], expect: ["ordinal"] },
+  );
+  const losers = await advanceTriggers(tx, batch.fired);
+  const judged = await tx.update(
+    triggers,
+    batch.judged.map(({ row }) => row),
+    { set: ["error"], expect: ["version"] },
+  );
+
+  const created: OpenRun["row"][] = [];
+  const changed: OpenRun["row"][] = [];
+  const finished: OpenRun[] = [];
+  for (const run of batch.runs) {
+    if (run.firedBy && losers.has(run.firedBy)) continue;
+    if (run.detail) run.row.detail = JSON.stringify(run.detail);
+    if (run.finished) finished.push(run);
+    else (run.stored ? changed : created).push(run.row);
+  }
+  await tx.insert(openRuns, created);
+  // An upsert always goes by the key. An update's plan would rest on this table's ever-stale statistics.
+  await tx.insert(openRuns, changed, { replace: RUN_PROGRESS });
+  const flagged = await tx.allAmong<{ id: string }>(
+    "id",
+    batch.started.filter((run) => run.stored).map((run) => run.row.id),
+    (among) => sql`SELECT id FROM {open_runs} WHERE id ${among} AND cancelled = 1`,
+  );
+
+  if (finished.length > 0) await recordFinished(tx, finished, lease.node, now);
+  if (batch.late.length > 0) await recordLate(tx, batch.late);
+  const states = [...batch.savedStates].map((job) => ({
+    job_id: job.id,
+    state: JSON.stringify(job.state),
+    pruned_before: null,
+  }));
+  await tx.insert(jobStates, states, { replace: ["state"] });
+  await tx.delete(changes, batch.consumed);
+  return { losers, judged: judged > 0, cancelled: flagged.map((row) => row.id) };
+}

@@ -1,0 +1,290 @@
+/**
+ * The firing loop. Each pass reads what is new, plans one batch in memory, commits it, and only then speaks to
+ * executors. Passes never overlap, and nothing else changes the cache. Any failure ends the term: the cache is
+ * dropped, the epochs are raised, and the shards are adopted again like anyone else's, so there is one recovery path.
+ */
+import type { Services } from "../../operations/operation.js";
+import type { Logger } from "../../runtime/logger.js";
+import { Loop } from "../../runtime/loop.js";
+import type { Database } from "../../store/database.js";
+import type { OpenRunRow } from "../../store/tables.js";
+import type { Membership } from "../cluster/membership.js";
+import { Ownership } from "../cluster/ownership.js";
+import type { Fleet } from "../executors/fleet.js";
+import { announce } from "./announce.js";
+import { Batch } from "./batch.js";
+import { type OpenRun, Shard } from "./cache.js";
+import { commitBatch, type Committed } from "./commit.js";
+import { dispatch } from "./dispatch.js";
+import { targetOf } from "./due-queue.js";
+import { runErrands } from "./errands.js";
+import { Inbox } from "./inbox.js";
+import { Intake } from "./intake.js";
+import { readStartedRuns } from "./load.js";
+import { sendBatch } from "./send.js";
+import { enforceTimeouts } from "./settle.js";
+import { Term } from "./term.js";
+
+const FIRES_PER_BATCH = 2000;
+const RESULTS_PER_BATCH = 4000;
+/** In a rush, starting on time matters more than recording at once, so results may wait this long. */
+const RESULTS_PATIENCE = 1500;
+const POLL_ALONE = 100;
+const POLL_IN_CLUSTER = 50;
+const BALANCE_EVERY = 2000;
+const CHORES_EVERY = 500;
+const UNSERVED_WARNING_AFTER = 3000;
+
+export interface EngineOptions {
+  node: string;
+  services: Services;
+  fleet: Fleet;
+  membership: Membership;
+  logger: Logger;
+  lookahead: number;
+  isActive(): boolean;
+  /** Given the runs that each batch has written, on the firing path: it must be quick. */
+  onCommitted(runs: OpenRun[]): void;
+}
+
+interface Holdings {
+  term: Term;
+  intake: Intake;
+  inbox: Inbox;
+}
+
+export class Engine {
+  private readonly db: Database;
+  private readonly ownership: Ownership;
+  private loop: Loop | undefined;
+  private held: Holdings | undefined;
+  private epochFloor = 0;
+  private active = false;
+  private rushing = false;
+  /** When each duty is next due, in monotonic time. */
+  private readonly next = { poll: 0, balance: 0, chores: 0 };
+  private warned = new Set<string>();
+  private idlers: (() => void)[] = [];
+
+  constructor(private readonly options: EngineOptions) {
+    const { node, services, fleet, membership } = options;
+    this.db = services.db.separate({ size: 1, deadline: 10_000, owner: node });
+    this.ownership = new Ownership(this.db, node, membership);
+    const tell = (peer: Parameters<Inbox["add"]>[0], news: Parameters<Inbox["add"]>[1]): void => {
+      this.held?.inbox.add(peer, news, services.now());
+      this.loop?.wake();
+    };
+    fleet.listener = {
+      heard: tell,
+      unlinked: (peer) => tell(peer, { type: "unlinked" }),
+      died: (peer) => tell(peer, { type: "died" }),
+      linked: (peer) => this.held?.inbox.claim(peer, [...this.held.term.cache.shards.values()]),
+      roomChanged: () => this.loop?.wake(),
+      poolChanged: (pool) => {
+        this.held?.term.queue.reroute(pool);
+        this.loop?.wake();
+      },
+    };
+  }
+
+  get status(): { leased: boolean; shards: number; cachedJobs: number; openRuns: number; nextDueAt: number } {
+    const { cache, queue } = this.held?.term ?? {};
+    return {
+      leased: cache !== undefined,
+      shards: cache?.shards.size ?? 0,
+      cachedJobs: cache?.jobs.size ?? 0,
+      openRuns: cache?.runs.size ?? 0,
+      nextDueAt: (this.active && queue?.nextDueAt()) || Infinity,
+    };
+  }
+
+  /** Resolves once the node has its lease and whatever shards were free. */
+  async start(): Promise<void> {
+    await this.pass();
+    this.loop = new Loop({ duty: "fire", logger: this.options.logger, maxBackoff: 500, pass: () => this.pass() });
+  }
+
+  /** Asks for a duty to be done now. */
+  hurry(duty: keyof Engine["next"]): void {
+    this.next[duty] = 0;
+    this.loop?.wake();
+  }
+
+  /** Resolves after a pass that began after this call and left nothing to do at once. */
+  idle(): Promise<void> {
+    this.hurry("poll");
+    this.hurry("chores");
+    return new Promise((resolve) => this.idlers.push(resolve));
+  }
+
+  /** Stops firing, and records the results that have arrived. The executors give the rest to the next owner. */
+  async stop(): Promise<void> {
+    await this.loop?.stop();
+    this.loop = undefined;
+    while (this.held?.inbox.waitingSince !== undefined) {
+      this.held.inbox.apply(RESULTS_PER_BATCH);
+      await this.commit(this.held);
+    }
+  }
+
+  async leave(): Promise<void> {
+    this.endTerm();
+    try {
+      await this.ownership.leave();
+    } finally {
+      await this.db.close();
+    }
+  }
+
+  private async pass(): Promise<number> {
+    const idlers = this.idlers.splice(0);
+    try {
+      const rest = await this.step();
+      if (rest > 0) for (const resolve of idlers.splice(0)) resolve();
+      return rest;
+    } catch (error) {
+      this.endTerm();
+      throw error;
+    } finally {
+      this.idlers.push(...idlers);
+    }
+  }
+
+  private endTerm(): void {
+    this.held?.term.cache.keepShards(() => false);
+    this.held = undefined;
+  }
+
+  private async beginTerm(): Promise<Holdings> {
+    const { fleet, services, lookahead } = this.options;
+    await this.ownership.renew(this.epochFloor, services.db);
+    this.epochFloor = this.next.balance = 0;
+    const term = new Term(fleet, services.now());
+    return (this.held = { term, intake: new Intake(term, this.db, lookahead), inbox: new Inbox(term) });
+  }
+
+  private isDue(duty: keyof Engine["next"], every: number): boolean {
+    const now = performance.now();
+    if (now < this.next[duty]) return false;
+    this.next[duty] = now + every;
+    return true;
+  }
+
+  private async step(): Promise<number> {
+    const { services } = this.options;
+    if (this.active !== this.options.isActive()) {
+      this.active = !this.active;
+      // What came due on standby must be judged as downtime, not as a wait for room.
+      if (this.active) this.endTerm();
+      this.next.balance = 0;
+    }
+    const held = this.held ?? (await this.beginTerm());
+    const { term, intake, inbox } = held;
+    await this.read(held);
+
+    term.now = services.now();
+    const overdue = term.now - (inbox.waitingSince ?? term.now) > RESULTS_PATIENCE;
+    const floor = !this.rushing || overdue ? inbox.apply(RESULTS_PER_BATCH) : undefined;
+    if (floor !== undefined) {
+      this.epochFloor = floor;
+      throw new Error("an executor has seen a later owner of this node's shards");
+    }
+    if (this.isDue("chores", CHORES_EVERY)) this.doChores(term);
+    this.rushing = this.active && this.options.isActive() && dispatch(term, FIRES_PER_BATCH);
+    const worked = await this.commit(held);
+
+    if (worked || this.rushing || intake.isBehind || inbox.waitingSince !== undefined) return 0;
+    const dueIn = this.active ? term.queue.nextDueAt() - services.now() : Infinity;
+    return Math.max(0, Math.min(dueIn, Math.max(this.next.poll - performance.now(), this.next.poll && 1)));
+  }
+
+  private async read({ term, intake, inbox }: Holdings): Promise<void> {
+    const { node, services, membership, logger, fleet } = this.options;
+    term.now = services.now();
+    intake.moveHorizon(term.now);
+
+    let started: OpenRunRow[] = [];
+    const gained = this.isDue("balance", BALANCE_EVERY) ? await this.balance(term) : [];
+    if (gained.length > 0) {
+      // The answers wait in the inbox until these runs are loaded.
+      for (const peer of fleet.linked) inbox.claim(peer, gained);
+      started = await readStartedRuns(
+        this.db,
+        gained.map((shard) => shard.id),
+      );
+      await intake.restart();
+      this.next.poll = 0;
+    }
+    if (this.isDue("poll", membership.others.size > 0 ? POLL_IN_CLUSTER : POLL_ALONE)) {
+      const { errands, shardsMoved, more } = await intake.poll(node);
+      await runErrands(errands, { db: this.db, lease: this.ownership.lease, services, logger });
+      if (shardsMoved) this.hurry("balance");
+      if (more || errands.length > 0) this.next.poll = 0;
+    }
+    if (intake.isBehind) await intake.loadSome(started);
+  }
+
+  /** Returns the shards gained. One that has been away and come back has a new epoch, and so is new. */
+  private async balance({ cache }: Term): Promise<Shard[]> {
+    const { own, unsettled } = await this.ownership.balance(this.active ? "active" : "standby");
+    if (unsettled) this.next.balance = Math.min(this.next.balance, performance.now() + POLL_IN_CLUSTER);
+    const before = cache.shards.size;
+    cache.keepShards((shard) => own.some((row) => row.id === shard.id && row.epoch === shard.epoch));
+    const gained = own.filter((row) => !cache.shards.has(row.id)).map((row) => new Shard(row.id, row.epoch));
+    for (const shard of gained) cache.shards.set(shard.id, shard);
+    if (own.length !== before)
+      this.options.logger.info({ shards: own.length }, `This node has ${own.length} of the shards`);
+    return gained;
+  }
+
+  private doChores(term: Term): void {
+    enforceTimeouts(term);
+    const stuck = term.queue
+      .unserved()
+      .filter((ticket) => term.now - Math.max(ticket.dueAt, term.began) > UNSERVED_WARNING_AFTER)
+      .map((ticket) => targetOf(ticket.item));
+    for (const { pool, task } of stuck.filter((target) => !this.warned.has(target.pool))) {
+      this.options.logger.warn(
+        { pool, task },
+        `Work is waiting: no executor in the pool "${pool}" has the task "${task}"`,
+      );
+    }
+    this.warned = new Set(stuck.map((target) => target.pool));
+  }
+
+  /** Returns false if there was nothing to commit. */
+  private async commit({ term, inbox }: Holdings): Promise<boolean> {
+    const { services, logger } = this.options;
+    const { batch } = term;
+    if (batch.isEmpty) return false;
+    const committed = await this.db.transaction((tx) => commitBatch(tx, batch, this.ownership.lease, term.now));
+    term.batch = new Batch();
+    undoLosers(term, batch, committed);
+    for (const run of batch.runs) {
+      run.stored = true;
+      run.dirty = false;
+    }
+    for (const trigger of batch.fired) trigger.dirty = false;
+    // Their flags are stored already. The next batch must start empty, as shards may be given away before it.
+    for (const id of committed.cancelled) term.cache.runs.get(id)!.note({ stop: "cancelled" });
+
+    sendBatch(batch, (peer, result) => inbox.giveBack(peer, result));
+    announce(batch, committed, services.events, logger);
+    this.options.onCommitted(batch.runs);
+    for (const run of batch.runs) run.firedBy = undefined;
+    if (batch.runs.some((run) => run.finished && run.job?.dependents)) this.next.poll = 0;
+    return true;
+  }
+}
+
+/** A trigger that was changed under its fire is read again, and the fire is forgotten. */
+function undoLosers(term: Term, batch: Batch, { losers }: Committed): void {
+  if (losers.size === 0) return;
+  const lost = (run: OpenRun): boolean => run.firedBy !== undefined && losers.has(run.firedBy);
+  for (const run of batch.runs.filter(lost)) term.cache.remove(run);
+  batch.runs = batch.runs.filter((run) => !lost(run));
+  for (const trigger of losers) {
+    trigger.ticket = trigger.plan = undefined;
+    term.jobsToLoad.add(trigger.job.id);
+  }
+}

@@ -1,0 +1,69 @@
+/** Carries out work that arrived as change rows. Deleting the row in the same transaction makes it happen once. */
+import { CarillonError } from "../../model/errors.js";
+import { writeDefinitions } from "../../operations/definitions/write.js";
+import { createContext } from "../../operations/invoke.js";
+import type { Services } from "../../operations/operation.js";
+import type { Logger } from "../../runtime/logger.js";
+import type { Errand } from "../../store/changes.js";
+import type { Database } from "../../store/database.js";
+import { holdLease, type Lease } from "../../store/leases.js";
+import { enqueue } from "../../store/pending-runs.js";
+import type { Session } from "../../store/session.js";
+import { changes } from "../../store/tables.js";
+import { fireDependents } from "./dependents.js";
+
+export interface ErrandOptions {
+  /** The firing connection. */
+  db: Database;
+  lease: Lease;
+  services: Services;
+  logger: Logger;
+}
+
+async function consume(tx: Session, ids: number[]): Promise<void> {
+  if ((await tx.delete(changes, ids)) !== ids.length) throw new Error("another node has acted on this node's changes");
+}
+
+async function put(
+  id: number,
+  errand: Extract<Errand, { type: "put" }>,
+  { db, services, logger }: ErrandOptions,
+): Promise<void> {
+  const { jobs, ifAbsent, force, actor } = errand;
+  const context = createContext(services, { name: actor, role: "admin" }, "jobs.put");
+  try {
+    await writeDefinitions(context, { jobs, ifAbsent, onConflict: force ? "force" : "refuse" }, (tx) =>
+      consume(tx, [id]).then(() => ({})),
+    );
+  } catch (error) {
+    if (!(error instanceof CarillonError) || error.code === "unavailable") throw error;
+    // It was checked when it was asked for, so something has changed since.
+    logger.error({}, `A put made in an application's transaction was refused: ${error.message}`);
+    await db.delete(changes, [id]);
+  }
+}
+
+export async function runErrands(errands: { id: number; errand: Errand }[], options: ErrandOptions): Promise<void> {
+  for (const { id, errand } of errands) if (errand.type === "put") await put(id, errand, options);
+
+  const others = errands.filter(({ errand }) => errand.type !== "put");
+  if (others.length === 0) return;
+  await options.db.transaction(async (tx) => {
+    const now = options.services.now();
+    await holdLease(tx, options.lease);
+    await consume(
+      tx,
+      others.map(({ id }) => id),
+    );
+    await enqueue(
+      tx,
+      others.flatMap(({ errand }) => (errand.type === "enqueue" ? errand.runs : [])),
+      now,
+    );
+    await fireDependents(
+      tx,
+      others.flatMap(({ errand }) => (errand.type === "upstream" ? [errand] : [])),
+      now,
+    );
+  });
+}

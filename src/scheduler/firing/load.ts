@@ -1,0 +1,176 @@
+/** Reads jobs and runs into the cache. It runs only between batches, when the cache and the store agree. */
+import sql from "sql-template-tag";
+import { messageOf } from "../../model/errors.js";
+import { jobIdOfRun, SHARDS, shardOf } from "../../model/ids.js";
+import { type Json, mergeData } from "../../model/json.js";
+import { DEFAULT_MISFIRE_THRESHOLD } from "../../model/trigger.js";
+import { parseDuration } from "../../schedule/duration.js";
+import { compileSchedule } from "../../schedule/index.js";
+import {
+  calendarNames,
+  type Calendars,
+  contextOf,
+  definitionOf,
+  jitterOf,
+  readCalendars,
+  readTriggers,
+} from "../../store/job-records.js";
+import { parseDetail } from "../../store/run-record.js";
+import type { Session } from "../../store/session.js";
+import type { JobRow, OpenRunRow, TriggerRow } from "../../store/tables.js";
+import { CachedJob, CachedTrigger, OpenRun, type TriggerPlan } from "./cache.js";
+import { finish, stop } from "./finish.js";
+import { policyOf } from "./routing.js";
+import type { Term } from "./term.js";
+
+type LoadedJob = Pick<JobRow, "id" | "job_group" | "name" | "pool" | "task" | "version" | "definition"> & {
+  state: string | null;
+};
+
+function planOf(job: CachedJob, row: TriggerRow, calendars: Calendars): TriggerPlan | undefined {
+  const spec = job.definition?.triggers.find((each) => each.name === row.name);
+  if (!spec) throw new Error("its definition is unreadable");
+  if (spec.dependsOn) return undefined;
+  const context = contextOf(row, calendars);
+  return {
+    spec,
+    context,
+    schedule: compileSchedule(spec, context),
+    jitter: jitterOf(job, spec),
+    threshold: spec.misfireThreshold ? parseDuration(spec.misfireThreshold) : DEFAULT_MISFIRE_THRESHOLD,
+    data: mergeData(job.definition!.data, spec.data),
+  };
+}
+
+function refreshTrigger(term: Term, job: CachedJob, row: TriggerRow, calendars: Calendars): CachedTrigger {
+  const known = job.triggers.find((each) => each.row.number === row.number);
+  if (known?.row.version === row.version && known.row.ordinal === row.ordinal && known.row.next_at === row.next_at) {
+    if (!known.ticket) term.arm(known);
+    return known;
+  }
+  const trigger = known ?? new CachedTrigger(job, row);
+  trigger.row = row;
+  let error: string | null = null;
+  try {
+    trigger.plan = planOf(job, row, calendars);
+  } catch (cause) {
+    trigger.plan = undefined;
+    error = JSON.stringify(messageOf(cause));
+  }
+  if (error !== row.error) term.batch.judged.push(trigger);
+  row.error = error;
+  term.arm(trigger);
+  return trigger;
+}
+
+function parseState(text: string | null): Json | undefined {
+  try {
+    return text === null ? undefined : (JSON.parse(text) as Json);
+  } catch {
+    return undefined;
+  }
+}
+
+/** Leaves every job cached, so that its runs can be attached. The caller must `review` each. */
+async function readJobs(term: Term, db: Session, ids: number[]): Promise<CachedJob[]> {
+  const { cache } = term;
+  const owned = ids.filter((id) => cache.shards.has(shardOf(id)));
+  // Triggers first: if a write slips in between, their versions are stale, and so is any fire planned from them.
+  const triggerRows = await readTriggers(db, owned);
+  const rows = await db.allAmong<LoadedJob>(
+    "bigint",
+    owned,
+    (among) => sql`SELECT j.id, j.job_group, j.name, j.pool, j.task, j.version, j.definition, s.state
+      FROM {jobs} j LEFT JOIN {job_states} s ON s.job_id = j.id WHERE j.id ${among}`,
+  );
+  const edges = await db.allAmong<{ job_id: number; upstream_id: number }>(
+    "bigint",
+    owned,
+    (among) => sql`SELECT job_id, upstream_id FROM {dependencies} WHERE upstream_id ${among}`,
+  );
+  const byId = new Map(rows.map((row) => [row.id, { ...row, parsed: definitionOf(row) }]));
+  const calendars = await readCalendars(
+    db,
+    calendarNames([...byId.values()].flatMap((row) => row.parsed?.triggers ?? [])),
+  );
+
+  const jobs = owned.map((id) => {
+    const job = cache.jobs.get(id) ?? new CachedJob(id, cache.shards.get(shardOf(id))!);
+    const row = byId.get(id);
+    const changed = job.version !== row?.version;
+    cache.jobs.set(id, job);
+    job.definition = row?.parsed;
+    job.dependents = undefined;
+    if (row) {
+      job.group = row.job_group;
+      job.name = row.name;
+      job.pool = row.pool;
+      job.task = row.task;
+      job.version = row.version;
+      job.state = parseState(row.state);
+    }
+    const triggers = (triggerRows.get(id) ?? []).map((each) => refreshTrigger(term, job, each, calendars));
+    for (const old of job.triggers) if (!triggers.includes(old)) old.ticket = undefined;
+    job.triggers = triggers;
+    if (changed) for (const run of job.runs) if (run.ticket) term.enqueue(run);
+    return job;
+  });
+  for (const { job_id, upstream_id } of edges) (cache.jobs.get(upstream_id)!.dependents ??= []).push(job_id);
+  return jobs;
+}
+
+function settleIn(term: Term, jobs: CachedJob[]): void {
+  for (const job of jobs) {
+    const orphans = job.definition ? [] : [...job.runs].filter((run) => run.row.state === "pending");
+    for (const run of orphans) stop(term, run, "cancelled", "its job has been deleted, or is unreadable");
+    term.review(job);
+  }
+}
+
+function attachRun(term: Term, row: OpenRunRow): OpenRun {
+  const { cache } = term;
+  const detail = row.detail === null ? undefined : parseDetail(row.detail);
+  const run = new OpenRun(
+    { ...row, finished_at: 0 },
+    detail,
+    cache.shards.get(row.shard)!,
+    cache.jobs.get(jobIdOfRun(row.id)),
+  );
+  run.stored = true;
+  cache.add(run);
+  if (row.wake_at === 0) cache.hold(run);
+  if (row.state === "running" && row.executor) {
+    run.unconfirmed = true;
+    run.useSlot(term.fleet.peer(row.executor));
+    if (policyOf(run)?.timeout) cache.timed.add(run);
+  } else if (detail?.unreadable) {
+    // Its data is gone, and running it without would be worse than not running it.
+    finish(term, run, "failed", term.now);
+  } else {
+    term.enqueue(run);
+  }
+  return run;
+}
+
+/**
+ * Brings these jobs and runs up to date. Call it once per batch: it may put changes in the batch, which a second
+ * reading would not see. Only the owner writes an open run, so of a cached one only the cancel flag can be news.
+ */
+export async function load(term: Term, db: Session, jobIds: Iterable<number>, runRows: OpenRunRow[]): Promise<void> {
+  const { cache } = term;
+  const rows = runRows.filter((row) => cache.shards.has(row.shard));
+  const parents = rows.map((row) => jobIdOfRun(row.id)).filter((id) => id >= SHARDS);
+  const jobs = await readJobs(term, db, [...new Set([...jobIds, ...parents])]);
+  const loaded = rows.map((row) => cache.runs.get(row.id) ?? attachRun(term, row));
+  loaded.forEach((run, i) => rows[i]!.cancelled && stop(term, run, "cancelled"));
+  settleIn(term, jobs);
+}
+
+export function readOpenRuns(db: Session, ids: string[]): Promise<OpenRunRow[]> {
+  return db.allAmong("id", ids, (among) => sql`SELECT * FROM {open_runs} WHERE id ${among}`);
+}
+
+/** Every run that has started in these shards, which an owner must know before it fires anything. */
+export function readStartedRuns(db: Session, shards: number[]): Promise<OpenRunRow[]> {
+  return db.allAmong("int", shards, (among) => sql`SELECT * FROM {open_runs} WHERE wake_at = 0 AND shard ${among}`);
+}

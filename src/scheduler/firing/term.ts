@@ -1,0 +1,64 @@
+import { DEFAULT_PRIORITY } from "../../model/fields.js";
+import type { Fleet } from "../executors/fleet.js";
+import { Batch } from "./batch.js";
+import { Cache, type CachedJob, type CachedTrigger, type OpenRun, type Ticket } from "./cache.js";
+import { DueQueue } from "./due-queue.js";
+
+/** What a node holds in memory during one term of its lease. The functions that plan a batch work on this alone. */
+export class Term {
+  readonly cache = new Cache();
+  readonly queue: DueQueue;
+  batch = new Batch();
+  /** The time at which the present batch is planned. */
+  now = 0;
+  /** Jobs to read, or read again. */
+  readonly jobsToLoad = new Set<number>();
+  /** One-off work that is due in a paused group. */
+  paused: Ticket[] = [];
+
+  constructor(
+    readonly fleet: Fleet,
+    readonly began: number,
+  ) {
+    this.queue = new DueQueue(fleet.peers);
+  }
+
+  /** Queues a trigger's next fire, if that is near. */
+  arm(trigger: CachedTrigger): void {
+    const { row, plan } = trigger;
+    trigger.ticket = undefined;
+    if (!plan || row.paused || row.next_at === null || (row.wake_at ?? row.next_at) > this.cache.keepUntil) return;
+    this.queue.schedule(trigger, row.next_at + plan.jitter, plan.spec.priority ?? DEFAULT_PRIORITY);
+  }
+
+  /** The stored `wake_at` stays behind while the trigger is cached, so that most fires touch no index. */
+  advance(trigger: CachedTrigger, next: number | null): void {
+    const { row } = trigger;
+    row.next_at = next;
+    if (next === null || next > this.cache.keepUntil || row.wake_at === null) row.wake_at = next;
+    this.arm(trigger);
+  }
+
+  enqueue(run: OpenRun): void {
+    const priority = run.detail?.priority ?? triggerOf(run)?.plan?.spec.priority ?? DEFAULT_PRIORITY;
+    this.queue.schedule(run, run.dueAt, priority);
+  }
+
+  /** Must follow anything that may free a job's place or leave the job idle. */
+  review(job: CachedJob | undefined): void {
+    if (!job) return;
+    if (job.blocked) {
+      // Under `wait` the first in line is enough: whatever becomes of it, this is called again.
+      if (job.definition?.overlap !== "wait") this.queue.unblock(job, "all");
+      else if (!this.cache.isBusy(job)) this.queue.unblock(job, "first");
+    }
+    if (job.runs.size === 0 && !job.triggers.some((trigger) => trigger.ticket)) this.cache.jobs.delete(job.id);
+  }
+}
+
+export function triggerOf({ job, row, firedBy }: OpenRun): CachedTrigger | undefined {
+  return (
+    firedBy ??
+    (row.trigger_name === null ? undefined : job?.triggers.find((each) => each.row.name === row.trigger_name))
+  );
+}

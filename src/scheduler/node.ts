@@ -1,0 +1,216 @@
+import { EventEmitter, once } from "node:events";
+import sql from "sql-template-tag";
+import { Executor } from "../executor/executor.js";
+import { acceptLinks } from "../link/accept.js";
+import { pipe } from "../link/pipe.js";
+import { messageOf } from "../model/errors.js";
+import { Events } from "../model/events.js";
+import { randomId } from "../model/ids.js";
+import type { Services } from "../operations/operation.js";
+import type { Clock } from "../runtime/clock.js";
+import type { Listener } from "../runtime/listener.js";
+import type { Logger } from "../runtime/logger.js";
+import { VERSION } from "../runtime/version.js";
+import { toMilliseconds } from "../schedule/duration.js";
+import type { Database } from "../store/database.js";
+import { jobNumbers } from "../store/job-numbers.js";
+import type { NodeReport } from "../store/node-report.js";
+import { Membership } from "./cluster/membership.js";
+import { Discovery } from "./executors/discovery.js";
+import { Fleet } from "./executors/fleet.js";
+import { Registrar } from "./executors/registrar.js";
+import { Relay } from "./executors/relay.js";
+import type { OpenRun } from "./firing/cache.js";
+import { Engine } from "./firing/engine.js";
+import type { SchedulerSettings } from "./options.js";
+import { Retention } from "./retention.js";
+
+export interface NodeParts {
+  settings: SchedulerSettings;
+  db: Database;
+  /** The random id that the store got when it was created. */
+  storeId: string;
+  listener: Listener | undefined;
+  logger: Logger;
+  clock: Clock;
+  lookahead: number;
+}
+
+export async function readStoreId(db: Database): Promise<string> {
+  const row = await db.one<{ content: string }>(sql`SELECT content FROM {settings} WHERE name = 'store-id'`);
+  return JSON.parse(row!.content) as string;
+}
+
+/** One scheduler: its services, wired together, and the order in which they start and stop. */
+export class SchedulerNode {
+  /** Random at each start, so that a restarted node is never mistaken for its former self. */
+  readonly id = randomId();
+  readonly services: Services;
+  readonly fleet: Fleet;
+  readonly membership: Membership;
+  readonly engine: Engine;
+  /** The executor in this process, if it has tasks. */
+  readonly executor: Executor | undefined;
+  /** Each is given the runs that a batch has written. They are on the firing path, and must be quick. */
+  readonly observers: ((runs: OpenRun[]) => void)[] = [];
+  /** The end of the start-up delay. */
+  firesFrom = 0;
+  private readonly registrar: Registrar;
+  private readonly beats = new EventEmitter().setMaxListeners(0);
+  private readonly helpers: { stop(): Promise<void> }[] = [];
+  private discovery: Discovery | undefined;
+  private leaving = false;
+  private view = "";
+
+  constructor(readonly parts: NodeParts) {
+    const { settings, db, storeId, listener, logger, clock, lookahead } = parts;
+    const events = new Events((name, error) => logger.error({}, `A listener for ${name} failed: ${messageOf(error)}`));
+    this.services = {
+      db,
+      events,
+      now: () => clock.now(),
+      reserveJobs: jobNumbers(db),
+      written: () => this.engine.hurry("poll"),
+    };
+    this.registrar = new Registrar(this.services, logger);
+    this.fleet = new Fleet({
+      greeting: { type: "node", id: this.id, store: storeId },
+      logger,
+      events,
+      onIntroduced: (peer, jobs) => this.registrar.add(peer, peer.relayed || peer.id === this.executor?.id ? [] : jobs),
+      onLinksChanged: () => this.membership.wake(),
+    });
+    this.membership = new Membership({
+      db,
+      self: {
+        id: this.id,
+        label: settings.name,
+        address: settings.secrets.length > 0 ? (listener?.advertised ?? null) : null,
+      },
+      standby: settings.standby,
+      clock,
+      logger,
+      events,
+      report: () => this.report(),
+      onBeat: (watched, held) => this.onBeat(watched, held),
+    });
+    this.engine = new Engine({
+      node: this.id,
+      services: this.services,
+      fleet: this.fleet,
+      membership: this.membership,
+      logger,
+      lookahead,
+      isActive: () => this.isActive,
+      onCommitted: (runs) => this.observers.forEach((observer) => observer(runs)),
+    });
+    this.executor = settings.tasks.length > 0 ? new Executor({ ...settings, clock, logger }) : undefined;
+  }
+
+  get isActive(): boolean {
+    return !this.membership.standby && this.services.now() >= this.firesFrom;
+  }
+
+  /** Why this node should not be sent traffic, if it should not. */
+  get whyUnready(): string | undefined {
+    if (this.leaving) return "stopping";
+    return this.membership.inTouch ? undefined : "the store cannot be reached";
+  }
+
+  /** `prepare` runs once the clock follows the store's, and before anything can fire. */
+  async start(prepare: () => Promise<void>): Promise<void> {
+    const { settings, db, listener, logger } = this.parts;
+    const { executor, fleet, membership } = this;
+    const party = { role: "node", cluster: settings.cluster, secrets: settings.secrets, logger } as const;
+    if (settings.secrets.length > 0) this.discovery = new Discovery({ ...party, db, fleet, ca: settings.ca });
+    if (settings.registry !== undefined) await this.discovery!.follow(settings.registry, settings.registryAuth);
+
+    await membership.start();
+    await prepare();
+    if (settings.startDelay > 0) this.firesFrom = this.services.now() + settings.startDelay;
+    if (listener && settings.secrets.length > 0) {
+      acceptLinks(listener, {
+        ...party,
+        onChannel: (channel) => fleet.attach(channel),
+        directory: () => this.addresses(),
+      });
+    }
+    if (executor) {
+      const [nodeEnd, executorEnd] = pipe();
+      fleet.attach(nodeEnd);
+      executor.attach(executorEnd);
+    }
+
+    const retention = new Retention({
+      ...settings.retention,
+      db,
+      logger,
+      now: this.services.now,
+      isSweeper: () => this.isSweeper,
+    });
+    this.observers.push((runs) => retention.notice(runs));
+    const relay = new Relay({
+      db,
+      self: this.id,
+      logger,
+      nodes: () => new Map(membership.live.map(({ row, report }) => [row.id, report.local !== undefined])),
+      onExecutor: (channel) => fleet.attach(channel, true),
+      onNode: executor && ((channel) => executor.attach(channel)),
+    });
+    this.helpers.push(retention, relay);
+    await this.engine.start();
+    await this.published();
+  }
+
+  /** True on one live node, for duties that need doing once. Two may think so for a moment. */
+  get isSweeper(): boolean {
+    return this.membership.live.every(({ row }) => row.id > this.id);
+  }
+
+  /** Resolves after a heartbeat that began after this call. */
+  async published(): Promise<void> {
+    for (let i = 0; i < 2; i++) {
+      this.membership.wake();
+      await once(this.beats, "beat");
+    }
+  }
+
+  /** Running tasks first, while their results can still be recorded; the heartbeat last. */
+  async stop(): Promise<void> {
+    const { settings, logger } = this.parts;
+    await this.executor?.drain(toMilliseconds(settings.drainTimeout));
+    this.leaving = true;
+    const attempt = (what: string, work: Promise<void>): Promise<void> =>
+      work.catch((error: unknown) => logger.warn({}, `Could not ${what} while stopping: ${messageOf(error)}`));
+    await attempt("record the last results", this.engine.stop());
+    await this.membership.stop();
+    await attempt("hand over the shards", this.engine.leave());
+    this.fleet.close();
+    await Promise.all([this.registrar, this.discovery ?? [], this.helpers].flat().map((helper) => helper.stop()));
+  }
+
+  private addresses(): string[] {
+    const others = this.membership.live.flatMap(({ row }) => row.address ?? []);
+    return [...new Set([...others, this.parts.listener?.advertised ?? []].flat())].sort();
+  }
+
+  private report(): NodeReport {
+    return {
+      version: VERSION,
+      state: this.leaving ? "leaving" : this.isActive && this.engine.status.leased ? "active" : "standby",
+      links: this.fleet.report(),
+      unreachable: this.discovery?.unreachable() ?? [],
+      local: this.executor?.id,
+    };
+  }
+
+  private onBeat(watched: number, held: Set<string>): void {
+    const { membership, fleet } = this;
+    fleet.watch(watched, held);
+    fleet.announce(this.addresses());
+    const view = membership.live.map(({ row, report }) => `${row.id} ${report.state}`).join();
+    if (view !== this.view || membership.expired.length > 0) this.engine.hurry("balance");
+    this.view = view;
+    this.beats.emit("beat");
+  }
+}

@@ -1,0 +1,86 @@
+import { hostname } from "node:os";
+import { z } from "zod";
+import { type ProcessOptions, processFields, waitSchema } from "../executor/start-options.js";
+import type { AppContext } from "../executor/run.js";
+import { collectTasks, type Task, type Tasks } from "../executor/task.js";
+import { parseSecrets } from "../link/secret.js";
+import { CarillonError, invalidInput } from "../model/errors.js";
+import { DEFAULT_POOL, nameSchema } from "../model/fields.js";
+import { validate } from "../model/validate.js";
+import { type Duration, toMilliseconds } from "../schedule/duration.js";
+import { storeFields } from "../store/open.js";
+
+export interface SchedulerOptions<Context = AppContext> extends ProcessOptions<Context> {
+  /** `memory:`, `sqlite:PATH`, `postgres://…` or `mysql://…`; `sqlite:.carillon/carillon.db` if left out. */
+  store?: string;
+  /** What the store's table names start with; `carillon_` if left out. */
+  tablePrefix?: string;
+  /** A label for people. Two nodes with the same one are still two nodes. */
+  name?: string;
+  /** Tasks to run in this process, with `concurrency`, `middleware`, `context` and `drainTimeout`. */
+  tasks?: Tasks;
+  /** The pool that `tasks` join; "default" if left out. */
+  pool?: string;
+  /** Start without firing, until `activate` is called. */
+  standby?: boolean;
+  /** Fire nothing for this long after starting. */
+  startDelay?: Duration;
+  retention?: {
+    /** How long finished runs are kept; 7 days if left out. */
+    maxAge?: Duration;
+    /** The same for runs that failed, timed out or were lost; 30 days, or `maxAge` if that is longer. */
+    failureMaxAge?: Duration;
+    /** How many of each job's latest runs are kept, and as many earlier failures; 1,000 if left out. */
+    maxRunsPerJob?: number;
+  };
+}
+
+const DAY = 86_400_000;
+const milliseconds = waitSchema.transform(toMilliseconds);
+
+const optionsSchema = z.strictObject({
+  ...processFields,
+  ...storeFields,
+  name: nameSchema.optional(),
+  tasks: processFields.tasks.optional(),
+  pool: nameSchema.default(DEFAULT_POOL),
+  standby: z.boolean().default(false),
+  startDelay: milliseconds.default(0),
+  retention: z
+    .strictObject({
+      maxAge: milliseconds.default(7 * DAY),
+      failureMaxAge: milliseconds.optional(),
+      maxRunsPerJob: z.int().min(1).max(100_000_000).default(1000),
+    })
+    .transform((policy) => ({ ...policy, failureMaxAge: policy.failureMaxAge ?? Math.max(policy.maxAge, 30 * DAY) }))
+    .prefault({}),
+});
+
+export type SchedulerSettings = Omit<z.output<typeof optionsSchema>, "tasks" | "name"> & {
+  name: string;
+  tasks: Task[];
+  /** Empty if there is no secret, and so no executor but the one in this process. */
+  secrets: string[];
+};
+
+export function checkOptions(options: unknown): SchedulerSettings {
+  const settings = validate(optionsSchema, options);
+  const { listen, registry } = settings;
+  const stray =
+    listen === undefined ? (["advertise", "tls"] as const).find((key) => settings[key] !== undefined) : undefined;
+  if (stray) throw invalidInput([{ path: [stray], message: "goes only with listen" }]);
+
+  const secret = settings.secret ?? process.env.CARILLON_SECRET;
+  if (secret === undefined && registry !== undefined) {
+    throw new CarillonError(
+      "invalid",
+      "A scheduler with a registry needs its executors' secret; give it, or set CARILLON_SECRET",
+    );
+  }
+  return {
+    ...settings,
+    name: settings.name ?? `${hostname()}:${process.pid}`,
+    tasks: settings.tasks ? collectTasks(settings.tasks) : [],
+    secrets: secret === undefined ? [] : parseSecrets(secret),
+  };
+}

@@ -1,0 +1,126 @@
+import sql, { raw, type Sql } from "sql-template-tag";
+import { runIdRange, SHARDS } from "../model/ids.js";
+import { FINISHED_STATES, isFailure } from "../model/run.js";
+import type { Logger } from "../runtime/logger.js";
+import { Loop } from "../runtime/loop.js";
+import type { Database } from "../store/database.js";
+import { slices } from "../store/session.js";
+import { type Table, typeOf } from "../store/table.js";
+import * as tables from "../store/tables.js";
+import type { OpenRun } from "./firing/cache.js";
+
+/** Ages are in milliseconds. */
+export interface RetentionPolicy {
+  maxAge: number;
+  failureMaxAge: number;
+  maxRunsPerJob: number;
+}
+
+export interface RetentionOptions extends RetentionPolicy {
+  db: Database;
+  logger: Logger;
+  now: () => number;
+  /** One node is enough for the work that goes by age. */
+  isSweeper: () => boolean;
+}
+
+const DELETE_BATCH = 2000;
+const DAY = 86_400_000;
+const AUDIT_AGE = 400 * DAY;
+const COUNTER_AGE = 31 * DAY;
+
+/** Deletes history in small batches. It never sees an unfinished run, since those are in another table. */
+export class Retention {
+  private readonly grown = new Set<number>();
+  private readonly loop: Loop;
+  private readonly stride: number;
+  private sweptAt = -Infinity;
+
+  constructor(private readonly options: RetentionOptions) {
+    this.stride = Math.ceil(options.maxRunsPerJob / 2);
+    this.loop = new Loop({ duty: "delete old history", logger: options.logger, pass: () => this.pass() });
+  }
+
+  /** A job is trimmed once in half its allowance of runs, each at a different point, so counting is rare and even. */
+  notice(runs: OpenRun[]): void {
+    for (const { job, firedBy, finished, detail } of runs) {
+      if (!job) continue;
+      if (firedBy) {
+        const { ordinal } = firedBy.row;
+        const mayBeFull = ordinal * job.triggers.length * (detail?.part?.total ?? 1) >= this.options.maxRunsPerJob;
+        if (mayBeFull && (ordinal + Math.floor(job.id / SHARDS)) % this.stride === 0) this.grown.add(job.id);
+      } else if (finished && detail?.origin && Math.random() * this.stride < 1) {
+        this.grown.add(job.id);
+      }
+    }
+  }
+
+  stop(): Promise<void> {
+    return this.loop.stop();
+  }
+
+  private async pass(): Promise<number> {
+    const { maxAge, now, isSweeper } = this.options;
+    for (const ids of slices([...this.grown], 20)) await this.trim(ids);
+    if (!isSweeper() || Math.abs(now() - this.sweptAt) < Math.min(60_000, maxAge / 10)) return 250;
+    if (await this.sweep(now())) return 10;
+    this.sweptAt = now();
+    return 250;
+  }
+
+  /** Keeps each job's latest runs, and as many failures again from before those. */
+  private async trim(jobIds: number[]): Promise<void> {
+    const { db, maxRunsPerJob } = this.options;
+    const limit = 2 * maxRunsPerJob + DELETE_BATCH;
+    const doomed: string[] = [];
+    const horizons: { job_id: number; state: null; pruned_before: number }[] = [];
+    for (const id of jobIds) {
+      this.grown.delete(id);
+      const [low, high] = runIdRange(id);
+      const old = await db.all<{ id: string; state: string; scheduled_at: number }>(sql`SELECT id, state, scheduled_at
+        FROM {runs} WHERE id > ${low} AND id < ${high} ORDER BY id DESC LIMIT ${limit} OFFSET ${maxRunsPerJob}`);
+      let failures = 0;
+      const spare = old.filter((row) => !isFailure(row.state) || ++failures > maxRunsPerJob);
+      if (spare.length === 0) continue;
+      for (const row of spare) doomed.push(row.id);
+      horizons.push({ job_id: id, state: null, pruned_before: spare[0]!.scheduled_at + 1 });
+      if (old.length === limit) this.grown.add(id);
+    }
+    // The horizon first, so that a gap in history is never taken for a fact.
+    await db.insert(tables.jobStates, horizons, { greatest: ["pruned_before"] });
+    for (const ids of slices(doomed, DELETE_BATCH)) await db.delete(tables.runs, ids);
+  }
+
+  /** Returns true if there is more to delete. */
+  private async sweep(now: number): Promise<boolean> {
+    const { db, maxAge, failureMaxAge } = this.options;
+    let more = false;
+    const prune = async (table: Table, where: Sql, before?: () => Promise<unknown>): Promise<void> => {
+      const rows = await db.all<{ id: string | number }>(
+        sql`SELECT ${raw(table.key[0]!)} AS id FROM ${raw(`{${table.name}}`)} WHERE ${where} LIMIT ${DELETE_BATCH}`,
+      );
+      if (rows.length === 0) return;
+      await before?.();
+      // The test is made again: a key or a row may have been put to new use since.
+      const among = db.dialect.among(typeOf(table.columns[table.key[0]!]!), [...new Set(rows.map((row) => row.id))]);
+      await db.run(sql`${raw(`${db.dialect.deleteFrom(table.name)} WHERE ${table.key[0]}`)} ${among} AND ${where}`);
+      more ||= rows.length === DELETE_BATCH;
+    };
+
+    for (const state of FINISHED_STATES) {
+      const horizon = now - (isFailure(state) ? failureMaxAge : maxAge);
+      const mark = { name: "pruned-before", amount: horizon, content: null };
+      await prune(tables.runs, sql`state = ${state} AND finished_at < ${horizon}`, () =>
+        db.insert(tables.settings, [mark], { greatest: ["amount"] }),
+      );
+    }
+    const oldest = now - Math.max(maxAge, failureMaxAge);
+    await prune(tables.runKeys, sql`expires_at <= ${now}`);
+    await prune(tables.jobVersions, sql`until_at < ${oldest}`);
+    await prune(tables.counters, sql`minute_at < ${now - COUNTER_AGE}`);
+    await prune(tables.audit, sql`made_at < ${now - AUDIT_AGE}`);
+    await prune(tables.mail, sql`recipient NOT IN (SELECT id FROM {nodes}) AND sender NOT IN (SELECT id FROM {nodes})`);
+    await prune(tables.executors, sql`linked_at < ${oldest} AND linked_at < (SELECT MIN(started_at) FROM {nodes})`);
+    return more;
+  }
+}

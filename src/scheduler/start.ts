@@ -1,0 +1,108 @@
+import type { AppContext } from "../executor/run.js";
+import type { EventName, SchedulerEvents } from "../model/events.js";
+import { type Api, createApi } from "../operations/api.js";
+import { invoke } from "../operations/invoke.js";
+import { APPLICATION } from "../operations/operation.js";
+import { type Clock, SystemClock } from "../runtime/clock.js";
+import { listen } from "../runtime/listener.js";
+import { createLogger } from "../runtime/logger.js";
+import { openStore } from "../store/open.js";
+import { CarillonError } from "../model/errors.js";
+import { declareJobs } from "./executors/registrar.js";
+import { LOOKAHEAD } from "./firing/intake.js";
+import { readStoreId, SchedulerNode } from "./node.js";
+import { checkOptions, type SchedulerOptions } from "./options.js";
+
+export interface Scheduler extends Api {
+  /** This node's id, as `nodes.list` gives it. */
+  readonly id: string;
+  /** Where it listens, if it does. */
+  readonly url: string | undefined;
+  /** Listens to what this node does. Returns a function that stops listening. */
+  on<Name extends EventName>(name: Name, listener: (event: SchedulerEvents[Name]) => unknown): () => void;
+  /** Stops firing, and gives this node's shards to any active node. Running tasks go on. */
+  standby(): Promise<void>;
+  activate(): Promise<void>;
+  /** Lets tasks in this process finish, hands the shards over and closes the store. Safe to repeat. */
+  stop(): Promise<void>;
+}
+
+/** What the command line and the test kit need beyond the public options. */
+export interface Extras {
+  clock?: Clock;
+  lookahead?: number;
+  /** Jobs declared by this process's tasks follow the code, even back to an earlier definition. */
+  alwaysDeclare?: boolean;
+  /** Runs before anything fires, as for `--jobs`. If it throws, the node does not start. */
+  prepare?(api: Api): Promise<void>;
+}
+
+export async function launch(
+  options: unknown,
+  extras: Extras = {},
+): Promise<{ scheduler: Scheduler; node: SchedulerNode }> {
+  const settings = checkOptions(options);
+  const { logger = createLogger({ level: "warn" }), pool } = settings;
+  const releases: (() => Promise<void>)[] = [];
+  const release = async (): Promise<void> => {
+    while (releases.length > 0) await releases.pop()!();
+  };
+  try {
+    // The port first: if it is taken, the store has not been touched.
+    const listener =
+      settings.listen === undefined ? undefined : await listen({ ...settings, address: settings.listen });
+    if (listener) releases.push(() => listener.close());
+    const store = await openStore(settings);
+    let open = true;
+    releases.push(() => ((open = false), store.close()));
+
+    const { clock = new SystemClock(), lookahead = LOOKAHEAD } = extras;
+    const { db } = store;
+    const node = new SchedulerNode({
+      settings,
+      db,
+      storeId: await readStoreId(db),
+      listener,
+      logger,
+      clock,
+      lookahead,
+    });
+    releases.push(() => node.stop());
+    const api = createApi(async (call) => {
+      if (!open) throw new CarillonError("unavailable", "the scheduler has stopped");
+      return invoke(node.services, { ...call, actor: APPLICATION });
+    });
+
+    await node.start(async () => {
+      await extras.prepare?.(api);
+      const jobs = settings.tasks.flatMap((task) => task.job ?? []);
+      await declareJobs(node.services, logger, { pool, jobs, always: extras.alwaysDeclare ?? false });
+    });
+    logger.info(
+      { node: node.id, store: store.label, url: listener?.url },
+      `Scheduler started on ${store.label}${listener ? `, listening on ${listener.url}` : ""}`,
+    );
+
+    let stopping: Promise<void> | undefined;
+    const scheduler: Scheduler = {
+      ...api,
+      id: node.id,
+      url: listener?.url,
+      on: (name, listen) => node.services.events.on(name, listen),
+      standby: () => api.nodes.standby(node.id).then(() => node.published()),
+      activate: () => api.nodes.activate(node.id).then(() => node.published()),
+      stop: () => (stopping ??= release()),
+    };
+    return { scheduler, node };
+  } catch (error) {
+    await release();
+    throw error;
+  }
+}
+
+/** Starts a scheduler in this process. Several on one store form a cluster. */
+export async function startScheduler<Context = AppContext>(
+  options: SchedulerOptions<Context> = {},
+): Promise<Scheduler> {
+  return (await launch(options)).scheduler;
+}

@@ -1,0 +1,68 @@
+/** Who may write to which shard. All of it runs on a node's firing connection, between batches. */
+import sql from "sql-template-tag";
+import { sendChanges } from "./changes.js";
+import type { Database } from "./database.js";
+import type { Session } from "./session.js";
+import { leases, type ShardRow, shards } from "./tables.js";
+
+export interface Lease {
+  node: string;
+  /** Raised each time the node starts afresh, so that a transaction from before cannot commit after. */
+  term: number;
+}
+
+export async function holdLease(tx: Session, { node, term }: Lease): Promise<void> {
+  const held = await tx.all(
+    sql`SELECT term FROM {leases} t WHERE node = ${node} AND term = ${term} ${tx.dialect.forUpdate}`,
+  );
+  if (held.length === 0) throw new Error("the lease has ended, as this node was silent for too long");
+}
+
+/**
+ * Starts a new term. It waits for any transaction of the last one, so whatever that did is visible afterwards, and
+ * raises the epochs of the shards that the node still has above `floor`.
+ */
+export async function takeLease(db: Database, lease: Lease, floor: number): Promise<void> {
+  await db.transaction(async (tx) => {
+    // A lease without a node's row would never expire.
+    const alive = await tx.one(sql`SELECT id FROM {nodes} WHERE id = ${lease.node} ${tx.dialect.forShare}`);
+    if (!alive) throw new Error("this node has no heartbeat in the store yet");
+    await tx.insert(leases, [lease], { greatest: ["term"] });
+    const own = await tx.all<ShardRow>(sql`SELECT * FROM {shards} WHERE owner = ${lease.node} ORDER BY id`);
+    const raised = own.map((row) => ({ ...row, old_epoch: row.epoch, epoch: Math.max(row.epoch, floor) + 1 }));
+    await tx.update(shards, raised, { set: ["epoch"], expect: ["epoch"] });
+  });
+}
+
+/** Removes a node and its lease, unless it has beaten since `beat`. Its shards are then free to take. */
+export async function expireNode(db: Database, node: string, beat: number): Promise<void> {
+  const stillSilent = await db.one(sql`SELECT id FROM {nodes} WHERE id = ${node} AND beat = ${beat}`);
+  if (!stillSilent) return;
+  // If it froze in a transaction, that holds its lease's row.
+  await db.driver.endSessions(db.runner, node);
+  await db.transaction(async (tx) => {
+    if (await tx.run(sql`DELETE FROM {nodes} WHERE id = ${node} AND beat = ${beat}`)) await tx.delete(leases, [node]);
+  });
+}
+
+/** A shard whose owner has no lease is given as having none. */
+export function readShards(session: Session): Promise<ShardRow[]> {
+  return session.all(
+    sql`SELECT s.id, l.node AS owner, s.epoch FROM {shards} s LEFT JOIN {leases} l ON l.node = s.owner ORDER BY s.id`,
+  );
+}
+
+export async function readLeaseHolders(session: Session): Promise<Set<string>> {
+  return new Set((await session.all<{ node: string }>(sql`SELECT node FROM {leases}`)).map((row) => row.node));
+}
+
+/** Gives each shard, if it is still at the epoch that was read, to its new owner, whose next poll finds out. */
+export async function moveShards(tx: Session, moves: ShardRow[]): Promise<void> {
+  const raised = moves.map((row) => ({ ...row, old_epoch: row.epoch, epoch: row.epoch + 1 }));
+  await tx.update(shards, raised, { set: ["owner", "epoch"], expect: ["epoch"] });
+  const firstOfEach = new Map(moves.filter((move) => move.owner !== null).map((move) => [move.owner, move.id]));
+  await sendChanges(
+    tx,
+    [...firstOfEach.values()].map((shard) => [shard, { type: "shard" }]),
+  );
+}
