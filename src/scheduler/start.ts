@@ -1,3 +1,4 @@
+import { haltIfIsolated } from "../executor/isolate/source.js";
 import type { AppContext } from "../executor/run.js";
 import type { EventName, SchedulerEvents } from "../model/events.js";
 import { type Api, createApi } from "../operations/api.js";
@@ -104,5 +105,6 @@ export async function launch(
 export async function startScheduler<Context = AppContext>(
   options: SchedulerOptions<Context> = {},
 ): Promise<Scheduler> {
+  await haltIfIsolated(options.context);
   return (await launch(options)).scheduler;
 }

@@ -76,3 +76,19 @@ test("in a one-file program the child does not start again, and dies with the ex
   await executor.kill();
   await expect.poll(() => isAlive(pid)).toBe(false);
 });
+
+test("a one-file program may also run an isolated task on its own scheduler", async () => {
+  const program = join(tempDir(), "program.mjs");
+  writeFileSync(
+    program,
+    `import { startScheduler, task } from "${PACKAGE}";
+     const where = task("where", { isolate: true }, ({ context }) => [context, process.ppid]);
+     const scheduler = await startScheduler({ store: "memory:", tasks: [where], context: "given" });
+     const { id } = await scheduler.runs.schedule(where);
+     while (!(await scheduler.runs.get(id)).result) await new Promise((resolve) => setTimeout(resolve, 20));
+     console.log((await scheduler.runs.get(id)).result.join());
+     await scheduler.stop();`,
+  );
+  const running = startNode([program]);
+  expect(await running.exited).toMatchObject({ code: 0, output: `given,${running.pid}\n` });
+});

@@ -1,4 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
+import { startScheduler } from "../../src/index.js";
 import { SECRET } from "../link/support.js";
 import { TestProcess } from "../support/process.js";
 import { programPath } from "../support/programs.js";
@@ -15,6 +16,25 @@ function startPython(url: string) {
 }
 
 describeWith(["python3"], "the Python executor", () => {
+  test("runs a real scheduler's work", async () => {
+    const scheduler = await startScheduler({ store: "memory:", listen: "127.0.0.1:0", secret: SECRET });
+    onTestFinished(() => scheduler.stop());
+    const python = startPython(scheduler.url!);
+    const schedule = async (task: string, data: object) => {
+      const { id } = await scheduler.runs.schedule(task, { executor: "python", data });
+      return { id, read: () => scheduler.runs.get(id) };
+    };
+    const sum = await schedule("add", { numbers: [1, 2, 3] });
+    const broken = await schedule("add", {});
+    const long = await schedule("wait", { seconds: 600 });
+    await expect.poll(sum.read).toMatchObject({ state: "succeeded", result: 6 });
+    await expect.poll(broken.read).toMatchObject({ state: "failed", error: { name: "KeyError" } });
+    await expect.poll(async () => JSON.stringify(await scheduler.runs.logs(long.id))).toContain("Waiting");
+    await scheduler.runs.cancel(long.id);
+    await expect.poll(long.read).toMatchObject({ state: "cancelled" });
+    expect(await python.kill("SIGTERM")).toMatchObject({ code: 0, output: "" });
+  });
+
   test("follows a directory, keeps its work across links, and drains", async () => {
     const cluster = await startScriptedCluster();
     const python = startPython(`${cluster.url}/another-name`);
