@@ -1,0 +1,28 @@
+import { expect, it } from "vitest";
+import { describeEachStore } from "../support/stores.js";
+import { at, historyOf, startKit, storyOf } from "./kit.js";
+
+describeEachStore("retention", (store) => {
+  it("deletes by age by default, keeps failures longer and never touches unfinished runs", async () => {
+    const { s } = await startKit(store, { retention: undefined });
+    await s.runs.schedule("work", [{}, { data: { fails: 1 } }, { data: { takes: "99d" } }, { executor: "absent" }]);
+    const states = async () => (await historyOf(s)).map((run) => run.state).sort();
+    await s.advance("6d");
+    expect(await states()).toEqual(["failed", "pending", "running", "succeeded"]);
+    await s.advance("2d");
+    await expect.poll(states).toEqual(["failed", "pending", "running"]);
+    await s.advance("23d");
+    await expect.poll(states).toEqual(["pending", "running"]);
+  });
+
+  it("caps each job's runs, keeping earlier failures and leaving other jobs alone", async () => {
+    const { s } = await startKit(store, { retention: { maxRunsPerJob: 2 } });
+    await s.jobs.put([
+      { name: "work", triggers: [{ every: "1s" }, { at: at(2.5), data: { fails: 1 } }] },
+      { name: "rare", task: "work", triggers: [{ every: "1h" }] },
+    ]);
+    await s.advance("20s");
+    await expect.poll(() => storyOf(s, "work")).toEqual(["2.5 failed", "19 succeeded", "20 succeeded"]);
+    expect(await storyOf(s, "rare")).toEqual(["0 succeeded"]);
+  });
+});
