@@ -5,6 +5,7 @@ export type { StartExecutorOptions } from "./executor/start-options.js";
 export { isTask, task, type Task, type TaskHandler, type TaskInput, type TaskOptions } from "./executor/task.js";
 export { httpTask, type HttpTaskOptions } from "./executor/http-task.js";
 export { shellTask, type ShellTaskOptions } from "./executor/shell-task.js";
+export { type Client, connect, type ConnectOptions } from "./http/client.js";
 export type { Calendar } from "./model/calendar.js";
 export { CarillonError, type ErrorCode } from "./model/errors.js";
 export type { SchedulerEvents } from "./model/events.js";

@@ -12,6 +12,13 @@ export const LIMITS = {
   /** Jobs or runs in one call. */
   bulk: 250_000,
   page: 1000,
+  /** Bytes in the body of a request that changes something, and of one that only reads. */
+  body: 128 * 1024 * 1024,
+  readBody: 4 * 1024 * 1024,
+  /** Levels and values of JSON in a request's body. */
+  bodyDepth: 64,
+  bodyValues: 10_000_000,
+  groupsPerToken: 1000,
   /** Times from one call of `nextFireTimes`. */
   fireTimes: 100_000,
   /** Bytes of JSON in a task's result. */

@@ -1,9 +1,11 @@
+import { audit } from "./audit.js";
 import { calendars } from "./calendars.js";
 import { cluster, executors, nodes } from "./cluster.js";
 import { groups } from "./groups.js";
 import { jobs } from "./jobs.js";
 import type { AnyOperation } from "./operation.js";
 import { runs } from "./runs.js";
+import { tokens } from "./tokens.js";
 import { triggers } from "./triggers.js";
 
 /** Everything that users can ask for. `jobs.put` here is `scheduler.jobs.put` and `client.jobs.put`. */
@@ -16,6 +18,8 @@ export const operations = {
   cluster,
   nodes,
   executors,
+  tokens,
+  audit,
 };
 
 export function listOperations(): { name: string; operation: AnyOperation }[] {

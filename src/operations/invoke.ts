@@ -58,11 +58,16 @@ export interface Invocation {
   transaction?: object | undefined;
 }
 
+/** What can be refused before the input has been read. */
+export function admit(actor: Actor, name: string, { role, scope }: Pick<AnyOperation, "role" | "scope">): void {
+  requireRole(actor, role, name);
+  if (scope === "cluster") requireAllGroups(actor, name);
+}
+
 /** The one way in, for the library and for HTTP alike: authorise, validate, handle. */
 export async function invoke(services: Services, call: Invocation): Promise<unknown> {
   const { name, operation, actor } = call;
-  requireRole(actor, operation.role, name);
-  if (operation.scope === "cluster") requireAllGroups(actor, name);
+  admit(actor, name, operation);
   const input = validate(operation.input, call.input);
   if (typeof operation.scope === "function") requireGroups(actor, operation.scope(input as never));
 

@@ -7,6 +7,7 @@ import { parseSecrets } from "../link/secret.js";
 import { CarillonError, invalidInput } from "../model/errors.js";
 import { DEFAULT_POOL, nameSchema } from "../model/fields.js";
 import { validate } from "../model/validate.js";
+import { seedSchema } from "../operations/tokens.js";
 import { type Duration, toMilliseconds } from "../schedule/duration.js";
 import { storeFields } from "../store/open.js";
 
@@ -15,6 +16,8 @@ export interface SchedulerOptions<Context = AppContext> extends ProcessOptions<C
   store?: string;
   /** What the store's table names start with; `carillon_` if left out. */
   tablePrefix?: string;
+  /** A secret to accept as an admin's token, until it is revoked; `CARILLON_ADMIN_TOKEN` if left out. */
+  adminToken?: string;
   /** A label for people. Two nodes with the same one are still two nodes. */
   name?: string;
   /** Tasks to run in this process, with `concurrency`, `middleware`, `context` and `drainTimeout`. */
@@ -42,6 +45,7 @@ const optionsSchema = z.strictObject({
   ...processFields,
   ...storeFields,
   name: nameSchema.optional(),
+  adminToken: seedSchema.optional().prefault(() => process.env.CARILLON_ADMIN_TOKEN || undefined),
   tasks: processFields.tasks.optional(),
   pool: nameSchema.default(DEFAULT_POOL),
   standby: z.boolean().default(false),

@@ -4,8 +4,8 @@ import type { EventName, SchedulerEvents } from "../model/events.js";
 import { type Api, createApi } from "../operations/api.js";
 import { invoke } from "../operations/invoke.js";
 import { APPLICATION } from "../operations/operation.js";
+import { seedAdminToken } from "../operations/tokens.js";
 import { type Clock, SystemClock } from "../runtime/clock.js";
-import { listen } from "../runtime/listener.js";
 import { createLogger } from "../runtime/logger.js";
 import { openStore } from "../store/open.js";
 import { CarillonError } from "../model/errors.js";
@@ -50,8 +50,11 @@ export async function launch(
   };
   try {
     // The port first: if it is taken, the store has not been touched.
-    const listener =
-      settings.listen === undefined ? undefined : await listen({ ...settings, address: settings.listen });
+    const http =
+      settings.listen === undefined
+        ? undefined
+        : await (await import("../http/server.js")).startHttp({ ...settings, address: settings.listen });
+    const listener = http?.listener;
     if (listener) releases.push(() => listener.close());
     const store = await openStore(settings);
     let open = true;
@@ -68,6 +71,8 @@ export async function launch(
       clock,
       lookahead,
     });
+    const service = http?.serve(node);
+    if (service) releases.push(() => service.stop());
     releases.push(() => node.stop());
     const api = createApi(async (call) => {
       if (!open) throw new CarillonError("unavailable", "the scheduler has stopped");
@@ -75,10 +80,12 @@ export async function launch(
     });
 
     await node.start(async () => {
+      if (settings.adminToken !== undefined) await seedAdminToken(node.services, settings.adminToken);
       await extras.prepare?.(api);
       const jobs = settings.tasks.flatMap((task) => task.job ?? []);
       await declareJobs(node.services, logger, { pool, jobs, always: extras.alwaysDeclare ?? false });
     });
+    service?.open();
     logger.info(
       { node: node.id, store: store.label, url: listener?.url },
       `Scheduler started on ${store.label}${listener ? `, listening on ${listener.url}` : ""}`,

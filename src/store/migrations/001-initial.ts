@@ -250,6 +250,23 @@ export const audit = table({
   indexes: { by_target: ["target", "id"], by_age: ["made_at"] },
 });
 
+/** API tokens, by the hash of their secret. A revoked one keeps its row, so that it cannot be seeded again. */
+export const tokens = table({
+  name: "tokens",
+  columns: {
+    hash: "id",
+    id: "id",
+    name: "name",
+    role: "id",
+    job_groups: "text?",
+    created_by: "name",
+    created_at: "bigint",
+    expires_at: "bigint?",
+    revoked_at: "bigint?",
+  },
+  key: ["hash"],
+});
+
 export const tables: Table[] = [
   settings,
   nodes,
@@ -270,6 +287,7 @@ export const tables: Table[] = [
   runKeys,
   counters,
   audit,
+  tokens,
 ];
 
 export async function fill(tx: Session): Promise<void> {

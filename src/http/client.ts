@@ -1,0 +1,89 @@
+import { z } from "zod";
+import { processFields, waitSchema } from "../executor/start-options.js";
+import { CarillonError, invalidInput } from "../model/errors.js";
+import { LIMITS } from "../model/limits.js";
+import { validate } from "../model/validate.js";
+import { type Api, createApi } from "../operations/api.js";
+import type { AnyOperation } from "../operations/operation.js";
+import { secretSchema } from "../operations/tokens.js";
+import { parseAddress, urlOf } from "../runtime/address.js";
+import { type Duration, toMilliseconds } from "../schedule/duration.js";
+import { requireSize } from "./body.js";
+import { type Endpoint, type Request, send } from "./transport.js";
+import { PATH_FIELD, routeOf } from "./wire.js";
+
+export interface ConnectOptions {
+  /** Any node, or a load balancer in front of them; `CARILLON_URL` if left out. */
+  url?: string | undefined;
+  /** `CARILLON_TOKEN` if left out. */
+  token?: string | undefined;
+  /** PEM text of the authorities that the scheduler's certificate is checked against. */
+  ca?: string | undefined;
+  /** How long the scheduler may stay silent before a call fails; 5 minutes if left out. */
+  timeout?: Duration | undefined;
+}
+
+export interface Client extends Api {
+  readonly url: string;
+}
+
+const LONGEST_TIMER = 2 ** 31 - 1;
+
+const optionsSchema = z.strictObject({
+  url: z.string().optional(),
+  token: secretSchema.optional(),
+  ca: processFields.ca,
+  timeout: waitSchema.default("5m"),
+});
+
+function endpointOf(options: ConnectOptions): Endpoint {
+  const { CARILLON_URL, CARILLON_TOKEN } = process.env;
+  const given = { ...options, url: options.url ?? CARILLON_URL, token: options.token ?? CARILLON_TOKEN };
+  const { url, token, ca, timeout } = validate(optionsSchema, given);
+  if (!url) throw invalidInput([{ path: ["url"], message: "is required; give it, or set CARILLON_URL" }]);
+  if (!token) throw invalidInput([{ path: ["token"], message: "is required; give it, or set CARILLON_TOKEN" }]);
+  const address = parseAddress(url, { secure: ca !== undefined });
+  if (ca !== undefined && !address.secure)
+    throw invalidInput([{ path: ["ca"], message: "goes only with an https URL" }]);
+  return { url: urlOf(address), token, ca, timeout: Math.min(toMilliseconds(timeout), LONGEST_TIMER) };
+}
+
+function textOf(value: unknown): string {
+  return typeof value === "string" ? value : value instanceof Date ? value.toJSON() : JSON.stringify(value);
+}
+
+function segmentOf(field: string, value: unknown): string {
+  const text = textOf(value);
+  // Such a path would lead to another route. No name or id is like this, so nothing is there.
+  if (/^\.{0,2}$|\p{Cs}/u.test(text))
+    throw new CarillonError("not-found", `nothing has the ${field} ${JSON.stringify(text)}`);
+  return encodeURIComponent(text);
+}
+
+function requestFor(operation: AnyOperation, input: Record<string, unknown>): Request {
+  // Checked here too, because JSON would turn a NaN or a Map into something that the scheduler accepts.
+  const checked = validate(operation.input, input);
+  const { method, path: pattern, pathFields, hasBody } = routeOf(operation);
+  const path = pattern.replace(PATH_FIELD, (_match, field: string) => segmentOf(field, checked[field]));
+  const rest = Object.entries(input).filter(([field, value]) => value !== undefined && !pathFields.includes(field));
+  if (hasBody) {
+    const body = JSON.stringify(Object.fromEntries(rest));
+    requireSize(Buffer.byteLength(body), LIMITS.body);
+    return { method, path, body };
+  }
+  const pairs = rest.flatMap(([field, value]) => [value].flat().map((each): [string, string] => [field, textOf(each)]));
+  return { method, path: pairs.length > 0 ? `${path}?${new URLSearchParams(pairs).toString()}` : path };
+}
+
+/** A scheduler's methods, over HTTP. Nothing is sent until one is called, and there is nothing to close. */
+export function connect(options: ConnectOptions = {}): Client {
+  const endpoint = endpointOf(options);
+  const api = createApi(async ({ operation, input, transaction }) => {
+    if (transaction !== undefined) {
+      const message = "cannot be sent over HTTP; use a scheduler in this process, in standby if it should not fire";
+      throw invalidInput([{ path: ["transaction"], message }]);
+    }
+    return send(endpoint, requestFor(operation, input as Record<string, unknown>));
+  });
+  return { ...api, url: endpoint.url };
+}

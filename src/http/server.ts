@@ -1,0 +1,63 @@
+/** A node's HTTP service. This file declares all that is open; whatever it does not name needs a token. */
+import { getRequestListener } from "@hono/node-server";
+import { type Context, Hono } from "hono";
+import { CarillonError } from "../model/errors.js";
+import { listen, type Listener, type ListenOptions } from "../runtime/listener.js";
+import type { SchedulerNode } from "../scheduler/node.js";
+import { answerErrors, createGuardedApp, refusal } from "./api.js";
+
+export interface HttpService {
+  /** Begins to answer, once the node has started. */
+  open(): void;
+  /** Ends the event streams, and refuses further requests. */
+  stop(): Promise<void>;
+}
+
+function withProbes(whyUnready: () => string | undefined): Hono {
+  return new Hono()
+    .get("/health/live", (c) => c.text("live\n"))
+    .get("/health/ready", (c) => {
+      const reason = whyUnready();
+      return reason ? c.text(`${reason}\n`, 503) : c.text("ready\n");
+    });
+}
+
+/** A long migration or drain must not look like a dead process. */
+function closedApp(state: "starting" | "stopping"): Hono {
+  return withProbes(() => state).notFound((c) =>
+    refusal(c, new CarillonError("unavailable", `the scheduler is ${state}`)),
+  );
+}
+
+function createApp(node: SchedulerNode): Hono {
+  const { logger } = node.parts;
+  const guarded = createGuardedApp(node.services, logger);
+  const guard = (c: Context): Response | Promise<Response> => guarded.fetch(c.req.raw, c.env);
+
+  const app = withProbes(() => node.whyUnready);
+  app.onError(answerErrors(logger));
+  // Named first, so that no wildcard among the dashboard's routes can hide them.
+  app.all("/api/*", guard).all("/metrics", guard).notFound(guard);
+  return app;
+}
+
+export async function startHttp(
+  options: ListenOptions,
+): Promise<{ listener: Listener; serve(node: SchedulerNode): HttpService }> {
+  const listener = await listen(options);
+  let current = closedApp("starting");
+  const answer = getRequestListener((request, env) => current.fetch(request, env), { overrideGlobalObjects: false });
+  listener.server.on("request", (request, response) => void answer(request, response));
+  return {
+    listener,
+    serve(node) {
+      const app = createApp(node);
+      return {
+        open: () => void (current = app),
+        async stop() {
+          current = closedApp("stopping");
+        },
+      };
+    },
+  };
+}

@@ -1,0 +1,32 @@
+import sql from "sql-template-tag";
+import { z } from "zod";
+import { Events } from "../model/events.js";
+import { validate } from "../model/validate.js";
+import { jobNumbers } from "../store/job-numbers.js";
+import { openStore, storeFields } from "../store/open.js";
+import { type Api, createApi } from "./api.js";
+import { invoke } from "./invoke.js";
+import type { Actor, Services } from "./operation.js";
+
+const optionsSchema = z.object(storeFields);
+const COMMAND_LINE: Actor = { name: "command line", role: "admin" };
+
+/** Runs `work` with the API straight on a store. No node is started, so nothing fires and no token is needed. */
+export async function withStore<T>(options: z.input<typeof optionsSchema>, work: (api: Api) => Promise<T>): Promise<T> {
+  const store = await openStore(validate(optionsSchema, options));
+  try {
+    const { db } = store;
+    // The nodes go by the store's clock, whatever this host's says.
+    const offset = (await db.one<{ now_at: number }>(sql`SELECT ${db.dialect.now} AS now_at`))!.now_at - Date.now();
+    const services: Services = {
+      db,
+      now: () => Date.now() + offset,
+      events: new Events(() => {}),
+      reserveJobs: jobNumbers(db),
+      written: () => {},
+    };
+    return await work(createApi((call) => invoke(services, { ...call, actor: COMMAND_LINE })));
+  } finally {
+    await store.close();
+  }
+}
