@@ -116,6 +116,11 @@ export class Executor {
     link.grant(this.creditFor(link), true);
   }
 
+  /** Reports on running attempts without waiting for the next tick, for a test whose clock stands still. */
+  reportNow(): void {
+    this.sendUpdates([...this.slots.running].filter(({ attempt }) => attempt!.changed));
+  }
+
   /** Refuses new work, finishes what is running within the timeout, delivers the results and closes. */
   drain(timeout = DEFAULT_DRAIN_TIMEOUT): Promise<void> {
     if (this.draining) return this.draining;

@@ -49,8 +49,9 @@ async function settle(
   node.observers.push(count);
   for (let calm = 0; calm < 2;) {
     const before = commits;
-    await node.engine.idle();
+    node.executor?.reportNow();
     await nextTurn();
+    await node.engine.idle();
     const { running = 0, queued = 0, unacknowledged = 0 } = node.executor?.load() ?? {};
     const sent = node.executor ? node.fleet.peer(node.executor.id).outstanding : 0;
     const working = waitForTasks && running > sleepers();
