@@ -1,6 +1,7 @@
 import { readFileSync, statSync, writeFileSync } from "node:fs";
 import type { Command } from "commander";
 import { CarillonError, messageOf } from "../model/errors.js";
+import { addCommand, repeated } from "./kit/command.js";
 
 interface Flags {
   zone?: string;
@@ -14,8 +15,6 @@ interface Flags {
   tablePrefix?: string;
   schedulerName?: string;
 }
-
-const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
 /** These files are made to be edited, so one that holds anything else is never overwritten. */
 function writeNew(path: string | undefined, text: string): void {
@@ -43,11 +42,11 @@ async function importFromQuartz(sources: string[], flags: Flags): Promise<void> 
 }
 
 export function addImportCommand(program: Command): void {
-  program
-    .command("import")
-    .description("turn another scheduler's jobs into a jobs file")
-    .command("quartz")
-    .description("print a jobs file for Quartz's jobs, with a report on standard error")
+  const from = program.command("import").description("turn another scheduler's jobs into a jobs file");
+  addCommand(from, "quartz", "print a jobs file for Quartz's jobs, with a report on standard error", [
+    "carillon import quartz postgres://reader@db/app --zone Europe/Berlin > jobs.yaml",
+    "carillon import quartz spring.xml app.properties --zone UTC --tasks-out tasks.ts > jobs.yaml",
+  ])
     .argument("<source...>", "the URL of Quartz's database, Quartz or Spring XML files, and .properties files")
     .option("--zone <zone>", "the time zone of Quartz's host, for whatever has none of its own")
     .option("--executor <pool>", "the pool that will run the jobs")
@@ -55,9 +54,9 @@ export function addImportCommand(program: Command): void {
     .option("--env-out <file>", "write Quartz's settings as environment variables")
     .option("--tasks-out <file>", "write a TypeScript tasks file to fill in")
     .option("--cutover <time>", "give Carillon every instant from this one, and say how to stop Quartz there")
-    .option("--group <group>", "take only the jobs of this group (may be repeated)", collect)
+    .option("--group <group>", "take only the jobs of this group (may be repeated)", repeated)
     .option("--scheduler-name <name>", "which scheduler to read, if the sources hold several")
     .option("--table-prefix <prefix>", "which tables to read, if the database holds several sets")
-    .option("--profile <profile>", "an active Spring profile (may be repeated)", collect)
+    .option("--profile <profile>", "an active Spring profile (may be repeated)", repeated)
     .action(importFromQuartz);
 }

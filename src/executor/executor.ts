@@ -18,6 +18,8 @@ export interface ExecutorOptions extends RunnerOptions {
   logger: Logger;
   /** Where nodes can dial it, if it listens. */
   address?: string;
+  /** False where another executor puts the jobs that these tasks declare. */
+  declares?: boolean;
 }
 
 export interface LinkEvents {
@@ -61,7 +63,7 @@ export class Executor {
   private closed = false;
 
   constructor(private readonly options: ExecutorOptions) {
-    const { pool, address, clock, concurrency = DEFAULT_CONCURRENCY } = options;
+    const { pool, address, clock, concurrency = DEFAULT_CONCURRENCY, declares = true } = options;
     this.runner = new Runner(options);
     this.capacity = new Capacity(concurrency);
     this.slots = new Slots({
@@ -87,7 +89,7 @@ export class Executor {
       startedAt: Date.now(),
       tasks: tasks.map(({ name }) => name),
       concurrency,
-      jobs: tasks.flatMap(({ job }) => (job ? [{ ...job, executor: pool }] : [])),
+      jobs: tasks.flatMap(({ job }) => (job && declares ? [{ ...job, executor: pool }] : [])),
     };
   }
 

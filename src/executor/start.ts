@@ -31,6 +31,12 @@ export async function startExecutor<Context = AppContext>(
   options: StartExecutorOptions<Context>,
 ): Promise<RunningExecutor> {
   await haltIfIsolated(options?.context);
+  return launchExecutor(options);
+}
+
+/** `impatience` cuts short the wait for a scheduler or ZooKeeper, for a caller that already wants to stop. */
+export async function launchExecutor(options: unknown, impatience?: AbortSignal): Promise<RunningExecutor> {
+  const interrupted = new Promise((resolve) => impatience?.addEventListener("abort", resolve));
   const settings = checkOptions(options);
   const { name: pool, cluster, secrets, registry, logger = createLogger({ level: "warn" }) } = settings;
   const party: Party = { role: "executor", cluster, secrets, logger };
@@ -75,14 +81,14 @@ export async function startExecutor<Context = AppContext>(
         attach: (channel, nodes) => new Promise((closed) => executor.attach(channel, { nodes, closed })),
       });
       releases.push(() => builtIn?.stop());
-      await builtIn.ready;
+      await Promise.race([builtIn.ready, interrupted]);
     } else {
       const { registerExecutor } = await import("../registry/zookeeper.js");
       const auth = settings.registryAuth;
       const registration = registerExecutor({ url: registry, cluster, auth, logger, pool, address: address! });
       deregister = () => registration.stop();
       releases.push(deregister);
-      await Promise.race([registration.ready, sleep(REGISTRY_PATIENCE, undefined, { ref: false })]);
+      await Promise.race([registration.ready, interrupted, sleep(REGISTRY_PATIENCE, undefined, { ref: false })]);
     }
 
     const stop = async (): Promise<void> => {

@@ -2,8 +2,11 @@
 import { z } from "zod";
 import { parseDuration } from "../schedule/duration.js";
 import { type Json, whyNotJson } from "./json.js";
+import { DEFAULT_GROUP } from "./job-label.js";
 import { LIMITS } from "./limits.js";
 import { meaningful } from "./validate.js";
+
+export { DEFAULT_GROUP, jobLabel } from "./job-label.js";
 
 // Databases differ on these (MySQL ignores trailing spaces, PostgreSQL refuses NUL), and URLs swallow dot segments.
 const UNSAFE_NAME = /^\s|\s$|[\p{Cc}\p{Cs}]|^\.\.?$/u;
@@ -50,13 +53,7 @@ export const jsonSchema = z.unknown() as z.ZodType<Json>;
 
 export const prioritySchema = z.int().min(-1_000_000).max(1_000_000);
 export const DEFAULT_PRIORITY = 5;
-export const DEFAULT_GROUP = "default";
 export const DEFAULT_POOL = "default";
 
 export const jobKeySchema = z.strictObject({ group: nameSchema.default(DEFAULT_GROUP), name: nameSchema });
 export type JobKey = z.output<typeof jobKeySchema>;
-
-/** How messages name a job. */
-export function jobLabel({ group, name }: JobKey): string {
-  return group === DEFAULT_GROUP ? name : `${group}/${name}`;
-}

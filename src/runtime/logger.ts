@@ -1,5 +1,6 @@
 import { styleText } from "node:util";
 import { pino } from "pino";
+import { printable } from "./printable.js";
 
 type LogMethod = (fields: object, message: string) => void;
 
@@ -22,11 +23,6 @@ export interface LoggerOptions {
 }
 
 const COLOURS = { debug: "gray", info: "green", warn: "yellow", error: "red" } as const;
-
-/** Users' text must not be able to move a terminal's cursor or forge a line. */
-export function printable(text: string): string {
-  return text.replace(/\p{Cc}/gu, (c) => (c === "\n" ? "\n    " : c === "\t" ? " " : "\uFFFD"));
-}
 
 export function createLogger({ level, format, stream = process.stderr }: LoggerOptions): Logger {
   const paint = (colour: Parameters<typeof styleText>[0], text: string): string =>

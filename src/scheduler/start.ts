@@ -35,7 +35,7 @@ export interface Extras {
   /** Jobs declared by this process's tasks follow the code, even back to an earlier definition. */
   alwaysDeclare?: boolean;
   /** Runs before anything fires, as for `--jobs`. If it throws, the node does not start. */
-  prepare?(api: Api): Promise<void>;
+  prepare?(api: Api, node: SchedulerNode): Promise<void>;
 }
 
 export async function launch(
@@ -81,7 +81,7 @@ export async function launch(
 
     await node.start(async () => {
       if (settings.adminToken !== undefined) await seedAdminToken(node.services, settings.adminToken);
-      await extras.prepare?.(api);
+      await extras.prepare?.(api, node);
       const jobs = settings.tasks.flatMap((task) => task.job ?? []);
       await declareJobs(node.services, logger, { pool, jobs, always: extras.alwaysDeclare ?? false });
     });

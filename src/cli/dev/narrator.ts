@@ -1,0 +1,64 @@
+import type { Events } from "../../model/events.js";
+import type { Run } from "../../model/run.js";
+import type { Api } from "../../operations/api.js";
+import type { Job } from "../../operations/job-view.js";
+import { printable } from "../../runtime/printable.js";
+import { listJobs } from "../job-format.js";
+import { plural, print } from "../kit/output.js";
+import { durationOf, logLine, remarkOn, subjectOf } from "../run-format.js";
+
+const JOBS_SHOWN = 30;
+const RESULT_SHOWN = 200;
+/** A herd of runs must not queue up reads of their logs without end. */
+const MOST_WAITING = 1000;
+
+function headline(run: Run, retrying: boolean): string {
+  const last = run.attempts.at(-1);
+  const { state, finishedAt, error } = retrying && last ? last : run;
+  const took = last && durationOf(last);
+  const result = run.result === undefined ? undefined : JSON.stringify(run.result).slice(0, RESULT_SHOWN);
+  const remark = error?.message ?? result ?? remarkOn(run);
+  const outcome = `${subjectOf(run)} ${state}${took ? ` in ${took}` : ""}${retrying ? ", and will be retried" : ""}`;
+  return printable(`${(finishedAt ?? run.scheduledAt).slice(11)} ${outcome}${remark ? `: ${remark}` : ""}`);
+}
+
+/** Prints the jobs, and then each attempt as it ends, with its log. */
+export class Narrator {
+  private open!: () => void;
+  private told = new Promise<void>((resolve) => (this.open = resolve));
+  private waiting = 0;
+  private untold = 0;
+
+  /** Runs that end before `begin` are told after it. */
+  follow(api: Api, events: Events): void {
+    events.on("run:finished", (run) => this.tell(api, run, false));
+    events.on("run:retrying", (run) => this.tell(api, run, true));
+  }
+
+  async begin(jobs: Job[], greeting: string): Promise<void> {
+    const none = 'No jobs yet. Give a task a schedule, as in task("hello", { every: "5s" }, …), or add --jobs FILE.';
+    print(jobs.length === 0 ? none : await listJobs(jobs.slice(0, JOBS_SHOWN)));
+    if (jobs.length > JOBS_SHOWN) print(`and ${plural(jobs.length - JOBS_SHOWN, "more job")}`);
+    print(`\n${greeting}\n`);
+    this.open();
+  }
+
+  finished(): Promise<void> {
+    return this.told;
+  }
+
+  private tell(api: Api, run: Run, retrying: boolean): void {
+    if (this.waiting >= MOST_WAITING) return void this.untold++;
+    this.waiting++;
+    this.told = this.told.then(async () => {
+      // Retention may have taken the run already; how it ended is still worth telling.
+      const log = await api.runs.logs(run).catch(() => []);
+      const attempt = run.attempts.at(-1)?.attempt;
+      const lines = log.filter((entry) => entry.attempt === attempt).map((entry) => `  ${logLine(entry)}`);
+      print([headline(run, retrying), ...lines].join("\n"));
+      if (--this.waiting > 0 || this.untold === 0) return;
+      print(`and ${plural(this.untold, "more run")}; see carillon runs`);
+      this.untold = 0;
+    });
+  }
+}

@@ -1,0 +1,28 @@
+/** Every start of the command loads the modules named here, so they import anything heavy inside their actions. */
+import { Command } from "commander";
+import { VERSION } from "../runtime/version.js";
+import { addDevCommand } from "./dev.js";
+import { addExecutorCommand } from "./executor.js";
+import { addImportCommand } from "./import.js";
+import { withExamples } from "./kit/command.js";
+import { configure } from "./kit/run.js";
+import { addNextCommand } from "./next.js";
+import { addSchedulerCommand } from "./scheduler.js";
+
+const COMMANDS = [
+  addDevCommand,
+  addSchedulerCommand,
+  addExecutorCommand,
+  addNextCommand,
+  addImportCommand,
+];
+
+export function createProgram(): Command {
+  const program = configure(new Command("carillon").description("A distributed job scheduler").version(VERSION));
+  for (const add of COMMANDS) add(program);
+  return withExamples(program, [
+    "carillon dev tasks.ts",
+    'carillon next "0 9 * * MON-FRI" --zone Europe/Berlin',
+    "carillon help scheduler",
+  ]);
+}

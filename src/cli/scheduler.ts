@@ -1,0 +1,70 @@
+import type { Command } from "commander";
+import type { Api } from "../operations/api.js";
+import { addCommand, wholeNumber } from "./kit/command.js";
+import { setting } from "./kit/environment.js";
+import { serve } from "./kit/serve.js";
+import {
+  addFlags,
+  DEFAULT_LISTEN,
+  type LinkFlags,
+  linkFlags,
+  linkOptions,
+  type LogFlags,
+  logFlags,
+  loggerFor,
+  requireStoreFlag,
+  type StoreFlags,
+  storeFlags,
+  storeOptions,
+} from "./kit/settings.js";
+
+interface Flags extends StoreFlags, LinkFlags, LogFlags {
+  jobs?: string;
+  name?: string;
+  standby?: boolean;
+  startDelay?: string;
+  maxAge?: string;
+  failureMaxAge?: string;
+  maxRunsPerJob?: number;
+}
+
+async function runScheduler(flags: Flags): Promise<void> {
+  const link = linkOptions(flags);
+  const { name, standby, startDelay, maxAge, failureMaxAge, maxRunsPerJob } = flags;
+  const file = flags.jobs === undefined ? undefined : await (await import("../files/index.js")).readJobsFile(flags.jobs);
+  const logger = await loggerFor(flags);
+  const retention = { maxAge, failureMaxAge, maxRunsPerJob };
+  const options = { ...storeOptions(flags), ...link, name, standby, startDelay, retention, logger };
+  const { launch } = await import("../scheduler/start.js");
+  const { applyAtStart } = await import("./startup-jobs.js");
+  const prepare = async (api: Api): Promise<void> => file && applyAtStart(api, file, logger);
+
+  await serve(logger, async () => {
+    const { scheduler } = await launch(options, { prepare });
+    return scheduler;
+  });
+}
+
+export function addSchedulerCommand(program: Command): void {
+  const command = addCommand(program, "scheduler", "run a scheduler node; several on one store form a cluster", [
+    "export CARILLON_SECRET=$(openssl rand -hex 32)",
+    "carillon scheduler --jobs jobs.yaml",
+    "carillon scheduler --store postgres://db/carillon --listen 0.0.0.0:7420",
+    "carillon scheduler --store mysql://db/carillon --registry zookeeper://zk1:2181,zk2:2181",
+  ]);
+  addFlags(
+    command,
+    storeFlags(),
+    requireStoreFlag(),
+    setting("--listen <host:port>", "where the API, the dashboard and executors reach it").default(DEFAULT_LISTEN),
+    setting("--jobs <file>", "a jobs file to apply before anything fires"),
+    linkFlags({ shared: true }),
+    command.createOption("--name <label>", "what to call this node (default: its host and process id)"),
+    setting("--standby", "fire nothing until `carillon nodes activate`"),
+    setting("--start-delay <duration>", "fire nothing for this long after starting"),
+    setting("--max-age <duration>", "how long finished runs are kept (default: 7d)"),
+    setting("--failure-max-age <duration>", "how long failed, timed-out and lost runs are kept (default: 30d)"),
+    setting("--max-runs-per-job <n>", "how many runs of each job are kept (default: 1000)").argParser(wholeNumber),
+    logFlags(),
+  ).action(runScheduler);
+}
