@@ -70,11 +70,16 @@ async function runExecutor(path: string, _flags: Flags, command: Command): Promi
 }
 
 export function addExecutorCommand(program: Command): void {
-  const command = addCommand(program, "executor <tasks-file>", "run the tasks that a TypeScript or JavaScript file exports", [
-    "carillon executor tasks.ts --name billing --scheduler http://scheduler:7420",
-    "carillon executor tasks.ts --name billing --registry zookeeper://zk:2181 --listen 0.0.0.0:7421",
-    "carillon executor tasks.ts --config executor.properties",
-  ])
+  const command = addCommand(
+    program,
+    "executor <tasks-file>",
+    "run the tasks that a TypeScript or JavaScript file exports",
+    [
+      "carillon executor tasks.ts --name billing --scheduler http://scheduler:7420",
+      "carillon executor tasks.ts --name billing --registry zookeeper://zk:2181 --listen 0.0.0.0:7421",
+      "carillon executor tasks.ts --config executor.properties",
+    ],
+  )
     .option("--name <pool>", "the pool that it joins (default: default)")
     .addOption(setting("--scheduler <url>", "any node, or several separated by commas; it finds the others"))
     .option("--listen <host:port>", "with --registry: where the schedulers dial it")

@@ -9,13 +9,7 @@ import { configure } from "./kit/run.js";
 import { addNextCommand } from "./next.js";
 import { addSchedulerCommand } from "./scheduler.js";
 
-const COMMANDS = [
-  addDevCommand,
-  addSchedulerCommand,
-  addExecutorCommand,
-  addNextCommand,
-  addImportCommand,
-];
+const COMMANDS = [addDevCommand, addSchedulerCommand, addExecutorCommand, addNextCommand, addImportCommand];
 
 export function createProgram(): Command {
   const program = configure(new Command("carillon").description("A distributed job scheduler").version(VERSION));

@@ -31,7 +31,8 @@ interface Flags extends StoreFlags, LinkFlags, LogFlags {
 async function runScheduler(flags: Flags): Promise<void> {
   const link = linkOptions(flags);
   const { name, standby, startDelay, maxAge, failureMaxAge, maxRunsPerJob } = flags;
-  const file = flags.jobs === undefined ? undefined : await (await import("../files/index.js")).readJobsFile(flags.jobs);
+  const file =
+    flags.jobs === undefined ? undefined : await (await import("../files/index.js")).readJobsFile(flags.jobs);
   const logger = await loggerFor(flags);
   const retention = { maxAge, failureMaxAge, maxRunsPerJob };
   const options = { ...storeOptions(flags), ...link, name, standby, startDelay, retention, logger };

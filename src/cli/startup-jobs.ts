@@ -14,5 +14,8 @@ export async function applyAtStart(api: Api, file: LoadedJobsFile, logger: Logge
     if (outcome === "deleted") logger.warn({ job }, `The job ${job} is no longer in ${file.source}, and was deleted`);
   }
   const changed = jobs.filter(({ outcome }) => outcome === "created" || outcome === "updated").length;
-  logger.info({ source: file.source, changed }, `Applied ${file.source}: ${changed} of ${file.jobs.length} jobs changed`);
+  logger.info(
+    { source: file.source, changed },
+    `Applied ${file.source}: ${changed} of ${file.jobs.length} jobs changed`,
+  );
 }

@@ -48,7 +48,10 @@ export class Narrator {
   }
 
   private tell(api: Api, run: Run, retrying: boolean): void {
-    if (this.waiting >= MOST_WAITING) return void this.untold++;
+    if (this.waiting >= MOST_WAITING) {
+      this.untold++;
+      return;
+    }
     this.waiting++;
     this.told = this.told.then(async () => {
       // Retention may have taken the run already; how it ended is still worth telling.

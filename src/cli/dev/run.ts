@@ -56,7 +56,11 @@ export async function runDev(path: string, flags: DevFlags): Promise<void> {
     };
     await narrator.begin(await coverJobs(), `Dashboard: ${scheduler.url}`);
 
-    const watch = new Loop({ duty: "find the pools that jobs name", logger, pass: () => coverJobs().then(() => 60_000) });
+    const watch = new Loop({
+      duty: "find the pools that jobs name",
+      logger,
+      pass: () => coverJobs().then(() => 60_000),
+    });
     for (const event of ["job:created", "job:updated"] as const) scheduler.on(event, () => watch.wake());
     return {
       async stop() {

@@ -65,7 +65,10 @@ export function plural(count: number, noun: string): string {
 }
 
 /** On a terminal, shows `label` and the time taken once `work` has gone on for a second. `work` may change the label. */
-export async function withProgress<T>(label: string, work: (update: (label: string) => void) => Promise<T>): Promise<T> {
+export async function withProgress<T>(
+  label: string,
+  work: (update: (label: string) => void) => Promise<T>,
+): Promise<T> {
   const { stderr } = process;
   const started = performance.now();
   let shown = false;

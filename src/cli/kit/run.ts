@@ -62,7 +62,8 @@ export async function runProgram(program: Command): Promise<never> {
   program.hook("preAction", (_program, command) => void (running = command));
   process.stderr.on("error", () => {});
   process.stdout.on("error", (error: NodeJS.ErrnoException) => {
-    if (error.code !== "EPIPE") process.exitCode = report(new Error(`Cannot write the output: ${error.message}`), running);
+    if (error.code !== "EPIPE")
+      process.exitCode = report(new Error(`Cannot write the output: ${error.message}`), running);
     onOutputClosed();
   });
   try {

@@ -37,7 +37,12 @@ export function storeFlags({ shared = true, description = STORES } = {}): Option
 export const requireStoreFlag = (): Option =>
   setting("--require-store", "refuse to fall back on the default SQLite file, as replicas must not");
 
-export function storeOptions({ store, cluster, tablePrefix, requireStore }: StoreFlags & { requireStore?: boolean }): StoreFlags {
+export function storeOptions({
+  store,
+  cluster,
+  tablePrefix,
+  requireStore,
+}: StoreFlags & { requireStore?: boolean }): StoreFlags {
   if (store === undefined && requireStore) {
     throw new CarillonError(
       "invalid",
