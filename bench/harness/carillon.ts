@@ -1,0 +1,98 @@
+import type { Api, JobInput } from "carillon";
+import { Cluster, type Node } from "./cluster.js";
+import type { Contender, Setting } from "./contender.js";
+import { firesIn, firstDue, type Load } from "./fires.js";
+import type { StoreName } from "./options.js";
+import { newStore, selectNumber } from "./stores.js";
+import { until } from "./time.js";
+
+const PUT_BATCH = 10_000;
+
+export const CARILLON: Record<StoreName, string> = {
+  postgres: "Carillon",
+  mariadb: "Carillon, MariaDB",
+  sqlite: "Carillon, SQLite",
+  memory: "Carillon, memory",
+};
+
+export async function putMany(api: Api, count: number, job: (index: number) => JobInput): Promise<void> {
+  for (let from = 0; from < count; from += PUT_BATCH) {
+    await api.jobs.put(Array.from({ length: Math.min(PUT_BATCH, count - from) }, (_, i) => job(from + i)));
+  }
+}
+
+export function putLoad(api: Api, load: Load): Promise<void> {
+  const when = load.seconds ? { every: "1s", repeat: load.seconds - 1 } : { every: "1h" };
+  return putMany(api, load.count, (index) => ({
+    name: String(load.first + index),
+    task: "probe",
+    triggers: [{ ...when, startAt: new Date(firstDue(load, index)).toISOString() }],
+  }));
+}
+
+export async function isSettled(api: Api): Promise<boolean> {
+  return (await api.runs.list({ state: ["pending", "running"], limit: 1 })).items.length === 0;
+}
+
+export async function checkRuns(api: Api, load: Load): Promise<void> {
+  const fires = new Set<string>();
+  let cursor: string | undefined;
+  do {
+    const page = await api.runs.list({ task: "probe", from: new Date(load.start).toISOString(), limit: 1000, cursor });
+    for (const { id, job, scheduledAt, state, attempt } of page.items) {
+      const fire = `${job} ${scheduledAt}`;
+      if (fires.has(fire)) throw new Error(`The history has two runs for ${fire}`);
+      if (state !== "succeeded" || attempt !== 1) throw new Error(`Run ${id} is ${state}, at attempt ${attempt}`);
+      fires.add(fire);
+    }
+    cursor = page.cursor ?? undefined;
+  } while (cursor);
+  if (fires.size !== firesIn(load)) throw new Error(`The history has ${fires.size} of ${firesIn(load)} fires`);
+}
+
+/** Retention has deleted most runs, but the counters were written in the same transactions as they were. */
+async function checkCounters(url: string, fires: number): Promise<void> {
+  const counted = await selectNumber(url, "SELECT SUM(succeeded) FROM carillon_counters");
+  if (counted !== fires) throw new Error(`${counted} of ${fires} fires were recorded`);
+  const kept = await selectNumber(url, "SELECT COUNT(*) FROM carillon_runs");
+  if (kept >= fires) throw new Error("Retention deleted nothing, so this is not the workload that was meant");
+  console.error(`  retention has left ${kept} of ${fires} runs`);
+}
+
+function retentionFlags({ keepSeconds, options }: Setting): string[] {
+  if (!keepSeconds) return [];
+  return options.keepRuns ? ["--max-runs-per-job", String(options.keepRuns)] : ["--max-age", `${keepSeconds}s`];
+}
+
+export function carillon(storeName: StoreName = "postgres", nodeCount = 1): Contender {
+  return {
+    name: nodeCount === 1 ? CARILLON[storeName] : `Carillon, ${nodeCount} nodes`,
+    likelyRate: 20_000,
+    async start(setting) {
+      const store = await newStore(storeName);
+      setting.defer(() => store.drop());
+      const cluster = new Cluster(setting);
+      const startNode = (): Promise<Node> =>
+        storeName === "memory"
+          ? cluster.startEmbedded(store.url)
+          : cluster.startScheduler(store.url, retentionFlags(setting));
+      const node = await startNode();
+      for (let i = 1; i < nodeCount; i++) await startNode();
+      if (storeName !== "memory") await cluster.startExecutor(node, { nodes: nodeCount });
+      const { client } = node;
+      await until("the nodes to share the shards evenly", async () => {
+        const shares = (await client.nodes.list()).map(({ shards }) => shards.length);
+        return shares.length === nodeCount && shares.every((share) => share > 0 && share === shares[0]);
+      });
+      return {
+        store,
+        roles: cluster.roles,
+        add: (load) => putLoad(client, load),
+        isSettled: () => isSettled(client),
+        checkHistory: (load, earlier) =>
+          setting.keepSeconds ? checkCounters(store.url, earlier + firesIn(load)) : checkRuns(client, load),
+        toggleProfile: () => cluster.toggleProfile(),
+      };
+    },
+  };
+}

@@ -1,0 +1,39 @@
+import java.io.BufferedReader;
+import java.io.InputStreamReader;
+import java.util.ArrayList;
+import java.util.Date;
+import java.util.List;
+import java.util.TimeZone;
+import org.quartz.CronExpression;
+
+/** Quartz's side of workloads/cron.ts. Reads lines of expression, zone, start, calls and last answer; prints calls a second. */
+public class QuartzCron {
+  record Case(CronExpression cron, long after, int calls, long last) {}
+
+  static double measure(List<Case> cases, double seconds) {
+    long calls = 0;
+    long start = System.nanoTime();
+    do {
+      for (Case each : cases) {
+        Date time = new Date(each.after);
+        for (int i = 0; i < each.calls; i++) time = each.cron.getNextValidTimeAfter(time);
+        if (time.getTime() != each.last) throw new IllegalStateException("Wrong answer for " + each.cron);
+        calls += each.calls;
+      }
+    } while (System.nanoTime() - start < seconds * 1e9);
+    return calls * 1e9 / (System.nanoTime() - start);
+  }
+
+  public static void main(String[] args) throws Exception {
+    List<Case> cases = new ArrayList<>();
+    for (String line : new BufferedReader(new InputStreamReader(System.in)).lines().toList()) {
+      String[] fields = line.split("\t");
+      CronExpression cron = new CronExpression(fields[0]);
+      cron.setTimeZone(TimeZone.getTimeZone(fields[1]));
+      cases.add(new Case(cron, Long.parseLong(fields[2]), Integer.parseInt(fields[3]), Long.parseLong(fields[4])));
+    }
+    double seconds = Double.parseDouble(args[0]);
+    measure(cases, seconds);
+    System.out.println(measure(cases, seconds));
+  }
+}

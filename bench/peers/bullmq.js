@@ -1,0 +1,22 @@
+import { Queue, Worker } from "bullmq";
+import { note } from "../inside/probe.js";
+import { batches, HOUR, serve } from "./serve.js";
+
+const { hostname: host, port } = new URL(process.env.BENCH_STORE);
+const connection = { host, port: Number(port) };
+const queue = new Queue("bench", { connection });
+
+// A scheduler's job has an id that ends with the instant that it is for.
+const handler = async ({ name, id }) => note(Number(name), Number(id.slice(id.lastIndexOf(":") + 1)));
+await new Worker("bench", handler, { connection, concurrency: 200 }).waitUntilReady();
+
+await serve({
+  async add(schedules, seconds) {
+    // Intervals, because a cron pattern would cost BullMQ far more than the rest of a fire.
+    const repeat = seconds ? { every: 1000, limit: seconds } : { every: HOUR };
+    const upsert = ({ schedule, due }) =>
+      queue.upsertJobScheduler(`s${schedule}`, { ...repeat, startDate: due }, { name: String(schedule) });
+    for (const batch of batches(schedules, 500)) await Promise.all(batch.map(upsert));
+  },
+  isSettled: async () => (await queue.getJobCountByTypes("active", "waiting", "failed")) === 0,
+});

@@ -1,0 +1,36 @@
+import { Logger, makeWorkerUtils, run } from "graphile-worker";
+import { note } from "../inside/probe.js";
+import { everyFire, serve } from "./serve.js";
+
+const connectionString = process.env.BENCH_STORE;
+// It would otherwise write a line for every job.
+const logger = new Logger(() => (level, message) => level === "error" && console.error(message));
+
+await run({
+  taskList: { probe: ({ schedule, due }) => note(schedule, due) },
+  parsedCronItems: [],
+  preset: {
+    worker: {
+      connectionString,
+      logger,
+      concurrentJobs: 24,
+      maxPoolSize: 26,
+      pollInterval: 20,
+      localQueue: { size: 1000 },
+      completeJobBatchDelay: 0,
+      failJobBatchDelay: 0,
+    },
+  },
+});
+const utils = await makeWorkerUtils({ connectionString, logger });
+
+await serve({
+  add: everyFire((fires) =>
+    utils.addJobs(fires.map((payload) => ({ identifier: "probe", payload, runAt: new Date(payload.due) }))),
+  ),
+  // It deletes a job that has succeeded.
+  isSettled: () =>
+    utils.withPgClient(async (client) => {
+      return (await client.query("SELECT 1 FROM graphile_worker._private_jobs LIMIT 1")).rowCount === 0;
+    }),
+});

@@ -1,0 +1,36 @@
+// The Node peers' side of the exchange with harness/peers.ts.
+import { createInterface } from "node:readline";
+
+export const HOUR = 3_600_000;
+
+/** Each schedule's number and first instant, as `Load` in harness/fires.ts defines them. */
+function schedulesOf(first, count, start, seconds) {
+  return Array.from({ length: count }, (_, i) => ({
+    schedule: first + i,
+    due: start + (seconds ? Math.floor((i * 1000) / count) : 0),
+  }));
+}
+
+export function* batches(items, size) {
+  for (let i = 0; i < items.length; i += size) yield items.slice(i, i + size);
+}
+
+/** Makes a queue's `add` from a function that inserts jobs: one for every fire, in order of time. */
+export function everyFire(insert) {
+  return async (schedules, seconds) => {
+    for (let second = 0; second < (seconds || 1); second++) {
+      const fires = schedules.map(({ schedule, due }) => ({ schedule, due: due + 1000 * second }));
+      for (const batch of batches(fires, 5000)) await insert(batch);
+    }
+  };
+}
+
+export async function serve({ add, isSettled }) {
+  console.log("ready");
+  for await (const line of createInterface({ input: process.stdin })) {
+    const [command, ...words] = line.split(" ");
+    const [first, count, start, seconds] = words.map(Number);
+    const answer = command === "add" ? add(schedulesOf(first, count, start, seconds), seconds) : isSettled();
+    console.log(`= ${await answer}`);
+  }
+}
