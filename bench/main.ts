@@ -6,9 +6,21 @@ import { format, printTargets, type Target } from "./harness/report.js";
 import { stopServers } from "./harness/stores.js";
 import { timed } from "./harness/time.js";
 import { burst } from "./workloads/burst.js";
+import { cron } from "./workloads/cron.js";
+import { nodes } from "./workloads/nodes.js";
+import { soak } from "./workloads/soak.js";
+import { latency, maxRate, steady } from "./workloads/steady.js";
+import { stored } from "./workloads/stored.js";
 
 const WORKLOADS: Record<string, (options: Options) => Promise<Target[]>> = {
   burst,
+  steady,
+  "max-rate": maxRate,
+  latency,
+  cron,
+  stored,
+  nodes,
+  soak,
 };
 
 const command = withOptions(new Command("npm run bench --"))

@@ -51,10 +51,11 @@ export async function checkRuns(api: Api, load: Load): Promise<void> {
 }
 
 /** Retention has deleted most runs, but the counters were written in the same transactions as they were. */
-async function checkCounters(url: string, fires: number): Promise<void> {
-  const counted = await selectNumber(url, "SELECT SUM(succeeded) FROM carillon_counters");
+async function checkCounters(url: string, load: Load, earlier: number): Promise<void> {
+  const fires = firesIn(load);
+  const counted = (await selectNumber(url, "SELECT SUM(succeeded) FROM carillon_counters")) - earlier;
   if (counted !== fires) throw new Error(`${counted} of ${fires} fires were recorded`);
-  const kept = await selectNumber(url, "SELECT COUNT(*) FROM carillon_runs");
+  const kept = await selectNumber(url, `SELECT COUNT(*) FROM carillon_runs WHERE scheduled_at >= ${load.start}`);
   if (kept >= fires) throw new Error("Retention deleted nothing, so this is not the workload that was meant");
   console.error(`  retention has left ${kept} of ${fires} runs`);
 }
@@ -90,7 +91,7 @@ export function carillon(storeName: StoreName = "postgres", nodeCount = 1): Cont
         add: (load) => putLoad(client, load),
         isSettled: () => isSettled(client),
         checkHistory: (load, earlier) =>
-          setting.keepSeconds ? checkCounters(store.url, earlier + firesIn(load)) : checkRuns(client, load),
+          setting.keepSeconds ? checkCounters(store.url, load, earlier) : checkRuns(client, load),
         toggleProfile: () => cluster.toggleProfile(),
       };
     },
