@@ -9,7 +9,7 @@ export interface Setting {
   /** Given for a steady load: how many seconds of history to keep. */
   keepSeconds?: number;
   /** Registers something to undo when the trial ends, however it ends. */
-  defer(release: () => Promise<unknown>): void;
+  defer: (release: () => Promise<unknown>) => void;
 }
 
 export interface Running {
@@ -17,7 +17,7 @@ export interface Running {
   roles: Roles;
   /** A queue has no schedules, and is given a job for each fire beforehand. */
   addsEveryFire?: boolean;
-  add(load: Load): Promise<void>;
+  add(load: Load): Promise<unknown>;
   /** Whether the store has the result of every handler that has started. */
   isSettled(): Promise<boolean>;
   /** Throws unless the history holds the load's every fire. `earlier` fires came before it. */

@@ -99,7 +99,7 @@ async function start(peer: Peer, [program, ...args]: Command, setting: Setting):
     store,
     roles: { scheduler: [child.pid] },
     addsEveryFire: peer.addsEveryFire,
-    add: async ({ first, count, start, seconds = 0 }) => void (await ask("add", first, count, start, seconds)),
+    add: ({ first, count, start, seconds = 0 }) => ask("add", first, count, start, seconds),
     isSettled: async () => (await ask("settled")) === "true",
   };
 }
