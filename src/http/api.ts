@@ -10,16 +10,17 @@ import { authenticate } from "../operations/tokens.js";
 import type { Logger } from "../runtime/logger.js";
 import { readBody } from "./body.js";
 import { mergeInput } from "./input.js";
-import { API_ROOT, OPERATION_HEADER, routeOf, STATUS_OF } from "./wire.js";
+import { createOpenApi } from "./openapi.js";
+import { API_ROOT, errorBody, OPERATION_HEADER, routeOf, STATUS_OF } from "./wire.js";
 
 export interface Guarded {
   Bindings: HttpBindings;
   Variables: { actor: Actor };
 }
 
-export function refusal(c: Context, { code, message, issues }: CarillonError): Response {
-  if (code === "unauthorized") c.header("www-authenticate", 'Bearer realm="carillon"');
-  return c.json({ error: { code, message, issues } }, STATUS_OF[code]);
+export function refusal(c: Context, error: CarillonError): Response {
+  if (error.code === "unauthorized") c.header("www-authenticate", 'Bearer realm="carillon"');
+  return c.json(errorBody(error), STATUS_OF[error.code]);
 }
 
 export function answerErrors(logger: Logger): (error: Error, c: Context) => Response {
@@ -47,6 +48,9 @@ export function createGuardedApp(services: Services, logger: Logger): Hono<Guard
     c.set("actor", await authenticate(services, secretOf(c)));
     await next();
   });
+
+  let document: object | undefined;
+  app.get(`${API_ROOT}/openapi.json`, (c) => c.json((document ??= createOpenApi())));
 
   // The first route that fits wins, so fixed words go before fields: /tokens/self before /tokens/:id.
   const routes = listOperations()

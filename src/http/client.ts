@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { processFields, waitSchema } from "../executor/start-options.js";
+import type { ClusterEvent } from "../model/cluster-events.js";
 import { CarillonError, invalidInput } from "../model/errors.js";
 import { LIMITS } from "../model/limits.js";
 import { validate } from "../model/validate.js";
@@ -9,7 +10,7 @@ import { secretSchema } from "../operations/tokens.js";
 import { parseAddress, urlOf } from "../runtime/address.js";
 import { type Duration, toMilliseconds } from "../schedule/duration.js";
 import { requireSize } from "./body.js";
-import { type Endpoint, type Request, send } from "./transport.js";
+import { type Endpoint, follow, type Request, send } from "./transport.js";
 import { PATH_FIELD, routeOf } from "./wire.js";
 
 export interface ConnectOptions {
@@ -25,6 +26,11 @@ export interface ConnectOptions {
 
 export interface Client extends Api {
   readonly url: string;
+  /**
+   * Follows the whole cluster, starting with a `ready` event. It ends when the loop is left or the signal aborts, and
+   * throws when the connection is lost or the token lapses.
+   */
+  events(options?: { signal?: AbortSignal | undefined }): AsyncGenerator<ClusterEvent, void, undefined>;
 }
 
 const LONGEST_TIMER = 2 ** 31 - 1;
@@ -85,5 +91,5 @@ export function connect(options: ConnectOptions = {}): Client {
     }
     return send(endpoint, requestFor(operation, input as Record<string, unknown>));
   });
-  return { ...api, url: endpoint.url };
+  return { ...api, url: endpoint.url, events: ({ signal } = {}) => follow(endpoint, signal) };
 }

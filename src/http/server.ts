@@ -5,6 +5,9 @@ import { CarillonError } from "../model/errors.js";
 import { listen, type Listener, type ListenOptions } from "../runtime/listener.js";
 import type { SchedulerNode } from "../scheduler/node.js";
 import { answerErrors, createGuardedApp, refusal } from "./api.js";
+import { Feed } from "./events/feed.js";
+import { serveEvents } from "./events/route.js";
+import { serveMetrics } from "./metrics.js";
 
 export interface HttpService {
   /** Begins to answer, once the node has started. */
@@ -29,9 +32,11 @@ function closedApp(state: "starting" | "stopping"): Hono {
   );
 }
 
-function createApp(node: SchedulerNode): Hono {
+function createApp(node: SchedulerNode, feed: Feed): Hono {
   const { logger } = node.parts;
   const guarded = createGuardedApp(node.services, logger);
+  serveEvents(guarded, feed);
+  serveMetrics(guarded, node);
   const guard = (c: Context): Response | Promise<Response> => guarded.fetch(c.req.raw, c.env);
 
   const app = withProbes(() => node.whyUnready);
@@ -51,11 +56,13 @@ export async function startHttp(
   return {
     listener,
     serve(node) {
-      const app = createApp(node);
+      const feed = new Feed(node.services, node.parts.logger);
+      const app = createApp(node, feed);
       return {
         open: () => void (current = app),
         async stop() {
           current = closedApp("stopping");
+          await feed.stop();
         },
       };
     },

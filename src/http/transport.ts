@@ -2,9 +2,10 @@
 import http, { type IncomingMessage } from "node:http";
 import https from "node:https";
 import { json } from "node:stream/consumers";
-import { z } from "zod";
-import { CarillonError, type ErrorCode, messageOf } from "../model/errors.js";
-import { API_ROOT, OPERATION_HEADER, STATUS_OF } from "./wire.js";
+import { createParser, type EventSourceMessage } from "eventsource-parser";
+import type { ClusterEvent } from "../model/cluster-events.js";
+import { CarillonError, messageOf } from "../model/errors.js";
+import { API_ROOT, errorIn, EVENTS_PATH, KEEP_ALIVE_EVERY, OPERATION_HEADER } from "./wire.js";
 
 export interface Endpoint {
   url: string;
@@ -22,21 +23,13 @@ export interface Request {
   signal?: AbortSignal | undefined;
 }
 
-const refusalSchema = z.object({
-  error: z.object({
-    code: z.enum(Object.keys(STATUS_OF) as ErrorCode[]),
-    message: z.string(),
-    issues: z.array(z.object({ path: z.array(z.union([z.string(), z.number()])), message: z.string() })),
-  }),
-});
-
 const CAUSES: Record<string, string> = {
   ECONNREFUSED: "nothing is listening there",
   ENOTFOUND: "the host name is unknown",
   EPROTO: "it does not speak TLS; try http://",
 };
 
-export function unreachable({ url }: Endpoint, error: unknown): CarillonError {
+function unreachable({ url }: Endpoint, error: unknown): CarillonError {
   const cause = CAUSES[(error as NodeJS.ErrnoException).code ?? ""] ?? messageOf(error);
   return new CarillonError("unavailable", `cannot reach the scheduler at ${url}: ${cause}`);
 }
@@ -60,10 +53,8 @@ async function refusalOf(
   { method, path }: Request,
   response: IncomingMessage,
 ): Promise<CarillonError> {
-  const error = refusalSchema.safeParse(await json(response).catch(() => undefined)).data?.error;
-  if (error && (error.code !== "not-found" || response.headers[OPERATION_HEADER])) {
-    return new CarillonError(error.code, error.message, error.issues);
-  }
+  const error = errorIn(await json(response).catch(() => undefined));
+  if (error && (error.code !== "not-found" || response.headers[OPERATION_HEADER])) return error;
   const { statusCode, headers } = response;
   const fault = error
     ? `has no route ${method} ${API_ROOT}${path.split("?")[0]}; check the URL, and the scheduler's version`
@@ -74,7 +65,7 @@ async function refusalOf(
 }
 
 /** Resolves to a successful response whose body has not been read. */
-export async function open(endpoint: Endpoint, request: Request): Promise<IncomingMessage> {
+async function open(endpoint: Endpoint, request: Request): Promise<IncomingMessage> {
   const response = await exchange(endpoint, request).catch((error: unknown) => {
     throw unreachable(endpoint, error);
   });
@@ -86,4 +77,24 @@ export async function send(endpoint: Endpoint, request: Request): Promise<unknow
   return json(await open(endpoint, request)).catch((error: unknown) => {
     throw unreachable(endpoint, error);
   });
+}
+
+export async function* follow(endpoint: Endpoint, signal?: AbortSignal): AsyncGenerator<ClusterEvent, void, undefined> {
+  const messages: EventSourceMessage[] = [];
+  const parser = createParser({ onEvent: (message) => messages.push(message) });
+  try {
+    const patient = { ...endpoint, timeout: 4 * KEEP_ALIVE_EVERY };
+    const response = await open(patient, { method: "GET", path: EVENTS_PATH, signal });
+    for await (const text of response.setEncoding("utf8") as AsyncIterable<string>) {
+      parser.feed(text);
+      for (const { event, data } of messages.splice(0)) {
+        signal?.throwIfAborted();
+        if (event === "error") throw errorIn(JSON.parse(data));
+        yield JSON.parse(data) as ClusterEvent;
+      }
+    }
+    throw new Error("the event stream has ended");
+  } catch (error) {
+    if (!signal?.aborted) throw error instanceof CarillonError ? error : unreachable(endpoint, error);
+  }
 }

@@ -1,8 +1,12 @@
 /** What the server and the client agree on. */
-import type { ErrorCode } from "../model/errors.js";
+import { z } from "zod";
+import { CarillonError, type ErrorCode } from "../model/errors.js";
 import type { AnyOperation } from "../operations/operation.js";
 
 export const API_ROOT = "/api/v1";
+export const EVENTS_PATH = "/events";
+/** Milliseconds between an event stream's signs of life. */
+export const KEEP_ALIVE_EVERY = 15_000;
 
 /** Marks the answer of a route that exists, so that "no such job" is never confused with "no such route". */
 export const OPERATION_HEADER = "carillon-operation";
@@ -17,6 +21,24 @@ export const STATUS_OF = {
   internal: 500,
   unavailable: 503,
 } as const satisfies Record<ErrorCode, number>;
+
+export const errorBodySchema = z.object({
+  error: z.object({
+    code: z.enum(Object.keys(STATUS_OF) as ErrorCode[]),
+    message: z.string(),
+    issues: z.array(z.object({ path: z.array(z.union([z.string(), z.number()])), message: z.string() })),
+  }),
+});
+
+export function errorBody({ code, message, issues }: CarillonError): z.output<typeof errorBodySchema> {
+  return { error: { code, message, issues } };
+}
+
+/** The error that a body tells of, if it has an error's shape. */
+export function errorIn(body: unknown): CarillonError | undefined {
+  const error = errorBodySchema.safeParse(body).data?.error;
+  return error && new CarillonError(error.code, error.message, error.issues);
+}
 
 export interface Route {
   method: string;

@@ -1,29 +1,16 @@
 import sql from "sql-template-tag";
 import { z } from "zod";
-import { jsonSchema, nameSchema } from "../model/fields.js";
+import { type AuditRecord, auditRecordSchema } from "../model/cluster-events.js";
+import { nameSchema } from "../model/fields.js";
 import type { Json } from "../model/json.js";
-import { isoTime, timeSchema } from "../model/run.js";
+import { isoTime } from "../model/run.js";
 import type { RowOf } from "../store/table.js";
 import type { audit as auditTable } from "../store/tables.js";
-import { visibleGroups } from "./access.js";
-import { operation } from "./operation.js";
+import { mayTouch, visibleGroups } from "./access.js";
+import { type Actor, operation } from "./operation.js";
 import { allOf, cutPage, pageFields, pageSchema, readCursor } from "./paging.js";
 
 export type AuditRow = RowOf<typeof auditTable>;
-
-const recordSchema = z
-  .object({
-    id: z.int(),
-    at: timeSchema,
-    actor: z.string(),
-    operation: z.string(),
-    group: z.string().nullable().describe("Null for a change that belongs to no one group"),
-    target: z.string().nullable().describe("The name of the job, calendar or token, or the id of the run or node"),
-    detail: jsonSchema.optional(),
-  })
-  .meta({ id: "AuditRecord" });
-
-export type AuditRecord = z.output<typeof recordSchema>;
 
 export function viewAudit(row: AuditRow): AuditRecord {
   return {
@@ -38,7 +25,13 @@ export function viewAudit(row: AuditRow): AuditRecord {
 }
 
 /** Only admins may list tokens, so only they may read about them. */
-export const ABOUT_TOKENS = "tokens.";
+const ABOUT_TOKENS = "tokens.";
+
+/** The same test as `list` makes in SQL. */
+export function mayRead(actor: Actor, { group, operation: name }: AuditRecord): boolean {
+  if (actor.role !== "admin" && name.startsWith(ABOUT_TOKENS)) return false;
+  return group === null ? !actor.groups : mayTouch(actor, group);
+}
 
 const listInput = z.strictObject({
   group: nameSchema.optional(),
@@ -57,7 +50,7 @@ export const audit = {
     role: "viewer",
     route: "GET /audit",
     input: listInput,
-    output: pageSchema(recordSchema),
+    output: pageSchema(auditRecordSchema),
     scope: "handler",
     args: (filter?: z.input<typeof listInput>) => ({ ...filter }),
     async handler({ group, target, actor, operation: name, limit, cursor }, context) {

@@ -50,6 +50,25 @@ const executorSchema = z
 export type NodeInfo = z.output<typeof nodeSchema>;
 export type ExecutorInfo = z.output<typeof executorSchema>;
 
+export async function listNodes({ db, now }: Pick<Context, "db" | "now">): Promise<NodeInfo[]> {
+  const rows = await db.all<NodeRow>(sql`SELECT * FROM {nodes} ORDER BY started_at, id`);
+  const shards = await db.all<ShardRow>(sql`SELECT * FROM {shards} ORDER BY id`);
+  return rows.map((row): NodeInfo => {
+    const { version, state, links } = reportOf(row);
+    return {
+      id: row.id,
+      label: row.label,
+      address: row.address,
+      version,
+      state: now() - row.beat_at > SILENT_AFTER ? "silent" : state,
+      shards: shards.filter((shard) => shard.owner === row.id).map((shard) => shard.id),
+      executors: links.length,
+      startedAt: isoTime(row.started_at),
+      seenAt: isoTime(row.beat_at),
+    };
+  });
+}
+
 export async function listExecutors({ db, now }: Pick<Context, "db" | "now">): Promise<ExecutorInfo[]> {
   const live = await db.all<NodeRow>(sql`SELECT * FROM {nodes} WHERE beat_at > ${now() - SILENT_AFTER}`);
   const reports = live.map((row) => ({ node: row.id, ...reportOf(row) }));
@@ -134,24 +153,7 @@ export const nodes = {
     ...nothing,
     output: z.array(nodeSchema),
     scope: "any",
-    async handler(_input, { db, now }) {
-      const rows = await db.all<NodeRow>(sql`SELECT * FROM {nodes} ORDER BY started_at, id`);
-      const shards = await db.all<ShardRow>(sql`SELECT * FROM {shards} ORDER BY id`);
-      return rows.map((row): NodeInfo => {
-        const { version, state, links } = reportOf(row);
-        return {
-          id: row.id,
-          label: row.label,
-          address: row.address,
-          version,
-          state: now() - row.beat_at > SILENT_AFTER ? "silent" : state,
-          shards: shards.filter((shard) => shard.owner === row.id).map((shard) => shard.id),
-          executors: links.length,
-          startedAt: isoTime(row.started_at),
-          seenAt: isoTime(row.beat_at),
-        };
-      });
-    },
+    handler: (_input, context) => listNodes(context),
   }),
 
   standby: operation({

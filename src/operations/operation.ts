@@ -15,7 +15,7 @@ export interface Actor {
   /** The only job groups that it may see or touch; all if left out. */
   groups?: readonly string[] | undefined;
   /** The token that it presented, if it came over HTTP. */
-  token?: { id: string; expiresAt: number | null };
+  token?: { id: string; hash: string; expiresAt: number | null };
 }
 
 /** Whoever calls the library in the scheduler's own process. */

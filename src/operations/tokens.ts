@@ -100,13 +100,35 @@ async function visibleTokens(session: Session, actor: Actor, now: number): Promi
     .filter(({ groups }) => (groups ? groups.every((group) => mayTouch(actor, group)) : !actor.groups));
 }
 
+function whyRefused(token: Token | undefined): CarillonError | undefined {
+  const fault = token && { active: undefined, revoked: "has been revoked", expired: "has expired" }[token.state];
+  return token?.state === "active"
+    ? undefined
+    : new CarillonError("unauthorized", `this token ${fault ?? "is not known"}`);
+}
+
 export async function authenticate({ db, now }: Services, secret: string): Promise<Actor> {
-  const row = await db.one<TokenRow>(sql`SELECT * FROM {tokens} WHERE hash = ${hashOf(secret)}`);
-  if (!row) throw new CarillonError("unauthorized", "this token is not known");
-  const { id, name, role, groups, state } = view(row, now());
-  if (state === "revoked") throw new CarillonError("unauthorized", "this token has been revoked");
-  if (state === "expired") throw new CarillonError("unauthorized", "this token has expired");
-  return { name, role, groups: groups ?? undefined, token: { id, expiresAt: row.expires_at } };
+  const hash = hashOf(secret);
+  const row = await db.one<TokenRow>(sql`SELECT * FROM {tokens} WHERE hash = ${hash}`).catch((error: unknown) => {
+    // The caller is nobody yet, and the cause may name the database's host and user.
+    throw error instanceof CarillonError ? new CarillonError(error.code, "cannot reach the database") : error;
+  });
+  const token = row && view(row, now());
+  const refusal = whyRefused(token);
+  if (refusal) throw refusal;
+  const { id, name, role, groups } = token!;
+  return { name, role, groups: groups ?? undefined, token: { id, hash, expiresAt: row!.expires_at } };
+}
+
+/** For each authenticated actor, why its token is no longer good, if it is not. */
+export async function findLapsed(
+  { db, now }: Services,
+  actors: Actor[],
+): Promise<Map<Actor, CarillonError | undefined>> {
+  const hashes = [...new Set(actors.map((actor) => actor.token!.hash))];
+  const rows = await db.allAmong<TokenRow>("id", hashes, (among) => sql`SELECT * FROM {tokens} WHERE hash ${among}`);
+  const found = new Map(rows.map((row) => [row.hash, view(row, now())]));
+  return new Map(actors.map((actor) => [actor, whyRefused(found.get(actor.token!.hash))]));
 }
 
 /** Adds an admin's token with this secret, unless it has ever been added. Any number of nodes may do so at once. */

@@ -91,6 +91,13 @@ export class Database extends Session {
   }
 
   private runOn(connection: Connection, statement: Sql): Promise<Reply> {
+    return this.runInTime(connection, statement).catch((error: unknown) => {
+      if (error instanceof CarillonError || !this.dialect.isOutage(error)) throw error;
+      throw new CarillonError("unavailable", `cannot reach the database: ${messageOf(error)}`);
+    });
+  }
+
+  private runInTime(connection: Connection, statement: Sql): Promise<Reply> {
     if (!this.driver.remote) return connection.run(statement);
     const { deadline } = this.options;
     return new Promise((resolve, reject) => {

@@ -33,6 +33,8 @@ export interface Dialect {
   createTable(table: Table): string[];
   /** Whether the transaction only lost a race, was rolled back, and may be tried again. */
   isConflict(error: unknown): boolean;
+  /** Whether a statement failed because the database is gone, shutting down or no longer takes writes. */
+  isOutage(error: unknown): boolean;
 }
 
 export interface Reply {

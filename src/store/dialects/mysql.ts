@@ -32,6 +32,9 @@ const SESSION = [
   "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
 ];
 
+// Shutting down, read-only (twice), killed (MariaDB) and idle for too long (MySQL).
+const OUTAGES = [1053, 1290, 1836, 1927, 4031];
+
 const sessionLock = (owner: string): string => `carillon ${owner}`;
 
 const dialect: Dialect = {
@@ -61,6 +64,10 @@ const dialect: Dialect = {
     return [`CREATE TABLE IF NOT EXISTS {${table.name}} (${parts.join(", ")}) ENGINE = InnoDB ROW_FORMAT = DYNAMIC`];
   },
   isConflict: (error) => ["ER_LOCK_DEADLOCK", "ER_DUP_ENTRY"].includes((error as { code?: string }).code ?? ""),
+  isOutage(error) {
+    const { fatal, errno = 0 } = error as { fatal?: boolean; errno?: number };
+    return fatal === true || OUTAGES.includes(errno);
+  },
 };
 
 function toReply([result]: [mysql.QueryResult, unknown]): Reply {

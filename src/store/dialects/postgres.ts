@@ -54,6 +54,8 @@ const dialect: Dialect = {
   },
   // Deadlock, serialisation failure, duplicate key.
   isConflict: (error) => ["40P01", "40001", "23505"].includes((error as { code?: string }).code ?? ""),
+  // The server's own errors for a broken connection, no resources, a shutdown, a standby and an abandoned transaction.
+  isOutage: (error) => !(error instanceof pg.DatabaseError) || /^(08|53|57P|25006|25P03)/.test(error.code ?? ""),
 };
 
 // Every number stored fits a double. Given per query, so that an application's own use of `pg` is left alone.

@@ -3,6 +3,7 @@ import { createRequire } from "node:module";
 import { dirname } from "node:path";
 import { Worker } from "node:worker_threads";
 import sql, { empty, raw, type Sql } from "sql-template-tag";
+import { messageOf } from "../../model/errors.js";
 import { columnList, type Connection, type Dialect, type Driver, type Reply, rowsAsJson } from "./dialect.js";
 import type { WorkerReply, WorkerRequest } from "./sqlite-worker.js";
 import { createIndexes, standard } from "./standard.js";
@@ -31,6 +32,8 @@ const dialect: Dialect = {
     return [`CREATE TABLE IF NOT EXISTS {${table.name}} ${body}`, ...createIndexes(table)];
   },
   isConflict: () => false,
+  isOutage: (error) =>
+    /^(database is locked|database or disk is full|disk I\/O error|the store is closed)/.test(messageOf(error)),
 };
 
 /** One connection, lent to one user at a time. */

@@ -1,0 +1,114 @@
+/** Reads the store for all of a node's streams at once, and only while there is one. */
+import type { ClusterEvent } from "../../model/cluster-events.js";
+import { CarillonError } from "../../model/errors.js";
+import { FINISHED_STATES } from "../../model/run.js";
+import { mayTouch } from "../../operations/access.js";
+import { mayRead } from "../../operations/audit.js";
+import type { Actor, Services } from "../../operations/operation.js";
+import { findLapsed } from "../../operations/tokens.js";
+import type { Logger } from "../../runtime/logger.js";
+import { Loop } from "../../runtime/loop.js";
+import { AuditSource, executorSource, nodeSource, READ_EVERY, RunSource, type Source } from "./sources.js";
+
+export interface Subscriber {
+  actor: Actor;
+  /** Called after every read, even with nothing. */
+  send(events: ClusterEvent[]): void;
+  end(reason: CarillonError): void;
+}
+
+export const STREAMS_PER_TOKEN = 100;
+
+function maySee(actor: Actor, event: ClusterEvent): boolean {
+  if (event.type === "change") return mayRead(actor, event.change);
+  return event.type !== "run:finished" || mayTouch(actor, event.run.group);
+}
+
+const stopping = (): CarillonError => new CarillonError("unavailable", "the scheduler is stopping");
+
+export class Feed {
+  /** With whether each has been told `ready`. */
+  private readonly subscribers = new Map<Subscriber, boolean>();
+  private loop: Loop | undefined;
+  private stopped = false;
+  private ending: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    private readonly services: Services,
+    private readonly logger: Logger,
+  ) {}
+
+  subscribe(subscriber: Subscriber): void {
+    if (this.stopped) throw stopping();
+    const own = [...this.subscribers.keys()].filter(({ actor }) => actor.token?.id === subscriber.actor.token?.id);
+    if (own.length >= STREAMS_PER_TOKEN) {
+      throw new CarillonError("unavailable", `this token already has ${STREAMS_PER_TOKEN} event streams on this node`);
+    }
+    this.subscribers.set(subscriber, false);
+    this.loop ??= this.startLoop();
+  }
+
+  unsubscribe(subscriber: Subscriber): void {
+    this.subscribers.delete(subscriber);
+    if (this.subscribers.size > 0 || !this.loop) return;
+    const [earlier, latest] = [this.ending, this.loop.stop()];
+    this.ending = earlier.then(() => latest);
+    this.loop = undefined;
+  }
+
+  async stop(): Promise<void> {
+    this.stopped = true;
+    for (const subscriber of this.subscribers.keys()) this.end(subscriber, stopping());
+    await this.ending;
+  }
+
+  private end(subscriber: Subscriber, reason: CarillonError): void {
+    this.unsubscribe(subscriber);
+    subscriber.end(reason);
+  }
+
+  private startLoop(): Loop {
+    const { services, logger } = this;
+    const sources: Source[] = [
+      new AuditSource(services),
+      // Apart, so that a flood of successes does not hide a failure.
+      new RunSource(services, ["succeeded"]),
+      new RunSource(
+        services,
+        FINISHED_STATES.filter((state) => state !== "succeeded"),
+      ),
+      nodeSource(services),
+      executorSource(services),
+    ];
+    // A pass that fails is taken up where it stopped, with what it had read.
+    let news: ClusterEvent[][] = [];
+    const pass = async (): Promise<number> => {
+      while (news.length < sources.length) news.push(await sources[news.length]!.read());
+      if (this.loop === loop) await this.deliver(news.flat(), loop);
+      news = [];
+      return READ_EVERY;
+    };
+    const loop = new Loop({ duty: "read events for the API's streams", logger, pass });
+    return loop;
+  }
+
+  /** Tokens are checked after the events were read, so nothing that follows a revocation is sent. */
+  private async deliver(events: ClusterEvent[], loop: Loop): Promise<void> {
+    const present = [...this.subscribers.keys()];
+    const lapsed = await findLapsed(
+      this.services,
+      present.map(({ actor }) => actor),
+    );
+    if (this.loop !== loop) return;
+    for (const subscriber of present.filter((each) => this.subscribers.has(each))) {
+      const reason = lapsed.get(subscriber.actor);
+      if (reason) {
+        this.end(subscriber, reason);
+        continue;
+      }
+      const ready = this.subscribers.get(subscriber);
+      this.subscribers.set(subscriber, true);
+      subscriber.send(ready ? events.filter((event) => maySee(subscriber.actor, event)) : [{ type: "ready" }]);
+    }
+  }
+}
