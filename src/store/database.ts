@@ -48,24 +48,29 @@ export class Database extends Session {
 
   private async transactOnce<T>(work: (tx: Session) => Promise<T>): Promise<T> {
     const connection = await this.connect("write");
-    const run = (statement: Sql): Promise<Reply> => this.runOn(connection, statement);
+    let open = true;
+    let last = Promise.resolve<Reply>({ rows: [], count: 0 });
+    const send = (statement: Sql): Promise<Reply> =>
+      open ? this.runOn(connection, statement) : Promise.reject(new Error("the transaction has ended"));
+    const run = (statement: Sql): Promise<Reply> =>
+      (last = this.driver.pipelines
+        ? Promise.all([last, send(statement)]).then(([, reply]) => reply)
+        : last.then(() => send(statement)));
+
     let broken = false;
     try {
       await run(raw(this.dialect.begin(this.options.owner)));
-      const value = await work(new Session(this.dialect, this.prefix, { run }));
+      const value = await work(new Session(this.dialect, this.prefix, { run, ordered: true }));
       await run(raw("COMMIT"));
       return value;
     } catch (error) {
+      open = false;
       // After any other error the connection may be dead, or on a server that is no longer the primary.
       const sound = (error instanceof CarillonError && error.code !== "unavailable") || this.dialect.isConflict(error);
-      broken = true;
-      if (sound)
-        await run(raw("ROLLBACK")).then(
-          () => (broken = false),
-          () => {},
-        );
+      broken = !sound || !(await this.runOn(connection, raw("ROLLBACK")).catch(() => false));
       throw error;
     } finally {
+      open = false;
       connection.release(broken);
     }
   }

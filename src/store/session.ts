@@ -1,4 +1,4 @@
-import sql, { raw, Sql } from "sql-template-tag";
+import sql, { join, raw, Sql } from "sql-template-tag";
 import type { AnyRow, Dialect, Fields, Reply, Runner } from "./dialects/dialect.js";
 import { type Column, type ColumnType, type RowOf, type Table, typeOf } from "./table.js";
 
@@ -60,21 +60,29 @@ export class Session {
 
   /** Runs one query for each slice of `keys`, giving it the end of a test such as `id ${among}`. */
   async allAmong<T>(type: ColumnType, keys: readonly (string | number)[], query: (among: Sql) => Sql): Promise<T[]> {
-    const parts: T[][] = [];
-    for (const slice of slices(keys)) parts.push(await this.all<T>(query(this.dialect.among(type, slice))));
-    return parts.flat();
+    const replies = await this.sendEach(slices(keys), (slice) => query(this.dialect.among(type, slice)));
+    return replies.flatMap((reply) => reply.rows as T[]);
   }
 
   async insert<C extends Columns>(table: Table<C>, rows: readonly NewRow<C>[], merge?: Merge<C>): Promise<void> {
     if (rows.length === 0) return;
-    const names = Object.keys(table.columns).filter((name) => table.columns[name] !== "serial");
-    const fields = fieldsOf(table, names);
-    const head = raw(`INSERT INTO {${table.name}} (${names.join(", ")}) SELECT r.* FROM`);
+    const fields = fieldsOf(
+      table,
+      Object.keys(table.columns).filter((name) => table.columns[name] !== "serial"),
+    );
     // The WHERE keeps SQLite from reading ON CONFLICT as a join's ON.
     const tail = raw(merge ? `WHERE true ${this.mergeClause(table, merge)}` : "");
-    for (const part of statementsOf(fields, rows)) {
-      await this.run(sql`${head} ${this.dialect.rows(fields, part)} ${tail}`);
-    }
+    await this.sendEach(statementsOf(fields, rows), (part) => {
+      // Rows made together have much in common. What they all share is sent once, and what they all lack not at all.
+      const first = part[0]!;
+      const listed = fields.filter(([name], i) => i === 0 || part.some((row) => row[name] !== first[name]));
+      const shared = fields
+        .filter((field) => !listed.includes(field) && first[field[0]] !== null)
+        .map(([name]) => name);
+      const names = [...listed.map(([name]) => name), ...shared].join(", ");
+      const values = join([raw("r.*"), ...shared.map((name) => first[name])]);
+      return sql`${raw(`INSERT INTO {${table.name}} (${names})`)} SELECT ${values} FROM ${this.dialect.rows(listed, part)} ${tail}`;
+    });
   }
 
   /**
@@ -86,6 +94,7 @@ export class Session {
     rows: readonly Partial<Row<C>>[],
     { set, expect = [] }: { set: readonly Name<C>[]; expect?: readonly Name<C>[] },
   ): Promise<number> {
+    if (rows.length === 0) return 0;
     const tested = [...table.key, ...expect];
     const given = (name: string): string => (set.includes(name) ? `old_${name}` : name);
     const fields: Fields = [
@@ -94,22 +103,27 @@ export class Session {
     ];
     const match = tested.map((name) => `t.${name} = r.${given(name)}`).join(" AND ");
     const values = set.map((name): [string, string] => [name, `r.${name}`]);
-    let found = 0;
-    for (const part of statementsOf(fields, rows)) {
-      found += await this.run(this.dialect.updateFrom(table.name, this.dialect.rows(fields, part), match, values));
-    }
-    return found;
+    return total(
+      await this.sendEach(statementsOf(fields, rows), (part) =>
+        this.dialect.updateFrom(table.name, this.dialect.rows(fields, part), match, values),
+      ),
+    );
   }
 
   /** Deletes by the first column of the primary key, and resolves to the number of rows found. */
   async delete<C extends Columns>(table: Table<C>, keys: readonly (string | number)[]): Promise<number> {
     const column = table.key[0]!;
-    let found = 0;
-    for (const slice of slices(keys)) {
-      const among = this.dialect.among(typeOf(table.columns[column]!), slice);
-      found += await this.run(sql`${raw(`${this.dialect.deleteFrom(table.name)} WHERE ${column}`)} ${among}`);
-    }
-    return found;
+    const head = raw(`${this.dialect.deleteFrom(table.name)} WHERE ${column}`);
+    const type = typeOf(table.columns[column]!);
+    return total(await this.sendEach(slices(keys), (slice) => sql`${head} ${this.dialect.among(type, slice)}`));
+  }
+
+  /** In a transaction all are sent before this returns, so the database works on one while the next is being built. */
+  private async sendEach<Part>(parts: Iterable<Part>, statement: (part: Part) => Sql): Promise<Reply[]> {
+    if (this.runner.ordered) return Promise.all(Array.from(parts, (part) => this.send(statement(part))));
+    const replies: Reply[] = [];
+    for (const part of parts) replies.push(await this.send(statement(part)));
+    return replies;
   }
 
   private mergeClause<C extends Columns>(table: Table<C>, { replace = [], add = [], greatest = [] }: Merge<C>): string {
@@ -133,4 +147,8 @@ export class Session {
 
 function fieldsOf<C extends Columns>(table: Table<C>, names: readonly string[]): Fields {
   return names.map((name) => [name, typeOf(table.columns[name]!)]);
+}
+
+function total(replies: Reply[]): number {
+  return replies.reduce((sum, reply) => sum + reply.count, 0);
 }

@@ -1,8 +1,10 @@
 /** Writes a batch: a handful of statements, however many fires and results it has. */
 import sql from "sql-template-tag";
+import { CarillonError } from "../../model/errors.js";
 import { jobIdOfRun, shardOf } from "../../model/ids.js";
 import { isFailure } from "../../model/run.js";
 import { type Change, sendChanges } from "../../store/changes.js";
+import type { Database } from "../../store/database.js";
 import { readTriggers } from "../../store/job-records.js";
 import { holdLease, type Lease } from "../../store/leases.js";
 import { attachLate, parseDetail } from "../../store/run-record.js";
@@ -44,19 +46,20 @@ const RUN_PROGRESS = [
   "wake_at",
 ] as const;
 
-/** The compare-and-set that makes each instant fire once. */
-async function advanceTriggers(tx: Session, fired: CachedTrigger[]): Promise<Set<CachedTrigger>> {
+/** The compare-and-set that makes each instant fire once. Resolves to whether every trigger was as expected. */
+async function advanceTriggers(tx: Session, fired: CachedTrigger[]): Promise<boolean> {
   const rows = fired.map((trigger) => trigger.row);
-  const set = ["ordinal", "next_at", "last_at", "wake_at"] as const;
-  const moved = await tx.update(triggers, rows, { set, expect: ["version", "ordinal"] });
-  await tx.update(
-    triggers,
-    rows.filter((row) => row.restart),
-    { set: ["restart"], expect: ["version", "ordinal"] },
-  );
-  if (moved === fired.length) return new Set();
+  const restarted = rows.filter((row) => row.restart);
+  const [moved] = await Promise.all([
+    tx.update(triggers, rows, { set: ["ordinal", "next_at", "last_at", "wake_at"], expect: ["version", "ordinal"] }),
+    tx.update(triggers, restarted, { set: ["restart"], expect: ["version", "ordinal"] }),
+  ]);
+  return moved === rows.length;
+}
 
-  const stored = await readTriggers(tx, [...new Set(rows.map((row) => row.job_id))]);
+/** Only the owner raises an ordinal, so a trigger that has the new one was advanced by this transaction. */
+async function findLosers(tx: Session, fired: CachedTrigger[]): Promise<Set<CachedTrigger>> {
+  const stored = await readTriggers(tx, [...new Set(fired.map(({ row }) => row.job_id))]);
   const won = ({ row }: CachedTrigger): boolean =>
     stored.get(row.job_id)?.some((now) => now.number === row.number && now.ordinal === row.ordinal) ?? false;
   return new Set(fired.filter((trigger) => !won(trigger)));
@@ -97,19 +100,9 @@ const upstreamEnded = (jobId: number, scheduledAt: number): [number, Change] => 
   { type: "upstream", jobId, scheduledAt },
 ];
 
-async function recordFinished(tx: Session, finished: OpenRun[], node: string, now: number): Promise<void> {
-  await tx.delete(
-    openRuns,
-    finished.filter((run) => run.stored).map((run) => run.row.id),
-  );
-  await tx.insert(
-    runs,
-    finished.map((run) => run.row),
-  );
-  await tx.insert(counters, countRuns(finished, node, now), {
-    add: ["succeeded", "failed", "missed", "started", "lateness_sum", "duration_sum"],
-    greatest: ["lateness_max"],
-  });
+function recordFinished(tx: Session, finished: OpenRun[], node: string, now: number): Promise<unknown> {
+  const stored = finished.filter((run) => run.stored).map((run) => run.row.id);
+  const rows = finished.map((run) => run.row);
   const keys = finished
     .filter((run) => run.detail?.key)
     .map(({ row, detail }) => ({
@@ -117,12 +110,19 @@ async function recordFinished(tx: Session, finished: OpenRun[], node: string, no
       run_id: row.id,
       expires_at: row.finished_at + detail!.key!.ttl,
     }));
-  await tx.update(runKeys, keys, { set: ["expires_at"], expect: ["run_id"] });
-  const awaited = finished.filter((run) => run.job?.dependents);
-  await sendChanges(
-    tx,
-    awaited.flatMap(({ job, row }) => job!.dependents!.map((id) => upstreamEnded(id, row.scheduled_at))),
-  );
+  const signals = finished
+    .filter((run) => run.job?.dependents)
+    .flatMap(({ job, row }) => job!.dependents!.map((id) => upstreamEnded(id, row.scheduled_at)));
+  return Promise.all([
+    tx.delete(openRuns, stored),
+    tx.insert(runs, rows),
+    tx.insert(counters, countRuns(finished, node, now), {
+      add: ["succeeded", "failed", "missed", "started", "lateness_sum", "duration_sum"],
+      greatest: ["lateness_max"],
+    }),
+    tx.update(runKeys, keys, { set: ["expires_at"], expect: ["run_id"] }),
+    sendChanges(tx, signals),
+  ]);
 }
 
 async function recordLate(tx: Session, late: LateResult[]): Promise<void> {
@@ -153,48 +153,80 @@ async function recordLate(tx: Session, late: LateResult[]): Promise<void> {
   }
 }
 
-/** Changes nothing in memory that matters, as the transaction may be tried again. */
-export async function commitBatch(tx: Session, batch: Batch, lease: Lease, now: number): Promise<Committed> {
-  await holdLease(tx, lease);
-  // Whatever else has changed meanwhile, a `delay` trigger must get its next time.
-  await tx.update(
-    triggers,
-    batch.rearmed.map(({ row }) => row),
-    { set: ["next_at", "wake_at"], expect: ["ordinal"] },
-  );
-  const losers = await advanceTriggers(tx, batch.fired);
-  const judged = await tx.update(
-    triggers,
-    batch.judged.map(({ row }) => row),
-    { set: ["error"], expect: ["version"] },
-  );
-
+/** All of a batch but its triggers' fires, leaving out the runs of those that lost. */
+async function writeRuns(
+  tx: Session,
+  batch: Batch,
+  losers: Committed["losers"],
+  node: string,
+  now: number,
+): Promise<Committed> {
   const created: OpenRun["row"][] = [];
   const changed: OpenRun["row"][] = [];
   const finished: OpenRun[] = [];
   for (const run of batch.runs) {
-    if (run.firedBy && losers.has(run.firedBy)) continue;
+    if (losers.size > 0 && losers.has(run.firedBy!)) continue;
     if (run.detail) run.row.detail = JSON.stringify(run.detail);
     if (run.finished) finished.push(run);
     else (run.stored ? changed : created).push(run.row);
   }
-  await tx.insert(openRuns, created);
-  // An upsert always goes by the key. An update's plan would rest on this table's ever-stale statistics.
-  await tx.insert(openRuns, changed, { replace: RUN_PROGRESS });
-  const flagged = await tx.allAmong<{ id: string }>(
-    "id",
-    batch.started.filter((run) => run.stored).map((run) => run.row.id),
-    (among) => sql`SELECT id FROM {open_runs} WHERE id ${among} AND cancelled = 1`,
-  );
-
-  if (finished.length > 0) await recordFinished(tx, finished, lease.node, now);
-  if (batch.late.length > 0) await recordLate(tx, batch.late);
+  const wasPending = batch.started.filter((run) => run.stored).map((run) => run.row.id);
+  const judgements = batch.judged.map(({ row }) => row);
   const states = [...batch.savedStates].map((job) => ({
     job_id: job.id,
     state: JSON.stringify(job.state),
     pruned_before: null,
   }));
-  await tx.insert(jobStates, states, { replace: ["state"] });
-  await tx.delete(changes, batch.consumed);
+
+  const [judged, , , flagged] = await Promise.all([
+    tx.update(triggers, judgements, { set: ["error"], expect: ["version"] }),
+    tx.insert(openRuns, created),
+    // An upsert always goes by the key. An update's plan would rest on this table's ever-stale statistics.
+    tx.insert(openRuns, changed, { replace: RUN_PROGRESS }),
+    tx.allAmong<{ id: string }>(
+      "id",
+      wasPending,
+      (among) => sql`SELECT id FROM {open_runs} WHERE id ${among} AND cancelled = 1`,
+    ),
+    recordFinished(tx, finished, node, now),
+    tx.insert(jobStates, states, { replace: ["state"] }),
+    tx.delete(changes, batch.consumed),
+  ]);
+  if (batch.late.length > 0) await recordLate(tx, batch.late);
   return { losers, judged: judged > 0, cancelled: flagged.map((row) => row.id) };
+}
+
+const OUTRACED = new CarillonError("conflict", "a trigger was changed under its fire");
+
+/**
+ * The first try sends every statement without waiting, as if no trigger had been changed meanwhile. If one has, it is
+ * rolled back, and the second finds out which before it writes the runs. Neither changes anything in memory that matters.
+ */
+export async function commitBatch(db: Database, batch: Batch, lease: Lease, now: number): Promise<Committed> {
+  const rearmed = batch.rearmed.map(({ row }) => row);
+  const advance = async (tx: Session): Promise<boolean> => {
+    const [, , allAdvanced] = await Promise.all([
+      holdLease(tx, lease),
+      // Whatever else has changed meanwhile, a `delay` trigger must get its next time.
+      tx.update(triggers, rearmed, { set: ["next_at", "wake_at"], expect: ["ordinal"] }),
+      advanceTriggers(tx, batch.fired),
+    ]);
+    return allAdvanced;
+  };
+  try {
+    return await db.transaction(async (tx) => {
+      // Checked as soon as it is known: a loser's run may go on to collide with the record that its edit wrote.
+      const check = advance(tx).then((allAdvanced) => allAdvanced || Promise.reject(OUTRACED));
+      const writing = writeRuns(tx, batch, new Set(), lease.node, now);
+      writing.catch(() => {});
+      await check;
+      return writing;
+    });
+  } catch (error) {
+    if (error !== OUTRACED) throw error;
+    return db.transaction(async (tx) => {
+      await advance(tx);
+      return writeRuns(tx, batch, await findLosers(tx, batch.fired), lease.node, now);
+    });
+  }
 }

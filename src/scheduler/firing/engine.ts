@@ -257,7 +257,7 @@ export class Engine {
     const { services, logger } = this.options;
     const { batch } = term;
     if (batch.isEmpty) return false;
-    const committed = await this.db.transaction((tx) => commitBatch(tx, batch, this.ownership.lease, term.now));
+    const committed = await commitBatch(this.db, batch, this.ownership.lease, term.now);
     term.batch = new Batch();
     undoLosers(term, batch, committed);
     for (const run of batch.runs) {

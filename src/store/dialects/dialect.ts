@@ -44,6 +44,8 @@ export interface Reply {
 }
 
 export interface Runner {
+  /** Statements run in the order of the calls, even if none is awaited, and none runs after one has failed. */
+  ordered?: true;
   run(statement: Sql): Promise<Reply>;
 }
 
@@ -66,6 +68,8 @@ export interface Driver {
   dialect: Dialect;
   /** Whether a statement can go unanswered for ever, and so needs a deadline. */
   remote: boolean;
+  /** Whether a transaction refuses all that follows a failure, so that statements may be sent without waiting. */
+  pipelines?: true;
   pool(options: PoolOptions): Pool;
   /** Runs `work` while no other process does. `runner` is in a transaction. */
   exclusively(runner: Runner, name: string, work: () => Promise<void>): Promise<void>;

@@ -11,6 +11,7 @@ import {
   type PoolOptions,
   type Runner,
 } from "./dialect.js";
+import { binaryArray } from "./postgres-arrays.js";
 import { createIndexes, standard } from "./standard.js";
 
 const PARAMETER_TYPES = { int: "int", bigint: "bigint", id: "text", name: "text", text: "text" };
@@ -38,7 +39,7 @@ const dialect: Dialect = {
   rows(fields, rows) {
     // In a select list the arrays are read side by side as a stream; in FROM each would be stored first.
     const columns = fields.map(
-      ([name, type]) => sql`unnest(${rows.map((row) => row[name])}::${raw(PARAMETER_TYPES[type])}[]) AS ${raw(name)}`,
+      ([name, type]) => sql`unnest(${binaryArray(type, rows, name)}::${raw(PARAMETER_TYPES[type])}[]) AS ${raw(name)}`,
     );
     return sql`(SELECT ${join(columns)}) AS r`;
   },
@@ -77,6 +78,7 @@ function createPool(url: string, { size }: PoolOptions): Pool {
     connectionString: url,
     max: size,
     min: 1,
+    pipeline: true,
     connectionTimeoutMillis: CONNECT_TIMEOUT,
     keepAlive: true,
     keepAliveInitialDelayMillis: 5000,
@@ -88,7 +90,12 @@ function createPool(url: string, { size }: PoolOptions): Pool {
   return {
     async connect() {
       const client = await pool.connect();
-      return { ...runnerOn(client), release: (broken) => client.release(broken) };
+      const release = (broken: boolean): void => {
+        // Otherwise the driver would wait for the answers that it is still owed.
+        if (broken) client.connection.stream.destroy();
+        client.release(broken);
+      };
+      return { ...runnerOn(client), release };
     },
     close: () => pool.end(),
   };
@@ -98,6 +105,7 @@ export function openPostgres(url: string): Driver {
   return {
     dialect,
     remote: true,
+    pipelines: true,
     pool: (options) => createPool(url, options),
     async exclusively(runner, name, work) {
       await runner.run(sql`SELECT pg_advisory_xact_lock(hashtext(${name}))`);
