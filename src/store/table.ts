@@ -12,8 +12,8 @@ export interface Table<Columns extends Record<string, Column> = Record<string, C
   columns: Columns;
   key: string[];
   indexes?: Record<string, string[]>;
-  /** Rows are rewritten all the time, so pages should keep room and dead rows should be cleared early. */
-  busy?: boolean;
+  /** Its rows are updated all the time, so pages should keep room; or they come and go within moments. */
+  churn?: "updates" | "turnover";
 }
 
 type Value<C extends Column> = C extends `${infer Type extends ColumnType}?`

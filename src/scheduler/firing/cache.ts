@@ -2,7 +2,6 @@
  * The part of the store that a node keeps in memory: the near future of its shards. The database is the truth. The
  * cache runs ahead of it by at most the batch being committed, and is thrown away whole if that batch's fate is unknown.
  */
-import type TinyQueue from "tinyqueue";
 import { shardOf } from "../../model/ids.js";
 import type { Json } from "../../model/json.js";
 import type { MissCause } from "../../model/run.js";
@@ -11,6 +10,7 @@ import type { NamedTrigger, StoredJob } from "../../store/job-records.js";
 import type { RunDetail } from "../../store/run-record.js";
 import type { FinishedRunRow, OpenRunRow, TriggerRow } from "../../store/tables.js";
 import type { Peer } from "../executors/peer.js";
+import type { TicketQueue } from "./ticket-queue.js";
 
 const FENCES_PER_EPOCH = 2 ** 32;
 
@@ -41,11 +41,12 @@ export class CachedJob {
   /** The jobs that depend on this one. */
   dependents: number[] | undefined;
   triggers: CachedTrigger[] = [];
-  readonly runs = new Set<OpenRun>();
+  /** In no order. Each knows its place here. */
+  readonly runs: OpenRun[] = [];
   /** How many of `runs` hold the job's place: they have started, and are running or between attempts. */
   holders = 0;
   /** Due work that waits for the holders. */
-  blocked: TinyQueue<Ticket> | undefined;
+  blocked: TicketQueue | undefined;
 
   constructor(
     readonly id: number,
@@ -102,6 +103,8 @@ export class OpenRun {
   /** The trigger that fired it, until that fire is committed. */
   firedBy: CachedTrigger | undefined;
   holds = false;
+  /** Its index in its job's `runs`, while it is there. */
+  place = -1;
   /** The executor whose credit it uses, from its dispatch until its result arrives. */
   slot: Peer | undefined;
   /** It was found running, and its executor has yet to say so. */
@@ -146,8 +149,9 @@ export class Cache {
   keepUntil = 0;
 
   add(run: OpenRun): void {
+    if (run.place >= 0) return;
     this.runs.set(run.row.id, run);
-    run.job?.runs.add(run);
+    if (run.job) run.place = run.job.runs.push(run) - 1;
   }
 
   hold(run: OpenRun): void {
@@ -158,10 +162,14 @@ export class Cache {
 
   remove(run: OpenRun): void {
     this.runs.delete(run.row.id);
-    this.timed.delete(run);
+    if (this.timed.size > 0) this.timed.delete(run);
     run.ticket = undefined;
     run.useSlot(undefined);
-    run.job?.runs.delete(run);
+    if (run.place >= 0) {
+      const last = run.job!.runs.pop()!;
+      if (last !== run) run.job!.runs[(last.place = run.place)] = last;
+      run.place = -1;
+    }
     if (run.holds) run.job!.holders--;
     run.holds = false;
   }

@@ -21,7 +21,7 @@ function isPaused({ cache: { pausedGroups } }: Term, item: Due): boolean {
 
 function applyOverlap(term: Term, ticket: Ticket, job: CachedJob): void {
   const { overlap } = job.definition!;
-  const holders = overlap === "wait" ? [] : [...job.runs].filter((run) => run.holds);
+  const holders = overlap === "wait" ? [] : job.runs.filter((run) => run.holds);
   // An instant is skipped only if a run was really under way at that instant. After a restart, neither a backlog nor
   // a run whose result is on its way is that.
   const ranThen = (run: OpenRun): boolean =>

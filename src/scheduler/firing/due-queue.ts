@@ -1,28 +1,12 @@
-import TinyQueue from "tinyqueue";
 import type { Peer } from "../executors/peer.js";
 import type { CachedJob, Due, OpenRun, Ticket } from "./cache.js";
 import { candidatesFor, choosePeer, pinnedPeer, preferring } from "./routing.js";
-
-/** Earliest first, then by priority, then in order of arrival. */
-function compare(a: Ticket, b: Ticket): number {
-  return a.dueAt - b.dueAt || b.priority - a.priority || a.order - b.order;
-}
-
-/** The first valid ticket, after throwing away the void ones before it. */
-function head(heap: TinyQueue<Ticket>): Ticket | undefined {
-  for (let ticket = heap.peek(); ticket; ticket = heap.peek()) {
-    if (ticket.item.ticket === ticket) return ticket;
-    heap.pop();
-  }
-  return undefined;
-}
-
-const valid = (heap: TinyQueue<Ticket>): Ticket[] => heap.data.filter((ticket) => ticket.item.ticket === ticket);
+import { compareTickets, TicketQueue } from "./ticket-queue.js";
 
 /** Work that waits for the same executors. With none, it waits for one to join. */
 interface Line {
   peers: Peer[];
-  heap: TinyQueue<Ticket>;
+  tickets: TicketQueue;
 }
 
 interface Pool {
@@ -34,11 +18,11 @@ interface Pool {
 export const targetOf = (item: Due): { pool: string; task: string } => item.job ?? (item as OpenRun).row;
 
 /**
- * Work waits in turn for its time, for its job's earlier run, and for room on an executor. Each wait has heaps of its
+ * Work waits in turn for its time, for its job's earlier run, and for room on an executor. Each wait has queues of its
  * own, so a full or absent pool, or a slow job, is never looked at again until something changes for it.
  */
 export class DueQueue {
-  private readonly timeline = new TinyQueue<Ticket>([], compare);
+  private readonly timeline = new TicketQueue();
   private readonly pools = new Map<string, Pool>();
   /** The lines that have executors and may have tickets. */
   private readonly waiting = new Set<Line>();
@@ -57,7 +41,7 @@ export class DueQueue {
   }
 
   nextDueAt(): number {
-    return head(this.timeline)?.dueAt ?? Infinity;
+    return this.timeline.peek()?.dueAt ?? Infinity;
   }
 
   popDue(now: number): Ticket | undefined {
@@ -67,17 +51,17 @@ export class DueQueue {
   block(ticket: Ticket, job: CachedJob): void {
     ticket.readyAt = 0;
     ticket.cause ??= "long-run";
-    (job.blocked ??= new TinyQueue<Ticket>([], compare)).push(ticket);
+    (job.blocked ??= new TicketQueue()).push(ticket);
   }
 
   unblock(job: CachedJob, which: "first" | "all"): void {
-    const heap = job.blocked;
-    if (!heap) return;
-    while (head(heap)) {
-      this.reconsider(heap.pop()!);
+    const tickets = job.blocked;
+    if (!tickets) return;
+    while (tickets.peek()) {
+      this.reconsider(tickets.pop()!);
       if (which === "first") break;
     }
-    if (heap.length === 0) job.blocked = undefined;
+    if (!tickets.peek()) job.blocked = undefined;
   }
 
   candidates(item: Due): Peer[] {
@@ -89,7 +73,7 @@ export class DueQueue {
     const { candidates, line: shared } = this.routeFor(ticket.item);
     const pinned = pinnedPeer(ticket.item, candidates);
     const line = pinned ? this.lineOf(this.pools.get(pinned.pool)!, [pinned]) : shared;
-    line.heap.push(ticket);
+    line.tickets.push(ticket);
     if (line.peers.length > 0) this.waiting.add(line);
     return line.peers.length > 0;
   }
@@ -98,13 +82,13 @@ export class DueQueue {
   take(): { ticket: Ticket; peer: Peer } | undefined {
     let best: Line | undefined;
     for (const line of this.waiting) {
-      const first = head(line.heap);
+      const first = line.tickets.peek();
       if (!first) this.waiting.delete(line);
-      else if ((!best || compare(first, best.heap.peek()!) < 0) && line.peers.some((peer) => peer.room > 0))
+      else if ((!best || compareTickets(first, best.tickets.peek()!) < 0) && line.peers.some((peer) => peer.room > 0))
         best = line;
     }
     if (!best) return undefined;
-    const ticket = best.heap.pop()!;
+    const ticket = best.tickets.pop()!;
     return { ticket, peer: choosePeer(ticket.item, best.peers) };
   }
 
@@ -112,7 +96,7 @@ export class DueQueue {
   reroute(name: string): void {
     for (const line of this.pools.get(name)?.byPeers.values() ?? []) {
       this.waiting.delete(line);
-      for (const ticket of valid(line.heap)) this.reconsider(ticket);
+      for (const ticket of line.tickets.all()) this.reconsider(ticket);
     }
     this.pools.delete(name);
   }
@@ -121,7 +105,7 @@ export class DueQueue {
   unserved(): Ticket[] {
     return [...this.pools.values()].flatMap(({ byPeers }) => {
       const line = byPeers.get("");
-      return (line && head(line.heap)) ?? [];
+      return (line && line.tickets.peek()) ?? [];
     });
   }
 
@@ -147,7 +131,7 @@ export class DueQueue {
   private lineOf(pool: Pool, peers: Peer[]): Line {
     const key = peers.map((peer) => peer.id).join();
     let line = pool.byPeers.get(key);
-    if (!line) pool.byPeers.set(key, (line = { peers, heap: new TinyQueue<Ticket>([], compare) }));
+    if (!line) pool.byPeers.set(key, (line = { peers, tickets: new TicketQueue() }));
     return line;
   }
 }

@@ -9,7 +9,7 @@ import type { Term } from "./term.js";
 function endsLatestFire({ job, row }: CachedTrigger, run: OpenRun): boolean {
   const fire = fireOfRun(run.row.id);
   if (fire !== fireRunId(job.id, run.row.scheduled_at, row.number, row.ordinal)) return false;
-  return !run.detail?.part || ![...job.runs].some((other) => fireOfRun(other.row.id) === fire);
+  return !run.detail?.part || !job.runs.some((other) => fireOfRun(other.row.id) === fire);
 }
 
 /** Tells the job's triggers what the end of a run means for them. */

@@ -78,6 +78,7 @@ export class Intake {
       WHERE shard IN (SELECT id FROM {shards} WHERE owner = ${node}) ORDER BY id LIMIT ${CHANGES_PER_POLL}`);
     const polled: Polled = { errands: [], shardsMoved: false, more: rows.length === CHANGES_PER_POLL };
     const near = (wakeAt: number | null): boolean => wakeAt !== null && wakeAt <= this.horizon;
+    const changedJobs: number[] = [];
     let pausesChanged = false;
     for (const { id, shard, body } of rows) {
       if (!cache.shards.has(shard)) {
@@ -91,7 +92,7 @@ export class Intake {
           continue;
         }
         if (change.type === "jobs")
-          for (const [job, at] of change.ids) if (near(at) || cache.jobs.has(job)) jobsToLoad.add(job);
+          for (const [job, at] of change.ids) if (near(at) || cache.jobs.has(job)) changedJobs.push(job);
         if (change.type === "runs") for (const [run, at] of change.ids) if (near(at)) this.runsToLoad.add(run);
         pausesChanged ||= change.type === "pauses";
         polled.shardsMoved ||= change.type === "shard";
@@ -102,6 +103,8 @@ export class Intake {
       }
       batch.consumed.push(id);
     }
+    // Jobs that are due together fire in the order of loading, and in order of id they share pages in the store.
+    for (const job of changedJobs.sort((a, b) => a - b)) jobsToLoad.add(job);
     if (pausesChanged) await this.readPauses();
     return polled;
   }

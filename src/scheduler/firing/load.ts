@@ -121,7 +121,7 @@ async function readJobs(term: Term, db: Session, ids: number[]): Promise<CachedJ
 
 function settleIn(term: Term, jobs: CachedJob[]): void {
   for (const job of jobs) {
-    const orphans = job.definition ? [] : [...job.runs].filter((run) => run.row.state === "pending");
+    const orphans = job.definition ? [] : job.runs.filter((run) => run.row.state === "pending");
     for (const run of orphans) stop(term, run, "cancelled", "its job has been deleted, or is unreadable");
     term.review(job);
   }

@@ -52,7 +52,7 @@ export class Term {
       if (job.definition?.overlap !== "wait") this.queue.unblock(job, "all");
       else if (!this.cache.isBusy(job)) this.queue.unblock(job, "first");
     }
-    if (job.runs.size === 0 && !job.triggers.some((trigger) => trigger.ticket)) this.cache.jobs.delete(job.id);
+    if (job.runs.length === 0 && !job.triggers.some((trigger) => trigger.ticket)) this.cache.jobs.delete(job.id);
   }
 }
 

@@ -47,7 +47,8 @@ const dialect: Dialect = {
   createTable(table) {
     const columns = columnList(table, COLUMN_TYPES, "bigint GENERATED ALWAYS AS IDENTITY");
     // Truncating an emptied table would take a lock that stalls firing.
-    const options = table.busy ? "WITH (fillfactor = 45, vacuum_truncate = false)" : "";
+    const fill = table.churn === "updates" ? 45 : 100;
+    const options = table.churn ? `WITH (fillfactor = ${fill}, vacuum_truncate = false)` : "";
     return [
       `CREATE TABLE IF NOT EXISTS {${table.name}} (${columns.join(", ")}, PRIMARY KEY (${table.key.join(", ")})) ${options}`,
       ...createIndexes(table),

@@ -24,7 +24,7 @@ export const nodes = table({
     report: "text",
   },
   key: ["id"],
-  busy: true,
+  churn: "updates",
 });
 
 /**
@@ -35,14 +35,14 @@ export const leases = table({
   name: "leases",
   columns: { node: "id", term: "int" },
   key: ["node"],
-  busy: true,
+  churn: "updates",
 });
 
 export const shards = table({
   name: "shards",
   columns: { id: "int", owner: "id?", epoch: "int" },
   key: ["id"],
-  busy: true,
+  churn: "updates",
 });
 
 export const executors = table({
@@ -64,7 +64,7 @@ export const changes = table({
   name: "changes",
   columns: { id: "serial", shard: "int", body: "text" },
   key: ["id"],
-  busy: true,
+  churn: "turnover",
 });
 
 /** Carries a link between two nodes, for executors that live inside a node's process. */
@@ -72,7 +72,7 @@ export const mail = table({
   name: "mail",
   columns: { id: "serial", recipient: "id", sender: "id", link: "id", body: "text?" },
   key: ["id"],
-  busy: true,
+  churn: "turnover",
 });
 
 /** A deleted job keeps its row, with no definition, for as long as it has history. */
@@ -121,7 +121,7 @@ export const jobStates = table({
   name: "job_states",
   columns: { job_id: "bigint", state: "text?", pruned_before: "bigint?" },
   key: ["job_id"],
-  busy: true,
+  churn: "updates",
 });
 
 /**
@@ -150,7 +150,7 @@ export const triggers = table({
   },
   key: ["job_id", "number"],
   indexes: { by_wake: ["wake_at", "job_id"] },
-  busy: true,
+  churn: "updates",
 });
 
 /** Which jobs have a `dependsOn` trigger that names this one. */
@@ -197,7 +197,7 @@ export const openRuns = table({
   columns: { ...runColumns, shard: "int", wake_at: "bigint", cancelled: "int" },
   key: ["id"],
   indexes: { by_wake: ["wake_at", "id"] },
-  busy: true,
+  churn: "turnover",
 });
 
 /** Finished runs. An id starts with its job and its instant, so the key also serves a job's history in order. */
@@ -232,7 +232,7 @@ export const counters = table({
     duration_sum: "bigint",
   },
   key: ["minute_at", "node", "pool"],
-  busy: true,
+  churn: "updates",
 });
 
 export const audit = table({
