@@ -1,15 +1,17 @@
 import { jobLabel } from "../model/job-label.js";
+import type { Run } from "../model/run.js";
 import type { Trigger } from "../model/trigger.js";
 import type { Job } from "../operations/job-view.js";
 import { describeSchedule } from "../schedule/describe.js";
-import { listing, time } from "./kit/output.js";
+import { details, listing, plural, time } from "./kit/output.js";
+import { listRuns } from "./run-format.js";
 
-export function describeTrigger(trigger: Trigger): string {
+function describeTrigger(trigger: Trigger): string {
   if (!trigger.dependsOn) return describeSchedule(trigger);
   return `After ${trigger.dependsOn.map((job) => (typeof job === "string" ? job : jobLabel(job))).join(" and ")}`;
 }
 
-export function stateOf({ status: { error, paused, triggers } }: Job): string {
+function stateOf({ status: { error, paused, triggers } }: Job): string {
   const has = (state: string): boolean => triggers.some((trigger) => trigger.state === state);
   if (error || has("broken")) return "broken";
   return paused ? "paused" : (["scheduled", "waiting", "paused", "completed"].find(has) ?? "manual");
@@ -23,4 +25,33 @@ export function listJobs(jobs: Job[]): Promise<string> {
     "NEXT FIRE": (job) => time(job.status.nextFireAt),
     SCHEDULE: (job) => job.triggers.map(describeTrigger).join("; ") || undefined,
   });
+}
+
+export async function describeJob(job: Job, latest: Run[]): Promise<string> {
+  const { status, retry } = job;
+  const facts = await details({
+    Job: jobLabel(job),
+    Description: job.description,
+    State: stateOf(job),
+    Error: status.error,
+    Task: `${job.task ?? job.name}, in the pool ${job.executor}`,
+    Route: job.route,
+    Overlap: job.overlap,
+    Timeout: job.timeout,
+    Retry: retry && `up to ${plural(retry.maxAttempts, "attempt")}${retry.backoff ? `, backoff ${retry.backoff}` : ""}`,
+    Recover: job.recover ? "yes" : undefined,
+    "Succeed within": job.succeedWithin,
+    Data: JSON.stringify(job.data),
+    "Saved state": JSON.stringify(status.state),
+    Source: status.source ?? "put by hand",
+    Updated: time(status.updatedAt),
+  });
+  const triggers = await listing(status.triggers, "No triggers.", {
+    TRIGGER: (each) => each.name,
+    STATE: (each) => (each.state === "paused" ? `paused (${each.pausedBy.join(", ")})` : each.state),
+    "NEXT FIRE": (each) => time(each.nextFireAt),
+    "LAST FIRE": (each) => time(each.lastFireAt),
+    SCHEDULE: (each) => each.error ?? describeTrigger(job.triggers.find(({ name }) => name === each.name)!),
+  });
+  return [facts, triggers, await listRuns(latest)].join("\n\n");
 }

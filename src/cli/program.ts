@@ -1,15 +1,35 @@
 /** Every start of the command loads the modules named here, so they import anything heavy inside their actions. */
 import { Command } from "commander";
 import { VERSION } from "../runtime/version.js";
+import { addAccessCommands } from "./access.js";
+import { addApplyCommand } from "./apply.js";
+import { addCalendarsCommand } from "./calendars.js";
+import { addClusterCommands } from "./cluster.js";
 import { addDevCommand } from "./dev.js";
 import { addExecutorCommand } from "./executor.js";
 import { addImportCommand } from "./import.js";
+import { addJobsCommand } from "./jobs.js";
 import { withExamples } from "./kit/command.js";
 import { configure } from "./kit/run.js";
+import { addMigrateCommand } from "./migrate.js";
 import { addNextCommand } from "./next.js";
+import { addRunsCommand } from "./runs.js";
 import { addSchedulerCommand } from "./scheduler.js";
 
-const COMMANDS = [addDevCommand, addSchedulerCommand, addExecutorCommand, addNextCommand, addImportCommand];
+const COMMANDS = [
+  addDevCommand,
+  addSchedulerCommand,
+  addExecutorCommand,
+  addNextCommand,
+  addApplyCommand,
+  addJobsCommand,
+  addRunsCommand,
+  addCalendarsCommand,
+  addClusterCommands,
+  addAccessCommands,
+  addMigrateCommand,
+  addImportCommand,
+];
 
 export function createProgram(): Command {
   const program = configure(new Command("carillon").description("A distributed job scheduler").version(VERSION));

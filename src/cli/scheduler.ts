@@ -5,6 +5,7 @@ import { setting } from "./kit/environment.js";
 import { serve } from "./kit/serve.js";
 import {
   addFlags,
+  adminTokenFlag,
   DEFAULT_LISTEN,
   type LinkFlags,
   linkFlags,
@@ -20,6 +21,7 @@ import {
 
 interface Flags extends StoreFlags, LinkFlags, LogFlags {
   jobs?: string;
+  adminToken?: string;
   name?: string;
   standby?: boolean;
   startDelay?: string;
@@ -28,20 +30,34 @@ interface Flags extends StoreFlags, LinkFlags, LogFlags {
   maxRunsPerJob?: number;
 }
 
+/** A server's URL may hold a password, so it is not repeated. */
+function tokenHint({ store, cluster, tablePrefix }: StoreFlags): string {
+  if (store?.endsWith("memory:")) return "CARILLON_ADMIN_TOKEN, at the next start";
+  const given = { store: store && (store.startsWith("sqlite:") ? store : "URL"), cluster, "table-prefix": tablePrefix };
+  const flags = Object.entries(given).flatMap(([name, value]) => (value ? `--${name} ${value}` : []));
+  return ["carillon tokens create", ...flags].join(" ");
+}
+
 async function runScheduler(flags: Flags): Promise<void> {
   const link = linkOptions(flags);
-  const { name, standby, startDelay, maxAge, failureMaxAge, maxRunsPerJob } = flags;
+  const { adminToken, name, standby, startDelay, maxAge, failureMaxAge, maxRunsPerJob } = flags;
   const file =
     flags.jobs === undefined ? undefined : await (await import("../files/index.js")).readJobsFile(flags.jobs);
   const logger = await loggerFor(flags);
   const retention = { maxAge, failureMaxAge, maxRunsPerJob };
-  const options = { ...storeOptions(flags), ...link, name, standby, startDelay, retention, logger };
+  const options = { ...storeOptions(flags), ...link, adminToken, name, standby, startDelay, retention, logger };
   const { launch } = await import("../scheduler/start.js");
   const { applyAtStart } = await import("./startup-jobs.js");
   const prepare = async (api: Api): Promise<void> => file && applyAtStart(api, file, logger);
 
   await serve(logger, async () => {
     const { scheduler } = await launch(options, { prepare });
+    if (!(await scheduler.tokens.list()).some((token) => token.state === "active")) {
+      logger.warn(
+        {},
+        `No token exists, so nobody can use the API or the dashboard. Make one with: ${tokenHint(flags)}`,
+      );
+    }
     return scheduler;
   });
 }
@@ -59,6 +75,7 @@ export function addSchedulerCommand(program: Command): void {
     requireStoreFlag(),
     setting("--listen <host:port>", "where the API, the dashboard and executors reach it").default(DEFAULT_LISTEN),
     setting("--jobs <file>", "a jobs file to apply before anything fires"),
+    adminTokenFlag(),
     linkFlags({ shared: true }),
     command.createOption("--name <label>", "what to call this node (default: its host and process id)"),
     setting("--standby", "fire nothing until `carillon nodes activate`"),

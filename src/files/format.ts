@@ -2,6 +2,7 @@ import { COLLECTION_STYLE, type Document, dump, type Node, SCALAR_STYLE, type Sc
 import { type JobInput, jobSchema } from "../model/job.js";
 import type { JobsFile } from "../model/jobs-file.js";
 import { triggerFields } from "../model/trigger.js";
+import { CONTROLS } from "../runtime/printable.js";
 import { readWord } from "./scalars.js";
 
 export interface FormatOptions {
@@ -30,6 +31,8 @@ function tidy(job: JobInput, { omitDefaults }: FormatOptions): object {
 }
 
 const isText = ({ tag }: ScalarNode): boolean => tag.endsWith(":str");
+/** In double quotes they can be written as escapes, which a terminal does not obey. */
+const hasControls = (text: string): boolean => text.replaceAll("\n", "").search(CONTROLS) >= 0;
 const widthOf = (node: Node): number =>
   node.kind === "scalar" && !node.value.includes("\n") ? node.value.length + 2 : Infinity;
 
@@ -38,7 +41,7 @@ function restyle(documents: Document[]): void {
   visit(documents, (node, { parent }) => {
     if (node.kind === "alias") return;
     if (node.kind === "scalar") {
-      const mistakable = readWord(node.value) !== undefined || /\s#|\u00a0/.test(node.value);
+      const mistakable = readWord(node.value) !== undefined || /\s#|\u00a0/.test(node.value) || hasControls(node.value);
       if (mistakable && isText(node)) node.style = SCALAR_STYLE.DOUBLE_QUOTED;
       return;
     }

@@ -2,24 +2,18 @@ import type { Events } from "../../model/events.js";
 import type { Run } from "../../model/run.js";
 import type { Api } from "../../operations/api.js";
 import type { Job } from "../../operations/job-view.js";
-import { printable } from "../../runtime/printable.js";
 import { listJobs } from "../job-format.js";
 import { plural, print } from "../kit/output.js";
-import { durationOf, logLine, remarkOn, subjectOf } from "../run-format.js";
+import { logLine, outcomeOf } from "../run-format.js";
 
 const JOBS_SHOWN = 30;
-const RESULT_SHOWN = 200;
 /** A herd of runs must not queue up reads of their logs without end. */
 const MOST_WAITING = 1000;
 
 function headline(run: Run, retrying: boolean): string {
-  const last = run.attempts.at(-1);
-  const { state, finishedAt, error } = retrying && last ? last : run;
-  const took = last && durationOf(last);
-  const result = run.result === undefined ? undefined : JSON.stringify(run.result).slice(0, RESULT_SHOWN);
-  const remark = error?.message ?? result ?? remarkOn(run);
-  const outcome = `${subjectOf(run)} ${state}${took ? ` in ${took}` : ""}${retrying ? ", and will be retried" : ""}`;
-  return printable(`${(finishedAt ?? run.scheduledAt).slice(11)} ${outcome}${remark ? `: ${remark}` : ""}`);
+  const attempt = retrying ? run.attempts.at(-1) : undefined;
+  const at = (attempt ?? run).finishedAt ?? run.scheduledAt;
+  return `${at.slice(11)} ${outcomeOf(run, attempt)}${retrying ? " (will be retried)" : ""}`;
 }
 
 /** Prints the jobs, and then each attempt as it ends, with its log. */

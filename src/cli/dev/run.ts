@@ -3,7 +3,10 @@ import { readJobsFile } from "../../files/index.js";
 import { CarillonError } from "../../model/errors.js";
 import type { Api } from "../../operations/api.js";
 import type { Job } from "../../operations/job-view.js";
+import type { Services } from "../../operations/operation.js";
+import { authenticate } from "../../operations/tokens.js";
 import { Loop } from "../../runtime/loop.js";
+import { DAY } from "../../schedule/civil.js";
 import { type Extras, launch } from "../../scheduler/start.js";
 import { readPages } from "../kit/pages.js";
 import { whenOutputCloses } from "../kit/run.js";
@@ -12,10 +15,12 @@ import { DEFAULT_LISTEN, type LogFlags, loggerFor, type StoreFlags, storeOptions
 import { applyAtStart } from "../startup-jobs.js";
 import { Narrator } from "./narrator.js";
 import { StandIns } from "./pools.js";
+import { isRunning, readSession, saveSession } from "./session.js";
 
 export interface DevFlags extends StoreFlags, LogFlags {
   jobs?: string;
   listen?: string;
+  adminToken?: string;
   concurrency?: number;
   drainTimeout?: string;
 }
@@ -31,11 +36,27 @@ async function launchAnywhere(options: object, listen: string | undefined, extra
   }
 }
 
+/** The last start's token while it has weeks to go, or else a new one. It expires, in case the store is not a scratch one. */
+async function tokenFor(api: Api, services: Services, earlier: string | undefined): Promise<string> {
+  const holder = earlier === undefined ? undefined : await authenticate(services, earlier).catch(() => undefined);
+  if ((holder?.token?.expiresAt ?? 0) > services.now() + 30 * DAY) return earlier!;
+  return (await api.tokens.create({ name: "dev", role: "admin", expiresIn: "60d" })).secret;
+}
+
 export async function runDev(path: string, flags: DevFlags): Promise<void> {
-  const { concurrency, drainTimeout } = flags;
+  const { adminToken, concurrency, drainTimeout } = flags;
+  // A task may change the working directory.
+  const folder = process.cwd();
   const logger = await loggerFor(flags);
   const file = flags.jobs === undefined ? undefined : await readJobsFile(flags.jobs);
-  const options = { ...(await loadTasksFile(path)), ...storeOptions(flags), concurrency, drainTimeout, logger };
+  const options = {
+    ...(await loadTasksFile(path)),
+    ...storeOptions(flags),
+    adminToken,
+    concurrency,
+    drainTimeout,
+    logger,
+  };
   containStrayErrors(logger);
 
   await serve(logger, async (stopping) => {
@@ -54,7 +75,12 @@ export async function runDev(path: string, flags: DevFlags): Promise<void> {
       standIns.cover(items);
       return items;
     };
-    await narrator.begin(await coverJobs(), `Dashboard: ${scheduler.url}`);
+    const earlier = readSession(folder);
+    if (isRunning(earlier))
+      logger.warn({}, `Another carillon dev (process ${earlier.pid}) seems to run in this folder`);
+    const token = await tokenFor(scheduler, node.services, earlier?.token);
+    saveSession({ token, url: scheduler.url, pid: process.pid }, folder);
+    await narrator.begin(await coverJobs(), `Dashboard: ${scheduler.url}/#token=${token}`);
 
     const watch = new Loop({
       duty: "find the pools that jobs name",
@@ -67,6 +93,7 @@ export async function runDev(path: string, flags: DevFlags): Promise<void> {
         await watch.stop();
         await standIns.drain();
         await narrator.finished();
+        if (readSession(folder)?.pid === process.pid) saveSession({ token }, folder);
         await scheduler.stop();
       },
     };

@@ -33,3 +33,16 @@ export function wholeNumber(text: string): number {
 export function repeated(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
 }
+
+/** For a flag that takes several words, repeated or separated by commas. */
+export function words(value: string, earlier: string[] = []): string[] {
+  return [...earlier, ...value.split(",").map((word) => word.trim())];
+}
+
+export function json(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    throw new InvalidArgumentError(`It must be JSON, such as '{"region": "east"}'.`);
+  }
+}

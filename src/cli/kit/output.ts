@@ -16,9 +16,19 @@ export function note(text: string): void {
   process.stderr.write(`${printable(text, "\n")}\n`);
 }
 
-export function printJson(value: unknown, indent = 2): void {
+/** For JSON, or YAML that quotes such text: there an escape means the same as the character. */
+export function printFile(text: string): void {
   const escape = (c: string): string => (c === "\n" ? c : `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`);
-  process.stdout.write(`${JSON.stringify(value, null, indent).replace(CONTROLS, escape)}\n`);
+  process.stdout.write(text.replace(CONTROLS, escape));
+}
+
+export function printJson(value: unknown, indent = 2): void {
+  printFile(`${JSON.stringify(value, null, indent)}\n`);
+}
+
+/** The start of a text that may be long. */
+export function brief(text: string, length: number): string {
+  return text.length <= length ? text : `${text.slice(0, length - 1).replace(/\p{Cs}$/u, "")}…`;
 }
 
 /** Lines up rows, counting Chinese and emoji as the two columns that they take. A heading is just the first row. */

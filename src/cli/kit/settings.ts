@@ -1,5 +1,6 @@
 /** Flags that several commands share, and how they become the library's options. */
 import { mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import type { Command, Option } from "commander";
 import { CarillonError } from "../../model/errors.js";
 import type { Logger, LoggerOptions } from "../../runtime/logger.js";
@@ -10,9 +11,9 @@ export const DEFAULT_LISTEN = "127.0.0.1:7420";
 /** Holds the default store, and what `carillon dev` leaves for other commands. */
 export const LOCAL_FOLDER = ".carillon";
 
-export function makeLocalFolder(): void {
-  mkdirSync(LOCAL_FOLDER, { recursive: true, mode: 0o700 });
-  writeFileSync(`${LOCAL_FOLDER}/.gitignore`, "*\n");
+export function makeLocalFolder(parent = "."): void {
+  mkdirSync(join(parent, LOCAL_FOLDER), { recursive: true, mode: 0o700 });
+  writeFileSync(join(parent, LOCAL_FOLDER, ".gitignore"), "*\n");
 }
 
 export interface StoreFlags {
@@ -52,6 +53,9 @@ export function storeOptions({
   if (store === undefined) makeLocalFolder();
   return { store, cluster, tablePrefix };
 }
+
+export const adminTokenFlag = (): Option =>
+  setting("--admin-token <token>", "adds an admin's API token with this secret", { secret: true });
 
 export interface LogFlags {
   logLevel: LoggerOptions["level"];

@@ -1,0 +1,56 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { LogEntry, Run } from "../model/run.js";
+import { type Call, found } from "./kit/api.js";
+import { note, print, printJson } from "./kit/output.js";
+import { EXIT } from "./kit/run.js";
+import { logLine, outcomeOf } from "./run-format.js";
+
+const POLL_EVERY = 300;
+
+const GAP_MARK = /^\[cut: \d+ lines /;
+
+/** The entries of `log` that `earlier` lacks. A full log keeps its start and end, so positions say nothing. */
+export function newEntries(earlier: LogEntry[], log: LogEntry[]): LogEntry[] {
+  const seen = new Map<string, number>();
+  for (const key of earlier.map((entry) => JSON.stringify(entry))) seen.set(key, (seen.get(key) ?? 0) + 1);
+  const isNew = log.map((entry) => {
+    const key = JSON.stringify(entry);
+    const left = seen.get(key) ?? 0;
+    seen.set(key, left - 1);
+    return left <= 0;
+  });
+  // A gap whose lines have all been shown is none.
+  return log.filter((entry, i) => isNew[i] && !(GAP_MARK.test(entry.message) && isNew[i + 1] === false));
+}
+
+/** Says where each attempt begins, if it follows `before`. */
+export function printLog(entries: LogEntry[], before = 1): void {
+  entries.forEach((entry, i) => {
+    if (entry.attempt !== (entries[i - 1]?.attempt ?? before)) print(`Attempt ${entry.attempt}`);
+    print(logLine(entry));
+  });
+}
+
+/**
+ * Prints a run's log as it grows, until the run ends. The command then fails unless the run succeeded.
+ * With --json it prints either the entries, one to a line, or the finished run.
+ */
+export async function followRun({ api, flags }: Call<object>, id: string, asJson: "entries" | "run"): Promise<void> {
+  let log: LogEntry[] = [];
+  let run: Run;
+  for (let polls = 0; ; polls++) {
+    // The run first: once it has ended, the log that is read next is whole.
+    run = found(await api.runs.get(id), `run "${id}"`);
+    const earlier = log;
+    log = await api.runs.logs(id);
+    const entries = newEntries(earlier, log);
+    if (!flags.json) printLog(entries, earlier.at(-1)?.attempt);
+    else if (asJson === "entries") for (const entry of entries) printJson(entry, 0);
+    if (run.state !== "pending" && run.state !== "running") break;
+    if (polls === 5 && run.state === "pending") note(`Waiting for the run ${id} to start in the pool ${run.pool}`);
+    await sleep(POLL_EVERY);
+  }
+  if (flags.json && asJson === "run") printJson(run);
+  else note(outcomeOf(run));
+  if (run.state !== "succeeded") process.exitCode = EXIT.failed;
+}

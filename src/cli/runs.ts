@@ -1,0 +1,126 @@
+import type { Command } from "commander";
+import { CarillonError } from "../model/errors.js";
+import type { RunState } from "../model/run.js";
+import { followRun, printLog } from "./follow.js";
+import { apiCommand, type Call, found, withApi } from "./kit/api.js";
+import { addNoun, json, wholeNumber, words } from "./kit/command.js";
+import { findJob, groupFlag } from "./kit/job.js";
+import { note, printJson } from "./kit/output.js";
+import { limitFlag, readList } from "./kit/pages.js";
+import { describeRun, listRuns } from "./run-format.js";
+
+interface ListFlags {
+  job?: string;
+  group?: string;
+  state?: RunState[];
+  task?: string;
+  pool?: string;
+  from?: string;
+  to?: string;
+  limit: number;
+}
+
+interface ScheduleFlags {
+  at?: string;
+  in?: string;
+  data?: unknown;
+  key?: string;
+  group?: string;
+  executor?: string;
+  timeout?: string;
+  maxAttempts?: number;
+  wait?: boolean;
+}
+
+const WAIT = "follow its log to the end, and fail unless it succeeds";
+
+async function list({ api, flags, show }: Call<ListFlags>): Promise<void> {
+  const { group, state, task, pool, from, to, limit } = flags;
+  const job = flags.job === undefined ? undefined : await findJob(api, flags.job, group);
+  const filter = { job: job?.name, group: job?.group ?? group, state, task, pool, from, to };
+  const runs = await readList("runs", (page) => api.runs.list({ ...filter, ...page }), limit);
+  // A deleted job keeps its history, but a slip in a name must not pass for a job that never ran.
+  if (job && runs.length === 0) found(await api.jobs.get(job), `job "${flags.job}"`);
+  await show(runs, () => listRuns(runs));
+}
+
+async function get({ api, args: [id], show }: Call<object>): Promise<void> {
+  const run = found(await api.runs.get(id!), `run "${id}"`);
+  await show(run, () => describeRun(run));
+}
+
+async function logs(call: Call<{ follow?: boolean }>): Promise<void> {
+  const id = call.args[0]!;
+  if (call.flags.follow) return followRun(call, id, "entries");
+  const log = await call.api.runs.logs(id);
+  if (call.flags.json) printJson(log);
+  else printLog(log);
+}
+
+async function cancel({ api, args: [id], show }: Call<object>): Promise<void> {
+  const run = await api.runs.cancel(id!);
+  if (run.finishedAt !== null && run.state !== "cancelled") {
+    throw new CarillonError("conflict", `the run ${id} has already ended: ${run.state}`);
+  }
+  await show(run, () => (run.state === "cancelled" ? `Cancelled ${id}` : `Told ${id} to stop`));
+}
+
+async function retry(call: Call<{ wait?: boolean }>): Promise<void> {
+  const run = await call.api.runs.retry(call.args[0]!);
+  await (call.flags.wait ? followRun(call, run.id, "run") : call.show(run, () => `Retrying ${run.id}`));
+}
+
+async function schedule(call: Call<ScheduleFlags>): Promise<void> {
+  const { at, data, key, group, executor, timeout, maxAttempts, wait } = call.flags;
+  const policy = { executor, timeout, retry: maxAttempts === undefined ? undefined : { maxAttempts } };
+  const scheduled = await call.api.runs.schedule(call.args[0]!, { at, in: call.flags.in, data, key, group, ...policy });
+  if (scheduled.duplicate) note("Nothing new was scheduled: this run holds the key");
+  await (wait ? followRun(call, scheduled.id, "run") : call.show(scheduled, () => scheduled.id));
+}
+
+export function addRunsCommand(program: Command): void {
+  const runs = addNoun(program, "runs", "list, inspect, follow, cancel, retry and schedule runs");
+  apiCommand(runs, "list", "list runs: the unfinished ones, then the latest", [
+    "carillon runs",
+    "carillon runs list --state failed,timed-out,lost",
+    "carillon runs list --job billing/settle --limit 100 --json",
+  ])
+    .option("--job <job>", "only this job's")
+    .addOption(groupFlag("only this group's"))
+    .option(
+      "--state <states>",
+      "pending, running, succeeded, failed, timed-out, lost, cancelled, skipped or misfired",
+      words,
+    )
+    .option("--task <task>", "only this task's")
+    .option("--pool <pool>", "only this pool's")
+    .option("--from <time>", "only those scheduled at or after this; UTC unless it has an offset")
+    .option("--to <time>", "only those scheduled at or before this")
+    .addOption(limitFlag(20))
+    .action(withApi(list));
+  apiCommand(runs, "get <id>", "show a run, with its attempts and its error", ["carillon runs get ID"]).action(
+    withApi(get),
+  );
+  apiCommand(runs, "logs <id>", "print a run's log", ["carillon runs logs ID --follow"])
+    .option("-f, --follow", WAIT)
+    .action(withApi(logs));
+  apiCommand(runs, "cancel <id>", "cancel a pending run, or tell a running one to stop", [
+    "carillon runs cancel ID",
+  ]).action(withApi(cancel));
+  apiCommand(runs, "retry <id>", "give a finished run another attempt now", ["carillon runs retry ID --wait"])
+    .option("--wait", WAIT)
+    .action(withApi(retry));
+  apiCommand(runs, "schedule <task>", "run a task once, without a job, and print the run's id", [
+    `carillon runs schedule remind --in 2h --data '{"user": 7}' --key remind-7`,
+  ])
+    .option("--at <time>", "when; UTC unless it has an offset (default: now)")
+    .option("--in <duration>", "instead of --at: this long from now")
+    .option("--data <json>", "what the task is given", json)
+    .option("--key <key>", "while a run of the group holds this key, scheduling it again does nothing")
+    .addOption(groupFlag("the group that it counts under"))
+    .option("--executor <pool>", "the pool that runs it (default: default)")
+    .option("--timeout <duration>", "how long an attempt may take")
+    .option("--max-attempts <n>", "how often it is tried; the first attempt counts", wholeNumber)
+    .option("--wait", WAIT)
+    .action(withApi(schedule));
+}
