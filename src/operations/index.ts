@@ -6,6 +6,7 @@ import { jobs } from "./jobs.js";
 import type { AnyOperation } from "./operation.js";
 import { runs } from "./runs.js";
 import { tokens } from "./tokens.js";
+import { stats } from "./stats.js";
 import { triggers } from "./triggers.js";
 
 /** Everything that users can ask for. `jobs.put` here is `scheduler.jobs.put` and `client.jobs.put`. */
@@ -15,6 +16,7 @@ export const operations = {
   groups,
   calendars,
   runs,
+  stats,
   cluster,
   nodes,
   executors,

@@ -11,6 +11,8 @@ import { viewRun } from "../store/run-record.js";
 import type { JobRow } from "../store/tables.js";
 import { visibleGroups } from "./access.js";
 import { writeDefinitions } from "./definitions/write.js";
+import { glanceAtJobs } from "./glance.js";
+import { jobGraph } from "./graph.js";
 import { type JobRef, keyFrom, ownGroup } from "./job-ref.js";
 import { jobViewSchema, viewJob, viewJobs } from "./job-view.js";
 import { lookup, operation } from "./operation.js";
@@ -34,6 +36,8 @@ const exportInput = listInput.pick({ group: true, source: true });
 const PAUSED = raw(`(j.paused = 1 OR EXISTS (SELECT 1 FROM {paused_groups} g WHERE g.job_group IN (j.job_group, '')))`);
 
 export const jobs = {
+  glance: glanceAtJobs,
+  graph: jobGraph,
   put: putJobs,
   apply: applyJobs,
 

@@ -2,27 +2,19 @@ import sql from "sql-template-tag";
 import { z } from "zod";
 import { CarillonError } from "../model/errors.js";
 import { DEFAULT_GROUP, nameSchema } from "../model/fields.js";
-import { isRunId, jobIdOfRun, shardOf } from "../model/ids.js";
-import { LIMITS } from "../model/limits.js";
-import { type FinishedState, isoTime, logEntrySchema, type Run, runSchema } from "../model/run.js";
-import { noticeRuns } from "../store/changes.js";
+import { isRunId } from "../model/ids.js";
+import { isoTime, logEntrySchema, type Run, runSchema } from "../model/run.js";
 import { requireJob } from "../store/job-records.js";
 import { hashKey, requestCancel } from "../store/pending-runs.js";
-import {
-  parseLog,
-  findRun,
-  parseDetail,
-  pastAttemptOf,
-  type RunDetail,
-  type RunRow,
-  viewRun,
-} from "../store/run-record.js";
+import { parseLog, findRun, type RunRow, viewRun } from "../store/run-record.js";
 import type { Session } from "../store/session.js";
-import { type FinishedRunRow, type OpenRunRow, openRuns, runKeys, runs as runsTable } from "../store/tables.js";
+import { type FinishedRunRow, runKeys } from "../store/tables.js";
 import { mayTouch } from "./access.js";
+import { cancelRuns, retryRuns } from "./bulk-runs.js";
 import { ownGroup } from "./job-ref.js";
 import { listRuns } from "./list-runs.js";
 import { type Actor, type AuditEntry, lookup, operation } from "./operation.js";
+import { reopenRuns } from "./reopen-runs.js";
 import { scheduleRuns } from "./schedule-runs.js";
 
 const oneRun = {
@@ -45,24 +37,11 @@ async function cancel(tx: Session, actor: Actor, id: string): Promise<Run> {
   return viewRun(await requireRun(tx, actor, id));
 }
 
-/** The same run, pending again, with its last attempt moved among the earlier ones. */
-function reopened({ finished_at: finishedAt, ...row }: FinishedRunRow, now: number): OpenRunRow {
-  const { error, earlier = [], ...old } = parseDetail(row.detail);
-  const last = row.executor ? [pastAttemptOf(row, row.state as FinishedState, finishedAt, error)] : [];
-  const ended = { reason: undefined, stop: undefined, progress: undefined, result: undefined, resultCut: undefined };
-  const detail: RunDetail = {
-    ...old,
-    ...ended,
-    earlier: [...earlier, ...last].slice(-LIMITS.attemptsKept),
-    notBefore: now,
-  };
-  const blank = { state: "pending", started_at: null, executor: null, fence: null, cancelled: 0 };
-  return { ...row, ...blank, detail: JSON.stringify(detail), shard: shardOf(jobIdOfRun(row.id)), wake_at: now };
-}
-
 export const runs = {
   schedule: scheduleRuns,
   list: listRuns,
+  cancelMany: cancelRuns,
+  retryMany: retryRuns,
 
   get: lookup({
     summary: "Read a run, with its attempts.",
@@ -133,17 +112,8 @@ export const runs = {
         if (name !== null) await requireJob(tx, { group, name });
         const row = await tx.one<FinishedRunRow>(sql`SELECT * FROM {runs} t WHERE id = ${id} ${tx.dialect.forUpdate}`);
         if (!row) throw new CarillonError("conflict", `the run ${id} has not finished`);
-        const run = reopened(row, now());
-        await tx.delete(runsTable, [id]);
-        await tx.insert(openRuns, [run]);
-        const key = parseDetail(row.detail).key;
-        if (key)
-          await tx.update(runKeys, [{ hash: key.hash, run_id: id, expires_at: null }], {
-            set: ["expires_at"],
-            expect: ["run_id"],
-          });
-        await noticeRuns(tx, [[id, run.wake_at]]);
-        return viewRun(run);
+        const [run] = await reopenRuns(tx, [row], now());
+        return viewRun(run!);
       }, describeRun),
   }),
 };

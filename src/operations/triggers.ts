@@ -3,6 +3,7 @@ import { type JobKey, jobKeySchema, nameSchema } from "../model/fields.js";
 import { type Trigger, type TriggerInput, triggerSchema } from "../model/trigger.js";
 import { type NamedTrigger, requireDefinition, requireJob } from "../store/job-records.js";
 import { writeDefinitions } from "./definitions/write.js";
+import { previewTrigger } from "./glance.js";
 import { type JobRef, keyFrom, ownGroup } from "./job-ref.js";
 import { triggerStatusSchema, type TriggerStatus, viewJobs } from "./job-view.js";
 import { type Context, lookup, operation } from "./operation.js";
@@ -40,6 +41,8 @@ async function editTriggers(
 }
 
 export const triggers = {
+  preview: previewTrigger,
+
   put: operation({
     summary: "Add a trigger to a job, or reschedule the one with this name. A changed schedule counts from now.",
     role: "operator",

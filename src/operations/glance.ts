@@ -1,0 +1,121 @@
+/** Schedules in words with their next fires: of a trigger that is being written, and of a page of stored jobs. */
+import { z } from "zod";
+import { type JobKey, jobKeySchema, jobLabel } from "../model/fields.js";
+import { runIdRange } from "../model/ids.js";
+import { nextFireTimes } from "../model/next-fire-times.js";
+import { isoTime, timeSchema } from "../model/run.js";
+import { type Trigger, type TriggerInput, triggerSchema } from "../model/trigger.js";
+import type { Language } from "../schedule/describe.js";
+import { compileSchedule } from "../schedule/index.js";
+import {
+  calendarNames,
+  type Calendars,
+  contextOf,
+  definitionOf,
+  findJobs,
+  jitterOf,
+  keyOf,
+  keyText,
+  readCalendars,
+  readTriggers,
+} from "../store/job-records.js";
+import type { TriggerRow } from "../store/tables.js";
+import { type JobRef, keyFrom } from "./job-ref.js";
+import { operation } from "./operation.js";
+import { readMarks, runMarkSchema } from "./run-marks.js";
+
+const languageSchema = z.enum(["en", "zh"]).default("en");
+const wordsSchema = z.object({ words: z.string(), next: z.array(timeSchema) });
+
+const AFTER = {
+  en: { success: "After the success of", failure: "After a failure among", any: "After the end of" },
+  zh: { success: "以下作业全部成功后：", failure: "以下作业出现失败后：", any: "以下作业全部结束后：" },
+};
+
+async function describeTrigger(trigger: Trigger, language: Language): Promise<string> {
+  // Loaded on first use, as clients import this table too and cronstrue is large.
+  if (!trigger.dependsOn) return (await import("../schedule/describe.js")).describeSchedule(trigger, language);
+  const names = trigger.dependsOn.map((each) => (typeof each === "string" ? each : jobLabel(each)));
+  const lead = AFTER[language][trigger.on ?? "success"];
+  return language === "zh" ? lead + names.join("、") : `${lead} ${names.join(", ")}`;
+}
+
+function upcoming(job: JobKey, trigger: Trigger, row: TriggerRow, calendars: Calendars, count: number): string[] {
+  if (row.next_at === null || row.paused || row.error || count === 0) return [];
+  const instants = [row.next_at];
+  // When a `delay` fires after that depends on how long its run takes.
+  const schedule = trigger.delay ? undefined : compileSchedule(trigger, contextOf(row, calendars));
+  while (instants.length < count) {
+    const next = schedule?.next(instants.at(-1)!) ?? null;
+    if (next === null) break;
+    instants.push(next);
+  }
+  return instants.map((instant) => isoTime(instant + jitterOf(job, trigger)));
+}
+
+const previewOptions = z.strictObject({ language: languageSchema, count: z.int().min(0).max(100).default(5) });
+
+export const previewTrigger = operation({
+  summary: "Say a trigger in words, with the fires that it would have if it were put now. Nothing is stored.",
+  role: "viewer",
+  route: "POST /preview",
+  input: previewOptions.extend({ definition: triggerSchema }),
+  output: wordsSchema,
+  scope: "any",
+  args: (definition: TriggerInput, options?: z.input<typeof previewOptions>) => ({ definition, ...options }),
+  async handler({ definition, language, count }, { db, now }) {
+    const calendars = await readCalendars(db, calendarNames([definition]));
+    const next = nextFireTimes(definition, { after: now(), count, calendars });
+    return { words: await describeTrigger(definition, language), next: next.map((time) => time.toISOString()) };
+  },
+});
+
+const glanceOptions = z.strictObject({
+  language: languageSchema,
+  runs: z.int().min(1).max(100).default(20).describe("How many recent runs of each job"),
+  fires: z.int().min(0).max(20).default(0).describe("How many coming fires of each trigger"),
+});
+
+export const glanceAtJobs = operation({
+  summary: "Give some jobs' recent outcomes, and their triggers in words. A job that does not exist is left out.",
+  role: "viewer",
+  route: "POST /glance",
+  input: glanceOptions.extend({ jobs: z.array(jobKeySchema).max(100) }),
+  output: z.array(
+    z.object({
+      group: z.string(),
+      name: z.string(),
+      triggers: z.array(wordsSchema.extend({ name: z.string() })).describe("Without any that cannot be read"),
+      runs: z.array(runMarkSchema).describe("Latest instant first"),
+    }),
+  ),
+  scope: ({ jobs }) => jobs.map((job) => job.group),
+  args: (jobs: JobRef[], options?: z.input<typeof glanceOptions>) => ({ jobs: jobs.map(keyFrom), ...options }),
+  async handler({ jobs, language, runs, fires }, { db }) {
+    const found = await findJobs(db, jobs);
+    const rows = [...new Set(jobs.map(keyText))].flatMap((key) => found.get(key) ?? []).filter((row) => row.definition);
+    const ids = rows.map((row) => row.id);
+    const definitions = rows.map((row) => definitionOf(row)?.triggers ?? []);
+    const [marks, triggerRows, calendars] = await Promise.all([
+      readMarks(
+        db,
+        ids.map((id) => runIdRange(id)),
+        runs,
+      ),
+      readTriggers(db, ids),
+      readCalendars(db, fires > 0 ? calendarNames(definitions.flat()) : []),
+    ]);
+    return Promise.all(
+      rows.map(async (job, i) => {
+        const described = definitions[i]!.map(async (trigger) => {
+          const row = triggerRows.get(job.id)!.find((each) => each.name === trigger.name)!;
+          const next = upcoming(keyOf(job), trigger, row, calendars, fires);
+          return { name: trigger.name, words: await describeTrigger(trigger, language), next };
+        });
+        // A damaged trigger must not cost the page its other jobs; `jobs.get` says what is wrong with it.
+        const triggers = (await Promise.allSettled(described)).flatMap((each) => ("value" in each ? [each.value] : []));
+        return { ...keyOf(job), triggers, runs: marks.get(job.id) ?? [] };
+      }),
+    );
+  },
+});
