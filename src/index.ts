@@ -6,6 +6,8 @@ export { isTask, task, type Task, type TaskHandler, type TaskInput, type TaskOpt
 export { httpTask, type HttpTaskOptions } from "./executor/http-task.js";
 export { shellTask, type ShellTaskOptions } from "./executor/shell-task.js";
 export { type Client, connect, type ConnectOptions } from "./http/client.js";
+export type { DestinationInput } from "./alerts/destination.js";
+export type { Alert, AlertKind } from "./model/alert.js";
 export type { Calendar } from "./model/calendar.js";
 export type { AuditRecord, ClusterEvent } from "./model/cluster-events.js";
 export { CarillonError, type ErrorCode } from "./model/errors.js";

@@ -1,3 +1,4 @@
+import { alerts } from "./alerts.js";
 import { audit } from "./audit.js";
 import { calendars } from "./calendars.js";
 import { cluster, executors, nodes } from "./cluster.js";
@@ -20,6 +21,7 @@ export const operations = {
   cluster,
   nodes,
   executors,
+  alerts,
   tokens,
   audit,
 };

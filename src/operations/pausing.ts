@@ -1,5 +1,6 @@
 /** Pausing and resuming, at each of the four scopes. All of them come down to a bit on trigger rows. */
 import sql from "sql-template-tag";
+import { noteEdits } from "../alerts/notes.js";
 import { CarillonError } from "../model/errors.js";
 import { type JobKey, jobLabel } from "../model/fields.js";
 import { SHARDS } from "../model/ids.js";
@@ -61,6 +62,7 @@ export async function pauseTrigger(context: Context, key: JobKey, trigger: strin
       await lockDefinitions(tx, "shared");
       const job = await requireJob(tx, key, true);
       const row = requireTrigger(key, await lockTriggers(tx, [job.id]), trigger);
+      await noteEdits(tx, [job.id], context.now());
       return mark(tx, [row], "trigger", paused, context.now());
     },
     ifChanged({ group: key.group, target: key.name, detail: { trigger } }),
@@ -75,6 +77,7 @@ export async function pauseJob(context: Context, key: JobKey, paused: boolean): 
       const job = await requireJob(tx, key, true);
       await tx.update(jobs, [{ ...job, paused: Number(paused) }], { set: ["paused"] });
       await mark(tx, await lockTriggers(tx, [job.id]), "job", paused, context.now());
+      await noteEdits(tx, [job.id], context.now());
       return Boolean(job.paused) !== paused;
     },
     ifChanged({ group: key.group, target: key.name }),
@@ -97,6 +100,7 @@ export async function pauseGroup(context: Context, group: string | undefined, pa
     );
     for (const some of slices(members.map((job) => job.id))) {
       await mark(tx, await lockTriggers(tx, some), group ? "group" : "all", paused, context.now());
+      await noteEdits(tx, some, context.now());
     }
     // Owners hold back one-off work themselves.
     await sendChanges(

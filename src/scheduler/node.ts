@@ -1,5 +1,6 @@
 import { EventEmitter, once } from "node:events";
 import sql from "sql-template-tag";
+import { Alerter } from "../alerts/alerter.js";
 import { Executor } from "../executor/executor.js";
 import { acceptLinks } from "../link/accept.js";
 import { pipe } from "../link/pipe.js";
@@ -55,6 +56,8 @@ export class SchedulerNode {
   readonly observers: ((runs: OpenRun[]) => void)[] = [];
   /** The end of the start-up delay. */
   firesFrom = 0;
+  /** Undefined until the node has started. */
+  alerter: Alerter | undefined;
   private readonly registrar: Registrar;
   private readonly beats = new EventEmitter().setMaxListeners(0);
   private readonly helpers: { stop(): Promise<void> }[] = [];
@@ -159,6 +162,7 @@ export class SchedulerNode {
     });
     this.helpers.push(retention, relay);
     await this.engine.start();
+    this.helpers.push((this.alerter = new Alerter(this)));
     await this.published();
   }
 
@@ -198,6 +202,7 @@ export class SchedulerNode {
     return {
       version: VERSION,
       state: this.leaving ? "leaving" : this.isActive && this.engine.status.leased ? "active" : "standby",
+      faltering: this.engine.isFaltering,
       links: this.fleet.report(),
       unreachable: this.discovery?.unreachable() ?? [],
       local: this.executor?.id,

@@ -12,3 +12,7 @@ export type NodeRow = RowOf<typeof latest.nodes>;
 export type ShardRow = RowOf<typeof latest.shards>;
 export type ExecutorRow = RowOf<typeof latest.executors>;
 export type CounterRow = RowOf<typeof latest.counters>;
+export type AlertRow = RowOf<typeof latest.alerts>;
+export type WatchRow = RowOf<typeof latest.alertWatches>;
+export type DestinationRow = RowOf<typeof latest.alertDestinations>;
+export type DeliveryRow = RowOf<typeof latest.alertDeliveries>;

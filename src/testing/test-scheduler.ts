@@ -29,6 +29,8 @@ export interface TestScheduler extends Scheduler {
   jumpTo(time: Date | string, options?: SettleOptions): Promise<void>;
   /** Does all that is due now, without moving the clock. */
   settle(options?: SettleOptions): Promise<void>;
+  /** Raises the alerts that are due now and sends the messages that are. Unless told not to, it waits for the answers. */
+  settleAlerts(options?: { waitForAnswers?: boolean }): Promise<void>;
   /** For tasks that take time: waits on this clock. It rejects if the signal aborts. */
   sleep(duration: Duration, signal?: AbortSignal): Promise<void>;
 }
@@ -96,6 +98,7 @@ export async function startTestScheduler<Context = AppContext>(
       await moveTo(clock.now(), settleOptions);
     },
     settle: calm,
+    settleAlerts: ({ waitForAnswers = true } = {}) => node.alerter!.idle(waitForAnswers),
     sleep: (duration, signal) =>
       new Promise((resolve, reject) => {
         signal?.throwIfAborted();

@@ -1,4 +1,5 @@
 /** The one way that jobs and calendars are put and deleted: planned, then written in a single transaction. */
+import { noteEdits } from "../../alerts/notes.js";
 import { noticeJobs } from "../../store/changes.js";
 import { keyOf } from "../../store/job-records.js";
 import type { Session } from "../../store/session.js";
@@ -86,6 +87,12 @@ async function writePlan(tx: Session, plan: DefinitionsPlan): Promise<void> {
     replaced.filter(({ before }) => !before || hasDependencies(before)).map(({ row }) => row.id),
   );
   await tx.insert(dependencies, plan.edges);
+  const watched = rewritten.filter(({ before, after }) => !after || after.succeedWithin || before?.succeedWithin);
+  await noteEdits(
+    tx,
+    watched.map(({ row }) => row.id),
+    now,
+  );
   await noticeJobs(tx, [
     ...rewritten.map((job): [number, number | null] => [job.row.id, earliestWake(job.triggers!.rows)]),
     ...[...new Set(plan.edges.map((edge) => edge.upstream_id))].map((id): [number, null] => [id, null]),

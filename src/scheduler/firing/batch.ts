@@ -1,3 +1,4 @@
+import type { Note } from "../../alerts/notes.js";
 import type { Result } from "../../link/messages.js";
 import type { Peer } from "../executors/peer.js";
 import type { CachedJob, CachedTrigger, OpenRun } from "./cache.js";
@@ -22,6 +23,8 @@ export class Batch {
   readonly late: LateResult[] = [];
   /** The change rows that have been acted on. */
   readonly consumed: number[] = [];
+  /** What its runs mean for alerts. */
+  notes: Note[] = [];
 
   readonly started: OpenRun[] = [];
   readonly retrying: OpenRun[] = [];

@@ -1,5 +1,7 @@
 /** Writes a batch: a handful of statements, however many fires and results it has. */
 import sql from "sql-template-tag";
+import { writeNotes } from "../../alerts/notes.js";
+import { noteLateResults } from "../../alerts/witness.js";
 import { CarillonError } from "../../model/errors.js";
 import { jobIdOfRun, shardOf } from "../../model/ids.js";
 import { isFailure } from "../../model/run.js";
@@ -142,6 +144,7 @@ async function recordLate(tx: Session, late: LateResult[]): Promise<void> {
     mended.add(row);
   }
   await tx.update(runs, [...mended], { set: ["state", "started_at", "finished_at", "detail", "log"] });
+  await noteLateResults(tx, [...mended]);
   for (const row of mended) {
     const edges = await tx.all<{ job_id: number }>(
       sql`SELECT job_id FROM {dependencies} WHERE upstream_id = ${jobIdOfRun(row.id)}`,
@@ -164,12 +167,17 @@ async function writeRuns(
   const created: OpenRun["row"][] = [];
   const changed: OpenRun["row"][] = [];
   const finished: OpenRun[] = [];
+  const undone = new Set<string | null>();
   for (const run of batch.runs) {
-    if (losers.size > 0 && losers.has(run.firedBy!)) continue;
+    if (losers.size > 0 && losers.has(run.firedBy!)) {
+      undone.add(run.row.id);
+      continue;
+    }
     if (run.detail) run.row.detail = JSON.stringify(run.detail);
     if (run.finished) finished.push(run);
     else (run.stored ? changed : created).push(run.row);
   }
+  const notes = batch.notes.filter((note) => note.type !== "trouble" || !undone.has(note.runId));
   const wasPending = batch.started.filter((run) => run.stored).map((run) => run.row.id);
   const judgements = batch.judged.map(({ row }) => row);
   const states = [...batch.savedStates].map((job) => ({
@@ -191,6 +199,7 @@ async function writeRuns(
     recordFinished(tx, finished, node, now),
     tx.insert(jobStates, states, { replace: ["state"] }),
     tx.delete(changes, batch.consumed),
+    writeNotes(tx, notes),
   ]);
   if (batch.late.length > 0) await recordLate(tx, batch.late);
   return { losers, judged: judged > 0, cancelled: flagged.map((row) => row.id) };

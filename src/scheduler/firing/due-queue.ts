@@ -109,6 +109,14 @@ export class DueQueue {
     });
   }
 
+  /** All the work that no executor can run. */
+  stranded(): Due[] {
+    return [...this.pools.values()].flatMap(({ byPeers }) => {
+      const tickets = byPeers.get("")?.tickets.all() ?? [];
+      return tickets.map((ticket) => ticket.item);
+    });
+  }
+
   private routeFor(item: Due): { candidates: Peer[]; line: Line } {
     const { pool: name, task } = targetOf(item);
     let pool = this.pools.get(name);

@@ -13,7 +13,7 @@ import { Ownership } from "../cluster/ownership.js";
 import type { Fleet } from "../executors/fleet.js";
 import { announce } from "./announce.js";
 import { Batch } from "./batch.js";
-import { type OpenRun, Shard } from "./cache.js";
+import { type Due, type OpenRun, Shard } from "./cache.js";
 import { commitBatch, type Committed } from "./commit.js";
 import { dispatch } from "./dispatch.js";
 import { targetOf } from "./due-queue.js";
@@ -34,6 +34,8 @@ const POLL_IN_CLUSTER = 50;
 const BALANCE_EVERY = 2000;
 const CHORES_EVERY = 500;
 const UNSERVED_WARNING_AFTER = 3000;
+/** Longer than a statement's deadline, so that a loop whose every commit hangs never looks sound in between. */
+const FALTERS_FOR = 15_000;
 
 export interface EngineOptions {
   node: string;
@@ -61,6 +63,7 @@ export class Engine {
   private epochFloor = 0;
   private active = false;
   private rushing = false;
+  private failedAt = -Infinity;
   /** When each duty is next due, in monotonic time. */
   private readonly next = { poll: 0, balance: 0, chores: 0 };
   private warned = new Set<string>();
@@ -96,6 +99,15 @@ export class Engine {
       openRuns: cache?.runs.size ?? 0,
       nextDueAt: (this.active && queue?.nextDueAt()) || Infinity,
     };
+  }
+
+  /** A pass has failed lately. A loop that cannot commit still takes a new lease each time. */
+  get isFaltering(): boolean {
+    return performance.now() - this.failedAt < FALTERS_FOR;
+  }
+
+  stranded(): Due[] {
+    return this.held?.term.queue.stranded() ?? [];
   }
 
   /** Resolves once the node has its lease and whatever shards were free. */
@@ -143,6 +155,7 @@ export class Engine {
       if (rest > 0) for (const resolve of idlers.splice(0)) resolve();
       return rest;
     } catch (error) {
+      this.failedAt = performance.now();
       this.endTerm();
       throw error;
     } finally {
@@ -212,6 +225,7 @@ export class Engine {
         this.db,
         gained.map((shard) => shard.id),
       );
+      await term.witness.adopt(this.db, term.cache.shards);
       await intake.restart();
       this.next.poll = 0;
     }
@@ -257,6 +271,7 @@ export class Engine {
     const { services, logger } = this.options;
     const { batch } = term;
     if (batch.isEmpty) return false;
+    batch.notes = term.witness.observe(batch.runs, term.now);
     const committed = await commitBatch(this.db, batch, this.ownership.lease, term.now);
     term.batch = new Batch();
     undoLosers(term, batch, committed);

@@ -1,3 +1,4 @@
+import { Witness } from "../../alerts/witness.js";
 import { DEFAULT_PRIORITY } from "../../model/fields.js";
 import type { Fleet } from "../executors/fleet.js";
 import { Batch } from "./batch.js";
@@ -8,6 +9,7 @@ import { DueQueue } from "./due-queue.js";
 export class Term {
   readonly cache = new Cache();
   readonly queue: DueQueue;
+  readonly witness = new Witness();
   batch = new Batch();
   /** The time at which the present batch is planned. */
   now = 0;

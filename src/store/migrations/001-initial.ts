@@ -267,6 +267,74 @@ export const tokens = table({
   key: ["hash"],
 });
 
+/** Facts on their way to becoming alerts. Any transaction may add a row; the node that folds them deletes it. */
+export const alertNotes = table({
+  name: "alert_notes",
+  columns: { id: "serial", total: "int", body: "text" },
+  key: ["id"],
+  churn: "turnover",
+});
+
+/** Open alerts, and recovered ones until that is announced. `due_at` is when it is, or when the alert lapses. */
+export const alerts = table({
+  name: "alerts",
+  columns: {
+    subject: "id",
+    kind: "id",
+    job_id: "bigint?",
+    job_group: "name",
+    job_name: "name?",
+    pool: "name",
+    task: "name",
+    run_id: "id?",
+    message: "text",
+    total: "bigint",
+    opened_at: "bigint",
+    last_at: "bigint",
+    told_at: "bigint",
+    recovered_at: "bigint?",
+    due_at: "bigint?",
+  },
+  key: ["subject", "kind"],
+  indexes: { by_due: ["due_at"], by_kind: ["kind"], by_age: ["opened_at", "subject", "kind"] },
+  churn: "updates",
+});
+
+/** One row for each unpaused job with a `succeedWithin`. `due_at` is null once it is overdue. */
+export const alertWatches = table({
+  name: "alert_watches",
+  columns: { job_id: "bigint", allowed: "bigint", since_at: "bigint", due_at: "bigint?" },
+  key: ["job_id"],
+  indexes: { by_due: ["due_at"] },
+  churn: "updates",
+});
+
+/** `definition` holds secrets. Only a heartbeat has a `due_at`. */
+export const alertDestinations = table({
+  name: "alert_destinations",
+  columns: { name: "name", definition: "text", updated_at: "bigint", due_at: "bigint?" },
+  key: ["name"],
+});
+
+/** Messages. One gathers news until `sealed_at`, and never changes after. `due_at` is null once it has ended. */
+export const alertDeliveries = table({
+  name: "alert_deliveries",
+  columns: {
+    id: "id",
+    destination: "name",
+    state: "id",
+    digest: "text",
+    attempts: "int",
+    error: "text?",
+    created_at: "bigint",
+    sealed_at: "bigint?",
+    tried_at: "bigint?",
+    due_at: "bigint?",
+  },
+  key: ["id"],
+  indexes: { by_due: ["due_at"], by_destination: ["destination", "id"] },
+});
+
 export const tables: Table[] = [
   settings,
   nodes,
@@ -286,6 +354,11 @@ export const tables: Table[] = [
   runs,
   runKeys,
   counters,
+  alertNotes,
+  alerts,
+  alertWatches,
+  alertDestinations,
+  alertDeliveries,
   audit,
   tokens,
 ];
@@ -299,6 +372,7 @@ export async function fill(tx: Session): Promise<void> {
       { name: "store-id", amount: null, content: JSON.stringify(randomUUID()) },
       // Ids below SHARDS stand for the one-off work of each shard.
       { name: "next-job", amount: 1, content: null },
+      { name: "alerts-lock", amount: null, content: null },
       { name: "definitions-lock", amount: null, content: null },
     ],
     {},

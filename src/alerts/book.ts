@@ -1,0 +1,138 @@
+/** The life of an alert: it opens, recurs, recovers and is closed. Opening, reminders and closing make news. */
+import sql from "sql-template-tag";
+import { type Alert, type AlertKind } from "../model/alert.js";
+import { isoTime } from "../model/run.js";
+import type { Session } from "../store/session.js";
+import { type AlertRow, alerts } from "../store/tables.js";
+import type { Subject, Trouble } from "./notes.js";
+
+const HOUR = 3_600_000;
+/** A recovery is announced once it has lasted this long, so a job that fails now and again stays one alert. */
+const RECOVERY_HOLD = 60_000;
+const REMIND_AFTER = 6 * HOUR;
+/** How often a node says again that work has no executor. */
+export const RENEW_EVERY = HOUR / 6;
+
+const UPDATED = Object.keys(alerts.columns).filter((name) => !alerts.key.includes(name)) as (keyof AlertRow)[];
+
+/** When an alert that has neither recurred nor recovered is dropped. */
+function lapseOf({ kind, job_id: job, last_at: last }: AlertRow): number | null {
+  if (kind === "overdue" || kind === "slow") return null;
+  if (kind === "no-executor") return last + 3 * RENEW_EVERY;
+  return last + (job === null ? 24 : 40 * 24) * HOUR;
+}
+
+export function viewAlert(row: AlertRow): Alert {
+  return {
+    kind: row.kind as AlertKind,
+    group: row.job_group,
+    job: row.job_name,
+    pool: row.pool,
+    task: row.task,
+    message: readStored<string>(row.message) ?? "",
+    runId: row.run_id,
+    count: row.total,
+    openedAt: isoTime(row.opened_at),
+    lastAt: isoTime(row.last_at),
+    recoveredAt: isoTime(row.recovered_at),
+  };
+}
+
+/** Undefined if the text is damaged, so that one bad row silences no other alert. */
+export function readStored<T>(text: string): T | undefined {
+  try {
+    return JSON.parse(text) as T;
+  } catch {
+    return undefined;
+  }
+}
+
+/** The alerts of some subjects, changed in memory and saved at once. */
+export class Book {
+  readonly news: Alert[] = [];
+  private readonly rows = new Map<Subject, Map<string, AlertRow>>();
+  private readonly changed = new Set<Subject>();
+  private readonly shrunk = new Set<Subject>();
+
+  static async read(tx: Session, subjects: Iterable<Subject>): Promise<Book> {
+    const book = new Book();
+    const rows = await tx.allAmong<AlertRow>(
+      "id",
+      [...new Set(subjects)],
+      (among) => sql`SELECT * FROM {alerts} WHERE subject ${among}`,
+    );
+    for (const row of rows) book.of(row.subject).set(row.kind, row);
+    return book;
+  }
+
+  raise({ subject, kind, at, ...note }: Trouble): void {
+    this.closeDue(subject, at);
+    const old = this.of(subject).get(kind);
+    const isNews = !old || at - old.told_at >= REMIND_AFTER;
+    const row: AlertRow = {
+      subject,
+      kind,
+      job_id: note.job === null ? null : Number(subject),
+      job_group: note.group,
+      job_name: note.job,
+      pool: note.pool,
+      task: note.task,
+      run_id: note.runId,
+      message: JSON.stringify(note.message),
+      total: Math.max(1, (old?.total ?? 0) + note.count),
+      opened_at: old?.opened_at ?? at,
+      last_at: Math.max(at, old?.last_at ?? at),
+      told_at: isNews ? at : old.told_at,
+      recovered_at: null,
+      due_at: null,
+    };
+    row.due_at = lapseOf(row);
+    this.of(subject).set(kind, row);
+    this.changed.add(subject);
+    if (isNews) this.news.push(viewAlert(row));
+  }
+
+  /** With `runId`, only an alert about that very run recovers. */
+  recover(subject: Subject, kinds: readonly AlertKind[], at: number, runId?: string): void {
+    for (const row of this.rows.get(subject)?.values() ?? []) {
+      if (!kinds.includes(row.kind as AlertKind) || row.recovered_at !== null) continue;
+      if (runId !== undefined && row.run_id !== runId) continue;
+      row.recovered_at = Math.max(at, row.last_at);
+      row.due_at = row.recovered_at + RECOVERY_HOLD;
+      this.changed.add(subject);
+    }
+  }
+
+  /** Closes alerts without a word, as their job is paused or gone and nothing has recovered. */
+  withdraw(subject: Subject, kinds: readonly AlertKind[]): void {
+    for (const row of this.rows.get(subject)?.values() ?? []) {
+      if (kinds.includes(row.kind as AlertKind) && row.recovered_at === null) this.remove(row);
+    }
+  }
+
+  closeDue(subject: Subject, now: number): void {
+    for (const row of this.rows.get(subject)?.values() ?? []) {
+      if (row.due_at === null || row.due_at > now) continue;
+      if (row.recovered_at !== null) this.news.push(viewAlert(row));
+      this.remove(row);
+    }
+  }
+
+  async save(tx: Session): Promise<void> {
+    await tx.delete(alerts, [...this.shrunk]);
+    const rows = [...this.changed].flatMap((subject) => [...this.of(subject).values()]);
+    await tx.insert(alerts, rows, { replace: UPDATED });
+  }
+
+  private remove({ subject, kind }: AlertRow): void {
+    this.of(subject).delete(kind);
+    this.changed.add(subject);
+    this.shrunk.add(subject);
+  }
+
+  private of(subject: Subject): Map<string, AlertRow> {
+    let rows = this.rows.get(subject);
+    if (!rows) this.rows.set(subject, (rows = new Map()));
+    return rows;
+  }
+}

@@ -1,0 +1,87 @@
+import { setMaxListeners } from "node:events";
+import sql from "sql-template-tag";
+import { messageOf } from "../model/errors.js";
+import type { Logger } from "../runtime/logger.js";
+import type { Database } from "../store/database.js";
+import { intervalOf, readDestinations } from "./destination.js";
+import { claimDue, digestOf, messageId, recordAttempt } from "./outbox.js";
+import { type Failure, send } from "./send.js";
+
+export interface CourierOptions {
+  db: Database;
+  logger: Logger;
+  cluster: string | undefined;
+  now: () => number;
+}
+
+/** Sends in the background, one thing at a time to each destination, so that a slow one holds up only itself. */
+export class Courier {
+  private readonly busy = new Map<string, Promise<void>>();
+  private readonly lastFailures = new Map<string, string>();
+  private readonly stopping = new AbortController();
+
+  constructor(private readonly options: CourierOptions) {
+    setMaxListeners(0, this.stopping.signal);
+  }
+
+  async sendMessages(): Promise<void> {
+    const { db, now, cluster } = this.options;
+    const claims = await db.transaction((tx) => claimDue(tx, now(), new Set(this.busy.keys())));
+    for (const { row, destination } of claims) {
+      const message = { id: row.id, cluster, at: row.sealed_at!, digest: digestOf(row) };
+      this.track(row.destination, send(destination, message, this.stopping.signal), (failure) =>
+        db.transaction((tx) => recordAttempt(tx, row, failure, now())),
+      );
+    }
+  }
+
+  /** Claiming a beat is a write, so none is sent while the store takes none. A failed beat is not retried. */
+  async sendHeartbeats(): Promise<void> {
+    const { db, cluster } = this.options;
+    for (const { name, definition, due_at: due } of await readDestinations(db)) {
+      const at = this.options.now();
+      if (due === null || due > at || this.busy.has(name)) continue;
+      const claimed = await db.run(
+        sql`UPDATE {alert_destinations} SET due_at = ${at + intervalOf(definition)} WHERE name = ${name} AND due_at = ${due}`,
+      );
+      const message = { id: messageId(at), cluster, at, digest: undefined };
+      if (claimed) this.track(name, send(definition, message, this.stopping.signal));
+    }
+  }
+
+  /** Resolves, once the attempts under way have been recorded, to whether there were any. */
+  async finished(): Promise<boolean> {
+    return (await Promise.all(this.busy.values())).length > 0;
+  }
+
+  async stop(): Promise<void> {
+    this.stopping.abort();
+    await this.finished();
+  }
+
+  private track(
+    name: string,
+    attempt: Promise<Failure | undefined>,
+    record?: (failure: Failure | undefined) => Promise<void>,
+  ): void {
+    const work = attempt
+      .then((failure) => {
+        this.log(name, failure);
+        return record?.(failure);
+      })
+      // The claim runs out, and the message is sent again.
+      .catch((error: unknown) => this.options.logger.warn({}, `Could not record a delivery: ${messageOf(error)}`))
+      .finally(() => this.busy.delete(name));
+    this.busy.set(name, work);
+  }
+
+  private log(destination: string, failure: Failure | undefined): void {
+    const { logger } = this.options;
+    if (!failure) {
+      if (this.lastFailures.delete(destination)) logger.info({ destination }, `Able to send to ${destination} again`);
+    } else if (this.lastFailures.get(destination) !== failure.reason) {
+      this.lastFailures.set(destination, failure.reason);
+      logger.warn({ destination }, `Could not send to the alert destination ${destination}: ${failure.reason}`);
+    }
+  }
+}

@@ -1,0 +1,125 @@
+/** Where alerts go. A destination's URL and secret are never given out, and no error quotes them. */
+import sql from "sql-template-tag";
+import { z } from "zod";
+import { type Alert, ALERT_KINDS } from "../model/alert.js";
+import { nameSchema, positiveDurationSchema } from "../model/fields.js";
+import { isoTime, timeSchema } from "../model/run.js";
+import { parseDuration } from "../schedule/duration.js";
+import type { Session } from "../store/session.js";
+import type { DestinationRow } from "../store/tables.js";
+import { readStored } from "./book.js";
+
+export const MOST_DESTINATIONS = 500;
+const TYPES = ["webhook", "email", "heartbeat"] as const;
+
+const FIELDS = {
+  webhook: { needs: ["secret"], takes: ["groups", "kinds"] },
+  email: { needs: ["from", "to"], takes: ["groups", "kinds"] },
+  heartbeat: { needs: [], takes: ["every"] },
+} as const;
+
+export const keyOfSecret = (secret: string): Buffer => Buffer.from(secret.replace(/^whsec_/, ""), "base64");
+
+const secretSchema = z
+  .string()
+  .trim()
+  .refine((text) => {
+    const { length } = keyOfSecret(text);
+    return /^whsec_[A-Za-z0-9+/]+={0,2}$/.test(text) && length >= 24 && length <= 64;
+  }, 'must be "whsec_" and 24 to 64 random bytes in base64; make one with: echo whsec_$(openssl rand -base64 32)');
+
+const addressSchema = z.email({ pattern: z.regexes.html5Email, error: "must be an address such as ops@example.com" });
+type Texts = string | string[];
+const oneOrMore = (item: z.ZodType<string, string>, most: number): z.ZodType<Texts, Texts> =>
+  z.union([item, z.array(item).min(1).max(most)]);
+
+export const destinationFields = {
+  type: z.enum(TYPES),
+  url: z.string().trim().max(4096).describe("http(s)://…, or for email smtp(s)://USER:PASSWORD@HOST:PORT"),
+  secret: oneOrMore(secretSchema, 3).optional().describe("Signs a webhook. With several, as in a rotation, each signs"),
+  from: addressSchema.optional(),
+  to: oneOrMore(addressSchema, 50).optional(),
+  groups: z.array(nameSchema).min(1).max(1000).optional().describe("Every group if left out"),
+  kinds: z.array(z.enum(ALERT_KINDS)).min(1).max(ALERT_KINDS.length).optional().describe("Every kind if left out"),
+  every: positiveDurationSchema.optional().describe("The time between heartbeats; a minute if left out"),
+  ca: z.string().max(65_536).optional().describe("PEM text of the authorities to trust, in place of the system's"),
+};
+
+export type Destination = z.output<z.ZodObject<typeof destinationFields>>;
+export type DestinationInput = z.input<z.ZodObject<typeof destinationFields>>;
+
+function whyNotUrl({ type, url: text }: Destination): string | undefined {
+  const url = URL.parse(text);
+  if (type !== "email") {
+    if (!url || !/^https?:$/.test(url.protocol)) return "must be an http or https URL";
+  } else if (!url?.hostname || !/^smtps?:$/.test(url.protocol) || url.pathname.length > 1 || url.search || url.hash) {
+    return "must be smtp://USER:PASSWORD@HOST:PORT or the same with smtps, with any / ? # in the password percent-encoded";
+  }
+  try {
+    decodeURIComponent(`${url.username}:${url.password}`);
+    return undefined;
+  } catch {
+    return "has a % in its user or password that must be written %25";
+  }
+}
+
+/** The rules that depend on the type. */
+export function checkDestination({ value, issues }: z.core.ParsePayload<Destination>): void {
+  if (issues.length > 0) return;
+  const refuse = (field: string, message: string): void =>
+    void issues.push({ code: "custom", path: [field], message, input: undefined });
+  const why = whyNotUrl(value);
+  if (why) refuse("url", why);
+  const { needs, takes }: Record<"needs" | "takes", readonly string[]> = FIELDS[value.type];
+  for (const field of ["secret", "from", "to", "groups", "kinds", "every"] as const) {
+    if (value[field] === undefined) {
+      if (needs.includes(field)) refuse(field, `is required for the type ${value.type}`);
+    } else if (!needs.includes(field) && !takes.includes(field)) {
+      refuse(field, `does not go with the type ${value.type}`);
+    }
+  }
+  if (intervalOf(value) < 1000) refuse("every", "must be at least 1s");
+}
+
+export const intervalOf = ({ every = "1m" }: Destination): number => parseDuration(every);
+
+export function wants({ type, groups, kinds }: Destination, alert: Alert): boolean {
+  return type !== "heartbeat" && (!groups || groups.includes(alert.group)) && (!kinds || kinds.includes(alert.kind));
+}
+
+export const destinationViewSchema = z.object({
+  name: z.string(),
+  type: z.enum(TYPES),
+  server: z.string().describe("The URL's scheme, host and port. The rest may be secret, and is never shown"),
+  from: z.string().optional(),
+  to: z.array(z.string()).optional(),
+  groups: z.array(z.string()).optional(),
+  kinds: z.array(z.enum(ALERT_KINDS)).optional(),
+  every: z.string().optional(),
+  updatedAt: timeSchema,
+});
+
+export type StoredDestination = Omit<DestinationRow, "definition"> & { definition: Destination };
+
+export function viewDestination(row: StoredDestination): z.output<typeof destinationViewSchema> {
+  const { type, url, from, to, groups, kinds, every } = row.definition;
+  const { protocol, host } = new URL(url);
+  return {
+    name: row.name,
+    type,
+    server: `${protocol}//${host}`,
+    ...(to && { from, to: [to].flat() }),
+    ...(groups && { groups }),
+    ...(kinds && { kinds }),
+    ...(every && { every }),
+    updatedAt: isoTime(row.updated_at),
+  };
+}
+
+export async function readDestinations(session: Session): Promise<StoredDestination[]> {
+  const rows = await session.all<DestinationRow>(sql`SELECT * FROM {alert_destinations} ORDER BY name`);
+  return rows.flatMap((row) => {
+    const definition = readStored<Destination>(row.definition);
+    return definition ? { ...row, definition } : [];
+  });
+}

@@ -1,0 +1,96 @@
+/** What one message says: counts of all its news, and the first few alerts in full. Its size has a bound. */
+import type { Alert, AlertKind } from "../model/alert.js";
+import { jobLabel } from "../model/fields.js";
+import { printable } from "../runtime/printable.js";
+
+type Counts = Partial<Record<AlertKind, number>>;
+
+export interface Digest {
+  opened: Counts;
+  recovered: Counts;
+  alerts: Alert[];
+  /** Null if there are too many to list. */
+  groups: string[] | null;
+}
+
+/** All that a destination is sent. It is the same at every attempt. */
+export interface Message {
+  id: string;
+  cluster: string | undefined;
+  at: number;
+  /** A test has none. */
+  digest: Digest | undefined;
+}
+
+const LISTED = 20;
+/** Listed even past that, so that a flood of one kind does not hide another. */
+const LISTED_OF_EACH_KIND = 2;
+const GROUPS_LISTED = 100;
+
+const WORDS: Record<AlertKind, [opened: string, recovered: string]> = {
+  failed: ["failed", "succeeded after failing"],
+  "timed-out": ["timed out", "succeeded after timing out"],
+  lost: ["lost a run", "succeeded after losing a run"],
+  misfired: ["misfired", "succeeded after misfiring"],
+  "no-executor": ["found no executor", "found an executor"],
+  slow: ["ran far longer than usual", "ended a slow run"],
+  overdue: ["went too long without a success", "succeeded after too long"],
+};
+
+export const emptyDigest = (): Digest => ({ opened: {}, recovered: {}, alerts: [], groups: [] });
+
+export function addTo(digest: Digest, alert: Alert): void {
+  const counts = alert.recoveredAt ? digest.recovered : digest.opened;
+  const count = (counts[alert.kind] = (counts[alert.kind] ?? 0) + 1);
+  if (digest.alerts.length < LISTED || count <= LISTED_OF_EACH_KIND) digest.alerts.push(alert);
+  if (digest.groups?.includes(alert.group) === false && digest.groups.push(alert.group) > GROUPS_LISTED)
+    digest.groups = null;
+}
+
+const sum = (counts: Counts): number => Object.values(counts).reduce((a, b) => a + b, 0);
+
+export function unlisted({ opened, recovered, alerts }: Digest): number {
+  return sum(opened) + sum(recovered) - alerts.length;
+}
+
+export function isAllClear({ opened }: Digest): boolean {
+  return sum(opened) === 0;
+}
+
+function headline({ group, job, task, kind, recoveredAt }: Alert): string {
+  const label = jobLabel({ group, name: job ?? task });
+  return `${label}${job === null ? " (one-off)" : ""} ${WORDS[kind][recoveredAt ? 1 : 0]}`;
+}
+
+/** One line, as for an email's subject. */
+export function summarise(digest: Digest | undefined): string {
+  if (!digest) return "This is a test";
+  if (digest.alerts.length === 1) return headline(digest.alerts[0]!);
+  const phrases = [digest.opened, digest.recovered].flatMap((counts, side) =>
+    Object.entries(counts).map(
+      ([kind, count]) =>
+        `${count.toLocaleString("en")} ${count === 1 ? "job" : "jobs"} ${WORDS[kind as AlertKind][side]}`,
+    ),
+  );
+  return phrases.join(", ");
+}
+
+function paragraph(alert: Alert): string {
+  const facts = [
+    `${alert.recoveredAt ? "Was: " : ""}${alert.message}`,
+    `Since ${alert.openedAt}${alert.count > 1 ? `, ${alert.count} times` : ""}`,
+    alert.recoveredAt && `Recovered at ${alert.recoveredAt}`,
+    `Pool ${alert.pool}, task ${alert.task}`,
+    alert.runId && `Run ${alert.runId}`,
+  ];
+  return printable([headline(alert), ...facts.filter(Boolean)].join("\n"), "\n    ");
+}
+
+/** Plain text. What users wrote is indented, so it cannot pass for another alert. */
+export function describe(digest: Digest | undefined): string {
+  if (!digest) return "Carillon can send alerts to this address.\n";
+  const more = unlisted(digest);
+  const last =
+    more > 0 ? [`And ${more.toLocaleString("en")} more. "carillon alerts list" shows all that are open.`] : [];
+  return `${[...digest.alerts.map(paragraph), ...last].join("\n\n")}\n`;
+}

@@ -1,0 +1,66 @@
+import { once } from "node:events";
+import { connect } from "node:net";
+import type { Destination } from "./destination.js";
+import { describe, type Message, summarise } from "./digest.js";
+import type { Failure } from "./send.js";
+
+function reasonOf({ code, responseCode: status }: { code?: string; responseCode?: number }): string {
+  const what =
+    code === "EAUTH"
+      ? "the mail server refused the user or password"
+      : code === "ETLS" || (code === "ESOCKET" && !status)
+        ? "the connection to the mail server broke, or could not be secured with a trusted certificate"
+        : code === "EENVELOPE"
+          ? "the mail server refused the sender or the recipients"
+          : "the mail server did not take the message";
+  return `${what} (${[code, status].filter(Boolean).join(" ")})`;
+}
+
+export async function sendEmail(to: Destination, message: Message, signal: AbortSignal): Promise<Failure | undefined> {
+  const { createTransport } = await import("nodemailer");
+  const url = new URL(to.url);
+  const host = url.hostname.replace(/^\[|\]$/g, "");
+  const secure = url.protocol === "smtps:";
+  const port = Number(url.port) || (secure ? 465 : url.username ? 587 : 25);
+  // The socket is made here because nodemailer cannot abort one of its own.
+  const connection = connect({ host, port, signal }).on("error", () => {});
+  try {
+    await once(connection, "connect");
+    // A relay on this host seldom has a certificate worth checking. Elsewhere a password never travels in the clear.
+    const local = /^(127\.|::1$)/.test(connection.remoteAddress ?? "") && !to.ca;
+    const transport = createTransport({
+      connection,
+      host,
+      port,
+      secure,
+      ignoreTLS: local,
+      requireTLS: !local && Boolean(url.username || to.ca),
+      tls: { ca: to.ca },
+      auth: url.username
+        ? { user: decodeURIComponent(url.username), pass: decodeURIComponent(url.password) }
+        : undefined,
+    });
+    const sent = transport.sendMail({
+      from: { name: "Carillon", address: to.from! },
+      to: [to.to!].flat().map((address) => ({ name: "", address })),
+      subject: `[${["Carillon", message.cluster ?? []].flat().join(" ")}] ${summarise(message.digest)}`,
+      text: describe(message.digest),
+      messageId: `<${message.id}@${to.from!.split("@")[1]}>`,
+      date: new Date(message.at),
+      headers: { "Auto-Submitted": "auto-generated" },
+    });
+    return await sent.then(
+      ({ rejected, rejectedErrors = [] }): Failure | undefined => {
+        if (rejected.length === 0) return undefined;
+        const reason = `the mail server refused ${rejected.length} of the recipients, and took it for the others`;
+        return { reason, final: rejectedErrors.every(({ responseCode = 0 }) => responseCode >= 500) };
+      },
+      (error: Error & { code?: string }) => {
+        signal.throwIfAborted();
+        return { reason: reasonOf(error) };
+      },
+    );
+  } finally {
+    connection.destroy();
+  }
+}

@@ -1,0 +1,139 @@
+/**
+ * Each destination has at most one message that is gathering news. It is sealed by its first attempt, and from then
+ * on is sent unchanged, under one id, until it is accepted or too old.
+ */
+import sql from "sql-template-tag";
+import type { Alert } from "../model/alert.js";
+import { randomId } from "../model/ids.js";
+import { backoff } from "../runtime/backoff.js";
+import type { Session } from "../store/session.js";
+import { alertDeliveries, type DeliveryRow } from "../store/tables.js";
+import { readStored } from "./book.js";
+import { type Destination, readDestinations, wants } from "./destination.js";
+import { addTo, type Digest, emptyDigest } from "./digest.js";
+import { ATTEMPT_TIMEOUT, type Failure } from "./send.js";
+
+export const DELIVERY_STATES = ["gathering", "sending", "delivered", "failed"] as const;
+
+const MINUTE = 60_000;
+/** A message goes once the news has stopped for a moment, or its first alert has waited long enough. */
+const QUIET = 10_000;
+const LONGEST_GATHERING = MINUTE;
+/** The gap before a message is a minute for each one in the recent past, so a spreading outage slows them down. */
+const RECENT = 30 * MINUTE;
+const LONGEST_GAP = 5 * MINUTE;
+/** News waits behind an undelivered message, to arrive in order; but not for ever, as that one may be at fault. */
+const LONGEST_QUEUEING = 60 * MINUTE;
+const FIRST_BACKOFF = 5000;
+const LONGEST_BACKOFF = 5 * MINUTE;
+const GIVE_UP_AFTER = 3 * 24 * 60 * MINUTE;
+const KEPT_PER_DESTINATION = 100;
+
+/** Ids sort by time. */
+export const messageId = (now: number): string => `msg_${now.toString(36).padStart(9, "0")}${randomId()}`;
+
+/** Held by every transaction that changes alerts or messages, since two nodes may briefly both be at it. */
+export async function lockAlerts(tx: Session): Promise<void> {
+  await tx.all(sql`SELECT name FROM {settings} t WHERE name = 'alerts-lock' ${tx.dialect.forUpdate}`);
+}
+
+export const digestOf = (row: DeliveryRow): Digest => readStored<Digest>(row.digest) ?? emptyDigest();
+
+function newMessage(destination: string, now: number): DeliveryRow {
+  const blank = { attempts: 0, error: null, sealed_at: null, tried_at: null, due_at: null };
+  const digest = JSON.stringify(emptyDigest());
+  return { id: messageId(now), destination, state: "gathering", digest, created_at: now, ...blank };
+}
+
+export async function gather(tx: Session, news: Alert[], now: number): Promise<void> {
+  if (news.length === 0) return;
+  for (const { name, definition } of await readDestinations(tx)) {
+    const wanted = news.filter((alert) => wants(definition, alert));
+    if (wanted.length === 0) continue;
+    const latest = await tx.all<DeliveryRow>(sql`SELECT * FROM {alert_deliveries}
+      WHERE destination = ${name} AND (state = 'gathering' OR sealed_at > ${now - RECENT})`);
+    const row = latest.find(({ state }) => state === "gathering") ?? newMessage(name, now);
+    const digest = digestOf(row);
+    for (const alert of wanted) addTo(digest, alert);
+    const sealed = latest.flatMap((each) => each.sealed_at ?? []);
+    const gapEnds = Math.max(0, ...sealed) + Math.min(sealed.length * MINUTE, LONGEST_GAP);
+    row.digest = JSON.stringify(digest);
+    row.due_at = Math.max(Math.min(now + QUIET, row.created_at + LONGEST_GATHERING), gapEnds);
+    await tx.insert(alertDeliveries, [row], { replace: ["digest", "due_at"] });
+  }
+}
+
+export interface Claim {
+  row: DeliveryRow;
+  destination: Destination;
+}
+
+/**
+ * Takes the next message of each destination that is not `busy`. The attempt is counted, and the next one planned,
+ * before it is made: so no other node makes it too, and a crash in the middle only delays the message.
+ */
+export async function claimDue(tx: Session, now: number, busy: ReadonlySet<string>): Promise<Claim[]> {
+  await lockAlerts(tx);
+  const unsent = await tx.all<DeliveryRow>(sql`SELECT * FROM {alert_deliveries} WHERE due_at >= 0 ORDER BY id`);
+  const destinations = new Map((await readDestinations(tx)).map(({ name, definition }) => [name, definition]));
+  const claims = new Map<string, Claim>();
+  const blocked = new Map<string, number>();
+  const changed: DeliveryRow[] = [];
+  for (const row of unsent) {
+    const { destination: name } = row;
+    const destination = destinations.get(name);
+    const ahead = blocked.get(name);
+    const queueEnds = row.created_at + LONGEST_QUEUEING;
+    if (row.due_at! <= now && !busy.has(name) && !claims.has(name)) {
+      if (!destination || destination.type === "heartbeat") {
+        Object.assign(row, { state: "failed", due_at: null, error: JSON.stringify("its destination is gone") });
+      } else if (ahead !== undefined && now < queueEnds) {
+        row.due_at = Math.min(ahead, queueEnds);
+      } else {
+        row.sealed_at ??= now;
+        row.attempts++;
+        Object.assign(row, { state: "sending", tried_at: now, due_at: now + 2 * ATTEMPT_TIMEOUT });
+        claims.set(name, { row, destination });
+      }
+      changed.push(row);
+    }
+    if (row.state === "sending" && ahead === undefined) blocked.set(name, row.due_at!);
+  }
+  await tx.update(alertDeliveries, changed, { set: ["state", "attempts", "error", "sealed_at", "tried_at", "due_at"] });
+  return [...claims.values()];
+}
+
+/** Makes a destination's waiting messages due, once it is known or likely to work again. */
+export async function hurryMessages(tx: Session, destination: string, now: number): Promise<void> {
+  await tx.run(sql`UPDATE {alert_deliveries} SET due_at = ${now}
+    WHERE destination = ${destination} AND due_at > ${now} AND (state = 'sending' OR created_at < ${now - LONGEST_GAP})`);
+}
+
+/** Records an attempt, unless another node has begun a later one. */
+export async function recordAttempt(
+  tx: Session,
+  row: DeliveryRow,
+  failure: Failure | undefined,
+  now: number,
+): Promise<void> {
+  await lockAlerts(tx);
+  const { destination, attempts } = row;
+  const error = failure ? JSON.stringify(failure.reason) : null;
+  let outcome: Pick<DeliveryRow, "state" | "due_at"> = { state: failure ? "failed" : "delivered", due_at: null };
+  if (failure && !failure.final && now - row.sealed_at! < GIVE_UP_AFTER) {
+    const asked = Math.min(failure.retryAfter ?? 0, LONGEST_QUEUEING);
+    outcome = { state: "sending", due_at: now + Math.max(asked, backoff(attempts, FIRST_BACKOFF, LONGEST_BACKOFF)) };
+  }
+  await tx.update(alertDeliveries, [{ ...row, ...outcome, error }], {
+    set: ["state", "due_at", "error"],
+    expect: ["attempts"],
+  });
+  if (outcome.due_at !== null) return;
+  if (!failure && attempts > 1) await hurryMessages(tx, destination, now);
+  const old = await tx.all<{ id: string }>(sql`SELECT id FROM {alert_deliveries}
+    WHERE destination = ${destination} AND due_at IS NULL ORDER BY id DESC LIMIT 100 OFFSET ${KEPT_PER_DESTINATION}`);
+  await tx.delete(
+    alertDeliveries,
+    old.map(({ id }) => id),
+  );
+}

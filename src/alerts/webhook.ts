@@ -1,0 +1,64 @@
+/** Webhooks as the Standard Webhooks specification has them, and heartbeats. */
+import { createHmac } from "node:crypto";
+import http, { type IncomingMessage } from "node:http";
+import https from "node:https";
+import { isoTime } from "../model/run.js";
+import { VERSION } from "../runtime/version.js";
+import { type Destination, keyOfSecret } from "./destination.js";
+import { emptyDigest, isAllClear, type Message, summarise, unlisted } from "./digest.js";
+import type { Failure } from "./send.js";
+
+function payloadOf({ cluster, at, digest }: Message): object {
+  const { opened, recovered, alerts } = digest ?? emptyDigest();
+  return {
+    type: !digest ? "alerts.test" : isAllClear(digest) ? "alerts.recovered" : "alerts.opened",
+    timestamp: isoTime(at),
+    data: { cluster, summary: summarise(digest), opened, recovered, alerts, unlisted: digest ? unlisted(digest) : 0 },
+  };
+}
+
+function retryAfterOf({ headers: { "retry-after": text = "" } }: IncomingMessage): number {
+  return (/^\d+$/.test(text) ? Number(text) * 1000 : Date.parse(text) - Date.now()) || 0;
+}
+
+/** Only the status is read. `node:http` follows no redirect, and sends a URL's user and password as Basic auth. */
+async function request(to: Destination, options: https.RequestOptions, body?: string): Promise<Failure | undefined> {
+  const url = new URL(to.url);
+  const headers = { "user-agent": `carillon/${VERSION}`, ...(options.headers as http.OutgoingHttpHeaders) };
+  const response = await new Promise<IncomingMessage>((resolve, reject) => {
+    const client = url.protocol === "https:" ? https : http;
+    client
+      .request(url, { ...options, headers, ca: to.ca, agent: false }, resolve)
+      .on("error", reject)
+      .on("close", () => reject(Object.assign(new Error("closed"), { code: "ECONNRESET" })))
+      .end(body);
+  });
+  response.destroy();
+  const status = response.statusCode!;
+  if (status >= 200 && status < 300) return undefined;
+  const hint = status >= 300 && status < 400 ? "; redirects are not followed" : "";
+  return {
+    reason: `it answered with status ${status}${hint}`,
+    final: status === 410,
+    retryAfter: retryAfterOf(response),
+  };
+}
+
+export function sendWebhook(to: Destination, message: Message, signal: AbortSignal): Promise<Failure | undefined> {
+  const body = JSON.stringify(payloadOf(message));
+  // The receiver compares this with its own clock, so it is the real time even where the scheduler's is not.
+  const timestamp = Math.floor(Date.now() / 1000);
+  const sign = (secret: string): string =>
+    `v1,${createHmac("sha256", keyOfSecret(secret)).update(`${message.id}.${timestamp}.${body}`).digest("base64")}`;
+  const headers = {
+    "content-type": "application/json",
+    "webhook-id": message.id,
+    "webhook-timestamp": timestamp,
+    "webhook-signature": [to.secret!].flat().map(sign).join(" "),
+  };
+  return request(to, { method: "POST", headers, signal }, body);
+}
+
+export function sendHeartbeat(to: Destination, _message: Message, signal: AbortSignal): Promise<Failure | undefined> {
+  return request(to, { method: "GET", signal });
+}
