@@ -47,7 +47,7 @@ export async function followRun({ api, flags }: Call<object>, id: string, asJson
     if (!flags.json) printLog(entries, earlier.at(-1)?.attempt);
     else if (asJson === "entries") for (const entry of entries) printJson(entry, 0);
     if (run.state !== "pending" && run.state !== "running") break;
-    if (polls === 5 && run.state === "pending") note(`Waiting for the run ${id} to start in the pool ${run.pool}`);
+    if (polls === 5 && run.attempt === 0) note(`Waiting for the run ${id} to start in the pool ${run.pool}`);
     await sleep(POLL_EVERY);
   }
   if (flags.json && asJson === "run") printJson(run);

@@ -1,5 +1,5 @@
 import { containStrayErrors, loadTasksFile } from "../../executor/tasks-file.js";
-import { readJobsFile } from "../../files/index.js";
+import { type LoadedJobsFile, readJobsFile } from "../../files/index.js";
 import { CarillonError } from "../../model/errors.js";
 import type { Api } from "../../operations/api.js";
 import type { Job } from "../../operations/job-view.js";
@@ -7,6 +7,8 @@ import type { Services } from "../../operations/operation.js";
 import { authenticate } from "../../operations/tokens.js";
 import { Loop } from "../../runtime/loop.js";
 import { DAY } from "../../schedule/civil.js";
+import { declareJobs } from "../../scheduler/executors/registrar.js";
+import type { SchedulerNode } from "../../scheduler/node.js";
 import { type Extras, launch } from "../../scheduler/start.js";
 import { readPages } from "../kit/pages.js";
 import { whenOutputCloses } from "../kit/run.js";
@@ -43,6 +45,19 @@ async function tokenFor(api: Api, services: Services, earlier: string | undefine
   return (await api.tokens.create({ name: "dev", role: "admin", expiresIn: "60d" })).secret;
 }
 
+/** The tasks' jobs are put after the file's, unless the file depends on one, or takes over one that they have dropped. */
+async function applyBesideTasks(api: Api, node: SchedulerNode, file: LoadedJobsFile): Promise<void> {
+  const { settings, logger } = node.parts;
+  const needsTasks = await api.jobs.apply(file, { keepOthers: true, dryRun: true }).then(
+    ({ jobs }) => jobs.some(({ outcome }) => outcome === "kept"),
+    (error: unknown) => error instanceof CarillonError && error.issues.some(({ path }) => path.includes("dependsOn")),
+  );
+  const jobs = settings.tasks.flatMap((task) => task.job ?? []);
+  // The start declares them again, and then reports any fault.
+  if (needsTasks) await declareJobs(node.services, logger, { pool: settings.pool, jobs, always: true }).catch(() => {});
+  await applyAtStart(api, file, logger, true);
+}
+
 export async function runDev(path: string, flags: DevFlags): Promise<void> {
   const { adminToken, concurrency, drainTimeout } = flags;
   // A task may change the working directory.
@@ -64,9 +79,9 @@ export async function runDev(path: string, flags: DevFlags): Promise<void> {
     const narrator = new Narrator();
     const { scheduler, node } = await launchAnywhere(options, flags.listen, {
       alwaysDeclare: true,
-      async prepare(api: Api, { services }) {
-        narrator.follow(api, services.events);
-        if (file) await applyAtStart(api, file, logger, true);
+      async prepare(api, node) {
+        narrator.follow(api, node.services.events);
+        if (file) await applyBesideTasks(api, node, file);
       },
     });
     const standIns = new StandIns(node);

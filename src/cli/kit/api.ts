@@ -66,7 +66,7 @@ export async function connectTo(flags: ApiFlags): Promise<Api> {
       `${lead} CARILLON_TOKEN. \`carillon tokens create --store URL\` makes a first token.`,
     );
   }
-  return connect({ url, token, ca: url.startsWith("http://") ? undefined : readCa(flags.ca) });
+  return connect({ url, token, ca: isDev ? undefined : readCa(flags.ca) });
 }
 
 type Lender = (command: Command, work: (api: Api) => Promise<void>) => Promise<void>;

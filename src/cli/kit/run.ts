@@ -23,7 +23,7 @@ export function configure(program: Command): Command {
       outputError: (text) => note(text.replace(/(unknown option '[^=']*)=.*'/s, "$1'").trimEnd()),
     })
     .configureHelp({
-      subcommandTerm: (command) => new Help().subcommandTerm(command).replace(" [options]", ""),
+      subcommandTerm: (command) => `${command.name()} ${command.usage()}`.replace(/ \[(options|command)\]/g, ""),
       visibleOptions: (command) =>
         new Help().visibleOptions(command).map((option) => {
           const envVar = variablesOf(command, option).join(" or ") || undefined;
