@@ -74,6 +74,15 @@ function toReply([result]: [mysql.QueryResult, unknown]): Reply {
   return Array.isArray(result) ? { rows: result as AnyRow[], count: 0 } : { rows: [], count: result.affectedRows };
 }
 
+/** The driver's own message names options in code, where our users have only the URL. */
+function explainRefusal(error: Error & { code?: string }): never {
+  if (error.code === "PUBLIC_KEY_RETRIEVAL_NOT_ALLOWED") {
+    error.message =
+      "MySQL 8 wants the password encrypted; add ?ssl={} to the URL for TLS or, on a network that you trust, ?allowPublicKeyRetrieval=true";
+  }
+  throw error;
+}
+
 function createPool(url: string, { size, owner }: PoolOptions): Pool {
   const pool = mysql.createPool({
     uri: url,
@@ -94,7 +103,7 @@ function createPool(url: string, { size, owner }: PoolOptions): Pool {
   });
   return {
     async connect() {
-      const connection = await pool.getConnection();
+      const connection = await pool.getConnection().catch(explainRefusal);
       return {
         run: async (statement) => toReply(await connection.query(statement.sql, statement.values as mysql.SqlValue[])),
         release: (broken) => (broken ? connection.destroy() : connection.release()),
