@@ -19,6 +19,10 @@ export const LIMITS = {
   bodyDepth: 64,
   bodyValues: 10_000_000,
   groupsPerToken: 1000,
+  /** Instants in the range of one backfill. */
+  backfill: 1_000_000,
+  /** Days in one forecast. */
+  forecastDays: 14,
   /** Times from one call of `nextFireTimes`. */
   fireTimes: 100_000,
   /** Bytes of JSON in a task's result. */

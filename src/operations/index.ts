@@ -1,7 +1,9 @@
 import { alerts } from "./alerts.js";
 import { audit } from "./audit.js";
+import { backfills } from "./backfill/index.js";
 import { calendars } from "./calendars.js";
 import { cluster, executors, nodes } from "./cluster.js";
+import { forecast } from "./forecast/index.js";
 import { groups } from "./groups.js";
 import { jobs } from "./jobs.js";
 import type { AnyOperation } from "./operation.js";
@@ -18,6 +20,8 @@ export const operations = {
   calendars,
   runs,
   stats,
+  backfills,
+  forecast,
   cluster,
   nodes,
   executors,

@@ -11,6 +11,7 @@ import { viewRun } from "../store/run-record.js";
 import type { JobRow } from "../store/tables.js";
 import { visibleGroups } from "./access.js";
 import { writeDefinitions } from "./definitions/write.js";
+import { explainJob } from "./explain/index.js";
 import { glanceAtJobs } from "./glance.js";
 import { jobGraph } from "./graph.js";
 import { type JobRef, keyFrom, ownGroup } from "./job-ref.js";
@@ -40,6 +41,7 @@ export const jobs = {
   graph: jobGraph,
   put: putJobs,
   apply: applyJobs,
+  explain: explainJob,
 
   get: lookup({
     summary: "Read a job, with where its triggers stand and its saved state.",

@@ -17,6 +17,7 @@ import type { Database } from "../store/database.js";
 import { jobNumbers } from "../store/job-numbers.js";
 import type { NodeReport } from "../store/node-report.js";
 import { Membership } from "./cluster/membership.js";
+import { Uptime } from "./cluster/uptime.js";
 import { Discovery } from "./executors/discovery.js";
 import { Fleet } from "./executors/fleet.js";
 import { Registrar } from "./executors/registrar.js";
@@ -50,6 +51,7 @@ export class SchedulerNode {
   readonly fleet: Fleet;
   readonly membership: Membership;
   readonly engine: Engine;
+  readonly uptime: Uptime;
   /** The executor in this process, if it has tasks. */
   readonly executor: Executor | undefined;
   /** Each is given the runs that a batch has written. They are on the firing path, and must be quick. */
@@ -107,6 +109,7 @@ export class SchedulerNode {
       isActive: () => this.isActive,
       onCommitted: (runs) => this.observers.forEach((observer) => observer(runs)),
     });
+    this.uptime = new Uptime({ db, node: this.id, logger, now: () => clock.now(), isActive: () => this.isActive });
     this.executor = settings.tasks.length > 0 ? new Executor({ ...settings, clock, logger }) : undefined;
   }
 
@@ -188,6 +191,7 @@ export class SchedulerNode {
       work.catch((error: unknown) => logger.warn({}, `Could not ${what} while stopping: ${messageOf(error)}`));
     await attempt("record the last results", this.engine.stop());
     await this.membership.stop();
+    await attempt("record the end of its uptime", this.uptime.stop());
     await attempt("hand over the shards", this.engine.leave());
     this.fleet.close();
     await Promise.all([this.registrar, this.discovery ?? [], this.helpers].flat().map((helper) => helper.stop()));
@@ -211,6 +215,7 @@ export class SchedulerNode {
 
   private onBeat(watched: number, held: Set<string>): void {
     const { membership, fleet } = this;
+    if (membership.inTouch && this.engine.status.leased) this.uptime.mark();
     fleet.watch(watched, held);
     fleet.announce(this.addresses());
     const view = membership.live.map(({ row, report }) => `${row.id} ${report.state}`).join();

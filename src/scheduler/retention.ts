@@ -1,4 +1,4 @@
-import sql, { raw, type Sql } from "sql-template-tag";
+import sql, { empty, raw, type Sql } from "sql-template-tag";
 import { runIdRange, SHARDS } from "../model/ids.js";
 import { FINISHED_STATES, isFailure } from "../model/run.js";
 import type { Logger } from "../runtime/logger.js";
@@ -74,11 +74,18 @@ export class Retention {
     const limit = 2 * maxRunsPerJob + DELETE_BATCH;
     const doomed: string[] = [];
     const horizons: { job_id: number; state: null; pruned_before: number }[] = [];
+    const edges = await db.allAmong<{ id: number }>(
+      "bigint",
+      jobIds,
+      (among) => sql`SELECT DISTINCT upstream_id AS id FROM {dependencies} WHERE upstream_id ${among}`,
+    );
     for (const id of jobIds) {
+      // A dependent job may still be waiting for a slower upstream, and will then need this one's run.
+      const settled = edges.some((edge) => edge.id === id) ? sql`AND finished_at < ${this.options.now() - DAY}` : empty;
       this.grown.delete(id);
       const [low, high] = runIdRange(id);
       const old = await db.all<{ id: string; state: string; scheduled_at: number }>(sql`SELECT id, state, scheduled_at
-        FROM {runs} WHERE id > ${low} AND id < ${high} ORDER BY id DESC LIMIT ${limit} OFFSET ${maxRunsPerJob}`);
+        FROM {runs} WHERE id > ${low} AND id < ${high} ${settled} ORDER BY id DESC LIMIT ${limit} OFFSET ${maxRunsPerJob}`);
       let failures = 0;
       const spare = old.filter((row) => !isFailure(row.state) || ++failures > maxRunsPerJob);
       if (spare.length === 0) continue;
@@ -117,6 +124,9 @@ export class Retention {
     const oldest = now - Math.max(maxAge, failureMaxAge);
     await prune(tables.runKeys, sql`expires_at <= ${now}`);
     await prune(tables.jobVersions, sql`until_at < ${oldest}`);
+    await prune(tables.uptimes, sql`until_at < ${oldest}`);
+    await prune(tables.backfills, sql`finished_at < ${oldest}`);
+    await prune(tables.backfillPages, sql`made_at < ${now - DAY} AND backfill_id NOT IN (SELECT id FROM {backfills})`);
     await prune(tables.counters, sql`minute_at < ${now - COUNTER_AGE}`);
     await prune(tables.audit, sql`made_at < ${now - AUDIT_AGE}`);
     await prune(tables.mail, sql`recipient NOT IN (SELECT id FROM {nodes}) AND sender NOT IN (SELECT id FROM {nodes})`);

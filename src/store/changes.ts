@@ -1,6 +1,7 @@
 /** How a write reaches the owner of its shard: as a row that commits with it. */
 import { jobIdOfRun, shardOf } from "../model/ids.js";
 import type { ParsedJob } from "../model/job.js";
+import type { Ending } from "./backfills.js";
 import { type Session, slices } from "./session.js";
 import { changes, type OpenRunRow } from "./tables.js";
 
@@ -16,8 +17,18 @@ export type Notice =
 export type Errand =
   | { type: "enqueue"; runs: OpenRunRow[] }
   | { type: "put"; jobs: ParsedJob[]; ifAbsent: boolean; force: boolean; actor: string }
-  /** A job that this one depends on has finished its run for this instant. */
-  | { type: "upstream"; jobId: number; scheduledAt: number };
+  | { type: "upstream"; signals: Signal[] }
+  | { type: "backfill"; news: BackfillNews[] };
+
+/** A job that this one depends on has finished a run for this instant. */
+export type Signal = [jobId: number, scheduledAt: number];
+
+/** A backfill has started, one of its runs has ended, or the number of runs that it has caused downstream has changed. */
+export interface BackfillNews {
+  id: string;
+  ended?: { run: string; ending: Ending; parts: number };
+  downstream?: number;
+}
 
 export type Change = Notice | Errand;
 

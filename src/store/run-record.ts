@@ -28,6 +28,8 @@ export interface RunDetail {
   priority?: number | undefined;
   key?: { text: string; hash: string; ttl: number } | undefined;
   trace?: string | undefined;
+  /** The backfill that queued it, or queued the run that it depends on. It gives way to its job's live runs. */
+  backfill?: string | undefined;
   upstream?: Record<string, Json> | undefined;
   part?: { index: number; total: number } | undefined;
   /** The executor that a broadcast part is meant for. */

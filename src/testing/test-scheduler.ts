@@ -82,10 +82,13 @@ export async function startTestScheduler<Context = AppContext>(
     while (clock.now() < end) {
       const delayEnds = node.firesFrom > clock.now() ? node.firesFrom : Infinity;
       clock.set(Math.min(end, clock.nextTimerAt(), node.engine.status.nextDueAt, delayEnds));
+      // Only a jump is an outage.
+      node.uptime.mark(true);
       await calm(settleOptions);
     }
     // Or the node would be listed as silent since the old time.
     await node.published();
+    await node.uptime.write();
   };
   return {
     ...scheduler,

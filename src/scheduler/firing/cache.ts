@@ -136,6 +136,8 @@ export class OpenRun {
 
 export type Due = CachedTrigger | OpenRun;
 
+export const isBackfill = (item: Due): boolean => item instanceof OpenRun && item.detail?.backfill !== undefined;
+
 export class Cache {
   readonly shards = new Map<number, Shard>();
   readonly jobs = new Map<number, CachedJob>();

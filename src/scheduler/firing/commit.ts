@@ -3,9 +3,8 @@ import sql from "sql-template-tag";
 import { writeNotes } from "../../alerts/notes.js";
 import { noteLateResults } from "../../alerts/witness.js";
 import { CarillonError } from "../../model/errors.js";
-import { jobIdOfRun, shardOf } from "../../model/ids.js";
 import { isFailure } from "../../model/run.js";
-import { type Change, sendChanges } from "../../store/changes.js";
+import type { Signal } from "../../store/changes.js";
 import type { Database } from "../../store/database.js";
 import { readTriggers } from "../../store/job-records.js";
 import { holdLease, type Lease } from "../../store/leases.js";
@@ -22,8 +21,10 @@ import {
   runs,
   triggers,
 } from "../../store/tables.js";
+import { reportEnded } from "./backfill.js";
 import type { Batch, LateResult } from "./batch.js";
 import type { CachedTrigger, OpenRun } from "./cache.js";
+import { signalDependents, signalEnded } from "./dependents.js";
 
 export interface Committed {
   /** Triggers that someone changed first. Their fires were not written, and did not happen. */
@@ -97,11 +98,6 @@ function countRuns(finished: OpenRun[], node: string, now: number): CounterRow[]
   return [...byPool.values()];
 }
 
-const upstreamEnded = (jobId: number, scheduledAt: number): [number, Change] => [
-  shardOf(jobId),
-  { type: "upstream", jobId, scheduledAt },
-];
-
 function recordFinished(tx: Session, finished: OpenRun[], node: string, now: number): Promise<unknown> {
   const stored = finished.filter((run) => run.stored).map((run) => run.row.id);
   const rows = finished.map((run) => run.row);
@@ -114,7 +110,7 @@ function recordFinished(tx: Session, finished: OpenRun[], node: string, now: num
     }));
   const signals = finished
     .filter((run) => run.job?.dependents)
-    .flatMap(({ job, row }) => job!.dependents!.map((id) => upstreamEnded(id, row.scheduled_at)));
+    .flatMap(({ job, row }) => job!.dependents!.map((id): Signal => [id, row.scheduled_at]));
   return Promise.all([
     tx.delete(openRuns, stored),
     tx.insert(runs, rows),
@@ -123,7 +119,8 @@ function recordFinished(tx: Session, finished: OpenRun[], node: string, now: num
       greatest: ["lateness_max"],
     }),
     tx.update(runKeys, keys, { set: ["expires_at"], expect: ["run_id"] }),
-    sendChanges(tx, signals),
+    signalDependents(tx, signals),
+    reportEnded(tx, finished),
   ]);
 }
 
@@ -145,15 +142,7 @@ async function recordLate(tx: Session, late: LateResult[]): Promise<void> {
   }
   await tx.update(runs, [...mended], { set: ["state", "started_at", "finished_at", "detail", "log"] });
   await noteLateResults(tx, [...mended]);
-  for (const row of mended) {
-    const edges = await tx.all<{ job_id: number }>(
-      sql`SELECT job_id FROM {dependencies} WHERE upstream_id = ${jobIdOfRun(row.id)}`,
-    );
-    await sendChanges(
-      tx,
-      edges.map((edge) => upstreamEnded(edge.job_id, row.scheduled_at)),
-    );
-  }
+  await signalEnded(tx, [...mended]);
 }
 
 /** All of a batch but its triggers' fires, leaving out the runs of those that lost. */

@@ -1,8 +1,7 @@
 /** Fires `dependsOn` triggers. There is no state to keep: history says what the upstream jobs did. */
 import sql from "sql-template-tag";
-import { fireOfRun, fireRunId, runIdRange } from "../../model/ids.js";
-import type { Json } from "../../model/json.js";
-import { isFailure } from "../../model/run.js";
+import { fireRunId, jobIdOfRun } from "../../model/ids.js";
+import { byShard, sendChanges, type Signal } from "../../store/changes.js";
 import {
   definitionOf,
   findJobs,
@@ -12,96 +11,128 @@ import {
   upstreamsOf,
 } from "../../store/job-records.js";
 import { enqueue, pendingRun, subjectOf } from "../../store/pending-runs.js";
-import { findRun, parseDetail, type RunRow, selectRuns } from "../../store/run-record.js";
-import type { Session } from "../../store/session.js";
-import { type JobRow, runs, type TriggerRow } from "../../store/tables.js";
+import { type Session, slices } from "../../store/session.js";
+import { type JobRow, type OpenRunRow, runs, type TriggerRow, triggers } from "../../store/tables.js";
+import { conditionHolds, readVerdicts, type Verdict } from "../../store/verdicts.js";
+import { reportQueued } from "./backfill.js";
 
-interface Verdict {
-  succeeded: boolean;
-  failed: boolean;
-  result: Json;
+/** Bounds the results that are in memory at once. */
+const SIGNALS_AT_ONCE = 2000;
+
+interface Candidate {
+  /** One id for each trigger and instant is what makes it fire once, however many upstream runs announce it. */
+  id: string;
+  job: JobRow;
+  spec: NamedTrigger;
+  row: TriggerRow;
+  instant: number;
 }
 
-/** How a job's runs for one instant ended, or undefined if they have not. A broadcast's result lists its parts'. */
-async function verdictOn(tx: Session, jobId: number, instant: number): Promise<Verdict | undefined> {
-  const [low, high] = runIdRange(jobId, instant, instant);
-  const rows = await tx.all<RunRow>(selectRuns(sql`id > ${low} AND id < ${high}`));
-  const fires = [...new Set(rows.map((row) => fireOfRun(row.id)))].map((id) =>
-    rows.filter((row) => fireOfRun(row.id) === id),
+export function signalDependents(tx: Session, signals: Signal[]): Promise<void> {
+  return sendChanges(
+    tx,
+    byShard(
+      signals,
+      ([jobId]) => jobId,
+      (some) => ({ type: "upstream", signals: some }),
+    ),
   );
-  const good = fires.find((parts) => parts.every((row) => row.state === "succeeded"));
-  if (good) {
-    const details = good.map((row) => parseDetail(row.detail)).sort((a, b) => a.part!.index - b.part!.index);
-    const results = details.map((detail) => detail.result ?? null);
-    return { succeeded: true, failed: false, result: details[0]!.part ? results : results[0]! };
+}
+
+/** For runs that ended outside the cache, where their jobs' dependents are not at hand. */
+export async function signalEnded(tx: Session, ended: Pick<OpenRunRow, "id" | "scheduled_at">[]): Promise<void> {
+  const instants = new Map<number, number[]>();
+  for (const { id, scheduled_at: instant } of ended) {
+    if (!instants.get(jobIdOfRun(id))?.push(instant)) instants.set(jobIdOfRun(id), [instant]);
   }
-  if (rows.length === 0 || rows.some((row) => row.finished_at === null)) return undefined;
-  return { succeeded: false, failed: rows.some((row) => isFailure(row.state)), result: null };
+  const edges = await tx.allAmong<{ job_id: number; upstream_id: number }>(
+    "bigint",
+    [...instants.keys()],
+    (among) => sql`SELECT job_id, upstream_id FROM {dependencies} WHERE upstream_id ${among}`,
+  );
+  await signalDependents(
+    tx,
+    edges.flatMap((edge) => instants.get(edge.upstream_id)!.map((instant): Signal => [edge.job_id, instant])),
+  );
 }
 
-/** The upstream jobs' results if the trigger's condition holds for this instant. */
-async function resultsFor(
-  tx: Session,
-  job: JobRow,
-  trigger: NamedTrigger,
-  instant: number,
-): Promise<Record<string, Json> | undefined> {
-  const keys = upstreamsOf(job.job_group, trigger);
-  const upstreams = await findJobs(tx, keys);
-  const verdicts: Verdict[] = [];
-  for (const key of keys) {
-    const upstream = upstreams.get(keyText(key));
-    const verdict = upstream && (await verdictOn(tx, upstream.id, instant));
-    if (!verdict) return undefined;
-    verdicts.push(verdict);
-  }
-  const { on = "success" } = trigger;
-  const holds =
-    on === "any" || (on === "success" ? verdicts.every((v) => v.succeeded) : verdicts.some((v) => v.failed));
-  const names = keys.map((key) => (key.group === job.job_group ? key.name : `${key.group}/${key.name}`));
-  return holds ? Object.fromEntries(names.map((name, i) => [name, verdicts[i]!.result])) : undefined;
-}
-
-async function fireIfDue(
-  tx: Session,
-  job: JobRow,
-  trigger: NamedTrigger,
-  row: TriggerRow,
-  instant: number,
-  now: number,
-): Promise<void> {
-  // One id for each trigger and instant is what makes this fire once, however many upstream runs announce it.
-  const id = fireRunId(job.id, instant, row.number, 0);
-  if (await findRun(tx, id)) return;
-  const upstream = await resultsFor(tx, job, trigger, instant);
-  if (!upstream) return;
-  const { data, priority } = trigger;
-  const cause = row.paused ? "pause" : undefined;
-  const run = pendingRun(id, subjectOf(job, row.name), instant, {
-    origin: "dependency",
-    upstream,
-    data,
-    priority,
-    cause,
-    notBefore: now,
-  });
-  if (cause) await tx.insert(runs, [{ ...run, state: "misfired", finished_at: now }]);
-  else await enqueue(tx, [run], now);
-}
-
-export async function fireDependents(
-  tx: Session,
-  signals: { jobId: number; scheduledAt: number }[],
-  now: number,
-): Promise<void> {
-  const ids = [...new Set(signals.map((signal) => signal.jobId))];
+/** The triggers that the signals concern, and that have not yet fired for their instant. */
+async function candidatesFor(tx: Session, signals: Signal[]): Promise<Candidate[]> {
+  const ids = [...new Set(signals.map(([jobId]) => jobId))];
   const rows = await tx.allAmong<JobRow>("bigint", ids, (among) => sql`SELECT * FROM {jobs} WHERE id ${among}`);
   const triggerRows = await readTriggers(tx, ids);
-  for (const job of rows) {
-    const instants = new Set(signals.filter((signal) => signal.jobId === job.id).map((signal) => signal.scheduledAt));
-    for (const trigger of definitionOf(job)?.triggers.filter((each) => each.dependsOn) ?? []) {
-      const row = triggerRows.get(job.id)?.find((each) => each.name === trigger.name);
-      if (row) for (const instant of instants) await fireIfDue(tx, job, trigger, row, instant, now);
+  const waiting = new Map(
+    rows.map((job) => [
+      job.id,
+      (definitionOf(job)?.triggers ?? []).flatMap((spec) => {
+        const row = spec.dependsOn && triggerRows.get(job.id)?.find((each) => each.name === spec.name);
+        return row ? [{ job, spec, row }] : [];
+      }),
+    ]),
+  );
+  const candidates = new Map<string, Candidate>();
+  for (const [jobId, instant] of signals) {
+    for (const trigger of waiting.get(jobId) ?? []) {
+      const id = fireRunId(jobId, instant, trigger.row.number, 0);
+      candidates.set(id, { ...trigger, id, instant });
     }
   }
+  const fired = await tx.allAmong<{ id: string }>(
+    "id",
+    [...candidates.keys()],
+    (among) => sql`SELECT id FROM {open_runs} WHERE id ${among} UNION ALL SELECT id FROM {runs} WHERE id ${among}`,
+  );
+  for (const { id } of fired) candidates.delete(id);
+  return [...candidates.values()];
+}
+
+async function fireSome(tx: Session, signals: Signal[], now: number): Promise<void> {
+  const candidates = await candidatesFor(tx, signals);
+  const keys = candidates.map(({ job, spec }) => upstreamsOf(job.job_group, spec));
+  const jobs = await findJobs(tx, [...new Map(keys.flat().map((key) => [keyText(key), key])).values()]);
+  // No job has the id -1, so a name whose row is gone is a job without runs.
+  const upstreamIds = keys.map((own) => own.map((key) => jobs.get(keyText(key))?.id ?? -1));
+  const verdictOn = await readVerdicts(
+    tx,
+    candidates.flatMap(({ instant }, i) => upstreamIds[i]!.map((id): Signal => [id, instant])),
+  );
+
+  const due: OpenRunRow[] = [];
+  const missed: OpenRunRow[] = [];
+  const backfills: string[] = [];
+  const moved = new Set<TriggerRow>();
+  candidates.forEach(({ id, job, spec, row, instant }, i) => {
+    const verdicts = upstreamIds[i]!.map((upstream) => verdictOn(upstream, instant));
+    if (!conditionHolds(spec, verdicts)) return;
+    const names = keys[i]!.map((key) => (key.group === job.job_group ? key.name : `${key.group}/${key.name}`));
+    const { backfill } = verdicts.reduce((a: Verdict, b) => (b.finishedAt > a.finishedAt ? b : a));
+    const run = pendingRun(id, subjectOf(job, row.name), instant, {
+      origin: "dependency",
+      upstream: Object.fromEntries(names.map((name, u) => [name, verdicts[u]!.result])),
+      data: spec.data,
+      priority: spec.priority,
+      cause: row.paused ? "pause" : undefined,
+      notBefore: now,
+      backfill,
+    });
+    (row.paused ? missed : due).push(run);
+    if (backfill && !row.paused) backfills.push(backfill);
+    row.ordinal++;
+    row.last_at = Math.max(row.last_at ?? instant, instant);
+    moved.add(row);
+  });
+
+  await tx.update(triggers, [...moved], { set: ["ordinal", "last_at"] });
+  await enqueue(tx, due, now);
+  await reportQueued(tx, backfills);
+  await tx.insert(
+    runs,
+    missed.map((run) => ({ ...run, state: "misfired", finished_at: now })),
+  );
+  await signalEnded(tx, missed);
+}
+
+/** A few statements for each slice of signals, whatever jobs and instants they name. */
+export async function fireDependents(tx: Session, signals: Signal[], now: number): Promise<void> {
+  for (const some of slices(signals, SIGNALS_AT_ONCE)) await fireSome(tx, some, now);
 }

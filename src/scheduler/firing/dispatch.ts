@@ -1,8 +1,8 @@
 /** Moves due work, under its job's overlap policy, to executors that have room. */
 import { fireOfRun } from "../../model/ids.js";
-import { EVERY_GROUP } from "../../store/job-records.js";
+import { EVERY_GROUP, PAUSED_BY } from "../../store/job-records.js";
 import type { Peer } from "../executors/peer.js";
-import { type CachedJob, CachedTrigger, type Due, OpenRun, type Ticket } from "./cache.js";
+import { type CachedJob, CachedTrigger, type Due, isBackfill, OpenRun, type Ticket } from "./cache.js";
 import { finish, stop } from "./finish.js";
 import { fire } from "./fire.js";
 import { policyOf, routeOf } from "./routing.js";
@@ -15,13 +15,17 @@ function runFor(term: Term, ticket: Ticket): OpenRun | undefined {
 }
 
 function isPaused({ cache: { pausedGroups } }: Term, item: Due): boolean {
-  if (pausedGroups.size === 0 || item instanceof CachedTrigger || item.job || item.row.attempt > 0) return false;
+  if (item instanceof CachedTrigger || item.row.attempt > 0) return false;
+  if (item.job)
+    return isBackfill(item) && !item.holds && item.job.triggers.some(({ row }) => row.paused & ~PAUSED_BY.trigger);
   return pausedGroups.has(item.row.job_group) || pausedGroups.has(EVERY_GROUP);
 }
 
 function applyOverlap(term: Term, ticket: Ticket, job: CachedJob): void {
   const { overlap } = job.definition!;
-  const holders = overlap === "wait" ? [] : job.runs.filter((run) => run.holds);
+  // Backfill and live runs only ever wait for each other: neither is skipped for the other, nor replaces it.
+  const waits = overlap === "wait" || isBackfill(ticket.item);
+  const holders = waits ? [] : job.runs.filter((run) => run.holds && !isBackfill(run));
   // An instant is skipped only if a run was really under way at that instant. After a restart, neither a backlog nor
   // a run whose result is on its way is that.
   const ranThen = (run: OpenRun): boolean =>
@@ -43,6 +47,7 @@ function isHeldUp(term: Term, ticket: Ticket): boolean {
   const { job } = item;
   if (isPaused(term, item)) {
     term.paused.push(ticket);
+    term.review(job);
     return true;
   }
   if (!job || (item instanceof OpenRun && item.holds) || job.definition!.overlap === "allow" || !term.cache.isBusy(job))

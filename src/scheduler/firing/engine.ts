@@ -231,7 +231,7 @@ export class Engine {
     }
     if (this.isDue("poll", membership.others.size > 0 ? POLL_IN_CLUSTER : POLL_ALONE)) {
       const { errands, shardsMoved, more } = await intake.poll(node);
-      await runErrands(errands, { db: this.db, lease: this.ownership.lease, services, logger });
+      await runErrands(errands, { db: this.db, lease: this.ownership.lease, services, logger, fleet });
       if (shardsMoved) this.hurry("balance");
       if (more || errands.length > 0) this.next.poll = 0;
     }
@@ -287,7 +287,7 @@ export class Engine {
     announce(batch, committed, services.events, logger);
     this.options.onCommitted(batch.runs);
     for (const run of batch.runs) run.firedBy = undefined;
-    if (batch.runs.some((run) => run.finished && run.job?.dependents)) this.next.poll = 0;
+    if (batch.runs.some((run) => run.finished && (run.job?.dependents || run.detail?.backfill))) this.next.poll = 0;
     return true;
   }
 }

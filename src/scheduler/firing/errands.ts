@@ -10,6 +10,8 @@ import { holdLease, type Lease } from "../../store/leases.js";
 import { enqueue } from "../../store/pending-runs.js";
 import type { Session } from "../../store/session.js";
 import { changes } from "../../store/tables.js";
+import type { Fleet } from "../executors/fleet.js";
+import { feedBackfills } from "./backfill.js";
 import { fireDependents } from "./dependents.js";
 
 export interface ErrandOptions {
@@ -18,6 +20,7 @@ export interface ErrandOptions {
   lease: Lease;
   services: Services;
   logger: Logger;
+  fleet: Fleet;
 }
 
 async function consume(tx: Session, ids: number[]): Promise<void> {
@@ -62,8 +65,18 @@ export async function runErrands(errands: { id: number; errand: Errand }[], opti
     );
     await fireDependents(
       tx,
-      others.flatMap(({ errand }) => (errand.type === "upstream" ? [errand] : [])),
+      others.flatMap(({ errand }) => (errand.type === "upstream" ? errand.signals : [])),
       now,
+    );
+    await feedBackfills(
+      tx,
+      others.flatMap(({ errand }) => (errand.type === "backfill" ? errand.news : [])),
+      {
+        now,
+        capacityOf: (pool) =>
+          options.fleet.linked.reduce((sum, peer) => sum + (peer.pool === pool ? peer.concurrency : 0), 0),
+        onDamage: (id) => options.logger.error({ backfill: id }, `The backfill ${id} is unreadable, and cannot go on`),
+      },
     );
   });
 }

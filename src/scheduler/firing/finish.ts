@@ -2,7 +2,7 @@
 import type { StopReason } from "../../link/messages.js";
 import { fireOfRun, fireRunId } from "../../model/ids.js";
 import type { FinishedState } from "../../model/run.js";
-import type { CachedJob, CachedTrigger, OpenRun } from "./cache.js";
+import { type CachedJob, type CachedTrigger, isBackfill, type OpenRun } from "./cache.js";
 import type { Term } from "./term.js";
 
 /** Whether this is the last open part of the trigger's latest fire. */
@@ -24,7 +24,11 @@ function afterRun(term: Term, job: CachedJob, run: OpenRun, held: boolean): void
       if (!trigger.dirty) term.batch.rearmed.push({ job, row: { ...row } });
     } else if (plan && held && startedAt !== null && row.next_at !== null && row.next_at + plan.jitter <= endedAt) {
       // Until the run started it was waiting for room, and so were the instants behind it.
-      if (run.row.attempt === 1 && run.sentAt > 0)
+      if (isBackfill(run)) {
+        // A backfill must cost no live instant, so one that came due during its run has only waited for room.
+        if (row.next_at + plan.jitter >= (run.sentAt ? Math.min(run.sentAt, startedAt) : startedAt))
+          trigger.excusedThrough = Math.max(trigger.excusedThrough, endedAt - plan.jitter);
+      } else if (run.row.attempt === 1 && run.sentAt > 0)
         trigger.excusedThrough = Math.max(trigger.excusedThrough, startedAt - plan.jitter);
       const from = Math.max(row.next_at - 1, startedAt - plan.jitter);
       const first = plan.schedule.next(from);

@@ -87,7 +87,12 @@ export class Intake {
       }
       try {
         const change = JSON.parse(body) as Change;
-        if (change.type === "enqueue" || change.type === "put" || change.type === "upstream") {
+        if (
+          change.type === "enqueue" ||
+          change.type === "put" ||
+          change.type === "upstream" ||
+          change.type === "backfill"
+        ) {
           polled.errands.push({ id, errand: change });
           continue;
         }

@@ -18,7 +18,7 @@ import {
 import { parseDetail } from "../../store/run-record.js";
 import type { Session } from "../../store/session.js";
 import type { JobRow, OpenRunRow, TriggerRow } from "../../store/tables.js";
-import { CachedJob, CachedTrigger, OpenRun, type TriggerPlan } from "./cache.js";
+import { CachedJob, CachedTrigger, isBackfill, OpenRun, type TriggerPlan } from "./cache.js";
 import { finish, stop } from "./finish.js";
 import { policyOf } from "./routing.js";
 import type { Term } from "./term.js";
@@ -112,7 +112,8 @@ async function readJobs(term: Term, db: Session, ids: number[]): Promise<CachedJ
     const triggers = (triggerRows.get(id) ?? []).map((each) => refreshTrigger(term, job, each, calendars));
     for (const old of job.triggers) if (!triggers.includes(old)) old.ticket = undefined;
     job.triggers = triggers;
-    if (changed) for (const run of job.runs) if (run.ticket) term.enqueue(run);
+    // A backfill's run may have been held by a pause, which changes no version.
+    for (const run of job.runs) if (run.ticket && (changed || isBackfill(run))) term.enqueue(run);
     return job;
   });
   for (const { job_id, upstream_id } of edges) (cache.jobs.get(upstream_id)!.dependents ??= []).push(job_id);

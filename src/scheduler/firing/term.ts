@@ -2,8 +2,11 @@ import { Witness } from "../../alerts/witness.js";
 import { DEFAULT_PRIORITY } from "../../model/fields.js";
 import type { Fleet } from "../executors/fleet.js";
 import { Batch } from "./batch.js";
-import { Cache, type CachedJob, type CachedTrigger, type OpenRun, type Ticket } from "./cache.js";
+import { Cache, type CachedJob, type CachedTrigger, isBackfill, type OpenRun, type Ticket } from "./cache.js";
 import { DueQueue } from "./due-queue.js";
+
+/** Below any priority that users can give. */
+const BEHIND_LIVE_WORK = -2_000_000;
 
 /** What a node holds in memory during one term of its lease. The functions that plan a batch work on this alone. */
 export class Term {
@@ -43,7 +46,7 @@ export class Term {
 
   enqueue(run: OpenRun): void {
     const priority = run.detail?.priority ?? triggerOf(run)?.plan?.spec.priority ?? DEFAULT_PRIORITY;
-    this.queue.schedule(run, run.dueAt, priority);
+    this.queue.schedule(run, run.dueAt, isBackfill(run) ? BEHIND_LIVE_WORK : priority);
   }
 
   /** Must follow anything that may free a job's place or leave the job idle. */

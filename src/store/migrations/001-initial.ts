@@ -235,6 +235,39 @@ export const counters = table({
   churn: "updates",
 });
 
+/** When each node was in touch with the store, and whether it was then firing. */
+export const uptimes = table({
+  name: "uptimes",
+  columns: { node: "id", number: "int", active: "int", from_at: "bigint", until_at: "bigint" },
+  key: ["node", "number"],
+  churn: "updates",
+});
+
+export const backfills = table({
+  name: "backfills",
+  columns: {
+    id: "id",
+    job_group: "name",
+    job_name: "name",
+    state: "id",
+    total: "int",
+    plan: "text",
+    progress: "text",
+    created_at: "bigint",
+    finished_at: "bigint?",
+  },
+  key: ["id"],
+  indexes: { by_job: ["job_group", "job_name"] },
+  churn: "updates",
+});
+
+/** The instants that a running backfill has to run, settled when it started. */
+export const backfillPages = table({
+  name: "backfill_pages",
+  columns: { backfill_id: "id", page: "int", made_at: "bigint", slots: "text" },
+  key: ["backfill_id", "page"],
+});
+
 export const audit = table({
   name: "audit",
   columns: {
@@ -359,6 +392,9 @@ export const tables: Table[] = [
   alertWatches,
   alertDestinations,
   alertDeliveries,
+  uptimes,
+  backfills,
+  backfillPages,
   audit,
   tokens,
 ];

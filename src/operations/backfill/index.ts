@@ -1,0 +1,105 @@
+import sql, { empty } from "sql-template-tag";
+import { z } from "zod";
+import { CarillonError } from "../../model/errors.js";
+import { DEFAULT_GROUP, nameSchema } from "../../model/fields.js";
+import { type BackfillRow, progressOf } from "../../store/backfills.js";
+import { requestCancel } from "../../store/pending-runs.js";
+import type { Session } from "../../store/session.js";
+import { backfillPages, backfills as backfillTable } from "../../store/tables.js";
+import { mayTouch, visibleGroups } from "../access.js";
+import { type JobRef, keyFrom } from "../job-ref.js";
+import { type Actor, lookup, operation } from "../operation.js";
+import { allOf, cutPage, pageFields, pageSchema, readCursor } from "../paging.js";
+import { startBackfill } from "./start.js";
+import { BACKFILL_STATES, backfillSchema, viewBackfill } from "./view.js";
+
+const BACKFILL_ID = /^[0-9a-z]{1,11}-[0-9a-f]{16}$/;
+
+const oneBackfill = {
+  input: z.strictObject({ id: z.string().max(200) }),
+  output: backfillSchema,
+  scope: "handler",
+  args: (backfill: string | { id: string }) => ({ id: typeof backfill === "string" ? backfill : backfill?.id }),
+} as const;
+
+const listInput = z.strictObject({
+  job: nameSchema.optional(),
+  group: nameSchema.optional().describe("With `job`, the default group if left out"),
+  state: z.enum(BACKFILL_STATES).optional(),
+  ...pageFields,
+});
+
+async function requireBackfill(session: Session, actor: Actor, id: string, lock = false): Promise<BackfillRow> {
+  const query = sql`SELECT * FROM {backfills} t WHERE id = ${id} ${lock ? session.dialect.forUpdate : empty}`;
+  const row = BACKFILL_ID.test(id) ? await session.one<BackfillRow>(query) : undefined;
+  if (row && mayTouch(actor, row.job_group)) return row;
+  throw new CarillonError("not-found", `there is no backfill ${JSON.stringify(id)}`);
+}
+
+export const backfills = {
+  start: startBackfill,
+
+  get: lookup({
+    summary: "Read a backfill, with its progress.",
+    role: "viewer",
+    route: "GET /backfills/:id",
+    ...oneBackfill,
+    handler: async ({ id }, { db, actor }) => viewBackfill(await requireBackfill(db, actor, id)),
+  }),
+
+  list: operation({
+    summary: "List backfills, latest first.",
+    role: "viewer",
+    route: "GET /backfills",
+    input: listInput,
+    output: pageSchema(backfillSchema),
+    scope: "handler",
+    args({ job, ...rest }: Omit<z.input<typeof listInput>, "job"> & { job?: JobRef } = {}) {
+      const key = job === undefined ? undefined : keyFrom(job);
+      return { ...rest, group: key?.group ?? rest.group, job: key?.name };
+    },
+    async handler({ job, group, state, limit, cursor }, context) {
+      const after = readCursor(cursor, z.tuple([z.int(), z.string().regex(BACKFILL_ID)]));
+      const filter = allOf(
+        visibleGroups(context, group ?? (job && DEFAULT_GROUP)),
+        job && sql`job_name = ${job}`,
+        state && sql`state = ${state}`,
+        after && sql`(created_at < ${after[0]} OR (created_at = ${after[0]} AND id < ${after[1]}))`,
+      );
+      const rows = await context.db.all<BackfillRow>(
+        sql`SELECT * FROM {backfills} WHERE ${filter} ORDER BY created_at DESC, id DESC LIMIT ${limit + 1}`,
+      );
+      const [page, next] = cutPage(rows, limit, (row) => [row.created_at, row.id]);
+      return { items: page.map(viewBackfill), cursor: next };
+    },
+  }),
+
+  cancel: operation({
+    summary: "Stop a backfill. No more of its runs start, and one that is running finishes.",
+    role: "operator",
+    route: "POST /backfills/:id/cancel",
+    ...oneBackfill,
+    handler: ({ id }, { write, actor, now }) =>
+      write(
+        async (tx) => {
+          const row = await requireBackfill(tx, actor, id, true);
+          if (row.state !== "running") return viewBackfill(row);
+          const ended = { ...row, state: "cancelled", finished_at: now() };
+          await tx.update(backfillTable, [ended], { set: ["state", "finished_at"] });
+          await tx.delete(backfillPages, [id]);
+          const { byPrimaryKey, forUpdate } = tx.dialect;
+          const unstarted = await tx.allAmong<{ id: string }>(
+            "id",
+            Object.keys(progressOf(row).open),
+            (among) => sql`SELECT id FROM {open_runs} t ${byPrimaryKey} WHERE id ${among} AND wake_at > 0 ${forUpdate}`,
+          );
+          await requestCancel(
+            tx,
+            unstarted.map((run) => run.id),
+          );
+          return viewBackfill(ended);
+        },
+        ({ group, job }) => [{ group, target: job, detail: { backfill: id } }],
+      ),
+  }),
+};

@@ -1,0 +1,69 @@
+import type { z } from "zod";
+import { instantSchema, jobKeySchema } from "../../model/fields.js";
+import { isoTime } from "../../model/run.js";
+import { atField } from "../../model/validate.js";
+import { DAY, MINUTE, SECOND } from "../../schedule/civil.js";
+import { parseEnd, parseMoment } from "../../schedule/instant.js";
+import type { Zone } from "../../schedule/zone.js";
+import { readHistory } from "../../store/job-history.js";
+import { definitionOf, findJobs, requireJob } from "../../store/job-records.js";
+import { type JobRef, keyFrom, ownGroup } from "../job-ref.js";
+import { timeZoneField, zoneForJob } from "../job-time.js";
+import { operation } from "../operation.js";
+import { type Answer, explanationSchema, type Finding } from "./answers.js";
+import { explainMoment, type Window } from "./moment.js";
+import { explainPresent } from "./present.js";
+import { sentenceFor, timeIn } from "./sentences.js";
+
+const explainInput = jobKeySchema.extend({
+  at: instantSchema.optional().describe("The present if left out. A whole second, minute or date stands for all of it"),
+  timeZone: timeZoneField,
+});
+
+function windowOf(text: string, zone: Zone): Window {
+  const from = parseMoment(text, zone).instant;
+  const unit = [MINUTE, SECOND].find((size) => from % size === 0) ?? 1;
+  return { from, to: Math.max(parseEnd(text, zone), from + unit - 1) };
+}
+
+/** Several triggers and runs may be held up by the same thing. */
+function withoutRepeats(findings: Finding[]): Finding[] {
+  const seen = new Set<string>();
+  return findings.filter((finding) => {
+    const general = ["outage", "no-executor", "paused"].includes(finding.code);
+    const own = finding.code === "paused" && finding.scope === "trigger" ? finding.trigger : undefined;
+    const { trigger: _trigger, instant: _instant, ...facts } = finding;
+    return seen.size < seen.add(JSON.stringify(general ? [facts, own] : finding)).size;
+  });
+}
+
+export const explainJob = operation({
+  summary: "Say why a job ran at some time or did not, or why it is or is not running now.",
+  role: "viewer",
+  route: "GET /jobs/:group/:name/explain",
+  input: explainInput,
+  output: explanationSchema,
+  scope: ownGroup,
+  args: (job: JobRef, options?: Omit<z.input<typeof explainInput>, "group" | "name">) => ({
+    ...keyFrom(job),
+    ...options,
+  }),
+  async handler({ at, timeZone, ...key }, context) {
+    const { db, actor } = context;
+    // A deleted job can be asked about too.
+    const job = [...(await findJobs(db, [key])).values()][0] ?? (await requireJob(db, key));
+    const now = context.now();
+    const latest = definitionOf(job) ?? (await readHistory(db, job, job.updated_at, now)).versions.at(-1)?.definition;
+    const { name: zoneName, zone } = zoneForJob(latest, timeZone);
+    const window = at === undefined ? undefined : atField(["at"], () => windowOf(at, zone));
+    // Jitter can put a fire after the end of the version that had its instant.
+    const history = await readHistory(db, job, (window?.from ?? now) - DAY, window?.to ?? now);
+    const inquiry = { ...history, db, actor, job, now };
+    const findings = await (window ? explainMoment(inquiry, window) : explainPresent(inquiry));
+    const answers = withoutRepeats(findings).map((finding) => {
+      const facts = Object.fromEntries(Object.entries(finding).filter(([, value]) => value !== undefined));
+      return { ...facts, text: sentenceFor(finding, timeIn(zone)) } as Answer;
+    });
+    return { group: key.group, job: key.name, at: isoTime(window?.from ?? now), timeZone: zoneName, answers };
+  },
+});

@@ -1,0 +1,228 @@
+/** What became, or will become, of the instant that someone means by a time. */
+import sql from "sql-template-tag";
+import { triggerOfRun } from "../../model/ids.js";
+import { isoTime } from "../../model/run.js";
+import { compileInstants, zoneOf } from "../../schedule/compile.js";
+import { describeSchedule } from "../../schedule/describe.js";
+import { explainInstant, type ScheduleContext } from "../../schedule/index.js";
+import { ScheduleError } from "../../schedule/spec.js";
+import type { PlacedTrigger, Version } from "../../store/job-history.js";
+import { calendarNames, type Calendars, contextOf, jitterOf, keyOf, readCalendars } from "../../store/job-records.js";
+import { parseDetail, type RunRow } from "../../store/run-record.js";
+import type { Finding } from "./answers.js";
+import { findRuns, type Inquiry } from "./inquiry.js";
+import { pausesAt } from "./pauses.js";
+import { explainOwed } from "./present.js";
+import { about, explainRun } from "./records.js";
+import { explainDependent } from "./upstream.js";
+
+/** The day, minute or second that was typed, both ends included. */
+export interface Window {
+  from: number;
+  to: number;
+}
+
+/** An instant of a trigger's, its calendars aside. */
+interface Meant {
+  trigger: PlacedTrigger;
+  context: ScheduleContext;
+  instant: number;
+  /** How far into the window it lies, or its jitter puts it. */
+  distance: number;
+}
+
+const RUNS_SHOWN = 20;
+
+function instantMeant(
+  inquiry: Inquiry,
+  version: Version,
+  trigger: PlacedTrigger,
+  window: Window,
+  calendars: Calendars,
+): Meant[] {
+  const { spec, anchor, number } = trigger;
+  const context = contextOf(trigger, calendars);
+  const owed = inquiry.present.get(number)?.next_at ?? Infinity;
+  const bare = spec.delay
+    ? { next: (after: number) => (owed > after ? owed : null) }
+    : compileInstants({ ...spec, exclude: [] }, context);
+  // An interval fires at the moment that it is put. A trigger that was put with a debt owes instants from before.
+  const since = Math.min(
+    version.from + Number(anchor !== version.from || !spec.every),
+    version.until === Infinity ? owed : Infinity,
+  );
+  return [...new Set([0, jitterOf(keyOf(inquiry.job), spec)])]
+    .flatMap((shift) => {
+      const instant = bare.next(Math.max(window.from - shift, since) - 1) ?? Infinity;
+      return instant <= Math.min(window.to - shift, version.until)
+        ? [{ trigger, context, instant, distance: instant + shift - window.from }]
+        : [];
+    })
+    .sort((a, b) => a.distance - b.distance)
+    .slice(0, 1);
+}
+
+/** A record of missed instants has the id of the last of them, so it is the trigger's first such record from here on. */
+async function coveringRun(inquiry: Inquiry, number: number | undefined, instant: number): Promise<RunRow | undefined> {
+  const own = number === undefined ? "%" : `%-%-${number.toString(36)}-%`;
+  const where = sql`id LIKE ${own} AND detail LIKE '%"missedSince"%'`;
+  const rows = await findRuns(inquiry, inquiry.job.id, { from: instant + 1, where, limit: RUNS_SHOWN });
+  return rows.find((row) => (parseDetail(row.detail).missedSince ?? Infinity) <= instant);
+}
+
+/** Calendars keep no history, so one that has changed since may have excluded the instant then, or may not have. */
+async function calendarsChanged({ db }: Inquiry, names: string[], since: number): Promise<Finding[]> {
+  const rows = await db.allAmong<{ name: string; updated_at: number }>(
+    "name",
+    names,
+    (among) => sql`SELECT name, updated_at FROM {calendars} WHERE name ${among} AND updated_at > ${since}`,
+  );
+  return rows.map((row) => ({ code: "calendar-changed", calendar: row.name, changedAt: isoTime(row.updated_at) }));
+}
+
+async function explainInstantOf(inquiry: Inquiry, { trigger, context, instant }: Meant): Promise<Finding[]> {
+  const { name, number, spec } = trigger;
+  const { job, now, horizon } = inquiry;
+  const { excludedBy, movedFrom } = explainInstant(spec, context, instant);
+  const found: Finding[] = movedFrom ? [{ code: "clock-moved", wallTime: movedFrom, timeZone: spec.timeZone! }] : [];
+  const rows = await findRuns(inquiry, job.id, { from: instant, to: instant, limit: RUNS_SHOWN });
+  const own = rows.filter((row) => triggerOfRun(row.id) === number);
+  const fired = own.some((row) => !parseDetail(row.detail).backfill);
+  const covering = fired || excludedBy ? undefined : await coveringRun(inquiry, number, instant);
+  if (covering) found.push(...(await explainRun(inquiry, covering, instant)));
+  for (const row of own) found.push(...(await explainRun(inquiry, row)));
+  if (fired || covering) return about(name, instant, found);
+
+  if (excludedBy) {
+    const calendar = typeof excludedBy.calendar === "string" ? excludedBy.calendar : null;
+    found.push({ code: "excluded", calendar, index: excludedBy.index });
+    found.push(...(await calendarsChanged(inquiry, calendar === null ? [] : [calendar], instant)));
+  } else if (instant >= (inquiry.present.get(number)?.next_at ?? Infinity)) {
+    found.push(...(await pausesAt(inquiry, now + 1, name)), ...(await explainOwed(inquiry, trigger, instant)));
+  } else if (own.length === 0) {
+    const pruned = horizon !== undefined && instant < horizon;
+    found.push({ code: "unknown", horizon: pruned ? isoTime(horizon) : null });
+    found.push(...(await pausesAt(inquiry, instant, name)));
+    found.push(...(await calendarsChanged(inquiry, calendarNames([spec]), instant)));
+  }
+  return about(name, instant, found);
+}
+
+function whyNoInstant(
+  inquiry: Inquiry,
+  version: Version,
+  trigger: PlacedTrigger,
+  time: number,
+  calendars: Calendars,
+): Finding {
+  const { name, spec, number } = trigger;
+  const { horizon, present } = inquiry;
+  if (spec.delay && horizon !== undefined && time < horizon)
+    return { code: "unknown", trigger: name, horizon: isoTime(horizon) };
+  const schedule = compileInstants(spec, contextOf(trigger, calendars));
+  const zone = zoneOf(spec);
+  const firstAt = zone.resolve(zone.wallAt(time));
+  if (firstAt < time && !spec.every && !spec.delay && schedule.next(firstAt - 1) === firstAt) {
+    return { code: "clock-repeated", trigger: name, firstAt: isoTime(firstAt), timeZone: spec.timeZone! };
+  }
+  const next = schedule.next(time);
+  if (next === null) {
+    const row = present.get(number);
+    return {
+      code: "finished",
+      trigger: name,
+      lastAt: row?.ordinal && row.next_at === null ? isoTime(row.last_at) : null,
+    };
+  }
+  const known = !spec.delay && next <= version.until;
+  return {
+    code: "not-scheduled",
+    trigger: name,
+    version: version.version,
+    schedule: describeSchedule(spec),
+    next: known ? isoTime(next) : null,
+  };
+}
+
+/** For a time at which no stored version was in force. */
+async function whyNoJob({ db, job }: Inquiry, time: number): Promise<Finding> {
+  if (time >= job.updated_at) {
+    return job.definition
+      ? { code: "broken", error: "its stored definition is unreadable; put the job again" }
+      : { code: "deleted", deletedAt: isoTime(job.updated_at) };
+  }
+  const near = await db.one<Record<"ended" | "began" | "oldest", number | null>>(sql`SELECT
+    MAX(CASE WHEN until_at < ${time} THEN until_at END) AS ended, MIN(from_at) AS began, MIN(version) AS oldest
+    FROM {job_versions} WHERE job_id = ${job.id}`);
+  if (near!.ended !== null) return { code: "deleted", deletedAt: isoTime(near!.ended) };
+  const began = near!.began ?? job.updated_at;
+  // Unless the first version is still there, old ones have been pruned.
+  if ((near!.oldest ?? job.version) > 1 && time >= job.created_at) return { code: "unknown", horizon: isoTime(began) };
+  return { code: "not-created", createdAt: isoTime(Math.min(began, job.created_at)) };
+}
+
+/** A trigger that cannot be compiled harms only its own answer. */
+function guarded<T>(trigger: PlacedTrigger, faults: Finding[], work: () => T[]): T[] {
+  try {
+    return work();
+  } catch (error) {
+    if (!(error instanceof ScheduleError)) throw error;
+    faults.push({ code: "broken", trigger: trigger.name, error: error.message });
+    return [];
+  }
+}
+
+export async function explainMoment(inquiry: Inquiry, window: Window): Promise<Finding[]> {
+  const { db, job, versions } = inquiry;
+  const calendars = await readCalendars(db, calendarNames(versions.flatMap((each) => each.definition.triggers)));
+  const inForce = versions.filter(({ from, until }) => from <= window.to && window.from <= until).at(-1);
+  const faults: Finding[] = [];
+  const all = versions.flatMap((version) =>
+    version.triggers
+      .filter(({ spec }) => !spec.dependsOn)
+      .flatMap((trigger) =>
+        guarded(trigger, version === inForce ? faults : [], () => {
+          const meant = instantMeant(inquiry, version, trigger, window, calendars);
+          // Its calendars must compile too.
+          if (meant[0]) explainInstant(trigger.spec, meant[0].context, meant[0].instant);
+          return meant;
+        }),
+      ),
+  );
+  // An instant at the very time given is the one meant. Otherwise each trigger's first in the window may be.
+  const exact = all.filter(({ distance }) => distance === 0);
+  const meant = (exact.length > 0 ? exact : all).sort((a, b) => a.instant - b.instant).slice(0, RUNS_SHOWN);
+
+  const found: Finding[] = [];
+  for (const each of meant) found.push(...(await explainInstantOf(inquiry, each)));
+  // Runs by hand, of `delay` and `dependsOn` triggers, and for instants from before the job was put.
+  const told = new Set<number | undefined>(meant.map(({ trigger }) => trigger.number));
+  const others = (await findRuns(inquiry, job.id, { ...window, limit: RUNS_SHOWN })).filter(
+    (row) => !told.has(triggerOfRun(row.id)),
+  );
+  const atOnce = others.filter((row) => row.scheduled_at === window.from);
+  for (const row of atOnce.length > 0 || exact.length > 0 ? atOnce : others) {
+    found.push(...(await explainRun(inquiry, row)));
+    told.add(triggerOfRun(row.id));
+  }
+
+  if (!inForce) {
+    const covering = found.length === 0 && (await coveringRun(inquiry, undefined, window.from));
+    if (covering) return explainRun(inquiry, covering, window.from);
+    return found.length > 0 ? found : [await whyNoJob(inquiry, window.from)];
+  }
+  const silent = inForce.triggers.filter(
+    ({ number, name }) => !told.has(number) && !faults.some((each) => each.trigger === name),
+  );
+  const answered = found.length > 0;
+  for (const trigger of silent) {
+    if (trigger.spec.dependsOn) {
+      const findings = await explainDependent(inquiry, trigger, window);
+      found.push(...findings.filter(({ code }) => !answered || code !== "depends-on"));
+    } else if (!answered) {
+      found.push(...guarded(trigger, faults, () => [whyNoInstant(inquiry, inForce, trigger, window.from, calendars)]));
+    }
+  }
+  if (!answered && inForce.triggers.length === 0) found.push({ code: "no-triggers" });
+  return [...found, ...faults];
+}

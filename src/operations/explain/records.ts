@@ -1,0 +1,130 @@
+/** What a run's row says of an instant, and what lay behind any delay. */
+import sql from "sql-template-tag";
+import { triggerOfRun } from "../../model/ids.js";
+import { type FinishedState, isoTime, type MissCause, type Run } from "../../model/run.js";
+import { jitterOf, keyOf } from "../../store/job-records.js";
+import { parseDetail, type RunRow, viewRun } from "../../store/run-record.js";
+import type { Finding } from "./answers.js";
+import { findFinished, type Inquiry } from "./inquiry.js";
+import { lackOfRoom, obstacles, outageAt } from "./obstacles.js";
+import { pausesAt } from "./pauses.js";
+
+/** A start later than this is worth a reason. */
+const NOTABLY_LATE = 1000;
+
+export function about(trigger: string | null | undefined, instant: number, findings: Finding[]): Finding[] {
+  return findings.map((finding) => ({ ...(trigger && { trigger }), instant: isoTime(instant), ...finding }));
+}
+
+function jitterOfRun({ job, versions }: Inquiry, row: RunRow, { origin }: Run): number {
+  const version = versions.find(({ until }) => row.scheduled_at <= until);
+  const trigger = version?.triggers.find(({ number }) => number === triggerOfRun(row.id));
+  return trigger && origin === "trigger" ? jitterOf(keyOf(job), trigger.spec) : 0;
+}
+
+/** The job's own run that was under way at `due`. */
+async function runInTheWay(inquiry: Inquiry, row: RunRow, due: number): Promise<Finding[]> {
+  const until = row.started_at ?? row.finished_at ?? inquiry.now;
+  const other = await findFinished(
+    inquiry,
+    until,
+    sql`id <> ${row.id} AND attempt > 0 AND finished_at > ${due} AND finished_at <= ${until}`,
+  );
+  if (!other) return [];
+  return [
+    {
+      code: "behind-run",
+      runId: other.id,
+      scheduledAt: isoTime(other.scheduled_at),
+      until: isoTime(other.finished_at),
+    },
+  ];
+}
+
+/** A stretch is recorded with its first instant's cause, so each instant is looked into for itself. */
+async function reasonsFor(
+  inquiry: Inquiry,
+  row: RunRow,
+  due: number,
+  cause: MissCause | undefined,
+): Promise<Finding[]> {
+  const trigger = row.trigger_name ?? undefined;
+  const pauses = cause ? await pausesAt(inquiry, due, trigger) : [];
+  // The pause may have begun while the instant was waiting for something else.
+  if (cause === "pause" && pauses.length === 0) {
+    pauses.push(...(await pausesAt(inquiry, row.started_at ?? row.finished_at ?? inquiry.now, trigger)));
+  }
+  const overlaps = inquiry.versions.find(({ until }) => due <= until)?.definition.overlap === "allow";
+  const behind = !overlaps && (cause === undefined || cause === "long-run") ? await runInTheWay(inquiry, row, due) : [];
+  return [...pauses, ...(await outageAt(inquiry, due)), ...behind];
+}
+
+async function stateOf(inquiry: Inquiry, row: RunRow, run: Run, due: number, jitter: number): Promise<Finding[]> {
+  const { id: runId, state, attempt, origin } = run;
+  if (state === "running") {
+    const running: Finding = {
+      code: "running",
+      runId,
+      attempt,
+      since: isoTime(row.started_at),
+      stopping: Boolean(run.stopping),
+    };
+    return [running, ...(row.started_at === null ? await lackOfRoom(inquiry, true) : [])];
+  }
+  if (state === "pending") {
+    const notBefore = run.notBefore!;
+    const waiting: Finding =
+      attempt > 0
+        ? { code: "retrying", runId, attempt, nextAt: notBefore, error: run.error?.message }
+        : { code: "queued", runId, origin, notBefore };
+    if (Date.parse(notBefore) > inquiry.now) return [waiting];
+    const held = attempt === 0 && parseDetail(row.detail).backfill ? await pausesAt(inquiry, inquiry.now + 1) : [];
+    return [waiting, ...(held.length > 0 ? held : await obstacles(inquiry, attempt > 0))];
+  }
+  if (state === "skipped")
+    return [{ code: "skipped", runId, behind: /^the run (\S+)/.exec(run.reason ?? "")?.[1] ?? null }];
+  if (run.startedAt === null)
+    return [{ code: "ended-unstarted", runId, state, reason: run.reason ?? run.error?.message }];
+  const startedAt = Date.parse(run.startedAt);
+  return [
+    {
+      code: "ran",
+      runId,
+      origin,
+      state: state satisfies FinishedState,
+      startedAt: run.startedAt,
+      lateBy: Math.max(0, startedAt - due),
+      jitter,
+      took: (row.finished_at ?? inquiry.now) - startedAt,
+      attempts: attempt,
+      error: run.error?.message ?? run.reason,
+    },
+  ];
+}
+
+/** `instant` is the run's own, or an earlier one that it stands for. */
+export async function explainRun(inquiry: Inquiry, row: RunRow, instant = row.scheduled_at): Promise<Finding[]> {
+  const detail = parseDetail(row.detail);
+  const run = viewRun(row, detail);
+  const { id: runId, cause, state } = run;
+  const jitter = jitterOfRun(inquiry, row, run);
+  // A dependency or a backfill is due when it is queued, and a retry moves that time on.
+  const due = run.origin === "trigger" ? instant + jitter : Math.max(instant, detail.notBefore ?? 0);
+  const found: Finding[] = [];
+  if (cause) {
+    const stretch = {
+      runId,
+      cause,
+      count: run.missed + 1,
+      first: run.missedSince ?? run.scheduledAt,
+      last: run.scheduledAt,
+    };
+    found.push(state === "misfired" ? { code: "misfired", ...stretch } : { code: "caught-up", ...stretch, state });
+  }
+  if (instant === row.scheduled_at && state !== "misfired")
+    found.push(...(await stateOf(inquiry, row, run, due, jitter)));
+  const late = run.startedAt !== null && Date.parse(run.startedAt) - due > NOTABLY_LATE;
+  // A dependent is recorded in the very millisecond that it is found paused.
+  if (cause || late) found.push(...(await reasonsFor(inquiry, row, due + Number(run.origin === "dependency"), cause)));
+  return about(row.trigger_name, instant, found);
+}

@@ -1,0 +1,116 @@
+import { z } from "zod";
+import { invalidInput } from "../../model/errors.js";
+import { instantSchema, nameSchema, positiveDurationSchema } from "../../model/fields.js";
+import { LIMITS } from "../../model/limits.js";
+import { isoTime } from "../../model/run.js";
+import { atField } from "../../model/validate.js";
+import { Pacer } from "../../runtime/pacer.js";
+import { DAY, SECOND } from "../../schedule/civil.js";
+import { parseDuration } from "../../schedule/duration.js";
+import { parseInstant } from "../../schedule/index.js";
+import { visibleGroups } from "../access.js";
+import { listExecutors } from "../cluster.js";
+import { type Context, operation } from "../operation.js";
+import { measureJobs, measurePools } from "./durations.js";
+import { findOverruns } from "./overruns.js";
+import { forecastPool, type Pool } from "./pool.js";
+import { type Job, readOneOffs, readWorkload } from "./read.js";
+import { fillTimetables, type Span } from "./streams.js";
+import { forecastSchema, type PoolForecast } from "./view.js";
+
+const ASSUMED_DURATION = SECOND;
+const BUCKETS = ["1s", "5s", "10s", "30s", "1m", "5m", "15m", "30m", "1h"].map(parseDuration);
+const MOST_BUCKETS = 360;
+
+const forecastInput = z
+  .strictObject({
+    from: instantSchema.optional().describe("The present if left out, or past; UTC unless it has an offset"),
+    to: instantSchema.optional(),
+    period: positiveDurationSchema.optional().describe("Instead of `to`: this long after `from`; a day if left out"),
+    pool: nameSchema.optional(),
+    group: nameSchema.optional(),
+  })
+  .refine(({ to, period }) => to === undefined || period === undefined, "give either to or period, not both");
+
+/** In whole seconds. */
+function spanOf(input: z.output<typeof forecastInput>, now: number): Span {
+  const read = (key: "from" | "to"): number | undefined =>
+    input[key] === undefined ? undefined : atField([key], () => parseInstant(input[key]!));
+  const from = Math.floor(Math.max(now, read("from") ?? now) / SECOND) * SECOND;
+  const to = Math.ceil((read("to") ?? from + parseDuration(input.period ?? "1d")) / SECOND) * SECOND;
+  const path = [input.to === undefined ? "period" : "to"];
+  if (to <= from) throw invalidInput([{ path, message: `must be after ${isoTime(from)}, where the forecast starts` }]);
+  if (to - from <= LIMITS.forecastDays * DAY) return { from, to };
+  throw invalidInput([{ path, message: `the limit for one forecast is ${LIMITS.forecastDays} days` }]);
+}
+
+async function setDurations({ db, now }: Context, jobs: Job[], pool: string | undefined): Promise<void> {
+  // Where not all can be looked up, those that were asked about go first.
+  const asked = (job: Job): boolean => pool === undefined || job.pool === pool;
+  const named = jobs.filter((job) => job.name !== null);
+  const ids = [...named.filter(asked), ...named.filter((job) => !asked(job))].map((job) => job.id);
+  const [byJob, byPool] = [await measureJobs(db, ids), await measurePools(db, now())];
+  for (const job of jobs) {
+    const own = job.name === null ? undefined : byJob.get(job.id);
+    job.duration = own ?? byPool.get(job.pool) ?? ASSUMED_DURATION;
+    job.source = own !== undefined ? "job" : byPool.has(job.pool) ? "pool" : "assumed";
+  }
+}
+
+/** Every pool that has an executor or some work, by name. A broadcast makes a run for each executor. */
+async function poolsOf(context: Context, jobs: Job[]): Promise<Pool[]> {
+  const pools = new Map<string, Pool & { executors: number }>();
+  const poolNamed = (name: string): Pool & { executors: number } =>
+    pools.get(name) ?? pools.set(name, { name, jobs: [], capacity: 0, executors: 0 }).get(name)!;
+  for (const { pool, state, concurrency } of await listExecutors(context)) {
+    if (state !== "ready") continue;
+    poolNamed(pool!).capacity += concurrency;
+    poolNamed(pool!).executors++;
+  }
+  for (const job of jobs.filter(({ streams }) => streams.length > 0)) {
+    const pool = poolNamed(job.pool);
+    pool.jobs.push(job);
+    if (job.broadcast) for (const stream of job.streams) stream.size = Math.max(1, pool.executors);
+  }
+  return [...pools.values()].sort((a, b) => a.name.localeCompare(b.name));
+}
+
+export const forecast = {
+  get: operation({
+    summary: "Forecast each pool's fires and load against its capacity, with the peaks and the jobs that overrun.",
+    role: "viewer",
+    route: "GET /forecast",
+    input: forecastInput,
+    output: forecastSchema,
+    scope: "handler",
+    args: (options?: z.input<typeof forecastInput>) => ({ ...options }),
+    async handler(input, context) {
+      const { db } = context;
+      const span = spanOf(input, context.now());
+      const bucket = BUCKETS.find((size) => size * MOST_BUCKETS >= span.to - span.from) ?? BUCKETS.at(-1)!;
+      const pacer = new Pacer();
+      const visible = visibleGroups(context, input.group);
+      // Jobs of other pools are read too, as this pool's may depend on them.
+      const workload = await readWorkload(db, visible, pacer);
+      const jobs = workload.jobs.concat(await readOneOffs(db, visible, span.from, span.to, pacer));
+      await setDurations(context, jobs, input.pool);
+      await fillTimetables(db, workload, span, pacer);
+
+      const wanted = (await poolsOf(context, jobs)).filter(({ name }) => (input.pool ?? name) === name);
+      const pools: PoolForecast[] = [];
+      for (const pool of wanted) pools.push(await forecastPool(pool, span, bucket, pacer));
+      const overruns = await findOverruns(
+        wanted.flatMap((pool) => pool.jobs),
+        pacer,
+      );
+      return {
+        from: isoTime(span.from),
+        to: isoTime(span.to),
+        bucket,
+        pools,
+        ...overruns,
+        unreadable: workload.unreadable,
+      };
+    },
+  }),
+};

@@ -1,0 +1,69 @@
+import { isoTime } from "../../model/run.js";
+import type { Pacer } from "../../runtime/pacer.js";
+import { SECOND } from "../../schedule/civil.js";
+import { describePeaks, rounded } from "./peaks.js";
+import type { Job } from "./read.js";
+import type { Span } from "./streams.js";
+import { timelineOf } from "./timeline.js";
+import type { PoolForecast } from "./view.js";
+
+const PEAKS = 3;
+/** Above the rounding that long sums of fractions gather. */
+const NOISE = 1e-4;
+
+export interface Pool {
+  name: string;
+  jobs: Job[];
+  capacity: number;
+}
+
+export async function forecastPool(
+  { name, jobs, capacity }: Pool,
+  span: Span,
+  bucket: number,
+  pacer: Pacer,
+): Promise<PoolForecast> {
+  const streams = jobs.flatMap((job) => job.streams);
+  const { fires, load } = await timelineOf(streams, span, pacer);
+  const buckets: PoolForecast["buckets"] = [];
+  const summits: number[] = [];
+  let [total, over] = [0, 0];
+  for (let start = 0, end; start < load.length; start = end) {
+    const at = span.from + start * SECOND;
+    end = Math.min(load.length, start + (bucket - (at % bucket)) / SECOND);
+    const before = Math.round(total);
+    let [sum, peak, summit] = [0, 0, -1];
+    for (let cell = start; cell < end; cell++) {
+      const level = load[cell]!;
+      total += fires[cell]!;
+      sum += level;
+      peak = Math.max(peak, level);
+      if (level > capacity + NOISE) over++;
+      // Only a rise makes a peak, so one that lasts for several buckets is told once.
+      if (level > (cell > 0 ? load[cell - 1]! : 0) + NOISE && (summit < 0 || level > load[summit]! + NOISE))
+        summit = cell;
+    }
+    if (summit >= 0) summits.push(summit);
+    buckets.push({
+      at: isoTime(at),
+      fires: Math.round(total) - before,
+      mean: rounded(sum / (end - start)),
+      peak: rounded(peak),
+    });
+    if (pacer.isDue) await pacer.rest();
+  }
+
+  const highest = summits.sort((a, b) => rounded(load[b]!) - rounded(load[a]!) || a - b).slice(0, PEAKS);
+  const durations = { job: 0, pool: 0, assumed: 0 };
+  for (const job of jobs) if (job.name !== null) durations[job.source]++;
+  return {
+    pool: name,
+    capacity,
+    fires: Math.round(total),
+    peak: Math.max(...buckets.map((each) => each.peak)),
+    overCapacityFor: over * SECOND,
+    durations,
+    buckets,
+    peaks: await describePeaks(highest, { jobs, span, load, capacity, pacer }),
+  };
+}

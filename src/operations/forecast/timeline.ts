@@ -1,0 +1,131 @@
+/** Adds up a pool's streams, second by second. */
+import type { Pacer } from "../../runtime/pacer.js";
+import { SECOND } from "../../schedule/civil.js";
+import type { Stream } from "./read.js";
+import type { Series } from "./series.js";
+import type { Span } from "./streams.js";
+
+/** A stream's part of one series: `count` starts, `stride` seconds apart, from the second `cell`. */
+export interface Starts {
+  cell: number;
+  stride: number;
+  count: number;
+  /** Runs at each start. */
+  size: number;
+  /** How long each occupies its place. */
+  seconds: number;
+  gap: number;
+}
+
+export interface Timeline {
+  /** Runs that start in each second. */
+  fires: Float64Array;
+  /** Mean runs under way in each second. */
+  load: Float64Array;
+}
+
+/** A series whose step is not whole seconds is placed fire by fire up to this many; beyond, it is spread evenly. */
+const PLACED_SINGLY = 200;
+const FEW_TEETH = 32;
+
+/** Calls back with the stream's starts. Those before the span have negative cells, and may still be running in it. */
+export function eachStarts(stream: Stream, span: Span, visit: (starts: Starts) => void): void {
+  const { job, shift, since, size } = stream;
+  const place = (series: Series, first: number, step: number, count: number, weight: number): void => {
+    // Runs that may not overlap take at most the time between two fires.
+    const seconds = (job.overlap === "allow" ? job.duration : Math.min(job.duration, series.gap)) / SECOND;
+    const cell = Math.floor((first + shift - span.from) / SECOND);
+    visit({ cell, stride: step / SECOND, count, size: size * weight, seconds, gap: series.gap });
+  };
+  for (const series of stream.timetable.series) {
+    const { step } = series;
+    const unit = step || 1;
+    const low = Math.max(0, Math.ceil((since - series.first) / unit));
+    const high = Math.min(series.count, Math.ceil((span.to - shift - series.first) / unit));
+    const count = high - low;
+    const first = series.first + low * step;
+    if (count <= 0) continue;
+    if (step % SECOND === 0) {
+      place(series, first, step || SECOND, count, 1);
+    } else if (count <= PLACED_SINGLY) {
+      for (let i = 0; i < count; i++) place(series, first + i * step, SECOND, 1, 1);
+    } else {
+      const cellOf = (time: number): number => Math.floor((time + shift - span.from) / SECOND);
+      const cells = cellOf(first + (count - 1) * step) - cellOf(first) + 1;
+      place(series, first, SECOND, cells, count / cells);
+    }
+  }
+}
+
+/** Sums combs of equal teeth. A stride that many share costs one pass over the cells, however many teeth they have. */
+class Combs {
+  readonly sums: Float64Array;
+  /** What fell before the first cell. */
+  before = 0;
+  /** By stride: the teeth added one by one so far, then, once that is no bargain, the ends of each comb. */
+  private readonly spent = new Map<number, number>();
+  private readonly deferred = new Map<number, number[]>();
+
+  constructor(cells: number) {
+    this.sums = new Float64Array(cells);
+  }
+
+  add(cell: number, stride: number, count: number, height: number): void {
+    const { sums } = this;
+    const early = cell < 0 ? Math.min(count, Math.ceil(-cell / stride)) : 0;
+    this.before += early * height;
+    const start = cell + early * stride;
+    const end = Math.min(cell + count * stride, sums.length);
+    if (height === 0 || start >= end) return;
+    if (count > FEW_TEETH) {
+      const ends = this.deferred.get(stride);
+      if (ends) return void ends.push(start, end, height);
+      const spent = (this.spent.get(stride) ?? 0) + count;
+      this.spent.set(stride, spent);
+      if (spent > 2 * sums.length) this.deferred.set(stride, []);
+    }
+    for (let i = start; i < end; i += stride) sums[i]! += height;
+  }
+
+  async finish(pacer: Pacer): Promise<Float64Array> {
+    const { sums } = this;
+    for (const [stride, ends] of this.deferred) {
+      const steps = new Float64Array(sums.length + 1);
+      for (let i = 0; i < ends.length; i += 3) {
+        steps[ends[i]!]! += ends[i + 2]!;
+        steps[ends[i + 1]!]! -= ends[i + 2]!;
+      }
+      for (let i = 0; i < sums.length; i++) sums[i]! += steps[i]! += i < stride ? 0 : steps[i - stride]!;
+      if (pacer.isDue) await pacer.rest();
+    }
+    return sums;
+  }
+}
+
+export async function timelineOf(streams: Stream[], span: Span, pacer: Pacer): Promise<Timeline> {
+  const cells = Math.ceil((span.to - span.from) / SECOND);
+  const starts = new Combs(cells);
+  const changes = new Combs(cells);
+  const add = ({ cell, stride, count, size, seconds }: Starts): void => {
+    const whole = Math.floor(seconds);
+    starts.add(cell, stride, count, size);
+    changes.add(cell, stride, count, size);
+    changes.add(cell + whole, stride, count, -size * (1 - (seconds - whole)));
+    changes.add(cell + whole + 1, stride, count, -size * (seconds - whole));
+  };
+  for (const stream of streams) {
+    eachStarts(stream, span, add);
+    if (pacer.isDue) await pacer.rest();
+  }
+  const load = await changes.finish(pacer);
+  for (let i = 0, level = changes.before; i < cells; i++) load[i] = Math.max(0, (level += load[i]!));
+  return { fires: await starts.finish(pacer), load };
+}
+
+/** How much of the load in one cell is these starts'. */
+export function loadAt(at: number, { cell, stride, count, size, seconds }: Starts): number {
+  const startedBy = (limit: number): number => Math.max(0, Math.min(count, Math.floor((limit - cell) / stride) + 1));
+  const whole = Math.floor(seconds);
+  const ending = startedBy(at - whole);
+  return size * (startedBy(at) - ending + (seconds - whole) * (ending - startedBy(at - whole - 1)));
+}

@@ -1,0 +1,69 @@
+import { z } from "zod";
+import { timeSchema } from "../../model/run.js";
+
+export const SOURCES = ["job", "pool", "assumed"] as const;
+export type Source = (typeof SOURCES)[number];
+
+const concurrency = z.number().describe("Runs under way, averaged over one second");
+const timed = {
+  group: z.string(),
+  name: z.string().nullable().describe("Null for one-off work"),
+  duration: z.number().describe("Milliseconds"),
+  source: z.enum(SOURCES).describe("Whose runs the duration was measured on; `assumed` if there are none"),
+};
+
+const peakSchema = z.object({
+  at: timeSchema,
+  concurrency,
+  jobs: z.int().describe("How many jobs make it up"),
+  main: z.array(z.object({ ...timed, concurrency })),
+  jitter: z
+    .object({
+      amount: z.string().describe("A duration, to give as `jitter` to the triggers in this peak"),
+      jobs: z.int().describe("How many jobs it would move"),
+      concurrency: concurrency.describe("The expected peak with it"),
+    })
+    .nullable()
+    .describe("Null where jitter would not help"),
+});
+
+const poolSchema = z.object({
+  pool: z.string(),
+  capacity: z.int().describe("What its executors that are ready now can run at once"),
+  fires: z.int(),
+  peak: concurrency,
+  overCapacityFor: z.int().describe("Milliseconds in which more is due than it can run"),
+  durations: z
+    .object({ job: z.int(), pool: z.int(), assumed: z.int() })
+    .describe("How many jobs have their duration from each source"),
+  buckets: z.array(
+    z.object({ at: timeSchema, fires: z.int(), mean: z.number(), peak: concurrency.describe("In its busiest second") }),
+  ),
+  peaks: z.array(peakSchema).describe("Highest first"),
+});
+
+export const forecastSchema = z
+  .object({
+    from: timeSchema,
+    to: timeSchema.describe("Not included"),
+    bucket: z.int().describe("Milliseconds; the first and last bucket may be shorter"),
+    pools: z.array(poolSchema),
+    overrunning: z
+      .array(
+        z.object({
+          ...timed,
+          pool: z.string(),
+          trigger: z.string(),
+          gap: z.number().describe("The fewest milliseconds between two of its fires"),
+          overlap: z.string().describe("The job's policy"),
+        }),
+      )
+      .describe("Jobs that will run into themselves, worst first; at most a hundred"),
+    overrunningTotal: z.int(),
+    unreadable: z.int().describe("Jobs and triggers that were left out because they are broken"),
+  })
+  .meta({ id: "Forecast" });
+
+export type Forecast = z.output<typeof forecastSchema>;
+export type PoolForecast = Forecast["pools"][number];
+export type Peak = PoolForecast["peaks"][number];
