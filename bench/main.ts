@@ -11,6 +11,7 @@ import { nodes } from "./workloads/nodes.js";
 import { soak } from "./workloads/soak.js";
 import { latency, maxRate, steady } from "./workloads/steady.js";
 import { stored } from "./workloads/stored.js";
+import { wide } from "./workloads/wide/index.js";
 
 const WORKLOADS: Record<string, (options: Options) => Promise<Target[]>> = {
   burst,
@@ -21,6 +22,7 @@ const WORKLOADS: Record<string, (options: Options) => Promise<Target[]>> = {
   stored,
   nodes,
   soak,
+  wide,
 };
 
 const command = withOptions(new Command("npm run bench --"))

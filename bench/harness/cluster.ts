@@ -37,7 +37,10 @@ export class Cluster {
   }
 
   /** Resolves when `nodes` nodes have a link to it. */
-  async startExecutor(node: Node, { tasks = "inside/tasks.js", tuned = true, nodes = 1 } = {}): Promise<void> {
+  async startExecutor(
+    node: Omit<Node, "process">,
+    { tasks = "inside/tasks.js", tuned = true, nodes = 1 } = {},
+  ): Promise<void> {
     const flags = tuned ? ["--concurrency", String(this.setting.options.concurrency)] : [];
     const args = [CLI, "executor", benchFile(tasks), "--name", "default", "--scheduler", node.url, ...flags];
     const executor = this.spawn("executor", args);

@@ -52,3 +52,11 @@ export function withOptions(command: Command): Command {
     .option("--profile <folder>", "write V8 CPU profiles of Carillon's processes, for the timed part alone")
     .addOption(new Option("--peer-node <path>", "Node 22 or later, for the peers").env("BENCH_PEER_NODE"));
 }
+
+/** The cases that --only asks for. */
+export function choose<Case extends { name: string }>(cases: Case[], only: string[] = []): Case[] {
+  const matches = ({ name }: Case, word: string): boolean => name.toLowerCase().includes(word.toLowerCase());
+  const unknown = only.find((word) => !cases.some((each) => matches(each, word)));
+  if (unknown) throw new Error(`No case has "${unknown}" in its name:\n${cases.map(({ name }) => name).join("\n")}`);
+  return cases.filter((each) => only.length === 0 || only.some((word) => matches(each, word)));
+}

@@ -70,6 +70,9 @@ public class QuartzPeer {
     byte[] schema = ClassLoader.getSystemResourceAsStream("org/quartz/impl/jdbcjobstore/tables_postgres.sql").readAllBytes();
     try (Connection connection = pool.getConnection()) {
       connection.createStatement().execute(new String(schema).replaceAll("(?im)^drop table.*", ""));
+      // Quartz makes these on first use, when its threads would race to.
+      connection.createStatement().execute(
+          "INSERT INTO qrtz_locks VALUES ('QuartzScheduler', 'TRIGGER_ACCESS'), ('QuartzScheduler', 'STATE_ACCESS')");
     }
     settings.put("org.quartz.dataSource.bench.connectionProvider.class", Pool.class.getName());
     settings.put("org.quartz.jobStore.class", "org.quartz.impl.jdbcjobstore.JobStoreTX");

@@ -1,0 +1,44 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import type { Api } from "carillon";
+import { tempDir } from "../../../tests/support/process.js";
+import type { FireLog } from "../../harness/fires.js";
+
+export const WAYS = ["library", "http", "command", "firing"] as const;
+export type Way = (typeof WAYS)[number];
+
+/** One size of one case. The smaller sizes have been through the same store, each in a group of its own. */
+export interface Scene {
+  api: Api;
+  size: number;
+  group: string;
+  log: FireLog;
+}
+
+export interface Case {
+  name: string;
+  /** Its largest size, as a share of --count. */
+  share: number;
+  /** Its input is the same at every size, and only what is stored beside it grows. */
+  flat?: boolean;
+  executors?: number;
+  /** If not every way that it has a function for. */
+  ways?: Way[];
+  /** Not timed. */
+  prepare?: (scene: Scene) => Promise<unknown>;
+  /** Timed through the library, and over HTTP. */
+  call?: (scene: Scene) => Promise<unknown>;
+  /** The arguments of a command, which is timed from its start to its exit. */
+  command?: (scene: Scene) => string[];
+  /** For what the scheduler does by itself. Gives the milliseconds that it took. */
+  firing?: (scene: Scene) => Promise<number>;
+}
+
+export function fileWith(name: string, text: string): string {
+  const path = join(tempDir(), name);
+  writeFileSync(path, text);
+  return path;
+}
+
+export const times = <T>(count: number, make: (index: number) => T): T[] =>
+  Array.from({ length: count }, (_, index) => make(index));

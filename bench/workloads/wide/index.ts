@@ -1,0 +1,96 @@
+import { type Api, startScheduler } from "carillon";
+import { runCli } from "../../../tests/support/process.js";
+import { Cluster, SECRET, TOKEN } from "../../harness/cluster.js";
+import { scoped, type Setting } from "../../harness/contender.js";
+import { FireLog } from "../../harness/fires.js";
+import { choose, type Options } from "../../harness/options.js";
+import { format, median, printTable, type Target } from "../../harness/report.js";
+import { newStore } from "../../harness/stores.js";
+import { timed } from "../../harness/time.js";
+import { CALL_CASES } from "./calls.js";
+import { type Case, type Scene, type Way, WAYS } from "./case.js";
+import { FIRING_CASES } from "./firing.js";
+
+/** How much longer ten times the size may take. Indexes and caches make it somewhat more than ten. */
+const GROWTH = { linear: 15, flat: 3 };
+/** Milliseconds. A step up to less than this says more about the machine than about the code. */
+const NOISE = 100;
+
+function waysOf({ ways, call, command, firing }: Case): Way[] {
+  return ways ?? WAYS.filter((way) => ({ library: call, http: call, command, firing })[way]);
+}
+
+async function startLibrary(store: string, { defer }: Setting): Promise<{ url: string; client: Api }> {
+  const scheduler = await startScheduler({ store, listen: "127.0.0.1:0", secret: SECRET });
+  defer(() => scheduler.stop());
+  return { url: scheduler.url!, client: scheduler };
+}
+
+async function timeOnce(each: Case, way: Way, scene: Scene, url: string): Promise<number> {
+  if (way === "firing") return each.firing!(scene);
+  if (way !== "command") return timed(() => each.call!(scene));
+  const args = each.command!(scene);
+  return timed(async () => {
+    const { code, stderr } = await runCli(args, { env: { CARILLON_URL: url, CARILLON_TOKEN: TOKEN } });
+    if (code !== 0) throw new Error(stderr.slice(0, 500));
+  });
+}
+
+function timeSizes(each: Case, way: Way, sizes: number[], options: Options): Promise<number[]> {
+  return scoped(async (defer) => {
+    const store = await newStore(options.store?.[0] ?? "postgres");
+    defer(() => store.drop());
+    const setting = { options, log: new FireLog(), defer };
+    const cluster = new Cluster(setting);
+    const node = await (way === "library" ? startLibrary(store.url, setting) : cluster.startScheduler(store.url));
+    for (let i = 0; i < (each.executors ?? (way === "firing" ? 1 : 0)); i++) {
+      await cluster.startExecutor(node, { tasks: "inside/varied-tasks.js", tuned: false });
+    }
+    const results: number[] = [];
+    for (const [i, size] of sizes.entries()) {
+      const scene = { api: node.client, size, group: `group-${i}`, log: setting.log };
+      await each.prepare?.(scene);
+      const isLargest = i === sizes.length - 1;
+      if (isLargest) await cluster.toggleProfile();
+      results.push(await timeOnce(each, way, scene, node.url));
+      if (isLargest) await cluster.toggleProfile();
+    }
+    return results;
+  });
+}
+
+export async function wide(options: Options): Promise<Target[]> {
+  const { count = 100_000, runs = 1, only = [] } = options;
+  const ways = WAYS.filter((way) => only.includes(way));
+  const names = only.filter((word) => !ways.some((way) => way === word));
+  const rows: (string | number | undefined)[][] = [];
+  let flagged = 0;
+  for (const each of choose([...CALL_CASES, ...FIRING_CASES], names)) {
+    const smallest = Math.ceil((count * each.share) / 100);
+    const sizes = each.share === 0 ? [1, 1, 1] : [smallest, 10 * smallest, 100 * smallest];
+    for (const way of waysOf(each).filter((way) => ways.length === 0 || ways.includes(way))) {
+      try {
+        const rounds: number[][] = [];
+        for (let run = 0; run < runs; run++) rounds.push(await timeSizes(each, way, sizes, options));
+        const took = sizes.map((_, i) => median(rounds.map((round) => round[i]!)));
+        const limit = each.flat ? GROWTH.flat : GROWTH.linear;
+        const grows = [1, 2].some((i) => took[i]! > NOISE && took[i]! > limit * took[i - 1]!);
+        flagged += Number(grows);
+        const perSecond = each.flat ? undefined : (1000 * sizes[2]!) / took[2]!;
+        rows.push([each.name, way, sizes[2], ...took, took[2]! / took[1]!, perSecond, grows ? "GROWS TOO FAST" : ""]);
+        console.error(`${each.name}, ${way}: ${took.map(format).join("; ")} ms`);
+      } catch (error) {
+        // One broken case should not cost the figures of all the others.
+        process.exitCode = 1;
+        rows.push([each.name, way, sizes[2], ...Array<undefined>(5), "FAILED"]);
+        console.error(`${each.name}, ${way}, failed: ${String(error)}`);
+      }
+    }
+  }
+  printTable(
+    "Every feature at three sizes",
+    ["", "way", "N", "N/100, ms", "N/10, ms", "N, ms", "last step", "per s", ""],
+    rows,
+  );
+  return [{ name: "Features that grow faster than their input", value: flagged, must: 0, atMost: true }];
+}
