@@ -54,6 +54,7 @@ export async function loadIdleJobs(url: string, api: Api, count: number): Promis
      SELECT ${id}, number, name, version, ordinal, due, due, due, paused
      FROM carillon_triggers, ${numbers}, LATERAL (SELECT ${Date.now() + HOUR} + n * 7919 % ${23 * HOUR} AS due) d`,
   );
+  await api.jobs.delete("template");
 }
 
 const BASE_36 = `CREATE FUNCTION pg_temp.base36(n bigint) RETURNS text IMMUTABLE LANGUAGE plpgsql AS $$

@@ -53,7 +53,7 @@ export class Tally {
   late = 0;
 
   constructor(
-    private readonly load: Load,
+    readonly load: Load,
     private readonly log: FireLog,
   ) {
     this.lateness = new Float64Array(firesIn(load));

@@ -2,7 +2,7 @@ import { carillon } from "../harness/carillon.js";
 import type { Options } from "../harness/options.js";
 import { type Figures, format, median, printFigures, progress, type Target } from "../harness/report.js";
 import { selectNumber } from "../harness/stores.js";
-import { now, sleepUntil } from "../harness/time.js";
+import { sleepUntil } from "../harness/time.js";
 import { type Plan, trial } from "../harness/trial.js";
 import { memoryOf } from "../harness/usage.js";
 
@@ -15,7 +15,7 @@ export async function soak(options: Options): Promise<Target[]> {
   const samples = new Map<string, Figures>();
 
   const observe: Plan["observe"] = async ({ roles, store }, tally) => {
-    const start = now();
+    const { start } = tally.load;
     async function sample(): Promise<void> {
       for (let i = 1; i <= SAMPLES; i++) {
         const from = tally.fired;

@@ -16,10 +16,10 @@ export function steadyPlan(rate: number, seconds: number): Plan {
   return { count: rate, seconds, keepSeconds: Math.ceil(seconds / 6) };
 }
 
-function atRate(rate: number, seconds: number, rivals: string[], options: Options): Promise<Map<string, Figures>> {
-  const title = `${format(rate)} fires/s for ${seconds} s`;
+function atRate(plan: Plan, rivals: string[], options: Options): Promise<Map<string, Figures>> {
+  const title = `${format(plan.count)} fires/s for ${plan.seconds} s`;
   return compare(title, [carillon(), ...peers(rivals, options)], options, (contender) =>
-    trial(contender, steadyPlan(rate, seconds), options),
+    trial(contender, plan, options),
   );
 }
 
@@ -27,14 +27,14 @@ export async function steady(options: Options): Promise<Target[]> {
   const { rate = 20_000, seconds = 60 } = options;
   // Setting Quartz up for a rate that it has no hope of would take minutes.
   const rivals = [...(rate <= 5000 || options.uncapped ? [QUARTZ] : []), BULLMQ, GRAPHILE, PG_BOSS];
-  const ours = (await atRate(rate, seconds, rivals, options)).get(CARILLON.postgres)!;
+  const ours = (await atRate(steadyPlan(rate, seconds), rivals, options)).get(CARILLON.postgres)!;
   const value = ours.missing === 0 ? ours["p99, ms"]! : Infinity;
   return [{ name: `Steady at ${format(rate)}/s, p99 lateness, ms`, value, must: LATE, atMost: true }];
 }
 
 export async function latency(options: Options): Promise<Target[]> {
   const { rate = 100, seconds = 20 } = options;
-  const medians = await atRate(rate, seconds, [QUARTZ, BULLMQ, GRAPHILE, PG_BOSS], options);
+  const medians = await atRate({ count: rate, seconds }, [QUARTZ, BULLMQ, GRAPHILE, PG_BOSS], options);
   const value = ratio(medians, "p99, ms", CARILLON.postgres, QUARTZ);
   return [{ name: `${format(rate)} fires/s, p99 lateness: Carillon ÷ Quartz`, value, must: 1, aim: 0.5, atMost: true }];
 }
