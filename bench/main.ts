@@ -8,6 +8,7 @@ import { timed } from "./harness/time.js";
 import { burst } from "./workloads/burst.js";
 import { cron } from "./workloads/cron.js";
 import { nodes } from "./workloads/nodes.js";
+import { pages } from "./workloads/pages.js";
 import { soak } from "./workloads/soak.js";
 import { latency, maxRate, steady } from "./workloads/steady.js";
 import { stored } from "./workloads/stored.js";
@@ -23,6 +24,7 @@ const WORKLOADS: Record<string, (options: Options) => Promise<Target[]>> = {
   nodes,
   soak,
   wide,
+  pages,
 };
 
 const command = withOptions(new Command("npm run bench --"))

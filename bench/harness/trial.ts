@@ -61,7 +61,11 @@ function attempt(contender: Contender, plan: Plan, options: Options, margin: num
     const { count, seconds, keepSeconds } = plan;
     const log = new FireLog();
     const running = await contender.start({ options, log, keepSeconds, defer });
-    const warmUpSize = Math.min(LARGEST_WARM_UP, seconds ? 10 * count * seconds : count, (contender.largestBurst ?? Infinity) / 2);
+    const warmUpSize = Math.min(
+      LARGEST_WARM_UP,
+      seconds ? 10 * count * seconds : count,
+      (contender.largestBurst ?? Infinity) / 2,
+    );
     const { pace, used } = await warmUp(running, log, warmUpSize);
 
     const setUp = pace * count * (running.addsEveryFire ? (seconds ?? 1) : 1);

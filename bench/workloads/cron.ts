@@ -21,7 +21,8 @@ function readCases(): Case[] {
   const lines = readFileSync(benchFile("../tests/schedule/fixtures/cron.jsonl"), "utf8").trim().split("\n");
   return lines.flatMap((line) => {
     const { trigger, after, expect } = JSON.parse(line) as Pick<Case, "trigger"> & { after: string; expect: string[] };
-    const last = expect.at(-1);
+    // Quartz's CronExpression knows nothing of a trigger's bounds.
+    const last = "startAt" in trigger || "endAt" in trigger ? undefined : expect.at(-1);
     return last ? [{ trigger, after: Date.parse(after), calls: expect.length, last: Date.parse(last) }] : [];
   });
 }

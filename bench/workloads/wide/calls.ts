@@ -72,28 +72,28 @@ export const CALL_CASES: Case[] = [
     prepare: putJobs,
     call: async ({ api, size, group }) =>
       equal(await countPages((cursor) => api.jobs.list({ group, limit: 1000, cursor })), size),
-    command: ({ group, size }) => ["jobs", "list", "--group", group, "--limit", String(size)],
+    command: ({ group }) => ["jobs", "list", "--group", group],
   },
   {
     name: "pause a group",
     share: 0.2,
     prepare: putJobs,
     call: ({ api, group }) => api.groups.pause(group),
-    command: ({ group }) => ["groups", "pause", group],
+    command: ({ group }) => ["jobs", "pause", "--all", "--group", group],
   },
   {
     name: "resume a group",
     share: 0.2,
     prepare: (scene) => putJobs(scene).then(() => scene.api.groups.pause(scene.group)),
     call: ({ api, group }) => api.groups.resume(group),
-    command: ({ group }) => ["groups", "resume", group],
+    command: ({ group }) => ["jobs", "resume", "--all", "--group", group],
   },
   {
     name: "delete a group",
     share: 0.2,
     prepare: putJobs,
     call: async ({ api, size, group }) => equal((await api.groups.delete(group)).deleted, size),
-    command: ({ group }) => ["groups", "delete", group, "--yes"],
+    command: ({ group }) => ["jobs", "delete", "--all", "--group", group],
   },
   {
     name: "change a calendar that many jobs use",
