@@ -8,6 +8,7 @@ import { admit, invoke } from "../operations/invoke.js";
 import type { Actor, Services } from "../operations/operation.js";
 import { authenticate } from "../operations/tokens.js";
 import type { Logger } from "../runtime/logger.js";
+import { continueTrace } from "../runtime/trace.js";
 import { readBody } from "./body.js";
 import { mergeInput } from "./input.js";
 import { createOpenApi } from "./openapi.js";
@@ -66,7 +67,8 @@ export function createGuardedApp(services: Services, logger: Logger): Hono<Guard
       const body = method === "GET" ? {} : await readBody(c.env.incoming, limit);
       const inPath = Object.fromEntries(Object.entries(c.req.param()).map(([key, text]) => [key, [text as string]]));
       const input = mergeInput(operation.input, [inPath, c.req.queries()], body);
-      return c.json((await invoke(services, { name, operation, input, actor })) as object);
+      const call = (): Promise<unknown> => invoke(services, { name, operation, input, actor });
+      return c.json((await continueTrace(c.req.header("traceparent"), call)) as object);
     });
   }
   return app;

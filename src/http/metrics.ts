@@ -69,7 +69,7 @@ function familiesOf(node: SchedulerNode, tally: RunTally): Family[] {
     ["carillon_executors", "gauge", "Executors that this node has a link to", executors],
     gauge("carillon_open_runs", "Runs of this node's shards that are running, waiting or soon due", openRuns),
     gauge("carillon_shards", "Shards that this node owns", shards),
-    gauge("carillon_nodes", "Live nodes that this node knows of, itself included", node.membership.live.length),
+    gauge("carillon_nodes", "Live nodes that this node knows of, itself included", node.membership.live.length + 1),
     gauge("carillon_active", "Whether this node may fire, as opposed to being in standby", node.isActive),
     gauge("carillon_ready", "Whether /health/ready succeeds", node.whyUnready === undefined),
     ["carillon_build_info", "gauge", "The version of Carillon", [{ labels: { version: VERSION }, value: 1 }]],

@@ -5,6 +5,7 @@ import { json } from "node:stream/consumers";
 import { createParser, type EventSourceMessage } from "eventsource-parser";
 import type { ClusterEvent } from "../model/cluster-events.js";
 import { CarillonError, messageOf } from "../model/errors.js";
+import { currentTrace } from "../runtime/trace.js";
 import { API_ROOT, errorIn, EVENTS_PATH, KEEP_ALIVE_EVERY, OPERATION_HEADER } from "./wire.js";
 
 export interface Endpoint {
@@ -36,7 +37,12 @@ function unreachable({ url }: Endpoint, error: unknown): CarillonError {
 
 function exchange({ url, token, ca, timeout }: Endpoint, request: Request): Promise<IncomingMessage> {
   const { method, path, body, signal } = request;
-  const headers = { authorization: `Bearer ${token}`, ...(body && { "content-type": "application/json" }) };
+  const traceparent = currentTrace();
+  const headers = {
+    authorization: `Bearer ${token}`,
+    ...(body && { "content-type": "application/json" }),
+    ...(traceparent && { traceparent }),
+  };
   return new Promise((resolve, reject) => {
     let response: IncomingMessage | undefined;
     const sent = (url.startsWith("https:") ? https : http)

@@ -27,3 +27,10 @@ export function visibleGroups({ actor, db }: Context, asked?: string): Sql {
   requireGroups(actor, [asked]);
   return sql`job_group = ${asked}`;
 }
+
+/** An audit entry is read by whoever may see its group, so one that sums up many things must keep to one group. */
+export function byGroup<T>(items: readonly T[], groupOf: (item: T) => string): [group: string, items: T[]][] {
+  const groups = new Map<string, T[]>();
+  for (const item of items) if (!groups.get(groupOf(item))?.push(item)) groups.set(groupOf(item), [item]);
+  return [...groups];
+}

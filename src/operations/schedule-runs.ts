@@ -20,6 +20,7 @@ import { parseInstant } from "../schedule/index.js";
 import { byShard, sendChanges } from "../store/changes.js";
 import { enqueue, hashKey, pendingRun } from "../store/pending-runs.js";
 import type { OpenRunRow } from "../store/tables.js";
+import { byGroup } from "./access.js";
 import { APPLICATION, type AuditEntry, operation } from "./operation.js";
 
 const oneOffSchema = z
@@ -115,9 +116,13 @@ export const scheduleRuns = operation({
     const describe = (ids: string[]): AuditEntry[] => {
       const fresh = rows.filter((row, i) => row.id === ids[i]);
       // An application's own one-off work is its traffic, not a change, and each run is its own record.
-      return fresh.length === 0 || context.actor === APPLICATION
+      return context.actor === APPLICATION
         ? []
-        : [{ group: fresh[0]!.job_group, target: task, detail: { runs: fresh.length } }];
+        : byGroup(fresh, (row) => row.job_group).map(([group, some]) => ({
+            group,
+            target: task,
+            detail: { runs: some.length },
+          }));
     };
     const ids = await context.write((tx) => enqueue(tx, rows, now), describe);
     return ids.map((id, i) => ({ id, duplicate: id !== rows[i]!.id }));

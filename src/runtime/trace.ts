@@ -1,5 +1,6 @@
 import {
   type Context,
+  context as contexts,
   isSpanContextValid,
   type ProxyTracerProvider,
   ROOT_CONTEXT,
@@ -30,4 +31,9 @@ export function traceparentOf(span: Span | undefined): string | undefined {
 
 export function currentTrace(): string | undefined {
   return traceparentOf(trace.getActiveSpan());
+}
+
+/** Runs `work` in the caller's trace, unless an instrumented HTTP server has begun a span for the request already. */
+export function continueTrace<T>(traceparent: string | undefined, work: () => T): T {
+  return traceparent && !trace.getActiveSpan() ? contexts.with(contextOfTraceparent(traceparent), work) : work();
 }

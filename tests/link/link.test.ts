@@ -1,6 +1,5 @@
-import { execFileSync } from "node:child_process";
-import { once } from "node:events";
 import { readFileSync } from "node:fs";
+import { once } from "node:events";
 import { createServer, type Socket } from "node:net";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { WebSocket, WebSocketServer } from "ws";
@@ -8,7 +7,8 @@ import { Transcript } from "../../src/link/handshake.js";
 import { pipe } from "../../src/link/pipe.js";
 import { parseSecrets } from "../../src/link/secret.js";
 import { listen } from "../../src/runtime/listener.js";
-import { freePort, tempDir } from "../support/process.js";
+import { makeCertificate } from "../support/certificate.js";
+import { freePort } from "../support/process.js";
 import { startProxy } from "../support/proxy.js";
 import { SECRET, startAcceptor, startDialer, watch } from "./support.js";
 
@@ -190,11 +190,7 @@ describe("the handshake", () => {
   });
 
   test("runs over TLS, and checks the certificate", async () => {
-    const cwd = tempDir();
-    const request =
-      "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -keyout key -out cert -subj /CN=t";
-    execFileSync("openssl", [...request.split(" "), "-addext", "subjectAltName=IP:127.0.0.1"], { cwd, stdio: "pipe" });
-    const [cert, key] = ["cert", "key"].map((name) => readFileSync(`${cwd}/${name}`, "utf8"));
+    const { cert, key } = makeCertificate();
     const { acceptor, dialling } = await linked({ tls: { cert, key }, ca: cert });
     acceptor.links[0].channel.send("x".repeat(500_000));
     await expect.poll(() => dialling.links[0].texts[0]?.length).toBe(500_000);

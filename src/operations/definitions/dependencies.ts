@@ -6,6 +6,8 @@ import type { Trigger } from "../../model/trigger.js";
 import { findJobs, keyOf, keyText, type StoredJob, upstreamsOf } from "../../store/job-records.js";
 import type { Session } from "../../store/session.js";
 import type { JobRow } from "../../store/tables.js";
+import { mayTouch } from "../access.js";
+import type { Actor } from "../operation.js";
 
 export interface Edge {
   job_id: number;
@@ -23,10 +25,13 @@ export function hasDependencies(job: { triggers: Trigger[] } | undefined): boole
   return job?.triggers.some((trigger) => trigger.dependsOn) ?? false;
 }
 
-async function labelsOf(session: Session, ids: number[], edits: Edit[]): Promise<string[]> {
+/** The graph spans groups, and an error must not name a job that its reader may not see. */
+async function labelsOf(session: Session, ids: number[], edits: Edit[], actor: Actor): Promise<string[]> {
   const stored = await session.allAmong<JobRow>("bigint", ids, (among) => sql`SELECT * FROM {jobs} WHERE id ${among}`);
   const rows = new Map([...stored, ...edits.map((edit) => edit.row)].map((row) => [row.id, row]));
-  return ids.map((id) => jobLabel(keyOf(rows.get(id)!)));
+  return ids
+    .map((id) => keyOf(rows.get(id)!))
+    .map((key) => (mayTouch(actor, key.group) ? jobLabel(key) : "a job in another group"));
 }
 
 /** Peels off jobs that wait for nothing; whatever remains leads into a cycle. */
@@ -53,7 +58,7 @@ function findCycle(edges: Edge[]): number[] | undefined {
 }
 
 /** Resolves to the edges that the edited jobs will have. */
-export async function planDependencies(session: Session, edits: Edit[]): Promise<Edge[]> {
+export async function planDependencies(session: Session, edits: Edit[], actor: Actor): Promise<Edge[]> {
   const dependents = edits.filter((edit) => hasDependencies(edit.after));
   const deleted = new Set(edits.filter((edit) => !edit.after).map((edit) => edit.row.id));
   if (dependents.length === 0 && deleted.size === 0) return [];
@@ -81,13 +86,13 @@ export async function planDependencies(session: Session, edits: Edit[]): Promise
 
   const orphan = all.find((edge) => deleted.has(edge.upstream_id));
   if (orphan) {
-    const [upstream, dependent] = await labelsOf(session, [orphan.upstream_id, orphan.job_id], edits);
+    const [upstream, dependent] = await labelsOf(session, [orphan.upstream_id, orphan.job_id], edits, actor);
     throw new CarillonError("conflict", `cannot delete ${upstream}: ${dependent} depends on it`);
   }
   const cycle = findCycle(all);
   if (cycle) {
     const path = dependents.find((edit) => cycle.includes(edit.row.id))?.path ?? [];
-    const message = `these jobs would depend on each other: ${(await labelsOf(session, cycle, edits)).join(" → ")}`;
+    const message = `these jobs would depend on each other: ${(await labelsOf(session, cycle, edits, actor)).join(" → ")}`;
     throw invalidInput([{ path: [...path, "triggers"], message }]);
   }
   return edges;

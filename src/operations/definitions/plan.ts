@@ -23,6 +23,8 @@ import {
 } from "../../store/job-records.js";
 import type { Session } from "../../store/session.js";
 import type { JobRow, TriggerRow } from "../../store/tables.js";
+import { mayTouch } from "../access.js";
+import type { Actor } from "../operation.js";
 import { contains } from "../paging.js";
 import { type Edge, planDependencies } from "./dependencies.js";
 import { planTriggers, type Surroundings, type TriggerPlan } from "./plan-triggers.js";
@@ -76,6 +78,7 @@ export interface DefinitionsPlan extends Surroundings {
 }
 
 export interface Planning {
+  actor: Actor;
   now: number;
   /** The first of as many unused job numbers as the request has jobs. */
   firstNumber: number;
@@ -223,7 +226,7 @@ export async function planDefinitions(
   request: DefinitionsRequest,
   planning: Planning,
 ): Promise<DefinitionsPlan> {
-  const { now, lock } = planning;
+  const { actor, now, lock } = planning;
   const asked = request.jobs ?? [];
   const keys = new Set<string>();
   asked.forEach((job, i) => {
@@ -239,6 +242,10 @@ export async function planDefinitions(
       )
     : [];
   const doomed = [...(request.remove ?? []), ...owned.filter((row) => !keys.has(keyText(keyOf(row))))];
+  // A prune finds its jobs only here, so they cannot have been checked before.
+  if (doomed.some((row) => !mayTouch(actor, row.job_group))) {
+    throw new CarillonError("forbidden", "this would delete jobs in a group that this token may not use");
+  }
   const jobs = [
     ...asked.map((job, i) => planJob(request, i, found.get(keyText(job)), planning)),
     ...doomed.map((row) => planDeletion(row, now)),
@@ -296,5 +303,5 @@ export async function planDefinitions(
     );
     if (row.last_trigger !== plan.triggers.lastNumber) plan.row = { ...row, last_trigger: plan.triggers.lastNumber };
   }
-  return { ...world, jobs, replanned, calendarOutcomes, edges: await planDependencies(session, edits) };
+  return { ...world, jobs, replanned, calendarOutcomes, edges: await planDependencies(session, edits, actor) };
 }

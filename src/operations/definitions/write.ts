@@ -4,7 +4,7 @@ import { noticeJobs } from "../../store/changes.js";
 import { keyOf } from "../../store/job-records.js";
 import type { Session } from "../../store/session.js";
 import { calendars, dependencies, jobs, jobStates, jobVersions, runs, triggers } from "../../store/tables.js";
-import { requireGroups } from "../access.js";
+import { byGroup } from "../access.js";
 import type { AuditEntry, Context } from "../operation.js";
 import { hasDependencies } from "./dependencies.js";
 import { lockDefinitions } from "./lock.js";
@@ -104,13 +104,16 @@ const isChange = (job: JobPlan): job is JobPlan & { outcome: "created" | "update
 
 function describe(plan: DefinitionsPlan): AuditEntry[] {
   const changed = plan.jobs.filter(isChange);
-  const count = (outcome: string): number => changed.filter((job) => job.outcome === outcome).length;
+  const count = (some: JobPlan[], outcome: string): number => some.filter((job) => job.outcome === outcome).length;
   return [
     ...plan.calendarOutcomes
       .filter(({ outcome }) => outcome !== "unchanged")
       .map(({ name, outcome }) => ({ target: name, detail: { calendar: outcome } })),
     ...(changed.length > AUDITED_SINGLY
-      ? [{ detail: { created: count("created"), updated: count("updated"), deleted: count("deleted") } }]
+      ? byGroup(changed, (job) => job.row.job_group).map(([group, some]) => ({
+          group,
+          detail: { created: count(some, "created"), updated: count(some, "updated"), deleted: count(some, "deleted") },
+        }))
       : changed.map(({ row, outcome }) => ({
           group: row.job_group,
           target: row.name,
@@ -119,20 +122,15 @@ function describe(plan: DefinitionsPlan): AuditEntry[] {
   ];
 }
 
-/** A prune finds its jobs only as it goes, so the groups that it touches are checked here. */
-async function planFor(context: Context, ...args: Parameters<typeof planDefinitions>): Promise<DefinitionsPlan> {
-  const plan = await planDefinitions(...args);
-  requireGroups(
-    context.actor,
-    plan.jobs.map((job) => job.row.job_group),
-  );
-  return plan;
-}
-
 /** Plans without locks, so that it blocks nothing. */
 export function previewDefinitions(context: Context, request: DefinitionsRequest): Promise<DefinitionsPlan> {
   // Numbers that no stored job has; they are never written.
-  return planFor(context, context.db, request, { now: context.now(), firstNumber: 2 ** 45, lock: false });
+  return planDefinitions(context.db, request, {
+    actor: context.actor,
+    now: context.now(),
+    firstNumber: 2 ** 45,
+    lock: false,
+  });
 }
 
 /** `complete` adds what must be read inside the transaction, such as the job that is being edited. */
@@ -150,7 +148,12 @@ export async function writeDefinitions(
   const plan = await context.write(async (tx) => {
     await lockDefinitions(tx, wide ? "alone" : "shared");
     const whole = { ...request, ...(await complete?.(tx)) };
-    const planned = await planFor(context, tx, whole, { now: context.now(), firstNumber, lock: true });
+    const planned = await planDefinitions(tx, whole, {
+      actor: context.actor,
+      now: context.now(),
+      firstNumber,
+      lock: true,
+    });
     await writePlan(tx, planned);
     return planned;
   }, describe);

@@ -1,0 +1,148 @@
+/** These tests walk the table of operations, so a new one is covered as soon as it is listed. */
+import { describe, expect, test } from "vitest";
+import { OPERATION_HEADER } from "../../src/http/wire.js";
+import { listOperations } from "../../src/operations/index.js";
+import { ROLES } from "../../src/operations/operation.js";
+import { requestOf, serve } from "./kit.js";
+
+const everyOperation = listOperations();
+const OTHER_ROUTES = ["GET /metrics", "GET /api/v1/openapi.json", "GET /api/v1/events", "GET /api/v2/x", "POST /x"];
+
+test("no route but the probes answers without a good token", async () => {
+  const { call, as, scheduler } = await serve();
+  const revoked = await as("admin");
+  await scheduler.tokens.revoke(revoked.id);
+  const routes = [...everyOperation.map(({ operation }) => requestOf(operation, {})[0]), ...OTHER_ROUTES];
+  for (const route of routes) {
+    for (const token of [null, "not-a-token", revoked.secret]) {
+      const { status, body, headers } = await call(route, undefined, token);
+      expect([route, status, body.error.code]).toEqual([route, 401, "unauthorized"]);
+      expect(headers.get("www-authenticate")).toMatch(/^Bearer/);
+    }
+  }
+  expect(await call("GET /health/live", undefined, null)).toMatchObject({ status: 200, text: "live\n" });
+  expect(await call("GET /health/ready", undefined, null)).toMatchObject({ status: 200, text: "ready\n" });
+});
+
+test.each(ROLES)("a token with the %s role reaches exactly the routes of that role and below", async (role) => {
+  const { call, as } = await serve();
+  const { secret } = await as(role);
+  for (const { name, operation } of everyOperation) {
+    const { status, headers } = await call(...requestOf(operation, {}), secret);
+    const allowed = ROLES.indexOf(role) >= ROLES.indexOf(operation.role);
+    expect(headers.get(OPERATION_HEADER)).toBe(name);
+    expect(allowed ? [200, 400, 404, 409] : [403], name).toContain(status);
+  }
+});
+
+/** Two jobs, a failed run and a keyed pending one in a group, and the inputs that aim each operation at them. */
+async function furnish({ scheduler, as }: Awaited<ReturnType<typeof serve>>, group: string, mark: string) {
+  const name = `job-${mark}`;
+  const job = { group, name, task: "echo", data: { fail: mark }, triggers: [{ name: "t", cron: "0 0 1 1 *" }] };
+  await scheduler.jobs.apply({ jobs: [job, { group, name: `other-${mark}`, task: "echo" }] }, { source: group });
+  await scheduler.calendars.put("days", { dates: ["2030-01-01"] });
+  const { id } = await scheduler.jobs.run(job);
+  await expect.poll(async () => (await scheduler.runs.get(id))!.state).toBe("failed");
+  await scheduler.runs.schedule("echo", { group, key: "k", in: "1d", data: { mark } });
+  const token = await as("viewer", [group]);
+  const common = { group, name, job: name, id, ids: [id], trigger: "t", key: "k", force: true };
+  const special: Record<string, object> = {
+    "jobs.put": { jobs: [{ group, name: "new" }] },
+    "jobs.apply": { jobs: [], source: group, prune: true },
+    "jobs.backfill": { from: "2019-06-01T00:00:00Z", to: "2020-06-01T00:00:00Z" },
+    "triggers.put": { definition: { every: "1d" } },
+    "calendars.put": { name: "more", definition: { dates: ["2030-01-02"] } },
+    "calendars.delete": { name: "days" },
+    "runs.schedule": { task: "echo", runs: [{ group }] },
+    "nodes.standby": { id: scheduler.id },
+    "nodes.activate": { id: scheduler.id },
+    "tokens.create": { name: "new", role: "viewer", groups: [group] },
+    "tokens.revoke": { id: token.id },
+  };
+  return (operation: string) => ({ ...common, ...special[operation] });
+}
+
+test("a token limited to one group learns and changes nothing of another, through any operation", async () => {
+  const server = await serve();
+  const { call, as, scheduler } = server;
+  const inputOf = await furnish(server, "theirs", "private");
+  const { secret } = await as("admin", ["mine"]);
+  const state = async () => [
+    await scheduler.jobs.list(),
+    await scheduler.runs.list(),
+    await scheduler.tokens.list(),
+    await scheduler.calendars.list(),
+    await scheduler.audit.list({ group: "theirs" }),
+    (await scheduler.cluster.status()).paused,
+  ];
+  const before = await state();
+  for (const { name, operation } of everyOperation) {
+    const aimed = await call(...requestOf(operation, inputOf(name)), secret);
+    expect(aimed.text, name).not.toContain("private");
+    expect(aimed.status, name).toBeLessThan(500);
+    if (operation.scope === "cluster") expect(aimed.status, name).toBe(403);
+    const unfiltered = await call(...requestOf(operation, {}), secret);
+    expect(unfiltered.text, name).not.toMatch(/private|theirs/);
+  }
+  expect((await call("GET /metrics", undefined, secret)).status).toBe(403);
+  expect(await state()).toEqual(before);
+});
+
+test("errors do not name the jobs or groups of others", async () => {
+  const { scheduler, as } = await serve();
+  const mine = await as("operator", ["mine"]);
+  const after = (group: string, name: string) => [{ dependsOn: [{ group, name }] }];
+  const jobs = [
+    { group: "mine", name: "first" },
+    { group: "theirs", name: "private", triggers: after("mine", "first") },
+    { group: "mine", name: "last", triggers: after("theirs", "private") },
+  ];
+  await scheduler.jobs.apply({ jobs }, { source: "shared" });
+  await expect(mine.jobs.delete(jobs[0])).rejects.toThrow(
+    "cannot delete mine/first: a job in another group depends on it",
+  );
+  await expect(mine.jobs.put({ ...jobs[0], triggers: after("mine", "last") }, { force: true })).rejects.toThrow(
+    /^(?!.*private).*each other: .*a job in another group/,
+  );
+  await expect(mine.jobs.apply({ jobs: [] }, { source: "shared", prune: true, dryRun: true })).rejects.toThrow(
+    "this would delete jobs in a group that this token may not use",
+  );
+  await expect(mine.jobs.put({ group: "mine", name: "x", triggers: after("theirs", "private") })).rejects.toMatchObject(
+    {
+      code: "forbidden",
+    },
+  );
+  await expect(scheduler.jobs.delete(jobs[0])).rejects.toThrow("theirs/private depends on it");
+});
+
+describe("the audit log", () => {
+  const changing = everyOperation.filter(
+    ({ operation }) => operation.role !== "viewer" && !operation.route.startsWith("GET"),
+  );
+
+  test.each(changing)("records $name", async ({ name, operation }) => {
+    const server = await serve();
+    const inputOf = await furnish(server, "g", "m");
+    const undone = everyOperation.find((each) => each.name === name.replace(".resume", ".pause") && each.name !== name);
+    if (undone) await server.call(...requestOf(undone.operation, inputOf(name)));
+    const { status, text } = await server.call(...requestOf(operation, inputOf(name)));
+    expect(status, `${text}; does furnish() give ${name} an input?`).toBe(200);
+    const { items } = await server.admin.audit.list({ operation: name, actor: "admin" });
+    expect(items).not.toEqual([]);
+  });
+
+  test("gives each group its own part of a bulk change", async () => {
+    const { admin, as } = await serve();
+    const groups = Array.from({ length: 90 }, (_, i) => (i < 30 ? "mine" : "theirs"));
+    await admin.jobs.put(groups.map((group, i) => ({ group, name: `j${i}` })));
+    await admin.runs.schedule(
+      "echo",
+      groups.map((group) => ({ group, in: "1d" })),
+    );
+    const { items } = await (await as("viewer", ["mine"])).audit.list();
+    expect(items.map(({ operation, detail }) => [operation, detail])).toEqual([
+      ["runs.schedule", { runs: 30 }],
+      ["jobs.put", { created: 30, updated: 0, deleted: 0 }],
+    ]);
+  });
+});
