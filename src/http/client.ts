@@ -55,7 +55,8 @@ function endpointOf(options: ConnectOptions): Endpoint {
 }
 
 function textOf(value: unknown): string {
-  return typeof value === "string" ? value : value instanceof Date ? value.toJSON() : JSON.stringify(value);
+  if (value instanceof Date) return value.toJSON() ?? String(value);
+  return typeof value === "string" ? value : JSON.stringify(value);
 }
 
 function segmentOf(field: string, value: unknown): string {

@@ -43,9 +43,9 @@ async function furnish({ scheduler, as }: Awaited<ReturnType<typeof serve>>, gro
   await scheduler.calendars.put("days", { dates: ["2030-01-01"] });
   const { id } = await scheduler.jobs.run(job);
   await expect.poll(async () => (await scheduler.runs.get(id))!.state).toBe("failed");
-  await scheduler.runs.schedule("echo", { group, key: "k", in: "1d", data: { mark } });
+  const pending = await scheduler.runs.schedule("echo", { group, key: "k", in: "1d", data: { mark } });
   const token = await as("viewer", [group]);
-  const common = { group, name, job: name, id, ids: [id], trigger: "t", key: "k", force: true };
+  const common = { group, name, job: name, id, ids: [id, pending.id], trigger: "t", key: "k", force: true };
   const special: Record<string, object> = {
     "jobs.put": { jobs: [{ group, name: "new" }] },
     "jobs.apply": { jobs: [], source: group, prune: true },
@@ -78,7 +78,8 @@ test("a token limited to one group learns and changes nothing of another, throug
   const before = await state();
   for (const { name, operation } of everyOperation) {
     const aimed = await call(...requestOf(operation, inputOf(name)), secret);
-    expect(aimed.text, name).not.toContain("private");
+    // An error may repeat the name that it was given.
+    expect(aimed.status === 200 ? aimed.text : aimed.text.replaceAll("job-private", ""), name).not.toContain("private");
     expect(aimed.status, name).toBeLessThan(500);
     if (operation.scope === "cluster") expect(aimed.status, name).toBe(403);
     const unfiltered = await call(...requestOf(operation, {}), secret);

@@ -42,10 +42,10 @@ describeEachStore(
       await scheduler.tokens.create({ name: "hidden", role: "viewer" });
       const shared = { executor: "east", task: "echo", triggers: [{ at: "2020-01-01T00:00:00Z" }] };
       await scheduler.jobs.put([
-        { ...shared, group: "mine", name: "好\u2028" },
+        { ...shared, group: "mine", name: "好\u2028啊" },
         { ...shared, group: "theirs", name: "bad", data: { fail: "no" } },
       ]);
-      const common = ["ready", "node:joined worker", "executor:joined east", "jobs.put 好\u2028", "succeeded 好\u2028"];
+      const common = ["ready", "node:joined worker", "executor:joined east", "jobs.put 好\u2028啊", "succeeded 好\u2028啊"];
       const others = ["jobs.put bad", "failed bad"];
       await expect.poll(all.told).toEqual(expect.arrayContaining([...common, ...others]));
       await scheduler.stop();
