@@ -24,12 +24,12 @@ export function viewAudit(row: AuditRow): AuditRecord {
   };
 }
 
-/** Only admins may list tokens, so only they may read about them. */
-const ABOUT_TOKENS = "tokens.";
+/** Only admins may list tokens and alert destinations, so only they may read about changes to them. */
+const FOR_ADMINS = ["tokens.", "alerts."];
 
 /** The same test as `list` makes in SQL. */
 export function mayRead(actor: Actor, { group, operation: name }: AuditRecord): boolean {
-  if (actor.role !== "admin" && name.startsWith(ABOUT_TOKENS)) return false;
+  if (actor.role !== "admin" && FOR_ADMINS.some((area) => name.startsWith(area))) return false;
   return group === null ? !actor.groups : mayTouch(actor, group);
 }
 
@@ -57,7 +57,7 @@ export const audit = {
       const before = readCursor(cursor, z.int());
       const filter = allOf(
         visibleGroups(context, group),
-        context.actor.role !== "admin" && sql`operation NOT LIKE ${`${ABOUT_TOKENS}%`}`,
+        context.actor.role !== "admin" && allOf(...FOR_ADMINS.map((area) => sql`operation NOT LIKE ${`${area}%`}`)),
         target && sql`target = ${target}`,
         actor && sql`actor = ${actor}`,
         name && sql`operation = ${name}`,

@@ -36,7 +36,7 @@ test.each(ROLES)("a token with the %s role reaches exactly the routes of that ro
 });
 
 /** Two jobs, a failed run and a keyed pending one in a group, and the inputs that aim each operation at them. */
-async function furnish({ scheduler, as }: Awaited<ReturnType<typeof serve>>, group: string, mark: string) {
+async function furnish({ scheduler, as, url }: Awaited<ReturnType<typeof serve>>, group: string, mark: string) {
   const name = `job-${mark}`;
   const job = { group, name, task: "echo", data: { fail: mark }, triggers: [{ name: "t", cron: "0 0 1 1 *" }] };
   await scheduler.jobs.apply({ jobs: [job, { group, name: `other-${mark}`, task: "echo" }] }, { source: group });
@@ -45,6 +45,9 @@ async function furnish({ scheduler, as }: Awaited<ReturnType<typeof serve>>, gro
   await expect.poll(async () => (await scheduler.runs.get(id))!.state).toBe("failed");
   const pending = await scheduler.runs.schedule("echo", { group, key: "k", in: "1d", data: { mark } });
   const token = await as("viewer", [group]);
+  // It beats at the scheduler's own probe, so that nothing leaves the test.
+  const destination = { type: "heartbeat", url: `${url}/health/live`, every: "1d" } as const;
+  await scheduler.alerts.putDestination("monitor", destination);
   const common = { group, name, job: name, id, ids: [id, pending.id], trigger: "t", key: "k", force: true };
   const special: Record<string, object> = {
     "jobs.put": { jobs: [{ group, name: "new" }] },
@@ -56,6 +59,10 @@ async function furnish({ scheduler, as }: Awaited<ReturnType<typeof serve>>, gro
     "runs.schedule": { task: "echo", runs: [{ group }] },
     "nodes.standby": { id: scheduler.id },
     "nodes.activate": { id: scheduler.id },
+    "jobs.glance": { jobs: [{ group, name }] },
+    "alerts.putDestination": { ...destination, name: "monitor" },
+    "alerts.deleteDestination": { name: "monitor" },
+    "alerts.test": { name: "monitor" },
     "tokens.create": { name: "new", role: "viewer", groups: [group] },
     "tokens.revoke": { id: token.id },
   };
@@ -87,6 +94,19 @@ test("a token limited to one group learns and changes nothing of another, throug
   }
   expect((await call("GET /metrics", undefined, secret)).status).toBe(403);
   expect(await state()).toEqual(before);
+});
+
+test("what an operation gives has the shape that it declares", async () => {
+  const server = await serve();
+  const inputOf = await furnish(server, "g", "m");
+  const answered: string[] = [];
+  for (const { name, operation } of everyOperation.filter((each) => each.operation.role === "viewer")) {
+    const { status, body } = await server.call(...requestOf(operation, inputOf(name)));
+    if (status !== 200) continue;
+    answered.push(name);
+    expect(operation.output.parse(body), name).toEqual(body);
+  }
+  expect(answered).toEqual(expect.arrayContaining(["jobs.get", "runs.get", "jobs.glance", "audit.list"]));
 });
 
 test("errors do not name the jobs or groups of others", async () => {
@@ -130,6 +150,15 @@ describe("the audit log", () => {
     expect(status, `${text}; does furnish() give ${name} an input?`).toBe(200);
     const { items } = await server.admin.audit.list({ operation: name, actor: "admin" });
     expect(items).not.toEqual([]);
+  });
+
+  test("keeps from other roles what only an admin may list", async () => {
+    const server = await serve();
+    await furnish(server, "g", "m");
+    const operator = await server.as("operator");
+    const areas = async (api: typeof server.admin) => new Set((await api.audit.list()).items.map((each) => each.operation.split(".")[0]));
+    expect(await areas(server.admin)).toEqual(new Set(["jobs", "calendars", "tokens", "alerts"]));
+    expect(await areas(operator)).toEqual(new Set(["jobs", "calendars"]));
   });
 
   test("gives each group its own part of a bulk change", async () => {
