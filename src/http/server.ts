@@ -50,6 +50,8 @@ export async function startHttp(
   options: ListenOptions,
 ): Promise<{ listener: Listener; serve(node: SchedulerNode): HttpService }> {
   const listener = await listen(options);
+  // Longer than clients and load balancers keep an idle connection, so that none sends on one that is being closed.
+  listener.server.keepAliveTimeout = 65_000;
   let current = closedApp("starting");
   const answer = getRequestListener((request, env) => current.fetch(request, env), { overrideGlobalObjects: false });
   listener.server.on("request", (request, response) => void answer(request, response));

@@ -156,7 +156,8 @@ describe("the audit log", () => {
     const server = await serve();
     await furnish(server, "g", "m");
     const operator = await server.as("operator");
-    const areas = async (api: typeof server.admin) => new Set((await api.audit.list()).items.map((each) => each.operation.split(".")[0]));
+    const areas = async (api: typeof server.admin) =>
+      new Set((await api.audit.list()).items.map((each) => each.operation.split(".")[0]));
     expect(await areas(server.admin)).toEqual(new Set(["jobs", "calendars", "tokens", "alerts"]));
     expect(await areas(operator)).toEqual(new Set(["jobs", "calendars"]));
   });

@@ -45,7 +45,13 @@ describeEachStore(
         { ...shared, group: "mine", name: "好\u2028啊" },
         { ...shared, group: "theirs", name: "bad", data: { fail: "no" } },
       ]);
-      const common = ["ready", "node:joined worker", "executor:joined east", "jobs.put 好\u2028啊", "succeeded 好\u2028啊"];
+      const common = [
+        "ready",
+        "node:joined worker",
+        "executor:joined east",
+        "jobs.put 好\u2028啊",
+        "succeeded 好\u2028啊",
+      ];
       const others = ["jobs.put bad", "failed bad"];
       await expect.poll(all.told).toEqual(expect.arrayContaining([...common, ...others]));
       await scheduler.stop();
