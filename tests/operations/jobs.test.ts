@@ -145,7 +145,7 @@ describeEachStore("putting jobs", (store) => {
     const data = { text: "\u0000\n\ud800 \\u0041 '\" {jobs} ?" };
     await s.jobs.put(names.map((name) => ({ group: name, name, task: "work", data, triggers: [{ name, at: at(1) }] })));
     await s.advance("1s");
-    expect(calls.map((call) => call.job).sort()).toEqual(names.toSorted());
+    expect(calls.map((call) => call.job!).sort()).toEqual(names.toSorted());
     expect(calls.map((call) => call.data)).toEqual(names.map(() => data));
     for (const name of names)
       expect(await historyOf(s, { group: name, name })).toMatchObject([{ group: name, job: name, trigger: name }]);

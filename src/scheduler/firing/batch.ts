@@ -1,7 +1,7 @@
 import type { Note } from "../../alerts/notes.js";
 import type { Result } from "../../link/messages.js";
 import type { Peer } from "../executors/peer.js";
-import type { CachedJob, CachedTrigger, OpenRun } from "./cache.js";
+import type { BatchMark, CachedJob, CachedTrigger, OpenRun } from "./cache.js";
 
 export interface LateResult {
   result: Result;
@@ -16,6 +16,8 @@ export class Batch {
   readonly rearmed: Pick<CachedTrigger, "job" | "row">[] = [];
   /** Triggers that have been found broken, or mended. */
   readonly judged: CachedTrigger[] = [];
+  /** Triggers whose `wake_at` is being moved up to a far-off fire. */
+  readonly parked: CachedTrigger["row"][] = [];
   /** New, changed and finished runs. */
   runs: OpenRun[] = [];
   readonly savedStates = new Set<CachedJob>();
@@ -34,14 +36,27 @@ export class Batch {
   /** Acknowledgements also wait for a commit, which proves that this node still owned the shard. */
   readonly acks = new Map<Peer, number[]>();
 
+  /** Shared with the jobs that it touches, which must not keep the whole batch alive. */
+  readonly mark: BatchMark = { done: false };
+
   get isEmpty(): boolean {
-    const lists = [this.fired, this.rearmed, this.judged, this.runs, this.consumed, this.resent, this.stopped];
+    const lists = [
+      this.fired,
+      this.rearmed,
+      this.judged,
+      this.parked,
+      this.runs,
+      this.consumed,
+      this.resent,
+      this.stopped,
+    ];
     return this.acks.size === 0 && lists.every((list) => list.length === 0);
   }
 
   write(run: OpenRun): void {
     if (run.dirty) return;
     run.dirty = true;
+    (run.job ?? run).batch = this.mark;
     this.runs.push(run);
   }
 
@@ -49,6 +64,7 @@ export class Batch {
   fire(trigger: CachedTrigger): void {
     if (trigger.dirty) return;
     trigger.dirty = true;
+    trigger.job.batch = this.mark;
     trigger.row.old_ordinal = trigger.row.ordinal;
     this.fired.push(trigger);
   }

@@ -29,6 +29,11 @@ export class Shard {
   }
 }
 
+export interface BatchMark {
+  /** The batch has been committed and sent. */
+  done: boolean;
+}
+
 export class CachedJob {
   group = "";
   name = "";
@@ -41,8 +46,10 @@ export class CachedJob {
   /** The jobs that depend on this one. */
   dependents: number[] | undefined;
   triggers: CachedTrigger[] = [];
+  /** The last batch that wrote one of its triggers or runs. */
+  batch: BatchMark | undefined;
   /** In no order. Each knows its place here. */
-  readonly runs: OpenRun[] = [];
+  runs: OpenRun[] = [];
   /** How many of `runs` hold the job's place: they have started, and are running or between attempts. */
   holders = 0;
   /** Due work that waits for the holders. */
@@ -83,13 +90,21 @@ export class CachedTrigger {
   excusedThrough = -Infinity;
   /** Two or more instants came due during one run of the job. */
   overran = false;
-  /** It has fired in the batch being planned. */
+  /** It has fired in a batch that is not done. */
   dirty = false;
+  /** Its next fire is far off, but its `wake_at` has yet to say so. Until then it must stay cached. */
+  unparked = false;
 
   constructor(
     readonly job: CachedJob,
     public row: TriggerRow & { old_ordinal?: number },
   ) {}
+
+  /** Voids whatever still refers to it. */
+  retire(): void {
+    this.ticket = this.plan = undefined;
+    this.unparked = false;
+  }
 }
 
 export type RunRecord = OpenRunRow & Pick<FinishedRunRow, "finished_at">;
@@ -99,6 +114,8 @@ export class OpenRun {
   /** Whether `open_runs` has its row, and whether the batch being planned must write it. */
   stored = false;
   dirty = false;
+  /** Stands in for its job's, for one-off work. */
+  batch: BatchMark | undefined;
   finished = false;
   /** The trigger that fired it, until that fire is committed. */
   firedBy: CachedTrigger | undefined;
@@ -153,7 +170,11 @@ export class Cache {
   add(run: OpenRun): void {
     if (run.place >= 0) return;
     this.runs.set(run.row.id, run);
-    if (run.job) run.place = run.job.runs.push(run) - 1;
+    if (!run.job) return;
+    run.place = run.job.runs.length;
+    // Pushing onto an empty array would reserve room for seventeen.
+    if (run.place === 0) run.job.runs = [run];
+    else run.job.runs.push(run);
   }
 
   hold(run: OpenRun): void {
@@ -189,7 +210,7 @@ export class Cache {
     for (const id of this.strays.keys()) if (!this.shards.has(shardOf(id))) this.strays.delete(id);
     for (const job of this.jobs.values()) {
       if (!gone.has(job.shard)) continue;
-      for (const trigger of job.triggers) trigger.ticket = undefined;
+      for (const trigger of job.triggers) trigger.retire();
       this.jobs.delete(job.id);
     }
   }

@@ -189,6 +189,7 @@ async function writeRuns(
     tx.insert(jobStates, states, { replace: ["state"] }),
     tx.delete(changes, batch.consumed),
     writeNotes(tx, notes),
+    tx.update(triggers, batch.parked, { set: ["wake_at"], expect: ["version", "ordinal"] }),
   ]);
   if (batch.late.length > 0) await recordLate(tx, batch.late);
   return { losers, judged: judged > 0, cancelled: flagged.map((row) => row.id) };
@@ -199,12 +200,23 @@ const OUTRACED = new CarillonError("conflict", "a trigger was changed under its 
 /**
  * The first try sends every statement without waiting, as if no trigger had been changed meanwhile. If one has, it is
  * rolled back, and the second finds out which before it writes the runs. Neither changes anything in memory that matters.
+ * `meanwhile` is called once, when the database has the batch's statements to get on with.
  */
-export async function commitBatch(db: Database, batch: Batch, lease: Lease, now: number): Promise<Committed> {
+export async function commitBatch(
+  db: Database,
+  batch: Batch,
+  lease: Lease,
+  now: number,
+  meanwhile: () => void,
+): Promise<Committed> {
+  let leisure: (() => void) | undefined = meanwhile;
   const rearmed = batch.rearmed.map(({ row }) => row);
   const advance = async (tx: Session): Promise<boolean> => {
     const [, , allAdvanced] = await Promise.all([
-      holdLease(tx, lease),
+      holdLease(tx, lease).then(() => {
+        leisure?.();
+        leisure = undefined;
+      }),
       // Whatever else has changed meanwhile, a `delay` trigger must get its next time.
       tx.update(triggers, rearmed, { set: ["next_at", "wake_at"], expect: ["ordinal"] }),
       advanceTriggers(tx, batch.fired),

@@ -45,6 +45,11 @@ function applyOverlap(term: Term, ticket: Ticket, job: CachedJob): void {
 function isHeldUp(term: Term, ticket: Ticket): boolean {
   const { item } = ticket;
   const { job } = item;
+  const mark = (job ?? (item as OpenRun)).batch;
+  if (mark?.done === false && mark !== term.batch.mark) {
+    term.setAside.push(ticket);
+    return true;
+  }
   if (isPaused(term, item)) {
     term.paused.push(ticket);
     term.review(job);

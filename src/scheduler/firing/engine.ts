@@ -11,24 +11,21 @@ import type { OpenRunRow } from "../../store/tables.js";
 import type { Membership } from "../cluster/membership.js";
 import { Ownership } from "../cluster/ownership.js";
 import type { Fleet } from "../executors/fleet.js";
-import { announce } from "./announce.js";
-import { Batch } from "./batch.js";
 import { type Due, type OpenRun, Shard } from "./cache.js";
-import { commitBatch, type Committed } from "./commit.js";
 import { dispatch } from "./dispatch.js";
 import { targetOf } from "./due-queue.js";
 import { runErrands } from "./errands.js";
 import { Inbox } from "./inbox.js";
 import { Intake } from "./intake.js";
 import { readStartedRuns } from "./load.js";
-import { sendBatch } from "./send.js";
+import { runPipeline } from "./pipeline.js";
 import { enforceTimeouts } from "./settle.js";
 import { Term } from "./term.js";
 
 const FIRES_PER_BATCH = 2000;
 const RESULTS_PER_BATCH = 4000;
-/** In a rush, starting on time matters more than recording at once, so results may wait this long. */
-const RESULTS_PATIENCE = 1500;
+/** In a rush, starting on time matters more than book-keeping, so results and parking may wait this long. */
+const RUSH_PATIENCE = 3000;
 const POLL_ALONE = 100;
 const POLL_IN_CLUSTER = 50;
 const BALANCE_EVERY = 2000;
@@ -196,17 +193,18 @@ export class Engine {
     await this.read(held);
 
     term.now = services.now();
-    const overdue = term.now - (inbox.waitingSince ?? term.now) > RESULTS_PATIENCE;
-    const floor = !this.rushing || overdue ? inbox.apply(RESULTS_PER_BATCH) : undefined;
-    if (floor !== undefined) {
-      this.epochFloor = floor;
-      throw new Error("an executor has seen a later owner of this node's shards");
+    if (this.mustSettle(held)) {
+      this.epochFloor = inbox.apply(RESULTS_PER_BATCH) ?? 0;
+      if (this.epochFloor > 0) throw new Error("an executor has seen a later owner of this node's shards");
+      term.parkSome(RESULTS_PER_BATCH);
     }
     if (this.isDue("chores", CHORES_EVERY)) this.doChores(term);
-    this.rushing = this.active && this.options.isActive() && dispatch(term, FIRES_PER_BATCH);
-    const worked = await this.commit(held);
+    this.planFires(term);
+    const worked = !term.batch.isEmpty;
+    await this.commit(held);
 
-    if (worked || this.rushing || intake.isBehind || inbox.waitingSince !== undefined) return 0;
+    if (worked || this.rushing || intake.isBehind || inbox.waitingSince !== undefined || term.unparkedSince < Infinity)
+      return 0;
     const dueIn = this.active ? term.queue.nextDueAt() - services.now() : Infinity;
     return Math.max(0, Math.min(dueIn, Math.max(this.next.poll - performance.now(), this.next.poll && 1)));
   }
@@ -266,40 +264,34 @@ export class Engine {
     this.warned = new Set(stuck.map((target) => target.pool));
   }
 
-  /** Returns false if there was nothing to commit. */
-  private async commit({ term, inbox }: Holdings): Promise<boolean> {
-    const { services, logger } = this.options;
-    const { batch } = term;
-    if (batch.isEmpty) return false;
-    batch.notes = term.witness.observe(batch.runs, term.now);
-    const committed = await commitBatch(this.db, batch, this.ownership.lease, term.now);
-    term.batch = new Batch();
-    undoLosers(term, batch, committed);
-    for (const run of batch.runs) {
-      run.stored = true;
-      run.dirty = false;
-    }
-    for (const trigger of batch.fired) trigger.dirty = false;
-    // Their flags are stored already. The next batch must start empty, as shards may be given away before it.
-    for (const id of committed.cancelled) term.cache.runs.get(id)!.note({ stop: "cancelled" });
-
-    sendBatch(batch, (peer, result) => inbox.giveBack(peer, result));
-    announce(batch, committed, services.events, logger);
-    this.options.onCommitted(batch.runs);
-    for (const run of batch.runs) run.firedBy = undefined;
-    if (batch.runs.some((run) => run.finished && (run.job?.dependents || run.detail?.backfill))) this.next.poll = 0;
-    return true;
+  private planFires(term: Term): void {
+    this.rushing = this.active && this.options.isActive() && dispatch(term, FIRES_PER_BATCH);
   }
-}
 
-/** A trigger that was changed under its fire is read again, and the fire is forgotten. */
-function undoLosers(term: Term, batch: Batch, { losers }: Committed): void {
-  if (losers.size === 0) return;
-  const lost = (run: OpenRun): boolean => run.firedBy !== undefined && losers.has(run.firedBy);
-  for (const run of batch.runs.filter(lost)) term.cache.remove(run);
-  batch.runs = batch.runs.filter((run) => !lost(run));
-  for (const trigger of losers) {
-    trigger.ticket = trigger.plan = undefined;
-    term.jobsToLoad.add(trigger.job.id);
+  private mustSettle({ term, inbox }: Holdings): boolean {
+    return !this.rushing || term.now - Math.min(inbox.waitingSince ?? Infinity, term.unparkedSince) > RUSH_PATIENCE;
+  }
+
+  private commit(held: Holdings): Promise<void> {
+    const { term, inbox, intake } = held;
+    const { services, logger } = this.options;
+    return runPipeline({
+      db: this.db,
+      lease: this.ownership.lease,
+      term,
+      inbox,
+      events: services.events,
+      logger,
+      onCommitted: (runs) => {
+        this.options.onCommitted(runs);
+        if (runs.some((run) => run.finished && (run.job?.dependents || run.detail?.backfill))) this.next.poll = 0;
+      },
+      planAhead: () => {
+        term.now = services.now();
+        // Reading needs the cache and the store to agree, so the pipeline runs dry for it.
+        const mustRead = intake.isBehind || performance.now() >= this.next.poll;
+        if (this.loop && !mustRead && !this.mustSettle(held)) this.planFires(term);
+      },
+    });
   }
 }

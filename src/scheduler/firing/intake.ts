@@ -123,7 +123,7 @@ export class Intake {
       for (const id of await this.triggers.next(db, shards, horizon, PAGE)) {
         const cached = cache.jobs.get(id);
         if (!cached) jobsToLoad.add(id);
-        for (const trigger of cached?.triggers ?? []) if (!trigger.ticket) term.arm(trigger);
+        for (const trigger of cached?.triggers ?? []) if (!trigger.ticket && !trigger.unparked) term.arm(trigger);
       }
     }
     if (runsToLoad.size < PAGE && this.runs.isBehind(horizon)) {

@@ -1,4 +1,5 @@
 /** Reads jobs and runs into the cache. It runs only between batches, when the cache and the store agree. */
+import { LRUCache } from "lru-cache";
 import sql from "sql-template-tag";
 import { messageOf } from "../../model/errors.js";
 import { jobIdOfRun, SHARDS, shardOf } from "../../model/ids.js";
@@ -27,6 +28,11 @@ type LoadedJob = Pick<JobRow, "id" | "job_group" | "name" | "pool" | "task" | "v
   state: string | null;
 };
 
+const names = new LRUCache<string, string>({ max: 10_000, memoMethod: (name) => name });
+
+/** Most jobs have the same few groups, pools and tasks. One copy of each saves memory, and compares at a glance. */
+const shared = (name: string): string => names.memo(name);
+
 function planOf(job: CachedJob, row: TriggerRow, calendars: Calendars): TriggerPlan | undefined {
   const spec = job.definition?.triggers.find((each) => each.name === row.name);
   if (!spec) throw new Error("its definition is unreadable");
@@ -45,16 +51,16 @@ function planOf(job: CachedJob, row: TriggerRow, calendars: Calendars): TriggerP
 function refreshTrigger(term: Term, job: CachedJob, row: TriggerRow, calendars: Calendars): CachedTrigger {
   const known = job.triggers.find((each) => each.row.number === row.number);
   if (known?.row.version === row.version && known.row.ordinal === row.ordinal && known.row.next_at === row.next_at) {
-    if (!known.ticket) term.arm(known);
+    if (!known.ticket && !known.unparked) term.arm(known);
     return known;
   }
   const trigger = known ?? new CachedTrigger(job, row);
+  trigger.retire();
   trigger.row = row;
   let error: string | null = null;
   try {
     trigger.plan = planOf(job, row, calendars);
   } catch (cause) {
-    trigger.plan = undefined;
     error = JSON.stringify(messageOf(cause));
   }
   if (error !== row.error) term.batch.judged.push(trigger);
@@ -94,6 +100,7 @@ async function readJobs(term: Term, db: Session, ids: number[]): Promise<CachedJ
     calendarNames([...byId.values()].flatMap((row) => row.parsed?.triggers ?? [])),
   );
 
+  for (const own of triggerRows.values()) for (const row of own) row.name = shared(row.name);
   const jobs = owned.map((id) => {
     const job = cache.jobs.get(id) ?? new CachedJob(id, cache.shards.get(shardOf(id))!);
     const row = byId.get(id);
@@ -102,15 +109,15 @@ async function readJobs(term: Term, db: Session, ids: number[]): Promise<CachedJ
     job.definition = row?.parsed;
     job.dependents = undefined;
     if (row) {
-      job.group = row.job_group;
+      job.group = shared(row.job_group);
       job.name = row.name;
-      job.pool = row.pool;
-      job.task = row.task;
+      job.pool = shared(row.pool);
+      job.task = shared(row.task);
       job.version = row.version;
       job.state = parseState(row.state);
     }
     const triggers = (triggerRows.get(id) ?? []).map((each) => refreshTrigger(term, job, each, calendars));
-    for (const old of job.triggers) if (!triggers.includes(old)) old.ticket = undefined;
+    for (const old of job.triggers) if (!triggers.includes(old)) old.retire();
     job.triggers = triggers;
     // A backfill's run may have been held by a pause, which changes no version.
     for (const run of job.runs) if (run.ticket && (changed || isBackfill(run))) term.enqueue(run);

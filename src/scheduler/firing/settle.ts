@@ -132,8 +132,18 @@ export function reconcile(term: Term, peer: Peer, shards: Shard[], holding: [num
   }
   for (const run of cache.runs.values()) {
     if (run.slot !== peer || !claimed.has(run.shard)) continue;
+    if (run.unconfirmed && run.detail?.stop && !held.has(run)) {
+      // Sent under an earlier epoch if at all, so it can no longer arrive.
+      endAttempt(
+        term,
+        run,
+        { id: run.row.id, shard: run.row.shard, fence: run.row.fence!, outcome: "returned", ranFor: 0 },
+        term.now,
+      );
+      continue;
+    }
     if (!held.has(run)) batch.resent.push(run);
-    else if (run.detail?.stop) batch.stopped.push(run);
+    if (run.detail?.stop) batch.stopped.push(run);
     if (!run.unconfirmed) continue;
     run.unconfirmed = false;
     term.review(run.job);

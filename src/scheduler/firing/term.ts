@@ -7,6 +7,8 @@ import { DueQueue } from "./due-queue.js";
 
 /** Below any priority that users can give. */
 const BEHIND_LIVE_WORK = -2_000_000;
+/** More fires than this in one batch. */
+const HERD = 100;
 
 /** What a node holds in memory during one term of its lease. The functions that plan a batch work on this alone. */
 export class Term {
@@ -20,6 +22,11 @@ export class Term {
   readonly jobsToLoad = new Set<number>();
   /** One-off work that is due in a paused group. */
   paused: Ticket[] = [];
+  /** Work whose job is in a batch that is not done. */
+  readonly setAside: Ticket[] = [];
+  /** When the first of `unparked` fired. */
+  unparkedSince = Infinity;
+  private readonly unparked: CachedTrigger[] = [];
 
   constructor(
     readonly fleet: Fleet,
@@ -36,12 +43,34 @@ export class Term {
     this.queue.schedule(trigger, row.next_at + plan.jitter, plan.spec.priority ?? DEFAULT_PRIORITY);
   }
 
-  /** The stored `wake_at` stays behind while the trigger is cached, so that most fires touch no index. */
+  /**
+   * The stored `wake_at` stays behind while the trigger is cached, so that most fires touch no index. Moving it, when
+   * the next fire is far off, doubles the cost of the write, so in a herd that is left for afterwards.
+   */
   advance(trigger: CachedTrigger, next: number | null): void {
     const { row } = trigger;
+    const far = next !== null && next > this.cache.keepUntil;
     row.next_at = next;
-    if (next === null || next > this.cache.keepUntil || row.wake_at === null) row.wake_at = next;
+    if (far && row.wake_at !== null && this.batch.fired.length > HERD) {
+      trigger.ticket = undefined;
+      trigger.unparked = true;
+      this.unparked.push(trigger);
+      this.unparkedSince = Math.min(this.unparkedSince, this.now);
+      return;
+    }
+    if (far || next === null || row.wake_at === null) row.wake_at = next;
     this.arm(trigger);
+  }
+
+  parkSome(limit: number): void {
+    for (const trigger of this.unparked.splice(0, limit).filter((each) => each.unparked)) {
+      trigger.unparked = false;
+      trigger.row.wake_at = trigger.row.next_at;
+      this.batch.parked.push({ ...trigger.row });
+      this.arm(trigger);
+      this.review(trigger.job);
+    }
+    if (this.unparked.length === 0) this.unparkedSince = Infinity;
   }
 
   enqueue(run: OpenRun): void {
@@ -57,7 +86,8 @@ export class Term {
       if (job.definition?.overlap !== "wait") this.queue.unblock(job, "all");
       else if (!this.cache.isBusy(job)) this.queue.unblock(job, "first");
     }
-    if (job.runs.length === 0 && !job.triggers.some((trigger) => trigger.ticket)) this.cache.jobs.delete(job.id);
+    if (job.runs.length === 0 && !job.triggers.some((trigger) => trigger.ticket ?? trigger.unparked))
+      this.cache.jobs.delete(job.id);
   }
 }
 

@@ -34,6 +34,9 @@ function run(text: string, values: unknown[]): Reply {
   return { rows: [], count: Number(statement.run(...values).changes) };
 }
 
+// Some errors end a transaction, and statements already on their way would then commit one by one.
+let failed = false;
+
 parentPort!.on("message", (request: WorkerRequest) => {
   if (request === "close") {
     database.close();
@@ -41,8 +44,11 @@ parentPort!.on("message", (request: WorkerRequest) => {
     return;
   }
   try {
+    if (failed && request.text !== "ROLLBACK") throw new Error("an earlier statement of this transaction failed");
+    failed = false;
     parentPort!.postMessage(run(request.text, request.values));
   } catch (error) {
+    failed = request.text !== "ROLLBACK";
     parentPort!.postMessage({ error: (error as Error).message });
   }
 });

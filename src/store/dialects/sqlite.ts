@@ -99,6 +99,7 @@ export function openSqlite(path?: string): Driver {
   return {
     dialect,
     remote: false,
+    pipelines: true,
     pool: ({ size }) => ({
       connect: (purpose) => (path && size > 1 && purpose === "read" ? (reader ??= new Thread(path)) : writer).connect(),
       close: async () => {},
