@@ -5,6 +5,7 @@ import { CarillonError } from "../model/errors.js";
 import { listen, type Listener, type ListenOptions } from "../runtime/listener.js";
 import type { SchedulerNode } from "../scheduler/node.js";
 import { answerErrors, createGuardedApp, refusal } from "./api.js";
+import { serveDashboard } from "./dashboard.js";
 import { Feed } from "./events/feed.js";
 import { serveEvents } from "./events/route.js";
 import { serveMetrics } from "./metrics.js";
@@ -43,6 +44,7 @@ function createApp(node: SchedulerNode, feed: Feed): Hono {
   app.onError(answerErrors(logger));
   // Named first, so that no wildcard among the dashboard's routes can hide them.
   app.all("/api/*", guard).all("/metrics", guard).notFound(guard);
+  serveDashboard(app);
   return app;
 }
 

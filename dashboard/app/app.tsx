@@ -1,0 +1,93 @@
+import { type ReactNode, useEffect } from "react";
+import { Alerts } from "../pages/alerts.js";
+import { Audit } from "../pages/audit.js";
+import { Calendars } from "../pages/calendars.js";
+import { Editor } from "../pages/editor.js";
+import { Executors } from "../pages/executors.js";
+import { Forecast } from "../pages/forecast.js";
+import { JobPage } from "../pages/job.js";
+import { Jobs } from "../pages/jobs.js";
+import { Nodes } from "../pages/nodes.js";
+import { Overview } from "../pages/overview.js";
+import { RunPage } from "../pages/run.js";
+import { Runs } from "../pages/runs.js";
+import { SignIn } from "../pages/sign-in.js";
+import { Tokens } from "../pages/tokens.js";
+import { Action, Toast } from "../ui/actions.js";
+import { Empty, Loaded, Notice, Page } from "../ui/page.js";
+import { call } from "./api.js";
+import { preferences } from "./preferences.js";
+import { useRead } from "./queries.js";
+import { Rail } from "./rail.js";
+import { useRoute } from "./route.js";
+import { useStore } from "./store.js";
+import { setClock } from "./time.js";
+import { token } from "./token.js";
+import { t } from "./words.js";
+
+function pageAt([area = "", first, name, verb]: string[]): ReactNode {
+  if (area === "jobs" && first && name) {
+    const job = { group: first, name };
+    return verb === "edit" || verb === "copy" ? <Editor from={job} copy={verb === "copy"} /> : <JobPage job={job} />;
+  }
+  if (area === "jobs" && first === "new") return <Editor />;
+  if (area === "runs" && first) return <RunPage id={first} />;
+  const lists = new Map([
+    ["", Overview],
+    ["jobs", Jobs],
+    ["runs", Runs],
+    ["forecast", Forecast],
+    ["calendars", Calendars],
+    ["executors", Executors],
+    ["nodes", Nodes],
+    ["alerts", Alerts],
+    ["tokens", Tokens],
+    ["audit", Audit],
+  ]);
+  const List = lists.get(area);
+  if (List) return <List />;
+  return (
+    <Page title={t("No such page", "页面不存在")}>
+      <Empty>
+        <a href="#/">{t("Go to the overview", "返回总览")}</a>
+      </Empty>
+    </Page>
+  );
+}
+
+function Shell(): ReactNode {
+  const { path } = useRoute();
+  const status = useRead("cluster.status", {});
+  const storeTime = status.data?.now;
+  useEffect(() => {
+    if (storeTime) setClock(storeTime);
+  }, [storeTime]);
+  return (
+    <div className="shell">
+      <Rail reachable={!status.isError} />
+      <main key={JSON.stringify(path)}>
+        {status.data?.paused && (
+          <Notice tone="warn">
+            {t("Everything is paused: no trigger fires.", "全部已暂停：触发器不会触发。")}
+            <Action needs="cluster.resume" run={() => call("cluster.resume", {})}>
+              {t("Resume everything", "全部恢复")}
+            </Action>
+          </Notice>
+        )}
+        {pageAt(path)}
+      </main>
+      <Toast />
+    </div>
+  );
+}
+
+function SignedIn(): ReactNode {
+  return <Loaded query={useRead("tokens.self", {}, "slow")}>{() => <Shell />}</Loaded>;
+}
+
+/** Nothing below is memoised, so a change of language or of how times are shown redraws it all. */
+export function App(): ReactNode {
+  useStore(preferences);
+  const secret = useStore(token);
+  return secret ? <SignedIn key={secret} /> : <SignIn />;
+}

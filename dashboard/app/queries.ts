@@ -1,0 +1,64 @@
+import {
+  keepPreviousData,
+  QueryClient,
+  skipToken,
+  useMutation,
+  type UseMutationResult,
+  useQuery,
+  type UseQueryResult,
+} from "@tanstack/react-query";
+import { type ApiError, call } from "./api.js";
+import { type Input, MODEL, type Name, type Output } from "./model.js";
+import { Store, useStore } from "./store.js";
+import { token } from "./token.js";
+
+declare module "@tanstack/react-query" {
+  interface Register {
+    defaultError: ApiError;
+  }
+}
+
+// A scheduler on this machine is in reach even when the browser thinks that it is offline.
+export const queryClient = new QueryClient({
+  defaultOptions: { queries: { retry: false, networkMode: "always" }, mutations: { networkMode: "always" } },
+});
+token.subscribe(() => queryClient.clear());
+
+/** Whether pages refresh by themselves. */
+export const live = new Store(true);
+
+export const REFRESH = { fast: 1000, usual: 3000, slow: 30_000, never: false } as const;
+
+/** Reads an operation, and keeps it fresh. With no input it waits. The last answer stays while the next loads. */
+export function useRead<N extends Name>(
+  name: N,
+  input: Input<N> | undefined,
+  pace: keyof typeof REFRESH = "usual",
+): UseQueryResult<Output<N>> {
+  const refresh = useStore(live) && REFRESH[pace];
+  return useQuery<Output<N>>({
+    queryKey: [name, input],
+    queryFn: input === undefined ? skipToken : ({ signal }) => call(name, input, signal),
+    refetchInterval: refresh,
+    refetchOnWindowFocus: Boolean(refresh),
+    placeholderData: input === undefined ? undefined : (keepPreviousData as never),
+  });
+}
+
+/** A change, after which everything on the page is read again. */
+export function useChange<T = void>(work: (value: T) => Promise<unknown>): UseMutationResult<unknown, ApiError, T> {
+  return useMutation({ mutationFn: work, onSettled: () => void queryClient.invalidateQueries() });
+}
+
+export function identity(): Output<"tokens.self"> {
+  return (
+    queryClient.getQueryData(["tokens.self", {}]) ?? { id: null, name: "", role: "viewer", groups: [], expiresAt: null }
+  );
+}
+
+/** Whether to offer a control. The scheduler checks for itself. */
+export function may(name: Name): boolean {
+  const { role, wholeCluster } = MODEL.OPERATIONS[name]!;
+  const me = identity();
+  return MODEL.ROLES.indexOf(me.role) >= MODEL.ROLES.indexOf(role) && !(wholeCluster && me.groups);
+}

@@ -1,0 +1,119 @@
+import type { ReactNode } from "react";
+import bell from "../bell.svg";
+import { Select } from "../ui/fields.js";
+import type { Name } from "./model.js";
+import { prefer, preferences } from "./preferences.js";
+import { identity, live, may } from "./queries.js";
+import { href, useRoute } from "./route.js";
+import { useStore } from "./store.js";
+import { clockTime, shownZone, tick } from "./time.js";
+import { signOut } from "./token.js";
+import { t } from "./words.js";
+
+export function Brand(): ReactNode {
+  return (
+    <a className="brand" href="#/">
+      <img src={bell} alt="" width={22} height={22} />
+      Carillon
+    </a>
+  );
+}
+
+export function LanguageChoice(): ReactNode {
+  return (
+    <Select
+      label={t("Language", "语言")}
+      value={preferences.value.language}
+      options={{ en: "English", zh: "中文" }}
+      onChange={(value) => prefer("language", value)}
+    />
+  );
+}
+
+function Clock({ reachable }: { reachable: boolean }): ReactNode {
+  const refreshing = useStore(live);
+  const [tone, label] = !refreshing
+    ? ["idle", t("Refresh paused", "刷新已暂停")]
+    : reachable
+      ? ["good", t("Live", "实时")]
+      : ["bad", t("Unreachable", "无法连接")];
+  return (
+    <div className="clock">
+      <strong>{clockTime(useStore(tick))}</strong>
+      <span>{shownZone()}</span>
+      <button
+        className={`state ${tone}`}
+        title={t("Pause or resume live refresh", "暂停或恢复实时刷新")}
+        onClick={() => live.set(!refreshing)}
+      >
+        {label}
+      </button>
+    </div>
+  );
+}
+
+export function Rail({ reachable }: { reachable: boolean }): ReactNode {
+  const [here = ""] = useRoute().path;
+  const { theme, times } = preferences.value;
+  const me = identity();
+  const sections: [area: string, label: string, needs: Name][][] = [
+    [
+      ["", t("Overview", "总览"), "stats.attention"],
+      ["jobs", t("Jobs", "作业"), "jobs.list"],
+      ["runs", t("Runs", "运行"), "runs.list"],
+      ["forecast", t("Forecast", "预测"), "forecast.get"],
+      ["calendars", t("Calendars", "日历"), "calendars.list"],
+    ],
+    [
+      ["executors", t("Executors", "执行器"), "executors.list"],
+      ["nodes", t("Nodes", "节点"), "nodes.list"],
+    ],
+    [
+      ["alerts", t("Alerts", "告警"), "alerts.list"],
+      ["tokens", t("Tokens", "令牌"), "tokens.list"],
+      ["audit", t("Audit log", "审计日志"), "audit.list"],
+    ],
+  ];
+  return (
+    <aside className="rail">
+      <Brand />
+      <Clock reachable={reachable} />
+      <nav>
+        {sections.map((links, i) => (
+          <div key={i}>
+            {links
+              .filter(([, , needs]) => may(needs))
+              .map(([area, label]) => (
+                <a key={area} href={href([area])} aria-current={area === here ? "page" : undefined}>
+                  {label}
+                </a>
+              ))}
+          </div>
+        ))}
+      </nav>
+      <footer>
+        <Select
+          label={t("Times", "时间")}
+          value={times}
+          options={{ relative: t("Relative", "相对"), local: t("Local", "本地"), utc: "UTC" }}
+          onChange={(value) => prefer("times", value)}
+        />
+        <Select
+          label={t("Theme", "主题")}
+          value={theme}
+          options={{ system: t("System", "跟随系统"), light: t("Light", "浅色"), dark: t("Dark", "深色") }}
+          onChange={(value) => prefer("theme", value)}
+        />
+        <LanguageChoice />
+        <div className="me">
+          <span title={me.groups?.join(", ")}>
+            <b>{me.name}</b> {me.role}
+          </span>
+          <button className="quiet" onClick={() => signOut()}>
+            {t("Sign out", "退出")}
+          </button>
+        </div>
+      </footer>
+    </aside>
+  );
+}

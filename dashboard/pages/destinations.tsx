@@ -1,0 +1,138 @@
+import { type ReactNode, useState } from "react";
+import { call } from "../app/api.js";
+import { type Input, MODEL, type Output } from "../app/model.js";
+import { useRead } from "../app/queries.js";
+import { stateName, t } from "../app/words.js";
+import { Action, announce, Dialog, Opener } from "../ui/actions.js";
+import { Check, List, Select, Text } from "../ui/fields.js";
+import { Loaded, Section } from "../ui/page.js";
+import { Table } from "../ui/table.js";
+import { binder } from "./editor-binding.js";
+
+type Stored = Output<"alerts.destinations">[number];
+type Draft = Omit<Input<"alerts.putDestination">, "secret" | "to"> & { secret?: string; to?: string[] };
+
+const typeNames = (): Record<Stored["type"], string> => ({
+  webhook: "Webhook",
+  email: t("Email", "邮件"),
+  heartbeat: t("Heartbeat", "心跳"),
+});
+const newSecret = (): string => `whsec_${btoa(String.fromCharCode(...crypto.getRandomValues(new Uint8Array(32))))}`;
+
+/** Its URL and secret are never given out, so a destination cannot be edited: only replaced. */
+function DestinationDialog({ taken, onClose }: { taken: string[]; onClose: () => void }): ReactNode {
+  const [draft, setDraft] = useState<Draft>(() => ({ name: "", type: "webhook", url: "", secret: newSecret() }));
+  const bind = binder(draft, setDraft);
+  const { name, type, url, secret, from, to, groups, kinds = [...MODEL.ALERT_KINDS], every } = draft;
+  const chosen = { groups, kinds: kinds.length < MODEL.ALERT_KINDS.length ? kinds : undefined };
+  const own = { webhook: { secret, ...chosen }, email: { from, to, ...chosen }, heartbeat: { every } }[type];
+  return (
+    <Dialog
+      title={t("New destination", "新建告警目标")}
+      verb={taken.includes(name) ? t("Replace the one of this name", "替换同名目标") : t("Save", "保存")}
+      run={() => call("alerts.putDestination", { name, type, url, ...own })}
+      onClose={onClose}
+    >
+      <div className="form">
+        <Text label={t("Name", "名称")} required {...bind("name")} />
+        <Select label={t("Type", "类型")} options={typeNames()} {...bind("type")} />
+      </div>
+      <Text
+        label="URL"
+        required
+        placeholder={type === "email" ? "smtps://USER:PASSWORD@HOST" : "https://"}
+        {...bind("url")}
+      />
+      {type === "webhook" && (
+        <Text
+          label={t("Signing secret", "签名密钥")}
+          className="code"
+          hint={t("Give it to the receiver now: it is not shown again.", "请立即交给接收方，之后不再显示。")}
+          required
+          {...bind("secret")}
+        />
+      )}
+      {type === "email" && (
+        <div className="form">
+          <Text label={t("From", "发件人")} type="email" required {...bind("from")} />
+          <List label={t("To", "收件人")} required {...bind("to")} />
+        </div>
+      )}
+      {type === "heartbeat" ? (
+        <Text label={t("Every", "每隔")} placeholder="1m" {...bind("every")} />
+      ) : (
+        <>
+          <List label={t("Groups", "分组")} placeholder={t("All", "全部")} {...bind("groups")} />
+          <fieldset>
+            <legend>{t("Kinds", "告警类型")}</legend>
+            {MODEL.ALERT_KINDS.map((kind) => (
+              <Check
+                key={kind}
+                label={stateName(kind)}
+                value={kinds.includes(kind)}
+                onChange={(on) => bind("kinds").onChange(on ? [...kinds, kind] : kinds.filter((each) => each !== kind))}
+              />
+            ))}
+          </fieldset>
+        </>
+      )}
+    </Dialog>
+  );
+}
+
+function controls({ name }: Stored): ReactNode {
+  const test = async (): Promise<void> => {
+    const [outcome] = await call("alerts.test", { name });
+    announce(outcome!.error ?? t("The test message was delivered.", "测试消息已送达。"), outcome!.ok ? "good" : "bad");
+  };
+  const question = t(
+    `Delete "${name}", with any messages that it has not been sent?`,
+    `删除“${name}”及其未发送的消息？`,
+  );
+  return (
+    <>
+      <Action needs="alerts.test" look="quiet" run={test}>
+        {t("Test", "测试")}
+      </Action>
+      <Action
+        needs="alerts.deleteDestination"
+        look="quiet"
+        confirm={question}
+        run={() => call("alerts.deleteDestination", { name })}
+      >
+        {t("Delete", "删除")}
+      </Action>
+    </>
+  );
+}
+
+export function Destinations(): ReactNode {
+  const query = useRead("alerts.destinations", {}, "slow");
+  const taken = query.data?.map((each) => each.name) ?? [];
+  const add = (
+    <Opener needs="alerts.putDestination" dialog={(onClose) => <DestinationDialog taken={taken} onClose={onClose} />}>
+      {t("New destination", "新建告警目标")}
+    </Opener>
+  );
+  return (
+    <Section title={t("Destinations", "告警目标")} aside={add}>
+      <Loaded query={query}>
+        {(rows) => (
+          <Table
+            rows={rows}
+            keyOf={(row) => row.name}
+            empty={t("There is no destination, so alerts reach nobody.", "没有告警目标，告警不会通知任何人。")}
+            columns={[
+              [t("Name", "名称"), (row) => <span className="name">{row.name}</span>],
+              [t("Type", "类型"), (row) => typeNames()[row.type]],
+              [t("To", "发往"), (row) => row.to?.join(", ") ?? row.server, "wide minor"],
+              [t("Groups", "分组"), (row) => row.groups?.join(", ") ?? t("All", "全部"), "cut minor"],
+              [t("Kinds", "告警类型"), (row) => row.kinds?.map(stateName).join(", ") ?? t("All", "全部"), "cut minor"],
+              ["", controls, "controls"],
+            ]}
+          />
+        )}
+      </Loaded>
+    </Section>
+  );
+}

@@ -1,0 +1,172 @@
+/** The fields that differ between kinds of trigger. */
+import type { ReactNode } from "react";
+import { MODEL, type Trigger, type TriggerKind } from "../app/model.js";
+import { useRead } from "../app/queries.js";
+import { HOUR, now } from "../app/time.js";
+import { jobLabel, t } from "../app/words.js";
+import { Check, Count, List, Select, Text } from "../ui/fields.js";
+import { type Bound, binder } from "./editor-binding.js";
+
+export const kindNames = (): Record<TriggerKind, string> => ({
+  cron: t("Cron", "Cron"),
+  every: t("Fixed interval", "固定间隔"),
+  daily: t("Interval within a day", "每日时段内间隔"),
+  calendarInterval: t("Calendar interval", "日历间隔"),
+  at: t("Once", "一次"),
+  delay: t("Delay after each run", "每次运行后延迟"),
+  dependsOn: t("After other jobs", "依赖其他作业"),
+});
+
+/** Drops only the keys that the new kind has no use for. */
+export function withKind(trigger: Trigger, kind: TriggerKind): Trigger {
+  const start: Required<Pick<Trigger, TriggerKind>> = {
+    cron: "0 9 * * *",
+    every: "5m",
+    daily: { from: "09:00", to: "17:00", every: "1h" },
+    calendarInterval: { every: 1, unit: "month" },
+    at: `${new Date(now() + HOUR).toISOString().slice(0, 16)}Z`,
+    delay: "1m",
+    dependsOn: [],
+  };
+  const stays = (key: string): boolean =>
+    kind === "dependsOn"
+      ? ["name", "priority", "data"].includes(key)
+      : !(key in start || key === "repeat" || key === "on");
+  return { ...Object.fromEntries(Object.entries(trigger).filter(([key]) => stays(key))), [kind]: start[kind] };
+}
+
+/** The commonest patterns. Each is the fields after the minute and hour, or a whole expression if it has no time of day. */
+const patterns = (): Record<string, string> => ({
+  "": t("Custom", "自定义"),
+  "* * * * *": t("Every minute", "每分钟"),
+  "*/15 * * * *": t("Every 15 minutes", "每 15 分钟"),
+  "0 * * * *": t("Every hour", "每小时"),
+  "* * *": t("Every day", "每天"),
+  "* * MON-FRI": t("Monday to Friday", "周一至周五"),
+  "* * MON": t("Every Monday", "每周一"),
+  "1 * *": t("The first of each month", "每月 1 日"),
+});
+
+function Cron({ bind }: { bind: Bound<Trigger> }): ReactNode {
+  const cron = bind("cron");
+  const [, minute = "0", hour = "9", days] = /^(\d\d?) (\d\d?) (\S+ \S+ \S+)$/.exec(cron.value ?? "") ?? [];
+  const options = patterns();
+  const pattern = [cron.value, days].find((each) => each && Object.hasOwn(options, each)) ?? "";
+  const pick = (next: string): void => {
+    if (next) cron.onChange(next.split(" ").length === 3 ? `${minute} ${hour} ${next}` : next);
+  };
+  const setTime = (time: string | undefined): void => {
+    if (time) cron.onChange(`${Number(time.slice(3))} ${Number(time.slice(0, 2))} ${days}`);
+  };
+  return (
+    <>
+      <Select label={t("Pattern", "常用模式")} options={options} value={pattern} onChange={pick} />
+      <Text
+        label={t("Time of day", "时刻")}
+        type="time"
+        disabled={!days}
+        value={days && `${hour.padStart(2, "0")}:${minute.padStart(2, "0")}`}
+        onChange={setTime}
+      />
+      <Text
+        label={t("Cron expression", "Cron 表达式")}
+        className="code"
+        required
+        hint={t("Five fields, or Quartz's six or seven.", "五个字段，或 Quartz 的六到七个字段。")}
+        {...cron}
+      />
+    </>
+  );
+}
+
+function Upstreams({ bind, group }: { bind: Bound<Trigger>; group: string }): ReactNode {
+  const { value = [], onChange } = bind("dependsOn");
+  const on = bind("on");
+  const others = useRead("jobs.list", { group, limit: 200 }, "never").data?.items.map((job) => job.name) ?? [];
+  const options = {
+    "": "…",
+    ...Object.fromEntries(others.filter((name) => !value.includes(name)).map((name) => [name, name])),
+  };
+  const outcomes = {
+    success: t("All succeed", "全部成功"),
+    failure: t("Any fails", "任一失败"),
+    any: t("All end", "全部结束"),
+  };
+  return (
+    <>
+      <Select label={t("Fire when", "触发条件")} options={outcomes} {...on} value={on.value ?? "success"} />
+      <Select
+        label={t("Add a job of this group", "添加本分组的作业")}
+        hint={t("For any other job, edit as JSON.", "其他作业请以 JSON 编辑。")}
+        options={options}
+        value=""
+        onChange={(name) => onChange([...value, name])}
+      />
+      <fieldset>
+        <legend>{t("Waits for", "等待")}</legend>
+        {value.map((each, i) => (
+          <Check
+            key={i}
+            label={typeof each === "string" ? each : jobLabel(each)}
+            value
+            onChange={() => onChange(value.toSpliced(i, 1))}
+          />
+        ))}
+      </fieldset>
+    </>
+  );
+}
+
+export function KindFields({
+  kind,
+  bind,
+  group,
+}: {
+  kind: TriggerKind;
+  bind: Bound<Trigger>;
+  group: string;
+}): ReactNode {
+  const every = { label: t("Every", "每隔"), placeholder: "30s, 5m, 1h30m", required: true };
+  switch (kind) {
+    case "cron":
+      return <Cron bind={bind} />;
+    case "every":
+      return (
+        <>
+          <Text {...every} {...bind("every")} />
+          <Count
+            label={t("Repeats after the first", "首次之后重复次数")}
+            placeholder={t("For ever", "不限")}
+            min={0}
+            {...bind("repeat")}
+          />
+        </>
+      );
+    case "daily": {
+      const inner = binder(bind("daily").value!, bind("daily").onChange);
+      return (
+        <>
+          <Text label={t("From", "从")} required {...inner("from")} />
+          <Text label={t("To", "到")} required {...inner("to")} />
+          <Text {...every} {...inner("every")} />
+          <List label={t("On days", "星期")} placeholder="MON, WED" {...inner("days")} />
+        </>
+      );
+    }
+    case "calendarInterval": {
+      const inner = binder(bind("calendarInterval").value!, bind("calendarInterval").onChange);
+      return (
+        <>
+          <Count label={every.label} required min={1} {...inner("every")} />
+          <Select label={t("Unit", "单位")} options={MODEL.INTERVAL_UNITS} {...inner("unit")} />
+        </>
+      );
+    }
+    case "at":
+      return <Text label={t("At", "时间")} required {...bind("at")} />;
+    case "delay":
+      return <Text {...every} label={t("Delay", "延迟")} {...bind("delay")} />;
+    case "dependsOn":
+      return <Upstreams bind={bind} group={group} />;
+  }
+}

@@ -1,0 +1,267 @@
+/** The draft is the whole definition, and each field changes only its own key, so what the form does not show is kept. */
+import { useQuery } from "@tanstack/react-query";
+import { type ReactNode, useState } from "react";
+import type { JobInput } from "../../src/model/job.js";
+import { ApiError, call } from "../app/api.js";
+import { type Job, type JobKey, MODEL, type Trigger } from "../app/model.js";
+import { identity, may, useChange, useRead } from "../app/queries.js";
+import { go, jobHref } from "../app/route.js";
+import { jobLabel, t } from "../app/words.js";
+import { Dialog, Opener } from "../ui/actions.js";
+import { Check, Count, JsonField, Select, Text } from "../ui/fields.js";
+import { useGroupNames } from "../ui/filters.js";
+import { Loaded, Notice, Page, Problem, Section } from "../ui/page.js";
+import { type Bound, binder } from "./editor-binding.js";
+import { newTrigger, TriggerEditor } from "./editor-trigger.js";
+
+function draftOf(stored: Job | undefined, copy: boolean): JobInput {
+  if (!stored) return { group: identity().groups?.[0], name: "", triggers: [newTrigger()] };
+  const { status: _status, ...definition } = stored;
+  return copy ? { ...definition, name: `${stored.name}-copy`, task: stored.task ?? stored.name } : definition;
+}
+
+/** `stored` is the job as it was when the form opened; undefined for a new one. */
+async function save(draft: JobInput, stored: Job | undefined, force: boolean): Promise<void> {
+  const key = { group: draft.group ?? "default", name: draft.name };
+  if (stored && (key.group !== stored.group || key.name !== stored.name)) {
+    throw new ApiError("invalid", t("A job cannot be renamed; copy it instead.", "作业不能重命名，请改用复制。"));
+  }
+  if (stored && (await call("jobs.get", key)).status.version !== stored.status.version) {
+    const message = t(
+      "Someone has changed this job since you opened it. Reload to see their change.",
+      "打开之后，该作业已被他人修改。请刷新页面查看。",
+    );
+    throw new ApiError("conflict", message);
+  }
+  const [put] = await call("jobs.put", { jobs: [draft], ifAbsent: !stored, force });
+  if (!stored && put!.outcome !== "created") {
+    throw new ApiError("conflict", t(`There is already a job ${jobLabel(key)}.`, `作业 ${jobLabel(key)} 已存在。`));
+  }
+  go(jobHref(key));
+}
+
+function What({ draft, bind, isNew }: { draft: JobInput; bind: Bound<JobInput>; isNew: boolean }): ReactNode {
+  const executors = useRead("executors.list", {}, "slow").data;
+  const groups = useGroupNames();
+  const tasks = executors?.filter((each) => each.pool === (draft.executor ?? "default")).flatMap((each) => each.tasks);
+  const task = draft.task ?? draft.name;
+  const absent = task && tasks && !tasks.includes(task);
+  return (
+    <Section title={t("What", "做什么")}>
+      <div className="form">
+        <Text label={t("Name", "名称")} required readOnly={!isNew} {...bind("name")} />
+        <Text
+          label={t("Group", "分组")}
+          placeholder="default"
+          readOnly={!isNew}
+          suggestions={groups}
+          {...bind("group")}
+        />
+        <Text
+          label={t("Pool", "执行器池")}
+          placeholder="default"
+          suggestions={executors?.flatMap((each) => each.pool ?? [])}
+          {...bind("executor")}
+        />
+        <Text
+          label={t("Task", "任务")}
+          placeholder={draft.name || t("The job's name", "与作业同名")}
+          hint={absent ? t("No executor in this pool has it now.", "该池中目前没有执行器提供它。") : undefined}
+          suggestions={tasks}
+          {...bind("task")}
+        />
+      </div>
+      <div className="form halves">
+        <Text label={t("Description", "描述")} {...bind("description")} />
+        <JsonField label={t("Data (JSON)", "数据（JSON）")} rows={1} {...bind("data")} />
+      </div>
+    </Section>
+  );
+}
+
+function How({ bind }: { bind: Bound<JobInput> }): ReactNode {
+  const [route, overlap, retry] = [bind("route"), bind("overlap"), bind("retry")];
+  const overlaps = {
+    wait: t("Wait for it", "等待其结束"),
+    skip: t("Skip the new run", "跳过新的运行"),
+    replace: t("Replace it", "取代它"),
+    allow: t("Run beside it", "同时运行"),
+  };
+  return (
+    <Section title={t("How", "如何运行")}>
+      <div className="form">
+        <Select
+          label={t("If a run is still going", "上次运行未结束时")}
+          options={overlaps}
+          {...overlap}
+          value={overlap.value ?? "wait"}
+        />
+        <Select label={t("Route", "路由")} options={MODEL.ROUTES} {...route} value={route.value ?? "round-robin"} />
+        <Text label={t("Timeout", "超时")} placeholder={t("None; or 10m", "无；例如 10m")} {...bind("timeout")} />
+        <Text
+          label={t("Alert if no success within", "多久未成功则告警")}
+          placeholder={t("Never; or 25h", "从不；例如 25h")}
+          {...bind("succeedWithin")}
+        />
+        <Count
+          label={t("Attempts in all", "最多尝试次数")}
+          placeholder="1"
+          min={1}
+          error={retry.error}
+          value={retry.value?.maxAttempts}
+          onChange={(maxAttempts) => retry.onChange({ ...retry.value, maxAttempts: maxAttempts! })}
+        />
+        {(["backoff", "maxBackoff"] as const).map((key) => (
+          <Text
+            key={key}
+            label={key === "backoff" ? t("First wait between them", "首次重试间隔") : t("Longest wait", "最长重试间隔")}
+            value={retry.value?.[key]}
+            onChange={(text) => retry.onChange({ ...retry.value!, [key]: text })}
+          />
+        ))}
+      </div>
+      <Check
+        label={t("Run again if its executor dies in the middle", "执行器中途终止时重新运行")}
+        {...bind("recover")}
+      />
+    </Section>
+  );
+}
+
+function AsJson({
+  draft,
+  onApply,
+  onClose,
+}: {
+  draft: JobInput;
+  onApply: (draft: JobInput) => void;
+  onClose: () => void;
+}): ReactNode {
+  const [value, setValue] = useState<unknown>(draft);
+  const apply = async (): Promise<void> => {
+    const { name, triggers = [] } = (value ?? {}) as JobInput;
+    if (typeof name !== "string" || !Array.isArray(triggers)) {
+      throw new Error(t("It needs a name, and its triggers must be a list.", "必须有 name，且 triggers 必须是列表。"));
+    }
+    for (const definition of triggers) await call("triggers.preview", { definition });
+    onApply(value as JobInput);
+  };
+  return (
+    <Dialog title={t("The whole definition", "完整定义")} verb={t("Use this", "采用")} run={apply} onClose={onClose}>
+      <JsonField label="JSON" rows={16} value={value} onChange={setValue} />
+    </Dialog>
+  );
+}
+
+function Form({ stored, copy }: { stored?: Job; copy: boolean }): ReactNode {
+  const [draft, setDraft] = useState(() => draftOf(stored, copy));
+  const [force, setForce] = useState(false);
+  // Fields that keep their own text are made afresh when the draft changes under them.
+  const [generation, setGeneration] = useState(0);
+  const replace = (next: JobInput): void => {
+    setDraft(next);
+    setGeneration(generation + 1);
+  };
+  const edited = copy ? undefined : stored;
+  const source = edited?.status.source;
+  const saving = useChange(() => {
+    const retry = Object.values(draft.retry ?? {}).some((value) => value !== undefined) ? draft.retry : undefined;
+    return save({ ...draft, retry }, edited, force);
+  });
+  const issues = saving.error?.issues.map(({ path, message }) => ({ path: path.slice(2), message }));
+  const bind = binder(draft, setDraft, issues);
+  const triggers = (draft.triggers ?? []) as Trigger[];
+
+  return (
+    <div className="editor">
+      <form
+        key={generation}
+        id="job"
+        onSubmit={(event) => {
+          event.preventDefault();
+          saving.mutate();
+        }}
+      >
+        {source && (
+          <Notice tone="warn">
+            <p>
+              {t(
+                `This job belongs to the source "${source}", such as a jobs file or a task's own declaration, and is best changed there. Saving here takes it over: that source will no longer change it unless forced.`,
+                `该作业属于来源“${source}”（如作业文件或任务自身的声明），最好在那里修改。在此保存会接管它：除非强制，该来源将不再能修改它。`,
+              )}
+            </p>
+            <Check label={t("Take it over", "接管它")} required value={force} onChange={setForce} />
+          </Notice>
+        )}
+        <What draft={draft} bind={bind} isNew={!edited} />
+        <Section
+          title={t("When", "何时运行")}
+          aside={
+            <button type="button" onClick={() => setDraft({ ...draft, triggers: [...triggers, newTrigger()] })}>
+              {t("Add a trigger", "添加触发器")}
+            </button>
+          }
+        >
+          {triggers.length === 0 && (
+            <p className="faint">{t("With no trigger it runs only by hand.", "没有触发器时只能手动运行。")}</p>
+          )}
+          {triggers.map((trigger, i) => (
+            <TriggerEditor
+              key={i}
+              trigger={trigger}
+              group={draft.group ?? "default"}
+              onChange={(next) => setDraft({ ...draft, triggers: triggers.with(i, next) })}
+              onRemove={() => replace({ ...draft, triggers: triggers.toSpliced(i, 1) })}
+            />
+          ))}
+        </Section>
+        <How bind={bind} />
+      </form>
+      <footer>
+        <Problem error={saving.error} />
+        <div className="actions">
+          <button form="job" className="primary" disabled={saving.isPending}>
+            {edited ? t("Save", "保存") : t("Create", "创建")}
+          </button>
+          <a className="button" href={stored ? jobHref(stored) : "#/jobs"}>
+            {t("Discard", "放弃")}
+          </a>
+          <Opener
+            needs="jobs.put"
+            look="quiet"
+            dialog={(onClose) => <AsJson draft={draft} onApply={replace} onClose={onClose} />}
+          >
+            {t("Edit as JSON", "以 JSON 编辑")}
+          </Opener>
+        </div>
+      </footer>
+    </div>
+  );
+}
+
+function StoredForm({ from, copy }: { from: JobKey; copy: boolean }): ReactNode {
+  // Read once, and never from the cache: the version that the draft rests on must not move.
+  const query = useQuery({
+    queryKey: ["editing", from],
+    queryFn: () => call("jobs.get", from),
+    staleTime: "static",
+    gcTime: 0,
+  });
+  return <Loaded query={query}>{(stored) => <Form stored={stored} copy={copy} />}</Loaded>;
+}
+
+export function Editor({ from, copy = false }: { from?: JobKey; copy?: boolean }): ReactNode {
+  const form = from ? <StoredForm from={from} copy={copy} /> : <Form copy={false} />;
+  return (
+    <Page
+      title={from && !copy ? t("Edit ", "编辑 ") + jobLabel(from) : t("New job", "新建作业")}
+      above={<a href="#/jobs">{t("Jobs", "作业")}</a>}
+    >
+      {may("jobs.put") ? (
+        form
+      ) : (
+        <Notice tone="warn">{t("This token may not change jobs.", "该令牌无权修改作业。")}</Notice>
+      )}
+    </Page>
+  );
+}

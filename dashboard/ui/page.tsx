@@ -1,0 +1,102 @@
+/** The parts that every page is built from. */
+import type { UseQueryResult } from "@tanstack/react-query";
+import { type ReactNode, useEffect, useRef } from "react";
+import { t, type Tone } from "../app/words.js";
+
+interface PageProps {
+  title: string;
+  above?: ReactNode;
+  lead?: ReactNode;
+  actions?: ReactNode;
+  children: ReactNode;
+}
+
+export function Page({ title, above, lead, actions, children }: PageProps): ReactNode {
+  const heading = useRef<HTMLHeadingElement>(null);
+  // As after a real page load, the keyboard and a screen reader start from the heading.
+  useEffect(() => {
+    heading.current!.focus({ preventScroll: true });
+    scrollTo(0, 0);
+  }, []);
+  useEffect(() => void (document.title = `${title} · Carillon`), [title]);
+  return (
+    <>
+      <header className="page-head">
+        <div>
+          {above && <div className="above">{above}</div>}
+          <h1 ref={heading} tabIndex={-1}>
+            {title}
+          </h1>
+          {lead && <div className="lead">{lead}</div>}
+        </div>
+        <div className="actions">{actions}</div>
+      </header>
+      {children}
+    </>
+  );
+}
+
+export function Section(props: { title: string; aside?: ReactNode; children: ReactNode }): ReactNode {
+  return (
+    <section aria-label={props.title}>
+      <header>
+        <h2>{props.title}</h2>
+        <div className="actions">{props.aside}</div>
+      </header>
+      {props.children}
+    </section>
+  );
+}
+
+export function Notice({ tone, children }: { tone: Tone; children: ReactNode }): ReactNode {
+  return (
+    <div className={`notice ${tone}`} role={tone === "bad" ? "alert" : undefined}>
+      {children}
+    </div>
+  );
+}
+
+export function Problem({ error }: { error: Error | null }): ReactNode {
+  return error && <Notice tone="bad">{error.message}</Notice>;
+}
+
+export function Empty({ children }: { children: ReactNode }): ReactNode {
+  return <div className="empty">{children}</div>;
+}
+
+/** When a refresh fails, the last answer stays under the reason. */
+export function Loaded<T>({
+  query,
+  children,
+}: {
+  query: UseQueryResult<T>;
+  children: (data: T) => ReactNode;
+}): ReactNode {
+  return (
+    <>
+      <Problem error={query.error} />
+      {query.data !== undefined && children(query.data)}
+      {query.isLoading && (
+        <p className="loading" aria-busy>
+          {t("Loading…", "加载中…")}
+        </p>
+      )}
+    </>
+  );
+}
+
+/** Those with no value are left out. */
+export function Facts({ of }: { of: [label: string, value: ReactNode][] }): ReactNode {
+  return (
+    <dl className="facts">
+      {of
+        .filter(([, value]) => Boolean(value))
+        .map(([label, value]) => (
+          <div key={label}>
+            <dt>{label}</dt>
+            <dd>{value}</dd>
+          </div>
+        ))}
+    </dl>
+  );
+}

@@ -1,0 +1,73 @@
+import { join } from "node:path";
+import { type Browser, type BrowserContextOptions, chromium, type Page } from "playwright-core";
+import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
+import type { Scheduler } from "../../src/index.js";
+import { programPath } from "../support/programs.js";
+
+const QUIET = [
+  "--disable-background-networking",
+  "--disable-component-update",
+  "--disable-sync",
+  "--no-first-run",
+  "--disable-quic",
+];
+
+/**
+ * One browser for a suite. Every page opened through it fails its test if it asks for anything but the scheduler,
+ * throws, breaks the Content-Security-Policy or opens an alert box.
+ */
+export function useBrowser() {
+  let browser: Browser;
+  beforeAll(
+    async () => void (browser = await chromium.launch({ executablePath: programPath("chromium"), args: QUIET })),
+  );
+  afterAll(() => browser?.close());
+
+  return async function open(
+    scheduler: Scheduler,
+    secret?: string,
+    options: BrowserContextOptions = {},
+  ): Promise<Page> {
+    const context = await browser.newContext({
+      viewport: { width: 1360, height: 860 },
+      locale: "en-GB",
+      timezoneId: "Europe/Berlin",
+      ...options,
+    });
+    const faults: string[] = [];
+    onTestFinished(async () => {
+      await context.close();
+      expect(faults).toEqual([]);
+    });
+    await context.route(
+      (url) => url.origin !== scheduler.url,
+      (route) => (faults.push(`requested ${route.request().url()}`), route.abort()),
+    );
+    const page = await context.newPage();
+    page.setDefaultTimeout(45_000);
+    page.on("pageerror", (error) => faults.push(error.message));
+    page.on("dialog", (dialog) => void (faults.push(`opened a box: ${dialog.message()}`), dialog.dismiss()));
+    page.on("console", (line) => line.text().includes("Content Security Policy") && faults.push(line.text()));
+    await page.goto(`${scheduler.url}/${secret ? `#token=${secret}` : ""}`);
+    if (secret) await page.getByRole("navigation").waitFor();
+    return page;
+  };
+}
+
+export async function tokenOf(scheduler: Scheduler, role: "viewer" | "operator" | "admin", groups?: string[]) {
+  return (await scheduler.tokens.create({ name: "on-call", role, groups })).secret;
+}
+
+export const visit = (page: Page, path: string) => page.goto(new URL(`/#${path}`, page.url()).href);
+export const click = (page: Page, name: string) => page.getByRole("button", { name, exact: true }).last().click();
+export const field = (page: Page, label: string) => page.getByLabel(label, { exact: true });
+export const shows = (page: Page, text: string | RegExp) =>
+  page.getByText(text).filter({ visible: true }).first().waitFor();
+
+/** With CARILLON_TEST_SCREENSHOTS set to a folder, saves the page there. */
+export async function photograph(page: Page, name: string, fullPage = true) {
+  const folder = process.env.CARILLON_TEST_SCREENSHOTS;
+  if (!folder) return;
+  await page.waitForTimeout(400);
+  await page.screenshot({ path: join(folder, `${name}.png`), fullPage });
+}
