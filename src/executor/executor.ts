@@ -294,6 +294,7 @@ export class Executor {
     await this.until(() => this.ledger.unacknowledged === 0, DELIVERY_TIMEOUT);
     const count = this.ledger.unacknowledged;
     if (count > 0) logger.warn({ count }, `Exiting with ${count} results that no scheduler has acknowledged`);
+    else for (const link of this.links) link.send({ type: "goodbye" });
     this.close();
   }
 

@@ -137,4 +137,6 @@ export type ExecutorMessage =
     }
   /** Only for attempts that outlast a moment: quick tasks cost one result and nothing else. */
   | { type: "updates"; updates: Update[] }
-  | { type: "results"; results: Result[] };
+  | { type: "results"; results: Result[] }
+  /** The last message, if every result is acknowledged: what it is still thought to have never started, and never will. */
+  | { type: "goodbye" };

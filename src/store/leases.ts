@@ -3,7 +3,7 @@ import sql from "sql-template-tag";
 import { sendChanges } from "./changes.js";
 import type { Database } from "./database.js";
 import type { Session } from "./session.js";
-import { leases, type ShardRow, shards } from "./tables.js";
+import { leases, type NodeRow, type ShardRow, shards } from "./tables.js";
 
 export interface Lease {
   node: string;
@@ -18,31 +18,28 @@ export async function holdLease(tx: Session, { node, term }: Lease): Promise<voi
   if (held.length === 0) throw new Error("the lease has ended, as this node was silent for too long");
 }
 
-/**
- * Starts a new term. It waits for any transaction of the last one, so whatever that did is visible afterwards, and
- * raises the epochs of the shards that the node still has above `floor`.
- */
-export async function takeLease(db: Database, lease: Lease, floor: number): Promise<void> {
+/** Starts a new term. It waits for any transaction of the last one, so whatever that did is visible afterwards. */
+export async function takeLease(db: Database, lease: Lease): Promise<void> {
   await db.transaction(async (tx) => {
     // A lease without a node's row would never expire.
     const alive = await tx.one(sql`SELECT id FROM {nodes} WHERE id = ${lease.node} ${tx.dialect.forShare}`);
     if (!alive) throw new Error("this node has no heartbeat in the store yet");
     await tx.insert(leases, [lease], { greatest: ["term"] });
-    const own = await tx.all<ShardRow>(sql`SELECT * FROM {shards} WHERE owner = ${lease.node} ORDER BY id`);
-    const raised = own.map((row) => ({ ...row, old_epoch: row.epoch, epoch: Math.max(row.epoch, floor) + 1 }));
-    await tx.update(shards, raised, { set: ["epoch"], expect: ["epoch"] });
   });
 }
 
-/** Removes a node and its lease, unless it has beaten since `beat`. Its shards are then free to take. */
-export async function expireNode(db: Database, node: string, beat: number): Promise<void> {
-  const stillSilent = await db.one(sql`SELECT id FROM {nodes} WHERE id = ${node} AND beat = ${beat}`);
-  if (!stillSilent) return;
-  // If it froze in a transaction, that holds its lease's row.
-  await db.driver.endSessions(db.runner, node);
-  await db.transaction(async (tx) => {
-    if (await tx.run(sql`DELETE FROM {nodes} WHERE id = ${node} AND beat = ${beat}`)) await tx.delete(leases, [node]);
-  });
+/** Removes nodes and their leases, except any that has beaten again. Their shards are then free to take. */
+export async function expireNodes(db: Database, silent: Pick<NodeRow, "id" | "beat">[]): Promise<void> {
+  // One that froze in a transaction holds its lease's row, and perhaps another's, so all are ended before any is removed.
+  for (const { id, beat } of silent) {
+    const stillSilent = await db.one(sql`SELECT id FROM {nodes} WHERE id = ${id} AND beat = ${beat}`);
+    if (stillSilent) await db.driver.endSessions(db.runner, id);
+  }
+  for (const { id, beat } of silent) {
+    await db.transaction(async (tx) => {
+      if (await tx.run(sql`DELETE FROM {nodes} WHERE id = ${id} AND beat = ${beat}`)) await tx.delete(leases, [id]);
+    });
+  }
 }
 
 /** A shard whose owner has no lease is given as having none. */
@@ -56,13 +53,19 @@ export async function readLeaseHolders(session: Session): Promise<Set<string>> {
   return new Set((await session.all<{ node: string }>(sql`SELECT node FROM {leases}`)).map((row) => row.node));
 }
 
-/** Gives each shard, if it is still at the epoch that was read, to its new owner, whose next poll finds out. */
-export async function moveShards(tx: Session, moves: ShardRow[]): Promise<void> {
-  const raised = moves.map((row) => ({ ...row, old_epoch: row.epoch, epoch: row.epoch + 1 }));
+/**
+ * Gives each shard, if it is still at the epoch that was read, to its new owner, whose next poll finds out. Resolves to
+ * the rows as it tried to write them, with epochs above `floor`.
+ */
+export async function moveShards(tx: Session, moves: ShardRow[], floor = 0): Promise<ShardRow[]> {
+  const raised = moves
+    .map((row) => ({ ...row, old_epoch: row.epoch, epoch: Math.max(row.epoch, floor) + 1 }))
+    .sort((a, b) => a.id - b.id);
   await tx.update(shards, raised, { set: ["owner", "epoch"], expect: ["epoch"] });
   const firstOfEach = new Map(moves.filter((move) => move.owner !== null).map((move) => [move.owner, move.id]));
   await sendChanges(
     tx,
     [...firstOfEach.values()].map((shard) => [shard, { type: "shard" }]),
   );
+  return raised;
 }

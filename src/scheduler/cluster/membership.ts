@@ -41,7 +41,7 @@ export class Membership {
   /** As stored, where any node's API can change it. */
   standby: boolean;
   private readonly db: Database;
-  private readonly startedAt: number;
+  private startedAt = 0;
   private loop: Loop | undefined;
   private beats = 0;
   private lastSeen: number | undefined;
@@ -49,7 +49,6 @@ export class Membership {
   constructor(private readonly options: MembershipOptions) {
     this.db = options.db.separate({ size: 1, deadline: 3000 });
     this.standby = options.standby;
-    this.startedAt = options.clock.now();
   }
 
   get inTouch(): boolean {
@@ -65,6 +64,12 @@ export class Membership {
   }
 
   async start(): Promise<void> {
+    // No time is written before the clock follows the store's.
+    const { clock } = this.options;
+    const sent = performance.now();
+    const reading = await this.db.one<{ clock: number }>(sql`SELECT ${this.db.dialect.now} AS clock`);
+    clock.observe?.(reading!.clock, sent, performance.now());
+    this.startedAt = clock.now();
     await this.beat();
     this.loop = new Loop({
       duty: "reach the store",

@@ -1,7 +1,7 @@
 import sql from "sql-template-tag";
 import type { Database } from "../../store/database.js";
 import {
-  expireNode,
+  expireNodes,
   holdLease,
   type Lease,
   moveShards,
@@ -16,13 +16,19 @@ import type { Membership } from "./membership.js";
 
 export interface Share {
   own: ShardRow[];
-  /** Some shard has no owner yet, so it is worth looking again soon. */
+  /** Some shard is not being fired yet, so it is worth looking again soon. */
   unsettled: boolean;
 }
 
 /** A node's lease, and its part in spreading the shards evenly. Used only between batches. */
 export class Ownership {
   lease: Lease;
+  /**
+   * The epochs that this node has written in this term. It fires a shard only at such an epoch: any other may have been
+   * read, as having no owner, by a node that is about to take it.
+   */
+  private readonly accepted = new Map<number, number>();
+  private epochFloor = 0;
 
   constructor(
     private readonly db: Database,
@@ -37,24 +43,31 @@ export class Ownership {
     // The last term's connection may have broken in a way that the server has not noticed.
     if (term > 0) await control.driver.endSessions(control.runner, node);
     this.lease = { node, term: term + 1 };
-    await takeLease(this.db, this.lease, epochFloor);
+    this.accepted.clear();
+    this.epochFloor = epochFloor;
+    await takeLease(this.db, this.lease);
   }
 
   async balance(state: "active" | "standby"): Promise<Share> {
     const { db, lease } = this;
-    for (const { row } of this.membership.expired) await expireNode(db, row.id, row.beat);
+    const silent = this.membership.expired.map(({ row }) => row);
+    await expireNodes(db, silent);
     let shards = await readShards(db);
+    const isOffered = ({ id, owner, epoch }: ShardRow): boolean =>
+      owner === lease.node && this.accepted.get(id) !== epoch;
     const moves = planMoves(shards, await this.members(state), lease.node);
+    moves.push(...shards.filter((shard) => isOffered(shard) && !moves.some(({ id }) => id === shard.id)));
     if (moves.length > 0) {
-      await db.transaction(async (tx) => {
+      const written = await db.transaction(async (tx) => {
         await holdLease(tx, lease);
-        await moveShards(tx, moves);
+        return moveShards(tx, moves, this.epochFloor);
       });
+      for (const { id, owner, epoch } of written) if (owner === lease.node) this.accepted.set(id, epoch);
       shards = await readShards(db);
     }
     return {
-      own: shards.filter(({ owner }) => owner === lease.node),
-      unsettled: shards.some(({ owner }) => owner === null),
+      own: shards.filter((shard) => shard.owner === lease.node && !isOffered(shard)),
+      unsettled: shards.some((shard) => shard.owner === null || isOffered(shard)),
     };
   }
 

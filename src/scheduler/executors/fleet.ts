@@ -148,6 +148,11 @@ export class Fleet {
         return this.listener?.heard(peer, message);
       case "claimed":
         return this.listener?.heard(peer, validate(claimedSchema, message));
+      case "goodbye":
+        peer.departed = true;
+        peer.channel?.close("it has stopped");
+        this.unlink(peer, "it has stopped");
+        return this.listener?.died(peer);
       default:
       // Types that a later version adds are passed over.
     }

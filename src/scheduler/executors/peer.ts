@@ -19,6 +19,8 @@ export class Peer {
   relayed = false;
   everLinked = false;
   draining = false;
+  /** It has said goodbye, so none of the runs that still name it has started. */
+  departed = false;
   /** Its link stands but it has said nothing for a while. It is alive, yet gets no new work. */
   unresponsive = false;
   /** Watched milliseconds since it last spoke. */

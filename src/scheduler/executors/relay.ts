@@ -18,7 +18,7 @@ export interface RelayOptions {
   self: string;
   logger: Logger;
   /** The other nodes, and whether each has an executor in its process. */
-  nodes(): Map<string, boolean>;
+  nodes: () => Map<string, boolean>;
   /** Takes this node's end of a link to another node's executor. */
   onExecutor(channel: Channel): void;
   /** Takes the executor's end of a link that another node opened, if this process has an executor. */
@@ -48,10 +48,26 @@ export class Relay {
   async stop(): Promise<void> {
     await this.loop.stop();
     for (const id of this.links.keys()) this.close(id, "the scheduler has stopped");
+    // The executor's last words may be here. Without them the others still find out that this node is gone.
+    await this.send().catch(() => {});
   }
 
   private async pass(): Promise<number> {
-    const nodes = this.options.nodes();
+    const { nodes, onNode } = this.options;
+    let rest = 300;
+    try {
+      if (this.links.size + this.outbox.length > 0 || (onNode && nodes().size > 0)) rest = await this.exchange();
+    } catch (error) {
+      // Closings are kept until they get through: a node's end of a link may have nothing to say, and so never ask.
+      this.outbox = this.outbox.filter(({ body }) => body === null);
+      for (const id of this.links.keys()) this.close(id, messageOf(error));
+      throw error;
+    }
+    this.follow(nodes());
+    return rest;
+  }
+
+  private follow(nodes: Map<string, boolean>): void {
     for (const [id, link] of this.links) if (!nodes.has(link.node)) this.close(id, "its node is gone");
     for (const [node, hasExecutor] of nodes) {
       if (!hasExecutor || [...this.links.values()].some((link) => link.outgoing && link.node === node)) continue;
@@ -59,19 +75,17 @@ export class Relay {
       this.post(node, id, OPEN);
       this.options.onExecutor(this.open(id, { node, outgoing: true }));
     }
-    if (this.links.size + this.outbox.length === 0 && !(this.options.onNode && nodes.size > 0)) return 300;
-    try {
-      return await this.exchange();
-    } catch (error) {
-      this.outbox = [];
-      for (const id of this.links.keys()) this.close(id, messageOf(error));
-      throw error;
-    }
+  }
+
+  private async send(): Promise<void> {
+    const rows = [...this.outbox];
+    await this.options.db.insert(mail, rows);
+    this.outbox.splice(0, rows.length);
   }
 
   private async exchange(): Promise<number> {
     const { db, self, onNode } = this.options;
-    await db.insert(mail, this.outbox.splice(0));
+    await this.send();
     const rows = await db.all<RowOf<typeof mail>>(
       sql`SELECT * FROM {mail} WHERE recipient = ${self} ORDER BY id LIMIT 200`,
     );

@@ -160,10 +160,11 @@ export function loseRuns(term: Term, peer: Peer): void {
     name: "ExecutorLost",
     message: `The executor ${peer.label || peer.id} was lost before it gave a result`,
   };
+  const outcome = peer.departed ? "returned" : "lost";
   for (const run of [...term.cache.runs.values()].filter((each) => each.slot === peer)) {
     const { id, shard, fence } = run.row;
     const ranFor = term.now - (run.sentAt || run.dueAt);
-    endAttempt(term, run, { id, shard, fence: fence!, outcome: "lost", ranFor, error }, term.now);
+    endAttempt(term, run, { id, shard, fence: fence!, outcome, ranFor, error }, term.now);
   }
 }
 

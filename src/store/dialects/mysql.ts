@@ -97,7 +97,8 @@ function createPool(url: string, { size, owner }: PoolOptions): Pool {
     trace: false,
   });
   pool.pool.on("connection", (connection) => {
-    const lock = owner ? [mysql.format("DO GET_LOCK(?, 0)", [sessionLock(owner)])] : [];
+    // It waits, because the session that this one replaces may have been killed only a moment ago.
+    const lock = owner ? [mysql.format("DO GET_LOCK(?, 2)", [sessionLock(owner)])] : [];
     // Queued ahead of the connection's first statement, which must not run if these fail.
     for (const text of [...SESSION, ...lock]) connection.query(text, (error) => error && connection.destroy());
   });

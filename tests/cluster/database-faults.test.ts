@@ -1,0 +1,145 @@
+import { describe, vi } from "vitest";
+import { query, startMariaDb, startMySql, startPgBouncer, startPostgres } from "../support/servers/index.js";
+import { describeEachStore, describeWith, type StoreKind } from "../support/stores.js";
+import { type Cluster, it, outlastVerdicts, SERVERS, tickers } from "./kit.js";
+import { startReplica } from "./replica.js";
+
+const STARTERS: Partial<Record<StoreKind, typeof startPostgres>> = {
+  postgres: startPostgres,
+  mariadb: startMariaDb,
+  mysql: startMySql,
+};
+
+const jobs = tickers(4);
+const isCommit = (chunk: Buffer) => chunk.includes("COMMIT");
+
+/** Two nodes and an executor, with jobs firing and a run under way in every shard. */
+async function busyCluster(c: Cluster) {
+  const a = await c.node({}, { breakable: ["store"] });
+  const b = await c.node({}, { breakable: ["store"] });
+  await c.executor("e", { scheduler: a.url });
+  await c.balanced(b, 2);
+  await c.linked(b, 2);
+  await b.jobs.put(jobs);
+  const held = await c.holdEveryShard(b);
+  const carriesOn = async () => {
+    await c.keepFiring(jobs);
+    c.open("gate");
+    await c.succeedOnce(b, held);
+    await c.firedEachInstantOnce(b, jobs);
+  };
+  return { a, b, held, carriesOn };
+}
+
+/** Leaves the node's next transaction open on the server, with its locks, while `b` takes everything over. */
+async function vanishMidTransaction(c: Cluster) {
+  const { a, b, carriesOn } = await busyCluster(c);
+  // The delay keeps the COMMIT in the proxy for long enough to be held back.
+  a.toStore.delay(5);
+  const vanished = new Promise<void>((resolve) => {
+    void a.toStore.cutAfter((chunk) => {
+      if (isCommit(chunk)) resolve(a.toStore.blackHole());
+      return false;
+    });
+  });
+  await b.runs.schedule("work", Array(120).fill({}));
+  await vanished;
+  await c.balanced(b, 1);
+  await c.keepFiring(jobs);
+  a.toStore.heal();
+  await c.balanced(b, 2);
+  await carriesOn();
+}
+
+describe.concurrent("faults", () => {
+  describeEachStore(
+    "of the database",
+    (store) => {
+      it("fire once, and block nothing, when the outcome of commits is unknown", async ({ c }) => {
+        c.store = await store.freshUrl();
+        const { a, b, carriesOn } = await busyCluster(c);
+        for (let round = 0; round < 3; round++) {
+          await Promise.race([a.toStore.cutAfter(isCommit), b.toStore.cutAfter(isCommit)]);
+          await c.keepFiring(jobs, 1);
+        }
+        a.toStore.heal();
+        b.toStore.heal();
+        await carriesOn();
+      });
+
+      it("let others take over from a node that vanishes in a transaction, and let it return", async ({ c }) => {
+        c.store = await store.freshUrl();
+        await vanishMidTransaction(c);
+      });
+
+      it("make nodes unready in a long outage, restart nothing, and lose no result", async ({ c, expect }) => {
+        const server = await c.server(STARTERS[store.kind]!());
+        c.store = await server.createDatabase();
+        const { a, b, carriesOn } = await busyCluster(c);
+        const ending = await c.holdEveryShard(b, "ends in the outage");
+        const unready = () => [a, b].map(({ node }) => node.whyUnready);
+
+        await server.crash();
+        await expect.poll(unready).toEqual(Array(2).fill("the store cannot be reached"));
+        c.open("ends in the outage");
+        await outlastVerdicts();
+        await server.start();
+        await expect.poll(unready).toEqual([undefined, undefined]);
+        await c.balanced(b, 2);
+        await c.succeedOnce(b, ending);
+        await carriesOn();
+      });
+    },
+    SERVERS,
+  );
+
+  describeWith(["postgres", "pgbouncer"], "through PgBouncer in transaction mode", () => {
+    it("leave a cluster working, takeover included", async ({ c }) => {
+      const postgres = await c.server(startPostgres());
+      const bouncer = await c.server(startPgBouncer(postgres, { settings: { default_pool_size: 4 } }));
+      c.store = await bouncer.createDatabase();
+      await vanishMidTransaction(c);
+    });
+  });
+
+  describeWith(["postgres"], "of the primary", () => {
+    it("are outlasted by a failover to a promoted replica", async ({ c, expect }) => {
+      const primary = await c.server(startPostgres());
+      c.store = await primary.createDatabase();
+      const replica = await c.server(startReplica(primary));
+      const { a, b, carriesOn } = await busyCluster(c);
+      await primary.crash();
+      // Until it is promoted, the replica answers but refuses every write.
+      for (const { toStore } of [a, b]) toStore.retarget(replica.port);
+      await expect.poll(() => c.logged.some((line) => line.includes("read-only transaction"))).toBe(true);
+      await expect.poll(() => [a, b].every(({ node }) => node.whyUnready)).toBe(true);
+      await query(replica.url, "SELECT pg_promote()");
+      await c.balanced(b, 2);
+      await carriesOn();
+    });
+  });
+});
+
+describeEachStore(
+  "a wrong host clock",
+  (store) => {
+    it("causes no long sleep and no repeat when it is set back and then corrected", async ({ c, expect }) => {
+      c.store = await store.freshUrl();
+      const trueNow = Date.now;
+      const began = trueNow();
+      let error = -3_600_000;
+      const clock = vi.spyOn(Date, "now").mockImplementation(() => trueNow() + error);
+      try {
+        const a = await c.node({ tasks: [c.work("a")] });
+        await a.jobs.put(jobs);
+        for (error of [-3_600_000, -7_200_000, 3_600_000, 0]) await c.keepFiring(jobs);
+        await c.firedEachInstantOnce(a, jobs);
+        const times = [Date.parse((await a.nodes.list())[0]!.startedAt), ...c.starts.map((start) => start.scheduled)];
+        expect(times.filter((time) => Math.abs(time - began) > 1_800_000)).toEqual([]);
+      } finally {
+        clock.mockRestore();
+      }
+    });
+  },
+  { kinds: ["postgres"] },
+);
