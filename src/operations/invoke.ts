@@ -1,8 +1,8 @@
 import { CarillonError } from "../model/errors.js";
-import { validate } from "../model/validate.js";
 import { Session } from "../store/session.js";
 import { audit } from "../store/tables.js";
 import { requireAllGroups, requireGroups, requireRole } from "./access.js";
+import { validateInput } from "./bulk-input.js";
 import type { Actor, AnyOperation, AuditEntry, Context, Services } from "./operation.js";
 
 /** Data may be private, so the audit log keeps only an input's names and switches. */
@@ -68,7 +68,7 @@ export function admit(actor: Actor, name: string, { role, scope }: Pick<AnyOpera
 export async function invoke(services: Services, call: Invocation): Promise<unknown> {
   const { name, operation, actor } = call;
   admit(actor, name, operation);
-  const input = validate(operation.input, call.input);
+  const input = await validateInput(operation.input, call.input);
   if (typeof operation.scope === "function") requireGroups(actor, operation.scope(input as never));
 
   const context = createContext(services, actor, name, input);

@@ -10,6 +10,7 @@ import { sendChanges } from "../store/changes.js";
 import { keyOf, type StoredJob } from "../store/job-records.js";
 import type { TriggerRow } from "../store/tables.js";
 import { requireAllGroups, requireGroups } from "./access.js";
+import { inBulk } from "./bulk-input.js";
 import { type DefinitionsRequest, type JobPlan, OUTCOMES } from "./definitions/plan.js";
 import { previewDefinitions, writeDefinitions } from "./definitions/write.js";
 import type { Job } from "./job-view.js";
@@ -48,7 +49,7 @@ export const putJobs = operation({
   role: "operator",
   route: "PUT /jobs",
   input: z.strictObject({
-    jobs: z.array(jobSchema).max(LIMITS.bulk),
+    jobs: inBulk(z.array(jobSchema).max(LIMITS.bulk)),
     ifAbsent: z.boolean().default(false),
     force: z.boolean().default(false),
   }),
@@ -107,7 +108,7 @@ export const applyJobs = operation({
   summary: "Make a source's jobs and calendars match these, all or none.",
   role: "operator",
   route: "POST /apply",
-  input: jobsFileSchema.extend(applyOptions),
+  input: jobsFileSchema.extend({ jobs: inBulk(jobsFileSchema.shape.jobs), ...applyOptions }),
   output: z.object({
     jobs: z.array(changeSchema),
     replanned: z.array(changeSchema).describe("Other jobs that use a calendar which changes"),

@@ -14,6 +14,7 @@ import { hashText, jobIdOfRun, SHARDS, uniqueRunId } from "../model/ids.js";
 import { runPolicyFields } from "../model/job.js";
 import { LIMITS } from "../model/limits.js";
 import { atField } from "../model/validate.js";
+import { mapPaced } from "../runtime/pacer.js";
 import { currentTrace } from "../runtime/trace.js";
 import { parseDuration } from "../schedule/duration.js";
 import { parseInstant } from "../schedule/index.js";
@@ -21,6 +22,7 @@ import { byShard, sendChanges } from "../store/changes.js";
 import { enqueue, hashKey, pendingRun } from "../store/pending-runs.js";
 import type { OpenRunRow } from "../store/tables.js";
 import { byGroup } from "./access.js";
+import { inBulk } from "./bulk-input.js";
 import { APPLICATION, type AuditEntry, operation } from "./operation.js";
 
 const oneOffSchema = z
@@ -73,7 +75,7 @@ export const scheduleRuns = operation({
   summary: "Schedule one-off runs of a task, all or none.",
   role: "operator",
   route: "POST /runs",
-  input: z.strictObject({ task: nameSchema, runs: z.array(oneOffSchema).max(LIMITS.bulk) }),
+  input: z.strictObject({ task: nameSchema, runs: inBulk(z.array(oneOffSchema).max(LIMITS.bulk)) }),
   output: z.array(scheduledSchema),
   scope: ({ runs }) => runs.map((run) => run.group),
   async args(task: TaskRef, given: (OneOff & InTransaction) | OneOff[] = {}, options?: InTransaction) {
@@ -86,21 +88,25 @@ export const scheduleRuns = operation({
   async handler({ task, runs }, context) {
     const now = context.now();
     const trace = currentTrace();
-    const rows = runs.map(({ at, in: wait, data, key, keyTtl, group, priority, ...policy }, i): OpenRunRow => {
-      const time =
-        at === undefined ? now + parseDuration(wait ?? "0s") : atField(["runs", i, "at"], () => parseInstant(at));
-      const held = key === undefined ? undefined : { text: key, hash: hashKey(group, key), ttl: parseDuration(keyTtl) };
-      const shard = (held ? hashText(held.hash) : turn++) % SHARDS;
-      const subject = { job_group: group, job_name: null, trigger_name: null, pool: policy.executor, task };
-      return pendingRun(uniqueRunId(shard, time), subject, time, {
-        origin: "one-off",
-        data,
-        policy,
-        priority,
-        key: held,
-        trace,
-      });
-    });
+    const rows = await mapPaced(
+      runs,
+      ({ at, in: wait, data, key, keyTtl, group, priority, ...policy }, i): OpenRunRow => {
+        const time =
+          at === undefined ? now + parseDuration(wait ?? "0s") : atField(["runs", i, "at"], () => parseInstant(at));
+        const held =
+          key === undefined ? undefined : { text: key, hash: hashKey(group, key), ttl: parseDuration(keyTtl) };
+        const shard = (held ? hashText(held.hash) : turn++) % SHARDS;
+        const subject = { job_group: group, job_name: null, trigger_name: null, pool: policy.executor, task };
+        return pendingRun(uniqueRunId(shard, time), subject, time, {
+          origin: "one-off",
+          data,
+          policy,
+          priority,
+          key: held,
+          trace,
+        });
+      },
+    );
 
     if (context.transaction) {
       await sendChanges(

@@ -15,3 +15,13 @@ export class Pacer {
     this.restAt = performance.now() + SLICE;
   }
 }
+
+export async function mapPaced<T, U>(items: readonly T[], map: (item: T, index: number) => U): Promise<U[]> {
+  const pacer = new Pacer();
+  const mapped: U[] = [];
+  for (const item of items) {
+    mapped.push(map(item, mapped.length));
+    if (pacer.isDue) await pacer.rest();
+  }
+  return mapped;
+}

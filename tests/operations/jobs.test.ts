@@ -115,6 +115,15 @@ describeEachStore("putting jobs", (store) => {
     expect((await s.jobs.list()).items).toEqual([]);
   });
 
+  it("names the bad job in a long list, and refuses a list past the limit", async () => {
+    const { s } = await startKit(store);
+    const jobs = Array.from({ length: 1300 }, (_, i) => ({ name: `job${i}`, timeout: i === 1234 ? "soon" : "1s" }));
+    await expect(s.jobs.put(jobs)).rejects.toThrow(/^jobs\[1234\]\.timeout: "soon" is not a duration/);
+    await expect(s.jobs.apply({ source: "file", jobs })).rejects.toThrow(/^jobs\[1234\]\.timeout/);
+    await expect(s.jobs.put(Array(LIMITS.bulk + 1).fill(jobs[0]))).rejects.toThrow(/the limit for one call is 250000/);
+    expect((await s.jobs.list()).items).toEqual([]);
+  });
+
   it("makes one job of many puts at once", async () => {
     const { s, starts } = await startKit(store);
     const jobs = ["a", "b", "c"].map((name) => ({ name, task: "work", triggers: [{ every: "10s" }] }));

@@ -8,6 +8,7 @@ import { hashText, SHARDS } from "../../model/ids.js";
 import type { ParsedJob } from "../../model/job.js";
 import { LIMITS } from "../../model/limits.js";
 import { suggest } from "../../model/validate.js";
+import { mapPaced, Pacer } from "../../runtime/pacer.js";
 import {
   calendarNames,
   definitionOf,
@@ -247,7 +248,7 @@ export async function planDefinitions(
     throw new CarillonError("forbidden", "this would delete jobs in a group that this token may not use");
   }
   const jobs = [
-    ...asked.map((job, i) => planJob(request, i, found.get(keyText(job)), planning)),
+    ...(await mapPaced(asked, (job, i) => planJob(request, i, found.get(keyText(job)), planning))),
     ...doomed.map((row) => planDeletion(row, now)),
   ];
   const edits = jobs.filter((plan) => plan.row.version !== plan.old?.version);
@@ -288,7 +289,9 @@ export async function planDefinitions(
     rewritten.flatMap(({ old }) => (old ? [old.id] : [])),
     lock,
   );
+  const pacer = new Pacer();
   for (const plan of rewritten) {
+    if (pacer.isDue) await pacer.rest();
     const { row, before, after, initial, path } = plan;
     if (row.calendars) await requireCalendars(session, plan, world);
     const paused =
