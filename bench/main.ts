@@ -7,6 +7,7 @@ import { stopServers } from "./harness/stores.js";
 import { timed } from "./harness/time.js";
 import { burst } from "./workloads/burst.js";
 import { cron } from "./workloads/cron.js";
+import { forecast } from "./workloads/forecast.js";
 import { nodes } from "./workloads/nodes.js";
 import { pages } from "./workloads/pages.js";
 import { soak } from "./workloads/soak.js";
@@ -21,6 +22,7 @@ const WORKLOADS: Record<string, (options: Options) => Promise<Target[]>> = {
   latency,
   cron,
   stored,
+  forecast,
   nodes,
   soak,
   wide,

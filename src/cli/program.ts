@@ -3,10 +3,13 @@ import { Command } from "commander";
 import { VERSION } from "../runtime/version.js";
 import { addAccessCommands } from "./access.js";
 import { addApplyCommand } from "./apply.js";
+import { addBackfillCommands } from "./backfill.js";
 import { addCalendarsCommand } from "./calendars.js";
 import { addClusterCommands } from "./cluster.js";
 import { addDevCommand } from "./dev.js";
 import { addExecutorCommand } from "./executor.js";
+import { addExplainCommand } from "./explain.js";
+import { addForecastCommand } from "./forecast.js";
 import { addImportCommand } from "./import.js";
 import { addJobsCommand } from "./jobs.js";
 import { withExamples } from "./kit/command.js";
@@ -24,6 +27,9 @@ const COMMANDS = [
   addApplyCommand,
   addJobsCommand,
   addRunsCommand,
+  addExplainCommand,
+  addForecastCommand,
+  addBackfillCommands,
   addCalendarsCommand,
   addClusterCommands,
   addAccessCommands,

@@ -29,3 +29,6 @@ export async function findJob(api: Api, text: string, group: string | undefined)
   const readings = existing.map((key) => `"${key.name}" in the group "${key.group}"`).join(" or ");
   throw new CarillonError("invalid", `"${text}" could be ${readings}; give the name alone, with --group`);
 }
+
+export const timeZoneFlag = (): Option =>
+  new Option("--zone, --time-zone <zone>", "where times without an offset are read (default: the job's zone, or UTC)");
