@@ -24,7 +24,7 @@ function triggerOf(i: number): TriggerInput {
 export function forecast(options: Options): Promise<Target[]> {
   return scoped(async (defer) => {
     const { count = 100_000 } = options;
-    const store = await newStore(options.store ?? "postgres");
+    const store = await newStore(options.store?.[0] ?? "postgres");
     defer(() => store.drop());
     const scheduler = await startScheduler({ store: store.url, standby: true });
     defer(() => scheduler.stop());
