@@ -35,7 +35,7 @@ test.each(ROLES)("a token with the %s role reaches exactly the routes of that ro
   }
 });
 
-/** Two jobs, a failed run and a keyed pending one in a group, and the inputs that aim each operation at them. */
+/** Something of every kind in a group, and the inputs that aim each operation at them. */
 async function furnish({ scheduler, as, url }: Awaited<ReturnType<typeof serve>>, group: string, mark: string) {
   const name = `job-${mark}`;
   const job = { group, name, task: "echo", data: { fail: mark }, triggers: [{ name: "t", cron: "0 0 1 1 *" }] };
@@ -44,6 +44,8 @@ async function furnish({ scheduler, as, url }: Awaited<ReturnType<typeof serve>>
   const { id } = await scheduler.jobs.run(job);
   await expect.poll(async () => (await scheduler.runs.get(id))!.state).toBe("failed");
   const pending = await scheduler.runs.schedule("echo", { group, key: "k", in: "1d", data: { mark } });
+  const backfill = await scheduler.backfills.start(job, { from: "2017-06-01", to: "2018-06-01" });
+  await expect.poll(async () => (await scheduler.backfills.get(backfill))!.state).not.toBe("running");
   const token = await as("viewer", [group]);
   // It beats at the scheduler's own probe, so that nothing leaves the test.
   const destination = { type: "heartbeat", url: `${url}/health/live`, every: "1d" } as const;
@@ -52,7 +54,9 @@ async function furnish({ scheduler, as, url }: Awaited<ReturnType<typeof serve>>
   const special: Record<string, object> = {
     "jobs.put": { jobs: [{ group, name: "new" }] },
     "jobs.apply": { jobs: [], source: group, prune: true },
-    "jobs.backfill": { from: "2019-06-01T00:00:00Z", to: "2020-06-01T00:00:00Z" },
+    "backfills.start": { from: "2019-06-01", to: "2020-06-01" },
+    "backfills.get": { id: backfill.id },
+    "backfills.cancel": { id: backfill.id },
     "triggers.put": { definition: { every: "1d" } },
     "calendars.put": { name: "more", definition: { dates: ["2030-01-02"] } },
     "calendars.delete": { name: "days" },
@@ -158,8 +162,8 @@ describe("the audit log", () => {
     const operator = await server.as("operator");
     const areas = async (api: typeof server.admin) =>
       new Set((await api.audit.list()).items.map((each) => each.operation.split(".")[0]));
-    expect(await areas(server.admin)).toEqual(new Set(["jobs", "calendars", "tokens", "alerts"]));
-    expect(await areas(operator)).toEqual(new Set(["jobs", "calendars"]));
+    expect(await areas(server.admin)).toEqual(new Set(["jobs", "backfills", "calendars", "tokens", "alerts"]));
+    expect(await areas(operator)).toEqual(new Set(["jobs", "backfills", "calendars"]));
   });
 
   test("gives each group its own part of a bulk change", async () => {
