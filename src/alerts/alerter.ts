@@ -6,6 +6,7 @@ import sql from "sql-template-tag";
 import { Loop } from "../runtime/loop.js";
 import type { SchedulerNode } from "../scheduler/node.js";
 import type { Database } from "../store/database.js";
+import { EVERY_GROUP, readPausedGroups } from "../store/job-records.js";
 import { readShards } from "../store/leases.js";
 import { Courier } from "./courier.js";
 import { fold } from "./fold.js";
@@ -93,8 +94,9 @@ export class Alerter {
     await writeNotes(db, [...served, ...(await this.slow.check(db, now))]);
   }
 
-  /** Whether every shard is leased to a live, active node whose firing loop is sound. */
+  /** Whether every shard is leased to a live, active node whose firing loop is sound, and the cluster is not paused. */
   private async canFire(): Promise<boolean> {
+    if ((await readPausedGroups(this.db)).has(EVERY_GROUP)) return false;
     const { id, isActive, engine, membership } = this.node;
     const others = membership.live.filter(({ report }) => report.state === "active" && !report.faltering);
     const able = new Set<string | null>(others.map(({ row }) => row.id));

@@ -4,7 +4,7 @@ import { type Alert, type AlertKind } from "../model/alert.js";
 import { isoTime } from "../model/run.js";
 import type { Session } from "../store/session.js";
 import { type AlertRow, alerts } from "../store/tables.js";
-import type { Subject, Trouble } from "./notes.js";
+import { readStored, type Subject, type Trouble } from "./notes.js";
 
 const HOUR = 3_600_000;
 /** A recovery is announced once it has lasted this long, so a job that fails now and again stays one alert. */
@@ -36,15 +36,6 @@ export function viewAlert(row: AlertRow): Alert {
     lastAt: isoTime(row.last_at),
     recoveredAt: isoTime(row.recovered_at),
   };
-}
-
-/** Undefined if the text is damaged, so that one bad row silences no other alert. */
-export function readStored<T>(text: string): T | undefined {
-  try {
-    return JSON.parse(text) as T;
-  } catch {
-    return undefined;
-  }
 }
 
 /** The alerts of some subjects, changed in memory and saved at once. */

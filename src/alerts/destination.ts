@@ -7,7 +7,7 @@ import { isoTime, timeSchema } from "../model/run.js";
 import { parseDuration } from "../schedule/duration.js";
 import type { Session } from "../store/session.js";
 import type { DestinationRow } from "../store/tables.js";
-import { readStored } from "./book.js";
+import { readStored } from "./notes.js";
 
 export const MOST_DESTINATIONS = 500;
 const TYPES = ["webhook", "email", "heartbeat"] as const;
@@ -42,7 +42,12 @@ export const destinationFields = {
   groups: z.array(nameSchema).min(1).max(1000).optional().describe("Every group if left out"),
   kinds: z.array(z.enum(ALERT_KINDS)).min(1).max(ALERT_KINDS.length).optional().describe("Every kind if left out"),
   every: positiveDurationSchema.optional().describe("The time between heartbeats; a minute if left out"),
-  ca: z.string().max(65_536).optional().describe("PEM text of the authorities to trust, in place of the system's"),
+  ca: z
+    .string()
+    .max(65_536)
+    .includes("-----BEGIN ", "must be the PEM text of certificates, not a path")
+    .optional()
+    .describe("PEM text of the authorities to trust, in place of the system's"),
 };
 
 export type Destination = z.output<z.ZodObject<typeof destinationFields>>;

@@ -18,6 +18,8 @@ function reasonOf({ code, responseCode: status }: { code?: string; responseCode?
 
 export async function sendEmail(to: Destination, message: Message, signal: AbortSignal): Promise<Failure | undefined> {
   const { createTransport } = await import("nodemailer");
+  const { encodeWord } = await import("nodemailer/lib/mime-funcs");
+  const subject = `[${["Carillon", message.cluster ?? []].flat().join(" ")}] ${summarise(message.digest)}`;
   const url = new URL(to.url);
   const host = url.hostname.replace(/^\[|\]$/g, "");
   const secure = url.protocol === "smtps:";
@@ -43,7 +45,8 @@ export async function sendEmail(to: Destination, message: Message, signal: Abort
     const sent = transport.sendMail({
       from: { name: "Carillon", address: to.from! },
       to: [to.to!].flat().map((address) => ({ name: "", address })),
-      subject: `[${["Carillon", message.cluster ?? []].flat().join(" ")}] ${summarise(message.digest)}`,
+      // A name that looks like an encoded word would be decoded by the reader, unless it is itself encoded.
+      subject: subject.includes("=?") ? encodeWord(subject, "B", 52) : subject,
       text: describe(message.digest),
       messageId: `<${message.id}@${to.from!.split("@")[1]}>`,
       date: new Date(message.at),

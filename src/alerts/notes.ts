@@ -4,7 +4,8 @@
  */
 import { createHash } from "node:crypto";
 import sql from "sql-template-tag";
-import type { AlertKind } from "../model/alert.js";
+import { z } from "zod";
+import { ALERT_KINDS } from "../model/alert.js";
 import { jobIdOfRun } from "../model/ids.js";
 import { type Session, slices } from "../store/session.js";
 import { alertNotes, type OpenRunRow } from "../store/tables.js";
@@ -12,31 +13,34 @@ import { alertNotes, type OpenRunRow } from "../store/tables.js";
 /** What an alert is about: a job's id, or a hash of the group and task of one-off work. */
 export type Subject = string;
 
-export interface About {
-  subject: Subject;
-  group: string;
-  job: string | null;
-  pool: string;
-  task: string;
-}
+const common = { subject: z.string().regex(/^(\d+|t[0-9a-f]{32})$/), at: z.int() };
 
-export interface Trouble extends About {
-  type: "trouble";
-  kind: AlertKind;
-  at: number;
+const troubleSchema = z.object({
+  type: z.literal("trouble"),
+  ...common,
+  kind: z.enum(ALERT_KINDS),
+  group: z.string(),
+  job: z.string().nullable(),
+  pool: z.string(),
+  task: z.string(),
   /** Zero where the note only says that a condition holds. */
-  count: number;
-  message: string;
-  runId: string | null;
-}
+  count: z.int(),
+  message: z.string(),
+  runId: z.string().nullable(),
+});
 
-export type Note =
-  | Trouble
-  /** With `lateRun`, it is the true result of that run, which had been given up as lost. */
-  | { type: "success"; subject: Subject; at: number; lateRun?: string }
-  | { type: "cleared"; subject: Subject; at: number; kind: AlertKind }
-  /** The job has been deleted, paused or resumed, or changed while it had or got a `succeedWithin`. */
-  | { type: "edited"; subject: Subject; at: number };
+const noteSchema = z.discriminatedUnion("type", [
+  troubleSchema,
+  // With `lateRun`, it is the true result of that run, which had been given up as lost.
+  z.object({ type: z.literal("success"), ...common, lateRun: z.string().optional() }),
+  z.object({ type: z.literal("cleared"), ...common, kind: z.enum(ALERT_KINDS) }),
+  // The job has been deleted, paused or resumed, or changed while it had or got a `succeedWithin`.
+  z.object({ type: z.literal("edited"), ...common }),
+]);
+
+export type Note = z.output<typeof noteSchema>;
+export type Trouble = z.output<typeof troubleSchema>;
+export type About = Pick<Trouble, "subject" | "group" | "job" | "pool" | "task">;
 
 export type RunNames = Pick<OpenRunRow, "id" | "job_group" | "job_name" | "pool" | "task">;
 
@@ -68,13 +72,18 @@ export function noteEdits(tx: Session, jobIds: number[], at: number): Promise<vo
   );
 }
 
-/** A damaged row must not hold up those behind it. */
-export function parseNotes({ body }: { body: string }): Note[] {
+/** Undefined if the text is damaged, so that one bad row silences no other alert. */
+export function readStored<T>(text: string): T | undefined {
   try {
-    return (JSON.parse(body) as Note[]).filter((note) => typeof note.subject === "string" && Number.isInteger(note.at));
+    return JSON.parse(text) as T;
   } catch {
-    return [];
+    return undefined;
   }
+}
+
+/** A note that could not be stored as an alert would hold up all those behind it. */
+export function parseNotes({ body }: { body: string }): Note[] {
+  return [readStored(body)].flat().flatMap((note) => noteSchema.safeParse(note).data ?? []);
 }
 
 /** Removes and returns the oldest notes, few enough to keep the transaction short. */

@@ -8,7 +8,7 @@ import { randomId } from "../model/ids.js";
 import { backoff } from "../runtime/backoff.js";
 import type { Session } from "../store/session.js";
 import { alertDeliveries, type DeliveryRow } from "../store/tables.js";
-import { readStored } from "./book.js";
+import { readStored } from "./notes.js";
 import { type Destination, readDestinations, wants } from "./destination.js";
 import { addTo, type Digest, emptyDigest } from "./digest.js";
 import { ATTEMPT_TIMEOUT, type Failure } from "./send.js";

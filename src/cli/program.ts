@@ -2,6 +2,7 @@
 import { Command } from "commander";
 import { VERSION } from "../runtime/version.js";
 import { addAccessCommands } from "./access.js";
+import { addAlertsCommand } from "./alerts.js";
 import { addApplyCommand } from "./apply.js";
 import { addBackfillCommands } from "./backfill.js";
 import { addCalendarsCommand } from "./calendars.js";
@@ -32,6 +33,7 @@ const COMMANDS = [
   addBackfillCommands,
   addCalendarsCommand,
   addClusterCommands,
+  addAlertsCommand,
   addAccessCommands,
   addMigrateCommand,
   addImportCommand,

@@ -1,6 +1,6 @@
 import sql from "sql-template-tag";
 import { z } from "zod";
-import { readStored, viewAlert } from "../alerts/book.js";
+import { viewAlert } from "../alerts/book.js";
 import {
   checkDestination,
   destinationFields,
@@ -11,6 +11,7 @@ import {
   viewDestination,
 } from "../alerts/destination.js";
 import { summarise } from "../alerts/digest.js";
+import { readStored } from "../alerts/notes.js";
 import { DELIVERY_STATES, digestOf, hurryMessages, lockAlerts, messageId } from "../alerts/outbox.js";
 import { send } from "../alerts/send.js";
 import { ALERT_KINDS, alertSchema } from "../model/alert.js";
@@ -188,6 +189,7 @@ export const alerts = {
         name === undefined ? each.definition.type !== "heartbeat" : each.name === name,
       );
       if (name !== undefined && chosen.length === 0) throw missing(name);
+      // It changes nothing, but belongs in the audit log.
       await context.write(async () => {});
       const at = context.now();
       return Promise.all(
