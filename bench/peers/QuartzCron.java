@@ -33,7 +33,8 @@ public class QuartzCron {
       cases.add(new Case(cron, Long.parseLong(fields[2]), Integer.parseInt(fields[3]), Long.parseLong(fields[4])));
     }
     double seconds = Double.parseDouble(args[0]);
-    measure(cases, seconds);
+    // The JVM takes several times as long as V8 to reach its full speed here.
+    measure(cases, 3 * seconds);
     System.out.println(measure(cases, seconds));
   }
 }

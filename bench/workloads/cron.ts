@@ -61,7 +61,7 @@ function measureQuartz(cases: Case[], seconds: number): number {
 }
 
 export async function cron(options: Options): Promise<Target[]> {
-  const { seconds = 2 } = options;
+  const { seconds = 3 } = options;
   const cases = readCases();
   const warm = (lastOf: (each: Case) => number) => (): number => {
     measure(cases, seconds, lastOf);

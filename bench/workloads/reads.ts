@@ -50,6 +50,8 @@ export async function readsOf(api: Api): Promise<Read[]> {
     "jobs.glance, 50 jobs": () => api.jobs.glance(keys),
     "jobs.get": () => api.jobs.get(job),
     "jobs.graph": () => api.jobs.graph(job),
+    "jobs.explain, now": () => api.jobs.explain(job),
+    "jobs.explain, three days ago": () => api.jobs.explain(job, { at: ago(3 * DAY) }),
     "jobs.export, a group": () => api.jobs.export({ group }),
     "triggers.list": () => api.triggers.list(job),
     "triggers.get": () => api.triggers.get(job, trigger),
@@ -69,6 +71,11 @@ export async function readsOf(api: Api): Promise<Read[]> {
     "runs.list, an hour five days ago": () => api.runs.list({ from: ago(5 * DAY + DAY / 24), to: ago(5 * DAY) }),
     "runs.get": () => api.runs.get(failure.id),
     "runs.logs": () => api.runs.logs(failure.id),
+
+    "backfills.list": () => api.backfills.list(),
+    "forecast.get, an hour": () => api.forecast.get({ period: "1h" }),
+    "forecast.get, a day": () => api.forecast.get({ period: "1d" }),
+    "forecast.get, a day of one group": () => api.forecast.get({ period: "1d", group }),
   };
   return Object.entries(reads).map(([name, call]) => ({ name, call }));
 }

@@ -108,6 +108,7 @@ export const CALL_CASES: Case[] = [
     name: "manage one job among many",
     share: 0.2,
     flat: true,
+    executors: 1,
     prepare: putJobs,
     async call({ api, group }) {
       const job = { group, name: "job-0" };

@@ -73,9 +73,9 @@ function dayDown(misfire: "once" | "all", every: string, share: number, runsEach
         triggers: [{ name: "main", every, startAt: from, misfire }],
         initial: { triggers: { main: { from } } },
       }));
+      const start = now();
       await api.nodes.activate(id);
-      await until("the node to take its shards", async () => (await api.nodes.list())[0]!.shards.length > 0);
-      return finish(scene, now(), size * runsEach);
+      return finish(scene, start, size * runsEach);
     },
   };
 }
