@@ -79,6 +79,8 @@ async function follow({ api, show }: Call<object>, first: Backfill): Promise<voi
       const { answers } = await api.jobs.explain({ group: first.group, name: first.job });
       const holdUp = answers.find(({ code }) => ["paused", "no-executor", "outage", "no-room"].includes(code));
       if (holdUp) tell(`Waiting: ${holdUp.text}`);
+      else if (backfill.open === 0 && backfill.downstream > 0)
+        tell(`Waiting for ${plural(backfill.downstream, "run")} of dependent jobs`);
     } else if (!process.stderr.isTTY) {
       tell(progressOf(backfill));
     }

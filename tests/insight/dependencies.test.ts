@@ -128,7 +128,7 @@ describeEachStore("dependencies", (store) => {
     ]);
     const { id } = await s.backfills.start("a", { from: at(-15 * 3600), to: at(-1) });
     await s.advance("9s");
-    expect(await s.backfills.get(id)).toMatchObject({ state: "running", succeeded: 11 });
+    expect(await s.backfills.get(id)).toMatchObject({ state: "running", succeeded: 11, downstream: 11 });
     await s.advance("3m");
     expect(await s.backfills.get(id)).toMatchObject({ state: "completed", succeeded: 15 });
     expect(calls.filter((call) => call.job === "last").map((call) => call.scheduled / 3600)).toEqual(

@@ -21,6 +21,7 @@ export const backfillSchema = z
     failed: z.int(),
     cancelled: z.int(),
     open: z.int().describe("Runs that are queued or running"),
+    downstream: z.int().describe("Unfinished runs that it has set off in dependent jobs; at ten it waits for them"),
     reached: timeSchema.nullable().describe("The latest instant that has been queued"),
     startedBy: z.string(),
     createdAt: timeSchema,
@@ -36,7 +37,7 @@ export type Backfill = z.output<typeof backfillSchema>;
 
 export function viewBackfill(row: BackfillRow): Backfill {
   const { from, to, all, rate, skipped, owed, by } = planOf(row);
-  const { succeeded, failed, cancelled, open, reached } = progressOf(row);
+  const { succeeded, failed, cancelled, open, downstream, reached } = progressOf(row);
   return {
     id: row.id,
     group: row.job_group,
@@ -53,6 +54,7 @@ export function viewBackfill(row: BackfillRow): Backfill {
     failed,
     cancelled,
     open: Object.keys(open).length,
+    downstream,
     reached: isoTime(reached),
     startedBy: by,
     createdAt: isoTime(row.created_at),

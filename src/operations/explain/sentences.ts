@@ -123,13 +123,13 @@ export function sentenceFor(answer: Finding, time: (time: string) => string): st
         ? `No executor of the pool "${answer.pool}" is connected and taking work, so nothing can run the task "${answer.task}".`
         : `No executor in the pool "${answer.pool}" has the task "${answer.task}" (${answer.executors} connected).`;
     case "no-room":
-      return `${instant} is waiting for room: the pool "${answer.pool}" has been given ${answer.load} runs, and can run ${answer.capacity} at once.`;
+      return `${instant} is waiting for room: the pool "${answer.pool}" has a load of ${answer.load} and a capacity of ${answer.capacity}.`;
     case "starting":
       return `${instant} is due, and about to start.`;
     case "awaiting-upstream":
       return `For ${instant} it is waiting for its upstream jobs: ${verdicts(answer)}.`;
     case "condition-unmet":
-      return `It did not run for ${instant}, as it runs only when, of its upstream jobs, ${CONDITIONS[answer.on].replace(" of them", "")}: ${verdicts(answer)}.`;
+      return `It did not run for ${instant}: ${verdicts(answer)}, and it runs only when ${CONDITIONS[answer.on]}.`;
     case "depends-on":
       return `${trigger} has no times of its own. It follows ${list(answer.upstreams.map(jobLabel))}, and fires for an instant when ${CONDITIONS[answer.on]}.`;
     case "excluded":

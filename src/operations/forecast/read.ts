@@ -70,6 +70,26 @@ function timetableKey(spec: NamedTrigger, row: Standing): string {
   return JSON.stringify([cron, every, repeat, daily, calendarInterval, at, timeZone, startAt, endAt, exclude, own]);
 }
 
+interface Page {
+  rows: Pick<JobRow, "id" | "definition">[];
+  byJob: Map<number, Standing[]>;
+}
+
+async function readPage(db: Session, visible: Sql, after: number): Promise<Page> {
+  const rows: Page["rows"] = await db.all(
+    sql`SELECT id, definition FROM {jobs} WHERE id > ${after} AND definition IS NOT NULL AND ${visible} ORDER BY id LIMIT ${PAGE}`,
+  );
+  const standings = await db.allAmong<Standing>(
+    "bigint",
+    rows.map((row) => row.id),
+    (among) =>
+      sql`SELECT job_id, name, next_at, anchor, restart, error FROM {triggers} WHERE job_id ${among} AND paused = 0`,
+  );
+  const byJob = new Map<number, Standing[]>();
+  for (const row of standings) if (!byJob.get(row.job_id)?.push(row)) byJob.set(row.job_id, [row]);
+  return { rows, byJob };
+}
+
 export async function readWorkload(db: Session, visible: Sql, pacer: Pacer): Promise<Workload> {
   const workload: Workload = { jobs: [], dependents: [], timetables: [], unreadable: 0 };
   const timetables = new Map<string, Timetable>();
@@ -84,27 +104,20 @@ export async function readWorkload(db: Session, visible: Sql, pacer: Pacer): Pro
     const key = timetableKey(spec, row);
     let timetable = timetables.get(key);
     if (!timetable) {
-      const { data: _data, ...when } = spec;
-      timetable = { spec: when, anchor: row.anchor, restart: row.restart, lookback: 0, series: [] };
+      // Its data may be large, and is of no use here.
+      if (spec.data !== undefined) spec.data = undefined;
+      timetable = { spec, anchor: row.anchor, restart: row.restart, lookback: 0, series: [] };
       timetables.set(key, timetable);
     }
     const since = row.next_at ?? -Infinity;
     job.streams.push({ job, trigger: spec.name, timetable, since, shift: jitterOf(job, spec), size: 1, movable: true });
   };
 
-  for (let after: number | undefined = -1; after !== undefined;) {
-    const rows: Pick<JobRow, "id" | "definition">[] = await db.all(
-      sql`SELECT id, definition FROM {jobs} WHERE id > ${after} AND definition IS NOT NULL AND ${visible} ORDER BY id LIMIT ${PAGE}`,
-    );
-    const standings = await db.allAmong<Standing>(
-      "bigint",
-      rows.map((row) => row.id),
-      (among) =>
-        sql`SELECT job_id, name, next_at, anchor, restart, error FROM {triggers} WHERE job_id ${among} AND paused = 0`,
-    );
-    const byJob = new Map<number, Standing[]>();
-    for (const row of standings) if (!byJob.get(row.job_id)?.push(row)) byJob.set(row.job_id, [row]);
-
+  for (let page = await readPage(db, visible, -1); page.rows.length > 0;) {
+    const { rows, byJob } = page;
+    // The store reads the next page while this one is gone through.
+    const coming = readPage(db, visible, rows.at(-1)!.id);
+    coming.catch(() => {});
     for (const row of rows) {
       if (pacer.isDue) await pacer.rest();
       const own = byJob.get(row.id);
@@ -130,7 +143,7 @@ export async function readWorkload(db: Session, visible: Sql, pacer: Pacer): Pro
         else workload.unreadable++;
       }
     }
-    after = rows[PAGE - 1]?.id;
+    page = await coming;
   }
   return { ...workload, timetables: [...timetables.values()] };
 }

@@ -26,7 +26,7 @@ export interface Timeline {
 
 /** A series whose step is not whole seconds is placed fire by fire up to this many; beyond, it is spread evenly. */
 const PLACED_SINGLY = 200;
-const FEW_TEETH = 32;
+const FEW_TEETH = 8;
 
 /** Calls back with the stream's starts. Those before the span have negative cells, and may still be running in it. */
 export function eachStarts(stream: Stream, span: Span, visit: (starts: Starts) => void): void {
@@ -82,7 +82,7 @@ class Combs {
       if (ends) return void ends.push(start, end, height);
       const spent = (this.spent.get(stride) ?? 0) + count;
       this.spent.set(stride, spent);
-      if (spent > 2 * sums.length) this.deferred.set(stride, []);
+      if (spent > sums.length) this.deferred.set(stride, []);
     }
     for (let i = start; i < end; i += stride) sums[i]! += height;
   }
@@ -105,10 +105,13 @@ class Combs {
 export async function timelineOf(streams: Stream[], span: Span, pacer: Pacer): Promise<Timeline> {
   const cells = Math.ceil((span.to - span.from) / SECOND);
   const starts = new Combs(cells);
+  // A run within one second is a level in that second. A longer one is a rise and a fall, summed up below.
+  const levels = new Combs(cells);
   const changes = new Combs(cells);
   const add = ({ cell, stride, count, size, seconds }: Starts): void => {
     const whole = Math.floor(seconds);
     starts.add(cell, stride, count, size);
+    if (seconds <= 1) return levels.add(cell, stride, count, size * seconds);
     changes.add(cell, stride, count, size);
     changes.add(cell + whole, stride, count, -size * (1 - (seconds - whole)));
     changes.add(cell + whole + 1, stride, count, -size * (seconds - whole));
@@ -117,8 +120,8 @@ export async function timelineOf(streams: Stream[], span: Span, pacer: Pacer): P
     eachStarts(stream, span, add);
     if (pacer.isDue) await pacer.rest();
   }
-  const load = await changes.finish(pacer);
-  for (let i = 0, level = changes.before; i < cells; i++) load[i] = Math.max(0, (level += load[i]!));
+  const [load, rises] = [await levels.finish(pacer), await changes.finish(pacer)];
+  for (let i = 0, level = changes.before; i < cells; i++) load[i] = Math.max(0, load[i]! + (level += rises[i]!));
   return { fires: await starts.finish(pacer), load };
 }
 
