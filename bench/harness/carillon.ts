@@ -3,10 +3,14 @@ import { Cluster, type Node } from "./cluster.js";
 import type { Contender, Setting } from "./contender.js";
 import { firesIn, firstDue, type Load } from "./fires.js";
 import type { StoreName } from "./options.js";
+import type { Figures } from "./report.js";
 import { newStore, selectNumber } from "./stores.js";
 import { until } from "./time.js";
 
 const PUT_BATCH = 10_000;
+
+/** The share of a load's runs that retention has not deleted by its end. */
+export const KEPT = "history kept, %";
 
 export const CARILLON: Record<StoreName, string> = {
   postgres: "Carillon",
@@ -51,13 +55,12 @@ export async function checkRuns(api: Api, load: Load): Promise<void> {
 }
 
 /** Retention has deleted most runs, but the counters were written in the same transactions as they were. */
-async function checkCounters(url: string, load: Load, earlier: number): Promise<void> {
+async function checkCounters(url: string, load: Load, earlier: number): Promise<Figures> {
   const fires = firesIn(load);
   const counted = (await selectNumber(url, "SELECT SUM(succeeded) FROM carillon_counters")) - earlier;
   if (counted !== fires) throw new Error(`${counted} of ${fires} fires were recorded`);
   const kept = await selectNumber(url, `SELECT COUNT(*) FROM carillon_runs WHERE scheduled_at >= ${load.start}`);
-  if (kept >= fires) throw new Error("Retention deleted nothing, so this is not the workload that was meant");
-  console.error(`  retention has left ${kept} of ${fires} runs`);
+  return { [KEPT]: (100 * kept) / fires };
 }
 
 function retentionFlags({ keepSeconds, options }: Setting): string[] {
@@ -91,7 +94,7 @@ export function carillon(storeName: StoreName = "postgres", nodeCount = 1): Cont
         add: (load) => putLoad(client, load),
         isSettled: () => isSettled(client),
         checkHistory: (load, earlier) =>
-          setting.keepSeconds ? checkCounters(store.url, load, earlier) : checkRuns(client, load),
+          setting.keepSeconds ? checkCounters(store.url, load, earlier) : checkRuns(client, load).then(() => ({})),
         toggleProfile: () => cluster.toggleProfile(),
       };
     },

@@ -1,5 +1,6 @@
 import type { FireLog, Load } from "./fires.js";
 import type { Options } from "./options.js";
+import type { Figures } from "./report.js";
 import type { Store } from "./stores.js";
 import type { Roles } from "./usage.js";
 
@@ -21,7 +22,7 @@ export interface Running {
   /** Whether the store has the result of every handler that has started. */
   isSettled(): Promise<boolean>;
   /** Throws unless the history holds the load's every fire. `earlier` fires came before it. */
-  checkHistory?(load: Load, earlier: number): Promise<void>;
+  checkHistory?(load: Load, earlier: number): Promise<Figures>;
   /** Starts the profilers, or stops them. */
   toggleProfile?(): Promise<void>;
 }

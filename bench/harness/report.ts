@@ -50,7 +50,9 @@ export async function compare<Entrant extends { name: string }>(
     }
   }
   const medianOf = (all: Figures[]): Figures =>
-    Object.fromEntries(Object.keys(all[0]!).map((key) => [key, median(all.map((figures) => figures[key] ?? NaN))]));
+    Object.fromEntries(
+      all.flatMap(Object.keys).map((key) => [key, median(all.flatMap((figures) => figures[key] ?? []))]),
+    );
   const medians = new Map([...results].map(([name, all]) => [name, medianOf(all)]));
   printFigures(runs > 1 ? `${title} (medians of ${runs} runs)` : title, medians);
   return medians;

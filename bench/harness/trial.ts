@@ -90,7 +90,7 @@ function attempt(contender: Contender, plan: Plan, options: Options, margin: num
     const extra = await observed?.();
     await running.toggleProfile?.();
 
-    if (isWhole) await running.checkHistory?.(load, used);
+    const history = isWhole ? await running.checkHistory?.(load, used) : undefined;
     // Long enough for a repeated fire to reach the file.
     await sleep(100);
     tally.update();
@@ -104,6 +104,7 @@ function attempt(contender: Contender, plan: Plan, options: Options, margin: num
       "max, ms": max,
       ...Object.fromEntries(Object.entries(cpu).map(([role, time]) => [`${role} CPU, s`, time])),
       "fires per CPU s": tally.fired / sum(Object.values(cpu)),
+      ...history,
       ...extra,
     };
   });

@@ -1,4 +1,4 @@
-import { CARILLON, carillon } from "../harness/carillon.js";
+import { CARILLON, carillon, KEPT } from "../harness/carillon.js";
 import type { Contender } from "../harness/contender.js";
 import { LATE } from "../harness/fires.js";
 import type { Options } from "../harness/options.js";
@@ -10,6 +10,8 @@ const SCOUTING_SECONDS = 8;
 const LOWEST_RATE = 50;
 /** The search ends when a rate that held and one that did not are this close. */
 const RESOLUTION = 1.2;
+/** Percent. Retention that keeps up leaves about a sixth, and a rate at which it falls behind could not last. */
+const MOST_KEPT = 50;
 
 /** History is kept so briefly that for most of the load runs are deleted as fast as they are made. */
 export function steadyPlan(rate: number, seconds: number): Plan {
@@ -29,7 +31,10 @@ export async function steady(options: Options): Promise<Target[]> {
   const rivals = [...(rate <= 5000 || options.uncapped ? [QUARTZ] : []), BULLMQ, GRAPHILE, PG_BOSS];
   const ours = (await atRate(steadyPlan(rate, seconds), rivals, options)).get(CARILLON.postgres)!;
   const value = ours.missing === 0 ? ours["p99, ms"]! : Infinity;
-  return [{ name: `Steady at ${format(rate)}/s, p99 lateness, ms`, value, must: LATE, atMost: true }];
+  return [
+    { name: `Steady at ${format(rate)}/s, p99 lateness, ms`, value, must: LATE, atMost: true },
+    { name: `Steady at ${format(rate)}/s, ${KEPT}`, value: ours[KEPT] ?? NaN, must: MOST_KEPT, atMost: true },
+  ];
 }
 
 export async function latency(options: Options): Promise<Target[]> {
@@ -45,7 +50,8 @@ const rounded = (rate: number): number => Number(rate.toPrecision(2));
 async function highestRate(contender: Contender, start: number, seconds: number, options: Options): Promise<Figures> {
   async function hold(rate: number, length: number): Promise<Figures | undefined> {
     const figures = await trial(contender, { ...steadyPlan(rate, length), giveUp: true }, options);
-    const held = figures.missing === 0 && figures["p99, ms"]! < LATE;
+    const isBehind = !options.keepRuns && (figures[KEPT] ?? 0) > MOST_KEPT;
+    const held = figures.missing === 0 && figures["p99, ms"]! < LATE && !isBehind;
     progress(`  ${contender.name} ${held ? "held" : "did not hold"} ${format(rate)}/s for ${length} s`, figures);
     return held ? { "highest rate": rate, ...figures } : undefined;
   }
