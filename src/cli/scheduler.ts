@@ -48,18 +48,14 @@ async function runScheduler(flags: Flags): Promise<void> {
   const options = { ...storeOptions(flags), ...link, adminToken, name, standby, startDelay, retention, logger };
   const { launch } = await import("../scheduler/start.js");
   const { applyAtStart } = await import("./startup-jobs.js");
-  const prepare = async (api: Api): Promise<void> => file && applyAtStart(api, file, logger);
+  // Once the node has started, no failure of the store may end the process.
+  const prepare = async (api: Api): Promise<void> => {
+    if (file) await applyAtStart(api, file, logger);
+    if ((await api.tokens.list()).some((token) => token.state === "active")) return;
+    logger.warn({}, `No token exists, so nobody can use the API or the dashboard. Make one with: ${tokenHint(flags)}`);
+  };
 
-  await serve(logger, async () => {
-    const { scheduler } = await launch(options, { prepare });
-    if (!(await scheduler.tokens.list()).some((token) => token.state === "active")) {
-      logger.warn(
-        {},
-        `No token exists, so nobody can use the API or the dashboard. Make one with: ${tokenHint(flags)}`,
-      );
-    }
-    return scheduler;
-  });
+  await serve(logger, async () => (await launch(options, { prepare })).scheduler);
 }
 
 export function addSchedulerCommand(program: Command): void {

@@ -12,6 +12,8 @@ const STARTERS: Partial<Record<StoreKind, typeof startPostgres>> = {
 
 const jobs = tickers(4);
 const isCommit = (chunk: Buffer) => chunk.includes("COMMIT");
+const health = (probe: string, ...nodes: { url: string }[]) =>
+  Promise.all(nodes.map(async ({ url }) => (await fetch(`${url}/health/${probe}`)).status));
 
 /** Two nodes and an executor, with jobs firing and a run under way in every shard. */
 async function busyCluster(c: Cluster) {
@@ -77,14 +79,14 @@ describe.concurrent("faults", () => {
         c.store = await server.createDatabase();
         const { a, b, carriesOn } = await busyCluster(c);
         const ending = await c.holdEveryShard(b, "ends in the outage");
-        const unready = () => [a, b].map(({ node }) => node.whyUnready);
 
         await server.crash();
-        await expect.poll(unready).toEqual(Array(2).fill("the store cannot be reached"));
+        await expect.poll(() => health("ready", a, b)).toEqual([503, 503]);
+        expect(await health("live", a, b)).toEqual([200, 200]);
         c.open("ends in the outage");
         await outlastVerdicts();
         await server.start();
-        await expect.poll(unready).toEqual([undefined, undefined]);
+        await expect.poll(() => health("ready", a, b)).toEqual([200, 200]);
         await c.balanced(b, 2);
         await c.succeedOnce(b, ending);
         await carriesOn();
@@ -112,7 +114,7 @@ describe.concurrent("faults", () => {
       // Until it is promoted, the replica answers but refuses every write.
       for (const { toStore } of [a, b]) toStore.retarget(replica.port);
       await expect.poll(() => c.logged.some((line) => line.includes("read-only transaction"))).toBe(true);
-      await expect.poll(() => [a, b].every(({ node }) => node.whyUnready)).toBe(true);
+      await expect.poll(() => health("ready", a, b)).toEqual([503, 503]);
       await query(replica.url, "SELECT pg_promote()");
       await c.balanced(b, 2);
       await carriesOn();

@@ -41,16 +41,9 @@ describe.concurrent("executors", () => {
   it("cost no attempt when they stop while dispatches are on their way", async ({ c, expect }) => {
     const a = await c.node({}, { breakable: ["links"] });
     const leaver = await c.executor("leaver", { scheduler: a.url });
-    await c.linked(a, 1);
-    await expect.poll(() => a.node.fleet.peer(leaver.id).room).toBeGreaterThan(0);
-    // The node goes on sending, having heard nothing of the stop.
-    a.links.blackHole();
+    a.on("run:started", ({ executor }) => executor === leaver.id && a.links.blackHole());
     const { id } = await a.runs.schedule("work", {});
-    await Promise.race([
-      expect.poll(() => a.runs.get(id)).toMatchObject({ state: "running", executor: leaver.id }),
-      // A node that was held up may have found it silent already, and then sends it nothing.
-      outlastVerdicts(),
-    ]).catch(() => {});
+    await expect.poll(() => a.runs.get(id)).toMatchObject({ state: "running" });
     await leaver.stop();
     a.links.heal();
     await c.executor("stayer", { scheduler: a.url });
@@ -69,6 +62,16 @@ describe.concurrent("executors", () => {
     a.links.heal();
     // If the node was held up for seconds, it has given the run up instead.
     await expect.poll(async () => c.starts[0]?.aborted ?? (await a.runs.get(id))!.state !== "running").toBe(true);
+  });
+
+  it("spend none of a run's timeout while its dispatch is held up", async ({ c, expect }) => {
+    const a = await c.node({}, { breakable: ["links"] });
+    await c.executor("e", { scheduler: a.url });
+    a.on("run:started", () => a.links.blackHole());
+    const { id } = await a.runs.schedule("work", { timeout: "1s" });
+    await expect.poll(() => a.runs.get(id)).toMatchObject({ state: "running" });
+    await outlastVerdicts();
+    expect(await a.runs.get(id)).not.toHaveProperty("stopping");
   });
 
   it("have a late result attached to its own attempt, and never to a newer one", async ({ c, expect }) => {

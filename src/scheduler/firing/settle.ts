@@ -171,9 +171,8 @@ export function loseRuns(term: Term, peer: Peer): void {
 export function enforceTimeouts(term: Term): void {
   for (const run of term.cache.timed) {
     const timeout = policyOf(run)?.timeout;
-    // An executor that is blocked or out of reach cannot say when the task started.
-    const mute = run.slot && (run.slot.unresponsive || !run.slot.channel);
-    const since = run.row.started_at ?? (mute ? run.sentAt || run.dueAt : Infinity);
+    // Until its executor says that it has started, it may be queued there or not have arrived.
+    const since = run.row.started_at ?? Infinity;
     if (timeout && term.now > since + parseDuration(timeout) + TIMEOUT_GRACE) stop(term, run, "timed-out");
   }
 }
