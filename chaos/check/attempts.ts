@@ -1,0 +1,97 @@
+/** Compares each run's record with what its task really did, and with its policy. */
+import type { Run } from "../../src/index.js";
+import type { Act } from "../history.js";
+import { CLOCK_ERROR, type Facts, groupBy, millisecondsOf, nameOf, timeOf } from "./facts.js";
+
+type Attempt = Run["attempts"][number];
+
+/** With no fault about, a result is committed within this. */
+const DELIVERY = 10_000;
+const MOST_RECOVERIES = 10;
+
+/** A result may die with its executor only if there was no time, or no way, to record it. */
+function mayBeLost(facts: Facts, run: Run, attempt: Attempt, act: Act | undefined): boolean {
+  const { ended, killed } = facts.lives.get(attempt.executor) ?? {};
+  const verdict = timeOf(attempt.finishedAt) + CLOCK_ERROR;
+  if (facts.wasCutOff(attempt.executor, run, verdict)) return act === undefined || ended !== undefined;
+  if (ended === undefined || verdict < ended) return false;
+  const since = act?.end ?? ended;
+  if (killed && ended - since < DELIVERY) return true;
+  return facts.history.faults.some(
+    ({ kind, from, until }) => !kind.endsWith("-executor") && from < ended && until + DELIVERY > since,
+  );
+}
+
+function checkOutcome(facts: Facts, run: Run, attempt: Attempt, act: Act | undefined): void {
+  const { timeout, overlap } = facts.policyOf(run);
+  const { state } = attempt;
+  const wrong = (why: string): void =>
+    facts.report("wrong", `${nameOf(run)} #${attempt.attempt} is ${state}, but ${why}`);
+  if (act && (act.executor !== attempt.executor || act.attempt !== attempt.attempt)) wrong("another attempt ran");
+  if (state === "lost") {
+    if (!mayBeLost(facts, run, attempt, act))
+      facts.report("lost", `${nameOf(run)} is lost, with no fault to explain it`);
+  } else if (state === "succeeded" || state === "failed") {
+    if (!act) return facts.report("lost", `${nameOf(run)} is ${state}, but its task never started`);
+    if (act.outcome !== state) wrong(`its task's outcome was ${act.outcome}`);
+    if (timeout && act.end! - act.start > millisecondsOf(timeout) + 5) wrong("it outlasted its timeout");
+    if (state === "succeeded" && attempt === run.attempts.at(-1) && run.result !== act.result)
+      wrong("its result differs");
+  } else if (state === "timed-out" || state === "cancelled") {
+    if (act && act.end === undefined) wrong("its task never ended");
+    const ranFor = act ? act.end! - act.start : 0;
+    if (state === "timed-out" && !(timeout && ranFor > millisecondsOf(timeout) / 2)) wrong(`it ran for ${ranFor} ms`);
+    if (state === "cancelled" && overlap !== "replace" && !facts.history.cancelled.includes(run.id))
+      wrong("nobody asked");
+  }
+}
+
+/** An attempt on an executor that was cut off may have been `lost` when the next was decided, and mended since. */
+function checkSuccession(facts: Facts, run: Run): void {
+  const { recover, retry } = facts.policyOf(run);
+  const most = retry?.maxAttempts ?? 1;
+  let [failures, doubtful] = [0, 0];
+  for (const [i, attempt] of run.attempts.entries()) {
+    const next = run.attempts[i + 1];
+    const failed = attempt.state === "failed" || attempt.state === "timed-out";
+    const cutOff = facts.wasCutOff(attempt.executor, run, timeOf(next?.finishedAt) || Infinity);
+    if (attempt.attempt !== i + 1) facts.report("wrong", `${nameOf(run)} has a gap in its attempts`);
+    if (failed && cutOff) doubtful++;
+    else if (failed) failures++;
+    const may = (failed && failures < most) || (recover && (attempt.state === "lost" || cutOff));
+    const must = failed
+      ? !cutOff && failures + doubtful < most
+      : recover && attempt.state === "lost" && i < MOST_RECOVERIES;
+    if (next && !may) facts.report("doubled", `${nameOf(run)} was tried again after it had ${attempt.state}`);
+    if (!next && must && !facts.history.cancelled.includes(run.id))
+      facts.report("lost", `${nameOf(run)} is ${attempt.state}, and was not tried again`);
+  }
+}
+
+export function checkAttempts(facts: Facts): void {
+  for (const act of facts.history.acts) {
+    if (!facts.runs.get(act.runId)?.attempts.some(({ fence }) => fence === act.fence))
+      facts.report("doubled", `the task of ${act.runId} ran under the fence ${act.fence}, of which there is no record`);
+  }
+  for (const run of facts.history.runs) {
+    if (run.state === "pending" || run.state === "running") {
+      facts.report("stuck", `${nameOf(run)} is still ${run.state}`);
+      continue;
+    }
+    const acts = groupBy(facts.actsOf(run), (act) => act.fence);
+    for (const attempt of run.attempts) {
+      const [act, ...repeats] = acts.get(attempt.fence) ?? [];
+      if (repeats.length > 0)
+        facts.report("doubled", `${nameOf(run)} #${attempt.attempt} ran ${repeats.length + 1} times`);
+      if (act && act.start < timeOf(run.scheduledAt) - CLOCK_ERROR)
+        facts.report("wrong", `${nameOf(run)} started early`);
+      checkOutcome(facts, run, attempt, act);
+    }
+    const { overlap } = facts.policyOf(run);
+    const mayBeCancelled = overlap === "replace" || facts.history.cancelled.includes(run.id);
+    const mayNotStart = { misfired: true, skipped: overlap === "skip", cancelled: mayBeCancelled }[run.state as string];
+    if (mayNotStart) continue;
+    if (run.attempts.at(-1)?.state !== run.state) facts.report("lost", `${nameOf(run)} is ${run.state} for no reason`);
+    checkSuccession(facts, run);
+  }
+}

@@ -1,0 +1,39 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Cluster } from "./cluster.js";
+import { planFaults } from "./faults.js";
+import type { Fault } from "./history.js";
+import type { Random } from "./random.js";
+
+const MOST_AT_ONCE = 4;
+const LONGEST_GAP = 1800;
+
+/** The seed fixes the faults and their order. Kinds are dealt like cards, so that a short round has many. */
+export async function runNemesis(
+  cluster: Cluster,
+  random: Random,
+  count: number,
+  record: (fault: Fault) => void,
+): Promise<void> {
+  const turns = new Map<string, Promise<void>>();
+  const underWay = new Set<Promise<void>>();
+  let deck: string[] = [];
+  for (let i = 0; i < count; i++) {
+    const plans = planFaults(cluster, random);
+    if (deck.length === 0) deck = random.shuffle(Object.keys(plans));
+    const kind = deck.pop()!;
+    const { needs, severs = [], obstructs = [], inflict } = plans[kind]!;
+    const over = Promise.all(needs.map(async (need) => turns.get(need))).then(async () => {
+      const from = Date.now();
+      await inflict();
+      record({ kind, target: needs.join(", "), from, until: Date.now(), severs, obstructs });
+      underWay.delete(over);
+    });
+    for (const need of needs) turns.set(need, over);
+    underWay.add(over);
+    const gap = sleep(random.between(0, LONGEST_GAP));
+    // A fault that fails stays in the set, and ends the round at the next wait.
+    await Promise.race([gap, ...underWay]).then(() => gap);
+    if (underWay.size >= MOST_AT_ONCE) await Promise.race(underWay);
+  }
+  await Promise.all(underWay);
+}

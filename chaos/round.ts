@@ -1,0 +1,106 @@
+/** One round: a cluster, a workload, the faults, a calm phase for the figures, and the verdict. */
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Api, Run } from "../src/index.js";
+import { check } from "./check/index.js";
+import { Cluster, type ClusterOptions, until } from "./cluster.js";
+import { type Figures, measure } from "./figures.js";
+import type { Fault, History, Violation } from "./history.js";
+import { ONE_OFF_POLICY } from "./jobs.js";
+import { runNemesis } from "./nemesis.js";
+import { Random } from "./random.js";
+import { Workload } from "./workload.js";
+
+export interface RoundOptions extends ClusterOptions {
+  seed: string;
+  faults: number;
+  trials: number;
+  onFault?(fault: Fault): void;
+}
+
+export interface Outcome {
+  history: History;
+  violations: Violation[];
+  figures: Figures;
+  writes: number;
+}
+
+/** Late results and the last links of a chain are on their way after the last run has ended. */
+const LAST_LOOKS = 10;
+
+async function allRuns(api: Api): Promise<Run[]> {
+  const runs: Run[] = [];
+  let cursor: string | undefined;
+  do {
+    const page = await api.runs.list({ cursor, limit: 1000 });
+    runs.push(...page.items);
+    cursor = page.cursor ?? undefined;
+  } while (cursor);
+  return runs;
+}
+
+/** Lets every trigger catch up with `end`, then holds them all and lets the runs finish. */
+async function windDown(api: Api, workload: Workload, end: number): Promise<void> {
+  const timed = [...workload.jobs.values()].filter(({ triggers }) => !triggers![0]!.dependsOn).map(({ name }) => name);
+  try {
+    await until("every trigger to catch up", async () => {
+      const jobs = (await api.jobs.list({ limit: 1000 })).items.filter(({ name }) => timed.includes(name));
+      return jobs.every(({ status }) => status.triggers.every(({ lastFireAt }) => Date.parse(lastFireAt!) > end));
+    });
+  } finally {
+    for (const name of timed) await workload.write((each) => each.jobs.pause(name));
+  }
+  await until(
+    "every run to end",
+    async () => (await api.runs.list({ state: ["pending", "running"] })).items.length === 0,
+  );
+}
+
+async function play(cluster: Cluster, workload: Workload, options: RoundOptions): Promise<Outcome> {
+  const faults: Fault[] = [];
+  const record = (fault: Fault): void => {
+    faults.push(fault);
+    options.onFault?.(fault);
+  };
+  const api = cluster.clients[0]!;
+  await workload.start();
+  await runNemesis(cluster, new Random(options.seed), options.faults, record);
+  const stuck: Violation[] = [];
+  const note = (error: Error): void => void stuck.push({ kind: "stuck", message: error.message });
+  await cluster.whole().catch(note);
+  const figures = await measure(cluster, workload, options.trials, record);
+  await workload.stop();
+  const end = Date.now();
+  await windDown(api, workload, end).catch(note);
+
+  const asked = { ...workload.requests, jobs: [...workload.jobs.values()], oneOffPolicy: ONE_OFF_POLICY, until: end };
+  for (let look = 1; ; look++) {
+    await sleep(1000);
+    const history: History = {
+      ...asked,
+      runs: await allRuns(api),
+      acts: cluster.acts(),
+      lives: cluster.lives,
+      faults,
+    };
+    const violations = check(history);
+    if (violations.length > 0 && look < LAST_LOOKS) continue;
+    writeFileSync(join(options.folder, "history.json"), JSON.stringify(history));
+    return { history, violations: [...stuck, ...violations], figures, writes: workload.writes };
+  }
+}
+
+/** Rejects if a process crashes, or the cluster cannot be brought back after a fault. */
+export async function runRound(options: RoundOptions): Promise<Outcome> {
+  const cluster = new Cluster(options);
+  let workload: Workload | undefined;
+  try {
+    await Promise.race([cluster.start(), cluster.crash]);
+    workload = new Workload(cluster.clients, new Random(`writes ${options.seed}`));
+    return await Promise.race([play(cluster, workload, options), cluster.crash]);
+  } finally {
+    void workload?.stop().catch(() => {});
+    await cluster.stop();
+  }
+}
