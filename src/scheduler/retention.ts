@@ -63,8 +63,10 @@ export class Retention {
     const { maxAge, now, isSweeper } = this.options;
     for (const ids of slices([...this.grown], 20)) await this.trim(ids);
     if (!isSweeper() || Math.abs(now() - this.sweptAt) < Math.min(60_000, maxAge / 10)) return 250;
-    if (await this.sweep(now())) return 10;
-    this.sweptAt = now();
+    // The clock may jump during a sweep, which has then not covered the new time.
+    const began = now();
+    if (await this.sweep(began)) return 10;
+    this.sweptAt = began;
     return 250;
   }
 

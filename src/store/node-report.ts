@@ -5,7 +5,7 @@ export interface NodeReport {
   version: string;
   /** Only `active` nodes are given shards. */
   state: "active" | "standby" | "leaving";
-  /** Its firing loop has failed lately. */
+  /** Its firing loop keeps failing. */
   faltering?: boolean;
   /** The executors that it has a link to. Being listed by a live node is what keeps an executor alive. */
   links: { id: string; outstanding: number; state: "ready" | "draining" | "unresponsive" }[];

@@ -1,5 +1,6 @@
 import sql from "sql-template-tag";
 import { afterEach, expect, it } from "vitest";
+import { reportOf } from "../../src/store/node-report.js";
 import { at, startKit } from "../scheduler/kit.js";
 import { killProcesses, startNode } from "../support/process.js";
 import { describeEachStore } from "../support/stores.js";
@@ -68,22 +69,15 @@ describeEachStore(
 
     it("sends no heartbeat while the node is alive but cannot commit its fires", async () => {
       const [url, monitor] = [await store.freshUrl(), await startReceiver()];
-      const warnings: string[] = [];
-      const quiet = () => {};
-      const logger = {
-        debug: quiet,
-        info: quiet,
-        error: quiet,
-        warn: (_: object, text: string) => void warnings.push(text),
-      };
-      const { s } = await startKit(url, { logger });
+      const { s } = await startKit(url);
       const db = await openBeside(url);
       await db.run(sql`ALTER TABLE {counters} RENAME TO away`);
       await s.runs.schedule("work");
-      await expect.poll(() => warnings.join()).toContain("Could not fire");
+      await expect.poll(async () => reportOf((await db.one(sql`SELECT report FROM {nodes}`))!).faltering).toBe(true);
       await s.alerts.putDestination("monitor", { type: "heartbeat", url: monitor.url });
       for (let i = 0; i < 20; i++) await s.settleAlerts();
       expect(monitor.requests).toEqual([]);
+      await db.run(sql`ALTER TABLE away RENAME TO {counters}`);
     });
   },
   { kinds: ["sqlite", "postgres", "mariadb", "mysql"] },

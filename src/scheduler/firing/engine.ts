@@ -31,8 +31,8 @@ const POLL_IN_CLUSTER = 50;
 const BALANCE_EVERY = 2000;
 const CHORES_EVERY = 500;
 const UNSERVED_WARNING_AFTER = 3000;
-/** Longer than a statement's deadline, so that a loop whose every commit hangs never looks sound in between. */
-const FALTERS_FOR = 15_000;
+/** Longer than two statements' deadlines, so that a loop whose every commit hangs never looks sound in between. */
+const FALTERS_FOR = 25_000;
 
 export interface EngineOptions {
   node: string;
@@ -60,7 +60,8 @@ export class Engine {
   private epochFloor = 0;
   private active = false;
   private rushing = false;
-  private failedAt = -Infinity;
+  /** When the last two failed passes ended, in monotonic time. */
+  private failedAt: [number, number] = [-Infinity, -Infinity];
   /** When each duty is next due, in monotonic time. */
   private readonly next = { poll: 0, balance: 0, chores: 0 };
   private warned = new Set<string>();
@@ -98,9 +99,9 @@ export class Engine {
     };
   }
 
-  /** A pass has failed lately. A loop that cannot commit still takes a new lease each time. */
+  /** Two passes have failed lately; one may be a stale connection. A loop that cannot commit still takes a new lease each time. */
   get isFaltering(): boolean {
-    return performance.now() - this.failedAt < FALTERS_FOR;
+    return performance.now() - this.failedAt[0] < FALTERS_FOR;
   }
 
   stranded(): Due[] {
@@ -152,7 +153,7 @@ export class Engine {
       if (rest > 0) for (const resolve of idlers.splice(0)) resolve();
       return rest;
     } catch (error) {
-      this.failedAt = performance.now();
+      this.failedAt = [this.failedAt[1], performance.now()];
       this.endTerm();
       throw error;
     } finally {
