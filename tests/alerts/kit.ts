@@ -8,6 +8,7 @@ import { onTestFinished } from "vitest";
 import { openStore } from "../../src/store/open.js";
 import type { TestScheduler, TestSchedulerOptions } from "../../src/testing/index.js";
 import { startKit } from "../scheduler/kit.js";
+import { makeCertificate } from "../support/certificate.js";
 import type { TestStore } from "../support/stores.js";
 
 export const SECRET = `whsec_${Buffer.from("a key that is only for these tests").toString("base64")}`;
@@ -35,9 +36,12 @@ export async function startReceiver() {
   return receiver;
 }
 
+let certificate: { cert: string; key: string } | undefined;
+
 export async function startMailServer(options: SMTPServerOptions = {}) {
   const mails: (ParsedMail & { recipients: string[] })[] = [];
   const server = new SMTPServer({
+    ...(certificate ??= makeCertificate()),
     authOptional: true,
     allowInsecureAuth: true,
     disableReverseLookup: true,
