@@ -63,7 +63,7 @@ export function relative(time: string): string {
   const ahead = Date.parse(time) - now();
   const apart = Math.abs(ahead);
   if (apart < 1000) return t("now", "现在");
-  const length = duration(apart - (apart % (apart < 10 * MINUTE ? 1000 : MINUTE)));
+  const length = duration(apart - (apart % (apart < 2 * MINUTE ? 1000 : MINUTE)));
   return ahead > 0 ? t(`in ${length}`, `${length}后`) : t(`${length} ago`, `${length}前`);
 }
 

@@ -3,7 +3,7 @@ import type { ReactNode } from "react";
 import type { Output } from "../app/model.js";
 import { useRead } from "../app/queries.js";
 import { href, jobHref, runHref } from "../app/route.js";
-import { counted, isOpen, jobLabel, number, remarkOn, stateName, t } from "../app/words.js";
+import { counted, jobLabel, number, remarkOn, stateName, t, toneOf } from "../app/words.js";
 import { Empty, Section } from "../ui/page.js";
 import { Pins, Subject, Time } from "../ui/values.js";
 
@@ -17,7 +17,7 @@ const QUIET_TROUBLE = ["misfired", "no-executor", "slow", "overdue"];
 const ALERTS_LISTED = 10;
 
 export function hasRecovered({ latest, recent }: Failing): boolean {
-  const last = recent.find((run) => !isOpen(run) && run.state !== "skipped");
+  const last = recent.find((run) => run.state === "succeeded" || toneOf(run.state) === "bad");
   return last?.state === "succeeded" && last.finishedAt! >= latest.finishedAt!;
 }
 

@@ -2,7 +2,7 @@ import { type ReactNode, useState } from "react";
 import { call } from "../app/api.js";
 import type { Job, JobKey, Output } from "../app/model.js";
 import { useRead } from "../app/queries.js";
-import { DAY, now, stamp } from "../app/time.js";
+import { DAY, MINUTE, now, stamp } from "../app/time.js";
 import { counted, number, t } from "../app/words.js";
 import { Action, Dialog, Opener } from "../ui/actions.js";
 import { Check, Count, Instant } from "../ui/fields.js";
@@ -33,7 +33,7 @@ function Plan({ total, skipped, instants = [] }: Backfill): ReactNode {
 
 function BackfillDialog({ job, onClose }: { job: JobKey; onClose: () => void }): ReactNode {
   const [draft, setDraft] = useState(() => {
-    const [from, to] = [now() - DAY, now()].map((time) => new Date(time - (time % 1000)).toISOString()) as [
+    const [from, to] = [now() - DAY, now()].map((time) => new Date(time - (time % MINUTE)).toISOString()) as [
       string,
       string,
     ];

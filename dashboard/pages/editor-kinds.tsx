@@ -1,11 +1,14 @@
 /** The fields that differ between kinds of trigger. */
-import type { ReactNode } from "react";
-import { MODEL, type Trigger, type TriggerKind } from "../app/model.js";
+import { type ReactNode, useState } from "react";
+import { type JobKey, MODEL, type Trigger, type TriggerKind } from "../app/model.js";
 import { useRead } from "../app/queries.js";
+import { jobHref } from "../app/route.js";
 import { HOUR, now } from "../app/time.js";
 import { jobLabel, t } from "../app/words.js";
 import { Check, Count, List, Select, Text } from "../ui/fields.js";
+import { useSettled } from "../ui/filters.js";
 import { type Bound, binder } from "./editor-binding.js";
+import { keyOf } from "./job-controls.js";
 
 export const kindNames = (): Record<TriggerKind, string> => ({
   cron: t("Cron", "Cron"),
@@ -82,11 +85,15 @@ function Cron({ bind }: { bind: Bound<Trigger> }): ReactNode {
 function Upstreams({ bind, group }: { bind: Bound<Trigger>; group: string }): ReactNode {
   const { value = [], onChange } = bind("dependsOn");
   const on = bind("on");
-  const others = useRead("jobs.list", { group, limit: 200 }, "never").data?.items.map((job) => job.name) ?? [];
-  const options = {
-    "": "…",
-    ...Object.fromEntries(others.filter((name) => !value.includes(name)).map((name) => [name, name])),
-  };
+  const [text, setText] = useState<string>();
+  const search = useSettled(text?.trim() || undefined);
+  const found = useRead("jobs.list", search ? { search, limit: 12 } : { group, limit: 12 }, "never").data?.items ?? [];
+  const chosen = value.map((each) => (typeof each === "string" ? { group, name: each } : each));
+  const placeOf = (job: JobKey): number =>
+    chosen.findIndex((each) => each.group === job.group && each.name === job.name);
+  const toggle = (job: JobKey, add: boolean): void =>
+    onChange(add ? [...value, job.group === group ? job.name : keyOf(job)] : value.toSpliced(placeOf(job), 1));
+  const offered = new Map([...found, ...chosen].map((job) => [jobHref(job), job]));
   const outcomes = {
     success: t("All succeed", "全部成功"),
     failure: t("Any fails", "任一失败"),
@@ -95,22 +102,11 @@ function Upstreams({ bind, group }: { bind: Bound<Trigger>; group: string }): Re
   return (
     <>
       <Select label={t("Fire when", "触发条件")} options={outcomes} {...on} value={on.value ?? "success"} />
-      <Select
-        label={t("Add a job of this group", "添加本分组的作业")}
-        hint={t("For any other job, edit as JSON.", "其他作业请以 JSON 编辑。")}
-        options={options}
-        value=""
-        onChange={(name) => onChange([...value, name])}
-      />
+      <Text label={t("Find a job", "查找作业")} type="search" value={text} onChange={setText} />
       <fieldset>
         <legend>{t("Waits for", "等待")}</legend>
-        {value.map((each, i) => (
-          <Check
-            key={i}
-            label={typeof each === "string" ? each : jobLabel(each)}
-            value
-            onChange={() => onChange(value.toSpliced(i, 1))}
-          />
+        {[...offered].map(([key, job]) => (
+          <Check key={key} label={jobLabel(job)} value={placeOf(job) >= 0} onChange={(add) => toggle(job, add)} />
         ))}
       </fieldset>
     </>

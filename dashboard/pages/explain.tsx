@@ -3,7 +3,7 @@ import type { JobKey } from "../app/model.js";
 import { useRead } from "../app/queries.js";
 import { refine, runHref, useRoute } from "../app/route.js";
 import { shownZone } from "../app/time.js";
-import { t } from "../app/words.js";
+import { t, toneOf } from "../app/words.js";
 import { Instant } from "../ui/fields.js";
 import { Loaded, Section } from "../ui/page.js";
 import { inChinese } from "./explain-chinese.js";
@@ -15,7 +15,7 @@ export function Answers({ job, at, except }: { job: JobKey; at: string | undefin
       {({ answers }) => (
         <div className="explain">
           {answers.map((answer, i) => (
-            <p key={i}>
+            <p key={i} className={answer.code === "ran" && toneOf(answer.state) === "bad" ? "bad toned" : undefined}>
               {t(answer.text, inChinese(answer))}{" "}
               {"runId" in answer && answer.runId !== except && (
                 <a href={runHref({ id: answer.runId })}>{t("Open the run", "查看运行")} →</a>

@@ -118,7 +118,7 @@ function Story({ run }: { run: Run }): ReactNode {
           <Answers job={{ group: run.group, name: run.job }} at={run.scheduledAt} except={run.id} />
         )}
         {progress && run.state !== "succeeded" && (
-          <div className="progress">
+          <div className={isOpen(run) ? "progress" : "progress stopped"}>
             <Meter value={progress.fraction} of={1} label={t("Progress", "进度")} />
             <b>{Math.floor(progress.fraction * 100)}%</b> {progress.message}
           </div>
@@ -173,8 +173,12 @@ export function RunPage({ id }: { id: string }): ReactNode {
           {t("Open the job", "打开作业")}
         </a>
       )}
-      <Action needs="runs.retry" look="primary" run={() => call(isOpen(run) ? "runs.cancel" : "runs.retry", { id })}>
-        {isOpen(run) ? t("Cancel", "取消") : t("Retry", "重试")}
+      {/* Two buttons, or a click meant to cancel a run that has just ended would start it again. */}
+      <Action needs="runs.cancel" disabled={!isOpen(run)} run={() => call("runs.cancel", { id })}>
+        {t("Cancel", "取消")}
+      </Action>
+      <Action needs="runs.retry" look="primary" disabled={isOpen(run)} run={() => call("runs.retry", { id })}>
+        {t("Retry", "重试")}
       </Action>
     </>
   );

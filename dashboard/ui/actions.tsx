@@ -101,8 +101,9 @@ export function Opener({
 export function Action({
   run,
   confirm,
+  disabled,
   ...button
-}: ButtonProps & { run: () => Promise<unknown>; confirm?: string }): ReactNode {
+}: ButtonProps & { run: () => Promise<unknown>; confirm?: string; disabled?: boolean }): ReactNode {
   const change = useChange(() => run().catch((error: Error) => announce(error.message, "bad")));
   const { needs, look, children: label } = button;
   if (confirm) {
@@ -113,15 +114,11 @@ export function Action({
     );
     return <Opener {...button} dialog={ask} />;
   }
-  // Not `disabled`, which would take the keyboard's place away.
+  // Not by the `disabled` attribute, which would take the keyboard's place away.
+  const inert = disabled || change.isPending;
   return (
     may(needs) && (
-      <button
-        type="button"
-        className={look}
-        aria-busy={change.isPending}
-        onClick={() => change.isPending || change.mutate()}
-      >
+      <button type="button" className={look} aria-disabled={inert} onClick={() => inert || change.mutate()}>
         {label}
       </button>
     )

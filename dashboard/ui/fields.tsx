@@ -80,7 +80,7 @@ export function Instant({ label, value, onChange, ...rest }: FieldProps<string> 
   return (
     <Text
       type="datetime-local"
-      step={1}
+      step="any"
       label={`${label} (${shownZone()})`}
       value={fromField(typed) === value ? typed : toField(value)}
       onChange={(text = "") => {

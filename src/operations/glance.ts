@@ -34,7 +34,13 @@ const AFTER = {
 
 async function describeTrigger(trigger: Trigger, language: Language): Promise<string> {
   // Loaded on first use, as clients import this table too and cronstrue is large.
-  if (!trigger.dependsOn) return (await import("../schedule/describe.js")).describeSchedule(trigger, language);
+  const { describeSchedule } = await import("../schedule/describe.js");
+  if (!trigger.dependsOn) {
+    const words = describeSchedule(trigger, language);
+    // A time of day with no zone would be taken for the reader's own.
+    const bare = !trigger.timeZone && (trigger.cron ?? trigger.daily) && /\d:\d\d/.test(words);
+    return bare ? describeSchedule({ ...trigger, timeZone: "UTC" }, language) : words;
+  }
   const names = trigger.dependsOn.map((each) => (typeof each === "string" ? each : jobLabel(each)));
   const lead = AFTER[language][trigger.on ?? "success"];
   return language === "zh" ? lead + names.join("、") : `${lead} ${names.join(", ")}`;

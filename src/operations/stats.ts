@@ -43,7 +43,7 @@ const failingSchema = z.object({
 
 type Failure = Pick<FinishedRunRow, "id" | "job_group" | "job_name" | "task" | "finished_at">;
 
-/** The latest failures, gathered by job, or by task for one-off work. */
+/** The latest failures, gathered by job, or by task for one-off work. Those of deleted jobs need no attention. */
 async function readFailing(
   context: Context,
   since: number,
@@ -62,7 +62,14 @@ async function readFailing(
     if (!gathered.has(key)) gathered.set(key, { ...row, count: 0 });
     gathered.get(key)!.count++;
   }
-  const listed = [...gathered.values()].slice(0, LISTED);
+  const deleted = await db.allAmong<{ id: number }>(
+    "bigint",
+    [...gathered.values()].map((row) => jobIdOfRun(row.id)),
+    (among) => sql`SELECT id FROM {jobs} WHERE id ${among} AND definition IS NULL`,
+  );
+  const gone = new Set(deleted.map((job) => job.id));
+  const living = [...gathered.values()].filter((row) => !gone.has(jobIdOfRun(row.id)));
+  const listed = living.slice(0, LISTED);
   const ranges = listed.filter((row) => row.job_name !== null).map((row) => runIdRange(jobIdOfRun(row.id)));
   const marks = await readMarks(db, ranges, LISTED);
   const rows = await db.allAmong<RunRow>(
@@ -76,7 +83,7 @@ async function readFailing(
         .filter((row) => row.id === id)
         .map((row) => ({ latest: viewRun(row), count, recent: marks.get(jobIdOfRun(id)) ?? [] })),
     ),
-    moreFailing: gathered.size > LISTED || byState.some((some) => some.length === FAILURES_READ),
+    moreFailing: living.length > LISTED || byState.some((some) => some.length === FAILURES_READ),
   };
 }
 

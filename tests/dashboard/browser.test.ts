@@ -1,3 +1,6 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
 import type { Page } from "playwright-core";
 import { expect, it, onTestFinished } from "vitest";
 import { startScheduler, task } from "../../src/index.js";
@@ -158,7 +161,36 @@ describeWith(["chromium"], "the dashboard in a browser", () => {
     expect((await s.jobs.get("kept"))!.description).toBe("theirs");
   });
 
-  it("makes calendars and tokens, and pauses its own refresh", async () => {
+  it("builds every kind of trigger", async () => {
+    const { s } = await start();
+    await s.jobs.put({ group: "other", name: "up" });
+    const page = await open(s, await tokenOf(s, "operator"));
+    await visit(page, "/jobs/new");
+    await field(page, "Name").fill("all");
+    await field(page, "Pattern").selectOption("Monday to Friday");
+    await field(page, "Time of day").fill("07:05");
+    for (const kind of ["every", "daily", "calendarInterval", "at", "delay", "dependsOn"]) {
+      await click(page, "Add a trigger");
+      await field(page, "Kind").last().selectOption(kind);
+    }
+    await field(page, "Find a job").fill("up");
+    await field(page, "other/up").check();
+    await shows(page, "After the success of other/up");
+    await photograph(page, "editor-kinds");
+    await click(page, "Create");
+    await stateShown(page, "Scheduled");
+    expect((await s.jobs.get("all"))!.triggers).toEqual([
+      { name: "cron", cron: "5 7 * * MON-FRI" },
+      { name: "every", every: "5m" },
+      { name: "daily", daily: { from: "09:00", to: "17:00", every: "1h" } },
+      { name: "calendarInterval", calendarInterval: { every: 1, unit: "month" } },
+      { name: "at", at: expect.any(String) },
+      { name: "delay", delay: "1m" },
+      { name: "dependsOn", dependsOn: [{ group: "other", name: "up" }] },
+    ]);
+  });
+
+  it("makes calendars, alert destinations and tokens, and pauses its own refresh", async () => {
     const { s } = await start();
     const page = await open(s, await tokenOf(s, "admin"));
     await visit(page, "/calendars");
@@ -169,6 +201,21 @@ describeWith(["chromium"], "the dashboard in a browser", () => {
     await expect
       .poll(async () => (await s.calendars.get("off"))?.definition)
       .toEqual({ dates: ["2027-10-01", "2027-10-02"] });
+
+    const received: string[] = [];
+    const hook = createServer((request, response) => (received.push(request.url!), response.end()));
+    await once(hook.listen(0, "127.0.0.1"), "listening");
+    onTestFinished(() => void hook.close());
+    await visit(page, "/alerts");
+    await click(page, "New destination");
+    await field(page, "Name").fill("pager");
+    await field(page, "URL").fill(`http://127.0.0.1:${(hook.address() as AddressInfo).port}/hook`);
+    await photograph(page, "destination");
+    await click(page, "Save");
+    await click(page, "Test");
+    await shows(page, "The test message was delivered");
+    expect(received).toEqual(["/hook"]);
+    await photograph(page, "destination-tested");
 
     await visit(page, "/tokens");
     await click(page, "New token");

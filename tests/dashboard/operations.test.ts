@@ -40,6 +40,8 @@ describeEachStore("the dashboard's operations", (store) => {
       { pool: "default", jobs: 3 },
       { pool: "elsewhere", jobs: 1 },
     ]);
+    await s.jobs.delete("bad");
+    expect((await s.stats.attention()).failing).toEqual([]);
   });
 
   it("gives a page of jobs their own recent runs, words and next fires", async () => {
@@ -66,7 +68,7 @@ describeEachStore("the dashboard's operations", (store) => {
     const { s } = await startKit(store);
     await s.calendars.put("off", { dates: ["2027-03-02"] });
     expect(await s.triggers.preview({ cron: "0 9 * * *", exclude: ["off"] }, { count: 2 })).toEqual({
-      words: expect.stringMatching(/09:00.*excluding off/),
+      words: expect.stringMatching(/09:00.*excluding off \(UTC\)/),
       next: ["2027-03-01T09:00:00.000Z", "2027-03-03T09:00:00.000Z"],
     });
     expect((await s.triggers.preview({ every: "5m" }, { language: "zh" })).words).toBe("每 5 分钟");

@@ -20,7 +20,8 @@ export async function startScene() {
     const hour = (+scheduledAt - START) / HOUR;
     log(`Starting the batch for ${scheduledAt.toISOString()}`);
     log.debug("Opened 4 connections");
-    progress(0.62, "3,100 of 5,000 records");
+    const share = (hashText(job!.name) % 80) + 10;
+    progress(share / 100, `${share * 50} of 5000 records`);
     await s.sleep(length, signal);
     if (data.fails && hour >= data.fails[0] && hour < data.fails[1]) {
       log.warn("The upstream service is slow to answer");
@@ -76,7 +77,7 @@ export async function startScene() {
         job(`shop/feed-${region}`, { cron: "0 */3 * * *" }, { seconds: 25 }),
       ),
     ]);
-    await s.advance("24h");
+    await s.advance("24h4s");
   }
   return { s, play };
 }
