@@ -47,7 +47,7 @@ export function toField(time: string | undefined): string {
 const units = (): [size: number, name: string][] => [
   [DAY, t("d", "天")],
   [HOUR, t("h", "小时")],
-  [MINUTE, t("m", "分")],
+  [MINUTE, t("m", "分钟")],
   [1000, t("s", "秒")],
 ];
 

@@ -49,7 +49,7 @@ export function Audit(): ReactNode {
               keyOf={(entry) => entry.id}
               empty={t("No such change has been made.", "没有这样的变更。")}
               columns={[
-                [t("When", "时间"), (entry) => <Time at={entry.at} />, "time"],
+                [t("When", "时间"), (entry) => <Time at={entry.at} exact />, "time"],
                 [t("Who", "操作者"), (entry) => entry.actor, "cut"],
                 [t("Operation", "操作"), (entry) => <code>{entry.operation}</code>],
                 [t("Target", "对象"), subject, "cut"],

@@ -75,7 +75,7 @@ function Cron({ bind }: { bind: Bound<Trigger> }): ReactNode {
         label={t("Cron expression", "Cron 表达式")}
         className="code"
         required
-        hint={t("Five fields, or Quartz's six or seven.", "五个字段，或 Quartz 的六到七个字段。")}
+        hint={t("Five fields, or Quartz's six or seven.", "5 段，或 Quartz 的 6–7 段。")}
         {...cron}
       />
     </>

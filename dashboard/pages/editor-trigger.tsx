@@ -1,5 +1,5 @@
 import { type ReactNode, useState } from "react";
-import { MODEL, type Trigger, type TriggerKind } from "../app/model.js";
+import { type JobKey, MODEL, type Trigger, type TriggerKind } from "../app/model.js";
 import { preferences } from "../app/preferences.js";
 import { useRead } from "../app/queries.js";
 import { relative, stamp, weekday } from "../app/time.js";
@@ -83,18 +83,20 @@ function More({ bind, timed }: { bind: Bound<Trigger>; timed: boolean }): ReactN
 interface Props {
   trigger: Trigger;
   group: string;
+  /** The stored job that is being edited. */
+  job: JobKey | undefined;
   onChange: (trigger: Trigger) => void;
   onRemove: () => void;
 }
 
-export function TriggerEditor({ trigger, group, onChange, onRemove }: Props): ReactNode {
+export function TriggerEditor({ trigger, group, job, onChange, onRemove }: Props): ReactNode {
   const preview = useRead(
     "triggers.preview",
-    { definition: useSettled(trigger), language: preferences.value.language },
+    { definition: useSettled(trigger), job, language: preferences.value.language },
     "slow",
   );
   const issues = preview.error?.issues.map(({ path, message }) => ({
-    path: path.filter((key) => key !== "definition"),
+    path: path.slice(path[0] === "triggers" ? 2 : 1),
     message,
   }));
   const bind = binder(trigger, onChange, issues);

@@ -13,6 +13,7 @@ import { useGroupNames } from "../ui/filters.js";
 import { Loaded, Notice, Page, Problem, Section } from "../ui/page.js";
 import { type Bound, binder } from "./editor-binding.js";
 import { newTrigger, TriggerEditor } from "./editor-trigger.js";
+import { keyOf } from "./job-controls.js";
 
 function draftOf(stored: Job | undefined, copy: boolean): JobInput {
   if (!stored) return { group: identity().groups?.[0], name: "", triggers: [newTrigger()] };
@@ -210,6 +211,7 @@ function Form({ stored, copy }: { stored?: Job; copy: boolean }): ReactNode {
               key={i}
               trigger={trigger}
               group={draft.group ?? "default"}
+              job={edited && keyOf(edited)}
               onChange={(next) => setDraft({ ...draft, triggers: triggers.with(i, next) })}
               onRemove={() => replace({ ...draft, triggers: triggers.toSpliced(i, 1) })}
             />

@@ -2,11 +2,11 @@
 import { z } from "zod";
 import { type JobKey, jobKeySchema, jobLabel } from "../model/fields.js";
 import { runIdRange } from "../model/ids.js";
-import { nextFireTimes } from "../model/next-fire-times.js";
 import { isoTime, timeSchema } from "../model/run.js";
 import { type Trigger, type TriggerInput, triggerSchema } from "../model/trigger.js";
+import { atField } from "../model/validate.js";
 import type { Language } from "../schedule/describe.js";
-import { compileSchedule } from "../schedule/index.js";
+import { compileSchedule, firstFire } from "../schedule/index.js";
 import {
   calendarNames,
   type Calendars,
@@ -18,8 +18,11 @@ import {
   keyText,
   readCalendars,
   readTriggers,
+  requireJob,
 } from "../store/job-records.js";
+import type { Session } from "../store/session.js";
 import type { TriggerRow } from "../store/tables.js";
+import { planTriggers } from "./definitions/plan-triggers.js";
 import { type JobRef, keyFrom } from "./job-ref.js";
 import { operation } from "./operation.js";
 import { readMarks, runMarkSchema } from "./run-marks.js";
@@ -46,8 +49,10 @@ async function describeTrigger(trigger: Trigger, language: Language): Promise<st
   return language === "zh" ? lead + names.join("、") : `${lead} ${names.join(", ")}`;
 }
 
-function upcoming(job: JobKey, trigger: Trigger, row: TriggerRow, calendars: Calendars, count: number): string[] {
-  if (row.next_at === null || row.paused || row.error || count === 0) return [];
+type Standing = Pick<TriggerRow, "anchor" | "restart" | "next_at">;
+
+function upcoming(trigger: Trigger, row: Standing, calendars: Calendars, count: number): number[] {
+  if (row.next_at === null || count === 0) return [];
   const instants = [row.next_at];
   // When a `delay` fires after that depends on how long its run takes.
   const schedule = trigger.delay ? undefined : compileSchedule(trigger, contextOf(row, calendars));
@@ -56,23 +61,49 @@ function upcoming(job: JobKey, trigger: Trigger, row: TriggerRow, calendars: Cal
     if (next === null) break;
     instants.push(next);
   }
-  return instants.map((instant) => isoTime(instant + jitterOf(job, trigger)));
+  return instants;
 }
 
-const previewOptions = z.strictObject({ language: languageSchema, count: z.int().min(0).max(100).default(5) });
+/** Where a trigger would stand once put. In place of a stored one it may keep that one's phase, and does not fire at once. */
+async function standingOf(
+  db: Session,
+  trigger: Trigger,
+  key: JobKey | undefined,
+  now: number,
+): Promise<[Standing, Calendars]> {
+  const job = key && (await requireJob(db, key));
+  const before = job && definitionOf(job);
+  const old = before?.triggers.find((each) => each.name === trigger.name);
+  const calendars = await readCalendars(db, calendarNames(old ? [trigger, old] : [trigger]));
+  if (!job || !old) {
+    const next = trigger.dependsOn
+      ? null
+      : atField(["definition"], () => firstFire(trigger, { anchor: now, calendars }, now));
+    return [{ anchor: now, restart: null, next_at: next }, calendars];
+  }
+  const rows = (await readTriggers(db, [job.id])).get(job.id)?.filter((row) => row.name === old.name) ?? [];
+  const change = { job, before, after: [{ ...trigger, name: old.name }], rows, paused: 0, path: [] };
+  return [planTriggers(change, { now, calendars, oldCalendars: calendars }).rows[0]!, calendars];
+}
+
+const previewOptions = z.strictObject({
+  job: jobKeySchema.optional().describe("The job whose trigger of the same name it would replace"),
+  language: languageSchema,
+  count: z.int().min(0).max(100).default(5),
+});
 
 export const previewTrigger = operation({
-  summary: "Say a trigger in words, with the fires that it would have if it were put now. Nothing is stored.",
+  summary: "Say a trigger in words, with the instants that it would have if it were put now. Nothing is stored.",
   role: "viewer",
   route: "POST /preview",
   input: previewOptions.extend({ definition: triggerSchema }),
   output: wordsSchema,
-  scope: "any",
+  scope: ({ job }) => (job ? [job.group] : []),
   args: (definition: TriggerInput, options?: z.input<typeof previewOptions>) => ({ definition, ...options }),
-  async handler({ definition, language, count }, { db, now }) {
-    const calendars = await readCalendars(db, calendarNames([definition]));
-    const next = nextFireTimes(definition, { after: now(), count, calendars });
-    return { words: await describeTrigger(definition, language), next: next.map((time) => time.toISOString()) };
+  async handler({ definition, job, language, count }, { db, now }) {
+    const [standing, calendars] = await standingOf(db, definition, job, now());
+    const next = upcoming(definition, standing, calendars, count).map((instant) => isoTime(instant));
+    return { words: await describeTrigger(definition, language), next };
   },
 });
 
@@ -115,7 +146,8 @@ export const glanceAtJobs = operation({
       rows.map(async (job, i) => {
         const described = definitions[i]!.map(async (trigger) => {
           const row = triggerRows.get(job.id)!.find((each) => each.name === trigger.name)!;
-          const next = upcoming(keyOf(job), trigger, row, calendars, fires);
+          const instants = upcoming(trigger, row, calendars, row.paused || row.error ? 0 : fires);
+          const next = instants.map((instant) => isoTime(instant + jitterOf(keyOf(job), trigger)));
           return { name: trigger.name, words: await describeTrigger(trigger, language), next };
         });
         // A damaged trigger must not cost the page its other jobs; `jobs.get` says what is wrong with it.

@@ -46,5 +46,8 @@ export async function readMarks(
       if (own.length < count) marks.set(jobIdOfRun(row.id), [...own, markOf(row)]);
     }
   }
+  // Ids order runs by instant only, and a backfill's must still follow the failure that it makes good.
+  const began = (mark: RunMark): string => mark.scheduledAt + (mark.startedAt ?? mark.finishedAt ?? "~");
+  for (const own of marks.values()) own.sort((a, b) => Number(began(a) < began(b)) - Number(began(a) > began(b)));
   return marks;
 }

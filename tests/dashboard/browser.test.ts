@@ -232,13 +232,13 @@ describeWith(["chromium"], "the dashboard in a browser", () => {
     await shows(page, "deploy");
     await click(page, "Live");
     await shows(page, "Refresh paused");
-    const asked: string[] = [];
-    page.on("request", (request) => asked.push(request.url()));
+    // Counted in the page, as the browser may report a request some time after it was made.
+    await page.evaluate("{ const real = fetch; asked = 0; fetch = (...args) => (asked++, real(...args)); }");
     await page.clock.runFor("02:00");
-    expect(asked).toEqual([]);
+    expect(await page.evaluate("asked")).toBe(0);
     await click(page, "Refresh paused");
     await page.clock.runFor("02:00");
-    await expect.poll(() => asked.length).toBeGreaterThan(0);
+    await expect.poll(() => page.evaluate("asked")).toBeGreaterThan(0);
   });
 
   it("shows every page, empty and full, to each kind of reader", async () => {
@@ -248,7 +248,7 @@ describeWith(["chromium"], "the dashboard in a browser", () => {
         await visit(page, path);
         await shows(page, text);
         expect(await page.locator(".notice.bad").allTextContents()).toEqual([]);
-        expect(await page.evaluate("document.documentElement.scrollWidth <= innerWidth"), path).toBe(true);
+        expect.soft(await page.evaluate("document.documentElement.scrollWidth <= innerWidth"), path).toBe(true);
         await photograph(page, name + path.replace(/\W+/g, "-").replace(/^-runs-.+/, "-run"));
       }
     };
@@ -261,6 +261,7 @@ describeWith(["chromium"], "the dashboard in a browser", () => {
       "/runs": "There are no such runs",
       "/forecast": "Nothing is due",
       "/calendars": "There are no calendars",
+      "/executors": "0 jobs",
       "/alerts": "No alert is open",
       "/audit?actor=nobody": "No such change",
     });

@@ -81,6 +81,36 @@ describeEachStore("the dashboard's operations", (store) => {
     });
   });
 
+  it("previews the very fires that a put then gives", async () => {
+    const { s } = await startKit(store);
+    const edits = [{ every: "10m" }, { every: "10m", priority: 9 }, { every: "7m" }];
+    const previews = [];
+    for (const [i, edit] of edits.entries()) {
+      const trigger = { name: "t", ...edit };
+      const { next } = await s.triggers.preview(trigger, { job: i > 0 ? { name: "j" } : undefined, count: 2 });
+      previews.push(next.map(secondsOf));
+      await s.jobs.put(job("j", { triggers: [trigger] }));
+      await s.advance("1m");
+      const [glance] = await s.jobs.glance(["j"], { fires: 1 });
+      expect(glance!.triggers[0]!.next).toEqual([next.find((time) => new Date(time) > s.now())]);
+    }
+    expect(previews).toEqual([
+      [0, 600],
+      [600, 1200],
+      [540, 960],
+    ]);
+  });
+
+  it("puts a backfill after the failure that it makes good", async () => {
+    const { s } = await startKit(store);
+    await s.jobs.put(job("j", { ...everyMinute, data: { fails: 1 } }));
+    await s.advance("90s");
+    await s.jobs.put(job("j", everyMinute));
+    await s.backfills.start("j", { from: at(30), to: at(90) });
+    await s.advance("5s");
+    expect((await s.jobs.glance(["j"]))[0]!.runs.map((run) => run.state)).toEqual(["succeeded", "failed"]);
+  });
+
   it("retries and cancels by ids and by filter, a page at a time", async () => {
     const { s } = await startKit(store);
     await s.jobs.put(["bad", "gone"].map((name) => job(name, { ...everyMinute, data: { fails: 1 } })));
