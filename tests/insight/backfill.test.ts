@@ -1,7 +1,8 @@
 import { expect, it, onTestFinished } from "vitest";
-import { type JobInput, startScheduler, task } from "../../src/index.js";
+import { type JobInput, startExecutor, startScheduler, task } from "../../src/index.js";
 import { createLogger } from "../../src/runtime/logger.js";
 import { at, historyOf, startKit, storyOf } from "../scheduler/kit.js";
+import { startCli } from "../support/process.js";
 import { describeEachStore } from "../support/stores.js";
 
 const HOUR = 3600;
@@ -175,6 +176,37 @@ describeEachStore("backfill", (store) => {
 describeEachStore(
   "backfill across nodes",
   (store) => {
+    it("runs each instant, and its dependent, once when the node that feeds it is killed", async () => {
+      const [url, secret] = [await store.freshUrl(), "a-secret-that-is-long-enough-0123456789"];
+      const logger = createLogger({ level: "silent" });
+      const doomed = startCli(["scheduler", "--listen", "127.0.0.1:0"], {
+        env: { CARILLON_STORE: url, CARILLON_SECRET: secret },
+      });
+      await doomed.waitFor(/listening on/);
+      const heir = await startScheduler({ store: url, secret, listen: "127.0.0.1:0", standby: true, logger });
+      onTestFinished(() => heir.stop());
+      const seen: string[] = [];
+      const work = task("work", async ({ job, scheduledAt }) => {
+        if (seen.push(`${job!.name} ${+scheduledAt}`) === 20) doomed.signal("SIGKILL");
+      });
+      const executor = await startExecutor({ name: "default", tasks: [work], secret, scheduler: heir.url!, logger });
+      onTestFinished(() => executor.stop());
+      await expect.poll(async () => (await heir.executors.list())[0]?.nodes.length, { timeout: 30_000 }).toBe(2);
+
+      await heir.jobs.put([
+        hourly({ triggers: [{ cron: "0 0 * * * ? 2020,2099" }] }),
+        { name: "step", task: "work", triggers: [{ dependsOn: ["job"] }] },
+      ]);
+      const { id } = await heir.backfills.start("job", { from: "2020-01-01", to: "2020-01-01", rate: 1000 });
+      await doomed.exited;
+      await heir.activate();
+      await expect
+        .poll(() => heir.backfills.get(id), { timeout: 50_000 })
+        .toMatchObject({ state: "completed", succeeded: 24 });
+      await expect.poll(() => new Set(seen).size, { timeout: 30_000 }).toBe(48);
+      expect(seen).toHaveLength(48);
+    }, 120_000);
+
     it("runs each instant once through a handover and a restart, over more than one page", async () => {
       const url = await store.freshUrl();
       const seen: number[] = [];
