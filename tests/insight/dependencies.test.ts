@@ -108,10 +108,14 @@ describeEachStore("dependencies", (store) => {
     const { s } = await start();
     await s.jobs.put([source("a"), step("b", ["a"]), step("c", ["b"]), step("tidy", ["b"], { on: "any" })]);
     await s.jobs.pause("b");
+    const told: string[] = [];
+    for (const event of ["trigger:fired", "trigger:misfired"] as const)
+      s.on(event, ({ name }) => told.push(`${event} ${name}`));
     await s.advance("70s");
     await s.jobs.resume("b");
     await s.settle();
     expect(await storyOf(s, "b")).toEqual(["60 misfired +0 pause"]);
+    expect(told).toEqual(["trigger:fired a", "trigger:misfired b", "trigger:fired tidy"]);
     expect([await storyOf(s, "c"), await storyOf(s, "tidy")]).toEqual([[], ["60 succeeded"]]);
     await s.runs.retry((await historyOf(s, "b"))[0]!);
     await s.settle();

@@ -1,10 +1,14 @@
 /** Fires `dependsOn` triggers. There is no state to keep: history says what the upstream jobs did. */
 import sql from "sql-template-tag";
+import type { Events } from "../../model/events.js";
+import type { JobKey } from "../../model/fields.js";
 import { fireRunId, jobIdOfRun } from "../../model/ids.js";
+import { isoTime } from "../../model/run.js";
 import { byShard, sendChanges, type Signal } from "../../store/changes.js";
 import {
   definitionOf,
   findJobs,
+  keyOf,
   keyText,
   type NamedTrigger,
   readTriggers,
@@ -26,6 +30,12 @@ interface Candidate {
   spec: NamedTrigger;
   row: TriggerRow;
   instant: number;
+}
+
+interface DependentFire {
+  key: JobKey & { trigger: string; runId: string };
+  instant: number;
+  paused: boolean;
 }
 
 export function signalDependents(tx: Session, signals: Signal[]): Promise<void> {
@@ -86,7 +96,7 @@ async function candidatesFor(tx: Session, signals: Signal[]): Promise<Candidate[
   return [...candidates.values()];
 }
 
-async function fireSome(tx: Session, signals: Signal[], now: number): Promise<void> {
+async function fireSome(tx: Session, signals: Signal[], now: number): Promise<DependentFire[]> {
   const candidates = await candidatesFor(tx, signals);
   const keys = candidates.map(({ job, spec }) => upstreamsOf(job.job_group, spec));
   const jobs = await findJobs(tx, [...new Map(keys.flat().map((key) => [keyText(key), key])).values()]);
@@ -101,6 +111,7 @@ async function fireSome(tx: Session, signals: Signal[], now: number): Promise<vo
   const missed: OpenRunRow[] = [];
   const backfills: string[] = [];
   const moved = new Set<TriggerRow>();
+  const fires: DependentFire[] = [];
   candidates.forEach(({ id, job, spec, row, instant }, i) => {
     const verdicts = upstreamIds[i]!.map((upstream) => verdictOn(upstream, instant));
     if (!conditionHolds(spec, verdicts)) return;
@@ -120,6 +131,7 @@ async function fireSome(tx: Session, signals: Signal[], now: number): Promise<vo
     row.ordinal++;
     row.last_at = Math.max(row.last_at ?? instant, instant);
     moved.add(row);
+    fires.push({ key: { ...keyOf(job), trigger: row.name, runId: id }, instant, paused: Boolean(row.paused) });
   });
 
   await tx.update(triggers, [...moved], { set: ["ordinal", "last_at"] });
@@ -130,9 +142,21 @@ async function fireSome(tx: Session, signals: Signal[], now: number): Promise<vo
     missed.map((run) => ({ ...run, state: "misfired", finished_at: now })),
   );
   await signalEnded(tx, missed);
+  return fires;
 }
 
 /** A few statements for each slice of signals, whatever jobs and instants they name. */
-export async function fireDependents(tx: Session, signals: Signal[], now: number): Promise<void> {
-  for (const some of slices(signals, SIGNALS_AT_ONCE)) await fireSome(tx, some, now);
+export async function fireDependents(tx: Session, signals: Signal[], now: number): Promise<DependentFire[]> {
+  const fires: DependentFire[] = [];
+  for (const some of slices(signals, SIGNALS_AT_ONCE))
+    for (const fire of await fireSome(tx, some, now)) fires.push(fire);
+  return fires;
+}
+
+/** Call once they are committed. */
+export function announceDependents(fires: DependentFire[], events: Events): void {
+  for (const { key, instant, paused } of fires) {
+    if (paused) events.emit("trigger:misfired", { ...key, count: 1, cause: "pause" });
+    else events.emit("trigger:fired", { ...key, scheduledAt: isoTime(instant) });
+  }
 }

@@ -12,7 +12,7 @@ import type { Session } from "../../store/session.js";
 import { changes } from "../../store/tables.js";
 import type { Fleet } from "../executors/fleet.js";
 import { feedBackfills } from "./backfill.js";
-import { fireDependents } from "./dependents.js";
+import { announceDependents, fireDependents } from "./dependents.js";
 
 export interface ErrandOptions {
   /** The firing connection. */
@@ -51,7 +51,7 @@ export async function runErrands(errands: { id: number; errand: Errand }[], opti
 
   const others = errands.filter(({ errand }) => errand.type !== "put");
   if (others.length === 0) return;
-  await options.db.transaction(async (tx) => {
+  const fires = await options.db.transaction(async (tx) => {
     const now = options.services.now();
     await holdLease(tx, options.lease);
     await consume(
@@ -63,7 +63,7 @@ export async function runErrands(errands: { id: number; errand: Errand }[], opti
       others.flatMap(({ errand }) => (errand.type === "enqueue" ? errand.runs : [])),
       now,
     );
-    await fireDependents(
+    const fired = await fireDependents(
       tx,
       others.flatMap(({ errand }) => (errand.type === "upstream" ? errand.signals : [])),
       now,
@@ -78,5 +78,7 @@ export async function runErrands(errands: { id: number; errand: Errand }[], opti
         onDamage: (id) => options.logger.error({ backfill: id }, `The backfill ${id} is unreadable, and cannot go on`),
       },
     );
+    return fired;
   });
+  announceDependents(fires, options.services.events);
 }
