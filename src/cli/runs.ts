@@ -94,7 +94,7 @@ export function addRunsCommand(program: Command): void {
     )
     .option("--task <task>", "only this task's")
     .option("--pool <pool>", "only this pool's")
-    .option("--from <time>", "only those scheduled at or after this; UTC unless it has an offset")
+    .option("--from <time>", "only those that ended, or with a job were scheduled, at or after this; UTC by default")
     .option("--to <time>", "only those scheduled at or before this")
     .addOption(limitFlag(20))
     .action(withApi(list));

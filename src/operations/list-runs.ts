@@ -19,8 +19,10 @@ const listInput = z.strictObject({
   state: z.array(z.enum(RUN_STATES)).min(1).optional(),
   task: nameSchema.optional(),
   pool: nameSchema.optional(),
-  from: instantSchema.optional().describe("Scheduled at or after this"),
-  to: instantSchema.optional().describe("Scheduled at or before this"),
+  from: instantSchema
+    .optional()
+    .describe("The earliest scheduled time; without `job`, finished runs go by when they finished"),
+  to: instantSchema.optional().describe("The latest, likewise"),
   ...pageFields,
 });
 
@@ -70,28 +72,29 @@ function runsOfJob(search: Search, [low, high]: [string, string]): Promise<Liste
   );
 }
 
-async function runsOfAll(search: Search, from: number | undefined): Promise<Listed[]> {
+async function runsOfAll(search: Search, from: number | undefined, to: number | undefined): Promise<Listed[]> {
   const { filter, states, after, count } = search;
+  const within = (column: string): Sql =>
+    allOf(from !== undefined && sql`${raw(column)} >= ${from}`, to !== undefined && sql`${raw(column)} <= ${to}`);
   const wantsOpen = after?.finished === undefined && OPEN_STATES.some((state) => states.includes(state));
   const ranges = after
     ? [sql`wake_at = ${after.wake ?? 0} AND id > ${after.id}`, sql`wake_at > ${after.wake ?? 0}`]
     : [allOf()];
   const openQuery = (range: Sql): Sql =>
     sql`SELECT ${OPEN_COLUMNS}, wake_at FROM {open_runs} WHERE ${filter} AND ${openIn(states)} AND ${range}
-      ${raw(states.includes("pending") ? "" : "AND wake_at = 0")}`;
+      AND ${within("scheduled_at")} ${raw(states.includes("pending") ? "" : "AND wake_at = 0")}`;
   const open = wantsOpen ? await merged(search, ranges.map(openQuery), "wake_at, id") : [];
   if (open.length === count) return open;
 
   const range = allOf(
     filter,
+    within("finished_at"),
     after?.finished !== undefined &&
       sql`finished_at <= ${after.finished} AND (finished_at < ${after.finished} OR id < ${after.id})`,
   );
-  const queries = FINISHED_STATES.filter((state) => states.includes(state)).map((state) => {
-    // Only a cancelled run can finish before its time, so for the others `from` also bounds the index.
-    const since = allOf(from !== undefined && state !== "cancelled" && sql`finished_at >= ${from}`);
-    return sql`SELECT ${FINISHED_COLUMNS} FROM {runs} WHERE state = ${state} AND ${range} AND ${since}`;
-  });
+  const queries = FINISHED_STATES.filter((state) => states.includes(state)).map(
+    (state) => sql`SELECT ${FINISHED_COLUMNS} FROM {runs} WHERE state = ${state} AND ${range}`,
+  );
   const seen = new Set(open.map((row) => row.id));
   const finished = await merged(search, queries, "finished_at DESC, id DESC");
   return [...open, ...finished.filter((row) => !seen.has(row.id))];
@@ -117,20 +120,14 @@ export const listRuns = operation({
     );
     const search: Search = {
       session: context.db,
-      filter: allOf(
-        visibleGroups(context, group),
-        task && sql`task = ${task}`,
-        pool && sql`pool = ${pool}`,
-        from !== undefined && sql`scheduled_at >= ${from}`,
-        to !== undefined && sql`scheduled_at <= ${to}`,
-      ),
+      filter: allOf(visibleGroups(context, group), task && sql`task = ${task}`, pool && sql`pool = ${pool}`),
       states: input.state ?? RUN_STATES,
       after: readCursor(input.cursor, placeSchema),
       count: limit + 1,
     };
     let rows: Listed[] = [];
     if (job === undefined) {
-      rows = await runsOfAll(search, from);
+      rows = await runsOfAll(search, from, to);
     } else {
       const [found] = (await findJobs(context.db, [{ group: group!, name: job }])).values();
       if (found) rows = await runsOfJob(search, runIdRange(found.id, from, to));

@@ -14,6 +14,8 @@ export interface DatabaseOptions extends PoolOptions {
 
 /** A pool of connections. Statements made on it directly commit one by one. */
 export class Database extends Session {
+  /** A connection has been destroyed, and the server may not have noticed. Whoever cleans up after it clears this. */
+  abandoned = false;
   private readonly pool: Pool;
 
   constructor(
@@ -71,7 +73,7 @@ export class Database extends Session {
       throw error;
     } finally {
       open = false;
-      connection.release(broken);
+      this.release(connection, broken);
     }
   }
 
@@ -83,8 +85,13 @@ export class Database extends Session {
       broken = false;
       return reply;
     } finally {
-      connection.release(broken);
+      this.release(connection, broken);
     }
+  }
+
+  private release(connection: Connection, broken: boolean): void {
+    this.abandoned ||= broken;
+    connection.release(broken);
   }
 
   private async connect(purpose: "read" | "write"): Promise<Connection> {

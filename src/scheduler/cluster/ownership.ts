@@ -40,8 +40,8 @@ export class Ownership {
 
   async renew(epochFloor: number, control: Database): Promise<void> {
     const { node, term } = this.lease;
-    // The last term's connection may have broken in a way that the server has not noticed.
-    if (term > 0) await control.driver.endSessions(control.runner, node);
+    if (this.db.abandoned) await control.driver.endSessions(control.runner, node);
+    this.db.abandoned = false;
     this.lease = { node, term: term + 1 };
     this.accepted.clear();
     this.epochFloor = epochFloor;

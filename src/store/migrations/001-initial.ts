@@ -205,7 +205,11 @@ export const runs = table({
   name: "runs",
   columns: { ...runColumns, finished_at: "bigint" },
   key: ["id"],
-  indexes: { by_state: ["state", "finished_at"] },
+  indexes: {
+    by_state: ["state", "finished_at"],
+    by_group: ["job_group", "state", "finished_at"],
+    by_pool: ["pool", "state", "finished_at"],
+  },
 });
 
 /** Idempotency keys, by a hash of group and key. `expires_at` is set when the run finishes. */
