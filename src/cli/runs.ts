@@ -95,7 +95,7 @@ export function addRunsCommand(program: Command): void {
     .option("--task <task>", "only this task's")
     .option("--pool <pool>", "only this pool's")
     .option("--from <time>", "only those that ended, or with a job were scheduled, at or after this; UTC by default")
-    .option("--to <time>", "only those scheduled at or before this")
+    .option("--to <time>", "likewise, at or before this")
     .addOption(limitFlag(20))
     .action(withApi(list));
   apiCommand(runs, "get <id>", "show a run, with its attempts and its error", ["carillon runs get ID"]).action(
