@@ -1,7 +1,15 @@
 import type { Command } from "commander";
 import { addCommand } from "./kit/command.js";
 import { setting } from "./kit/environment.js";
-import { addFlags, adminTokenFlag, DEFAULT_LISTEN, logFlags, storeFlags, taskFlags } from "./kit/settings.js";
+import {
+  addFlags,
+  adminTokenFlag,
+  DEFAULT_LISTEN,
+  logFlags,
+  secretFlag,
+  storeFlags,
+  taskFlags,
+} from "./kit/settings.js";
 import type { DevFlags } from "./dev/run.js";
 
 export function addDevCommand(program: Command): void {
@@ -15,6 +23,7 @@ export function addDevCommand(program: Command): void {
     setting("--listen <host:port>", `where the dashboard is served (default: ${DEFAULT_LISTEN}, or any free port)`),
     // Not CARILLON_STORE: dev makes the store follow the code, which must never befall production by accident.
     storeFlags({ shared: false }),
+    secretFlag(),
     adminTokenFlag(),
     taskFlags(),
     logFlags("warn"),

@@ -133,6 +133,7 @@ describe("dev", () => {
     const cwd = folderWith({ "tasks.ts": TASKS, "jobs.yaml": jobs });
     const { process } = await startDev(cwd, ["--listen", "0", "--jobs", "jobs.yaml"], {
       CARILLON_STORE: "not this one",
+      CARILLON_SECRET: "",
     });
     await process.waitFor(/ a succeeded in .*\n .* info +echoing\n/);
     expect(process.stdout).toMatch(/^a +billing +scheduled +\S+Z +Every hour/m);

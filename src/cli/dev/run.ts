@@ -22,6 +22,7 @@ import { isRunning, readSession, saveSession } from "./session.js";
 export interface DevFlags extends StoreFlags, LogFlags {
   jobs?: string;
   listen?: string;
+  secret?: string;
   adminToken?: string;
   concurrency?: number;
   drainTimeout?: string;
@@ -59,7 +60,7 @@ async function applyBesideTasks(api: Api, node: SchedulerNode, file: LoadedJobsF
 }
 
 export async function runDev(path: string, flags: DevFlags): Promise<void> {
-  const { adminToken, concurrency, drainTimeout } = flags;
+  const { secret, adminToken, concurrency, drainTimeout } = flags;
   // A task may change the working directory.
   const folder = process.cwd();
   const logger = await loggerFor(flags);
@@ -67,6 +68,7 @@ export async function runDev(path: string, flags: DevFlags): Promise<void> {
   const options = {
     ...(await loadTasksFile(path)),
     ...storeOptions(flags),
+    secret,
     adminToken,
     concurrency,
     drainTimeout,

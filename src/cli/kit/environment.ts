@@ -65,6 +65,8 @@ function readVariable(option: Option, name: string, fileName?: string): string |
   if (value && path) throw new CarillonError("invalid", `Both ${name} and ${fileName} are set; keep one`);
   if (path) return readText(fileName, path);
   if (value === "" && traitsOf(option).neverEmpty) throw new CarillonError("invalid", `${name} is set, but empty`);
+  // The library reads some variables itself, and must find this one unset too.
+  if (value === "") delete process.env[name];
   return value || undefined;
 }
 

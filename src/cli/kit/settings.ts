@@ -81,6 +81,12 @@ export function taskFlags(): Option[] {
   ];
 }
 
+// A file may list its secrets one to a line.
+export const secretFlag = (): Option =>
+  setting("--secret <secret>", "joins schedulers and executors; of a list, proves the first and accepts any", {
+    secret: true,
+  }).argParser((text) => text.replaceAll("\n", ","));
+
 export const caFlag = (): Option =>
   setting("--ca <file>", "the certificates of the authorities to trust when dialling over TLS");
 
@@ -100,9 +106,7 @@ export interface LinkFlags {
 /** A listener's variables are the scheduler's when `shared`, so that one environment file can serve both kinds of process. */
 export function linkFlags({ shared }: { shared: boolean }): Option[] {
   return [
-    setting("--secret <secret>", "joins schedulers and executors; of a list, proves the first and accepts any", {
-      secret: true,
-    }),
+    secretFlag(),
     setting("--registry <url>", "zookeeper://host:port[,host:port][/chroot], in place of the built-in registry", {
       secret: true,
     }),
@@ -127,8 +131,7 @@ export function linkOptions(flags: LinkFlags): LinkOptions {
   }
   if (!tlsCert !== !tlsKey) throw new CarillonError("invalid", "--tls-cert and --tls-key go together");
   const tls = tlsCert ? { cert: readText("--tls-cert", tlsCert), key: readText("--tls-key", tlsKey!) } : undefined;
-  // A file may list its secrets one to a line.
-  return { secret: secret.replaceAll("\n", ","), registry, registryAuth, listen, advertise, tls, ca: readCa(flags.ca) };
+  return { secret, registry, registryAuth, listen, advertise, tls, ca: readCa(flags.ca) };
 }
 
 export function addFlags(command: Command, ...options: (Option | Option[])[]): Command {

@@ -78,7 +78,7 @@ function toReply([result]: [mysql.QueryResult, unknown]): Reply {
 function explainRefusal(error: Error & { code?: string }): never {
   if (error.code === "PUBLIC_KEY_RETRIEVAL_NOT_ALLOWED") {
     error.message =
-      "MySQL 8 wants the password encrypted; add ?ssl={} to the URL for TLS or, on a network that you trust, ?allowPublicKeyRetrieval=true";
+      'MySQL 8 wants the password encrypted; add ?ssl={"verifyIdentity":true} to the URL for TLS or, on a network that you trust, ?allowPublicKeyRetrieval=true';
   }
   throw error;
 }
