@@ -93,7 +93,7 @@ it.each(["scheduler", "dev tasks.ts"])("%s names a port that is in use, and make
 });
 
 it("fails on a wrong secret or token, and on a scheduler or database that has gone", async () => {
-  const { url, process } = await startScheduler();
+  const { url, process } = await startScheduler(["--listen", String(await freePort())]);
   const wrong = await refusal(
     `executor tasks.ts --scheduler ${url} --secret hunter2-hunter2-hunter2 --log-level silent`,
   );

@@ -162,7 +162,7 @@ describe("dev", () => {
 
   it("is found from below its folder, and its token goes nowhere else", async () => {
     const cwd = folderWith({ "tasks.ts": TASKS, "below/file": "" });
-    const { process, url } = await startDev(cwd);
+    const { process, url } = await startDev(cwd, ["--listen", String(await freePort())]);
     expect(statSync(join(cwd, ".carillon/dev.json")).mode & 0o777).toBe(0o600);
     expect(await runCli(["jobs"], { cwd: join(cwd, "below") })).toMatchObject({ code: 0, stdout: "No jobs.\n" });
 
