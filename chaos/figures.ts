@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { groupBy } from "./check/facts.js";
 import { type Cluster, until } from "./cluster.js";
-import { EXECUTORS, type Fault, NODES, type Pair } from "./history.js";
+import { type Act, EXECUTORS, type Fault, NODES, type Pair } from "./history.js";
 import { every, several } from "./jobs.js";
 import type { Workload } from "./workload.js";
 
@@ -17,8 +17,8 @@ const PROBES = several(18, "probe", (i) => ({
 }));
 
 /** The longest time for which any probe started no run. It overstates a failover by up to the probes' period. */
-function longestSilence(cluster: Cluster, { from, until: to }: Pick<Fault, "from" | "until">): number {
-  const acts = cluster.acts().filter(({ data, start }) => "probe" in data && start > from && start < to);
+function longestSilence(all: Act[], from: number, to: number): number {
+  const acts = all.filter(({ data, start }) => "probe" in data && start > from && start < to);
   const byProbe = groupBy(acts, (act) => act.data.probe);
   const gaps = PROBES.flatMap((_, probe) => {
     const starts = [from, ...(byProbe.get(probe) ?? []).map((act) => act.start), to].sort((a, b) => a - b);
@@ -35,6 +35,7 @@ export async function measure(
 ): Promise<Figures> {
   const figures: Figures = { "kill-node": [], "stop-node": [], "kill-executor": [] };
   if (trials === 0) return figures;
+  const watched: [kind: keyof Figures, from: number, to: number][] = [];
   await workload.put(PROBES);
   for (let trial = 0; trial < trials; trial++) {
     const victim = trial % NODES.length;
@@ -49,7 +50,7 @@ export async function measure(
       await cluster.end(cluster.nodes[victim]!, signal);
       await until("a takeover", async () => (await api.nodes.list()).length === NODES.length - 1);
       await sleep(1500);
-      figures[kind].push(longestSilence(cluster, { from, until: Date.now() }));
+      watched.push([kind, from, Date.now()]);
       await cluster.startNode(victim);
       const severs = EXECUTORS.map((executor): Pair => [victim, executor]);
       record({ kind, target: `node ${victim}`, from, until: Date.now(), severs, obstructs: [] });
@@ -76,5 +77,9 @@ export async function measure(
     await cluster.startExecutor(victim);
     record({ kind: "kill-executor", target: `executor ${victim}`, from, until: Date.now(), severs: [], obstructs: [] });
   }
+  await workload.put(PROBES.map((probe) => ({ ...probe, triggers: [] })));
+  // Only now, because reading the files holds up the proxies.
+  const acts = cluster.acts();
+  for (const [kind, from, to] of watched) figures[kind].push(longestSilence(acts, from, to));
   return figures;
 }

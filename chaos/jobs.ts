@@ -22,7 +22,7 @@ const all = { misfire: "all" } as const;
 
 export const PAUSED = several(3, "paused", (i) => ({
   data: { takes: 50 },
-  triggers: [every(1000, i * 300, { misfire: (["once", "skip", "all"] as const)[i] })],
+  triggers: [every(2000, i * 600, { misfire: (["once", "skip", "all"] as const)[i] })],
 }));
 
 /** These are never edited, only put again. */
@@ -35,7 +35,7 @@ export const STEADY: JobInput[] = [
   })),
   ...several(3, "serial", (i) => ({
     data: { takes: 80 },
-    triggers: ["one", "two"].map((name) => every(2000, i * 600, { ...all, name })),
+    triggers: ["one", "two"].map((name) => every(5000, i * 1500, { ...all, name })),
   })),
   ...several(2, "slow", (i) => ({ data: { takes: 2500 }, triggers: [every(1000, i * 500)] })),
   ...several(3, "recovered", (i) => ({
@@ -61,7 +61,7 @@ export const STEADY: JobInput[] = [
   }),
   job("broadcast", { route: "broadcast", data: { takes: 200 }, triggers: [every(2000, 60)] }),
   job("delayed", { data: { takes: 300 }, triggers: [{ name: "main", delay: "700ms" }] }),
-  job("extract", { data: { takes: 100, fails: 0.2 }, triggers: [every(2000, 70, all)] }),
+  job("extract", { data: { takes: 100, fails: 0.2 }, triggers: [every(3000, 70, all)] }),
   job("transform", { data: { takes: 100, fails: 0.2 }, triggers: [{ name: "main", dependsOn: ["extract"] }] }),
   job("load", { triggers: [{ name: "main", dependsOn: ["extract", "transform"] }] }),
   ...PAUSED,

@@ -2,7 +2,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Api, Run } from "../src/index.js";
+import type { Api, JobInput, Run } from "../src/index.js";
 import { check } from "./check/index.js";
 import { Cluster, type ClusterOptions, until } from "./cluster.js";
 import { type Figures, measure } from "./figures.js";
@@ -40,21 +40,30 @@ async function allRuns(api: Api): Promise<Run[]> {
   return runs;
 }
 
-/** Lets every trigger catch up with `end`, then holds them all and lets the runs finish. */
+/** Holds each job once it has caught up with `end`, and lets the runs finish. Slow progress is not being stuck. */
 async function windDown(api: Api, workload: Workload, end: number): Promise<void> {
-  const timed = [...workload.jobs.values()].filter(({ triggers }) => !triggers![0]!.dependsOn).map(({ name }) => name);
-  try {
-    await until("every trigger to catch up", async () => {
-      const jobs = (await api.jobs.list({ limit: 1000 })).items.filter(({ name }) => timed.includes(name));
-      return jobs.every(({ status }) => status.triggers.every(({ lastFireAt }) => Date.parse(lastFireAt!) > end));
-    });
-  } finally {
-    for (const name of timed) await workload.write((each) => each.jobs.pause(name));
+  const isTimed = ({ triggers = [] }: JobInput): boolean => triggers.some(({ dependsOn }) => !dependsOn);
+  const behind = new Set([...workload.jobs.values()].filter(isTimed).map(({ name }) => name));
+  const positions = new Map<string, number>();
+  const advanced = async (): Promise<boolean> => {
+    let moved = false;
+    for (const { name, status } of (await api.jobs.list({ limit: 1000 })).items.filter((job) => behind.has(job.name))) {
+      const position = Math.min(...status.triggers.map(({ lastFireAt }) => Date.parse(lastFireAt!) || 0));
+      moved ||= positions.get(name) !== position;
+      positions.set(name, position);
+      if (position > end) await api.jobs.pause(name).then(() => behind.delete(name));
+    }
+    return moved || behind.size === 0;
+  };
+  while (behind.size > 0) {
+    await sleep(300);
+    await until(`${[...behind].join(", ")} to catch up`, advanced);
   }
-  await until(
-    "every run to end",
-    async () => (await api.runs.list({ state: ["pending", "running"] })).items.length === 0,
-  );
+  const open = async (): Promise<string> =>
+    (await api.runs.list({ state: ["pending", "running"], limit: 1000 })).items.map(({ id }) => id).join();
+  for (let before = await open(); before !== ""; before = await open()) {
+    await until("the last runs to end", async () => (await open()) !== before);
+  }
 }
 
 async function play(cluster: Cluster, workload: Workload, options: RoundOptions): Promise<Outcome> {
@@ -85,7 +94,7 @@ async function play(cluster: Cluster, workload: Workload, options: RoundOptions)
       faults,
     };
     const violations = check(history);
-    if (violations.length > 0 && look < LAST_LOOKS) continue;
+    if (violations.length > 0 && stuck.length === 0 && look < LAST_LOOKS) continue;
     writeFileSync(join(options.folder, "history.json"), JSON.stringify(history));
     return { history, violations: [...stuck, ...violations], figures, writes: workload.writes };
   }

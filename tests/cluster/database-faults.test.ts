@@ -1,4 +1,5 @@
 import { describe, vi } from "vitest";
+import type { TcpProxy } from "../support/proxy.js";
 import { query, startMariaDb, startMySql, startPgBouncer, startPostgres } from "../support/servers/index.js";
 import { describeEachStore, describeWith, type StoreKind } from "../support/stores.js";
 import { type Cluster, it, outlastVerdicts, SERVERS, tickers } from "./kit.js";
@@ -33,17 +34,23 @@ async function busyCluster(c: Cluster) {
   return { a, b, held, carriesOn };
 }
 
-/** Leaves the node's next transaction open on the server, with its locks, while `b` takes everything over. */
-async function vanishMidTransaction(c: Cluster) {
-  const { a, b, carriesOn } = await busyCluster(c);
+/** Black-holes the link at the first COMMIT after `mark`, so that the transaction stays open with its locks. */
+function vanishAtCommit(link: TcpProxy, mark = ""): Promise<void> {
   // The delay keeps the COMMIT in the proxy for long enough to be held back.
-  a.toStore.delay(5);
-  const vanished = new Promise<void>((resolve) => {
-    void a.toStore.cutAfter((chunk) => {
-      if (isCommit(chunk)) resolve(a.toStore.blackHole());
+  link.delay(5);
+  let marked = false;
+  return new Promise((resolve) => {
+    void link.cutAfter((chunk) => {
+      marked ||= chunk.includes(mark);
+      if (marked && isCommit(chunk)) resolve(link.blackHole());
       return false;
     });
   });
+}
+
+async function vanishMidTransaction(c: Cluster) {
+  const { a, b, carriesOn } = await busyCluster(c);
+  const vanished = vanishAtCommit(a.toStore);
   await b.runs.schedule("work", Array(120).fill({}));
   await vanished;
   await c.balanced(b, 1);
@@ -54,6 +61,27 @@ async function vanishMidTransaction(c: Cluster) {
 }
 
 describe.concurrent("faults", () => {
+  // First, because these wait for the server's own timeout.
+  describeEachStore(
+    "in an API write",
+    (store) => {
+      it("hold up a job only until the locks of the vanished node time out", async ({ c, expect }) => {
+        c.store = await store.freshUrl();
+        const a = await c.node({ standby: true }, { breakable: ["store"] });
+        const b = await c.node({ tasks: [c.work("b")] });
+        const [job] = tickers(1);
+        await b.jobs.put(job!);
+        const vanished = vanishAtCommit(a.toStore, "never committed");
+        a.jobs.put({ ...job!, description: "never committed" }).catch(() => {});
+        await vanished;
+        const now = Date.now();
+        await expect.poll(() => c.starts.at(-1)?.scheduled, { timeout: 200_000 }).toBeGreaterThan(now);
+        await c.firedEachInstantOnce(b, [job!]);
+      });
+    },
+    SERVERS,
+  );
+
   describeEachStore(
     "of the database",
     (store) => {
