@@ -105,6 +105,15 @@ export function planFaults(cluster: Cluster, random: Random): Record<string, Pla
       severs: ofExecutor(executor),
       inflict: disturb(ofExecutor(executor).map(linkOf), refuse, long + 1000),
     },
+    // It adopts its own shards again, and sends its backlog before the executors have said what they hold.
+    "cut-store-on-slow-links": {
+      needs: [...onStore.needs, ...ofNode(node).map(linkName)],
+      severs: ofNode(node),
+      async inflict() {
+        const links = disturb(ofNode(node).map(linkOf), (proxy) => proxy.delay(400), 4000);
+        await Promise.all([links(), disturb([store], refuse, 1000)()]);
+      },
+    },
     // Its last dispatches are held back, and arrive when others have long had its shards.
     "black-hole-node": {
       needs: [...onStore.needs, ...ofNode(node).map(linkName)],

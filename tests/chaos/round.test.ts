@@ -9,9 +9,9 @@ import { describeWith } from "../support/stores.js";
 describeWith(["postgres"], "a short round of faults", () => {
   it("breaks no guarantee", { timeout: 600_000 }, async () => {
     const options = { database: "postgres", registry: "built-in", dist: DIST, folder: tempDir() } as const;
-    const { violations, history } = await runRound({ ...options, seed: "short", faults: 18, trials: 0 });
+    const { violations, history } = await runRound({ ...options, seed: "short", faults: 19, trials: 0 });
     expect(violations).toEqual([]);
-    expect(new Set(history.faults.map(({ kind }) => kind)).size).toBe(18);
+    expect(new Set(history.faults.map(({ kind }) => kind)).size).toBe(19);
     expect(history.acts.length).toBeGreaterThan(100);
   });
 });
