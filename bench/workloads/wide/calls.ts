@@ -1,7 +1,7 @@
 /** What users ask for, through the library, over HTTP and on the command line. */
 import { equal } from "node:assert/strict";
 import { type JobInput, nextFireTimes } from "carillon";
-import { stringify } from "yaml";
+import { dump } from "js-yaml";
 import { putMany } from "../../harness/carillon.js";
 import { variedCron, variedJob } from "../../harness/varied.js";
 import { type Case, fileWith, type Scene, times } from "./case.js";
@@ -12,7 +12,7 @@ const applyJobs = (scene: Scene): Promise<unknown> =>
   scene.api.jobs.apply({ source: scene.group, jobs: jobsOf(scene) });
 
 function applyCommand(scene: Scene): string[] {
-  return ["apply", fileWith("jobs.yaml", stringify({ source: scene.group, jobs: jobsOf(scene) }))];
+  return ["apply", fileWith("jobs.yaml", dump({ source: scene.group, jobs: jobsOf(scene) }))];
 }
 
 function quartzXml(size: number): string {
