@@ -6,7 +6,10 @@ import { takeTokenFromAddress } from "./app/token.js";
 import "./styles/base.css";
 import "./styles/controls.css";
 import "./styles/layout.css";
+import "./styles/rail.css";
 import "./styles/figures.css";
+import "./styles/run.css";
+import "./styles/narrow.css";
 
 takeTokenFromAddress();
 addEventListener("hashchange", takeTokenFromAddress);

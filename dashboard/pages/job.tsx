@@ -29,6 +29,7 @@ function Triggers({ job, described }: { job: Job; described: Described }): React
   );
   const toggle = ({ name, pausedBy }: Row): ReactNode => {
     const paused = pausedBy.includes("trigger");
+    if (!paused && pausedBy.length > 0) return null;
     const run = (): Promise<null> =>
       call(paused ? "triggers.resume" : "triggers.pause", { ...keyOf(job), trigger: name });
     return (
