@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { jobLabel } from "../model/job-label.js";
 import type { Forecast, Peak, PoolForecast } from "../operations/forecast/view.js";
-import { formatDuration } from "../schedule/duration.js";
+import { roughDuration } from "../schedule/duration.js";
 import { apiCommand, type Call, withApi } from "./kit/api.js";
 import { listing, plural, time, withProgress } from "./kit/output.js";
 
@@ -40,7 +40,7 @@ function describePeak({ at, concurrency, jobs, main, jitter }: Peak): string[] {
 function describePool(pool: PoolForecast): string {
   const { capacity, fires, peak, overCapacityFor, durations } = pool;
   const room = capacity > 0 ? `of a capacity of ${amount(capacity)}` : "and no executor";
-  const over = capacity > 0 && overCapacityFor > 0 ? `; over it for ${formatDuration(overCapacityFor)}` : "";
+  const over = capacity > 0 && overCapacityFor > 0 ? `; over it for ${roughDuration(overCapacityFor)}` : "";
   const head = `Pool ${pool.pool}: ${plural(fires, "fire")}, at most ${amount(peak)} at once ${room}${over}`;
   if (fires === 0) return head;
   const sources = [
@@ -56,8 +56,8 @@ async function describe({ from, to, pools, overrunning, overrunningTotal, unread
   const overruns = await listing(overrunning, "No job that has run takes longer than the time between its fires", {
     JOB: labelOf,
     TRIGGER: (job) => job.trigger,
-    TAKES: (job) => formatDuration(job.duration),
-    GAP: (job) => formatDuration(job.gap),
+    TAKES: (job) => roughDuration(job.duration),
+    GAP: (job) => roughDuration(job.gap),
     OVERLAP: (job) => job.overlap,
   });
   return [

@@ -1,7 +1,7 @@
 import { jobLabel } from "../model/job-label.js";
 import type { LogEntry, Run } from "../model/run.js";
 import { printable } from "../runtime/printable.js";
-import { formatDuration } from "../schedule/duration.js";
+import { roughDuration } from "../schedule/duration.js";
 import { brief, details, listing, time } from "./kit/output.js";
 
 const LINE_REMARK = 200;
@@ -14,7 +14,7 @@ function subjectOf({ group, job, task }: Run): string {
 
 function durationOf({ startedAt, finishedAt }: Pick<Run, "startedAt" | "finishedAt">): string | undefined {
   if (!startedAt || !finishedAt) return undefined;
-  return formatDuration(Math.max(Date.parse(finishedAt) - Date.parse(startedAt), 1));
+  return roughDuration(Math.max(Date.parse(finishedAt) - Date.parse(startedAt), 1));
 }
 
 /** Why it went as it did, if there is anything to say. */

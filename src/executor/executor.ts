@@ -1,5 +1,5 @@
 import { hostname } from "node:os";
-import type { Channel } from "../link/channel.js";
+import { type Channel, sendInBatches } from "../link/channel.js";
 import type { Credit, Dispatch, ExecutorMessage, Introduction, NodeMessage, StopReason } from "../link/messages.js";
 import { randomId } from "../model/ids.js";
 import { type Clock, SystemClock } from "../runtime/clock.js";
@@ -275,7 +275,7 @@ export class Executor {
     for (const link of this.links) {
       const own = running.filter((work) => work.shard.link === link);
       const updates = own.map((work) => JSON.stringify(work.takeUpdate()));
-      link.sendBatches("updates", updates);
+      sendInBatches(link.channel, "updates", "updates", updates);
     }
   }
 

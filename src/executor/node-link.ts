@@ -1,9 +1,7 @@
-import type { Channel } from "../link/channel.js";
+import { type Channel, sendInBatches } from "../link/channel.js";
 import type { Credit, ExecutorMessage } from "../link/messages.js";
 import type { Shard, Work } from "./ledger.js";
 
-/** Characters in one message, give or take its last item. */
-const BATCH_TEXT = 512 * 1024;
 /** With a tick's delay on top, still within the promised second. */
 const CREDIT_EVERY = 800;
 
@@ -42,15 +40,7 @@ export class NodeLink {
       now > endedAt ? `{"endedAgo":${now - endedAt},${report!.slice(1)}` : report!,
     );
     this.unsent = [];
-    this.sendBatches("results", texts);
-  }
-
-  /** `items` are JSON texts. */
-  sendBatches(type: "results" | "updates", items: string[]): void {
-    for (let start = 0, end = 0; start < items.length; start = end) {
-      for (let size = 0; end < items.length && size < BATCH_TEXT; end++) size += items[end]!.length;
-      this.channel.send(`{"type":"${type}","${type}":[${items.slice(start, end).join(",")}]}`);
-    }
+    sendInBatches(this.channel, "results", "results", texts);
   }
 }
 

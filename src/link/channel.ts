@@ -15,3 +15,14 @@ export interface ChannelHandlers {
   message(text: string): void;
   closed(reason: string): void;
 }
+
+/** Characters in one message, give or take its last item. */
+const BATCH_TEXT = 512 * 1024;
+
+/** Sends JSON texts as the list `field` of as many messages as their size calls for. */
+export function sendInBatches(channel: Channel, type: string, field: string, items: string[]): void {
+  for (let start = 0, end = 0; start < items.length; start = end) {
+    for (let size = 0; end < items.length && size < BATCH_TEXT; end++) size += items[end]!.length;
+    channel.send(`{"type":"${type}","${field}":[${items.slice(start, end).join(",")}]}`);
+  }
+}

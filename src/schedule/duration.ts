@@ -29,6 +29,12 @@ export function formatDuration(milliseconds: number): string {
   return text || "0s";
 }
 
+/** For people: only the two largest units, such as `1m55s`. */
+export function roughDuration(milliseconds: number): string {
+  const [, next = 1] = Object.values(UNITS).filter((size) => size <= milliseconds);
+  return formatDuration(Math.round(milliseconds / next) * next);
+}
+
 /** Settings in code take milliseconds as well as text. */
 export type Duration = number | string;
 

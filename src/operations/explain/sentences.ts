@@ -1,7 +1,7 @@
 /** The answers in plain English. */
 import { jobLabel } from "../../model/fields.js";
 import type { MissCause, RunOrigin, RunState } from "../../model/run.js";
-import { formatDuration } from "../../schedule/duration.js";
+import { roughDuration } from "../../schedule/duration.js";
 import type { Zone } from "../../schedule/zone.js";
 import type { Finding } from "./answers.js";
 
@@ -83,10 +83,10 @@ export function sentenceFor(answer: Finding, time: (time: string) => string): st
   switch (answer.code) {
     case "ran": {
       const { lateBy, jitter, attempts } = answer;
-      const punctuality = lateBy < 1000 ? "on time" : `${formatDuration(lateBy)} late`;
-      const shifted = jitter > 0 ? ` after a jitter of ${formatDuration(jitter)}` : "";
+      const punctuality = lateBy < 1000 ? "on time" : `${roughDuration(lateBy)} late`;
+      const shifted = jitter > 0 ? ` after a jitter of ${roughDuration(jitter)}` : "";
       const tries = attempts > 1 ? ` and ${attempts} attempts` : "";
-      return `The run for ${instant}${ORIGINS[answer.origin]} started ${punctuality}${shifted}, and ${STATES[answer.state]} after ${formatDuration(answer.took)}${tries}${because(answer.error)}.`;
+      return `The run for ${instant}${ORIGINS[answer.origin]} started ${punctuality}${shifted}, and ${STATES[answer.state]} after ${roughDuration(answer.took)}${tries}${because(answer.error)}.`;
     }
     case "running": {
       const attempt = answer.attempt > 1 ? `, in attempt ${answer.attempt}` : "";

@@ -1,8 +1,5 @@
-import type { Channel } from "../../link/channel.js";
-import type { Dispatch, NodeMessage } from "../../link/messages.js";
-
-/** Keeps messages far below the link's limit, whatever the size of each run's data. */
-const MESSAGE_CHARACTERS = 2_000_000;
+import { type Channel, sendInBatches } from "../../link/channel.js";
+import type { NodeMessage } from "../../link/messages.js";
 
 /** One executor process, as this node sees it. It outlasts its links, for as long as it has runs. */
 export class Peer {
@@ -43,17 +40,8 @@ export class Peer {
     this.channel?.send(JSON.stringify(message));
   }
 
-  sendRuns(dispatches: Dispatch[]): void {
-    let texts: string[] = [];
-    let size = 0;
-    dispatches.forEach((dispatch, i) => {
-      const text = JSON.stringify(dispatch);
-      texts.push(text);
-      size += text.length;
-      if (size < MESSAGE_CHARACTERS && i + 1 < dispatches.length) return;
-      this.channel?.send(`{"type":"run","runs":[${texts.join(",")}]}`);
-      texts = [];
-      size = 0;
-    });
+  /** `dispatches` are JSON texts. */
+  sendRuns(dispatches: string[]): void {
+    if (this.channel) sendInBatches(this.channel, "run", "runs", dispatches);
   }
 }

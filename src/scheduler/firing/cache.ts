@@ -79,7 +79,8 @@ export interface TriggerPlan {
   schedule: Schedule;
   jitter: number;
   threshold: number;
-  data: Json | undefined;
+  /** See `describeWork`. */
+  work: string;
 }
 
 export class CachedTrigger {

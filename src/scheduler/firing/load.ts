@@ -22,6 +22,7 @@ import type { JobRow, OpenRunRow, TriggerRow } from "../../store/tables.js";
 import { CachedJob, CachedTrigger, isBackfill, OpenRun, type TriggerPlan } from "./cache.js";
 import { finish, stop } from "./finish.js";
 import { policyOf } from "./routing.js";
+import { describeWork } from "./send.js";
 import type { Term } from "./term.js";
 
 type LoadedJob = Pick<JobRow, "id" | "job_group" | "name" | "pool" | "task" | "version" | "definition"> & {
@@ -44,7 +45,7 @@ function planOf(job: CachedJob, row: TriggerRow, calendars: Calendars): TriggerP
     schedule: compileSchedule(spec, context),
     jitter: jitterOf(job, spec),
     threshold: spec.misfireThreshold ? parseDuration(spec.misfireThreshold) : DEFAULT_MISFIRE_THRESHOLD,
-    data: mergeData(job.definition!.data, spec.data),
+    work: describeWork(job, row.name, mergeData(job.definition!.data, spec.data), job.definition),
   };
 }
 

@@ -1,6 +1,7 @@
 /** Tells executors what a batch has committed. */
 import type { Dispatch, Result } from "../../link/messages.js";
-import { mergeData } from "../../model/json.js";
+import type { RunPolicy } from "../../model/job.js";
+import { type Json, mergeData } from "../../model/json.js";
 import { activeTracer } from "../../runtime/trace.js";
 import { parseDuration } from "../../schedule/duration.js";
 import type { Peer } from "../executors/peer.js";
@@ -10,36 +11,45 @@ import { policyOf } from "./routing.js";
 import { recordFire } from "./spans.js";
 import { triggerOf } from "./term.js";
 
-function dispatchOf(run: OpenRun, traceparent: string | undefined): Dispatch {
+/** The end of a `Dispatch`'s JSON text: the part that says what to do. */
+export function describeWork(
+  { group, name, task }: { group: string; name: string | undefined; task: string },
+  trigger: string | undefined,
+  data: Json | undefined,
+  policy: RunPolicy | undefined,
+): string {
+  const timeout = policy?.timeout ? parseDuration(policy.timeout) : undefined;
+  return JSON.stringify({ task, group, job: name, trigger, data, timeout } satisfies Partial<Dispatch>).slice(1);
+}
+
+/** The JSON text of a `Dispatch`. Most of it is the same for every fire of a trigger, and is kept from when that was loaded. */
+function dispatchText(run: OpenRun, trace: string | undefined): string {
   const { row, job, detail, shard } = run;
-  const timeout = policyOf(run)?.timeout;
-  const trigger = triggerOf(run);
-  return {
-    id: row.id,
-    shard: shard.id,
-    epoch: shard.epoch,
-    fence: row.fence!,
-    attempt: row.attempt,
-    task: row.task,
-    group: row.job_group,
-    job: row.job_name ?? undefined,
-    trigger: row.trigger_name ?? undefined,
-    scheduledAt: row.scheduled_at,
-    data: mergeData(trigger?.plan ? trigger.plan.data : job?.definition?.data, detail?.data),
-    state: job?.state,
-    timeout: timeout ? parseDuration(timeout) : undefined,
-    missed: detail?.missed,
-    part: detail?.part,
-    upstream: detail?.upstream,
-    trace: traceparent,
-  };
+  const plan = triggerOf(run)?.plan;
+  let work: string;
+  if (plan && detail?.data === undefined) {
+    work = plan.work;
+  } else {
+    const subject = { group: row.job_group, name: row.job_name ?? undefined, task: row.task };
+    const data = mergeData(mergeData(job?.definition?.data, plan?.spec.data), detail?.data);
+    work = describeWork(subject, row.trigger_name ?? undefined, data, policyOf(run));
+  }
+  let rest = "";
+  if (detail || trace || job?.state !== undefined) {
+    const { missed, part, upstream } = detail ?? {};
+    rest = JSON.stringify({ state: job?.state, missed, part, upstream, trace } satisfies Partial<Dispatch>).slice(
+      1,
+      -1,
+    );
+  }
+  return `{"id":${JSON.stringify(row.id)},"shard":${shard.id},"epoch":${shard.epoch},"fence":${row.fence},"attempt":${row.attempt},"scheduledAt":${row.scheduled_at},${rest && `${rest},`}${work}`;
 }
 
 /** `giveBack` takes the dispatches that provably never left, as if their executor had returned them. */
 export function sendBatch(batch: Batch, giveBack: (peer: Peer, result: Result) => void): void {
   for (const [peer, work] of batch.acks) peer.send({ type: "ack", work });
 
-  const outgoing = new Map<Peer, Dispatch[]>();
+  const outgoing = new Map<Peer, string[]>();
   const tracer = activeTracer();
   const add = (run: OpenRun, first: boolean): void => {
     const { slot: peer, row } = run;
@@ -47,7 +57,7 @@ export function sendBatch(batch: Batch, giveBack: (peer: Peer, result: Result) =
     if (first && (run.detail?.stop || !peer.channel)) {
       return giveBack(peer, { id: row.id, shard: row.shard, fence: row.fence!, outcome: "returned", ranFor: 0 });
     }
-    const dispatch = dispatchOf(run, tracer ? recordFire(tracer, run) : run.detail?.trace);
+    const dispatch = dispatchText(run, tracer ? recordFire(tracer, run) : run.detail?.trace);
     if (!outgoing.get(peer)?.push(dispatch)) outgoing.set(peer, [dispatch]);
   };
   for (const run of batch.started) add(run, true);
