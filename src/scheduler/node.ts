@@ -64,6 +64,7 @@ export class SchedulerNode {
   private readonly beats = new EventEmitter().setMaxListeners(0);
   private readonly helpers: { stop(): Promise<void> }[] = [];
   private discovery: Discovery | undefined;
+  private relay: Relay | undefined;
   private leaving = false;
   private view = "";
 
@@ -155,7 +156,7 @@ export class SchedulerNode {
       isSweeper: () => this.isSweeper,
     });
     this.observers.push((runs) => retention.notice(runs));
-    const relay = new Relay({
+    this.relay = new Relay({
       db,
       self: this.id,
       logger,
@@ -163,7 +164,7 @@ export class SchedulerNode {
       onExecutor: (channel) => fleet.attach(channel, true),
       onNode: executor && ((channel) => executor.attach(channel)),
     });
-    this.helpers.push(retention, relay);
+    this.helpers.push(retention);
     await this.engine.start();
     this.helpers.push((this.alerter = new Alerter(this)));
     await this.published();
@@ -190,6 +191,8 @@ export class SchedulerNode {
     const attempt = (what: string, work: Promise<void>): Promise<void> =>
       work.catch((error: unknown) => logger.warn({}, `Could not ${what} while stopping: ${messageOf(error)}`));
     await attempt("record the last results", this.engine.stop());
+    // Its executor's goodbye must be in the store before the others see this node go.
+    await this.relay?.stop();
     await this.membership.stop();
     await attempt("record the end of its uptime", this.uptime.stop());
     await attempt("hand over the shards", this.engine.leave());

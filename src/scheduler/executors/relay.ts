@@ -12,6 +12,7 @@ import { mail } from "../../store/tables.js";
 /** The body that opens a link. A null body closes one. */
 const OPEN = "open";
 const POLL = 50;
+const PAGE = 200;
 
 export interface RelayOptions {
   db: Database;
@@ -39,6 +40,7 @@ interface Link {
 export class Relay {
   private readonly links = new Map<string, Link>();
   private outbox: NewRow<typeof mail.columns>[] = [];
+  private isBehind = false;
   private readonly loop: Loop;
 
   constructor(private readonly options: RelayOptions) {
@@ -54,6 +56,8 @@ export class Relay {
 
   private async pass(): Promise<number> {
     const { nodes, onNode } = this.options;
+    const before = nodes();
+    const gone = [...this.links].filter(([, link]) => !before.has(link.node));
     let rest = 300;
     try {
       if (this.links.size + this.outbox.length > 0 || (onNode && nodes().size > 0)) rest = await this.exchange();
@@ -63,12 +67,13 @@ export class Relay {
       for (const id of this.links.keys()) this.close(id, messageOf(error));
       throw error;
     }
+    // A node writes its last words before it leaves, so a full reading after that has them all.
+    if (!this.isBehind) for (const [id] of gone) this.close(id, "its node is gone");
     this.follow(nodes());
     return rest;
   }
 
   private follow(nodes: Map<string, boolean>): void {
-    for (const [id, link] of this.links) if (!nodes.has(link.node)) this.close(id, "its node is gone");
     for (const [node, hasExecutor] of nodes) {
       if (!hasExecutor || [...this.links.values()].some((link) => link.outgoing && link.node === node)) continue;
       const id = randomId();
@@ -87,8 +92,9 @@ export class Relay {
     const { db, self, onNode } = this.options;
     await this.send();
     const rows = await db.all<RowOf<typeof mail>>(
-      sql`SELECT * FROM {mail} WHERE recipient = ${self} ORDER BY id LIMIT 200`,
+      sql`SELECT * FROM {mail} WHERE recipient = ${self} ORDER BY id LIMIT ${PAGE}`,
     );
+    this.isBehind = rows.length === PAGE;
     await db.delete(
       mail,
       rows.map((row) => row.id),
