@@ -2,19 +2,36 @@
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { nameSchema } from "../model/fields.js";
-import { type JobInput, jobSchema } from "../model/job.js";
+import { type JobInput, jobSchema, type ParsedJob } from "../model/job.js";
 import { type JobsFile, jobsFileSchema } from "../model/jobs-file.js";
 import { LIMITS } from "../model/limits.js";
 import { isoTime, timeSchema } from "../model/run.js";
 import { sendChanges } from "../store/changes.js";
 import { keyOf, type StoredJob } from "../store/job-records.js";
+import { TEXT_PER_STATEMENT } from "../store/session.js";
 import type { TriggerRow } from "../store/tables.js";
 import { requireAllGroups, requireGroups } from "./access.js";
 import { inBulk } from "./bulk-input.js";
+import { hasDependencies } from "./definitions/dependencies.js";
 import { type DefinitionsRequest, type JobPlan, OUTCOMES } from "./definitions/plan.js";
 import { previewDefinitions, writeDefinitions } from "./definitions/write.js";
 import type { Job } from "./job-view.js";
 import { operation } from "./operation.js";
+
+/** Splits a put that one change row cannot hold. Jobs that depend on others go last and together, so all they name exist. */
+function inParts(jobs: ParsedJob[]): ParsedJob[][] {
+  const parts: ParsedJob[][] = [[]];
+  let size = 0;
+  for (const job of jobs.filter((each) => !hasDependencies(each))) {
+    if (size > TEXT_PER_STATEMENT) {
+      parts.push([]);
+      size = 0;
+    }
+    parts.at(-1)!.push(job);
+    size += JSON.stringify(job).length;
+  }
+  return parts.length === 1 ? [jobs] : [...parts, jobs.filter(hasDependencies)];
+}
 
 const outcomeSchema = z.object({
   group: z.string(),
@@ -62,7 +79,10 @@ export const putJobs = operation({
     if (!context.transaction) return (await writeDefinitions(context, request)).jobs.map(outcomeOf);
     const preview = await previewDefinitions(context, request);
     // Always to one shard, so that such puts are carried out in order.
-    await sendChanges(context.transaction, [[0, { type: "put", jobs, ifAbsent, force, actor: context.actor.name }]]);
+    await sendChanges(
+      context.transaction,
+      inParts(jobs).map((some) => [0, { type: "put", jobs: some, ifAbsent, force, actor: context.actor.name }]),
+    );
     return preview.jobs.map(outcomeOf);
   },
 });

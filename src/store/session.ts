@@ -16,7 +16,7 @@ export interface Merge<C extends Columns> {
 
 // MariaDB takes 16 MB in a statement by default, and escaping twice can make a character six bytes.
 const ROWS_PER_STATEMENT = 5000;
-const TEXT_PER_STATEMENT = 1_500_000;
+export const TEXT_PER_STATEMENT = 1_500_000;
 
 /** Splits a long list of keys into statements of a sensible size. */
 export function* slices<T>(items: readonly T[], size = ROWS_PER_STATEMENT): Generator<T[]> {

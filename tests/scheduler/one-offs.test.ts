@@ -124,6 +124,19 @@ describeEachStore("one-off work", (store) => {
 
   if (store.kind === "sqlite") return;
 
+  it("takes a put in the caller's transaction that is larger than a statement may be", async () => {
+    const { s, url } = await startKit(store);
+    const { handle: transaction, run } = await connectAsApplication(url);
+    const data = "中".repeat(80_000);
+    const big = Array.from({ length: 72 }, (_, i) => ({ name: `big-${i}`, data }));
+    await run("BEGIN");
+    await s.jobs.put([{ name: "after", triggers: [{ dependsOn: ["big-71"] }] }, ...big], { transaction });
+    await run("COMMIT");
+    await s.settle();
+    expect((await s.jobs.get("big-0"))!.data).toBe(data);
+    expect((await s.jobs.get("after"))!.triggers).toMatchObject([{ dependsOn: ["big-71"] }]);
+  });
+
   it("is not held up by a caller's transaction that stays open", async () => {
     const { s, calls, url } = await startKit(store);
     const { handle: transaction, run } = await connectAsApplication(url);
