@@ -4,6 +4,7 @@ import { FINISHED_STATES, isFailure } from "../model/run.js";
 import type { Logger } from "../runtime/logger.js";
 import { Loop } from "../runtime/loop.js";
 import type { Database } from "../store/database.js";
+import { forgetDeletedJobs } from "../store/job-history.js";
 import { slices } from "../store/session.js";
 import { type Table, typeOf } from "../store/table.js";
 import * as tables from "../store/tables.js";
@@ -25,16 +26,20 @@ export interface RetentionOptions extends RetentionPolicy {
 }
 
 const DELETE_BATCH = 2000;
-const DAY = 86_400_000;
+const HOUR = 3_600_000;
+const DAY = 24 * HOUR;
 const AUDIT_AGE = 400 * DAY;
 const COUNTER_AGE = 31 * DAY;
 
 /** Deletes history in small batches. It never sees an unfinished run, since those are in another table. */
 export class Retention {
   private readonly grown = new Set<number>();
+  /** The runs at whose end their job is trimmed. Until then they are not history, and would not be counted. */
+  private readonly milestones = new WeakSet<OpenRun>();
   private readonly loop: Loop;
   private readonly stride: number;
   private sweptAt = -Infinity;
+  private forgotAt = -Infinity;
 
   constructor(private readonly options: RetentionOptions) {
     this.stride = Math.ceil(options.maxRunsPerJob / 2);
@@ -43,15 +48,16 @@ export class Retention {
 
   /** A job is trimmed once in half its allowance of runs, each at a different point, so counting is rare and even. */
   notice(runs: OpenRun[]): void {
-    for (const { job, firedBy, finished, detail } of runs) {
+    for (const run of runs) {
+      const { job, firedBy, finished, detail } = run;
       if (!job) continue;
       if (firedBy) {
         const { ordinal } = firedBy.row;
         const mayBeFull = ordinal * job.triggers.length * (detail?.part?.total ?? 1) >= this.options.maxRunsPerJob;
-        if (mayBeFull && (ordinal + Math.floor(job.id / SHARDS)) % this.stride === 0) this.grown.add(job.id);
-      } else if (finished && detail?.origin && Math.random() * this.stride < 1) {
-        this.grown.add(job.id);
+        if (mayBeFull && (ordinal + Math.floor(job.id / SHARDS)) % this.stride === 0) this.milestones.add(run);
       }
+      if (finished && (this.milestones.has(run) || (detail?.origin && Math.random() * this.stride < 1)))
+        this.grown.add(job.id);
     }
   }
 
@@ -133,6 +139,10 @@ export class Retention {
     await prune(tables.audit, sql`made_at < ${now - AUDIT_AGE}`);
     await prune(tables.mail, sql`recipient NOT IN (SELECT id FROM {nodes}) AND sender NOT IN (SELECT id FROM {nodes})`);
     await prune(tables.executors, sql`linked_at < ${oldest} AND linked_at < (SELECT MIN(started_at) FROM {nodes})`);
-    return more;
+    // No index finds deleted jobs, so they are looked for seldom, and after their runs have gone.
+    if (more || Math.abs(now - this.forgotAt) < HOUR) return more;
+    if (await forgetDeletedJobs(db, oldest, DELETE_BATCH)) return true;
+    this.forgotAt = now;
+    return false;
   }
 }

@@ -25,4 +25,34 @@ describeEachStore("retention", (store) => {
     await expect.poll(() => storyOf(s, "work")).toEqual(["2.5 failed", "19 succeeded", "20 succeeded"]);
     expect(await storyOf(s, "rare")).toEqual(["0 succeeded"]);
   });
+
+  it("caps runs that end long after they were fired", async () => {
+    const { s } = await startKit(store, { retention: { maxRunsPerJob: 1 } });
+    await s.jobs.put([
+      { name: "work", overlap: "allow", data: { takes: "1m" }, triggers: [{ every: "1s", repeat: 2 }] },
+      { name: "quick", task: "work", triggers: [{ every: "3s", repeat: 1 }] },
+    ]);
+    await s.advance("3s");
+    await expect.poll(() => storyOf(s, "quick")).toEqual(["3 succeeded"]);
+    await s.advance("2m");
+    await expect.poll(() => storyOf(s, "work")).toEqual(["2 succeeded"]);
+  });
+
+  it("forgets a deleted job once its history has gone", async () => {
+    const { s } = await startKit(store, { retention: { maxAge: "1d", failureMaxAge: "1d" } });
+    const jobs = [
+      { name: "gone", task: "work", triggers: [{ at: at(0) }] },
+      { name: "busy", task: "work", data: { takes: "9d", stubborn: true }, triggers: [{ at: at(0) }] },
+    ];
+    await s.jobs.put(jobs);
+    await s.settle();
+    for (const { name } of jobs) await s.jobs.delete(name);
+    const isKnown = (job: string) =>
+      s.jobs.explain(job, { at: at(0) }).then(Boolean, (error) => error.code !== "not-found");
+    await s.advance("2d");
+    await expect.poll(() => isKnown("gone")).toBe(false);
+    expect(await isKnown("busy")).toBe(true);
+    await s.advance("9d");
+    await expect.poll(() => isKnown("busy")).toBe(false);
+  });
 });
