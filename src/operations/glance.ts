@@ -19,6 +19,7 @@ import {
   readCalendars,
   readTriggers,
   requireJob,
+  spentDelays,
 } from "../store/job-records.js";
 import type { Session } from "../store/session.js";
 import type { TriggerRow } from "../store/tables.js";
@@ -82,7 +83,8 @@ async function standingOf(
     return [{ anchor: now, restart: null, next_at: next }, calendars];
   }
   const rows = (await readTriggers(db, [job.id])).get(job.id)?.filter((row) => row.name === old.name) ?? [];
-  const change = { job, before, after: [{ ...trigger, name: old.name }], rows, paused: 0, path: [] };
+  const spent = await spentDelays(db, before, rows);
+  const change = { job, before, after: [{ ...trigger, name: old.name }], rows, spent, paused: 0, path: [] };
   return [planTriggers(change, { now, calendars, oldCalendars: calendars }).rows[0]!, calendars];
 }
 

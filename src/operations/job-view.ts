@@ -12,6 +12,7 @@ import {
   PAUSED_BY,
   type PauseScope,
   readTriggers,
+  spentDelays,
   type StoredJob,
 } from "../store/job-records.js";
 import type { Session } from "../store/session.js";
@@ -50,9 +51,8 @@ export type TriggerStatus = z.output<typeof triggerStatusSchema>;
 
 export const jobViewSchema = z.object({ ...jobFields, status: statusSchema }).meta({ id: "Job" }) as z.ZodType<Job>;
 
-function viewTrigger(job: JobRow, row: TriggerRow, trigger: NamedTrigger | undefined, now: number): TriggerStatus {
+function viewTrigger(job: JobRow, row: TriggerRow, trigger: NamedTrigger | undefined, ended: boolean): TriggerStatus {
   const error = row.error ? (JSON.parse(row.error) as string) : trigger ? undefined : "its definition is unreadable";
-  const ended = trigger?.endAt !== undefined && Date.parse(trigger.endAt) < now;
   const waits = trigger?.dependsOn ?? (trigger?.delay && !ended);
   const idle = row.next_at !== null ? "scheduled" : waits ? "waiting" : "completed";
   return {
@@ -65,20 +65,22 @@ function viewTrigger(job: JobRow, row: TriggerRow, trigger: NamedTrigger | undef
   };
 }
 
-export async function viewJobs(session: Session, rows: JobRow[], now: number): Promise<Job[]> {
+export async function viewJobs(session: Session, rows: JobRow[]): Promise<Job[]> {
   const triggerRows = await readTriggers(
     session,
     rows.map((row) => row.id),
   );
-  return rows.map((row) => {
+  const views: Job[] = [];
+  for (const row of rows) {
     const definition = definitionOf(row);
     const named = new Map(definition?.triggers.map((trigger, i) => [trigger.name, { trigger, i }]));
     const own = (triggerRows.get(row.id) ?? []).sort(
       (a, b) => (named.get(a.name)?.i ?? 0) - (named.get(b.name)?.i ?? 0),
     );
-    const triggers = own.map((each) => viewTrigger(row, each, named.get(each.name)?.trigger, now));
+    const spent = await spentDelays(session, definition, own);
+    const triggers = own.map((each) => viewTrigger(row, each, named.get(each.name)?.trigger, spent.includes(each)));
     const upcoming = triggers.filter((each) => each.state === "scheduled").map((each) => each.nextFireAt!);
-    return {
+    views.push({
       ...(definition ?? { ...jobSchema.parse({ ...keyOf(row), executor: row.pool }), triggers: [] }),
       status: {
         paused: Boolean(row.paused) || own.some((each) => each.paused & ~PAUSED_BY.trigger),
@@ -90,12 +92,13 @@ export async function viewJobs(session: Session, rows: JobRow[], now: number): P
         updatedAt: isoTime(row.updated_at),
         ...(!definition && { error: "its stored definition is unreadable; put the job again" }),
       },
-    };
-  });
+    });
+  }
+  return views;
 }
 
-export async function viewJob(session: Session, row: JobRow, now: number): Promise<Job> {
-  const [job] = await viewJobs(session, [row], now);
+export async function viewJob(session: Session, row: JobRow): Promise<Job> {
+  const [job] = await viewJobs(session, [row]);
   const saved = await session.one<{ state: string | null }>(
     sql`SELECT state FROM {job_states} WHERE job_id = ${row.id}`,
   );

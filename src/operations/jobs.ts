@@ -49,7 +49,7 @@ export const jobs = {
     route: "GET /jobs/:group/:name",
     ...oneJob,
     output: jobViewSchema,
-    handler: async (key, { db, now }) => viewJob(db, await requireJob(db, key), now()),
+    handler: async (key, { db }) => viewJob(db, await requireJob(db, key)),
   }),
 
   list: operation({
@@ -80,7 +80,7 @@ export const jobs = {
         if (rows.length <= limit) rows.push(...(await context.db.all<JobRow>(query)));
       }
       const [page, next] = cutPage(rows, limit, (row) => [row.job_group, row.name]);
-      return { items: await viewJobs(context.db, page, context.now()), cursor: next };
+      return { items: await viewJobs(context.db, page), cursor: next };
     },
   }),
 

@@ -20,8 +20,8 @@ const oneTrigger = {
 
 const viewSchema = z.object({ definition: triggerSchema.optional(), ...triggerStatusSchema.shape });
 
-async function listTriggers({ db, now }: Context, key: JobKey): Promise<(TriggerStatus & { definition?: Trigger })[]> {
-  const [job] = await viewJobs(db, [await requireJob(db, key)], now());
+async function listTriggers({ db }: Context, key: JobKey): Promise<(TriggerStatus & { definition?: Trigger })[]> {
+  const [job] = await viewJobs(db, [await requireJob(db, key)]);
   return job!.status.triggers.map((status) => ({
     ...status,
     definition: job!.triggers.find(({ name }) => name === status.name),

@@ -3,7 +3,7 @@ import sql, { empty } from "sql-template-tag";
 import type { Calendar } from "../model/calendar.js";
 import { CarillonError } from "../model/errors.js";
 import { DEFAULT_GROUP, type JobKey, jobLabel } from "../model/fields.js";
-import { hashText } from "../model/ids.js";
+import { fireRunId, hashText } from "../model/ids.js";
 import type { JobDefinition } from "../model/job.js";
 import type { Trigger } from "../model/trigger.js";
 import { parseDuration } from "../schedule/duration.js";
@@ -34,10 +34,16 @@ export function keyOf(row: Pick<JobRow, "job_group" | "name">): JobKey {
   return { group: row.job_group, name: row.name };
 }
 
+/** Throws if one of those that are parsed in the middle of a batch is damaged. */
+export function checkDurations({ timeout, retry, succeedWithin }: Partial<StoredJob>): void {
+  for (const text of [timeout, retry?.backoff, retry?.maxBackoff, succeedWithin]) if (text) parseDuration(text);
+}
+
 /** Undefined if the job is deleted, or its row is damaged. */
 export function definitionOf(row: Pick<JobRow, "definition">): StoredJob | undefined {
   try {
     const definition = JSON.parse(row.definition ?? "") as StoredJob;
+    checkDurations(definition);
     return definition.triggers.every((trigger) => trigger.name) ? definition : undefined;
   } catch {
     return undefined;
@@ -99,6 +105,26 @@ export async function readTriggers(
     else byJob.set(row.job_id, [row]);
   }
   return byJob;
+}
+
+/** A `delay` trigger lacks a next time while its run is open, and also once past its end. These are the latter. */
+export async function spentDelays(
+  session: Session,
+  job: StoredJob | undefined,
+  rows: TriggerRow[],
+): Promise<TriggerRow[]> {
+  const spent: TriggerRow[] = [];
+  for (const row of rows) {
+    if (row.next_at !== null || !job?.triggers.some((each) => each.delay && each.endAt && each.name === row.name))
+      continue;
+    const id = fireRunId(row.job_id, row.last_at ?? 0, row.number, row.ordinal);
+    // One statement, as a run's end and the next time are written together. The range takes in a broadcast's parts.
+    const found = await session.one(sql`SELECT job_id FROM {triggers}
+      WHERE job_id = ${row.job_id} AND number = ${row.number} AND ordinal = ${row.ordinal} AND next_at IS NULL
+      AND NOT EXISTS (SELECT id FROM {open_runs} WHERE id >= ${id} AND id < ${`${id}/`})`);
+    if (found) spent.push(row);
+  }
+  return spent;
 }
 
 export function calendarNames(triggers: Trigger[]): string[] {

@@ -5,6 +5,7 @@ import type { RunPolicy } from "../model/job.js";
 import type { Json } from "../model/json.js";
 import { LIMITS } from "../model/limits.js";
 import { type FinishedState, isoTime, type MissCause, type Run, type RunOrigin, type RunState } from "../model/run.js";
+import { checkDurations } from "./job-records.js";
 import type { Session } from "./session.js";
 import { type FinishedRunRow, runs } from "./tables.js";
 
@@ -55,13 +56,30 @@ export type AttemptLog = { attempt: number; startedAt: number; lines: LogLine[] 
 /** A row of either table. */
 export type RunRow = Omit<FinishedRunRow, "finished_at" | "log"> & { finished_at?: number | null; cancelled?: number };
 
+const isWholeOrAbsent = (value: unknown): boolean => value === undefined || Number.isSafeInteger(value);
+
+/** Checks by hand, as every one-off run passes here, and only what a batch computes with. */
+function isSound(detail: RunDetail): boolean {
+  const { policy, notBefore, priority, missed, missedSince, key, earlier = [] } = detail;
+  if (policy) checkDurations(policy);
+  return (
+    detail.constructor === Object &&
+    [notBefore, priority, missed, missedSince].every(isWholeOrAbsent) &&
+    (!key || (typeof key.hash === "string" && Number.isSafeInteger(key.ttl))) &&
+    earlier.every((each) => Number.isFinite(each.finishedAt))
+  );
+}
+
 /** Damage to one row's detail must not hide the run, or stop the others. */
 export function parseDetail(text: string | null): RunDetail {
   try {
-    return text === null ? {} : { ...(JSON.parse(text) as RunDetail) };
+    if (text === null) return {};
+    const detail = JSON.parse(text) as RunDetail;
+    if (isSound(detail)) return detail;
   } catch {
-    return { unreadable: true, error: { name: "Error", message: "The stored details of this run are unreadable" } };
+    // It is as unreadable as one of the wrong shape.
   }
+  return { unreadable: true, error: { name: "Error", message: "The stored details of this run are unreadable" } };
 }
 
 /** The latest attempt of a row that has ended one, to be kept in `earlier` when another follows. */
@@ -139,7 +157,7 @@ export function withLog(log: string | null, attempt: AttemptLog): string {
 
 export function parseLog(log: string | null | undefined): AttemptLog[] {
   try {
-    return [...(JSON.parse(log ?? "[]") as AttemptLog[])];
+    return (JSON.parse(log ?? "[]") as AttemptLog[]).filter((each) => Array.isArray(each.lines));
   } catch {
     return [];
   }

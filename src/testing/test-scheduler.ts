@@ -72,7 +72,12 @@ export async function startTestScheduler<Context = AppContext>(
   const clock = new ManualClock(timeOf(now));
   const retention = { maxAge: FOR_EVER, maxRunsPerJob: 100_000_000 };
   const defaults = { store: "memory:", drainTimeout: 0, retention, logger: createLogger({ level: "error" }) };
-  const { scheduler, node } = await launch({ ...defaults, ...given }, { clock, lookahead: FOR_EVER });
+  const { scheduler, node } = await launch(
+    { ...defaults, ...given },
+    { clock, lookahead: FOR_EVER, prepare: async (_api, { engine }) => void (engine.withheld = true) },
+  );
+  // A turn later the caller has the scheduler, which its tasks and listeners may need.
+  setImmediate(() => (node.engine.withheld = false));
 
   let sleepers = 0;
   const calm = (settleOptions: SettleOptions = {}): Promise<void> => settle(node, () => sleepers, settleOptions);

@@ -24,6 +24,8 @@ export interface TriggerChange {
   before: StoredJob | undefined;
   after: NamedTrigger[];
   rows: TriggerRow[];
+  /** Those of `rows` whose `delay` has run past its end. */
+  spent: TriggerRow[];
   /** The bits that the job, its group and the cluster put on every trigger. */
   paused: number;
   initial?: ParsedJob["initial"];
@@ -53,12 +55,18 @@ function exclusionsOf({ endAt, exclude = [] }: NamedTrigger, calendars: Calendar
 }
 
 /** The next fire under a new end or new calendars. Overdue instants stay owed, and none comes back from the past. */
-function replan(trigger: NamedTrigger, row: TriggerRow, { now, calendars }: Surroundings): number | null {
+function replan(
+  trigger: NamedTrigger,
+  row: TriggerRow,
+  spent: boolean,
+  { now, calendars }: Surroundings,
+): number | null {
   const context = contextOf(row, calendars);
   if (trigger.at) return row.ordinal > 0 ? null : firstFire(trigger, context, now);
   const schedule = compileSchedule(trigger, context);
   if (trigger.delay) {
     if (row.ordinal === 0) return firstFire(trigger, context, now);
+    if (spent) return schedule.next(now);
     return row.next_at === null ? null : schedule.next(row.next_at - parseDuration(trigger.delay));
   }
   return schedule.next(Math.max(Math.min(now, (row.next_at ?? Infinity) - 1), row.last_at ?? -Infinity));
@@ -156,7 +164,8 @@ export function planTriggers(change: TriggerChange, world: Surroundings): Trigge
           exclusionsOf(before.get(old.name)!, world.oldCalendars),
           exclusionsOf(trigger, world.calendars),
         );
-        const next_at = same || trigger.dependsOn ? old.next_at : replan(trigger, old, world);
+        const next_at =
+          same || trigger.dependsOn ? old.next_at : replan(trigger, old, change.spent.includes(old), world);
         row = { ...old, name: trigger.name, version: old.version + 1, next_at, error: null };
       } else {
         const given = Object.hasOwn(initial, trigger.name) ? initial[trigger.name] : undefined;

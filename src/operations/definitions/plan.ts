@@ -20,6 +20,7 @@ import {
   readCalendars,
   readPausedGroups,
   readTriggers,
+  spentDelays,
   type StoredJob,
 } from "../../store/job-records.js";
 import type { Session } from "../../store/session.js";
@@ -300,8 +301,9 @@ export async function planDefinitions(
       (pausedGroups.has(EVERY_GROUP) ? PAUSED_BY.all : 0);
     plan.oldTriggers = rows.get(row.id) ?? [];
     const job = plan.old?.definition ? plan.old : row;
+    const spent = before && after ? await spentDelays(session, before, plan.oldTriggers) : [];
     plan.triggers = planTriggers(
-      { job, before, after: after?.triggers ?? [], rows: plan.oldTriggers, paused, initial, path },
+      { job, before, after: after?.triggers ?? [], rows: plan.oldTriggers, spent, paused, initial, path },
       world,
     );
     if (row.last_trigger !== plan.triggers.lastNumber) plan.row = { ...row, last_trigger: plan.triggers.lastNumber };

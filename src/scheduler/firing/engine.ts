@@ -53,6 +53,8 @@ interface Holdings {
 }
 
 export class Engine {
+  /** While set, it does all but fire. For moments only: it does not rest while something is due. */
+  withheld = false;
   private readonly db: Database;
   private readonly ownership: Ownership;
   private loop: Loop | undefined;
@@ -230,7 +232,7 @@ export class Engine {
     }
     if (this.isDue("poll", membership.others.size > 0 ? POLL_IN_CLUSTER : POLL_ALONE)) {
       const { errands, shardsMoved, more } = await intake.poll(node);
-      await runErrands(errands, { db: this.db, lease: this.ownership.lease, services, logger, fleet });
+      intake.setAside(await runErrands(errands, { db: this.db, lease: this.ownership.lease, services, logger, fleet }));
       if (shardsMoved) this.hurry("balance");
       if (more || errands.length > 0) this.next.poll = 0;
     }
@@ -266,7 +268,7 @@ export class Engine {
   }
 
   private planFires(term: Term): void {
-    this.rushing = this.active && this.options.isActive() && dispatch(term, FIRES_PER_BATCH);
+    this.rushing = this.active && !this.withheld && this.options.isActive() && dispatch(term, FIRES_PER_BATCH);
   }
 
   private mustSettle({ term, inbox }: Holdings): boolean {

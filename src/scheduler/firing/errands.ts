@@ -1,5 +1,5 @@
 /** Carries out work that arrived as change rows. Deleting the row in the same transaction makes it happen once. */
-import { CarillonError } from "../../model/errors.js";
+import { CarillonError, messageOf } from "../../model/errors.js";
 import { writeDefinitions } from "../../operations/definitions/write.js";
 import { createContext } from "../../operations/invoke.js";
 import type { Services } from "../../operations/operation.js";
@@ -8,11 +8,12 @@ import type { Errand } from "../../store/changes.js";
 import type { Database } from "../../store/database.js";
 import { holdLease, type Lease } from "../../store/leases.js";
 import { enqueue } from "../../store/pending-runs.js";
-import type { Session } from "../../store/session.js";
+import { type Session, slices } from "../../store/session.js";
 import { changes } from "../../store/tables.js";
 import type { Fleet } from "../executors/fleet.js";
 import { feedBackfills } from "./backfill.js";
 import { announceDependents, fireDependents } from "./dependents.js";
+import type { Polled } from "./intake.js";
 
 export interface ErrandOptions {
   /** The firing connection. */
@@ -46,11 +47,34 @@ async function put(
   }
 }
 
-export async function runErrands(errands: { id: number; errand: Errand }[], options: ErrandOptions): Promise<void> {
-  for (const { id, errand } of errands) if (errand.type === "put") await put(id, errand, options);
-
+/** Resolves to the rows that failed by a fault of their own. They are still stored. */
+export async function runErrands(errands: Polled["errands"], options: ErrandOptions): Promise<number[]> {
+  const failed: number[] = [];
+  const attempt = async (some: Polled["errands"]): Promise<void> => {
+    const { id, errand } = some[0]!;
+    try {
+      await (errand.type === "put" ? put(id, errand, options) : runTogether(some, options));
+    } catch (error) {
+      if (error instanceof CarillonError && error.code === "unavailable") throw error;
+      // Later puts must not overtake one that only the database has turned down.
+      if (errand.type === "put" && (error as { code?: unknown }).code !== undefined) throw error;
+      // If this fails too, the fault is the store's or the lease's.
+      await options.db.transaction((tx) => holdLease(tx, options.lease));
+      if (some.length > 1) {
+        for (const half of slices(some, Math.ceil(some.length / 2))) await attempt(half);
+        return;
+      }
+      options.logger.error({ change: id }, `Could not act on the change row ${id}, will retry: ${messageOf(error)}`);
+      failed.push(id);
+    }
+  };
+  for (const each of errands) if (each.errand.type === "put") await attempt([each]);
   const others = errands.filter(({ errand }) => errand.type !== "put");
-  if (others.length === 0) return;
+  if (others.length > 0) await attempt(others);
+  return failed;
+}
+
+async function runTogether(others: Polled["errands"], options: ErrandOptions): Promise<void> {
   const fires = await options.db.transaction(async (tx) => {
     const now = options.services.now();
     await holdLease(tx, options.lease);

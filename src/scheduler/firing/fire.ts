@@ -1,4 +1,5 @@
 /** Turns a trigger's due instant into a run, or into a record of why there is none. */
+import { messageOf } from "../../model/errors.js";
 import { fireRunId } from "../../model/ids.js";
 import type { MissCause } from "../../model/run.js";
 import { compileSchedule, decideMisfire } from "../../schedule/index.js";
@@ -66,12 +67,24 @@ export function fire(term: Term, trigger: CachedTrigger, ticket: Ticket): OpenRu
   const due = row.next_at!;
   // Jitter shifts the trigger's whole timeline.
   const now = term.now - plan.jitter;
-  let next = plan.schedule.next(due);
-
-  const cause = missCause(trigger, ticket, next, now);
-  const decision = cause && decideMisfire(plan.spec, plan.context, plan.spec.misfire ?? "once", due, now);
-  const missed = decision && decision.action !== "all" ? decision : undefined;
-  if (missed) next = missed.next;
+  let next: number | null;
+  let cause: MissCause | undefined;
+  let missed: Exclude<ReturnType<typeof decideMisfire>, { action: "all" }> | undefined;
+  try {
+    next = plan.schedule.next(due);
+    cause = missCause(trigger, ticket, next, now);
+    const decision = cause && decideMisfire(plan.spec, plan.context, plan.spec.misfire ?? "once", due, now);
+    missed = decision && decision.action !== "all" ? decision : undefined;
+    if (missed) next = missed.next;
+    if (next !== null && !Number.isSafeInteger(next)) throw new Error("its stored schedule is unreadable");
+  } catch (error) {
+    // Some damage shows only in use.
+    trigger.retire();
+    row.error = JSON.stringify(messageOf(error));
+    term.batch.judged.push(trigger);
+    term.review(trigger.job);
+    return undefined;
+  }
 
   term.batch.fire(trigger);
   row.ordinal++;

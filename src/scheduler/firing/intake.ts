@@ -1,5 +1,5 @@
-import sql from "sql-template-tag";
-import { SHARDS } from "../../model/ids.js";
+import sql, { empty } from "sql-template-tag";
+import { isRunId, SHARDS } from "../../model/ids.js";
 import type { Change, Errand } from "../../store/changes.js";
 import { readPausedGroups } from "../../store/job-records.js";
 import type { Session } from "../../store/session.js";
@@ -9,6 +9,7 @@ import { Scan } from "./scan.js";
 import type { Term } from "./term.js";
 
 const CHANGES_PER_POLL = 500;
+const RETRY_FAILED_AFTER = 30_000;
 const PAGE = 1000;
 /** How far ahead the store is read, and in what strides. */
 export const LOOKAHEAD = 30_000;
@@ -41,6 +42,8 @@ export class Intake {
   private readonly triggers = new Scan<number>("triggers", "job_id", `job_id % ${SHARDS}`, Number.MIN_SAFE_INTEGER);
   private readonly runs = new Scan<string>("open_runs", "id", "shard", 0);
   private readonly runsToLoad = new Set<string>();
+  /** Change rows that could not be acted on, and when each is tried again. */
+  private readonly failed = new Map<number, number>();
   private horizon = 0;
 
   constructor(
@@ -67,15 +70,23 @@ export class Intake {
     this.term.cache.keepUntil = Math.max(this.term.cache.keepUntil, this.horizon, now + KEEP);
   }
 
+  /** Passes over these change rows for a while, so that they hold up no others. */
+  setAside(ids: number[]): void {
+    for (const id of ids) this.failed.set(id, this.term.now + RETRY_FAILED_AFTER);
+  }
+
   /** Rows are consumed by deleting them, never by remembering an id: ids are not given out in order of commit. */
   async poll(node: string): Promise<Polled> {
     const { cache, batch, jobsToLoad } = this.term;
+    for (const [id, retryAt] of this.failed) if (retryAt <= this.term.now) this.failed.delete(id);
+    const sound =
+      this.failed.size > 0 ? sql`AND NOT (id ${this.db.dialect.among("bigint", [...this.failed.keys()])})` : empty;
     const rows = await this.db.all<{
       id: number;
       shard: number;
       body: string;
     }>(sql`SELECT id, shard, body FROM {changes}
-      WHERE shard IN (SELECT id FROM {shards} WHERE owner = ${node}) ORDER BY id LIMIT ${CHANGES_PER_POLL}`);
+      WHERE shard IN (SELECT id FROM {shards} WHERE owner = ${node}) ${sound} ORDER BY id LIMIT ${CHANGES_PER_POLL}`);
     const polled: Polled = { errands: [], shardsMoved: false, more: rows.length === CHANGES_PER_POLL };
     const near = (wakeAt: number | null): boolean => wakeAt !== null && wakeAt <= this.horizon;
     const changedJobs: number[] = [];
@@ -97,8 +108,11 @@ export class Intake {
           continue;
         }
         if (change.type === "jobs")
-          for (const [job, at] of change.ids) if (near(at) || cache.jobs.has(job)) changedJobs.push(job);
-        if (change.type === "runs") for (const [run, at] of change.ids) if (near(at)) this.runsToLoad.add(run);
+          for (const [job, at] of change.ids)
+            if (Number.isSafeInteger(job) && (near(at) || cache.jobs.has(job))) changedJobs.push(job);
+        if (change.type === "runs")
+          for (const [run, at] of change.ids)
+            if (near(at) && typeof run === "string" && isRunId(run)) this.runsToLoad.add(run);
         pausesChanged ||= change.type === "pauses";
         polled.shardsMoved ||= change.type === "shard";
       } catch {
