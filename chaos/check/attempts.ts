@@ -13,7 +13,7 @@ const MOST_RECOVERIES = 10;
 function mayBeLost(facts: Facts, run: Run, attempt: Attempt, act: Act | undefined): boolean {
   const { ended, killed } = facts.lives.get(attempt.executor) ?? {};
   const verdict = timeOf(attempt.finishedAt) + CLOCK_ERROR;
-  if (facts.wasCutOff(attempt.executor, run, verdict)) return act === undefined || ended !== undefined;
+  if (facts.wasCutOff(attempt, run, verdict)) return act === undefined || ended !== undefined;
   if (ended === undefined || verdict < ended) return false;
   const since = act?.end ?? ended;
   if (killed && ended - since < DELIVERY) return true;
@@ -54,7 +54,7 @@ function checkSuccession(facts: Facts, run: Run): void {
   for (const [i, attempt] of run.attempts.entries()) {
     const next = run.attempts[i + 1];
     const failed = attempt.state === "failed" || attempt.state === "timed-out";
-    const cutOff = facts.wasCutOff(attempt.executor, run, timeOf(next?.finishedAt) || Infinity);
+    const cutOff = facts.wasCutOff(attempt, run, next && timeOf(next.startedAt ?? next.finishedAt) + CLOCK_ERROR);
     if (attempt.attempt !== i + 1) facts.report("wrong", `${nameOf(run)} has a gap in its attempts`);
     if (failed && cutOff) doubtful++;
     else if (failed) failures++;

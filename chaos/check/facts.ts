@@ -8,6 +8,7 @@ export const CLOCK_ERROR = 1000;
 const SHORTEST_ABSENCE = 4000;
 /** How long after a fault a link may take to stand again. */
 const REDIAL = 3000;
+const LONGEST_OUTAGE = 60_000;
 
 interface Span {
   from: number;
@@ -88,11 +89,19 @@ export class Facts {
     return act.end ?? this.lives.get(act.executor)?.ended ?? Infinity;
   }
 
-  /** Whether the nodes may rightly have taken this live executor for dead, with this run on it, by the time `by`. */
-  wasCutOff(executor: string, run: Run, by = Infinity): boolean {
-    return (this.absences.get(executor) ?? []).some(
-      ({ from, until }) => until >= timeOf(run.scheduledAt) && from + SHORTEST_ABSENCE <= by,
-    );
+  /**
+   * Whether the nodes may rightly have taken this live executor for dead, with this run on it, by the time `by`. Where
+   * a late result has wiped that time from the record, it is at most the length of an outage after the task's end.
+   */
+  wasCutOff(
+    { executor, fence }: Pick<Act, "executor" | "fence">,
+    run: Run,
+    by = timeOf(run.finishedAt) + LONGEST_OUTAGE,
+  ): boolean {
+    // A dispatch that was held up may start just after the absence, but no later.
+    const { start = 0 } = this.actsOf(run).find((act) => act.fence === fence) ?? {};
+    const absences = (this.absences.get(executor) ?? []).filter(({ until }) => until + REDIAL >= start);
+    return intersect(absences, [{ from: timeOf(run.scheduledAt), until: by }]).length > 0;
   }
 }
 

@@ -11,7 +11,7 @@ function checkOverlap(facts: Facts): void {
   for (const { name, overlap } of facts.history.jobs) {
     if (overlap === "allow") continue;
     const acts = facts.runsOf(name).flatMap((run) => facts.actsOf(run));
-    const excused = (act: Act, by: number): boolean => facts.wasCutOff(act.executor, facts.runs.get(act.runId)!, by);
+    const excused = (act: Act, by: number): boolean => facts.wasCutOff(act, facts.runs.get(act.runId)!, by);
     let before: Act[] = [];
     for (const act of acts.sort((a, b) => a.start - b.start || a.fence - b.fence)) {
       for (const earlier of before) {

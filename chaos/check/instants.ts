@@ -14,7 +14,7 @@ function overran(facts: Facts, { job, period }: Series, first: number, last: num
     const from = Math.max(first, timeOf(run.startedAt ?? run.scheduledAt) - CLOCK_ERROR);
     if (from + period > last) return false;
     // Giving a run up takes seconds, which a late result wipes from the record.
-    const doubtful = run.attempts.some(({ executor }) => facts.wasCutOff(executor, run, last + THRESHOLD));
+    const doubtful = run.attempts.some((attempt) => facts.wasCutOff(attempt, run));
     return from + period <= timeOf(run.finishedAt) + (doubtful ? THRESHOLD : CLOCK_ERROR);
   });
 }
@@ -77,7 +77,7 @@ function checkDelay(facts: Facts, job: string, delay: number): void {
   if (!(timeOf(runs.at(-1)?.scheduledAt) >= facts.history.until)) facts.report("stuck", `${job} stopped firing`);
   for (const [i, next] of runs.slice(1).entries()) {
     const run = runs[i]!;
-    if (run.executor && facts.wasCutOff(run.executor, run)) continue;
+    if (run.attempts.some((attempt) => facts.wasCutOff(attempt, run))) continue;
     if (timeOf(next.scheduledAt) - timeOf(run.finishedAt) !== delay)
       facts.report("wrong", `${nameOf(next)} is not ${delay} ms after the end of the run before`);
   }

@@ -58,7 +58,13 @@ function forget(h: History, index: number) {
 }
 
 function tryAgain(h: History, run: Run, act: Act) {
-  run.attempts.push({ ...run.attempts[0]!, attempt: 2, fence: act.fence + 1, finishedAt: iso(26_100) });
+  run.attempts.push({
+    ...run.attempts[0]!,
+    attempt: 2,
+    fence: act.fence + 1,
+    startedAt: iso(26_000),
+    finishedAt: iso(26_100),
+  });
   h.acts.push({ ...act, attempt: 2, fence: act.fence + 1, start: 26_000, end: 26_100 });
 }
 

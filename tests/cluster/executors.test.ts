@@ -44,6 +44,7 @@ describe.concurrent("executors", () => {
     a.on("run:started", ({ executor }) => executor === leaver.id && a.links.blackHole());
     const { id } = await a.runs.schedule("work", {});
     await expect.poll(() => a.runs.get(id)).toMatchObject({ state: "running" });
+    await a.node.engine.idle();
     await leaver.stop();
     a.links.heal();
     await c.executor("stayer", { scheduler: a.url });
@@ -54,8 +55,8 @@ describe.concurrent("executors", () => {
     const a = await c.node({}, { breakable: ["links"] });
     await c.executor("e", { scheduler: a.url });
     await c.linked(a, 1);
-    const { id } = await a.runs.schedule("work", { data: { gate: "gate" } });
     a.on("run:started", () => a.links.refuse());
+    const { id } = await a.runs.schedule("work", { data: { gate: "gate" } });
     await expect.poll(() => a.runs.get(id)).toMatchObject({ attempt: 1 });
     await a.runs.cancel(id);
     await a.node.engine.idle();
