@@ -16,6 +16,7 @@ interface Flags {
   database?: ClusterOptions["database"][];
   registry: ClusterOptions["registry"][];
   faults: number;
+  only?: string[];
   trials: number;
   without?: keyof typeof SAFEGUARDS;
   keep?: boolean;
@@ -35,6 +36,7 @@ const flags = new Command("npm run chaos --")
   .addOption(new Option("--database <names...>", "by default, all that are installed").choices(databases))
   .addOption(new Option("--registry <names...>").choices(REGISTRIES).default(REGISTRIES))
   .option("--faults <n>", "in all rounds together", count, 120)
+  .option("--only <kinds...>", "these kinds of fault and no others, as a run prints them")
   .option("--trials <n>", "how often each recovery time is measured in a round", count, 2)
   .addOption(new Option("--without <safeguard>", "take it out of a copy of the build").choices(Object.keys(SAFEGUARDS)))
   .option("--keep", "keep the logs and histories of clean rounds too")
@@ -42,7 +44,7 @@ const flags = new Command("npm run chaos --")
   .opts<Flags>();
 
 async function play(): Promise<Played[]> {
-  const { seed, trials, without } = flags;
+  const { seed, only, trials, without } = flags;
   const chosen = flags.database ?? databases.filter(findProgram);
   if (chosen.length === 0) programPath("postgres");
   for (const program of [...chosen, ...flags.registry.filter((each) => each === "zookeeper")]) programPath(program);
@@ -58,7 +60,7 @@ async function play(): Promise<Played[]> {
     );
     const onFault = ({ from, until, kind, target }: Fault): void =>
       console.error(`  ${new Date(from).toISOString().slice(11)} ${kind} (${target}) for ${until - from} ms`);
-    const outcome = await runRound({ ...round, seed: `${seed} ${title}`, faults, trials, dist, folder, onFault });
+    const outcome = await runRound({ ...round, seed: `${seed} ${title}`, faults, only, trials, dist, folder, onFault });
     played.push({ ...outcome, title, faults });
     console.log(describeRound(played.at(-1)!));
     if (outcome.violations.length === 0 && !flags.keep) rmSync(folder, { recursive: true });

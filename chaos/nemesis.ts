@@ -11,7 +11,7 @@ const LONGEST_GAP = 1800;
 export async function runNemesis(
   cluster: Cluster,
   random: Random,
-  count: number,
+  { faults: count, only }: { faults: number; only?: string[] },
   record: (fault: Fault) => void,
 ): Promise<void> {
   const turns = new Map<string, Promise<void>>();
@@ -19,7 +19,10 @@ export async function runNemesis(
   let deck: string[] = [];
   for (let i = 0; i < count; i++) {
     const plans = planFaults(cluster, random);
-    if (deck.length === 0) deck = random.shuffle(Object.keys(plans));
+    const unknown = only?.find((kind) => !Object.hasOwn(plans, kind));
+    if (unknown)
+      throw new Error(`this round has no fault "${unknown}"; its kinds are ${Object.keys(plans).join(", ")}`);
+    if (deck.length === 0) deck = random.shuffle(only ?? Object.keys(plans));
     const kind = deck.pop()!;
     const { needs, severs = [], obstructs = [], inflict } = plans[kind]!;
     const over = Promise.all(needs.map(async (need) => turns.get(need))).then(async () => {

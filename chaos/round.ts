@@ -15,6 +15,8 @@ import { Workload } from "./workload.js";
 export interface RoundOptions extends ClusterOptions {
   seed: string;
   faults: number;
+  /** The kinds of fault; all if left out. */
+  only?: string[];
   trials: number;
   onFault?(fault: Fault): void;
 }
@@ -74,7 +76,7 @@ async function play(cluster: Cluster, workload: Workload, options: RoundOptions)
   };
   const api = cluster.clients[0]!;
   await workload.start();
-  await runNemesis(cluster, new Random(options.seed), options.faults, record);
+  await runNemesis(cluster, new Random(options.seed), options, record);
   const stuck: Violation[] = [];
   const note = (error: Error): void => void stuck.push({ kind: "stuck", message: error.message });
   await cluster.whole().catch(note);

@@ -10,7 +10,7 @@ import { claimedSchema, introductionSchema, tidyResult, tidyUpdate } from "./rep
 const UNRESPONSIVE_AFTER = 3500;
 const DEAD_AFTER = 5000;
 /** A node that has just started cannot tell a dead executor from one that has yet to find it. */
-const DEAD_AFTER_NEVER_SEEN = 15_000;
+const TIME_TO_BE_FOUND = 15_000;
 
 export type RunNews = Extract<ExecutorMessage, { type: "claimed" | "updates" | "results" }>;
 
@@ -40,6 +40,8 @@ export class Fleet {
   private readonly channels = new Set<Channel>();
   private directory: string[] = [];
   private closed = false;
+  /** Since this node started. A gap does not reset it, or a store that often fails would keep the dead alive. */
+  private watchedInAll = 0;
 
   constructor(private readonly options: FleetOptions) {}
 
@@ -82,11 +84,12 @@ export class Fleet {
 
   /** Called at each heartbeat, with the executors that other nodes hold. See `Membership` for how time is counted. */
   watch(watched: number, held: Set<string>): void {
+    this.watchedInAll += watched;
     for (const peer of this.peers.values()) {
       peer.quietFor += watched;
       peer.unheldFor = peer.channel || held.has(peer.id) || watched === 0 ? 0 : peer.unheldFor + watched;
       if (peer.channel && peer.quietFor > UNRESPONSIVE_AFTER) this.setUnresponsive(peer, true);
-      if (peer.unheldFor < (peer.everLinked ? DEAD_AFTER : DEAD_AFTER_NEVER_SEEN)) continue;
+      if (peer.unheldFor < DEAD_AFTER || (!peer.everLinked && this.watchedInAll < TIME_TO_BE_FOUND)) continue;
       if (peer.outstanding > 0) this.listener?.died(peer);
       else this.peers.delete(peer.id);
     }
