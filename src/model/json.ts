@@ -28,3 +28,12 @@ export function mergeData(base: Json | undefined, over: Json | undefined): Json 
   if (over === undefined) return base;
   return isObject(base) && isObject(over) ? { ...base, ...over } : over;
 }
+
+/** Reads JSON from the store, where one damaged value must not stop whatever is reading the others. */
+export function parseStored(text: string | null | undefined): Json | undefined {
+  try {
+    return text ? (JSON.parse(text) as Json) : undefined;
+  } catch {
+    return undefined;
+  }
+}

@@ -2,7 +2,7 @@ import sql from "sql-template-tag";
 import { z } from "zod";
 import { jsonSchema } from "../model/fields.js";
 import { jobFields, jobSchema } from "../model/job.js";
-import type { Json } from "../model/json.js";
+import { parseStored } from "../model/json.js";
 import { isoTime, timeSchema } from "../model/run.js";
 import {
   definitionOf,
@@ -52,7 +52,11 @@ export type TriggerStatus = z.output<typeof triggerStatusSchema>;
 export const jobViewSchema = z.object({ ...jobFields, status: statusSchema }).meta({ id: "Job" }) as z.ZodType<Job>;
 
 function viewTrigger(job: JobRow, row: TriggerRow, trigger: NamedTrigger | undefined, ended: boolean): TriggerStatus {
-  const error = row.error ? (JSON.parse(row.error) as string) : trigger ? undefined : "its definition is unreadable";
+  const error = row.error
+    ? ((parseStored(row.error) as string | undefined) ?? row.error)
+    : trigger
+      ? undefined
+      : "its definition is unreadable";
   const waits = trigger?.dependsOn ?? (trigger?.delay && !ended);
   const idle = row.next_at !== null ? "scheduled" : waits ? "waiting" : "completed";
   return {
@@ -102,6 +106,6 @@ export async function viewJob(session: Session, row: JobRow): Promise<Job> {
   const saved = await session.one<{ state: string | null }>(
     sql`SELECT state FROM {job_states} WHERE job_id = ${row.id}`,
   );
-  if (saved?.state) job!.status.state = JSON.parse(saved.state) as Json;
+  if (saved?.state) job!.status.state = parseStored(saved.state);
   return job!;
 }

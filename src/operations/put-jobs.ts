@@ -8,7 +8,7 @@ import { LIMITS } from "../model/limits.js";
 import { isoTime, timeSchema } from "../model/run.js";
 import { sendChanges } from "../store/changes.js";
 import { keyOf, type StoredJob } from "../store/job-records.js";
-import { TEXT_PER_STATEMENT } from "../store/session.js";
+import { slicesBySize } from "../store/session.js";
 import type { TriggerRow } from "../store/tables.js";
 import { requireAllGroups, requireGroups } from "./access.js";
 import { inBulk } from "./bulk-input.js";
@@ -20,17 +20,9 @@ import { operation } from "./operation.js";
 
 /** Splits a put that one change row cannot hold. Jobs that depend on others go last and together, so all they name exist. */
 function inParts(jobs: ParsedJob[]): ParsedJob[][] {
-  const parts: ParsedJob[][] = [[]];
-  let size = 0;
-  for (const job of jobs.filter((each) => !hasDependencies(each))) {
-    if (size > TEXT_PER_STATEMENT) {
-      parts.push([]);
-      size = 0;
-    }
-    parts.at(-1)!.push(job);
-    size += JSON.stringify(job).length;
-  }
-  return parts.length === 1 ? [jobs] : [...parts, jobs.filter(hasDependencies)];
+  const plain = jobs.filter((job) => !hasDependencies(job));
+  const parts = [...slicesBySize(plain, (job) => JSON.stringify(job).length)];
+  return parts.length <= 1 ? [jobs] : [...parts, jobs.filter(hasDependencies)];
 }
 
 const outcomeSchema = z.object({

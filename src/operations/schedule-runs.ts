@@ -115,6 +115,7 @@ export const scheduleRuns = operation({
           rows,
           (row) => jobIdOfRun(row.id),
           (some) => ({ type: "enqueue", runs: some }),
+          (row) => JSON.stringify(row).length,
         ),
       );
       return rows.map(({ id }) => ({ id, duplicate: false }));

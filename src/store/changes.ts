@@ -2,7 +2,7 @@
 import { jobIdOfRun, shardOf } from "../model/ids.js";
 import type { ParsedJob } from "../model/job.js";
 import type { Ending } from "./backfills.js";
-import { type Session, slices } from "./session.js";
+import { type Session, slicesBySize } from "./session.js";
 import { changes, type OpenRunRow } from "./tables.js";
 
 /** News that the owner answers by reading rows again. Each id comes with the time that it next needs attention. */
@@ -39,8 +39,13 @@ export function sendChanges(tx: Session, list: [shard: number, change: Change][]
   );
 }
 
-/** One change for each shard and thousand items. */
-export function byShard<T>(items: T[], jobIdOf: (item: T) => number, wrap: (items: T[]) => Change): [number, Change][] {
+/** As few changes for each shard as their size allows. */
+export function byShard<T>(
+  items: T[],
+  jobIdOf: (item: T) => number,
+  wrap: (items: T[]) => Change,
+  lengthOf: (item: T) => number = () => 0,
+): [number, Change][] {
   const shards = new Map<number, T[]>();
   for (const item of items) {
     const shard = shardOf(jobIdOf(item));
@@ -49,7 +54,7 @@ export function byShard<T>(items: T[], jobIdOf: (item: T) => number, wrap: (item
     else shards.set(shard, [item]);
   }
   return [...shards].flatMap(([shard, all]) =>
-    [...slices(all, 1000)].map((some): [number, Change] => [shard, wrap(some)]),
+    [...slicesBySize(all, lengthOf)].map((some): [number, Change] => [shard, wrap(some)]),
   );
 }
 

@@ -5,6 +5,7 @@ import { CarillonError } from "../model/errors.js";
 import { DEFAULT_GROUP, type JobKey, jobLabel } from "../model/fields.js";
 import { fireRunId, hashText } from "../model/ids.js";
 import type { JobDefinition } from "../model/job.js";
+import { parseStored } from "../model/json.js";
 import type { Trigger } from "../model/trigger.js";
 import { parseDuration } from "../schedule/duration.js";
 import type { Restart, ScheduleContext } from "../schedule/index.js";
@@ -140,11 +141,8 @@ export async function readCalendars(session: Session, names: string[]): Promise<
   );
   const found = new Map<string, Calendar>();
   for (const { name, definition } of rows) {
-    try {
-      found.set(name, JSON.parse(definition) as Calendar);
-    } catch {
-      continue;
-    }
+    const calendar = parseStored(definition);
+    if (calendar) found.set(name, calendar as Calendar);
   }
   return found;
 }

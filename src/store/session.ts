@@ -14,27 +14,32 @@ export interface Merge<C extends Columns> {
   greatest?: readonly Name<C>[];
 }
 
-// MariaDB takes 16 MB in a statement by default, and escaping twice can make a character six bytes.
-const ROWS_PER_STATEMENT = 5000;
-export const TEXT_PER_STATEMENT = 1_500_000;
+// MariaDB takes 16 MB in a statement by default. A row's names can be 4 kB, and escaping twice can make a character six bytes.
+const ROWS_PER_STATEMENT = 2000;
+const TEXT_PER_STATEMENT = 1_500_000;
 
 /** Splits a long list of keys into statements of a sensible size. */
 export function* slices<T>(items: readonly T[], size = ROWS_PER_STATEMENT): Generator<T[]> {
   for (let from = 0; from < items.length; from += size) yield items.slice(from, from + size);
 }
 
-function* statementsOf(fields: Fields, rows: readonly AnyRow[]): Generator<readonly AnyRow[]> {
-  const long = fields.filter(([, type]) => type === "text").map(([name]) => name);
+/** Splits a list so that no part has too many items, or too many characters, for one statement. */
+export function* slicesBySize<T>(items: readonly T[], lengthOf: (item: T) => number): Generator<T[]> {
   let from = 0;
   let size = 0;
-  for (let i = 0; i < rows.length; i++) {
-    for (const name of long) size += (rows[i]![name] as string | null)?.length ?? 0;
-    if (i + 1 - from === ROWS_PER_STATEMENT || size > TEXT_PER_STATEMENT || i + 1 === rows.length) {
-      yield rows.slice(from, i + 1);
+  for (let i = 0; i < items.length; i++) {
+    size += lengthOf(items[i]!);
+    if (i + 1 - from === ROWS_PER_STATEMENT || size > TEXT_PER_STATEMENT || i + 1 === items.length) {
+      yield items.slice(from, i + 1);
       from = i + 1;
       size = 0;
     }
   }
+}
+
+function statementsOf(fields: Fields, rows: readonly AnyRow[]): Generator<AnyRow[]> {
+  const long = fields.filter(([, type]) => type === "text").map(([name]) => name);
+  return slicesBySize(rows, (row) => long.reduce((sum, name) => sum + ((row[name] as string | null)?.length ?? 0), 0));
 }
 
 /** Runs SQL, inside a transaction or not, and writes any number of rows in a few statements. */

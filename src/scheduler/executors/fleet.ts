@@ -68,7 +68,8 @@ export class Fleet {
       closed: (reason) => {
         this.channels.delete(channel);
         if (peer?.channel === channel) this.unlink(peer, reason);
-        else if (!peer && !this.closed) this.options.logger.warn({}, `No link to ${channel.peer}: ${reason}`);
+        else if (!peer && !this.closed && !relayed)
+          this.options.logger.warn({}, `No link to ${channel.peer}: ${reason}`);
       },
     });
     if (this.closed) channel.close("the scheduler has stopped");
@@ -93,6 +94,14 @@ export class Fleet {
       if (peer.outstanding > 0) this.listener?.died(peer);
       else this.peers.delete(peer.id);
     }
+  }
+
+  /** Gives an executor no more work over this link. */
+  shun(peer: Peer, reason: string): void {
+    if (peer.tasks.size === 0) return;
+    peer.tasks.clear();
+    this.options.logger.error({ executor: peer.id }, `Executor ${peer.label} gets no work: ${reason}`);
+    this.listener?.poolChanged(peer.pool);
   }
 
   report(): NodeReport["links"] {

@@ -25,6 +25,9 @@ export class Peer {
   /** Watched milliseconds since any node last had a link to it. */
   unheldFor = 0;
 
+  /** Claims that it has refused in a row. */
+  refusals = 0;
+
   window = 0;
   /** What this node has sent and had no result for, and what it says the other nodes have. */
   outstanding = 0;

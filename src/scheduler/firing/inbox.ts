@@ -5,6 +5,9 @@ import type { Shard } from "./cache.js";
 import { applyResult, applyUpdate, attemptOf, forgetStrays, loseRuns, reconcile } from "./settle.js";
 import type { Term } from "./term.js";
 
+/** A refusal ends the term, and the next one's epochs are above it. An executor that goes on refusing is at fault. */
+const MOST_REFUSALS = 5;
+
 type News = RunNews | { type: "unlinked" } | { type: "died" };
 
 /**
@@ -60,8 +63,11 @@ export class Inbox {
         const shards = this.claims.get(news.serial)?.filter((shard) => term.cache.shards.get(shard.id) === shard) ?? [];
         this.claims.delete(news.serial);
         const refused = news.refused.filter(([id]) => shards.some((shard) => shard.id === id));
-        if (refused.length > 0) return Math.max(...refused.map(([, epoch]) => epoch));
-        if (shards.length > 0) reconcile(term, peer, shards, news.holding);
+        if (shards.length === 0) continue;
+        peer.refusals = refused.length > 0 ? peer.refusals + 1 : 0;
+        if (peer.refusals > MOST_REFUSALS) term.fleet.shun(peer, "it refuses every claim");
+        else if (refused.length > 0) return Math.max(...refused.map(([, epoch]) => epoch));
+        else reconcile(term, peer, shards, news.holding);
       }
     }
     this.items = this.items.slice(taken);

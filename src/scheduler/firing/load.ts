@@ -3,7 +3,7 @@ import { LRUCache } from "lru-cache";
 import sql from "sql-template-tag";
 import { messageOf } from "../../model/errors.js";
 import { jobIdOfRun, SHARDS, shardOf } from "../../model/ids.js";
-import { type Json, mergeData } from "../../model/json.js";
+import { mergeData, parseStored } from "../../model/json.js";
 import { DEFAULT_MISFIRE_THRESHOLD } from "../../model/trigger.js";
 import { parseDuration } from "../../schedule/duration.js";
 import { compileSchedule } from "../../schedule/index.js";
@@ -70,14 +70,6 @@ function refreshTrigger(term: Term, job: CachedJob, row: TriggerRow, calendars: 
   return trigger;
 }
 
-function parseState(text: string | null): Json | undefined {
-  try {
-    return text === null ? undefined : (JSON.parse(text) as Json);
-  } catch {
-    return undefined;
-  }
-}
-
 /** Leaves every job cached, so that its runs can be attached. The caller must `review` each. */
 async function readJobs(term: Term, db: Session, ids: number[]): Promise<CachedJob[]> {
   const { cache } = term;
@@ -115,7 +107,7 @@ async function readJobs(term: Term, db: Session, ids: number[]): Promise<CachedJ
       job.pool = shared(row.pool);
       job.task = shared(row.task);
       job.version = row.version;
-      job.state = parseState(row.state);
+      job.state = parseStored(row.state);
     }
     const triggers = (triggerRows.get(id) ?? []).map((each) => refreshTrigger(term, job, each, calendars));
     for (const old of job.triggers) if (!triggers.includes(old)) old.retire();
