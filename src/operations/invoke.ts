@@ -35,7 +35,7 @@ export function createContext(
         await tx.insert(audit, rows);
         return value;
       });
-      services.written();
+      services.written("now");
       return written;
     },
   };
@@ -72,6 +72,9 @@ export async function invoke(services: Services, call: Invocation): Promise<unkn
   if (typeof operation.scope === "function") requireGroups(actor, operation.scope(input as never));
 
   const context = createContext(services, actor, name, input);
-  if (call.transaction !== undefined) context.transaction = borrow(services, call.transaction);
+  if (call.transaction !== undefined) {
+    context.transaction = borrow(services, call.transaction);
+    services.written("later");
+  }
   return operation.handler(input, context);
 }

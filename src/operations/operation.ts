@@ -36,7 +36,7 @@ export interface Services {
   /** Reserves `count` consecutive job numbers, and resolves to the first. Not for use inside a transaction. */
   reserveJobs(count: number): Promise<number>;
   /** Called after each write, so that this process's node need not wait for its next poll. */
-  written(): void;
+  written(visible: "now" | "later"): void;
 }
 
 export interface Context extends Services {

@@ -76,7 +76,7 @@ export class SchedulerNode {
       events,
       now: () => clock.now(),
       reserveJobs: jobNumbers(db),
-      written: () => this.engine.hurry("poll"),
+      written: (visible) => this.engine.expectChanges(visible),
     };
     this.registrar = new Registrar(this.services, logger);
     this.fleet = new Fleet({
@@ -221,7 +221,7 @@ export class SchedulerNode {
     if (membership.inTouch && this.engine.status.leased) this.uptime.mark();
     fleet.watch(watched, held);
     fleet.announce(this.addresses());
-    const view = membership.live.map(({ row, report }) => `${row.id} ${report.state}`).join();
+    const view = [this.isActive, ...membership.live.map(({ row, report }) => `${row.id} ${report.state}`)].join();
     if (view !== this.view || membership.expired.length > 0) this.engine.hurry("balance");
     this.view = view;
     this.beats.emit("beat");

@@ -26,8 +26,10 @@ const FIRES_PER_BATCH = 2000;
 const RESULTS_PER_BATCH = 4000;
 /** In a rush, starting on time matters more than book-keeping, so results and parking may wait this long. */
 const RUSH_PATIENCE = 3000;
-const POLL_ALONE = 100;
-const POLL_IN_CLUSTER = 50;
+/** A node that is alone hears of its own writes at once, so it polls often only while another may be writing. */
+const POLL_OFTEN = 50;
+const POLL_SELDOM = 500;
+const AWAIT_CALLERS_COMMIT = 60_000;
 const BALANCE_EVERY = 2000;
 const CHORES_EVERY = 500;
 const UNSERVED_WARNING_AFTER = 3000;
@@ -62,6 +64,7 @@ export class Engine {
   private epochFloor = 0;
   private active = false;
   private rushing = false;
+  private vigilantUntil = 0;
   /** When the last two failed passes ended, in monotonic time. */
   private failedAt: [number, number] = [-Infinity, -Infinity];
   /** When each duty is next due, in monotonic time. */
@@ -120,6 +123,12 @@ export class Engine {
   hurry(duty: keyof Engine["next"]): void {
     this.next[duty] = 0;
     this.loop?.wake();
+  }
+
+  /** Change rows have been committed, or written to a caller's transaction that will commit at a time of its own. */
+  expectChanges(when: "now" | "later"): void {
+    if (when === "later") this.vigilantUntil = performance.now() + AWAIT_CALLERS_COMMIT;
+    this.hurry("poll");
   }
 
   /** Resolves after a pass that began after this call and left nothing to do at once. */
@@ -230,7 +239,8 @@ export class Engine {
       await intake.restart();
       this.next.poll = 0;
     }
-    if (this.isDue("poll", membership.others.size > 0 ? POLL_IN_CLUSTER : POLL_ALONE)) {
+    const othersMayWrite = membership.others.size > 0 || performance.now() < this.vigilantUntil;
+    if (this.isDue("poll", othersMayWrite ? POLL_OFTEN : POLL_SELDOM)) {
       const { errands, shardsMoved, more } = await intake.poll(node);
       intake.setAside(await runErrands(errands, { db: this.db, lease: this.ownership.lease, services, logger, fleet }));
       if (shardsMoved) this.hurry("balance");
@@ -242,7 +252,7 @@ export class Engine {
   /** Returns the shards gained. One that has been away and come back has a new epoch, and so is new. */
   private async balance({ cache }: Term): Promise<Shard[]> {
     const { own, unsettled } = await this.ownership.balance(this.active ? "active" : "standby");
-    if (unsettled) this.next.balance = Math.min(this.next.balance, performance.now() + POLL_IN_CLUSTER);
+    if (unsettled) this.next.balance = Math.min(this.next.balance, performance.now() + POLL_OFTEN);
     const before = cache.shards.size;
     cache.keepShards((shard) => own.some((row) => row.id === shard.id && row.epoch === shard.epoch));
     const gained = own.filter((row) => !cache.shards.has(row.id)).map((row) => new Shard(row.id, row.epoch));
