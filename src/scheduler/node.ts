@@ -194,8 +194,8 @@ export class SchedulerNode {
     // Its executor's goodbye must be in the store before the others see this node go.
     await this.relay?.stop();
     await this.membership.stop();
-    await attempt("record the end of its uptime", this.uptime.stop());
     await attempt("hand over the shards", this.engine.leave());
+    await attempt("record the end of its uptime", this.uptime.stop());
     this.fleet.close();
     await Promise.all([this.registrar, this.discovery ?? [], this.helpers].flat().map((helper) => helper.stop()));
   }
