@@ -10,7 +10,12 @@ const LONGEST_TIMER = 2 ** 31 - 1;
 
 /** Monotonic time plus an offset, which a scheduler keeps in step with its database. The host's clock may step. */
 export class SystemClock implements Clock {
-  private offset = Date.now() - performance.now();
+  private offset = performance.timeOrigin;
+
+  constructor() {
+    const before = performance.now();
+    this.observe(Date.now(), before, performance.now());
+  }
 
   now(): number {
     return Math.floor(performance.now() + this.offset);

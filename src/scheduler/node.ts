@@ -8,7 +8,7 @@ import { messageOf } from "../model/errors.js";
 import { Events } from "../model/events.js";
 import { randomId } from "../model/ids.js";
 import type { Services } from "../operations/operation.js";
-import type { Clock } from "../runtime/clock.js";
+import { type Clock, SystemClock } from "../runtime/clock.js";
 import type { Listener } from "../runtime/listener.js";
 import type { Logger } from "../runtime/logger.js";
 import { VERSION } from "../runtime/version.js";
@@ -24,6 +24,7 @@ import { Registrar } from "./executors/registrar.js";
 import { Relay } from "./executors/relay.js";
 import type { OpenRun } from "./firing/cache.js";
 import { Engine } from "./firing/engine.js";
+import { LEAD } from "./firing/pipeline.js";
 import type { SchedulerSettings } from "./options.js";
 import { Retention } from "./retention.js";
 
@@ -107,6 +108,8 @@ export class SchedulerNode {
       membership: this.membership,
       logger,
       lookahead,
+      // A clock that a test moves would not pass the instant by itself.
+      lead: clock instanceof SystemClock ? LEAD : 0,
       isActive: () => this.isActive,
       onCommitted: (runs) => this.observers.forEach((observer) => observer(runs)),
     });

@@ -26,6 +26,8 @@ export interface RetentionOptions extends RetentionPolicy {
 }
 
 const DELETE_BATCH = 2000;
+const BATCHES_PER_SWEEP = 10;
+const REWIND_EVERY = 60_000;
 const HOUR = 3_600_000;
 const DAY = 24 * HOUR;
 const AUDIT_AGE = 400 * DAY;
@@ -38,6 +40,8 @@ export class Retention {
   private readonly milestones = new WeakSet<OpenRun>();
   private readonly loop: Loop;
   private readonly stride: number;
+  private readonly prunedTo = new Map<string, number>();
+  private rewoundAt = -Infinity;
   private sweptAt = -Infinity;
   private forgotAt = -Infinity;
 
@@ -71,6 +75,11 @@ export class Retention {
     if (!isSweeper() || Math.abs(now() - this.sweptAt) < Math.min(60_000, maxAge / 10)) return 250;
     // The clock may jump during a sweep, which has then not covered the new time.
     const began = now();
+    // A result that was long in coming is stored with an old time, behind where pruning stands.
+    if (Math.abs(began - this.rewoundAt) >= REWIND_EVERY) {
+      this.rewoundAt = began;
+      this.prunedTo.clear();
+    }
     if (await this.sweep(began)) return 10;
     this.sweptAt = began;
     return 250;
@@ -106,16 +115,38 @@ export class Retention {
     for (const ids of slices(doomed, DELETE_BATCH)) await db.delete(tables.runs, ids);
   }
 
+  /**
+   * Deletes one batch as a range of the index, which costs a quarter of doing it by ids. Returns true if there is more.
+   * It goes on from where it stopped: PostgreSQL keeps the entries of deleted rows until its next vacuum.
+   */
+  private async pruneRuns(state: string, horizon: number): Promise<boolean> {
+    const { db } = this.options;
+    const from = sql`state = ${state} AND finished_at >= ${this.prunedTo.get(state) ?? Number.MIN_SAFE_INTEGER}`;
+    const timeAt = async (offset: number): Promise<number | undefined> =>
+      (
+        await db.one<{ finished_at: number }>(sql`SELECT finished_at FROM {runs}
+        WHERE ${from} AND finished_at < ${horizon} ORDER BY finished_at LIMIT 1 OFFSET ${offset}`)
+      )?.finished_at;
+    if ((await timeAt(0)) === undefined) return false;
+    const last = await timeAt(DELETE_BATCH);
+    const until = last === undefined ? horizon : last + 1;
+    await db.insert(tables.settings, [{ name: "pruned-before", amount: horizon, content: null }], {
+      greatest: ["amount"],
+    });
+    await db.run(sql`DELETE FROM {runs} WHERE ${from} AND finished_at < ${until}`);
+    this.prunedTo.set(state, until);
+    return last !== undefined;
+  }
+
   /** Returns true if there is more to delete. */
   private async sweep(now: number): Promise<boolean> {
     const { db, maxAge, failureMaxAge } = this.options;
     let more = false;
-    const prune = async (table: Table, where: Sql, before?: () => Promise<unknown>): Promise<void> => {
+    const prune = async (table: Table, where: Sql): Promise<void> => {
       const rows = await db.all<{ id: string | number }>(
         sql`SELECT ${raw(table.key[0]!)} AS id FROM ${raw(`{${table.name}}`)} WHERE ${where} LIMIT ${DELETE_BATCH}`,
       );
       if (rows.length === 0) return;
-      await before?.();
       // The test is made again: a key or a row may have been put to new use since.
       const among = db.dialect.among(typeOf(table.columns[table.key[0]!]!), [...new Set(rows.map((row) => row.id))]);
       await db.run(sql`${raw(`${db.dialect.deleteFrom(table.name)} WHERE ${table.key[0]}`)} ${among} AND ${where}`);
@@ -124,10 +155,8 @@ export class Retention {
 
     for (const state of FINISHED_STATES) {
       const horizon = now - (isFailure(state) ? failureMaxAge : maxAge);
-      const mark = { name: "pruned-before", amount: horizon, content: null };
-      await prune(tables.runs, sql`state = ${state} AND finished_at < ${horizon}`, () =>
-        db.insert(tables.settings, [mark], { greatest: ["amount"] }),
-      );
+      for (let i = 0; i < BATCHES_PER_SWEEP && (await this.pruneRuns(state, horizon));)
+        more ||= ++i === BATCHES_PER_SWEEP;
     }
     const oldest = now - Math.max(maxAge, failureMaxAge);
     await prune(tables.runKeys, sql`expires_at <= ${now}`);

@@ -29,6 +29,8 @@ export class Batch {
   notes: Note[] = [];
 
   readonly started: OpenRun[] = [];
+  /** When the last of `started` is due. A batch may be committed a moment early, but is never sent early. */
+  notBefore = 0;
   readonly retrying: OpenRun[] = [];
   /** Dispatches to send again, since their executor does not have them. */
   readonly resent: OpenRun[] = [];

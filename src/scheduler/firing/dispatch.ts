@@ -108,7 +108,8 @@ function start(term: Term, run: OpenRun, peer: Peer): void {
     row.pool = job.pool;
     row.task = job.task;
   }
-  run.sentAt = term.now;
+  run.sentAt = Math.max(term.now, run.dueAt);
+  term.batch.notBefore = Math.max(term.batch.notBefore, run.sentAt);
   run.useSlot(peer);
   term.cache.hold(run);
   if (policyOf(run)?.timeout) term.cache.timed.add(run);
@@ -116,13 +117,13 @@ function start(term: Term, run: OpenRun, peer: Peer): void {
   term.batch.started.push(run);
 }
 
-/** Plans up to `limit` fires. Returns true if there may be more to do at once. */
-export function dispatch(term: Term, limit: number): boolean {
+/** Plans up to `limit` fires that are due within `lead` milliseconds. Returns true if there may be more to do at once. */
+export function dispatch(term: Term, limit: number, lead: number): boolean {
   const { queue } = term;
   // Bounded, so that the first of a herd start while the rest are still on the timeline.
   let admissions = 2 * limit;
   for (let taken = 0; taken < limit; taken++) {
-    for (let due; admissions > 0 && (due = queue.popDue(term.now)); admissions--) admit(term, due);
+    for (let due; admissions > 0 && (due = queue.popDue(term.now + lead)); admissions--) admit(term, due);
     const next = queue.take();
     if (!next) return admissions === 0;
     if (isHeldUp(term, next.ticket)) continue;

@@ -43,6 +43,8 @@ export interface EngineOptions {
   membership: Membership;
   logger: Logger;
   lookahead: number;
+  /** See `LEAD`. */
+  lead: number;
   isActive(): boolean;
   /** Given the runs that each batch has written, on the firing path: it must be quick. */
   onCommitted(runs: OpenRun[]): void;
@@ -217,7 +219,7 @@ export class Engine {
 
     if (worked || this.rushing || intake.isBehind || inbox.waitingSince !== undefined || term.unparkedSince < Infinity)
       return 0;
-    const dueIn = this.active ? term.queue.nextDueAt() - services.now() : Infinity;
+    const dueIn = this.active ? term.queue.nextDueAt() - this.options.lead - services.now() : Infinity;
     return Math.max(0, Math.min(dueIn, Math.max(this.next.poll - performance.now(), this.next.poll && 1)));
   }
 
@@ -278,7 +280,8 @@ export class Engine {
   }
 
   private planFires(term: Term): void {
-    this.rushing = this.active && !this.withheld && this.options.isActive() && dispatch(term, FIRES_PER_BATCH);
+    this.rushing =
+      this.active && !this.withheld && this.options.isActive() && dispatch(term, FIRES_PER_BATCH, this.options.lead);
   }
 
   private mustSettle({ term, inbox }: Holdings): boolean {
@@ -294,6 +297,7 @@ export class Engine {
       term,
       inbox,
       events: services.events,
+      now: services.now,
       logger,
       onCommitted: (runs) => {
         this.options.onCommitted(runs);

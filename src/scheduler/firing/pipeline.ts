@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Events } from "../../model/events.js";
 import type { Logger } from "../../runtime/logger.js";
 import type { Database } from "../../store/database.js";
@@ -10,6 +11,9 @@ import type { Inbox } from "./inbox.js";
 import { sendBatch } from "./send.js";
 import type { Term } from "./term.js";
 
+/** A fire is committed this long before its instant, so that the commit is no part of its lateness. */
+export const LEAD = 4;
+
 export interface PipelineOptions {
   db: Database;
   lease: Lease;
@@ -17,6 +21,7 @@ export interface PipelineOptions {
   inbox: Inbox;
   events: Events;
   logger: Logger;
+  now(): number;
   onCommitted(runs: OpenRun[]): void;
   /** Called while a batch is being written. It may plan more fires, and nothing else, into the next. */
   planAhead(): void;
@@ -77,6 +82,9 @@ export async function runPipeline(options: PipelineOptions): Promise<void> {
         options.planAhead();
       });
       markStored(term, batch, committed);
+      // Bounded, in case the clock has been set back meanwhile.
+      for (let i = 0, early; i < 3 && (early = batch.notBefore - options.now()) > 0; i++)
+        await sleep(Math.min(early, LEAD));
       untold = [batch, committed];
     }
   } finally {
