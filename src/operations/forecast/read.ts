@@ -79,11 +79,13 @@ async function readPage(db: Session, visible: Sql, after: number): Promise<Page>
   const rows: Page["rows"] = await db.all(
     sql`SELECT id, definition FROM {jobs} WHERE id > ${after} AND definition IS NOT NULL AND ${visible} ORDER BY id LIMIT ${PAGE}`,
   );
+  const ids = rows.map((row) => row.id);
+  // One walk of a range, filtered by the list, is quicker than a look-up for each id or a scan of the table.
   const standings = await db.allAmong<Standing>(
     "bigint",
-    rows.map((row) => row.id),
-    (among) =>
-      sql`SELECT job_id, name, next_at, anchor, restart, error FROM {triggers} WHERE job_id ${among} AND paused = 0`,
+    ids,
+    (among) => sql`SELECT job_id, name, next_at, anchor, restart, error FROM {triggers}
+      WHERE job_id > ${after} AND job_id <= ${ids.at(-1)} AND job_id + 0 ${among} AND paused = 0`,
   );
   const byJob = new Map<number, Standing[]>();
   for (const row of standings) if (!byJob.get(row.job_id)?.push(row)) byJob.set(row.job_id, [row]);
@@ -110,7 +112,9 @@ export async function readWorkload(db: Session, visible: Sql, pacer: Pacer): Pro
       timetables.set(key, timetable);
     }
     const since = row.next_at ?? -Infinity;
-    job.streams.push({ job, trigger: spec.name, timetable, since, shift: jitterOf(job, spec), size: 1, movable: true });
+    const stream = { job, trigger: spec.name, timetable, since, shift: jitterOf(job, spec), size: 1, movable: true };
+    // Pushing would reserve room for seventeen, in each of 100,000 arrays.
+    job.streams = job.streams.concat(stream);
   };
 
   for (let page = await readPage(db, visible, -1); page.rows.length > 0;) {

@@ -69,6 +69,8 @@ async function fill(timetable: Timetable, { from, to }: Span, calendars: Calenda
     timetable.series.push(series);
     if (pacer.isDue) await pacer.rest();
   }
+  // Gives back the room that pushing reserved.
+  timetable.series = timetable.series.slice();
 }
 
 /** The jobs' durations must be known. */

@@ -8,6 +8,8 @@ import { type NodeReport, reportOf } from "../../store/node-report.js";
 import { type NodeRow, nodes } from "../../store/tables.js";
 
 const BEAT = 300;
+/** Saves an idle node half its work, and is still well within the lease for one that joins. */
+const BEAT_ALONE = 550;
 const LEASE = 1800;
 /** One observation counts for no more than this, however long it took. */
 const LONGEST_STEP = 2 * BEAT;
@@ -92,7 +94,7 @@ export class Membership {
   private async pass(): Promise<number> {
     try {
       await this.beat();
-      return BEAT;
+      return this.others.size > 0 ? BEAT : BEAT_ALONE;
     } catch (error) {
       this.lastSeen = undefined;
       for (const member of this.others.values()) member.silentFor = 0;

@@ -31,6 +31,7 @@ const POLL_OFTEN = 50;
 const POLL_SELDOM = 500;
 const AWAIT_CALLERS_COMMIT = 60_000;
 const BALANCE_EVERY = 2000;
+const BALANCE_ALONE = 10_000;
 const CHORES_EVERY = 500;
 const UNSERVED_WARNING_AFTER = 3000;
 /** Longer than two statements' deadlines, so that a loop whose every commit hangs never looks sound in between. */
@@ -229,7 +230,9 @@ export class Engine {
     intake.moveHorizon(term.now);
 
     let started: OpenRunRow[] = [];
-    const gained = this.isDue("balance", BALANCE_EVERY) ? await this.balance(term) : [];
+    const gained = this.isDue("balance", membership.others.size > 0 ? BALANCE_EVERY : BALANCE_ALONE)
+      ? await this.balance(term)
+      : [];
     if (gained.length > 0) {
       // The answers wait in the inbox until these runs are loaded.
       for (const peer of fleet.linked) inbox.claim(peer, gained);
