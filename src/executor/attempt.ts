@@ -132,5 +132,9 @@ export class Attempt implements Reporter {
 
 /** The JSON text of a `Result` that has nothing but its outcome to tell. */
 export function plainReport({ id, shard, fence }: Dispatch, outcome: Result["outcome"], ranFor: number): string {
-  return `{"id":${JSON.stringify(id)},"shard":${shard},"fence":${fence},"ranFor":${ranFor},"outcome":"${outcome}"}`;
+  // It is kept until acknowledged. Joining gives one string, where a template would keep a tree of its pieces.
+  return [
+    `{"id":${JSON.stringify(id)},"shard":${shard},"fence":${fence}`,
+    `"ranFor":${ranFor},"outcome":"${outcome}"}`,
+  ].join();
 }
