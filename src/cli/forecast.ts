@@ -16,7 +16,8 @@ interface Flags {
 const BARS = "▁▂▃▄▅▆▇█";
 const CHART_WIDTH = 72;
 
-const amount = (value: number): string => value.toLocaleString("en", { maximumFractionDigits: value < 10 ? 2 : 0 });
+const amount = (value: number): string =>
+  Math.max(value, 0.01).toLocaleString("en", { maximumFractionDigits: value < 10 ? 2 : 0 });
 const labelOf = ({ group, name }: Peak["main"][number] | Forecast["overrunning"][number]): string =>
   jobLabel({ group, name: name ?? "(one-off work)" });
 

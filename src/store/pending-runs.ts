@@ -65,11 +65,8 @@ export async function enqueue(tx: Session, rows: OpenRunRow[], now: number): Pro
   const ids = rows.map((row, i) => (hashes[i] ? holders.get(hashes[i])! : row.id));
 
   const fresh = rows.filter((row, i) => ids[i] === row.id);
-  await tx.insert(openRuns, fresh);
-  await noticeRuns(
-    tx,
-    fresh.map((row) => [row.id, row.wake_at]),
-  );
+  const notices = fresh.map((row): [string, number] => [row.id, row.wake_at]);
+  await Promise.all([tx.insert(openRuns, fresh), noticeRuns(tx, notices)]);
   return ids;
 }
 

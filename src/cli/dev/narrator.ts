@@ -1,7 +1,8 @@
 import type { Events } from "../../model/events.js";
-import type { Run } from "../../model/run.js";
+import { isFailure, type Run } from "../../model/run.js";
 import type { Api } from "../../operations/api.js";
 import type { Job } from "../../operations/job-view.js";
+import type { Logger } from "../../runtime/logger.js";
 import { listJobs } from "../job-format.js";
 import { plural, print } from "../kit/output.js";
 import { logLine, outcomeOf } from "../run-format.js";
@@ -14,6 +15,17 @@ function headline(run: Run, retrying: boolean): string {
   const attempt = retrying ? run.attempts.at(-1) : undefined;
   const at = (attempt ?? run).finishedAt ?? run.scheduledAt;
   return `${at.slice(11)} ${outcomeOf(run, attempt)}${retrying ? " (will be retried)" : ""}`;
+}
+
+/** The narrator tells how each run ended, so the log need not say it again. */
+export function withoutFailures(logger: Logger): Logger {
+  return {
+    debug: logger.debug.bind(logger),
+    info: logger.info.bind(logger),
+    warn: (fields, message) =>
+      "state" in fields && isFailure(String(fields.state)) ? undefined : logger.warn(fields, message),
+    error: logger.error.bind(logger),
+  };
 }
 
 /** Prints the jobs, and then each attempt as it ends, with its log. */

@@ -15,7 +15,7 @@ import { whenOutputCloses } from "../kit/run.js";
 import { serve } from "../kit/serve.js";
 import { DEFAULT_LISTEN, type LogFlags, loggerFor, type StoreFlags, storeOptions } from "../kit/settings.js";
 import { applyAtStart } from "../startup-jobs.js";
-import { Narrator } from "./narrator.js";
+import { Narrator, withoutFailures } from "./narrator.js";
 import { StandIns } from "./pools.js";
 import { isRunning, readSession, saveSession } from "./session.js";
 
@@ -63,7 +63,7 @@ export async function runDev(path: string, flags: DevFlags): Promise<void> {
   const { secret, adminToken, concurrency, drainTimeout } = flags;
   // A task may change the working directory.
   const folder = process.cwd();
-  const logger = await loggerFor(flags);
+  const logger = withoutFailures(await loggerFor(flags));
   const file = flags.jobs === undefined ? undefined : await readJobsFile(flags.jobs);
   const options = {
     ...(await loadTasksFile(path)),
