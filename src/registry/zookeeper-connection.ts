@@ -4,6 +4,8 @@ import { CarillonError, messageOf } from "../model/errors.js";
 import { formatServer, type ServerAddress } from "./zookeeper-url.js";
 
 /** What it takes to resume a session on another connection. */
+const LONGEST_PATIENCE = 5000;
+
 export interface SessionKey {
   sessionId: Buffer;
   sessionPassword: Buffer;
@@ -195,7 +197,8 @@ export class Connection {
   private restartDeadline(): void {
     clearTimeout(this.deadline);
     if (this.pending.size === 0) return;
-    const patience = Math.ceil(this.sessionTimeout / 3);
+    // Bounded whatever the session: a server that is starting can accept a connection and never answer it.
+    const patience = Math.min(Math.ceil(this.sessionTimeout / 3), LONGEST_PATIENCE);
     this.deadline = setTimeout(() => this.destroy(`did not answer within ${patience} ms`), patience);
   }
 

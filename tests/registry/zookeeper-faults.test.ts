@@ -110,6 +110,15 @@ describeWith(["zookeeper", "java"], "the ZooKeeper registry under faults", () =>
     await expect.poll(() => zk.addresses(folder)).toEqual(["a:1"]);
   });
 
+  it("does not wait out a long session for a server that never answers", async () => {
+    const proxy = await proxyTo(server.port);
+    proxy.blackHole();
+    const executor = register(proxy.through(url), "a:1");
+    await expect.poll(executor.warned).toMatch(/did not answer within 5000 ms/);
+    proxy.heal();
+    await executor.ready;
+  });
+
   it("resumes its session on another server of the list", async () => {
     const proxies = [await proxyTo(server.port), await proxyTo(server.port)];
     const both = url.replace(`127.0.0.1:${server.port}`, proxies.map(({ port }) => `127.0.0.1:${port}`).join());
