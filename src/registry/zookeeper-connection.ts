@@ -3,9 +3,9 @@ import zookeeper, { type Client, type Event, type Exception, type Stat } from "n
 import { CarillonError, messageOf } from "../model/errors.js";
 import { formatServer, type ServerAddress } from "./zookeeper-url.js";
 
-/** What it takes to resume a session on another connection. */
 const LONGEST_PATIENCE = 5000;
 
+/** What it takes to resume a session on another connection. */
 export interface SessionKey {
   sessionId: Buffer;
   sessionPassword: Buffer;
