@@ -79,7 +79,7 @@ async function runsOfAll(search: Search, from: number | undefined, to: number | 
   const wantsOpen = after?.finished === undefined && OPEN_STATES.some((state) => states.includes(state));
   const ranges = after
     ? [sql`wake_at = ${after.wake ?? 0} AND id > ${after.id}`, sql`wake_at > ${after.wake ?? 0}`]
-    : [allOf()];
+    : [sql`wake_at >= 0`];
   const openQuery = (range: Sql): Sql =>
     sql`SELECT ${OPEN_COLUMNS}, wake_at FROM {open_runs} WHERE ${filter} AND ${openIn(states)} AND ${range}
       AND ${within("scheduled_at")} ${raw(states.includes("pending") ? "" : "AND wake_at = 0")}`;

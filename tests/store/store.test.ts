@@ -1,6 +1,6 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import sql from "sql-template-tag";
+import sql, { raw } from "sql-template-tag";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { openStore } from "../../src/store/open.js";
 import { counters, jobStates, settings } from "../../src/store/tables.js";
@@ -68,6 +68,21 @@ describeEachStore("the store", (store) => {
     await expect(failing).rejects.toThrow(/no_such_column/);
     expect(await db.all(sql`SELECT * FROM {settings} WHERE name = 'half'`)).toEqual([]);
   });
+
+  if (store.kind === "postgres") {
+    it("cannot look up runs or triggers by walking their wake index, whatever the statistics say", async () => {
+      const { db } = await open(await store.freshUrl());
+      const planWithoutKey = (table: string, test: string) =>
+        db.transaction(async (tx) => {
+          // With the key gone and scans priced out, the planner takes the other index if it possibly can.
+          await tx.run(raw(`ALTER TABLE {${table}} DROP CONSTRAINT IF EXISTS {${table}_pkey}`));
+          return JSON.stringify(await tx.all(raw(`EXPLAIN DELETE FROM {${table}} WHERE ${test}`)));
+        });
+      expect(await planWithoutKey("open_runs", "id = ANY('{a,b}')")).not.toContain("by_wake");
+      expect(await planWithoutKey("triggers", "job_id = ANY('{1,2}')")).not.toContain("by_wake");
+      expect(await planWithoutKey("open_runs", "wake_at = 0 AND id > 'a'")).toContain("by_wake");
+    });
+  }
 
   if (store.kind === "memory") return;
 

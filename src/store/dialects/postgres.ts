@@ -26,6 +26,13 @@ const BEGIN = `BEGIN ISOLATION LEVEL READ COMMITTED;
   SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off; SET LOCAL jit = off;
   SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'`;
 
+/**
+ * Once a table has been vacuumed while empty, the planner will look up keys by a later column of another index, walking
+ * all of it for each key. With this predicate an index serves only queries that test its first column.
+ */
+const onlyByFirstColumn = ([first, ...others]: string[]): string =>
+  others.length > 0 ? `WHERE ${first} IS NOT NULL` : "";
+
 const sessionName = (owner: string): string => `carillon ${owner}`;
 
 const dialect: Dialect = {
@@ -51,7 +58,7 @@ const dialect: Dialect = {
     const options = table.churn ? `WITH (fillfactor = ${fill}, vacuum_truncate = false)` : "";
     return [
       `CREATE TABLE IF NOT EXISTS {${table.name}} (${columns.join(", ")}, PRIMARY KEY (${table.key.join(", ")})) ${options}`,
-      ...createIndexes(table),
+      ...createIndexes(table, onlyByFirstColumn),
     ];
   },
   // Deadlock, serialisation failure, duplicate key.

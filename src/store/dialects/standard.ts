@@ -12,8 +12,12 @@ export const standard: Pick<Dialect, "updateFrom" | "deleteFrom" | "onConflict" 
   offered: (column) => `excluded.${column}`,
 };
 
-export function createIndexes({ name, indexes = {} }: Table): string[] {
+export function createIndexes(
+  { name, indexes = {} }: Table,
+  suffix: (columns: string[]) => string = () => "",
+): string[] {
   return Object.entries(indexes).map(
-    ([index, columns]) => `CREATE INDEX IF NOT EXISTS {${name}_${index}} ON {${name}} (${columns.join(", ")})`,
+    ([index, columns]) =>
+      `CREATE INDEX IF NOT EXISTS {${name}_${index}} ON {${name}} (${columns.join(", ")}) ${suffix(columns)}`,
   );
 }
