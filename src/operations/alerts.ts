@@ -84,7 +84,9 @@ export const alerts = {
         kind && sql`kind = ${kind}`,
       );
       const last = readCursor(cursor, z.tuple([z.int(), idSchema, idSchema]));
-      const after = last && sql`(opened_at, subject, kind) < (${last[0]}, ${last[1]}, ${last[2]})`;
+      const after = last
+        ? sql`(opened_at, subject, kind) < (${last[0]}, ${last[1]}, ${last[2]})`
+        : sql`opened_at IS NOT NULL`;
       const rows = await db.all<AlertRow>(sql`SELECT * FROM {alerts} WHERE ${allOf(filter, after)}
         ORDER BY opened_at DESC, subject DESC, kind DESC LIMIT ${limit + 1}`);
       const { total } = (await db.one<{ total: number }>(sql`SELECT COUNT(*) AS total FROM {alerts} WHERE ${filter}`))!;
