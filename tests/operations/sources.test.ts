@@ -1,5 +1,6 @@
-import { expect, it } from "vitest";
-import { task } from "../../src/index.js";
+import { expect, it, onTestFinished } from "vitest";
+import { startExecutor, task } from "../../src/index.js";
+import { createLogger } from "../../src/runtime/logger.js";
 import { at, startKit } from "../scheduler/kit.js";
 import { describeEachStore } from "../support/stores.js";
 
@@ -54,6 +55,29 @@ describeEachStore("sources", (store) => {
     });
     const again = await s.jobs.apply(await s.jobs.export({ source: "file" }), { prune: true });
     expect([outcomes(again), again.calendars]).toEqual([["a unchanged"], [{ name: "c", outcome: "unchanged" }]]);
+  });
+
+  it("puts the jobs that executors declare as they connect, once for any number of replicas", async () => {
+    const secret = "a secret of a fair length";
+    const { s } = await startKit(store, { listen: "127.0.0.1:0", secret });
+    const join = async (...tasks: [name: string, cron: string][]) => {
+      const declared = tasks.map(([name, cron]) => task(name, { cron }, () => {}));
+      const logger = createLogger({ level: "silent" });
+      const executor = await startExecutor({ name: "billing", scheduler: s.url, secret, logger, tasks: declared });
+      onTestFinished(() => executor.stop());
+    };
+    const stored = async (name: string) => {
+      const found = await s.jobs.get(name);
+      return found && [found.executor, found.triggers[0]!.cron, found.status.source, found.status.version];
+    };
+    await Promise.all([1, 2, 3].map(() => join(["nightly", "0 1 * * *"])));
+    await expect.poll(() => stored("nightly")).toEqual(["billing", "0 1 * * *", "tasks:billing", 1]);
+    await join(["nightly", "0 2 * * *"]);
+    await expect.poll(() => stored("nightly")).toEqual(["billing", "0 2 * * *", "tasks:billing", 2]);
+    // The marker shows when the old version's declarations have been dealt with.
+    await join(["nightly", "0 1 * * *"], ["marker", "0 3 * * *"]);
+    await expect.poll(() => stored("marker")).not.toBeNull();
+    expect(await stored("nightly")).toEqual(["billing", "0 2 * * *", "tasks:billing", 2]);
   });
 
   if (store.kind === "memory") return;
