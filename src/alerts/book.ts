@@ -2,11 +2,11 @@
 import sql from "sql-template-tag";
 import { type Alert, type AlertKind } from "../model/alert.js";
 import { isoTime } from "../model/run.js";
+import { HOUR } from "../schedule/civil.js";
 import type { Session } from "../store/session.js";
 import { type AlertRow, alerts } from "../store/tables.js";
 import { readStored, type Subject, type Trouble } from "./notes.js";
 
-const HOUR = 3_600_000;
 /** A recovery is announced once it has lasted this long, so a job that fails now and again stays one alert. */
 const RECOVERY_HOLD = 60_000;
 const REMIND_AFTER = 6 * HOUR;

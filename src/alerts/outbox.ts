@@ -6,6 +6,7 @@ import sql from "sql-template-tag";
 import type { Alert } from "../model/alert.js";
 import { randomId } from "../model/ids.js";
 import { backoff } from "../runtime/backoff.js";
+import { MINUTE } from "../schedule/civil.js";
 import type { Session } from "../store/session.js";
 import { alertDeliveries, type DeliveryRow } from "../store/tables.js";
 import { readStored } from "./notes.js";
@@ -15,7 +16,6 @@ import { ATTEMPT_TIMEOUT, type Failure } from "./send.js";
 
 export const DELIVERY_STATES = ["gathering", "sending", "delivered", "failed"] as const;
 
-const MINUTE = 60_000;
 /** A message goes once the news has stopped for a moment, or its first alert has waited long enough. */
 const QUIET = 10_000;
 const LONGEST_GATHERING = MINUTE;

@@ -1,11 +1,11 @@
 /** Runs that take far longer than usual. What is usual is looked up only for a run that has lasted a minute. */
 import sql from "sql-template-tag";
 import { runIdRange, SHARDS } from "../model/ids.js";
+import { MINUTE } from "../schedule/civil.js";
 import type { Session } from "../store/session.js";
 import type { FinishedRunRow } from "../store/tables.js";
 import { aboutRun, type Note, type RunNames, type Subject, subjectOf } from "./notes.js";
 
-const MINUTE = 60_000;
 const RUNS_READ = 50;
 const FEWEST_SUCCESSES = 3;
 const LOOKUPS_PER_PASS = 200;

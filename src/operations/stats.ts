@@ -4,6 +4,7 @@ import { z } from "zod";
 import { nameSchema } from "../model/fields.js";
 import { jobIdOfRun, runIdRange } from "../model/ids.js";
 import { FAILURE_STATES, isoTime, runSchema, timeSchema } from "../model/run.js";
+import { MINUTE } from "../schedule/civil.js";
 import { keyOf } from "../store/job-records.js";
 import { type RunRow, selectRuns, viewRun } from "../store/run-record.js";
 import type { CounterRow, FinishedRunRow, JobRow } from "../store/tables.js";
@@ -12,7 +13,6 @@ import { type Context, operation } from "./operation.js";
 import { allOf } from "./paging.js";
 import { readMarks, runMarkSchema } from "./run-marks.js";
 
-const MINUTE = 60_000;
 const FAILURES_READ = 1000;
 const OPEN_RUNS_READ = 10_000;
 const LISTED = 20;

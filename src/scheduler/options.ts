@@ -8,6 +8,7 @@ import { CarillonError, invalidInput } from "../model/errors.js";
 import { DEFAULT_POOL, nameSchema } from "../model/fields.js";
 import { validate } from "../model/validate.js";
 import { seedSchema } from "../operations/tokens.js";
+import { DAY } from "../schedule/civil.js";
 import { type Duration, toMilliseconds } from "../schedule/duration.js";
 import { storeFields } from "../store/open.js";
 
@@ -38,7 +39,6 @@ export interface SchedulerOptions<Context = AppContext> extends ProcessOptions<C
   };
 }
 
-const DAY = 86_400_000;
 const milliseconds = waitSchema.transform(toMilliseconds);
 
 const optionsSchema = z.strictObject({

@@ -3,6 +3,7 @@ import { runIdRange, SHARDS } from "../model/ids.js";
 import { FINISHED_STATES, isFailure } from "../model/run.js";
 import type { Logger } from "../runtime/logger.js";
 import { Loop } from "../runtime/loop.js";
+import { DAY, HOUR } from "../schedule/civil.js";
 import type { Database } from "../store/database.js";
 import { forgetDeletedJobs } from "../store/job-history.js";
 import { slices } from "../store/session.js";
@@ -28,8 +29,6 @@ export interface RetentionOptions extends RetentionPolicy {
 const DELETE_BATCH = 2000;
 const BATCHES_PER_SWEEP = 10;
 const REWIND_EVERY = 60_000;
-const HOUR = 3_600_000;
-const DAY = 24 * HOUR;
 const AUDIT_AGE = 400 * DAY;
 const COUNTER_AGE = 31 * DAY;
 

@@ -4,6 +4,7 @@ import { writeNotes } from "../../alerts/notes.js";
 import { noteLateResults } from "../../alerts/witness.js";
 import { CarillonError } from "../../model/errors.js";
 import { isFailure } from "../../model/run.js";
+import { MINUTE } from "../../schedule/civil.js";
 import type { Signal } from "../../store/changes.js";
 import type { Database } from "../../store/database.js";
 import { readTriggers } from "../../store/job-records.js";
@@ -35,7 +36,6 @@ export interface Committed {
   cancelled: string[];
 }
 
-const MINUTE = 60_000;
 const RUN_PROGRESS = [
   "pool",
   "task",
