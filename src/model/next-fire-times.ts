@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { END_OF_TIME, START_OF_TIME } from "../schedule/civil.js";
-import { zoneOf } from "../schedule/compile.js";
-import { compileSchedule, firstFire, parseInstant } from "../schedule/index.js";
+import { compileCron, zoneOf } from "../schedule/compile.js";
+import { compileSchedule, firstFire, parseInstant, type Schedule } from "../schedule/index.js";
 import type { CalendarSpec } from "../schedule/spec.js";
 import { calendarSchema } from "./calendar.js";
 import { invalidInput } from "./errors.js";
@@ -28,36 +28,37 @@ const optionsSchema = z.strictObject({
 });
 const calendarsSchema = z.object({ calendars: z.map(z.string(), calendarSchema) });
 
-function hasOnly(value: unknown, keys: readonly string[]): boolean {
-  if (typeof value !== "object" || value === null || Array.isArray(value)) return false;
-  for (const key in value) if (!keys.includes(key)) return false;
+function isObject(value: unknown): value is object {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** The schema costs many times what the search does, and for a plain cron it checks nothing that compiling will not. */
+function isPlainCron(input: TriggerInput): input is { cron: string; timeZone?: string } {
+  if (!isObject(input)) return false;
+  for (const key in input) if (key !== "cron" && key !== "timeZone") return false;
+  return typeof input.cron === "string" && (input.timeZone === undefined || typeof input.timeZone === "string");
+}
+
+function hasOnlyOptions(options: NextFireTimesOptions): boolean {
+  if (!isObject(options)) return false;
+  for (const key in options) if (key !== "after" && key !== "count" && key !== "calendars") return false;
   return true;
 }
 
-const OPTION_KEYS = Object.keys(optionsSchema.shape);
-const PLAIN_CRON_KEYS = ["cron", "timeZone"];
-
-/** The schema costs many times what the search does, and for a plain cron it checks nothing that compiling will not. */
-function readTrigger(input: TriggerInput): Trigger {
-  const plain =
-    hasOnly(input, PLAIN_CRON_KEYS) &&
-    typeof input.cron === "string" &&
-    (input.timeZone === undefined || typeof input.timeZone === "string");
-  return plain ? (input as Trigger) : validate(triggerSchema, input);
-}
-
 function readCount(options: NextFireTimesOptions): number {
-  const count = hasOnly(options, OPTION_KEYS) ? (options.count ?? DEFAULT_COUNT) : NaN;
+  const count = hasOnlyOptions(options) ? (options.count ?? DEFAULT_COUNT) : NaN;
   const plain = Number.isInteger(count) && count >= 0 && count <= LIMITS.fireTimes;
   return plain ? count : (validate(optionsSchema, options).count ?? DEFAULT_COUNT);
 }
 
+function parseAfter(after: string, trigger: Trigger): number {
+  atField([], () => zoneOf(trigger));
+  return atField(["after"], () => parseInstant(after, trigger.timeZone));
+}
+
 function readAfter(after: NextFireTimesOptions["after"], trigger: Trigger): number {
   if (after === undefined) return Date.now();
-  if (typeof after === "string") {
-    atField([], () => zoneOf(trigger));
-    return atField(["after"], () => parseInstant(after, trigger.timeZone));
-  }
+  if (typeof after === "string") return parseAfter(after, trigger);
   const instant = after instanceof Date ? after.getTime() : after;
   if (typeof instant === "number" && instant >= START_OF_TIME && instant <= END_OF_TIME) return Math.floor(instant);
   const message = "must be a Date, ISO 8601 text or milliseconds since 1970, within the years 1000 to 9999";
@@ -74,25 +75,33 @@ function readCalendars(
   return validate(calendarsSchema, { calendars: new Map(named) }).calendars;
 }
 
+function listFires(schedule: Schedule, first: number | null, count: number): Date[] {
+  if (first === null || count === 0) return [];
+  const times = [new Date(first)];
+  let fire: number | null = first;
+  while (times.length < count && (fire = schedule.next(fire)) !== null) times.push(new Date(fire));
+  return times;
+}
+
+function firesOfAny(spec: Trigger, options: NextFireTimesOptions): Date[] {
+  const count = readCount(options);
+  const after = readAfter(options.after, spec);
+  if (spec.dependsOn) return [];
+  const context = { anchor: after, calendars: readCalendars(options.calendars, spec) };
+  const schedule = atField([], () => compileSchedule(spec, context));
+  const opening = spec.delay === undefined ? after : firstFire(spec, context, after);
+  return listFires(schedule, opening === after ? schedule.next(after) : opening, count);
+}
+
 /**
  * A trigger's next fire times: fewer than `count` if it ends, and none if it never fires. Throws if it is invalid.
  * An interval without `startAt` is anchored at `after`, a `delay` is shown as if runs took no time, and `jitter` is
  * left out, as it depends on the job.
  */
 export function nextFireTimes(trigger: TriggerInput, options: NextFireTimesOptions = {}): Date[] {
-  const spec = readTrigger(trigger);
+  if (!isPlainCron(trigger)) return firesOfAny(validate(triggerSchema, trigger), options);
   const count = readCount(options);
-  const after = readAfter(options.after, spec);
-  if (spec.dependsOn) return [];
-  const context = { anchor: after, calendars: readCalendars(options.calendars, spec) };
-  const schedule = atField([], () => compileSchedule(spec, context));
-
-  const opening = spec.delay === undefined ? after : firstFire(spec, context, after);
-  const times: Date[] = [];
-  let fire = opening === after ? schedule.next(after) : opening;
-  while (fire !== null && times.length < count) {
-    times.push(new Date(fire));
-    if (times.length < count) fire = schedule.next(fire);
-  }
-  return times;
+  const after = readAfter(options.after, trigger);
+  const schedule = atField([], () => compileCron(trigger));
+  return listFires(schedule, schedule.next(after), count);
 }

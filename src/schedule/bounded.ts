@@ -34,7 +34,14 @@ export class BoundedSchedule implements Schedule {
       if (fire > to) return { count, last: count === 0 ? null : last };
       last = fire;
     }
-    return { count: count + (this.exclusion ?? this.series).count(last, to), last: this.latest(last, to) };
+    return { count: count + this.count(last, to), last: this.latest(last, to) };
+  }
+
+  /** How many fires lie in (after, until], without the search for the last of them. */
+  count(after: number, until: number): number {
+    const from = Math.max(after, this.start - 1);
+    const to = Math.min(until, this.end);
+    return from < to ? (this.exclusion ?? this.series).count(from, to) : 0;
   }
 
   /** The first fire in (after, until]; later than `until` if there is none. */

@@ -107,6 +107,13 @@ export function compileInstants(spec: ScheduleSpec, context: ScheduleContext): B
   return new BoundedSchedule(series, Math.max(first, start?.instant ?? first), Math.min(last, end), exclusion);
 }
 
+/** What `compileSchedule` makes of a trigger that has only these two keys, without looking for any other. */
+export function compileCron(spec: { cron: string; timeZone?: string }): Schedule {
+  const zone = zoneOf(spec);
+  const pattern = within(["cron"], () => parseCron(spec.cron));
+  return new BoundedSchedule(new CronSeries(pattern, zone), START_OF_TIME, END_OF_TIME, undefined);
+}
+
 /** For `delay`, `next(end)` is the fire that follows a run which ended at `end`. */
 export function compileSchedule(spec: ScheduleSpec, context: ScheduleContext): Schedule {
   const instants = compileInstants(spec, context);

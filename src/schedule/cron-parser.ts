@@ -40,14 +40,27 @@ function parseList(field: Field & { cycle: number }, text: string): number[] {
   return text.split(",").flatMap((term) => parseTerm(field, term));
 }
 
-function parseDayField(text: string, parseDayTerm: (term: string) => DayRule): DayRule {
-  return text === "*" || text === "?" ? everyDay : either([...new Set(text.split(","))].map(parseDayTerm));
-}
+// A herd spread over the day has many expressions, but they have few different fields between them.
+const FIELDS_KEPT = 256;
+
+const clockField = (field: Field & { cycle: number }): ((text: string) => ClockSet) =>
+  cached(FIELDS_KEPT, (text) => new ClockSet(parseList(field, text)));
+const dayField = (parseDayTerm: (term: string) => DayRule): ((text: string) => DayRule) =>
+  cached(FIELDS_KEPT, (text) =>
+    text === "*" || text === "?" ? everyDay : either([...new Set(text.split(","))].map(parseDayTerm)),
+  );
+
+const parseSeconds = clockField(FIELDS.second);
+const parseMinutes = clockField(FIELDS.minute);
+const parseHours = clockField(FIELDS.hour);
+const parseMonths = cached(FIELDS_KEPT, (text) => maskOf(parseList(FIELDS.month, text)));
+const parseDates = dayField(parseDateTerm);
+const parseUnixWeekdays = dayField((term) => parseWeekdayTerm(FIELDS.unixWeekday, term));
+const parseQuartzWeekdays = dayField((term) => parseWeekdayTerm(FIELDS.quartzWeekday, term));
 
 function parseDays(dateText: string, weekdayText: string, unix: boolean): DayRule {
-  const weekdayField = unix ? FIELDS.unixWeekday : FIELDS.quartzWeekday;
-  const dates = parseDayField(dateText, parseDateTerm);
-  const weekdays = parseDayField(weekdayText, (term) => parseWeekdayTerm(weekdayField, term));
+  const dates = parseDates(dateText);
+  const weekdays = unix ? parseUnixWeekdays(weekdayText) : parseQuartzWeekdays(weekdayText);
   if (dateText === "?" && weekdayText === "?") {
     throw new ScheduleError("the day-of-month and day-of-week fields are both ?; write * in one of them");
   }
@@ -58,14 +71,6 @@ function parseDays(dateText: string, weekdayText: string, unix: boolean): DayRul
       "write ? in one of them, and use two triggers to fire on either",
   );
 }
-
-// A herd spread over the day has many expressions, but they have few different fields between them.
-const clockField = (field: Field & { cycle: number }): ((text: string) => ClockSet) =>
-  cached(256, (text) => new ClockSet(parseList(field, text)));
-const parseSeconds = clockField(FIELDS.second);
-const parseMinutes = clockField(FIELDS.minute);
-const parseHours = clockField(FIELDS.hour);
-const parseMonths = cached(256, (text) => maskOf(parseList(FIELDS.month, text)));
 
 export const parseCron = cached(10_000, (expression): CronPattern => {
   const fields = splitCron(expression);

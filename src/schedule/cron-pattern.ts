@@ -1,5 +1,5 @@
 import { type ClockSet, nextBit } from "./bits.js";
-import { DAY, dayOf, firstDayOf, LAST_YEAR, lengthOf, monthNumber, monthOf, SECOND, weekdayOf } from "./civil.js";
+import { DAY, dayOf, firstDayOf, LAST_YEAR, monthNumber, monthOf, SECOND, weekdayOf } from "./civil.js";
 import type { DayRule } from "./cron-days.js";
 import type { Range } from "./cron-field.js";
 
@@ -21,18 +21,15 @@ const SAMPLE = { first: monthNumber(2001, 1), last: monthNumber(2028, 12) };
 
 /** The wall-clock readings that a cron expression matches. It knows nothing of zones. */
 export class CronPattern {
-  private readonly possible: boolean;
+  /** Whether any month has a matching day; unknown until a month without one is met. */
+  private possible: boolean | undefined;
   // The month last looked at, which the next question is nearly always about: its days [start, end) and their matches.
   private month = 0;
   private monthStart = 0;
   private monthEnd = 0;
   private monthMask = 0;
 
-  constructor(readonly fields: CronFields) {
-    let month = SAMPLE.first;
-    while (month <= SAMPLE.last && this.daysIn(month) === 0) month++;
-    this.possible = month <= SAMPLE.last;
-  }
+  constructor(readonly fields: CronFields) {}
 
   /** The first match at or after `wall`; Infinity if there is none. */
   next(wall: number): number {
@@ -94,27 +91,37 @@ export class CronPattern {
     if (this.hasDay(from)) return from;
     const index = nextBit(this.monthMask, from - this.monthStart);
     if (index >= 0) return this.monthStart + index;
-    if (!this.possible) return Infinity;
     for (let month = this.inYears(this.month + 1); month <= LAST_MONTH; month = this.inYears(month + 1)) {
-      if (this.daysIn(month) === 0) continue;
+      if (!this.hasMonth(month)) continue;
       this.turnTo(month);
-      return this.monthStart + nextBit(this.monthMask, 0);
+      if (this.monthMask !== 0) return this.monthStart + nextBit(this.monthMask, 0);
+      if (!(this.possible ??= this.isPossible())) break;
     }
     return Infinity;
+  }
+
+  private isPossible(): boolean {
+    for (let month = SAMPLE.first; month <= SAMPLE.last; month++) {
+      if (this.hasMonth(month) && this.daysIn(firstDayOf(month), firstDayOf(month + 1)) !== 0) return true;
+    }
+    return false;
   }
 
   private turnTo(month: number): void {
     this.month = month;
     this.monthStart = firstDayOf(month);
     this.monthEnd = firstDayOf(month + 1);
-    this.monthMask = this.inYears(month) === month ? this.daysIn(month) : 0;
+    const matches = this.hasMonth(month) && this.inYears(month) === month;
+    this.monthMask = matches ? this.daysIn(this.monthStart, this.monthEnd) : 0;
   }
 
-  /** The matching days of a month, leaving the year field aside. */
-  private daysIn(month: number): number {
-    if (((this.fields.months >> (month % 12)) & 1) === 0) return 0;
-    const length = lengthOf(month);
-    return this.fields.days(length, weekdayOf(firstDayOf(month))) & ~(-1 << length);
+  private hasMonth(month: number): boolean {
+    return ((this.fields.months >> (month % 12)) & 1) === 1;
+  }
+
+  /** What the day fields match in the month whose days are [start, end). */
+  private daysIn(start: number, end: number): number {
+    return this.fields.days(end - start, weekdayOf(start)) & ~(-1 << (end - start));
   }
 
   /** The first month at or after this one that is in a matching year. */

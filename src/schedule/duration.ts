@@ -1,3 +1,4 @@
+import { cached } from "./cache.js";
 import { ScheduleError } from "./spec.js";
 
 const UNITS = { d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000, ms: 1 } as const;
@@ -6,7 +7,7 @@ const PART = /([\d.]+)\s*(ms|[smhd])/g;
 const LONGEST = 36_500 * UNITS.d;
 
 /** Milliseconds in text such as `90s` or `1h30m`. A day is 24 hours. Capitals are refused, as `1M` may mean a month. */
-export function parseDuration(text: string): number {
+export const parseDuration = cached(1000, (text): number => {
   if (text.length > 64 || !WHOLE.test(text.trim())) {
     throw new ScheduleError(
       `${JSON.stringify(text)} is not a duration; write a number and a unit (ms, s, m, h or d), such as 30s or 1h30m`,
@@ -16,7 +17,7 @@ export function parseDuration(text: string): number {
   for (const [, amount, unit] of text.matchAll(PART)) total += Number(amount) * UNITS[unit as keyof typeof UNITS];
   if (total > LONGEST) throw new ScheduleError(`${text} is longer than the limit of 100 years`);
   return Math.round(total);
-}
+});
 
 /** The exact inverse of `parseDuration`, such as `1h30m`. */
 export function formatDuration(milliseconds: number): string {

@@ -1,13 +1,12 @@
-import { cached } from "./cache.js";
 import { parseDuration } from "./duration.js";
 import { ScheduleError } from "./spec.js";
 import type { Series } from "./types.js";
 
-export const parseInterval = cached(1000, (text) => {
+export function parseInterval(text: string): number {
   const interval = parseDuration(text);
   if (interval === 0) throw new ScheduleError("must be at least 1ms");
   return interval;
-});
+}
 
 /** Steps of elapsed time from `start`, without end. */
 export class IntervalSeries implements Series {
