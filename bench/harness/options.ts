@@ -44,7 +44,7 @@ export function withOptions(command: Command): Command {
     .option("--rate <n>", "fires a second; in max-rate, where Carillon's search starts", whole)
     .option("--seconds <n>", "how long a steady load, or an idle or cron measurement, lasts", whole)
     .option("--history <n>", "pages: stored runs", whole)
-    .option("--only <names>", "wide and pages: the cases whose names contain one of these; wide: also ways", list)
+    .option("--only <names>", "wide, pages and cron: the cases whose names contain one of these; wide: also ways", list)
     .option("--uncapped", "give the slower peers the full burst too")
     .option("--keep-runs <n>", "steady loads: have retention go by runs per job, not by age", whole)
     .option("--concurrency <n>", "of Carillon's executor", whole, 5000)

@@ -6,18 +6,22 @@ import java.util.List;
 import java.util.TimeZone;
 import org.quartz.CronExpression;
 
-/** Quartz's side of workloads/cron.ts. Reads lines of expression, zone, start, calls and last answer; prints calls a second. */
+/** Quartz's side of workloads/cron.ts. Reads lines of expression, zone, start, calls and, if known, last answer; prints calls a second. */
 public class QuartzCron {
   record Case(CronExpression cron, long after, int calls, long last) {}
+
+  static long lastOf(CronExpression cron, long after, int calls) {
+    Date time = new Date(after);
+    for (int i = 0; i < calls; i++) time = cron.getNextValidTimeAfter(time);
+    return time.getTime();
+  }
 
   static double measure(List<Case> cases, double seconds) {
     long calls = 0;
     long start = System.nanoTime();
     do {
       for (Case each : cases) {
-        Date time = new Date(each.after);
-        for (int i = 0; i < each.calls; i++) time = each.cron.getNextValidTimeAfter(time);
-        if (time.getTime() != each.last) throw new IllegalStateException("Wrong answer for " + each.cron);
+        if (lastOf(each.cron, each.after, each.calls) != each.last) throw new IllegalStateException("Wrong answer for " + each.cron);
         calls += each.calls;
       }
     } while (System.nanoTime() - start < seconds * 1e9);
@@ -30,7 +34,9 @@ public class QuartzCron {
       String[] fields = line.split("\t");
       CronExpression cron = new CronExpression(fields[0]);
       cron.setTimeZone(TimeZone.getTimeZone(fields[1]));
-      cases.add(new Case(cron, Long.parseLong(fields[2]), Integer.parseInt(fields[3]), Long.parseLong(fields[4])));
+      long after = Long.parseLong(fields[2]);
+      int calls = Integer.parseInt(fields[3]);
+      cases.add(new Case(cron, after, calls, fields.length > 4 ? Long.parseLong(fields[4]) : lastOf(cron, after, calls)));
     }
     double seconds = Double.parseDouble(args[0]);
     // The JVM takes several times as long as V8 to reach its full speed here.

@@ -2,10 +2,11 @@ import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import * as library from "carillon";
 import { benchFile } from "../harness/cluster.js";
-import type { Options } from "../harness/options.js";
+import { choose, type Options } from "../harness/options.js";
 import { isChosen, javaCommand, QUARTZ } from "../harness/peers.js";
 import { compare, ratio, type Target } from "../harness/report.js";
 import { now } from "../harness/time.js";
+import { variedCron } from "../harness/varied.js";
 
 // Bound once, so that the loader's look-up of an import is not timed with each call.
 const { nextFireTimes } = library;
@@ -15,6 +16,8 @@ interface Case {
   after: number;
   calls: number;
   last: number;
+  /** Whether Quartz must give the same last answer. Around clock changes its rules are not Carillon's. */
+  agreed: boolean;
 }
 
 function readCases(): Case[] {
@@ -23,9 +26,26 @@ function readCases(): Case[] {
     const { trigger, after, expect } = JSON.parse(line) as Pick<Case, "trigger"> & { after: string; expect: string[] };
     // Quartz's CronExpression knows nothing of a trigger's bounds.
     const last = "startAt" in trigger || "endAt" in trigger ? undefined : expect.at(-1);
-    return last ? [{ trigger, after: Date.parse(after), calls: expect.length, last: Date.parse(last) }] : [];
+    return last
+      ? [{ trigger, after: Date.parse(after), calls: expect.length, last: Date.parse(last), agreed: true }]
+      : [];
   });
 }
+
+function variedCases(count: number): Case[] {
+  return Array.from({ length: count }, (_, i) => {
+    const each = { trigger: variedCron(i), after: Date.UTC(2027, 0) + i * 1_000_003, calls: 8, last: 0, agreed: false };
+    each.last = together(each);
+    return each;
+  });
+}
+
+// The library keeps 10,000 parsed expressions, so of the larger set it must parse each again in every round.
+const SETS = [
+  { name: "fixture", read: readCases },
+  { name: "varied, 5,000", read: () => variedCases(5000) },
+  { name: "varied, 20,000", read: () => variedCases(20_000) },
+];
 
 function oneByOne({ trigger, after, calls }: Case): number {
   for (let i = 0; i < calls; i++) after = nextFireTimes(trigger, { after, count: 1 })[0]!.getTime();
@@ -50,19 +70,18 @@ function measure(cases: Case[], seconds: number, lastOf: (each: Case) => number)
 
 function measureQuartz(cases: Case[], seconds: number): number {
   const [java, ...args] = javaCommand("QuartzCron", String(seconds));
-  const lines = cases.map(({ trigger, after, calls, last }) => [
+  const lines = cases.map(({ trigger, after, calls, last, agreed }) => [
     trigger.cron,
     trigger.timeZone ?? "UTC",
     after,
     calls,
-    last,
+    agreed ? last : "",
   ]);
   return Number(execFileSync(java, args, { input: lines.map((fields) => fields.join("\t")).join("\n") }));
 }
 
-export async function cron(options: Options): Promise<Target[]> {
+async function compareOn(set: string, cases: Case[], options: Options): Promise<Target[]> {
   const { seconds = 3 } = options;
-  const cases = readCases();
   const warm = (lastOf: (each: Case) => number) => (): number => {
     measure(cases, seconds, lastOf);
     return measure(cases, seconds, lastOf);
@@ -72,14 +91,20 @@ export async function cron(options: Options): Promise<Target[]> {
     { name: "Carillon, a call for each case", run: warm(together) },
   ];
   const theirs = isChosen(QUARTZ, options) ? [{ name: QUARTZ, run: () => measureQuartz(cases, seconds) }] : [];
-  const title = `Next fire times of ${cases.length} zoned cron cases`;
+  const title = `Next fire times of ${cases.length} zoned cron cases (${set})`;
   const medians = await compare(title, [...ours, ...theirs], options, async ({ run }) => ({ "times/s": run() }));
   return ours.map(({ name }) => {
     return {
-      name: `Cron, times/s: ${name} ÷ Quartz`,
+      name: `Cron (${set}), times/s: ${name} ÷ Quartz`,
       value: ratio(medians, "times/s", name, QUARTZ),
       must: 2,
       aim: 10,
     };
   });
+}
+
+export async function cron(options: Options): Promise<Target[]> {
+  const targets: Target[] = [];
+  for (const { name, read } of choose(SETS, options.only)) targets.push(...(await compareOn(name, read(), options)));
+  return targets;
 }
