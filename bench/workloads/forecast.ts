@@ -1,10 +1,10 @@
-import { monitorEventLoopDelay } from "node:perf_hooks";
+import { monitorEventLoopDelay, performance } from "node:perf_hooks";
 import { type JobInput, startScheduler, type TriggerInput } from "carillon";
 import { scoped } from "../harness/contender.js";
 import type { Options } from "../harness/options.js";
 import { compare, format, type Target } from "../harness/report.js";
 import { newStore } from "../harness/stores.js";
-import { timed } from "../harness/time.js";
+import { sleep, timed, until } from "../harness/time.js";
 
 const ZONES = Intl.supportedValuesOf("timeZone").filter((_, i) => i % 10 === 0);
 
@@ -21,6 +21,12 @@ function triggerOf(i: number): TriggerInput {
   ][i % 5]!;
 }
 
+async function isIdle(): Promise<boolean> {
+  const before = performance.eventLoopUtilization();
+  await sleep(500);
+  return performance.eventLoopUtilization(before).utilization < 0.1;
+}
+
 export function forecast(options: Options): Promise<Target[]> {
   return scoped(async (defer) => {
     const { count = 100_000 } = options;
@@ -31,6 +37,8 @@ export function forecast(options: Options): Promise<Target[]> {
     const jobOf = (i: number): JobInput => ({ name: `job-${i}`, executor: `pool-${i % 7}`, triggers: [triggerOf(i)] });
     await scheduler.jobs.put(Array.from({ length: count }, (_, i) => jobOf(i)));
     await store.tidy();
+    // Even on standby it loads the triggers that are due soon, which is no part of a forecast.
+    await until("the scheduler to settle", isIdle);
 
     const name = `Forecast of ${format(count)} triggers`;
     const medians = await compare(name, [{ name }], options, async () => {

@@ -4,7 +4,12 @@ const SLICE = 4;
 
 /** Lets a long computation share the event loop with firing and heartbeats: `if (pacer.isDue) await pacer.rest()`. */
 export class Pacer {
-  private restAt = performance.now() + SLICE;
+  private restAt: number;
+
+  /** `slice` is how many milliseconds of work go between two rests. */
+  constructor(private readonly slice = SLICE) {
+    this.restAt = performance.now() + slice;
+  }
 
   get isDue(): boolean {
     return performance.now() >= this.restAt;
@@ -12,16 +17,19 @@ export class Pacer {
 
   async rest(): Promise<void> {
     await nextTurn();
-    this.restAt = performance.now() + SLICE;
+    this.restAt = performance.now() + this.slice;
+  }
+
+  async each<T>(items: Iterable<T>, visit: (item: T) => unknown): Promise<void> {
+    for (const item of items) {
+      visit(item);
+      if (this.isDue) await this.rest();
+    }
   }
 }
 
 export async function mapPaced<T, U>(items: readonly T[], map: (item: T, index: number) => U): Promise<U[]> {
-  const pacer = new Pacer();
   const mapped: U[] = [];
-  for (const item of items) {
-    mapped.push(map(item, mapped.length));
-    if (pacer.isDue) await pacer.rest();
-  }
+  await new Pacer().each(items, (item) => mapped.push(map(item, mapped.length)));
   return mapped;
 }

@@ -103,7 +103,33 @@ it("adds up the same load as placing every run by itself", async () => {
   );
 });
 
+it("adds up a span of many cells, with runs that began before it", async () => {
+  const series = [{ first: -5000, step: 1000, count: 200_000, gap: 1000 }];
+  const job = { duration: 2500, overlap: "allow" };
+  const stream: any = { job, timetable: { series }, shift: 0, since: -5000, size: 1 };
+  const { fires, load } = await timelineOf([stream, stream], { from: 0, to: 120_001_000 }, new Pacer(0));
+  expect([load.length, ...new Set(fires), ...new Set(load)]).toEqual([120_001, 2, 5]);
+});
+
 describeEachStore("forecast", (store) => {
+  it("counts each job and one-off once, however they fall into pages", async () => {
+    const { s } = await startKit(store);
+    const daily = (i: number) => ({ cron: `${i % 60} 0 ${i % 2 ? 5 : 20} * * ?` });
+    const rest = (i: number) => ({ group: i % 3 ? "many" : "few", data: "x".repeat(i < 50 ? 20_000 : 1) });
+    await s.jobs.put(Array.from({ length: 240 }, (_, i) => job(`j${i}`, daily(i), rest(i))));
+    await s.runs.schedule(
+      "work",
+      Array.from({ length: 2100 }, (_, i) => ({ at: at(100 + i / 8) })),
+    );
+    const counted = async (options: object) => {
+      const { fires, durations } = (await s.forecast.get(options)).pools[0]!;
+      return [fires, durations.assumed];
+    };
+    expect(await counted({})).toEqual([2340, 240]);
+    expect(await counted({ period: "6h" })).toEqual([2220, 240]);
+    expect(await counted({ group: "few" })).toEqual([80, 80]);
+  });
+
   it("counts the fires that then happen", async () => {
     const { s, calls } = await startKit(store);
     await s.jobs.put([

@@ -8,42 +8,59 @@ import { type Session, slices } from "../../store/session.js";
 const LOOKED_UP = 1000;
 const RUNS_PER_JOB = 10;
 const LATEST_RUNS = 20_000;
+const RUNS_PER_PAGE = 1000;
 const POOL_MEMORY = 7 * DAY;
 
 interface Sample {
   id: string;
   took: number;
+  finished_at: number;
 }
 
-const SAMPLES = raw("SELECT id, finished_at - started_at AS took FROM {runs}");
+const SAMPLES = raw("SELECT id, finished_at, finished_at - started_at AS took FROM {runs}");
 
-function means(samples: Sample[]): Map<number, number> {
-  const sums = new Map<number, { total: number; count: number }>();
+/** By job. */
+type Sums = Map<number, { total: number; count: number }>;
+
+function addUp(sums: Sums, samples: Sample[]): void {
   for (const { id, took } of samples) {
-    const { total = 0, count = 0 } = sums.get(jobIdOfRun(id)) ?? {};
-    sums.set(jobIdOfRun(id), { total: total + took, count: count + 1 });
+    const job = jobIdOfRun(id);
+    const { total = 0, count = 0 } = sums.get(job) ?? {};
+    sums.set(job, { total: total + took, count: count + 1 });
   }
-  return new Map([...sums].map(([id, { total, count }]) => [id, total / count]));
 }
 
-/** Mean milliseconds by job, for those that have run. */
-export async function measureJobs(db: Session, ids: number[]): Promise<Map<number, number>> {
-  const measured = new Map<number, number>();
-  if (ids.length > LOOKED_UP) {
-    const latest = await db.all<Sample>(
-      sql`${SAMPLES} WHERE state = 'succeeded' AND started_at IS NOT NULL ORDER BY finished_at DESC LIMIT ${LATEST_RUNS}`,
+/** A page that ends among runs of one millisecond leaves out the rest of those, which a sample can afford. */
+async function addLatest(db: Session, sums: Sums): Promise<void> {
+  let before = Number.MAX_SAFE_INTEGER;
+  for (let read = 0; read < LATEST_RUNS; read += RUNS_PER_PAGE) {
+    const page = await db.all<Sample>(
+      sql`${SAMPLES} WHERE state = 'succeeded' AND started_at IS NOT NULL AND finished_at < ${before}
+        ORDER BY finished_at DESC LIMIT ${RUNS_PER_PAGE}`,
     );
-    for (const [id, mean] of means(latest)) measured.set(id, mean);
+    addUp(sums, page);
+    if (page.length < RUNS_PER_PAGE) return;
+    before = page.at(-1)!.finished_at;
   }
+}
+
+/** Gives a job's mean milliseconds, if it has run. */
+export async function measureJobs(db: Session, ids: number[]): Promise<(id: number) => number | undefined> {
+  const sums: Sums = new Map();
+  if (ids.length > LOOKED_UP) await addLatest(db, sums);
   const recent = (id: number, i: number): Sql => {
     const [low, high] = runIdRange(id);
     return sql`SELECT * FROM (${SAMPLES} ${db.dialect.byPrimaryKey} WHERE id > ${low} AND id < ${high}
       AND started_at IS NOT NULL ORDER BY id DESC LIMIT ${raw(String(RUNS_PER_JOB))}) AS ${raw(`job${i}`)}`;
   };
-  for (const some of slices(ids.filter((id) => !measured.has(id)).slice(0, LOOKED_UP), 50)) {
-    for (const [id, mean] of means(await db.all<Sample>(join(some.map(recent), " UNION ALL ")))) measured.set(id, mean);
+  const unmeasured = ids.slice(0, sums.size + LOOKED_UP).filter((id) => !sums.has(id));
+  for (const some of slices(unmeasured.slice(0, LOOKED_UP), 50)) {
+    addUp(sums, await db.all<Sample>(join(some.map(recent), " UNION ALL ")));
   }
-  return measured;
+  return (id) => {
+    const sum = sums.get(id);
+    return sum && sum.total / sum.count;
+  };
 }
 
 /** Mean milliseconds by pool. */

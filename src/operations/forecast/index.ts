@@ -12,15 +12,18 @@ import { visibleGroups } from "../access.js";
 import { listExecutors } from "../cluster.js";
 import { type Context, operation } from "../operation.js";
 import { measureJobs, measurePools } from "./durations.js";
+import { readOneOffs } from "./one-offs.js";
 import { findOverruns } from "./overruns.js";
-import { forecastPool, type Pool } from "./pool.js";
-import { type Job, readOneOffs, readWorkload } from "./read.js";
-import { fillTimetables, type Span } from "./streams.js";
+import { emptyPool, forecastPool, type Pool } from "./pool.js";
+import { type Job, readWorkload, type Span } from "./read.js";
+import { fillTimetables } from "./streams.js";
 import { forecastSchema, type PoolForecast } from "./view.js";
 
 const ASSUMED_DURATION = SECOND;
 const BUCKETS = ["1s", "5s", "10s", "30s", "1m", "5m", "15m", "30m", "1h"].map(parseDuration);
 const MOST_BUCKETS = 360;
+/** Milliseconds of work between rests. A fire takes several turns of the event loop, and waits this long in each. */
+const SLICE = 1;
 
 const forecastInput = z
   .strictObject({
@@ -44,34 +47,40 @@ function spanOf(input: z.output<typeof forecastInput>, now: number): Span {
   throw invalidInput([{ path, message: `the limit for one forecast is ${LIMITS.forecastDays} days` }]);
 }
 
-async function setDurations({ db, now }: Context, jobs: Job[], pool: string | undefined): Promise<void> {
+async function setDurations({ db, now }: Context, jobs: Job[], pool: string | undefined, pacer: Pacer): Promise<void> {
   // Where not all can be looked up, those that were asked about go first.
-  const asked = (job: Job): boolean => pool === undefined || job.pool === pool;
-  const named = jobs.filter((job) => job.name !== null);
-  const ids = [...named.filter(asked), ...named.filter((job) => !asked(job))].map((job) => job.id);
-  const [byJob, byPool] = [await measureJobs(db, ids), await measurePools(db, now())];
-  for (const job of jobs) {
-    const own = job.name === null ? undefined : byJob.get(job.id);
+  const asked: number[] = [];
+  const others: number[] = [];
+  await pacer.each(jobs, (job) => {
+    if (job.name !== null) ((pool ?? job.pool) === job.pool ? asked : others).push(job.id);
+  });
+  const [meanOf, byPool] = [await measureJobs(db, asked.concat(others)), await measurePools(db, now())];
+  await pacer.each(jobs, (job) => {
+    const own = job.name === null ? undefined : meanOf(job.id);
     job.duration = own ?? byPool.get(job.pool) ?? ASSUMED_DURATION;
     job.source = own !== undefined ? "job" : byPool.has(job.pool) ? "pool" : "assumed";
-  }
+  });
 }
 
 /** Every pool that has an executor or some work, by name. A broadcast makes a run for each executor. */
-async function poolsOf(context: Context, jobs: Job[]): Promise<Pool[]> {
-  const pools = new Map<string, Pool & { executors: number }>();
-  const poolNamed = (name: string): Pool & { executors: number } =>
-    pools.get(name) ?? pools.set(name, { name, jobs: [], capacity: 0, executors: 0 }).get(name)!;
+async function poolsOf(context: Context, jobs: Job[], pacer: Pacer): Promise<Pool[]> {
+  const pools = new Map<string, Pool>();
+  const poolNamed = (name: string): Pool => pools.get(name) ?? pools.set(name, emptyPool(name)).get(name)!;
   for (const { pool, state, concurrency } of await listExecutors(context)) {
     if (state !== "ready") continue;
     poolNamed(pool!).capacity += concurrency;
     poolNamed(pool!).executors++;
   }
-  for (const job of jobs.filter(({ streams }) => streams.length > 0)) {
+  await pacer.each(jobs, (job) => {
+    if (job.streams.length === 0) return;
     const pool = poolNamed(job.pool);
-    pool.jobs.push(job);
-    if (job.broadcast) for (const stream of job.streams) stream.size = Math.max(1, pool.executors);
-  }
+    if (job.name !== null) pool.durations[job.source]++;
+    if (job.source === "job") pool.measured.push(job);
+    for (const stream of job.streams) {
+      if (job.broadcast) stream.size = Math.max(1, pool.executors);
+      if (stream.timetable.series.length > 0) pool.streams.push(stream);
+    }
+  });
   return [...pools.values()].sort((a, b) => a.name.localeCompare(b.name));
 }
 
@@ -88,21 +97,18 @@ export const forecast = {
       const { db } = context;
       const span = spanOf(input, context.now());
       const bucket = BUCKETS.find((size) => size * MOST_BUCKETS >= span.to - span.from) ?? BUCKETS.at(-1)!;
-      const pacer = new Pacer();
+      const pacer = new Pacer(SLICE);
       const visible = visibleGroups(context, input.group);
       // Jobs of other pools are read too, as this pool's may depend on them.
-      const workload = await readWorkload(db, visible, pacer);
-      const jobs = workload.jobs.concat(await readOneOffs(db, visible, span.from, span.to, pacer));
-      await setDurations(context, jobs, input.pool);
+      const workload = await readWorkload(db, visible, span, pacer);
+      const jobs = workload.jobs.concat(await readOneOffs(db, visible, span));
+      await setDurations(context, jobs, input.pool, pacer);
       await fillTimetables(db, workload, span, pacer);
 
-      const wanted = (await poolsOf(context, jobs)).filter(({ name }) => (input.pool ?? name) === name);
+      const wanted = (await poolsOf(context, jobs, pacer)).filter(({ name }) => (input.pool ?? name) === name);
       const pools: PoolForecast[] = [];
       for (const pool of wanted) pools.push(await forecastPool(pool, span, bucket, pacer));
-      const overruns = await findOverruns(
-        wanted.flatMap((pool) => pool.jobs),
-        pacer,
-      );
+      const overruns = await findOverruns(wanted, pacer);
       return {
         from: isoTime(span.from),
         to: isoTime(span.to),

@@ -1,5 +1,7 @@
+import TinyQueue from "tinyqueue";
 import type { Pacer } from "../../runtime/pacer.js";
 import { describeJob } from "./peaks.js";
+import type { Pool } from "./pool.js";
 import type { Job, Stream } from "./read.js";
 import type { Forecast } from "./view.js";
 
@@ -13,40 +15,71 @@ interface Overrun {
   gap: number;
 }
 
-function* firstFires(stream: Stream): Generator<[number, Stream]> {
-  for (const { first, step, count } of stream.timetable.series.slice(0, COMPARED)) {
-    for (let i = 0; i < Math.min(count, COMPARED); i++) yield [first + i * step + stream.shift, stream];
+/** What is left of one series. */
+interface Cursor {
+  at: number;
+  step: number;
+  left: number;
+  /** Its stream's place in the job. */
+  index: number;
+}
+
+/** The first fires of all the streams, earliest first. */
+function* firstFires(streams: Stream[]): Generator<[number, Stream]> {
+  const cursors = new TinyQueue<Cursor>([], (a, b) => a.at - b.at || a.index - b.index);
+  for (const [index, { timetable, shift }] of streams.entries()) {
+    for (const { first, step, count } of timetable.series.slice(0, COMPARED)) {
+      cursors.push({ at: first + shift, step, left: Math.min(count, COMPARED), index });
+    }
+  }
+  for (let cursor; (cursor = cursors.pop());) {
+    yield [cursor.at, streams[cursor.index]!];
+    cursor.at += cursor.step;
+    if (--cursor.left > 0) cursors.push(cursor);
   }
 }
 
 /** The least time from a fire of the job's to its next. */
-function tightest(job: Job): Overrun {
+async function tightest(job: Job, pacer: Pacer): Promise<Overrun> {
   const least = { job, trigger: "", gap: Infinity };
   const note = (gap: number, { trigger }: Stream): void => {
     if (gap < least.gap) Object.assign(least, { gap, trigger });
   };
-  for (const stream of job.streams) for (const { gap } of stream.timetable.series) note(gap, stream);
-  if (job.streams.length > 1) {
-    const fires = job.streams.flatMap((stream) => [...firstFires(stream)]).sort((a, b) => a[0] - b[0]);
-    for (let i = 1; i < fires.length; i++) note(fires[i]![0] - fires[i - 1]![0], fires[i]![1]);
-  }
+  await pacer.each(job.streams, (stream) => {
+    for (const { gap } of stream.timetable.series) note(gap, stream);
+  });
+  if (job.streams.length === 1) return least;
+  let previous = -Infinity;
+  await pacer.each(firstFires(job.streams), ([at, stream]) => {
+    note(at - previous, stream);
+    previous = at;
+  });
   return least;
 }
 
 /** Only a job's own runs can show that it runs into itself: its pool's mean would accuse the quick ones. */
 export async function findOverruns(
-  jobs: Job[],
+  pools: Pool[],
   pacer: Pacer,
 ): Promise<Pick<Forecast, "overrunning" | "overrunningTotal">> {
   const found: Overrun[] = [];
-  for (const job of jobs.filter(({ source }) => source === "job")) {
-    const least = tightest(job);
-    if (job.duration > least.gap) found.push(least);
-    if (pacer.isDue) await pacer.rest();
+  let total = 0;
+  const keepWorst = (): unknown => found.sort((a, b) => a.gap / a.job.duration - b.gap / b.job.duration).splice(SHOWN);
+  for (const { measured } of pools) {
+    for (const job of measured) {
+      const least = await tightest(job, pacer);
+      if (job.duration <= least.gap) continue;
+      total++;
+      if (found.push(least) > 2 * SHOWN) keepWorst();
+    }
   }
-  found.sort((a, b) => a.gap / a.job.duration - b.gap / b.job.duration);
-  const overrunning = found
-    .slice(0, SHOWN)
-    .map(({ job, trigger, gap }) => ({ ...describeJob(job), pool: job.pool, trigger, gap, overlap: job.overlap }));
-  return { overrunning, overrunningTotal: found.length };
+  keepWorst();
+  const overrunning = found.map(({ job, trigger, gap }) => ({
+    ...describeJob(job),
+    pool: job.pool,
+    trigger,
+    gap,
+    overlap: job.overlap,
+  }));
+  return { overrunning, overrunningTotal: total };
 }

@@ -3,8 +3,7 @@ import { isoTime } from "../../model/run.js";
 import type { Pacer } from "../../runtime/pacer.js";
 import { SECOND } from "../../schedule/civil.js";
 import { parseDuration } from "../../schedule/duration.js";
-import type { Job } from "./read.js";
-import type { Span } from "./streams.js";
+import type { Job, Span, Stream } from "./read.js";
 import { eachStarts, loadAt, type Starts } from "./timeline.js";
 import type { Peak } from "./view.js";
 
@@ -81,7 +80,8 @@ class Tally {
 }
 
 export interface PeakSearch {
-  jobs: Job[];
+  /** With each job's together. */
+  streams: Stream[];
   span: Span;
   load: Float64Array;
   capacity: number;
@@ -90,21 +90,22 @@ export interface PeakSearch {
 
 export async function describePeaks(
   cells: number[],
-  { jobs, span, load, capacity, pacer }: PeakSearch,
+  { streams, span, load, capacity, pacer }: PeakSearch,
 ): Promise<Peak[]> {
   const tallies = cells.map((cell) => new Tally(cell));
-  let allWork = 0;
-  for (const job of jobs) {
-    let work = 0;
-    for (const stream of job.streams) {
-      eachStarts(stream, span, (starts) => {
-        work += starts.count * starts.size * starts.seconds;
-        for (const tally of tallies) tally.add(starts, stream.movable);
-      });
-      if (pacer.isDue) await pacer.rest();
-    }
+  let [work, allWork] = [0, 0];
+  const add = (starts: Starts, { movable }: Stream): void => {
+    work += starts.count * starts.size * starts.seconds;
+    for (const tally of tallies) tally.add(starts, movable);
+  };
+  for (let i = 0; i < streams.length; i++) {
+    const stream = streams[i]!;
+    eachStarts(stream, span, add);
+    if (pacer.isDue) await pacer.rest();
+    if (streams[i + 1]?.job === stream.job) continue;
+    for (const tally of tallies) tally.close(stream.job, work);
     allWork += work;
-    for (const tally of tallies) tally.close(job, work);
+    work = 0;
   }
   return tallies.map((tally) => tally.view(span, load[tally.cell]!, capacity, allWork));
 }

@@ -2,8 +2,7 @@ import { isoTime } from "../../model/run.js";
 import type { Pacer } from "../../runtime/pacer.js";
 import { SECOND } from "../../schedule/civil.js";
 import { describePeaks, rounded } from "./peaks.js";
-import type { Job } from "./read.js";
-import type { Span } from "./streams.js";
+import type { Job, Span, Stream } from "./read.js";
 import { timelineOf } from "./timeline.js";
 import type { PoolForecast } from "./view.js";
 
@@ -13,17 +12,25 @@ const NOISE = 1e-4;
 
 export interface Pool {
   name: string;
-  jobs: Job[];
+  /** Those that have fires, with each job's together. */
+  streams: Stream[];
+  /** The jobs whose duration comes from their own runs. */
+  measured: Job[];
+  durations: PoolForecast["durations"];
+  executors: number;
   capacity: number;
 }
 
+export function emptyPool(name: string): Pool {
+  return { name, streams: [], measured: [], durations: { job: 0, pool: 0, assumed: 0 }, executors: 0, capacity: 0 };
+}
+
 export async function forecastPool(
-  { name, jobs, capacity }: Pool,
+  { name, streams, durations, capacity }: Pool,
   span: Span,
   bucket: number,
   pacer: Pacer,
 ): Promise<PoolForecast> {
-  const streams = jobs.flatMap((job) => job.streams);
   const { fires, load } = await timelineOf(streams, span, pacer);
   const buckets: PoolForecast["buckets"] = [];
   const summits: number[] = [];
@@ -54,8 +61,6 @@ export async function forecastPool(
   }
 
   const highest = summits.sort((a, b) => rounded(load[b]!) - rounded(load[a]!) || a - b).slice(0, PEAKS);
-  const durations = { job: 0, pool: 0, assumed: 0 };
-  for (const job of jobs) if (job.name !== null) durations[job.source]++;
   return {
     pool: name,
     capacity,
@@ -64,6 +69,6 @@ export async function forecastPool(
     overCapacityFor: over * SECOND,
     durations,
     buckets,
-    peaks: await describePeaks(highest, { jobs, span, load, capacity, pacer }),
+    peaks: await describePeaks(highest, { streams, span, load, capacity, pacer }),
   };
 }

@@ -1,5 +1,5 @@
 /** Reads every job that can fire, a page at a time, keeping only what a forecast needs. Equal schedules become one. */
-import sql, { type Sql } from "sql-template-tag";
+import sql, { empty, type Sql } from "sql-template-tag";
 import type { Overlap } from "../../model/job.js";
 import type { Pacer } from "../../runtime/pacer.js";
 import type { ScheduleSpec } from "../../schedule/spec.js";
@@ -9,7 +9,16 @@ import type { JobRow, TriggerRow } from "../../store/tables.js";
 import type { Series } from "./series.js";
 import type { Source } from "./view.js";
 
-const PAGE = 2000;
+/** A reply is taken in at one stretch, so a page has at most this many rows, and about this much text. */
+const PAGE = { rows: 1000, characters: 500_000 };
+/** Until the length of a definition is known. */
+const FIRST_PAGE = 50;
+
+/** Whole seconds, from the first up to but not including the last. */
+export interface Span {
+  from: number;
+  to: number;
+}
 
 export interface Job {
   id: number;
@@ -62,12 +71,13 @@ export interface Workload {
 
 type Standing = Pick<TriggerRow, "job_id" | "name" | "next_at" | "anchor" | "restart" | "error">;
 
+/** Tells apart the schedules of one zone. */
 function timetableKey(spec: NamedTrigger, row: Standing): string {
-  const { cron, every, repeat, daily, calendarInterval, at, timeZone, startAt, endAt, exclude } = spec;
-  if (cron && !startAt && !endAt && !exclude) return `${cron} ${timeZone}`;
+  const { cron, every, repeat, daily, calendarInterval, at, startAt, endAt, exclude } = spec;
+  if (cron && !startAt && !endAt && !exclude) return cron;
   // A `delay` goes by its own job's runs, so it shares with none.
   const own = spec.delay ? [row.job_id, row.name] : (every || calendarInterval) && [startAt ?? row.anchor, row.restart];
-  return JSON.stringify([cron, every, repeat, daily, calendarInterval, at, timeZone, startAt, endAt, exclude, own]);
+  return JSON.stringify([cron, every, repeat, daily, calendarInterval, at, startAt, endAt, exclude, own]);
 }
 
 interface Page {
@@ -75,26 +85,53 @@ interface Page {
   byJob: Map<number, Standing[]>;
 }
 
-async function readPage(db: Session, visible: Sql, after: number): Promise<Page> {
+async function readPage(db: Session, visible: Sql, after: number, size: number): Promise<Page> {
   const rows: Page["rows"] = await db.all(
-    sql`SELECT id, definition FROM {jobs} WHERE id > ${after} AND definition IS NOT NULL AND ${visible} ORDER BY id LIMIT ${PAGE}`,
+    sql`SELECT id, definition FROM {jobs} WHERE id > ${after} AND definition IS NOT NULL AND ${visible} ORDER BY id LIMIT ${size}`,
   );
   const ids = rows.map((row) => row.id);
-  // One walk of a range, filtered by the list, is quicker than a look-up for each id or a scan of the table.
-  const standings = await db.allAmong<Standing>(
-    "bigint",
-    ids,
-    (among) => sql`SELECT job_id, name, next_at, anchor, restart, error FROM {triggers}
-      WHERE job_id > ${after} AND job_id <= ${ids.at(-1)} AND job_id + 0 ${among} AND paused = 0`,
+  const last = ids.at(-1) ?? after;
+  // One walk of a range is quicker than a look-up for each id or a scan of the table. Sending the list pays only where
+  // most of the range belongs to other jobs.
+  const listed = last - after > 2 * ids.length ? sql`AND job_id + 0 ${db.dialect.among("bigint", ids)}` : empty;
+  const standings = await db.all<Standing>(
+    sql`SELECT job_id, name, next_at, anchor, restart, error FROM {triggers}
+      WHERE job_id > ${after} AND job_id <= ${last} ${listed} AND paused = 0`,
   );
   const byJob = new Map<number, Standing[]>();
   for (const row of standings) if (!byJob.get(row.job_id)?.push(row)) byJob.set(row.job_id, [row]);
   return { rows, byJob };
 }
 
-export async function readWorkload(db: Session, visible: Sql, pacer: Pacer): Promise<Workload> {
+function nextPageSize({ rows }: Page): number {
+  const characters = rows.reduce((sum, row) => sum + row.definition!.length, 0);
+  return Math.min(PAGE.rows, Math.ceil((PAGE.characters * rows.length) / (characters || 1)));
+}
+
+/** For fires that are known without a schedule. */
+export function fixedTimetable(series: Series[]): Timetable {
+  return { spec: {}, anchor: 0, restart: null, lookback: 0, series };
+}
+
+export async function readWorkload(db: Session, visible: Sql, span: Span, pacer: Pacer): Promise<Workload> {
   const workload: Workload = { jobs: [], dependents: [], timetables: [], unreadable: 0 };
-  const timetables = new Map<string, Timetable>();
+  const byZone = new Map<string | undefined, Map<string, Timetable>>();
+  const idle = fixedTimetable([]);
+
+  const timetableOf = (spec: NamedTrigger, row: Standing): Timetable => {
+    let known = byZone.get(spec.timeZone);
+    if (!known) byZone.set(spec.timeZone, (known = new Map()));
+    const key = timetableKey(spec, row);
+    let timetable = known.get(key);
+    if (!timetable) {
+      // Its data may be large, and is of no use here.
+      if (spec.data !== undefined) spec.data = undefined;
+      timetable = { spec, anchor: row.anchor, restart: row.restart, lookback: 0, series: idle.series };
+      known.set(key, timetable);
+      workload.timetables.push(timetable);
+    }
+    return timetable;
+  };
 
   const addTrigger = (job: Job & { name: string }, spec: NamedTrigger, row: Standing): void => {
     if (spec.dependsOn) {
@@ -103,24 +140,19 @@ export async function readWorkload(db: Session, visible: Sql, pacer: Pacer): Pro
       return;
     }
     if (row.next_at === null && !spec.delay) return;
-    const key = timetableKey(spec, row);
-    let timetable = timetables.get(key);
-    if (!timetable) {
-      // Its data may be large, and is of no use here.
-      if (spec.data !== undefined) spec.data = undefined;
-      timetable = { spec, anchor: row.anchor, restart: row.restart, lookback: 0, series: [] };
-      timetables.set(key, timetable);
-    }
     const since = row.next_at ?? -Infinity;
+    // Most schedules need not even be compiled for a short span.
+    const timetable = since < span.to ? timetableOf(spec, row) : idle;
     const stream = { job, trigger: spec.name, timetable, since, shift: jitterOf(job, spec), size: 1, movable: true };
     // Pushing would reserve room for seventeen, in each of 100,000 arrays.
-    job.streams = job.streams.concat(stream);
+    if (job.streams.length === 0) job.streams = [stream];
+    else job.streams.push(stream);
   };
 
-  for (let page = await readPage(db, visible, -1); page.rows.length > 0;) {
+  for (let page = await readPage(db, visible, -1, FIRST_PAGE); page.rows.length > 0;) {
     const { rows, byJob } = page;
     // The store reads the next page while this one is gone through.
-    const coming = readPage(db, visible, rows.at(-1)!.id);
+    const coming = readPage(db, visible, rows.at(-1)!.id, nextPageSize(page));
     coming.catch(() => {});
     for (const row of rows) {
       if (pacer.isDue) await pacer.rest();
@@ -149,41 +181,5 @@ export async function readWorkload(db: Session, visible: Sql, pacer: Pacer): Pro
     }
     page = await coming;
   }
-  return { ...workload, timetables: [...timetables.values()] };
-}
-
-/** One-off work that is already scheduled, as one job for each group and pool. */
-export async function readOneOffs(db: Session, visible: Sql, from: number, to: number, pacer: Pacer): Promise<Job[]> {
-  const rows = await db.all<{ job_group: string; pool: string; due: number; size: number }>(
-    sql`SELECT job_group, pool, wake_at - wake_at % 1000 AS due, COUNT(*) AS size FROM {open_runs}
-      WHERE wake_at >= ${from} AND wake_at < ${to} AND job_name IS NULL AND cancelled = 0 AND ${visible}
-      AND NOT EXISTS (SELECT 1 FROM {paused_groups} p WHERE p.job_group IN ({open_runs}.job_group, ''))
-      GROUP BY job_group, pool, wake_at - wake_at % 1000`,
-  );
-  const jobs = new Map<string, Job>();
-  for (const { job_group: group, pool, due, size } of rows) {
-    if (pacer.isDue) await pacer.rest();
-    const key = keyText({ group, name: pool });
-    const job = jobs.get(key) ?? {
-      id: 0,
-      group,
-      name: null,
-      pool,
-      overlap: "allow",
-      broadcast: false,
-      duration: 0,
-      source: "assumed",
-      streams: [],
-    };
-    jobs.set(key, job);
-    const timetable = {
-      spec: {},
-      anchor: 0,
-      restart: null,
-      lookback: 0,
-      series: [{ first: due, step: 0, count: 1, gap: Infinity }],
-    };
-    job.streams.push({ job, trigger: "", timetable, since: 0, shift: 0, size, movable: false });
-  }
-  return [...jobs.values()];
+  return workload;
 }

@@ -1,8 +1,9 @@
 /** Turns a schedule into a few evenly spaced series, by counting its fires rather than stepping through them. */
+import type { BoundedSchedule } from "../../schedule/bounded.js";
 import { HOUR, MINUTE, SECOND } from "../../schedule/civil.js";
-import { zoneOf } from "../../schedule/compile.js";
+import { compileInstants, zoneOf } from "../../schedule/compile.js";
 import { parseInterval } from "../../schedule/interval.js";
-import { compileSchedule, type Schedule, type ScheduleContext } from "../../schedule/index.js";
+import type { ScheduleContext } from "../../schedule/index.js";
 import type { ScheduleSpec } from "../../schedule/spec.js";
 
 /** `count` fires, `step` apart. */
@@ -25,9 +26,8 @@ function periodsOf({ every, daily, calendarInterval }: ScheduleSpec): number[] {
 }
 
 /** How many whole periods from `first` each hold `size` fires. None can hold more, so a full count proves them all. */
-function repeats(schedule: Schedule, first: number, period: number, size: number, until: number): number {
-  const full = (count: number): boolean =>
-    schedule.between(first - 1, first + count * period - 1).count === count * size;
+function repeats(schedule: BoundedSchedule, first: number, period: number, size: number, until: number): number {
+  const full = (count: number): boolean => schedule.count(first - 1, first + count * period - 1) === count * size;
   let low = 1;
   let high = Math.floor((until + 1 - first) / period);
   if (high <= 1 || full(high)) return Math.max(1, high);
@@ -39,25 +39,29 @@ function repeats(schedule: Schedule, first: number, period: number, size: number
   return low;
 }
 
-/** The fires in (after, until]. */
+/** The fires in (after, until]. A `delay` must have been turned into an interval. */
 export function* seriesOf(
   spec: ScheduleSpec,
   context: ScheduleContext,
   after: number,
   until: number,
 ): Generator<Series> {
-  const schedule = compileSchedule(spec, context);
+  const schedule = compileInstants(spec, context);
   const periods = periodsOf(spec);
-  const zone = zoneOf(spec);
   for (let first = schedule.next(after) ?? Infinity; first <= until;) {
-    const fires = [first];
     let next = schedule.next(first) ?? Infinity;
+    if (next > Math.min(until, first + periods.at(-1)!)) {
+      yield { first, step: 0, count: 1, gap: next - first };
+      first = next;
+      continue;
+    }
+    const fires = [first];
     let [step, count] = [0, 1];
     for (const period of periods) {
       for (; next < first + period && next <= until; next = schedule.next(next) ?? Infinity) fires.push(next);
       if (next !== first + period) continue;
       // A clock change can shift the fires within a period and leave their number alone.
-      const steady = Math.min(until, zone.periodAt(first).end - 1);
+      const steady = Math.min(until, zoneOf(spec).periodAt(first).end - 1);
       [step, count] = [period, repeats(schedule, first, period, fires.length, steady)];
       if (count > 1) break;
     }

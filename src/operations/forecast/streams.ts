@@ -2,16 +2,11 @@
 import type { Pacer } from "../../runtime/pacer.js";
 import { DAY } from "../../schedule/civil.js";
 import { parseInterval } from "../../schedule/interval.js";
-import { ScheduleError, type ScheduleSpec } from "../../schedule/spec.js";
-import { calendarNames, type Calendars, contextOf, keyText, readCalendars } from "../../store/job-records.js";
+import { ScheduleError } from "../../schedule/spec.js";
+import { calendarNames, contextOf, keyText, readCalendars } from "../../store/job-records.js";
 import type { Session } from "../../store/session.js";
-import type { Dependent, Job, Stream, Timetable, Workload } from "./read.js";
-import { seriesOf } from "./series.js";
-
-export interface Span {
-  from: number;
-  to: number;
-}
+import type { Dependent, Job, Span, Stream, Workload } from "./read.js";
+import { type Series, seriesOf } from "./series.js";
 
 /** A `delay` is an interval of its pause plus its job's run, from its next fire. */
 function settleDelay({ job, timetable, since }: Stream, { from }: Span): void {
@@ -34,20 +29,25 @@ function follow({ job, trigger }: Dependent, upstreams: Job[]): Stream[] {
 /** Upstream first, so that a chain of any length needs no recursion. */
 async function attachDependents({ jobs, dependents }: Workload, pacer: Pacer): Promise<void> {
   if (dependents.length === 0) return;
-  const byKey = new Map(jobs.map((job) => [keyText({ group: job.group, name: job.name! }), job]));
+  const byKey = new Map<string, Job>();
+  await pacer.each(jobs, (job) => byKey.set(keyText({ group: job.group, name: job.name! }), job));
   const unsettled = new Map<Job, number>();
-  // One that names a paused job, or one that is not in sight, never becomes ready.
-  const possible = dependents.filter(({ upstreams }) => upstreams.every((key) => byKey.has(key)));
-  for (const { job } of possible) unsettled.set(job, (unsettled.get(job) ?? 0) + 1);
+  const possible: Dependent[] = [];
+  await pacer.each(dependents, (dependent) => {
+    // One that names a paused job, or one that is not in sight, never becomes ready.
+    if (!dependent.upstreams.every((key) => byKey.has(key))) return;
+    possible.push(dependent);
+    unsettled.set(dependent.job, (unsettled.get(dependent.job) ?? 0) + 1);
+  });
   const waiting = new Map<Job, Dependent[]>();
   const waits = new Map<Dependent, number>();
-  for (const dependent of possible) {
-    if (pacer.isDue) await pacer.rest();
+  const ready: Dependent[] = [];
+  await pacer.each(possible, (dependent) => {
     const open = dependent.upstreams.map((key) => byKey.get(key)!).filter((job) => unsettled.has(job));
     waits.set(dependent, open.length);
+    if (open.length === 0) ready.push(dependent);
     for (const job of open) if (!waiting.get(job)?.push(dependent)) waiting.set(job, [dependent]);
-  }
-  const ready = possible.filter((dependent) => waits.get(dependent) === 0);
+  });
   for (const dependent of ready) {
     if (pacer.isDue) await pacer.rest();
     const { job, upstreams } = dependent;
@@ -63,37 +63,33 @@ async function attachDependents({ jobs, dependents }: Workload, pacer: Pacer): P
   }
 }
 
-async function fill(timetable: Timetable, { from, to }: Span, calendars: Calendars, pacer: Pacer): Promise<void> {
-  const { spec, lookback } = timetable;
-  for (const series of seriesOf(spec, contextOf(timetable, calendars), from - lookback - 1, to - 1)) {
-    timetable.series.push(series);
-    if (pacer.isDue) await pacer.rest();
-  }
-  // Gives back the room that pushing reserved.
-  timetable.series = timetable.series.slice();
-}
-
 /** The jobs' durations must be known. */
 export async function fillTimetables(db: Session, workload: Workload, span: Span, pacer: Pacer): Promise<void> {
   const { jobs, timetables } = workload;
-  for (const job of jobs) {
-    if (pacer.isDue) await pacer.rest();
+  const names = new Set<string>();
+  await pacer.each(jobs, (job) => {
     for (const stream of job.streams) {
       const { timetable, shift, since } = stream;
       if (timetable.spec.delay) settleDelay(stream, span);
-      timetable.lookback = Math.max(timetable.lookback, Math.min(shift + job.duration, span.from - since, DAY));
+      if (timetable.spec.exclude) for (const name of calendarNames([timetable.spec])) names.add(name);
+      const lookback = Math.ceil(Math.min(shift + job.duration, span.from - since, DAY));
+      if (lookback > timetable.lookback) timetable.lookback = lookback;
     }
-  }
-  const excluding: ScheduleSpec[] = timetables.filter(({ spec }) => spec.exclude).map(({ spec }) => spec);
-  const calendars = await readCalendars(db, calendarNames(excluding));
+  });
+  const calendars = await readCalendars(db, [...names]);
   for (const timetable of timetables) {
-    timetable.lookback = Math.ceil(timetable.lookback);
+    const { spec, lookback } = timetable;
+    const found: Series[] = [];
     try {
-      await fill(timetable, span, calendars, pacer);
+      for (const series of seriesOf(spec, contextOf(timetable, calendars), span.from - lookback - 1, span.to - 1)) {
+        if (found.push(series) > 1 && pacer.isDue) await pacer.rest();
+      }
     } catch (error) {
       if (!(error instanceof ScheduleError || error instanceof SyntaxError)) throw error;
       workload.unreadable++;
     }
+    // Gives back the room that pushing reserved.
+    timetable.series = found.slice();
     if (pacer.isDue) await pacer.rest();
   }
   await attachDependents(workload, pacer);

@@ -1,9 +1,8 @@
 /** Adds up a pool's streams, second by second. */
 import type { Pacer } from "../../runtime/pacer.js";
 import { SECOND } from "../../schedule/civil.js";
-import type { Stream } from "./read.js";
+import type { Span, Stream } from "./read.js";
 import type { Series } from "./series.js";
-import type { Span } from "./streams.js";
 
 /** A stream's part of one series: `count` starts, `stride` seconds apart, from the second `cell`. */
 export interface Starts {
@@ -27,15 +26,17 @@ export interface Timeline {
 /** A series whose step is not whole seconds is placed fire by fire up to this many; beyond, it is spread evenly. */
 const PLACED_SINGLY = 200;
 const FEW_TEETH = 8;
+/** So many cells are gone through at one stretch. */
+const CELLS_AT_ONCE = 50_000;
 
 /** Calls back with the stream's starts. Those before the span have negative cells, and may still be running in it. */
-export function eachStarts(stream: Stream, span: Span, visit: (starts: Starts) => void): void {
+export function eachStarts(stream: Stream, span: Span, visit: (starts: Starts, stream: Stream) => void): void {
   const { job, shift, since, size } = stream;
   const place = (series: Series, first: number, step: number, count: number, weight: number): void => {
     // Runs that may not overlap take at most the time between two fires.
     const seconds = (job.overlap === "allow" ? job.duration : Math.min(job.duration, series.gap)) / SECOND;
     const cell = Math.floor((first + shift - span.from) / SECOND);
-    visit({ cell, stride: step / SECOND, count, size: size * weight, seconds, gap: series.gap });
+    visit({ cell, stride: step / SECOND, count, size: size * weight, seconds, gap: series.gap }, stream);
   };
   for (const series of stream.timetable.series) {
     const { step } = series;
@@ -45,7 +46,7 @@ export function eachStarts(stream: Stream, span: Span, visit: (starts: Starts) =
     const count = high - low;
     const first = series.first + low * step;
     if (count <= 0) continue;
-    if (step % SECOND === 0) {
+    if (Number.isInteger(step / SECOND)) {
       place(series, first, step || SECOND, count, 1);
     } else if (count <= PLACED_SINGLY) {
       for (let i = 0; i < count; i++) place(series, first + i * step, SECOND, 1, 1);
@@ -54,6 +55,14 @@ export function eachStarts(stream: Stream, span: Span, visit: (starts: Starts) =
       const cells = cellOf(first + (count - 1) * step) - cellOf(first) + 1;
       place(series, first, SECOND, cells, count / cells);
     }
+  }
+}
+
+/** Calls back with consecutive ranges that cover the cells. */
+async function sweep(cells: number, pacer: Pacer, visit: (from: number, to: number) => void): Promise<void> {
+  for (let from = 0; from < cells; from += CELLS_AT_ONCE) {
+    visit(from, Math.min(cells, from + CELLS_AT_ONCE));
+    if (pacer.isDue) await pacer.rest();
   }
 }
 
@@ -82,7 +91,7 @@ class Combs {
       if (ends) return void ends.push(start, end, height);
       const spent = (this.spent.get(stride) ?? 0) + count;
       this.spent.set(stride, spent);
-      if (spent > sums.length) this.deferred.set(stride, []);
+      if (spent > sums.length || count > CELLS_AT_ONCE) return void this.deferred.set(stride, [start, end, height]);
     }
     for (let i = start; i < end; i += stride) sums[i]! += height;
   }
@@ -95,8 +104,9 @@ class Combs {
         steps[ends[i]!]! += ends[i + 2]!;
         steps[ends[i + 1]!]! -= ends[i + 2]!;
       }
-      for (let i = 0; i < sums.length; i++) sums[i]! += steps[i]! += i < stride ? 0 : steps[i - stride]!;
-      if (pacer.isDue) await pacer.rest();
+      await sweep(sums.length, pacer, (from, to) => {
+        for (let i = from; i < to; i++) sums[i]! += steps[i]! += i < stride ? 0 : steps[i - stride]!;
+      });
     }
     return sums;
   }
@@ -116,12 +126,14 @@ export async function timelineOf(streams: Stream[], span: Span, pacer: Pacer): P
     changes.add(cell + whole, stride, count, -size * (1 - (seconds - whole)));
     changes.add(cell + whole + 1, stride, count, -size * (seconds - whole));
   };
-  for (const stream of streams) {
-    eachStarts(stream, span, add);
-    if (pacer.isDue) await pacer.rest();
-  }
+  await pacer.each(streams, (stream) => eachStarts(stream, span, add));
   const [load, rises] = [await levels.finish(pacer), await changes.finish(pacer)];
-  for (let i = 0, level = changes.before; i < cells; i++) load[i] = Math.max(0, load[i]! + (level += rises[i]!));
+  await sweep(cells, pacer, (from, to) => {
+    for (let i = from; i < to; i++) {
+      const level = (rises[i]! += i === 0 ? changes.before : rises[i - 1]!);
+      load[i] = Math.max(0, load[i]! + level);
+    }
+  });
   return { fires: await starts.finish(pacer), load };
 }
 
