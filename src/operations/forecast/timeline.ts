@@ -74,6 +74,8 @@ class Combs {
   /** By stride: the teeth added one by one so far, then, once that is no bargain, the ends of each comb. */
   private readonly spent = new Map<number, number>();
   private readonly deferred = new Map<number, number[]>();
+  /** Combs with too many teeth for one stretch. */
+  private readonly long: { start: number; end: number; stride: number; height: number }[] = [];
 
   constructor(cells: number) {
     this.sums = new Float64Array(cells);
@@ -91,13 +93,19 @@ class Combs {
       if (ends) return void ends.push(start, end, height);
       const spent = (this.spent.get(stride) ?? 0) + count;
       this.spent.set(stride, spent);
-      if (spent > sums.length || count > CELLS_AT_ONCE) return void this.deferred.set(stride, [start, end, height]);
+      if (spent > sums.length) this.deferred.set(stride, []);
+      if (count > CELLS_AT_ONCE) return void this.long.push({ start, end, stride, height });
     }
     for (let i = start; i < end; i += stride) sums[i]! += height;
   }
 
   async finish(pacer: Pacer): Promise<Float64Array> {
     const { sums } = this;
+    for (const { start, end, stride, height } of this.long) {
+      await sweep(Math.ceil((end - start) / stride), pacer, (from, to) => {
+        for (let tooth = from; tooth < to; tooth++) sums[start + tooth * stride]! += height;
+      });
+    }
     for (const [stride, ends] of this.deferred) {
       const steps = new Float64Array(sums.length + 1);
       for (let i = 0; i < ends.length; i += 3) {
