@@ -7,8 +7,9 @@ import { choose, type Options } from "../harness/options.js";
 import { type Figures, format, median, printFigures, progress, type Target } from "../harness/report.js";
 import { newStore } from "../harness/stores.js";
 import { now, sleep, sleepUntil, timed, until } from "../harness/time.js";
+import { memoryOf } from "../harness/usage.js";
 import { variedJob } from "../harness/varied.js";
-import { type Read, readsOf } from "./reads.js";
+import { bulkCallsOf, type Read, readsOf } from "./reads.js";
 
 const GROUPS = 50;
 const LONGEST_LOAD = 7200;
@@ -19,13 +20,13 @@ const SLOWEST = "slowest, ms";
 const LATEST = "latest fire, ms";
 
 /** Times a read, along with the lateness of every fire that fell due in the meantime. */
-async function measure({ call }: Read, tally: Tally): Promise<Figures> {
+async function measure({ call, once }: Read, tally: Tally): Promise<Figures> {
   tally.update();
   const from = tally.fired;
   const start = now();
   const took: number[] = [];
   do took.push(await timed(call));
-  while (took.length < REPEATS && now() - start < TIME_PER_READ);
+  while (!once && took.length < REPEATS && now() - start < TIME_PER_READ);
   const due = ((now() - tally.load.start) * tally.load.count) / 1000;
   await until("the fires that fell due", () => (tally.update(), tally.fired > due), { patience: 60_000 });
   return { "median, ms": median(took), [SLOWEST]: Math.max(...took), [LATEST]: tally.percentiles(from).max };
@@ -50,7 +51,7 @@ export function pages(options: Options): Promise<Target[]> {
 
     const node = await cluster.startScheduler(store.url);
     await cluster.startExecutor(node, { tasks: "inside/varied-tasks.js", tuned: false });
-    const reads = choose(await readsOf(node.client), options.only);
+    const reads = choose([...(await readsOf(node.client)), ...bulkCallsOf(node.client, count)], options.only);
     const load = { first: 0, count: rate, start: Math.ceil(now() + 3000), seconds: LONGEST_LOAD };
     const tally = new Tally(load, log);
     await putLoad(node.client, load);
@@ -60,13 +61,14 @@ export function pages(options: Options): Promise<Target[]> {
     const rows = new Map<string, Figures>();
     await cluster.toggleProfile();
     for (const read of reads) {
-      rows.set(read.name, await measure(read, tally));
+      const figures = await measure(read, tally);
+      rows.set(read.name, { ...figures, "node's peak so far, MB": memoryOf([node.process.pid], "VmHWM") });
       progress(read.name, rows.get(read.name)!);
     }
     await cluster.toggleProfile();
     const latest = Math.max(...[...rows.values()].map((figures) => figures[LATEST]!));
     rows.set("with nothing being read", { [LATEST]: baseline[LATEST]! });
     printFigures(`Reads of ${format(count)} jobs and ${format(each * count)} runs, beside ${rate} fires/s`, rows);
-    return [{ name: "The latest fire during any read, ms", value: latest, must: LATE, atMost: true }];
+    return [{ name: "The latest fire during any call, ms", value: latest, must: LATE, atMost: true }];
   });
 }

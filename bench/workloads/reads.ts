@@ -1,5 +1,6 @@
 /** What the dashboard asks for, as it usually does and as it least should. */
 import type { Api } from "carillon";
+import { variedJob } from "../harness/varied.js";
 
 const DAY = 86_400_000;
 const ago = (time: number): string => new Date(Date.now() - time).toISOString();
@@ -7,6 +8,8 @@ const ago = (time: number): string => new Date(Date.now() - time).toISOString();
 export interface Read {
   name: string;
   call: () => Promise<unknown>;
+  /** A second call would have less to do. */
+  once?: boolean;
 }
 
 export async function readsOf(api: Api): Promise<Read[]> {
@@ -78,4 +81,20 @@ export async function readsOf(api: Api): Promise<Read[]> {
     "forecast.get, a day of one group": () => api.forecast.get({ period: "1d", group }),
   };
   return Object.entries(reads).map(([name, call]) => ({ name, call }));
+}
+
+/** The largest calls that others make meanwhile. They go last, as they change what there is to read. */
+export function bulkCallsOf(api: Api, count: number): Read[] {
+  const group = "bulk";
+  const jobs = Array.from({ length: count }, (_, i) => variedJob(i, group));
+  const runs = jobs.map(({ data }) => ({ group, in: "1d", data }));
+  const calls: Record<string, Read["call"]> = {
+    "jobs.put": () => api.jobs.put(jobs),
+    "jobs.apply, unchanged": () => api.jobs.apply({ source: group, jobs }),
+    "jobs.export": () => api.jobs.export({ group }),
+    "runs.schedule": () => api.runs.schedule("idle", runs),
+    "groups.pause": () => api.groups.pause(group),
+    "groups.delete": () => api.groups.delete(group),
+  };
+  return Object.entries(calls).map(([name, call]) => ({ name: `in bulk, ${name}`, call, once: true }));
 }

@@ -1,16 +1,8 @@
 import { join } from "node:path";
-import { type Browser, type BrowserContextOptions, chromium, type Page } from "playwright-core";
+import type { Browser, BrowserContextOptions, Page } from "playwright-core";
 import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
 import type { Scheduler } from "../../src/index.js";
-import { programPath } from "../support/programs.js";
-
-const QUIET = [
-  "--disable-background-networking",
-  "--disable-component-update",
-  "--disable-sync",
-  "--no-first-run",
-  "--disable-quic",
-];
+import { launchChromium } from "../support/chromium.js";
 
 /**
  * One browser for a suite. Every page opened through it fails its test if it asks for anything but the scheduler,
@@ -19,7 +11,7 @@ const QUIET = [
 export function useBrowser() {
   let browser: Browser;
   beforeAll(
-    async () => void (browser = await chromium.launch({ executablePath: programPath("chromium"), args: QUIET })),
+    async () => void (browser = await launchChromium()),
   );
   afterAll(() => browser?.close());
 

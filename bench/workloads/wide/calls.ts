@@ -43,15 +43,25 @@ function scheduleLater({ api, size, group }: Scene, keyed = false): Promise<unkn
   return api.runs.schedule("idle", runs);
 }
 
+/** A call for each item: from one caller, and from a hundred at once. */
+function singly(name: string, call: (scene: Scene, index: number) => Promise<unknown>): Case[] {
+  const from = (callers: number) => (scene: Scene) => {
+    let next = 0;
+    return Promise.all(
+      times(callers, async () => {
+        while (next < scene.size) await call(scene, next++);
+      }),
+    );
+  };
+  return [
+    { name: `${name} singly, one caller`, share: 0.01, call: from(1) },
+    { name: `${name} singly, 100 callers`, share: 0.05, call: from(100) },
+  ];
+}
+
 export const CALL_CASES: Case[] = [
   { name: "put jobs", share: 1, call: (scene) => scene.api.jobs.put(jobsOf(scene)) },
-  {
-    name: "put jobs one at a time",
-    share: 0.01,
-    async call(scene) {
-      for (const job of jobsOf(scene)) await scene.api.jobs.put(job);
-    },
-  },
+  ...singly("put jobs", ({ api, group }, i) => api.jobs.put(variedJob(i, group))),
   { name: "apply a jobs file", share: 1, call: applyJobs, command: applyCommand },
   { name: "apply it again, unchanged", share: 0.2, prepare: applyJobs, call: applyJobs, command: applyCommand },
   {
@@ -121,13 +131,7 @@ export const CALL_CASES: Case[] = [
   },
   { name: "schedule one-offs", share: 0.2, call: (scene) => scheduleLater(scene) },
   { name: "schedule one-offs with keys", share: 0.2, call: (scene) => scheduleLater(scene, true) },
-  {
-    name: "schedule one-offs one at a time",
-    share: 0.01,
-    async call({ api, size, group }) {
-      for (let i = 0; i < size; i++) await api.runs.schedule("idle", { group, in: "1h", data: { i } });
-    },
-  },
+  ...singly("schedule one-offs", ({ api, group }, i) => api.runs.schedule("idle", { group, in: "1h", data: { i } })),
   {
     name: "list all pending runs",
     share: 0.2,

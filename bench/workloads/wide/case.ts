@@ -1,10 +1,11 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Api } from "carillon";
+import type { Page } from "playwright-core";
 import { tempDir } from "../../../tests/support/process.js";
 import type { FireLog } from "../../harness/fires.js";
 
-export const WAYS = ["library", "http", "command", "firing"] as const;
+export const WAYS = ["library", "http", "command", "browser", "firing"] as const;
 export type Way = (typeof WAYS)[number];
 
 /** One size of one case. The smaller sizes have been through the same store, each in a group of its own. */
@@ -30,6 +31,8 @@ export interface Case {
   call?: (scene: Scene) => Promise<unknown>;
   /** The arguments of a command, which is timed from its start to its exit. */
   command?: (scene: Scene) => string[];
+  /** Given the dashboard, signed in. Gives the milliseconds that it took. */
+  browser?: (scene: Scene, page: Page) => Promise<number>;
   /** For what the scheduler does by itself. Gives the milliseconds that it took. */
   firing?: (scene: Scene) => Promise<number>;
 }

@@ -1,4 +1,5 @@
 import { type Api, startScheduler } from "carillon";
+import type { Page } from "playwright-core";
 import { runCli } from "../../../tests/support/process.js";
 import { Cluster, SECRET, TOKEN } from "../../harness/cluster.js";
 import { scoped, type Setting } from "../../harness/contender.js";
@@ -7,6 +8,7 @@ import { choose, type Options } from "../../harness/options.js";
 import { format, median, printTable, type Target } from "../../harness/report.js";
 import { newStore } from "../../harness/stores.js";
 import { timed } from "../../harness/time.js";
+import { BROWSER_CASES, openDashboard } from "./browser.js";
 import { CALL_CASES } from "./calls.js";
 import { type Case, type Scene, type Way, WAYS } from "./case.js";
 import { FIRING_CASES } from "./firing.js";
@@ -16,8 +18,8 @@ const GROWTH = { linear: 15, flat: 3 };
 /** Milliseconds. A step up to less than this says more about the machine than about the code. */
 const NOISE = 100;
 
-function waysOf({ ways, call, command, firing }: Case): Way[] {
-  return ways ?? WAYS.filter((way) => ({ library: call, http: call, command, firing })[way]);
+function waysOf({ ways, call, command, browser, firing }: Case): Way[] {
+  return ways ?? WAYS.filter((way) => ({ library: call, http: call, command, browser, firing })[way]);
 }
 
 async function startLibrary(store: string, { defer }: Setting): Promise<{ url: string; client: Api }> {
@@ -26,7 +28,8 @@ async function startLibrary(store: string, { defer }: Setting): Promise<{ url: s
   return { url: scheduler.url!, client: scheduler };
 }
 
-async function timeOnce(each: Case, way: Way, scene: Scene, url: string): Promise<number> {
+async function timeOnce(each: Case, way: Way, scene: Scene, url: string, page?: Page): Promise<number> {
+  if (way === "browser") return each.browser!(scene, page!);
   if (way === "firing") return each.firing!(scene);
   if (way !== "command") return timed(() => each.call!(scene));
   const args = each.command!(scene);
@@ -36,23 +39,26 @@ async function timeOnce(each: Case, way: Way, scene: Scene, url: string): Promis
   });
 }
 
-function timeSizes(each: Case, way: Way, sizes: number[], options: Options): Promise<number[]> {
+/** Gives the times of each case at each size. The cases share a store, which is set up as the first says. */
+function timeSizes(cases: Case[], way: Way, sizes: number[], options: Options): Promise<number[][]> {
+  const { executors = way === "firing" ? 1 : 0, prepare } = cases[0]!;
   return scoped(async (defer) => {
     const store = await newStore(options.store?.[0] ?? "postgres");
     defer(() => store.drop());
     const setting = { options, log: new FireLog(), defer };
     const cluster = new Cluster(setting);
     const node = await (way === "library" ? startLibrary(store.url, setting) : cluster.startScheduler(store.url));
-    for (let i = 0; i < (each.executors ?? (way === "firing" ? 1 : 0)); i++) {
+    for (let i = 0; i < executors; i++) {
       await cluster.startExecutor(node, { tasks: "inside/varied-tasks.js", tuned: false });
     }
-    const results: number[] = [];
+    const page = way === "browser" ? await openDashboard(node.url, setting) : undefined;
+    const results = cases.map((): number[] => []);
     for (const [i, size] of sizes.entries()) {
       const scene = { api: node.client, size, group: `group-${i}`, log: setting.log };
-      await each.prepare?.(scene);
+      await prepare?.(scene);
       const isLargest = i === sizes.length - 1;
       if (isLargest) await cluster.toggleProfile();
-      results.push(await timeOnce(each, way, scene, node.url));
+      for (const [c, each] of cases.entries()) results[c]!.push(await timeOnce(each, way, scene, node.url, page));
       if (isLargest) await cluster.toggleProfile();
     }
     return results;
@@ -65,25 +71,30 @@ export async function wide(options: Options): Promise<Target[]> {
   const names = only.filter((word) => !ways.some((way) => way === word));
   const rows: (string | number | undefined)[][] = [];
   let flagged = 0;
-  for (const each of choose([...CALL_CASES, ...FIRING_CASES], names)) {
-    const smallest = Math.ceil((count * each.share) / 100);
-    const sizes = each.share === 0 ? [1, 1, 1] : [smallest, 10 * smallest, 100 * smallest];
-    for (const way of waysOf(each).filter((way) => ways.length === 0 || ways.includes(way))) {
+  const chosen = choose([...CALL_CASES, ...FIRING_CASES, ...BROWSER_CASES], names);
+  const batches = [...chosen.filter((each) => !each.browser).map((each) => [each]), chosen.filter((each) => each.browser)];
+  for (const cases of batches.filter((some) => some.length > 0)) {
+    const first = cases[0]!;
+    const smallest = Math.ceil((count * first.share) / 100);
+    const sizes = first.share === 0 ? [1, 1, 1] : [smallest, 10 * smallest, 100 * smallest];
+    for (const way of waysOf(first).filter((way) => ways.length === 0 || ways.includes(way))) {
       try {
-        const rounds: number[][] = [];
-        for (let run = 0; run < runs; run++) rounds.push(await timeSizes(each, way, sizes, options));
-        const took = sizes.map((_, i) => median(rounds.map((round) => round[i]!)));
-        const limit = each.flat ? GROWTH.flat : GROWTH.linear;
-        const grows = [1, 2].some((i) => took[i]! > NOISE && took[i]! > limit * took[i - 1]!);
-        flagged += Number(grows);
-        const perSecond = each.flat ? undefined : (1000 * sizes[2]!) / took[2]!;
-        rows.push([each.name, way, sizes[2], ...took, took[2]! / took[1]!, perSecond, grows ? "GROWS TOO FAST" : ""]);
-        console.error(`${each.name}, ${way}: ${took.map(format).join("; ")} ms`);
+        const rounds: number[][][] = [];
+        for (let run = 0; run < runs; run++) rounds.push(await timeSizes(cases, way, sizes, options));
+        for (const [c, { name, flat }] of cases.entries()) {
+          const took = sizes.map((_, i) => median(rounds.map((round) => round[c]![i]!)));
+          const limit = flat ? GROWTH.flat : GROWTH.linear;
+          const grows = [1, 2].some((i) => took[i]! > NOISE && took[i]! > limit * took[i - 1]!);
+          flagged += Number(grows);
+          const perSecond = flat ? undefined : (1000 * sizes[2]!) / took[2]!;
+          rows.push([name, way, sizes[2], ...took, took[2]! / took[1]!, perSecond, grows ? "GROWS TOO FAST" : ""]);
+          console.error(`${name}, ${way}: ${took.map(format).join("; ")} ms`);
+        }
       } catch (error) {
         // One broken case should not cost the figures of all the others.
         process.exitCode = 1;
-        rows.push([each.name, way, sizes[2], ...Array<undefined>(5), "FAILED"]);
-        console.error(`${each.name}, ${way}, failed: ${String(error)}`);
+        for (const { name } of cases) rows.push([name, way, sizes[2], ...Array<undefined>(5), "FAILED"]);
+        console.error(`${first.name}, ${way}, failed: ${String(error)}`);
       }
     }
   }
