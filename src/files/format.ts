@@ -14,11 +14,14 @@ const JOB_KEYS = Object.keys(jobSchema.shape);
 const TRIGGER_KEYS = Object.keys(triggerFields);
 const DEFAULTS: Record<string, unknown> = { ...jobSchema.parse({ name: "any" }), name: undefined };
 const ONE_LINE = 60;
+const JOBS_AT_ONCE = 100;
 
 /** In the order of `keys`, so that equal definitions give equal text wherever they came from. */
 function pick(value: object, keys: string[]): Record<string, unknown> {
   const fields = value as Record<string, unknown>;
-  return Object.fromEntries(keys.filter((key) => fields[key] !== undefined).map((key) => [key, fields[key]]));
+  const picked: typeof fields = {};
+  for (const key of keys) if (fields[key] !== undefined) picked[key] = fields[key];
+  return picked;
 }
 
 function tidy(job: JobInput, { omitDefaults }: FormatOptions): object {
@@ -57,9 +60,14 @@ function restyle(documents: Document[]): void {
 }
 
 function toYaml(value: unknown): string {
-  const style = { lineWidth: -1, flowBracketPadding: true, quoteStyle: "double" } as const;
   // By way of JSON, so that dates and missing values come out as they would be stored.
-  return dump(JSON.parse(JSON.stringify(value)), { ...style, noRefs: true, transform: restyle });
+  return dump(JSON.parse(JSON.stringify(value)), {
+    lineWidth: -1,
+    flowBracketPadding: true,
+    quoteStyle: "double",
+    noRefs: true,
+    transform: restyle,
+  });
 }
 
 /** Text that `readJobsFile` reads back as the same calendars and jobs. */
@@ -68,7 +76,10 @@ export function formatJobsFile(file: JobsFile, format: "yaml" | "json", options:
   const jobs = (file.jobs ?? []).map((job) => tidy(job, options));
   const head = { source, calendars: Object.keys(calendars).length > 0 ? calendars : undefined };
   if (format === "json") return `${JSON.stringify({ ...head, jobs }, null, 2)}\n`;
-  // Job by job, so that the syntax tree of a large file is never held whole.
-  const rest = jobs.slice(1).map((job) => toYaml({ jobs: [job] }).slice("jobs:\n".length));
-  return toYaml({ ...head, jobs: jobs.slice(0, 1) }) + rest.join("");
+  // A few jobs at a time, so that the syntax tree of a large file is never held whole.
+  let text = toYaml({ ...head, jobs: jobs.slice(0, JOBS_AT_ONCE) });
+  for (let from = JOBS_AT_ONCE; from < jobs.length; from += JOBS_AT_ONCE) {
+    text += toYaml({ jobs: jobs.slice(from, from + JOBS_AT_ONCE) }).slice("jobs:\n".length);
+  }
+  return text;
 }

@@ -48,9 +48,12 @@ function flatten(issue: z.core.$ZodIssue, base: Issue["path"]): Issue[] {
   return (meant ?? issue.errors[0] ?? []).flatMap((inner) => flatten(inner, path));
 }
 
+// Zod spreads this and adds `async`. In Node 20 a spread that gains a key is slow, and has a hidden class of its own.
+const PARSING = { error: explain, async: false };
+
 /** Parses `input`, or throws an `invalid` error that names each field at fault. */
 export function validate<Schema extends z.ZodType>(schema: Schema, input: unknown): z.output<Schema> {
-  const parsed = schema.safeParse(input, { error: explain });
+  const parsed = schema.safeParse(input, PARSING);
   if (parsed.success) return parsed.data;
   throw invalidInput(parsed.error.issues.flatMap((issue) => flatten(issue, [])));
 }

@@ -167,12 +167,14 @@ function convert(source: QuartzTrigger, context: TriggerContext): ConvertedTrigg
   if (counts && cutover !== undefined) start ??= cutover + (source.startDelay ?? 0);
   if (end < (start ?? 0) || (end < handover && !progress?.paused))
     throw new Unsupported(`it ends at ${formatInstant(end)}`);
-  const trigger: Trigger = {
-    ...whenOf(timing, counts || (start ?? 0) > Math.min(now, handover) ? start : undefined),
-    timeZone,
-    endAt: end > END_OF_TIME ? undefined : formatInstant(end),
-    misfire: misfireOf(source),
-  };
+  const trigger: Trigger = Object.assign(
+    whenOf(timing, counts || (start ?? 0) > Math.min(now, handover) ? start : undefined),
+    {
+      timeZone,
+      endAt: end > END_OF_TIME ? undefined : formatInstant(end),
+      misfire: misfireOf(source),
+    },
+  );
   checkSchedule(trigger, trigger.misfire);
 
   const plan: Plan = {
@@ -184,7 +186,7 @@ function convert(source: QuartzTrigger, context: TriggerContext): ConvertedTrigg
   };
   const notes = [...remarksOn(source, cutover), ...remarksOnCalendar(source.calendar, calendars, plan.zone)];
   const exclude = calendars?.flatMap(({ specs }) => specs);
-  const compile = (): Schedule => compileSchedule({ ...trigger, exclude }, { anchor: handover });
+  const compile = (): Schedule => compileSchedule({ exclude, ...trigger }, { anchor: handover });
   if (timing.kind === "daily" && timing.repeat !== FOR_EVER && progress) {
     const left = timing.repeat + 1 - progress.timesFired;
     plan.last = nthFire(compile(), progress.next, left);

@@ -138,7 +138,7 @@ class Converter implements TriggerContext {
         `Quartz still owes its fires from ${formatInstant(next)}; give that time as --cutover to take them over`,
       );
     }
-    return { ...converted, trigger, source, notes, difference: this.compare(source, converted) };
+    return { source, difference: this.compare(source, converted), ...converted, trigger, notes };
   }
 
   job(source: QuartzJob, sources: QuartzTrigger[]): MovedJob {
@@ -160,9 +160,10 @@ class Converter implements TriggerContext {
       return owesFrom || state.paused ? [[trigger.name!, state] as const] : [];
     });
     const initial: JobInput["initial"] = states.length > 0 ? { triggers: Object.fromEntries(states) } : undefined;
-    const job = { ...converted.job, triggers: triggers.map(({ trigger }) => trigger), initial };
-    mustFit(jobSchema, job);
-    return { ...converted, job, source, triggers, notes: [...source.notes, ...converted.notes] };
+    const job = Object.assign(converted.job, { triggers: triggers.map(({ trigger }) => trigger), initial });
+    // All the rest has been checked above.
+    if (initial) mustFit(jobSchema, job);
+    return { source, triggers, ...converted, job, notes: [...source.notes, ...converted.notes] };
   }
 }
 

@@ -42,8 +42,8 @@ function readJob(row: Row, where: string): QuartzJob {
     );
   }
   return {
-    ...jobKey(row),
     where,
+    ...jobKey(row),
     description: textOf(row.description),
     className: row.job_class_name as string,
     concurrent: !flagOf(row.is_nonconcurrent),
@@ -97,8 +97,8 @@ function readTrigger(row: Row, detail: Row | undefined, where: string): QuartzTr
   if (row.trigger_group === "RECOVERING_JOBS") throw new Unsupported("it is Quartz's own recovery of a lost run");
   const notes = state === "ERROR" ? ["Quartz has stopped it with an error, so it starts paused"] : [];
   return {
-    ...triggerKey(row),
     where,
+    ...triggerKey(row),
     job: jobKey(row),
     description: textOf(row.description),
     timing: readTiming(row.trigger_type, detail),

@@ -91,13 +91,12 @@ function common(element: Element): Pick<QuartzJob, "name" | "group" | "where" | 
 }
 
 function readJob(element: Element): QuartzJob {
-  return {
-    ...common(element),
+  return Object.assign(common(element), {
     className: required(element, "job-class").value,
     concurrent: undefined,
     recover: booleanOf(setting(element, "recover")) ?? false,
     notes: childrenNamed(element, "job-listener-ref").map(({ text }) => `its listener ${text} is not carried over`),
-  };
+  });
 }
 
 function readTiming(element: Element): Timing {
@@ -119,8 +118,7 @@ function readTiming(element: Element): Timing {
 }
 
 function readTrigger(element: Element, hostZone: HostZone): QuartzTrigger {
-  return {
-    ...common(element),
+  return Object.assign(common(element), {
     job: { name: required(element, "job-name").value, group: setting(element, "job-group")?.value ?? QUARTZ_GROUP },
     timing: readTiming(element),
     start: instantOf(setting(element, "start-time"), hostZone),
@@ -130,7 +128,7 @@ function readTrigger(element: Element, hostZone: HostZone): QuartzTrigger {
     misfire: setting(element, "misfire-instruction")?.value ?? 0,
     calendar: setting(element, "calendar-name")?.value,
     notes: [],
-  };
+  });
 }
 
 export function readJobXml(root: Element, hostZone: HostZone): Definitions {
