@@ -33,20 +33,21 @@ export function brief(text: string, length: number): string {
 
 /** Lines up rows, counting Chinese and emoji as the two columns that they take. A heading is just the first row. */
 export async function table(rows: Cell[][]): Promise<string> {
-  const { default: widthOf } = await import("string-width");
-  const measured = rows.map((row) =>
-    row.map((cell) => {
-      const text = printable(String(cell ?? "-"), " ");
-      return { text, width: widthOf(text) };
-    }),
-  );
+  const texts = rows.map((row) => row.map((cell) => printable(String(cell ?? "-"), " ")));
+  // Loading it takes a tenth of a short command's time.
+  const isPlain = texts.every((row) => row.every((text) => /^[ -~]*$/.test(text)));
+  const widthOf = isPlain ? (text: string): number => text.length : (await import("string-width")).default;
+  const measured = texts.map((row) => row.map((text) => widthOf(text)));
   const widths: number[] = [];
   for (const row of measured) {
-    row.forEach(({ width }, i) => (widths[i] = Math.max(widths[i] ?? 0, Math.min(width, WIDEST_COLUMN))));
+    row.forEach((width, i) => (widths[i] = Math.max(widths[i] ?? 0, Math.min(width, WIDEST_COLUMN))));
   }
-  const pad = ({ text, width }: { text: string; width: number }, i: number): string =>
-    text + " ".repeat(Math.max(widths[i]! - width, 0));
-  return measured.map((row) => row.map(pad).join("  ").trimEnd()).join("\n");
+  const line = (row: string[], r: number): string =>
+    row
+      .map((text, i) => text + " ".repeat(Math.max(widths[i]! - measured[r]![i]!, 0)))
+      .join("  ")
+      .trimEnd();
+  return texts.map(line).join("\n");
 }
 
 /** A table with a column for each key of `columns`, or the sentence `none` if there are no items. */
