@@ -11,6 +11,7 @@ import type { Logger } from "../runtime/logger.js";
 import { continueTrace } from "../runtime/trace.js";
 import { readBody } from "./body.js";
 import { mergeInput } from "./input.js";
+import { stringifyInPieces } from "./large-json.js";
 import { createOpenApi } from "./openapi.js";
 import { API_ROOT, errorBody, OPERATION_HEADER, routeOf, STATUS_OF } from "./wire.js";
 
@@ -68,7 +69,8 @@ export function createGuardedApp(services: Services, logger: Logger): Hono<Guard
       const inPath = Object.fromEntries(Object.entries(c.req.param()).map(([key, text]) => [key, [text as string]]));
       const input = mergeInput(operation.input, [inPath, c.req.queries()], body);
       const call = (): Promise<unknown> => invoke(services, { name, operation, input, actor });
-      return c.json((await continueTrace(c.req.header("traceparent"), call)) as object);
+      const output = await continueTrace(c.req.header("traceparent"), call);
+      return c.body(await stringifyInPieces(output), 200, { "content-type": "application/json" });
     });
   }
   return app;

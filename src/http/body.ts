@@ -1,8 +1,11 @@
 import type { IncomingMessage } from "node:http";
 import { CarillonError } from "../model/errors.js";
 import { LIMITS } from "../model/limits.js";
+import { parseInPieces, type Piece } from "./large-json.js";
 
 const [QUOTE, BACKSLASH, COMMA, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = Buffer.from('"\\,[]{}');
+
+const PIECE_BYTES = 128 * 1024;
 
 const tooLarge = (what: string): CarillonError => new CarillonError("too-large", `the request's body ${what}`);
 
@@ -12,10 +15,15 @@ export function requireSize(bytes: number, limit: number): void {
 
 /** Measures JSON as it arrives, because parsing `[[[[…` or `[{},{},…` takes far more memory than its text. */
 class Shape {
+  readonly pieces: Piece[] = [];
+  size = 0;
   private depth = 0;
   private values = 0;
   private inText = false;
   private escaped = false;
+  /** What opened the outermost value, and the one within it. */
+  private readonly openers: number[] = [];
+  private pieceStart: number | undefined;
 
   add(chunk: Buffer): void {
     for (let i = 0; i < chunk.length; i++) {
@@ -23,14 +31,26 @@ class Shape {
       if (this.escaped) this.escaped = false;
       else if (byte === QUOTE) this.inText = !this.inText;
       else if (this.inText) this.escaped = byte === BACKSLASH;
-      else if (byte === COMMA) this.values++;
-      else if (byte === CLOSE_LIST || byte === CLOSE_OBJECT) this.depth--;
+      else if (byte === COMMA) {
+        this.values++;
+        if (this.depth === 2) this.mayCut(this.size + i);
+      } else if (byte === CLOSE_LIST || byte === CLOSE_OBJECT) this.depth--;
       else if (byte === OPEN_LIST || byte === OPEN_OBJECT) {
         this.values++;
+        if (this.depth === 0 || this.depth === 1) [this.openers[this.depth], this.pieceStart] = [byte!, undefined];
         if (++this.depth > LIMITS.bodyDepth) throw tooLarge(`is nested more than ${LIMITS.bodyDepth} deep`);
       }
     }
     if (this.values > LIMITS.bodyValues) throw tooLarge(`holds more than ${LIMITS.bodyValues} values`);
+    this.size += chunk.length;
+  }
+
+  private mayCut(comma: number): void {
+    if (this.openers[0] !== OPEN_OBJECT || this.openers[1] !== OPEN_LIST) return;
+    this.pieceStart ??= comma;
+    if (comma - this.pieceStart < PIECE_BYTES) return;
+    this.pieces.push([this.pieceStart, comma]);
+    this.pieceStart = comma;
   }
 }
 
@@ -54,16 +74,18 @@ export async function readBody(request: IncomingMessage, limit: number): Promise
   requireSize(Number(request.headers["content-length"] ?? 0), limit);
   const chunks: Buffer[] = [];
   const shape = new Shape();
-  let size = 0;
   try {
     // The request must outlive a refusal, or the refusal could not be sent.
     for await (const chunk of request.iterator({ destroyOnReturn: false }) as AsyncIterable<Buffer>) {
-      requireSize((size += chunk.length), limit);
+      requireSize(shape.size + chunk.length, limit);
       shape.add(chunk);
       chunks.push(chunk);
     }
   } catch (error) {
     throw error instanceof CarillonError ? error : new CarillonError("invalid", "the request's body was cut short");
   }
-  return parse(Buffer.concat(chunks));
+  const bytes = Buffer.concat(chunks);
+  if (shape.pieces.length === 0) return parse(bytes);
+  // Only the whole text can tell where its fault is.
+  return parseInPieces(bytes, shape.pieces).catch(() => parse(bytes));
 }

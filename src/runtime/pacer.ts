@@ -28,7 +28,7 @@ export class Pacer {
   }
 }
 
-export async function mapPaced<T, U>(items: readonly T[], map: (item: T, index: number) => U): Promise<U[]> {
+export async function mapPaced<T, U>(items: Iterable<T>, map: (item: T, index: number) => U): Promise<U[]> {
   const mapped: U[] = [];
   await new Pacer().each(items, (item) => mapped.push(map(item, mapped.length)));
   return mapped;
