@@ -90,7 +90,7 @@ export function bulkCallsOf(api: Api, count: number): Read[] {
   const runs = jobs.map(({ data }) => ({ group, in: "1d", data }));
   const calls: Record<string, Read["call"]> = {
     "jobs.put": () => api.jobs.put(jobs),
-    "jobs.apply, unchanged": () => api.jobs.apply({ source: group, jobs }),
+    "jobs.apply": () => api.jobs.apply({ source: group, jobs }),
     "jobs.export": () => api.jobs.export({ group }),
     "runs.schedule": () => api.runs.schedule("idle", runs),
     "groups.pause": () => api.groups.pause(group),

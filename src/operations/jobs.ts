@@ -4,6 +4,7 @@ import { dataSchema, jobKeySchema, nameSchema } from "../model/fields.js";
 import { uniqueRunId } from "../model/ids.js";
 import { jobsFileSchema } from "../model/jobs-file.js";
 import { runSchema } from "../model/run.js";
+import { mapPaced } from "../runtime/pacer.js";
 import { currentTrace } from "../runtime/trace.js";
 import { calendarNames, readCalendars, requireDefinition, requireJob } from "../store/job-records.js";
 import { enqueue, pendingRun, subjectOf } from "../store/pending-runs.js";
@@ -99,9 +100,10 @@ export const jobs = {
         sql`definition IS NOT NULL`,
         source && sql`source = ${source}`,
       );
-      const found = (await db.all<JobRow>(sql`SELECT * FROM {jobs} WHERE ${filter} ORDER BY job_group, name`)).map(
-        requireDefinition,
+      const rows = await db.all<Pick<JobRow, "job_group" | "name" | "definition">>(
+        sql`SELECT job_group, name, definition FROM {jobs} WHERE ${filter} ORDER BY job_group, name`,
       );
+      const found = await mapPaced(rows, requireDefinition);
       const names =
         group || source
           ? calendarNames(found.flatMap((job) => job.triggers))

@@ -6,17 +6,19 @@ import { type JobInput, jobSchema, type ParsedJob } from "../model/job.js";
 import { type JobsFile, jobsFileSchema } from "../model/jobs-file.js";
 import { LIMITS } from "../model/limits.js";
 import { isoTime, timeSchema } from "../model/run.js";
+import { mapPaced } from "../runtime/pacer.js";
 import { sendChanges } from "../store/changes.js";
-import { keyOf, type StoredJob } from "../store/job-records.js";
+import { keyText, type StoredJob } from "../store/job-records.js";
 import { slicesBySize } from "../store/session.js";
 import type { TriggerRow } from "../store/tables.js";
 import { requireAllGroups, requireGroups } from "./access.js";
 import { inBulk } from "./bulk-input.js";
 import { hasDependencies } from "./definitions/dependencies.js";
 import { type DefinitionsRequest, type JobPlan, OUTCOMES } from "./definitions/plan.js";
-import { previewDefinitions, writeDefinitions } from "./definitions/write.js";
+import { AUDITED_SINGLY, previewDefinitions, writeDefinitions } from "./definitions/write.js";
+import { gathered } from "./gather.js";
 import type { Job } from "./job-view.js";
-import { operation } from "./operation.js";
+import { type Context, operation } from "./operation.js";
 
 /** Splits a put that one change row cannot hold. Jobs that depend on others go last and together, so all they name exist. */
 function inParts(jobs: ParsedJob[]): ParsedJob[][] {
@@ -44,8 +46,18 @@ export interface PutOptions {
 }
 
 function outcomeOf({ row, outcome, reason }: JobPlan): PutOutcome {
-  return { ...keyOf(row), outcome, ...(reason && { reason }) };
+  return { group: row.job_group, name: row.name, outcome, ...(reason && { reason }) };
 }
+
+/** The calls of a batch differ only in their jobs. It is small enough for each to get an audit entry of its own. */
+const putOne = gathered(AUDITED_SINGLY, async (calls: { context: Context; request: DefinitionsRequest }[]) => {
+  const { context, request } = calls[0]!;
+  const given = calls.map((call) => call.request.jobs![0]!);
+  // In one order everywhere, so that two batches wait for each other and do not deadlock.
+  const jobs = given.toSorted((a, b) => (keyText(a) < keyText(b) ? -1 : 1));
+  const plan = await writeDefinitions(context, { ...request, jobs });
+  return given.map((job) => outcomeOf(plan.jobs[jobs.indexOf(job)]!));
+});
 
 function withoutStatus(job: JobInput | Job): JobInput {
   if (typeof job !== "object" || job === null || !("status" in job)) return job;
@@ -68,7 +80,11 @@ export const putJobs = operation({
   result: (outcomes, jobs, _options?) => (Array.isArray(jobs) ? outcomes : outcomes[0]!),
   async handler({ jobs, ifAbsent, force }, context) {
     const request: DefinitionsRequest = { jobs, ifAbsent, onConflict: force ? "force" : "refuse" };
-    if (!context.transaction) return (await writeDefinitions(context, request)).jobs.map(outcomeOf);
+    if (!context.transaction) {
+      if (jobs.length !== 1 || hasDependencies(jobs[0]))
+        return (await writeDefinitions(context, request)).jobs.map(outcomeOf);
+      return [await putOne(context.db, `${ifAbsent} ${force} ${context.actor.name}`, { context, request })];
+    }
     const preview = await previewDefinitions(context, request);
     // Always to one shard, so that such puts are carried out in order.
     await sendChanges(
@@ -99,11 +115,11 @@ function nextOf(rows: TriggerRow[]): string | null {
 function changeOf(plan: JobPlan): z.output<typeof changeSchema> {
   const { before, after, oldTriggers, triggers } = plan;
   const keys = plan.outcome === "updated" ? (Object.keys({ ...before, ...after }) as (keyof StoredJob)[]) : undefined;
-  return {
-    ...outcomeOf(plan),
-    ...(keys && { fields: keys.filter((key) => !isDeepStrictEqual(before?.[key], after?.[key])) }),
-    ...(triggers && { nextBefore: nextOf(oldTriggers!), nextAfter: nextOf(triggers.rows) }),
-  };
+  return Object.assign(
+    outcomeOf(plan),
+    keys && { fields: keys.filter((key) => !isDeepStrictEqual(before?.[key], after?.[key])) },
+    triggers && { nextBefore: nextOf(oldTriggers!), nextAfter: nextOf(triggers.rows) },
+  );
 }
 
 const applyOptions = {
@@ -139,6 +155,10 @@ export const applyJobs = operation({
     const onConflict = force ? "force" : keepOthers ? "keep" : "refuse";
     const request: DefinitionsRequest = { jobs, calendars, source, prune, onConflict };
     const plan = await (dryRun ? previewDefinitions : writeDefinitions)(context, request);
-    return { jobs: plan.jobs.map(changeOf), replanned: plan.replanned.map(changeOf), calendars: plan.calendarOutcomes };
+    return {
+      jobs: await mapPaced(plan.jobs, changeOf),
+      replanned: await mapPaced(plan.replanned, changeOf),
+      calendars: plan.calendarOutcomes,
+    };
   },
 });

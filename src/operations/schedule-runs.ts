@@ -23,7 +23,9 @@ import { enqueue, hashKey, pendingRun } from "../store/pending-runs.js";
 import type { OpenRunRow } from "../store/tables.js";
 import { byGroup } from "./access.js";
 import { inBulk } from "./bulk-input.js";
-import { APPLICATION, type AuditEntry, operation } from "./operation.js";
+import { gathered } from "./gather.js";
+import { APPLICATION, type AuditEntry, type Context, operation } from "./operation.js";
+import { writeInSlices } from "./write-in-slices.js";
 
 const oneOffSchema = z
   .strictObject({
@@ -69,6 +71,52 @@ async function checkData(task: TaskRef, runs: OneOff[]): Promise<void> {
   }
 }
 
+/** A run, and the hash of its key: empty if it has none. */
+interface Wanted {
+  row: OpenRunRow;
+  hash: string;
+}
+
+interface Call {
+  context: Context;
+  runs: Wanted[];
+}
+
+/** Stores the runs of one actor's calls in one transaction, and gives each call's outcomes. */
+async function store(calls: Call[]): Promise<Scheduled[][]> {
+  // Keys are claimed in one order everywhere, so that two callers wait for each other and do not deadlock.
+  const rows = calls
+    .flatMap((call) => call.runs)
+    .sort((a, b) => (a.hash < b.hash ? -1 : Number(a.hash > b.hash)))
+    .map(({ row }) => row);
+  const describe = (holders: Map<OpenRunRow, string>): AuditEntry[] =>
+    calls
+      // An application's own one-off work is its traffic, not a change, and each run is its own record.
+      .filter((call) => call.context.actor !== APPLICATION)
+      .flatMap((call) =>
+        byGroup(
+          call.runs.filter(({ row }) => !holders.has(row)),
+          ({ row }) => row.job_group,
+        ),
+      )
+      .map(([group, some]) => ({ group, target: some[0]!.row.task, detail: { runs: some.length } }));
+
+  const { context } = calls[0]!;
+  const holders = await context.write(async (tx) => {
+    const taken = new Map<OpenRunRow, string>();
+    await writeInSlices(rows, async (some) => {
+      const ids = await enqueue(tx, some, context.now());
+      for (const [i, row] of some.entries()) if (ids[i] !== row.id) taken.set(row, ids[i]!);
+    });
+    return taken;
+  }, describe);
+  return calls.map(({ runs }) =>
+    runs.map(({ row }) => ({ id: holders.get(row) ?? row.id, duplicate: holders.has(row) })),
+  );
+}
+
+const storeOne = gathered(200, store);
+
 let turn = Math.floor(Math.random() * SHARDS);
 
 export const scheduleRuns = operation({
@@ -88,16 +136,16 @@ export const scheduleRuns = operation({
   async handler({ task, runs }, context) {
     const now = context.now();
     const trace = currentTrace();
-    const rows = await mapPaced(
+    const wanted = await mapPaced(
       runs,
-      ({ at, in: wait, data, key, keyTtl, group, priority, ...policy }, i): OpenRunRow => {
+      ({ at, in: wait, data, key, keyTtl, group, priority, ...policy }, i): Wanted => {
         const time =
           at === undefined ? now + parseDuration(wait ?? "0s") : atField(["runs", i, "at"], () => parseInstant(at));
         const held =
           key === undefined ? undefined : { text: key, hash: hashKey(group, key), ttl: parseDuration(keyTtl) };
         const shard = (held ? hashText(held.hash) : turn++) % SHARDS;
         const subject = { job_group: group, job_name: null, trigger_name: null, pool: policy.executor, task };
-        return pendingRun(uniqueRunId(shard, time), subject, time, {
+        const row = pendingRun(uniqueRunId(shard, time), subject, time, {
           origin: "one-off",
           data,
           policy,
@@ -105,10 +153,12 @@ export const scheduleRuns = operation({
           key: held,
           trace,
         });
+        return { row, hash: held?.hash ?? "" };
       },
     );
 
     if (context.transaction) {
+      const rows = wanted.map(({ row }) => row);
       await sendChanges(
         context.transaction,
         byShard(
@@ -120,18 +170,7 @@ export const scheduleRuns = operation({
       );
       return rows.map(({ id }) => ({ id, duplicate: false }));
     }
-    const describe = (ids: string[]): AuditEntry[] => {
-      const fresh = rows.filter((row, i) => row.id === ids[i]);
-      // An application's own one-off work is its traffic, not a change, and each run is its own record.
-      return context.actor === APPLICATION
-        ? []
-        : byGroup(fresh, (row) => row.job_group).map(([group, some]) => ({
-            group,
-            target: task,
-            detail: { runs: some.length },
-          }));
-    };
-    const ids = await context.write((tx) => enqueue(tx, rows, now), describe);
-    return ids.map((id, i) => ({ id, duplicate: id !== rows[i]!.id }));
+    const call = { context, runs: wanted };
+    return runs.length === 1 ? storeOne(context.db, context.actor.name, call) : (await store([call]))[0]!;
   },
 });

@@ -8,10 +8,12 @@ import { randomId } from "../model/ids.js";
 import { LIMITS } from "../model/limits.js";
 import { isoTime, timeSchema } from "../model/run.js";
 import { parseDuration } from "../schedule/duration.js";
+import type { Database } from "../store/database.js";
 import type { Session } from "../store/session.js";
 import type { RowOf } from "../store/table.js";
 import { tokens as tokenTable } from "../store/tables.js";
 import { mayTouch, requireAllGroups, requireGroups } from "./access.js";
+import { gathered } from "./gather.js";
 import { createContext } from "./invoke.js";
 import { type Actor, APPLICATION, type AuditEntry, operation, type Role, ROLES, type Services } from "./operation.js";
 
@@ -107,9 +109,27 @@ function whyRefused(token: Token | undefined): CarillonError | undefined {
     : new CarillonError("unauthorized", `this token ${fault ?? "is not known"}`);
 }
 
+async function readTokens(db: Database, hashes: string[]): Promise<(TokenRow | undefined)[]> {
+  const rows = await db.allAmong<TokenRow>(
+    "id",
+    [...new Set(hashes)],
+    (among) => sql`SELECT * FROM {tokens} WHERE hash ${among}`,
+  );
+  const found = new Map(rows.map((row) => [row.hash, row]));
+  return hashes.map((hash) => found.get(hash));
+}
+
+// Every request is judged by a read that began after it came, so a revocation holds at once.
+const readToken = gathered(200, (calls: { db: Database; hash: string }[]) =>
+  readTokens(
+    calls[0]!.db,
+    calls.map(({ hash }) => hash),
+  ),
+);
+
 export async function authenticate({ db, now }: Services, secret: string): Promise<Actor> {
   const hash = hashOf(secret);
-  const row = await db.one<TokenRow>(sql`SELECT * FROM {tokens} WHERE hash = ${hash}`).catch((error: unknown) => {
+  const row = await readToken(db, "", { db, hash }).catch((error: unknown) => {
     // The caller is nobody yet, and the cause may name the database's host and user.
     throw error instanceof CarillonError ? new CarillonError(error.code, "cannot reach the database") : error;
   });
@@ -125,10 +145,11 @@ export async function findLapsed(
   { db, now }: Services,
   actors: Actor[],
 ): Promise<Map<Actor, CarillonError | undefined>> {
-  const hashes = [...new Set(actors.map((actor) => actor.token!.hash))];
-  const rows = await db.allAmong<TokenRow>("id", hashes, (among) => sql`SELECT * FROM {tokens} WHERE hash ${among}`);
-  const found = new Map(rows.map((row) => [row.hash, view(row, now())]));
-  return new Map(actors.map((actor) => [actor, whyRefused(found.get(actor.token!.hash))]));
+  const rows = await readTokens(
+    db,
+    actors.map((actor) => actor.token!.hash),
+  );
+  return new Map(actors.map((actor, i) => [actor, whyRefused(rows[i] && view(rows[i], now()))]));
 }
 
 /** Adds an admin's token with this secret, unless it has ever been added. Any number of nodes may do so at once. */

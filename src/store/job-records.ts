@@ -79,7 +79,7 @@ export async function requireJob(session: Session, key: JobKey, lock = false): P
   throw new CarillonError("not-found", `there is no job "${key.name}" ${where}`);
 }
 
-export function requireDefinition(row: JobRow): StoredJob {
+export function requireDefinition(row: Pick<JobRow, "job_group" | "name" | "definition">): StoredJob {
   const definition = definitionOf(row);
   if (definition) return definition;
   throw new CarillonError(

@@ -10,9 +10,7 @@ import { launchChromium } from "../support/chromium.js";
  */
 export function useBrowser() {
   let browser: Browser;
-  beforeAll(
-    async () => void (browser = await launchChromium()),
-  );
+  beforeAll(async () => void (browser = await launchChromium()));
   afterAll(() => browser?.close());
 
   return async function open(

@@ -9,4 +9,5 @@ const QUIET = [
   "--disable-quic",
 ];
 
-export const launchChromium = (): Promise<Browser> => chromium.launch({ executablePath: programPath("chromium"), args: QUIET });
+export const launchChromium = (): Promise<Browser> =>
+  chromium.launch({ executablePath: programPath("chromium"), args: QUIET });

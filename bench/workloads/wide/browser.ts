@@ -31,7 +31,10 @@ declare const document: { body: { innerText: string }; querySelector(selector: s
 
 /** Looks at every frame, where a locator would wait ever longer between looks. */
 const shows = (page: Page, text: RegExp): Promise<unknown> =>
-  page.waitForFunction((wanted) => wanted.test(document.body.innerText) && !document.querySelector("[aria-busy]"), text);
+  page.waitForFunction(
+    (wanted) => wanted.test(document.body.innerText) && !document.querySelector("[aria-busy]"),
+    text,
+  );
 
 type Act = (page: Page, scene: Scene) => Promise<unknown>;
 
@@ -75,7 +78,8 @@ function step(name: string, acts: Act[], flat = true): Case {
     executors: 1,
     prepare,
     async browser(scene, page) {
-      for (const act of [go("/none", /No such page/), reload(/No such page/), ...acts.slice(0, -1)]) await act(page, scene);
+      for (const act of [go("/none", /No such page/), reload(/No such page/), ...acts.slice(0, -1)])
+        await act(page, scene);
       return timed(() => acts.at(-1)!(page, scene));
     },
   };

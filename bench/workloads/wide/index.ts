@@ -72,7 +72,10 @@ export async function wide(options: Options): Promise<Target[]> {
   const rows: (string | number | undefined)[][] = [];
   let flagged = 0;
   const chosen = choose([...CALL_CASES, ...FIRING_CASES, ...BROWSER_CASES], names);
-  const batches = [...chosen.filter((each) => !each.browser).map((each) => [each]), chosen.filter((each) => each.browser)];
+  const batches = [
+    ...chosen.filter((each) => !each.browser).map((each) => [each]),
+    chosen.filter((each) => each.browser),
+  ];
   for (const cases of batches.filter((some) => some.length > 0)) {
     const first = cases[0]!;
     const smallest = Math.ceil((count * first.share) / 100);

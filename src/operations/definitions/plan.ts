@@ -61,6 +61,7 @@ export interface JobPlan {
   old: JobRow | undefined;
   /** The same object as `old` if there is nothing to write. */
   row: JobRow;
+  /** Neither is kept for a job whose definition and triggers are left alone. */
   before: StoredJob | undefined;
   after: StoredJob | undefined;
   initial?: ParsedJob["initial"];
@@ -89,8 +90,7 @@ export interface Planning {
 
 const DECLARATIONS_KEPT = 50;
 
-function sameDefinition(text: string, old: JobRow, before: StoredJob | undefined): boolean {
-  if (text === old.definition) return true;
+function sameDefinition(text: string, before: StoredJob | undefined): boolean {
   const unordered = (job: StoredJob): object => ({ ...job, triggers: new Map(job.triggers.map((t) => [t.name, t])) });
   return before !== undefined && isDeepStrictEqual(unordered(before), unordered(JSON.parse(text) as StoredJob));
 }
@@ -124,7 +124,8 @@ function planJob(request: DefinitionsRequest, index: number, old: JobRow | undef
   }
 
   const exists = Boolean(old?.definition);
-  const before = old && definitionOf(old);
+  const identical = definition === old?.definition;
+  const before = old && !identical ? definitionOf(old) : undefined;
   const source = request.source ?? null;
   const hash = request.declarations?.[index];
   const seen = old?.declared ? (JSON.parse(old.declared) as string[]) : [];
@@ -135,12 +136,12 @@ function planJob(request: DefinitionsRequest, index: number, old: JobRow | undef
     reason,
     old,
     row,
-    before,
-    after: before,
+    before: undefined,
+    after: undefined,
     path,
   });
 
-  if (exists && sameDefinition(definition, old!, before)) {
+  if (exists && (identical || sameDefinition(definition, before))) {
     // A source adopts a job that it agrees with, if nobody else has a claim.
     const owner = source !== null && (old!.source === null || request.onConflict === "force") ? source : old!.source;
     return leave(
@@ -231,13 +232,13 @@ export async function planDefinitions(
   const { actor, now, lock } = planning;
   const asked = request.jobs ?? [];
   const keys = new Set<string>();
-  asked.forEach((job, i) => {
+  await mapPaced(asked, (job, i) => {
     if (keys.size === keys.add(keyText(job)).size) {
       throw invalidInput([{ path: ["jobs", i, "name"], message: `${jobLabel(job)} is given twice` }]);
     }
   });
 
-  const found = await findJobs(session, asked, lock);
+  const [found, pausedGroups] = await Promise.all([findJobs(session, asked, lock), readPausedGroups(session)]);
   const owned = request.prune
     ? await session.all<JobRow>(
         sql`SELECT * FROM {jobs} t WHERE source = ${request.source} ${lock ? session.dialect.forUpdate : empty}`,
@@ -250,7 +251,7 @@ export async function planDefinitions(
   }
   const jobs = [
     ...(await mapPaced(asked, (job, i) => planJob(request, i, found.get(keyText(job)), planning))),
-    ...doomed.map((row) => planDeletion(row, now)),
+    ...(await mapPaced(doomed, (row) => planDeletion(row, now))),
   ];
   const edits = jobs.filter((plan) => plan.row.version !== plan.old?.version);
 
@@ -269,8 +270,10 @@ export async function planDefinitions(
   }));
   const touched = new Set(edits.map((plan) => plan.row.id));
   const replanned: JobPlan[] = [];
+  const pacer = new Pacer();
   for (const { name } of calendarOutcomes.filter(({ outcome }) => outcome !== "unchanged")) {
     for (const row of await usersOfCalendar(session, name, lock)) {
+      if (pacer.isDue) await pacer.rest();
       const job = definitionOf(row);
       if (!job || touched.has(row.id)) continue;
       touched.add(row.id);
@@ -279,18 +282,18 @@ export async function planDefinitions(
   }
 
   const rewritten = [...edits, ...replanned];
+  // A job's row lists its calendars, so most jobs need no look at their triggers.
+  const excluding = rewritten.filter(({ old, row }) => old?.calendars ?? row.calendars);
   const oldCalendars = await readCalendars(
     session,
-    calendarNames(rewritten.flatMap(({ before, after }) => [...(before?.triggers ?? []), ...(after?.triggers ?? [])])),
+    calendarNames(excluding.flatMap(({ before, after }) => [...(before?.triggers ?? []), ...(after?.triggers ?? [])])),
   );
   const world = { now, oldCalendars, calendars: new Map([...oldCalendars, ...given]) };
-  const pausedGroups = rewritten.length > 0 ? await readPausedGroups(session) : new Set();
   const rows = await readTriggers(
     session,
     rewritten.flatMap(({ old }) => (old ? [old.id] : [])),
     lock,
   );
-  const pacer = new Pacer();
   for (const plan of rewritten) {
     if (pacer.isDue) await pacer.rest();
     const { row, before, after, initial, path } = plan;

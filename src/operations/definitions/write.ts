@@ -1,11 +1,13 @@
 /** The one way that jobs and calendars are put and deleted: planned, then written in a single transaction. */
 import { noteEdits } from "../../alerts/notes.js";
+import { mapPaced } from "../../runtime/pacer.js";
 import { noticeJobs } from "../../store/changes.js";
 import { keyOf } from "../../store/job-records.js";
 import type { Session } from "../../store/session.js";
 import { calendars, dependencies, jobs, jobStates, jobVersions, runs, triggers } from "../../store/tables.js";
 import { byGroup } from "../access.js";
 import type { AuditEntry, Context } from "../operation.js";
+import { writeInSlices } from "../write-in-slices.js";
 import { hasDependencies } from "./dependencies.js";
 import { lockDefinitions } from "./lock.js";
 import { earliestWake } from "./plan-triggers.js";
@@ -14,89 +16,64 @@ import { type DefinitionsPlan, type DefinitionsRequest, type JobPlan, planDefini
 const JOB_COLUMNS = Object.keys(jobs.columns).filter(
   (name) => !jobs.key.includes(name),
 ) as (keyof typeof jobs.columns)[];
-const AUDITED_SINGLY = 50;
+export const AUDITED_SINGLY = 50;
+
+const idsOf = (plans: JobPlan[]): number[] => plans.map(({ row }) => row.id);
+
+/** The statements run in the order in which they stand here. */
+function writeJobs(tx: Session, all: JobPlan[], now: number): Promise<unknown> {
+  const created = all.filter(({ old }) => !old).map(({ row }) => row);
+  const updated = all.filter(({ old, row }) => old && row !== old).map(({ row }) => row);
+  const rewritten = all.filter((job) => job.triggers);
+  const replaced = rewritten.filter(({ old, row }) => old?.definition && old.version !== row.version);
+  const versions = replaced.map(({ old, oldTriggers }) => ({
+    job_id: old!.id,
+    version: old!.version,
+    from_at: old!.updated_at,
+    until_at: now,
+    definition: old!.definition!,
+    triggers: JSON.stringify(
+      oldTriggers!.map(({ name, number, anchor, restart }) => ({ name, number, anchor, restart })),
+    ),
+  }));
+  const cleared = replaced.filter(({ after }) => !after).map(({ row }) => ({ job_id: row.id, state: null }));
+  const shrunk = rewritten.filter(({ oldTriggers, triggers: planned }) =>
+    oldTriggers!.some((old) => !planned!.rows.some((row) => row.number === old.number)),
+  );
+  const triggerRows = rewritten.flatMap((job) => job.triggers!.rows);
+  const owed = rewritten.flatMap((job) => job.triggers!.owed);
+  const unlinked = replaced.filter(({ before }) => !before || hasDependencies(before));
+  const watched = rewritten.filter(({ before, after }) => !after || after.succeedWithin || before?.succeedWithin);
+
+  return Promise.all([
+    // If another writer creates one of these first, the duplicate key makes this transaction start again.
+    tx.insert(jobs, created),
+    tx.update(jobs, updated, { set: JOB_COLUMNS }),
+    tx.insert(jobVersions, versions),
+    tx.update(jobStates, cleared, { set: ["state"] }),
+    tx.delete(triggers, idsOf(shrunk)),
+    tx.insert(triggers, triggerRows, { replace: ["name", "version", "next_at", "wake_at", "paused", "error"] }),
+    tx.insert(runs, owed, {}),
+    tx.delete(dependencies, idsOf(unlinked)),
+    noteEdits(tx, idsOf(watched), now),
+  ]);
+}
 
 async function writePlan(tx: Session, plan: DefinitionsPlan): Promise<void> {
   const { now } = plan;
-  const changedCalendars = plan.calendarOutcomes.filter(({ outcome }) => outcome !== "unchanged");
-  await tx.insert(
-    calendars,
-    changedCalendars.map(({ name }) => ({
-      name,
-      definition: JSON.stringify(plan.calendars.get(name)),
-      updated_at: now,
-    })),
-    { replace: ["definition", "updated_at"] },
-  );
+  const changedCalendars = plan.calendarOutcomes
+    .filter(({ outcome }) => outcome !== "unchanged")
+    .map(({ name }) => ({ name, definition: JSON.stringify(plan.calendars.get(name)), updated_at: now }));
+  await tx.insert(calendars, changedCalendars, { replace: ["definition", "updated_at"] });
 
   const all = [...plan.jobs, ...plan.replanned];
-  // If another writer creates one of these first, the duplicate key makes this transaction start again.
-  await tx.insert(
-    jobs,
-    all.filter(({ old }) => !old).map(({ row }) => row),
+  const notices = await mapPaced(
+    all.filter((job) => job.triggers),
+    (job): [number, number | null] => [job.row.id, earliestWake(job.triggers!.rows)],
   );
-  await tx.update(
-    jobs,
-    all.filter(({ old, row }) => old && row !== old).map(({ row }) => row),
-    { set: JOB_COLUMNS },
-  );
-
-  const rewritten = all.filter((job) => job.triggers);
-  const replaced = rewritten.filter(({ old, row }) => old?.definition && old.version !== row.version);
-  await tx.insert(
-    jobVersions,
-    replaced.map(({ old, oldTriggers }) => ({
-      job_id: old!.id,
-      version: old!.version,
-      from_at: old!.updated_at,
-      until_at: now,
-      definition: old!.definition!,
-      triggers: JSON.stringify(
-        oldTriggers!.map(({ name, number, anchor, restart }) => ({ name, number, anchor, restart })),
-      ),
-    })),
-  );
-  const deleted = replaced.filter(({ after }) => !after);
-  await tx.update(
-    jobStates,
-    deleted.map(({ row }) => ({ job_id: row.id, state: null })),
-    { set: ["state"] },
-  );
-
-  const gone = rewritten.flatMap(({ oldTriggers, triggers: planned }) =>
-    oldTriggers!.some((old) => !planned!.rows.some((row) => row.number === old.number))
-      ? [oldTriggers![0]!.job_id]
-      : [],
-  );
-  await tx.delete(triggers, gone);
-  await tx.insert(
-    triggers,
-    rewritten.flatMap((job) => job.triggers!.rows),
-    {
-      replace: ["name", "version", "next_at", "wake_at", "paused", "error"],
-    },
-  );
-  await tx.insert(
-    runs,
-    rewritten.flatMap((job) => job.triggers!.owed),
-    {},
-  );
-
-  await tx.delete(
-    dependencies,
-    replaced.filter(({ before }) => !before || hasDependencies(before)).map(({ row }) => row.id),
-  );
-  await tx.insert(dependencies, plan.edges);
-  const watched = rewritten.filter(({ before, after }) => !after || after.succeedWithin || before?.succeedWithin);
-  await noteEdits(
-    tx,
-    watched.map(({ row }) => row.id),
-    now,
-  );
-  await noticeJobs(tx, [
-    ...rewritten.map((job): [number, number | null] => [job.row.id, earliestWake(job.triggers!.rows)]),
-    ...[...new Set(plan.edges.map((edge) => edge.upstream_id))].map((id): [number, null] => [id, null]),
-  ]);
+  for (const id of new Set(plan.edges.map((edge) => edge.upstream_id))) notices.push([id, null]);
+  await Promise.all([noticeJobs(tx, notices), writeInSlices(all, (some) => writeJobs(tx, some, now))]);
+  await writeInSlices(plan.edges, (some) => tx.insert(dependencies, some));
 }
 
 const isChange = (job: JobPlan): job is JobPlan & { outcome: "created" | "updated" | "deleted" } =>
@@ -157,6 +134,6 @@ export async function writeDefinitions(
     await writePlan(tx, planned);
     return planned;
   }, describe);
-  for (const job of plan.jobs) if (isChange(job)) context.events.emit(`job:${job.outcome}`, keyOf(job.row));
+  await mapPaced(plan.jobs.filter(isChange), (job) => context.events.emit(`job:${job.outcome}`, keyOf(job.row)));
   return plan;
 }
