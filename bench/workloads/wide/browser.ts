@@ -12,14 +12,14 @@ export async function openDashboard(url: string, { defer }: Setting): Promise<Pa
   const browser = await launchChromium();
   defer(() => browser.close());
   const page = await browser.newPage({ locale: "en-GB" });
-  page.setDefaultTimeout(8000);
   await page.goto(`${url}/#token=${TOKEN}`);
   await page.getByRole("navigation").waitFor();
   return page;
 }
 
-/** As many finished runs as jobs. One in fifty has failed. */
-async function prepare({ api, size, group }: Scene): Promise<void> {
+/** At least two pages of jobs, and as many finished runs. One run in fifty has failed. */
+async function prepare({ api, size: asked, group }: Scene): Promise<void> {
+  const size = Math.max(asked, 100);
   const runs = (count: number): { group: string }[] => times(count, () => ({ group }));
   await putMany(api, size, (i) => variedJob(i, group));
   await api.runs.schedule("idle", runs(size));
@@ -30,11 +30,13 @@ async function prepare({ api, size, group }: Scene): Promise<void> {
 declare const document: { body: { innerText: string }; querySelector(selector: string): unknown };
 
 /** Looks at every frame, where a locator would wait ever longer between looks. */
-const shows = (page: Page, text: RegExp): Promise<unknown> =>
-  page.waitForFunction(
-    (wanted) => wanted.test(document.body.innerText) && !document.querySelector("[aria-busy]"),
-    text,
-  );
+async function shows(page: Page, text: RegExp): Promise<void> {
+  await page
+    .waitForFunction((wanted) => wanted.test(document.body.innerText) && !document.querySelector("[aria-busy]"), text)
+    .catch(async (cause: unknown) => {
+      throw new Error(`${page.url()} does not show ${text}, but:\n${(await page.innerText("body")).slice(0, 1000)}`, { cause });
+    });
+}
 
 type Act = (page: Page, scene: Scene) => Promise<unknown>;
 
