@@ -70,7 +70,7 @@ export function createGuardedApp(services: Services, logger: Logger): Hono<Guard
       const input = mergeInput(operation.input, [inPath, c.req.queries()], body);
       const call = (): Promise<unknown> => invoke(services, { name, operation, input, actor });
       const output = await continueTrace(c.req.header("traceparent"), call);
-      return c.body(await stringifyInPieces(output), 200, { "content-type": "application/json" });
+      return c.body(stringifyInPieces(output), 200, { "content-type": "application/json" });
     });
   }
   return app;

@@ -3,7 +3,8 @@
  * large is a long list, at the top or in one of its own fields, so the pieces are runs of such a list's items.
  */
 import { randomUUID } from "node:crypto";
-import { mapPaced } from "../runtime/pacer.js";
+import { ReadableStream } from "node:stream/web";
+import { Pacer } from "../runtime/pacer.js";
 import { slices } from "../store/session.js";
 
 const ITEMS_PER_PIECE = 500;
@@ -19,7 +20,7 @@ export async function parseInPieces(bytes: Buffer, pieces: Piece[]): Promise<Rec
   const runs = new Map<unknown, unknown[]>();
   let rest = "";
   let done = 0;
-  await mapPaced(pieces, ([after, before]) => {
+  await new Pacer().each(pieces, ([after, before]) => {
     const mark = randomUUID();
     const items = JSON.parse(`[${textOf(bytes.subarray(after + 1, before))}]`) as unknown[];
     if (items.length === 0) throw new SyntaxError("nothing stands between two commas");
@@ -56,8 +57,15 @@ function holdsLong(value: unknown): value is object {
   return typeof value === "object" && value !== null && !Array.isArray(value) && Object.values(value).some(isLong);
 }
 
-/** The same text as `JSON.stringify` gives. */
-export async function stringifyInPieces(value: unknown): Promise<string | Buffer<ArrayBuffer>> {
-  if (!isLong(value) && !holdsLong(value)) return JSON.stringify(value);
-  return Buffer.concat(await mapPaced(textsOf(value), (text) => Buffer.from(text)));
+async function* bytesOf(value: unknown): AsyncGenerator<Buffer> {
+  const pacer = new Pacer();
+  for (const text of textsOf(value)) {
+    yield Buffer.from(text);
+    if (pacer.isDue) await pacer.rest();
+  }
+}
+
+/** The same text as `JSON.stringify` gives, but as a stream if it is long. */
+export function stringifyInPieces(value: unknown): string | ReadableStream<Buffer> {
+  return isLong(value) || holdsLong(value) ? ReadableStream.from(bytesOf(value)) : JSON.stringify(value);
 }

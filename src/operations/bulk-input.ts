@@ -5,7 +5,7 @@ import { validate } from "../model/validate.js";
 import { Pacer } from "../runtime/pacer.js";
 import { slices } from "../store/session.js";
 
-const SLICE = 500;
+const SLICE = 100;
 const bulkLists = z.registry();
 
 /** A list of up to `LIMITS.bulk` items, as one of an input's own fields. */

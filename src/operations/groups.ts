@@ -2,6 +2,7 @@ import sql from "sql-template-tag";
 import { z } from "zod";
 import { nameSchema } from "../model/fields.js";
 import { EVERY_GROUP, readPausedGroups } from "../store/job-records.js";
+import type { Session } from "../store/session.js";
 import type { JobRow } from "../store/tables.js";
 import { visibleGroups } from "./access.js";
 import { writeDefinitions } from "./definitions/write.js";
@@ -16,6 +17,19 @@ const oneGroup = {
   args: (group: string) => ({ group }),
 };
 const listInput = z.strictObject(pageFields);
+
+const MEMBERS_AT_ONCE = 2000;
+
+/** A page at a time, so that firing goes on meanwhile. */
+async function readMembers(tx: Session, group: string): Promise<JobRow[]> {
+  const members: JobRow[] = [];
+  for (;;) {
+    const page = await tx.all<JobRow>(sql`SELECT * FROM {jobs} WHERE job_group = ${group} AND definition IS NOT NULL
+      AND name > ${members.at(-1)?.name ?? ""} ORDER BY name LIMIT ${MEMBERS_AT_ONCE}`);
+    members.push(...page);
+    if (page.length < MEMBERS_AT_ONCE) return members;
+  }
+}
 
 export const groups = {
   list: operation({
@@ -67,7 +81,7 @@ export const groups = {
     output: z.object({ deleted: z.int() }),
     async handler({ group }, context) {
       const plan = await writeDefinitions(context, { onConflict: "force", alone: true }, async (tx) => ({
-        remove: await tx.all<JobRow>(sql`SELECT * FROM {jobs} WHERE job_group = ${group} AND definition IS NOT NULL`),
+        remove: await readMembers(tx, group),
       }));
       return { deleted: plan.jobs.length };
     },

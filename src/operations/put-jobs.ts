@@ -82,7 +82,7 @@ export const putJobs = operation({
     const request: DefinitionsRequest = { jobs, ifAbsent, onConflict: force ? "force" : "refuse" };
     if (!context.transaction) {
       if (jobs.length !== 1 || hasDependencies(jobs[0]))
-        return (await writeDefinitions(context, request)).jobs.map(outcomeOf);
+        return mapPaced((await writeDefinitions(context, request)).jobs, outcomeOf);
       return [await putOne(context.db, `${ifAbsent} ${force} ${context.actor.name}`, { context, request })];
     }
     const preview = await previewDefinitions(context, request);

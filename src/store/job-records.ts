@@ -94,16 +94,12 @@ export async function readTriggers(
   lock = false,
 ): Promise<Map<number, TriggerRow[]>> {
   const { byPrimaryKey, forUpdate } = session.dialect;
-  const rows = await session.allAmong<TriggerRow>(
-    "bigint",
-    jobIds,
-    (among) => sql`SELECT * FROM {triggers} t ${byPrimaryKey} WHERE job_id ${among} ${lock ? forUpdate : empty}`,
-  );
   const byJob = new Map<number, TriggerRow[]>();
-  for (const row of rows) {
-    const list = byJob.get(row.job_id);
-    if (list) list.push(row);
-    else byJob.set(row.job_id, [row]);
+  // One slice at a time: answers that come all at once would hold up firing while they are parsed.
+  for (const some of slices(jobIds)) {
+    const rows = await session.all<TriggerRow>(sql`SELECT * FROM {triggers} t ${byPrimaryKey}
+      WHERE job_id ${session.dialect.among("bigint", some)} ${lock ? forUpdate : empty}`);
+    for (const row of rows) if (!byJob.get(row.job_id)?.push(row)) byJob.set(row.job_id, [row]);
   }
   return byJob;
 }

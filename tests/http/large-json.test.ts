@@ -4,6 +4,7 @@ import { expect, test } from "vitest";
 import { readBody } from "../../src/http/body.js";
 import { stringifyInPieces } from "../../src/http/large-json.js";
 import { LIMITS } from "../../src/index.js";
+import { serve } from "./kit.js";
 
 const items = Array.from(
   { length: 9000 },
@@ -47,6 +48,13 @@ test("a fault in a large body is found, and placed in the whole", async () => {
 
 test("a large answer has the text that a small one would", async () => {
   for (const value of [items, { a: undefined, b: items, c: { d: items }, e: [], f: new Date(0) }, [items], null]) {
-    expect(String(await stringifyInPieces(value))).toBe(JSON.stringify(value));
+    expect(await new Response(stringifyInPieces(value)).text()).toBe(JSON.stringify(value));
   }
+});
+
+test("a large put and a large export pass over HTTP", async () => {
+  const { admin } = await serve();
+  const jobs = Array.from({ length: 1200 }, (_, i) => ({ name: `job-${1000 + i}`, data: "中".repeat(100) + i }));
+  expect(await admin.jobs.put(jobs)).toMatchObject(jobs.map(({ name }) => ({ name, outcome: "created" })));
+  expect((await admin.jobs.export()).jobs).toMatchObject(jobs);
 });

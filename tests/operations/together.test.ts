@@ -57,6 +57,18 @@ describeEachStore("calls made together", (store) => {
     expect(new Set(items.map((entry) => entry.target)).size).toBe(129);
   });
 
+  it("puts and deletes a group of several slices, and no other", async () => {
+    const { s } = await startKit(store);
+    const jobs = range(2100).map((i) => ({
+      group: "big",
+      name: `${"aB中"[i % 3]}${i}`,
+      triggers: [{ cron: "@yearly" }],
+    }));
+    await s.jobs.put([...jobs, { name: "other" }]);
+    expect(await s.groups.delete("big")).toEqual({ deleted: 2100 });
+    expect((await s.jobs.list()).items).toMatchObject([{ name: "other" }]);
+  });
+
   it("creates a job once when many put it", async () => {
     const { s } = await startKit(store);
     const [, ...puts] = await Promise.all(["other", "a", "a", "a"].map((name) => s.jobs.put({ name })));

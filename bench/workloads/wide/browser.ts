@@ -34,7 +34,9 @@ async function shows(page: Page, text: RegExp): Promise<void> {
   await page
     .waitForFunction((wanted) => wanted.test(document.body.innerText) && !document.querySelector("[aria-busy]"), text)
     .catch(async (cause: unknown) => {
-      throw new Error(`${page.url()} does not show ${text}, but:\n${(await page.innerText("body")).slice(0, 1000)}`, { cause });
+      throw new Error(`${page.url()} does not show ${text}, but:\n${(await page.innerText("body")).slice(0, 1000)}`, {
+        cause,
+      });
     });
 }
 

@@ -268,7 +268,7 @@ export async function planDefinitions(
         ? "unchanged"
         : "updated",
   }));
-  const touched = new Set(edits.map((plan) => plan.row.id));
+  const touched = new Set(given.length > 0 ? edits.map((plan) => plan.row.id) : []);
   const replanned: JobPlan[] = [];
   const pacer = new Pacer();
   for (const { name } of calendarOutcomes.filter(({ outcome }) => outcome !== "unchanged")) {

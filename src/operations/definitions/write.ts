@@ -1,6 +1,6 @@
 /** The one way that jobs and calendars are put and deleted: planned, then written in a single transaction. */
 import { noteEdits } from "../../alerts/notes.js";
-import { mapPaced } from "../../runtime/pacer.js";
+import { mapPaced, Pacer } from "../../runtime/pacer.js";
 import { noticeJobs } from "../../store/changes.js";
 import { keyOf } from "../../store/job-records.js";
 import type { Session } from "../../store/session.js";
@@ -17,6 +17,8 @@ const JOB_COLUMNS = Object.keys(jobs.columns).filter(
   (name) => !jobs.key.includes(name),
 ) as (keyof typeof jobs.columns)[];
 export const AUDITED_SINGLY = 50;
+/** Each slice makes a change row for every shard, so these are longer than others. */
+const NOTICES_AT_ONCE = 10_000;
 
 const idsOf = (plans: JobPlan[]): number[] => plans.map(({ row }) => row.id);
 
@@ -72,7 +74,10 @@ async function writePlan(tx: Session, plan: DefinitionsPlan): Promise<void> {
     (job): [number, number | null] => [job.row.id, earliestWake(job.triggers!.rows)],
   );
   for (const id of new Set(plan.edges.map((edge) => edge.upstream_id))) notices.push([id, null]);
-  await Promise.all([noticeJobs(tx, notices), writeInSlices(all, (some) => writeJobs(tx, some, now))]);
+  await Promise.all([
+    writeInSlices(notices, (some) => noticeJobs(tx, some), NOTICES_AT_ONCE),
+    writeInSlices(all, (some) => writeJobs(tx, some, now)),
+  ]);
   await writeInSlices(plan.edges, (some) => tx.insert(dependencies, some));
 }
 
@@ -134,6 +139,8 @@ export async function writeDefinitions(
     await writePlan(tx, planned);
     return planned;
   }, describe);
-  await mapPaced(plan.jobs.filter(isChange), (job) => context.events.emit(`job:${job.outcome}`, keyOf(job.row)));
+  await new Pacer().each(plan.jobs.filter(isChange), (job) =>
+    context.events.emit(`job:${job.outcome}`, keyOf(job.row)),
+  );
   return plan;
 }
