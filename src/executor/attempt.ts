@@ -8,6 +8,9 @@ import { cut, describeFailure, encodeResult, type Failure } from "./output.js";
 /** `exiting`: the executor can wait no longer. The attempt keeps its own outcome if it still ends in time. */
 export type AbortCause = StopReason | "exiting";
 
+/** The JSON text of a `Result`, or undefined for a success with nothing else to tell. */
+export type Report = string | undefined;
+
 /** Where a running task's reports go, and where it hears that it should stop. */
 export interface Reporter {
   readonly signal: AbortSignal;
@@ -71,10 +74,11 @@ export class Attempt implements Reporter {
     return { id, shard, fence, ranFor, log: this.lines?.lines(), progress: this.lastProgress };
   }
 
-  /** This and the next two end the attempt, and give the JSON text of its `Result`. */
-  succeed(value: unknown): string {
+  /** This and the next two end the attempt. */
+  succeed(value: unknown): Report {
     const stopped = this.end();
     if (stopped) return this.stoppedReport(stopped);
+    if (value === undefined && !this.lines && !this.lastProgress && this.state === undefined) return undefined;
     const report = this.report("succeeded");
     if (value === undefined) return report;
     const result = encodeResult(value);
@@ -112,10 +116,9 @@ export class Attempt implements Reporter {
   }
 
   private report(outcome: Result["outcome"], failure?: Failure): string {
-    if (failure || this.lines || this.lastProgress || this.state !== undefined) {
-      return JSON.stringify({ ...this.update(), outcome, ...failure, state: this.state } satisfies Result);
-    }
-    return plainReport(this.dispatch, outcome, this.endedAt! - this.startedAt);
+    const { id, shard, fence, ranFor, log, progress } = this.update();
+    const { state } = this;
+    return JSON.stringify({ id, shard, fence, ranFor, outcome, log, progress, state, ...failure } satisfies Result);
   }
 
   private abortError(cause: AbortCause): DOMException {
@@ -128,13 +131,4 @@ export class Attempt implements Reporter {
     const { timeout } = this.dispatch;
     return new DOMException(`The run timed out${timeout === undefined ? "" : ` after ${timeout} ms`}`, "TimeoutError");
   }
-}
-
-/** The JSON text of a `Result` that has nothing but its outcome to tell. */
-export function plainReport({ id, shard, fence }: Dispatch, outcome: Result["outcome"], ranFor: number): string {
-  // It is kept until acknowledged. Joining gives one string, where a template would keep a tree of its pieces.
-  return [
-    `{"id":${JSON.stringify(id)},"shard":${shard},"fence":${fence}`,
-    `"ranFor":${ranFor},"outcome":"${outcome}"}`,
-  ].join();
 }

@@ -4,7 +4,6 @@ import type { Credit, Dispatch, ExecutorMessage, Introduction, NodeMessage, Stop
 import { randomId } from "../model/ids.js";
 import { type Clock, SystemClock } from "../runtime/clock.js";
 import type { Logger } from "../runtime/logger.js";
-import { plainReport } from "./attempt.js";
 import { Capacity } from "./credit.js";
 import { Ledger, type Work } from "./ledger.js";
 import { NodeLink } from "./node-link.js";
@@ -73,7 +72,8 @@ export class Executor {
       requestTurn: () => this.requestTurn(),
       onEnd: (work, { startedAt, endedAt }, report) => {
         this.ended++;
-        this.capacity.finished(endedAt! - startedAt);
+        work.ranFor = endedAt! - startedAt;
+        this.capacity.finished(work.ranFor);
         this.ledger.finish(work, report, endedAt!);
         this.requestTurn();
       },
@@ -99,7 +99,7 @@ export class Executor {
   }
 
   load(): Load {
-    const running = this.slots.running.size;
+    const running = this.slots.running.length;
     return { running, queued: this.ledger.outstanding - running, unacknowledged: this.ledger.unacknowledged };
   }
 
@@ -120,7 +120,7 @@ export class Executor {
 
   /** Reports on running attempts without waiting for the next tick, for a test whose clock stands still. */
   reportNow(): void {
-    this.sendUpdates([...this.slots.running].filter(({ attempt }) => attempt!.changed));
+    this.sendUpdates(this.slots.running.filter(({ attempt }) => attempt!.changed));
   }
 
   /** Refuses new work, finishes what is running within the timeout, delivers the results and closes. */
@@ -138,7 +138,7 @@ export class Executor {
     this.closed = true;
     clearInterval(this.ticker);
     for (const link of this.links) this.detach(link, "the executor has stopped");
-    for (const work of this.slots.running) {
+    for (const work of this.slots.running.slice()) {
       work.attempt!.abort("exiting");
       this.slots.abandon(work);
     }
@@ -187,8 +187,8 @@ export class Executor {
         answer.refused.push([number, shard.epoch]);
         continue;
       }
-      for (const [fence, work] of shard.work) {
-        if (work.dispatch) answer.holding.push([number, fence, work.dispatch.id]);
+      for (const work of shard.work.values()) {
+        if (work.dispatch) answer.holding.push([number, work.fence, work.id]);
         if (work.attempt) running.push(work);
         this.ledger.resend(work);
       }
@@ -217,7 +217,7 @@ export class Executor {
   }
 
   private endUnstarted(work: Work, outcome: StopReason | "returned"): void {
-    this.ledger.finish(work, plainReport(work.dispatch!, outcome, 0), this.options.clock.now());
+    this.ledger.finish(work, work.plainReport(outcome), this.options.clock.now());
     this.requestTurn();
   }
 
@@ -254,7 +254,7 @@ export class Executor {
     this.flush();
     const due = ({ attempt, since, updated }: Work): boolean =>
       attempt!.changed && now - since >= (updated ? UPDATE_EVERY : FIRST_UPDATE);
-    this.sendUpdates([...this.slots.running].filter(due));
+    this.sendUpdates(this.slots.running.filter(due));
   }
 
   /** Work that waits here, behind tasks that turned out slow, might start at once on another executor. */
@@ -282,14 +282,14 @@ export class Executor {
   private async finishWork(timeout: number): Promise<void> {
     const { running } = this.slots;
     const { logger } = this.options;
-    await this.until(() => running.size === 0, timeout);
+    await this.until(() => running.length === 0, timeout);
     for (const { attempt } of running) {
       const { id, task } = attempt!.dispatch;
       logger.warn({ runId: id, task }, `Run ${id} of the task "${task}" outlived the drain timeout and is aborted`);
       attempt!.abort("exiting");
     }
-    await this.until(() => running.size === 0, ABORT_GRACE);
-    for (const work of running) this.slots.abandon(work);
+    await this.until(() => running.length === 0, ABORT_GRACE);
+    for (const work of running.slice()) this.slots.abandon(work);
     this.runner.close();
     await this.until(() => this.ledger.unacknowledged === 0, DELIVERY_TIMEOUT);
     const count = this.ledger.unacknowledged;

@@ -1,23 +1,30 @@
 /** What an executor remembers: who owns each shard, and every dispatch until its result is acknowledged. */
-import type { Dispatch, Update } from "../link/messages.js";
-import type { Attempt } from "./attempt.js";
+import { ByFence } from "../link/by-fence.js";
+import type { Dispatch, Result, Update } from "../link/messages.js";
+import type { Placed } from "../runtime/bag.js";
+import type { Attempt, Report } from "./attempt.js";
 import type { NodeLink } from "./node-link.js";
 
 export interface Shard {
+  number: number;
   epoch: number;
   /** The node that claimed the epoch. */
   nodeId: string | undefined;
   /** That node's link, while it stands. */
   link: NodeLink | undefined;
-  /** By fence. */
-  work: Map<number, Work>;
+  work: ByFence<Work>;
 }
 
-/** Queued while it has only a dispatch, running while it has an attempt too, and finished when it has a report. */
-export class Work {
+/** Queued while it has only a dispatch, running while it has an attempt too, and finished when it has neither. */
+export class Work implements Placed {
+  readonly id: string;
+  readonly fence: number;
   attempt: Attempt | undefined;
-  /** The JSON text of its result. */
-  report: string | undefined;
+  place = -1;
+  report: Report;
+  /** The shard's owner has just sent it, and so knows it by its fence alone. */
+  familiar = true;
+  ranFor = 0;
   /** On the executor's clock. */
   endedAt = 0;
   /** The monotonic time of its arrival; then of its start; then of its last update. */
@@ -30,11 +37,19 @@ export class Work {
     public dispatch: Dispatch | undefined,
     arrivedAt: number,
   ) {
+    this.id = dispatch!.id;
+    this.fence = dispatch!.fence;
     this.since = arrivedAt;
   }
 
   get queued(): boolean {
     return this.dispatch !== undefined && this.attempt === undefined;
+  }
+
+  /** The JSON text of a `Result` that has nothing but its outcome to tell. */
+  plainReport(outcome: Result["outcome"]): string {
+    const { id, shard, fence, ranFor } = this;
+    return JSON.stringify({ id, shard: shard.number, fence, ranFor, outcome } satisfies Result);
   }
 
   /** Where the running attempt stands, for sending now. */
@@ -60,7 +75,11 @@ export class Ledger {
 
   shard(link: NodeLink, number: number): Shard {
     let shard = link.shards!.get(number);
-    if (!shard) link.shards!.set(number, (shard = { epoch: -1, nodeId: undefined, link: undefined, work: new Map() }));
+    if (!shard)
+      link.shards!.set(
+        number,
+        (shard = { number, epoch: -1, nodeId: undefined, link: undefined, work: new ByFence() }),
+      );
     return shard;
   }
 
@@ -84,33 +103,34 @@ export class Ledger {
     const remembered = shard.work.get(dispatch.fence);
     if (remembered) return this.resend(remembered);
     const work = new Work(shard, dispatch, arrivedAt);
-    shard.work.set(dispatch.fence, work);
+    shard.work.add(dispatch.fence, work);
     this.outstanding++;
     if (shard.link) shard.link.outstanding++;
     return work;
   }
 
-  finish(work: Work, report: string, endedAt: number): void {
+  finish(work: Work, report: Report, endedAt: number): void {
     work.dispatch = work.attempt = undefined;
     work.report = report;
     work.endedAt = endedAt;
     this.outstanding--;
     this.unacknowledged++;
     if (work.shard.link) work.shard.link.outstanding--;
-    this.resend(work);
+    work.shard.link?.unsent.push(work);
   }
 
-  /** Puts the result, if there is one, in line to be sent to the shard's owner. */
+  /** Puts the result, if there is one, in line to be sent again, and in full. */
   resend(work: Work): undefined {
-    if (work.report !== undefined) work.shard.link?.unsent.push(work);
+    work.familiar = false;
+    if (!work.dispatch) work.shard.link?.unsent.push(work);
   }
 
   /** Any node may say so, a former owner too: it does only after its commit. */
   acknowledge(link: NodeLink, pairs: number[]): void {
     for (let i = 0; i < pairs.length; i += 2) {
-      const work = link.shards!.get(pairs[i]!)?.work;
-      if (work?.get(pairs[i + 1]!)?.report === undefined) continue;
-      work.delete(pairs[i + 1]!);
+      const work = link.shards!.get(pairs[i]!)?.work.get(pairs[i + 1]!);
+      if (!work || work.dispatch) continue;
+      work.shard.work.delete(work.fence);
       this.unacknowledged--;
     }
   }

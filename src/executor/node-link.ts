@@ -36,10 +36,14 @@ export class NodeLink {
 
   sendResults(now: number): void {
     if (this.unsent.length === 0) return;
-    const texts = this.unsent.map(({ report, endedAt }) =>
-      now > endedAt ? `{"endedAgo":${now - endedAt},${report!.slice(1)}` : report!,
-    );
-    this.unsent = [];
+    const successes: number[] = [];
+    const texts: string[] = [];
+    for (const work of this.unsent.splice(0)) {
+      const endedAgo = Math.max(0, now - work.endedAt);
+      if (work.familiar && !work.report) successes.push(work.shard.number, work.fence, work.ranFor, endedAgo);
+      else texts.push(`{"endedAgo":${endedAgo},${(work.report ?? work.plainReport("succeeded")).slice(1)}`);
+    }
+    if (successes.length > 0) this.send({ type: "successes", work: successes });
     sendInBatches(this.channel, "results", "results", texts);
   }
 }

@@ -1,7 +1,7 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { invalidInput } from "../model/errors.js";
 import { suggest } from "../model/validate.js";
-import type { Attempt } from "./attempt.js";
+import type { Attempt, Report } from "./attempt.js";
 import { IsolatePool } from "./isolate/pool.js";
 import { RunContext } from "./run-context.js";
 import { type Middleware, PermanentError } from "./run.js";
@@ -29,15 +29,17 @@ export class Runner {
     this.context = context;
   }
 
-  /** Resolves, when the task has ended, to the JSON text of the attempt's result. */
-  async run(attempt: Attempt): Promise<string> {
+  /** Calls back when the task has ended: by the next microtask, if it does not wait for anything. */
+  async run(attempt: Attempt, onEnd: (report: Report) => void): Promise<void> {
+    let report: Report;
     try {
       const tracer = activeTracer();
       const value = tracer ? inSpan(tracer, attempt, this.callTask.bind(this, attempt)) : this.callTask(attempt);
-      return attempt.succeed(await value);
+      report = attempt.succeed(await value);
     } catch (thrown) {
-      return attempt.fail(thrown);
+      report = attempt.fail(thrown);
     }
+    onEnd(report);
   }
 
   /** Ends the processes of isolated tasks by force. */

@@ -1,5 +1,6 @@
+import { putIn, takeOut } from "../runtime/bag.js";
 import type { Clock } from "../runtime/clock.js";
-import { Attempt } from "./attempt.js";
+import { Attempt, type Report } from "./attempt.js";
 import type { Work } from "./ledger.js";
 import type { Runner } from "./runner.js";
 
@@ -7,18 +8,18 @@ export interface SlotsOptions {
   concurrency: number;
   runner: Runner;
   clock: Clock;
-  /** `report` is the JSON text of the result. */
-  onEnd(work: Work, attempt: Attempt, report: string): void;
+  onEnd(work: Work, attempt: Attempt, report: Report): void;
   /** Asks for a call of `nextTurn` once the event loop has come round. */
   requestTurn(): void;
 }
 
 /** Milliseconds of starting tasks after which results, stops and timers get their turn. */
 const SLICE = 5;
+const SETTLED = Promise.resolve();
 
 /** Starts queued work, first in and first out, up to the concurrency. */
 export class Slots {
-  readonly running = new Set<Work>();
+  readonly running: Work[] = [];
   /** From `head` on. Work that ends without starting stays here until it is reached. */
   private queue: Work[] = [];
   private head = 0;
@@ -53,16 +54,14 @@ export class Slots {
   }
 
   private canStart(): boolean {
-    return this.head < this.queue.length && this.running.size < this.options.concurrency;
+    return this.head < this.queue.length && this.running.length < this.options.concurrency;
   }
 
   private async startAll(): Promise<void> {
     this.filling = true;
     for (;;) {
       // Lets a task that has already returned be recorded, before the next one can block and be charged to its time.
-      // It takes two steps, and with that the slot is free again.
-      await Promise.resolve();
-      await Promise.resolve();
+      await SETTLED;
       if (!this.canStart()) break;
       const now = performance.now();
       if (this.sliceEnd === undefined) {
@@ -72,20 +71,20 @@ export class Slots {
       const work = this.queue[this.head++]!;
       if (!work.queued) continue;
       work.since = now;
-      void this.run(work);
+      this.run(work);
     }
     if (this.head * 2 > this.queue.length) this.waiting();
     this.filling = false;
   }
 
-  private async run(work: Work): Promise<void> {
+  private run(work: Work): void {
     const attempt = (work.attempt = new Attempt(work.dispatch!, this.options.clock));
-    this.running.add(work);
-    this.end(work, attempt, await this.options.runner.run(attempt));
+    putIn(this.running, work);
+    void this.options.runner.run(attempt, (report) => this.end(work, attempt, report));
   }
 
-  private end(work: Work, attempt: Attempt, report: string): void {
-    if (!this.running.delete(work)) return;
+  private end(work: Work, attempt: Attempt, report: Report): void {
+    if (!takeOut(this.running, work)) return;
     this.options.onEnd(work, attempt, report);
     this.fill();
   }

@@ -16,8 +16,8 @@ export interface ChannelHandlers {
   closed(reason: string): void;
 }
 
-/** Characters in one message, give or take its last item. */
-const BATCH_TEXT = 512 * 1024;
+/** Characters in one message, give or take its last item. V8 maps fresh memory for each string of over 128 kB. */
+const BATCH_TEXT = 48 * 1024;
 
 /** Sends JSON texts as the list `field` of as many messages as their size calls for. */
 export function sendInBatches(channel: Channel, type: string, field: string, items: string[]): void {

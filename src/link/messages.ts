@@ -138,5 +138,10 @@ export type ExecutorMessage =
   /** Only for attempts that outlast a moment: quick tasks cost one result and nothing else. */
   | { type: "updates"; updates: Update[] }
   | { type: "results"; results: Result[] }
+  /**
+   * Short for results that succeeded with nothing to tell: `shard`, `fence`, `ranFor` and `endedAgo` of each, one after
+   * the other. Only for the first report of a dispatch that came since its shard's last claim, as the node knows those.
+   */
+  | { type: "successes"; work: number[] }
   /** The last message, if every result is acknowledged: what it is still thought to have never started, and never will. */
   | { type: "goodbye" };

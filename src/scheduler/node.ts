@@ -24,7 +24,6 @@ import { Registrar } from "./executors/registrar.js";
 import { Relay } from "./executors/relay.js";
 import type { OpenRun } from "./firing/cache.js";
 import { Engine } from "./firing/engine.js";
-import { LEAD } from "./firing/pipeline.js";
 import type { SchedulerSettings } from "./options.js";
 import { Retention } from "./retention.js";
 
@@ -109,7 +108,7 @@ export class SchedulerNode {
       logger,
       lookahead,
       // A clock that a test moves would not pass the instant by itself.
-      lead: clock instanceof SystemClock ? LEAD : 0,
+      early: clock instanceof SystemClock,
       isActive: () => this.isActive,
       onCommitted: (runs) => this.observers.forEach((observer) => observer(runs)),
     });

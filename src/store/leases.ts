@@ -11,9 +11,17 @@ export interface Lease {
   term: number;
 }
 
+/** What a node's firing connections are called, so that they can be ended. */
+export const writersOf = (node: string): string[] => [node, `${node} 2`];
+
+export async function endWriters(db: Database, node: string): Promise<void> {
+  for (const writer of writersOf(node)) await db.driver.endSessions(db.runner, writer);
+}
+
+/** Until the transaction ends. The lock is shared, since a node may have two batches under way. */
 export async function holdLease(tx: Session, { node, term }: Lease): Promise<void> {
   const held = await tx.all(
-    sql`SELECT term FROM {leases} t WHERE node = ${node} AND term = ${term} ${tx.dialect.forUpdate}`,
+    sql`SELECT term FROM {leases} t WHERE node = ${node} AND term = ${term} ${tx.dialect.forShare}`,
   );
   if (held.length === 0) throw new Error("the lease has ended, as this node was silent for too long");
 }
@@ -33,7 +41,7 @@ export async function expireNodes(db: Database, silent: Pick<NodeRow, "id" | "be
   // One that froze in a transaction holds its lease's row, and perhaps another's, so all are ended before any is removed.
   for (const { id, beat } of silent) {
     const stillSilent = await db.one(sql`SELECT id FROM {nodes} WHERE id = ${id} AND beat = ${beat}`);
-    if (stillSilent) await db.driver.endSessions(db.runner, id);
+    if (stillSilent) await endWriters(db, id);
   }
   for (const { id, beat } of silent) {
     await db.transaction(async (tx) => {

@@ -1,4 +1,4 @@
-import sql, { join, raw, Sql } from "sql-template-tag";
+import sql, { empty, join, raw, Sql } from "sql-template-tag";
 import type { AnyRow, Dialect, Fields, Reply, Runner } from "./dialects/dialect.js";
 import { type Column, type ColumnType, type RowOf, type Table, typeOf } from "./table.js";
 
@@ -76,17 +76,12 @@ export class Session {
       Object.keys(table.columns).filter((name) => table.columns[name] !== "serial"),
     );
     // The WHERE keeps SQLite from reading ON CONFLICT as a join's ON.
-    const tail = raw(merge ? `WHERE true ${this.mergeClause(table, merge)}` : "");
+    const tail = merge ? sql`WHERE true ${this.mergeClause(table, merge)}` : empty;
     await this.sendEach(statementsOf(fields, rows), (part) => {
-      // Rows made together have much in common. What they all share is sent once, and what they all lack not at all.
-      const first = part[0]!;
-      const listed = fields.filter(([name], i) => i === 0 || part.some((row) => row[name] !== first[name]));
-      const shared = fields
-        .filter((field) => !listed.includes(field) && first[field[0]] !== null)
-        .map(([name]) => name);
-      const names = [...listed.map(([name]) => name), ...shared].join(", ");
-      const values = join([raw("r.*"), ...shared.map((name) => first[name])]);
-      return sql`${raw(`INSERT INTO {${table.name}} (${names})`)} SELECT ${values} FROM ${this.dialect.rows(listed, part)} ${tail}`;
+      const { source, valueOf } = this.offer(fields, part);
+      const names = fields.map(([name]) => name).filter((name) => valueOf(name) !== null);
+      const head = raw(`INSERT INTO {${table.name}} (${names.join(", ")})`);
+      return sql`${head} SELECT ${join(names.map(valueOf))} FROM ${source} ${tail}`;
     });
   }
 
@@ -106,13 +101,13 @@ export class Session {
       ...fieldsOf(table, tested).map(([name, type]): Fields[number] => [given(name), type]),
       ...fieldsOf(table, set),
     ];
-    const match = tested.map((name) => `t.${name} = r.${given(name)}`).join(" AND ");
-    const values = set.map((name): [string, string] => [name, `r.${name}`]);
-    return total(
-      await this.sendEach(statementsOf(fields, rows), (part) =>
-        this.dialect.updateFrom(table.name, this.dialect.rows(fields, part), match, values),
-      ),
-    );
+    const replies = await this.sendEach(statementsOf(fields, rows), (part) => {
+      const { source, valueOf } = this.offer(fields, part);
+      const match = tested.map((name) => sql`${raw(`t.${name}`)} = ${valueOf(given(name))}`);
+      const values = set.map((name): [string, unknown] => [name, valueOf(name)]);
+      return this.dialect.updateFrom(table.name, source, join(match, " AND "), values);
+    });
+    return total(replies);
   }
 
   /** Deletes by the first column of the primary key, and resolves to the number of rows found. */
@@ -123,6 +118,16 @@ export class Session {
     return total(await this.sendEach(slices(keys), (slice) => sql`${head} ${this.dialect.among(type, slice)}`));
   }
 
+  /** Rows made together have much in common. What they all share is sent once, and only the rest as the table `r`. */
+  private offer(fields: Fields, rows: readonly AnyRow[]): { source: Sql; valueOf: (name: string) => unknown } {
+    const first = rows[0]!;
+    const listed = fields.filter(([name], i) => i === 0 || varies(rows, name));
+    return {
+      source: this.dialect.rows(listed, rows),
+      valueOf: (name) => (listed.some(([each]) => each === name) ? raw(`r.${name}`) : first[name]),
+    };
+  }
+
   /** In a transaction all are sent before this returns, so the database works on one while the next is being built. */
   private async sendEach<Part>(parts: Iterable<Part>, statement: (part: Part) => Sql): Promise<Reply[]> {
     if (this.runner.ordered) return Promise.all(Array.from(parts, (part) => this.send(statement(part))));
@@ -131,11 +136,11 @@ export class Session {
     return replies;
   }
 
-  private mergeClause<C extends Columns>(table: Table<C>, { replace = [], add = [], greatest = [] }: Merge<C>): string {
+  private mergeClause<C extends Columns>(table: Table<C>, { replace = [], add = [], greatest = [] }: Merge<C>): Sql {
     const stored = (name: string): string => `{${table.name}}.${name}`;
     const offered = (name: string): string => this.dialect.offered(name);
-    const each = (names: readonly string[], value: (name: string) => string): [string, string][] =>
-      names.map((name) => [name, value(name)]);
+    const each = (names: readonly string[], value: (name: string) => string): [string, Sql][] =>
+      names.map((name) => [name, raw(value(name))]);
     const set = [
       ...each(replace, offered),
       ...each(add, (n) => `${stored(n)} + ${offered(n)}`),
@@ -148,6 +153,11 @@ export class Session {
     const prefixed = strings.map((text) => text.replace(/\{(\w+)\}/g, `${this.prefix}$1`));
     return this.runner.run(new Sql(prefixed, values));
   }
+}
+
+function varies(rows: readonly AnyRow[], name: string): boolean {
+  const first = rows[0]![name];
+  return rows.some((row) => row[name] !== first);
 }
 
 function fieldsOf<C extends Columns>(table: Table<C>, names: readonly string[]): Fields {

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
-import { Attempt } from "../executor/attempt.js";
+import { Attempt, type Report } from "../executor/attempt.js";
 import type { AppContext, Middleware } from "../executor/run.js";
 import { Runner } from "../executor/runner.js";
 import type { Task } from "../executor/task.js";
@@ -68,7 +68,8 @@ export async function runTask<Data, Context = AppContext>(
   const cancel = (): void => attempt.abort("cancelled");
   if (signal?.aborted) cancel();
   signal?.addEventListener("abort", cancel);
-  const report = JSON.parse(await runner.run(attempt)) as Result;
+  const text = await new Promise<Report>((resolve) => void runner.run(attempt, resolve));
+  const report = (text ? JSON.parse(text) : { outcome: "succeeded" }) as Partial<Result>;
   signal?.removeEventListener("abort", cancel);
   runner.close();
   const { outcome, result, resultCut, error, permanent, progress, log = [] } = report;

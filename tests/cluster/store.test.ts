@@ -27,7 +27,7 @@ async function owner(db: Database, id: string, expired: string[] = []) {
   onTestFinished(() => own.close());
   const membership = { expired: expired.map((each) => ({ row: { id: each, beat: 1 } })) };
   const ownership = new Ownership(own, id, membership as Membership);
-  await ownership.renew(0, db);
+  await ownership.renew(0);
   return { ownership, own };
 }
 

@@ -7,8 +7,19 @@ import { pipe } from "../../src/link/pipe.js";
 import { SystemClock } from "../../src/runtime/clock.js";
 import { keptLogger, startAcceptor } from "../link/support.js";
 
+function spellOut(message: ExecutorMessage): ExecutorMessage {
+  if (message.type !== "successes") return message;
+  const results = range(message.work.length / 4, 0).map((i) => {
+    const [shard, fence, ranFor, endedAgo] = message.work.slice(4 * i);
+    return { id: `r${fence}`, shard, fence, ranFor, endedAgo, outcome: "succeeded" as const };
+  });
+  return { type: "results", results };
+}
+
 /** A node that says what the test tells it to, and keeps what it hears. */
 export class ScriptedNode {
+  readonly verbatim: ExecutorMessage[] = [];
+  /** The same, but with `successes` as the results that they stand for. */
   readonly heard: ExecutorMessage[] = [];
   closed: string | undefined;
   /** Acknowledges each result as it arrives. */
@@ -22,7 +33,8 @@ export class ScriptedNode {
   ) {
     channel.listen({
       message: (text) => {
-        const message: ExecutorMessage = JSON.parse(text);
+        this.verbatim.push(JSON.parse(text));
+        const message = spellOut(JSON.parse(text));
         this.heard.push(message);
         if (message.type !== "results" || !this.acknowledging) return;
         this.send({ type: "ack", work: message.results.flatMap(({ shard, fence }) => [shard, fence]) });

@@ -38,10 +38,8 @@ export class Ownership {
     this.lease = { node, term: 0 };
   }
 
-  async renew(epochFloor: number, control: Database): Promise<void> {
+  async renew(epochFloor: number): Promise<void> {
     const { node, term } = this.lease;
-    if (this.db.abandoned) await control.driver.endSessions(control.runner, node);
-    this.db.abandoned = false;
     this.lease = { node, term: term + 1 };
     this.accepted.clear();
     this.epochFloor = epochFloor;

@@ -5,14 +5,14 @@ import { validate } from "../../model/validate.js";
 import type { Logger } from "../../runtime/logger.js";
 import type { NodeReport } from "../../store/node-report.js";
 import { Peer } from "./peer.js";
-import { claimedSchema, introductionSchema, tidyResult, tidyUpdate } from "./reports.js";
+import { claimedSchema, introductionSchema, tidyResult, tidySuccesses, tidyUpdate } from "./reports.js";
 
 const UNRESPONSIVE_AFTER = 3500;
 const DEAD_AFTER = 5000;
 /** A node that has just started cannot tell a dead executor from one that has yet to find it. */
 const TIME_TO_BE_FOUND = 15_000;
 
-export type RunNews = Extract<ExecutorMessage, { type: "claimed" | "updates" | "results" }>;
+export type RunNews = Extract<ExecutorMessage, { type: "claimed" | "updates" | "results" | "successes" }>;
 
 /** How the firing path hears about executors. */
 export interface FleetListener {
@@ -154,6 +154,9 @@ export class Fleet {
       }
       case "results":
         message.results.forEach(tidyResult);
+        return this.listener?.heard(peer, message);
+      case "successes":
+        tidySuccesses(message.work);
         return this.listener?.heard(peer, message);
       case "updates":
         message.updates.forEach(tidyUpdate);

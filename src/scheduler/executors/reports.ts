@@ -87,3 +87,13 @@ export function tidyResult(result: Result): void {
     result.state = undefined;
   }
 }
+
+/** A shard or fence that is no number matches nothing, so only the durations need care. */
+export function tidySuccesses(work: number[]): void {
+  if (!Array.isArray(work) || work.length % 4 !== 0)
+    throw new Error("a list of successes is not four numbers for each");
+  for (let i = 0; i < work.length; i += 4) {
+    work[i + 2] = duration(work[i + 2]);
+    work[i + 3] = duration(work[i + 3]);
+  }
+}

@@ -58,5 +58,5 @@ export function announce(batch: Batch, { losers, judged }: Committed, events: Ev
   if (events.wants("run:retrying")) for (const run of batch.retrying) events.emit("run:retrying", view(run));
   if (events.wants("run:finished"))
     for (const run of batch.runs) if (run.finished) events.emit("run:finished", view(run));
-  if (events.wants("run:started")) for (const run of batch.started) if (run.slot) events.emit("run:started", view(run));
+  if (events.wants("run:started")) for (const run of batch.started) events.emit("run:started", view(run));
 }

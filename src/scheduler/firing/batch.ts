@@ -28,9 +28,8 @@ export class Batch {
   /** What its runs mean for alerts. */
   notes: Note[] = [];
 
-  readonly started: OpenRun[] = [];
-  /** When the last of `started` is due. A batch may be committed a moment early, but is never sent early. */
-  notBefore = 0;
+  /** New attempts. Once they have been sent, only those that went. */
+  started: OpenRun[] = [];
   readonly retrying: OpenRun[] = [];
   /** Dispatches to send again, since their executor does not have them. */
   readonly resent: OpenRun[] = [];

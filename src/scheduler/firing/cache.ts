@@ -2,19 +2,24 @@
  * The part of the store that a node keeps in memory: the near future of its shards. The database is the truth. The
  * cache runs ahead of it by at most the batch being committed, and is thrown away whole if that batch's fate is unknown.
  */
+import { ByFence } from "../../link/by-fence.js";
 import { shardOf } from "../../model/ids.js";
 import type { Json } from "../../model/json.js";
 import type { MissCause } from "../../model/run.js";
+import { type Placed, putIn, takeOut } from "../../runtime/bag.js";
 import type { Schedule, ScheduleContext } from "../../schedule/index.js";
 import type { NamedTrigger, StoredJob } from "../../store/job-records.js";
 import type { RunDetail } from "../../store/run-record.js";
 import type { FinishedRunRow, OpenRunRow, TriggerRow } from "../../store/tables.js";
 import type { Peer } from "../executors/peer.js";
+import { RunIndex } from "./run-index.js";
 import type { TicketQueue } from "./ticket-queue.js";
 
 const FENCES_PER_EPOCH = 2 ** 32;
 
 export class Shard {
+  /** Its attempts that have begun and whose end has not been applied. */
+  readonly running = new ByFence<OpenRun>();
   private fences = 0;
 
   constructor(
@@ -98,7 +103,7 @@ export class CachedTrigger {
 
   constructor(
     readonly job: CachedJob,
-    public row: TriggerRow & { old_ordinal?: number },
+    public row: TriggerRow & { old_ordinal: number },
   ) {}
 
   /** Voids whatever still refers to it. */
@@ -110,7 +115,7 @@ export class CachedTrigger {
 
 export type RunRecord = OpenRunRow & Pick<FinishedRunRow, "finished_at">;
 
-export class OpenRun {
+export class OpenRun implements Placed {
   ticket: Ticket | undefined;
   /** Whether `open_runs` has its row, and whether the batch being planned must write it. */
   stored = false;
@@ -123,6 +128,8 @@ export class OpenRun {
   holds = false;
   /** Its index in its job's `runs`, while it is there. */
   place = -1;
+  /** See `RunIndex`. */
+  listedAt = -1;
   /** The executor whose credit it uses, from its dispatch until its result arrives. */
   slot: Peer | undefined;
   /** It was found running, and its executor has yet to say so. */
@@ -141,14 +148,30 @@ export class OpenRun {
     this.dueAt = detail?.notBefore ?? row.scheduled_at;
   }
 
+  /** Its attempt's result has arrived, and has yet to be applied. */
+  get hasReported(): boolean {
+    return this.row.state === "running" && !this.slot;
+  }
+
   note(facts: RunDetail): void {
     this.detail = Object.assign(this.detail ?? {}, facts);
   }
 
-  useSlot(peer: Peer | undefined): void {
-    if (this.slot) this.slot.outstanding--;
+  /** Call once its row has the attempt's fence. */
+  beginAttempt(peer: Peer): void {
     this.slot = peer;
-    if (peer) peer.outstanding++;
+    peer.outstanding++;
+    this.shard.running.add(this.row.fence!, this);
+  }
+
+  freeSlot(): void {
+    if (this.slot) this.slot.outstanding--;
+    this.slot = undefined;
+  }
+
+  endAttempt(): void {
+    this.freeSlot();
+    if (this.row.state === "running") this.shard.running.delete(this.row.fence!);
   }
 }
 
@@ -159,7 +182,7 @@ export const isBackfill = (item: Due): boolean => item instanceof OpenRun && ite
 export class Cache {
   readonly shards = new Map<number, Shard>();
   readonly jobs = new Map<number, CachedJob>();
-  readonly runs = new Map<string, OpenRun>();
+  readonly runs = new RunIndex();
   /** Running runs that have a timeout. */
   readonly timed = new Set<OpenRun>();
   /** By job, attempts that were given up as lost and turned out to be running still. They hold its place too. */
@@ -169,13 +192,12 @@ export class Cache {
   keepUntil = 0;
 
   add(run: OpenRun): void {
-    if (run.place >= 0) return;
-    this.runs.set(run.row.id, run);
+    this.runs.add(run);
     if (!run.job) return;
-    run.place = run.job.runs.length;
+    if (run.job.runs.length > 0) return putIn(run.job.runs, run);
     // Pushing onto an empty array would reserve room for seventeen.
-    if (run.place === 0) run.job.runs = [run];
-    else run.job.runs.push(run);
+    run.job.runs = [run];
+    run.place = 0;
   }
 
   hold(run: OpenRun): void {
@@ -185,15 +207,11 @@ export class Cache {
   }
 
   remove(run: OpenRun): void {
-    this.runs.delete(run.row.id);
+    this.runs.delete(run);
     if (this.timed.size > 0) this.timed.delete(run);
     run.ticket = undefined;
-    run.useSlot(undefined);
-    if (run.place >= 0) {
-      const last = run.job!.runs.pop()!;
-      if (last !== run) run.job!.runs[(last.place = run.place)] = last;
-      run.place = -1;
-    }
+    run.endAttempt();
+    if (run.job) takeOut(run.job.runs, run);
     if (run.holds) run.job!.holders--;
     run.holds = false;
   }

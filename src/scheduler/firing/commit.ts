@@ -95,7 +95,8 @@ function countRuns(finished: OpenRun[], node: string, now: number): CounterRow[]
     sums.lateness_max = Math.max(sums.lateness_max, lateness);
     sums.duration_sum += row.finished_at - row.started_at;
   }
-  return [...byPool.values()];
+  // In one order, as two batches may be adding to them at once.
+  return [...byPool.values()].sort((a, b) => (a.pool < b.pool ? -1 : 1));
 }
 
 function recordFinished(tx: Session, finished: OpenRun[], node: string, now: number): Promise<unknown> {
@@ -200,23 +201,12 @@ const OUTRACED = new CarillonError("conflict", "a trigger was changed under its 
 /**
  * The first try sends every statement without waiting, as if no trigger had been changed meanwhile. If one has, it is
  * rolled back, and the second finds out which before it writes the runs. Neither changes anything in memory that matters.
- * `meanwhile` is called once, when the database has the batch's statements to get on with.
  */
-export async function commitBatch(
-  db: Database,
-  batch: Batch,
-  lease: Lease,
-  now: number,
-  meanwhile: () => void,
-): Promise<Committed> {
-  let leisure: (() => void) | undefined = meanwhile;
+export async function commitBatch(db: Database, batch: Batch, lease: Lease, now: number): Promise<Committed> {
   const rearmed = batch.rearmed.map(({ row }) => row);
   const advance = async (tx: Session): Promise<boolean> => {
     const [, , allAdvanced] = await Promise.all([
-      holdLease(tx, lease).then(() => {
-        leisure?.();
-        leisure = undefined;
-      }),
+      holdLease(tx, lease),
       // Whatever else has changed meanwhile, a `delay` trigger must get its next time.
       tx.update(triggers, rearmed, { set: ["next_at", "wake_at"], expect: ["ordinal"] }),
       advanceTriggers(tx, batch.fired),

@@ -22,14 +22,16 @@ function isPaused({ cache: { pausedGroups } }: Term, item: Due): boolean {
 }
 
 function applyOverlap(term: Term, ticket: Ticket, job: CachedJob): void {
+  // The run that is in its way may yet end in time.
+  if (ticket.dueAt > term.now) return term.queue.awaitInstant(ticket);
   const { overlap } = job.definition!;
   // Backfill and live runs only ever wait for each other: neither is skipped for the other, nor replaces it.
   const waits = overlap === "wait" || isBackfill(ticket.item);
   const holders = waits ? [] : job.runs.filter((run) => run.holds && !isBackfill(run));
   // An instant is skipped only if a run was really under way at that instant. After a restart, neither a backlog nor
-  // a run whose result is on its way is that.
+  // a run whose result is on its way is that; nor, in a rush, is one whose result waits to be recorded.
   const ranThen = (run: OpenRun): boolean =>
-    !run.unconfirmed && (run.sentAt <= ticket.dueAt || run.dueAt === ticket.dueAt);
+    !run.unconfirmed && !run.hasReported && (run.sentAt <= ticket.dueAt || run.dueAt === ticket.dueAt);
   if (overlap === "skip" && holders.some(ranThen)) {
     ticket.readyAt = ticket.dueAt;
     const run = runFor(term, ticket);
@@ -88,7 +90,7 @@ function splitIntoParts(term: Term, whole: OpenRun): void {
     run.dueAt = whole.dueAt;
     run.sentAt = term.now;
     run.note({ part: { index, total: peers.length }, meantFor: peer.id });
-    term.cache.add(run);
+    if (run !== whole) term.cache.add(run);
     term.cache.hold(run);
     if (run.holds) run.row.wake_at = 0;
     term.batch.write(run);
@@ -109,21 +111,20 @@ function start(term: Term, run: OpenRun, peer: Peer): void {
     row.task = job.task;
   }
   run.sentAt = Math.max(term.now, run.dueAt);
-  term.batch.notBefore = Math.max(term.batch.notBefore, run.sentAt);
-  run.useSlot(peer);
+  run.beginAttempt(peer);
   term.cache.hold(run);
   if (policyOf(run)?.timeout) term.cache.timed.add(run);
   term.batch.write(run);
   term.batch.started.push(run);
 }
 
-/** Plans up to `limit` fires that are due within `lead` milliseconds. Returns true if there may be more to do at once. */
-export function dispatch(term: Term, limit: number, lead: number): boolean {
+/** Plans up to `limit` fires that are due within `reach` milliseconds. Returns true if there may be more to do at once. */
+export function dispatch(term: Term, limit: number, reach: number): boolean {
   const { queue } = term;
   // Bounded, so that the first of a herd start while the rest are still on the timeline.
   let admissions = 2 * limit;
   for (let taken = 0; taken < limit; taken++) {
-    for (let due; admissions > 0 && (due = queue.popDue(term.now + lead)); admissions--) admit(term, due);
+    for (let due; admissions > 0 && (due = queue.popDue(term.now, reach)); admissions--) admit(term, due);
     const next = queue.take();
     if (!next) return admissions === 0;
     if (isHeldUp(term, next.ticket)) continue;

@@ -14,6 +14,8 @@ interface Pool {
   byPeers: Map<string, Line>;
 }
 
+const firstDueAt = (tickets: TicketQueue): number => tickets.peek()?.dueAt ?? Infinity;
+
 /** Only one-off work has no job. */
 export const targetOf = (item: Due): { pool: string; task: string } => item.job ?? (item as OpenRun).row;
 
@@ -23,6 +25,8 @@ export const targetOf = (item: Due): { pool: string; task: string } => item.job 
  */
 export class DueQueue {
   private readonly timeline = new TicketQueue();
+  /** Work that cannot be judged ahead of its time. */
+  private readonly punctual = new TicketQueue();
   private readonly pools = new Map<string, Pool>();
   /** The lines that have executors and may have tickets. */
   private readonly waiting = new Set<Line>();
@@ -40,12 +44,19 @@ export class DueQueue {
     this.timeline.push(ticket);
   }
 
-  nextDueAt(): number {
-    return this.timeline.peek()?.dueAt ?? Infinity;
+  awaitInstant(ticket: Ticket): void {
+    ticket.readyAt = 0;
+    this.punctual.push(ticket);
   }
 
-  popDue(now: number): Ticket | undefined {
-    return this.nextDueAt() <= now ? this.timeline.pop() : undefined;
+  /** When `popDue` will next have something, if it is to look this far ahead. */
+  nextDueAt(ahead = 0): number {
+    return Math.min(firstDueAt(this.timeline) - ahead, firstDueAt(this.punctual));
+  }
+
+  popDue(now: number, ahead: number): Ticket | undefined {
+    if (firstDueAt(this.punctual) <= now) return this.punctual.pop();
+    return firstDueAt(this.timeline) <= now + ahead ? this.timeline.pop() : undefined;
   }
 
   block(ticket: Ticket, job: CachedJob): void {

@@ -7,6 +7,7 @@ import type { Services } from "../../operations/operation.js";
 import type { Logger } from "../../runtime/logger.js";
 import { Loop } from "../../runtime/loop.js";
 import type { Database } from "../../store/database.js";
+import { endWriters, writersOf } from "../../store/leases.js";
 import type { OpenRunRow } from "../../store/tables.js";
 import type { Membership } from "../cluster/membership.js";
 import { Ownership } from "../cluster/ownership.js";
@@ -18,7 +19,7 @@ import { runErrands } from "./errands.js";
 import { Inbox } from "./inbox.js";
 import { Intake } from "./intake.js";
 import { readStartedRuns } from "./load.js";
-import { runPipeline } from "./pipeline.js";
+import { LEAD, reachOf, runPipeline } from "./pipeline.js";
 import { enforceTimeouts } from "./settle.js";
 import { Term } from "./term.js";
 
@@ -44,8 +45,8 @@ export interface EngineOptions {
   membership: Membership;
   logger: Logger;
   lookahead: number;
-  /** See `LEAD`. */
-  lead: number;
+  /** Whether to commit fires ahead of their instants. */
+  early: boolean;
   isActive(): boolean;
   /** Given the runs that each batch has written, on the firing path: it must be quick. */
   onCommitted(runs: OpenRun[]): void;
@@ -60,6 +61,7 @@ interface Holdings {
 export class Engine {
   /** While set, it does all but fire. For moments only: it does not rest while something is due. */
   withheld = false;
+  private readonly writers: Database[];
   private readonly db: Database;
   private readonly ownership: Ownership;
   private loop: Loop | undefined;
@@ -77,7 +79,8 @@ export class Engine {
 
   constructor(private readonly options: EngineOptions) {
     const { node, services, fleet, membership } = options;
-    this.db = services.db.separate({ size: 1, deadline: 10_000, owner: node });
+    this.writers = writersOf(node).map((owner) => services.db.separate({ size: 1, deadline: 10_000, owner }));
+    this.db = this.writers[0]!;
     this.ownership = new Ownership(this.db, node, membership);
     const tell = (peer: Parameters<Inbox["add"]>[0], news: Parameters<Inbox["add"]>[1]): void => {
       this.held?.inbox.add(peer, news, services.now());
@@ -156,7 +159,7 @@ export class Engine {
     try {
       await this.ownership.leave();
     } finally {
-      await this.db.close();
+      await Promise.all(this.writers.map((writer) => writer.close()));
     }
   }
 
@@ -181,8 +184,10 @@ export class Engine {
   }
 
   private async beginTerm(): Promise<Holdings> {
-    const { fleet, services, lookahead } = this.options;
-    await this.ownership.renew(this.epochFloor, services.db);
+    const { node, fleet, services, lookahead } = this.options;
+    if (this.writers.some((writer) => writer.abandoned)) await endWriters(services.db, node);
+    for (const writer of this.writers) writer.abandoned = false;
+    await this.ownership.renew(this.epochFloor);
     this.epochFloor = this.next.balance = 0;
     const term = new Term(fleet, services.now());
     return (this.held = { term, intake: new Intake(term, this.db, lookahead), inbox: new Inbox(term) });
@@ -220,7 +225,7 @@ export class Engine {
 
     if (worked || this.rushing || intake.isBehind || inbox.waitingSince !== undefined || term.unparkedSince < Infinity)
       return 0;
-    const dueIn = this.active ? term.queue.nextDueAt() - this.options.lead - services.now() : Infinity;
+    const dueIn = this.active ? term.queue.nextDueAt(this.options.early ? LEAD : 0) - services.now() : Infinity;
     return Math.max(0, Math.min(dueIn, Math.max(this.next.poll - performance.now(), this.next.poll && 1)));
   }
 
@@ -283,8 +288,11 @@ export class Engine {
   }
 
   private planFires(term: Term): void {
-    this.rushing =
-      this.active && !this.withheld && this.options.isActive() && dispatch(term, FIRES_PER_BATCH, this.options.lead);
+    const { early, membership } = this.options;
+    // It reaches ahead only from a fire that is at hand, so that fires which are far apart are each committed as late as can be.
+    const isAtHand = early && term.queue.nextDueAt(LEAD) <= term.now;
+    const reach = isAtHand ? reachOf(membership.others.size + 1) : 0;
+    this.rushing = this.active && !this.withheld && this.options.isActive() && dispatch(term, FIRES_PER_BATCH, reach);
   }
 
   private mustSettle({ term, inbox }: Holdings): boolean {
@@ -295,7 +303,7 @@ export class Engine {
     const { term, inbox, intake } = held;
     const { services, logger } = this.options;
     return runPipeline({
-      db: this.db,
+      writers: this.writers,
       lease: this.ownership.lease,
       term,
       inbox,
@@ -311,6 +319,7 @@ export class Engine {
         // Reading needs the cache and the store to agree, so the pipeline runs dry for it.
         const mustRead = intake.isBehind || performance.now() >= this.next.poll;
         if (this.loop && !mustRead && !this.mustSettle(held)) this.planFires(term);
+        return !term.batch.isEmpty;
       },
     });
   }

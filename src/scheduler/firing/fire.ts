@@ -44,7 +44,7 @@ function createRun(trigger: CachedTrigger, scheduledAt: number, detail: RunDetai
     state: "pending",
     scheduled_at: scheduledAt,
     started_at: null,
-    finished_at: 0,
+    finished_at: NaN,
     attempt: 0,
     executor: null,
     fence: null,

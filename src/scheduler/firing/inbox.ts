@@ -1,7 +1,7 @@
 import type { Result } from "../../link/messages.js";
 import type { RunNews } from "../executors/fleet.js";
 import type { Peer } from "../executors/peer.js";
-import type { Shard } from "./cache.js";
+import type { OpenRun, Shard } from "./cache.js";
 import { applyResult, applyUpdate, attemptOf, forgetStrays, loseRuns, reconcile } from "./settle.js";
 import type { Term } from "./term.js";
 
@@ -36,7 +36,8 @@ export class Inbox {
 
   add(peer: Peer, news: News, at: number): void {
     // Credit comes back at once, so that a commit is not in every slot's cycle.
-    if (news.type === "results") for (const result of news.results) attemptOf(this.term, result)?.useSlot(undefined);
+    if (news.type === "results") for (const result of news.results) attemptOf(this.term, result)?.freeSlot();
+    else if (news.type === "successes") this.eachSuccess(peer, news.work, (run) => run.freeSlot());
     this.items.push({ peer, news, at });
   }
 
@@ -53,6 +54,11 @@ export class Inbox {
       if (news.type === "results") {
         for (const result of news.results) applyResult(term, peer, result, at);
         results += news.results.length;
+      } else if (news.type === "successes") {
+        this.eachSuccess(peer, news.work, ({ row: { id, shard, fence } }, ranFor, endedAgo) => {
+          applyResult(term, peer, { id, shard, fence: fence!, ranFor, endedAgo, outcome: "succeeded" }, at);
+          results++;
+        });
       } else if (news.type === "updates") {
         for (const update of news.updates) applyUpdate(term, update, at);
       } else if (news.type === "unlinked") {
@@ -72,5 +78,13 @@ export class Inbox {
     }
     this.items = this.items.slice(taken);
     return undefined;
+  }
+
+  /** One that is not known is passed over: its shard is being claimed again, which brings the result in full. */
+  private eachSuccess(peer: Peer, work: number[], act: (run: OpenRun, ranFor: number, endedAgo: number) => void): void {
+    for (let i = 0; i < work.length; i += 4) {
+      const run = this.term.cache.shards.get(work[i]!)?.running.get(work[i + 1]!);
+      if (run?.row.executor === peer.id) act(run, work[i + 2]!, work[i + 3]!);
+    }
   }
 }

@@ -141,7 +141,7 @@ export class Intake {
       }
     }
     if (runsToLoad.size < PAGE && this.runs.isBehind(horizon)) {
-      for (const id of await this.runs.next(db, shards, horizon, PAGE)) if (!cache.runs.has(id)) runsToLoad.add(id);
+      for (const id of await this.runs.next(db, shards, horizon, PAGE)) if (!cache.runs.get(id)) runsToLoad.add(id);
     }
     const rows = await readOpenRuns(db, takeSome(runsToLoad, 2 * PAGE));
     await load(term, db, takeSome(jobsToLoad, 2 * PAGE), [...urgent, ...rows]);

@@ -34,6 +34,30 @@ const names = new LRUCache<string, string>({ max: 10_000, memoMethod: (name) => 
 /** Most jobs have the same few groups, pools and tasks. One copy of each saves memory, and compares at a glance. */
 const shared = (name: string): string => names.memo(name);
 
+/** Spelled out, since V8 keeps a literal's fields within the object and a driver's rows may each have a table of them. */
+function cachedRow(row: TriggerRow): CachedTrigger["row"] {
+  const { job_id, number, version, ordinal, next_at, last_at, wake_at, anchor, restart, paused, resumed_at, error } =
+    row;
+  const name = shared(row.name);
+  const old_ordinal = ordinal;
+  return {
+    job_id,
+    number,
+    name,
+    version,
+    ordinal,
+    old_ordinal,
+    next_at,
+    last_at,
+    wake_at,
+    anchor,
+    restart,
+    paused,
+    resumed_at,
+    error,
+  };
+}
+
 function planOf(job: CachedJob, row: TriggerRow, calendars: Calendars): TriggerPlan | undefined {
   const spec = job.definition?.triggers.find((each) => each.name === row.name);
   if (!spec) throw new Error("its definition is unreadable");
@@ -49,7 +73,8 @@ function planOf(job: CachedJob, row: TriggerRow, calendars: Calendars): TriggerP
   };
 }
 
-function refreshTrigger(term: Term, job: CachedJob, row: TriggerRow, calendars: Calendars): CachedTrigger {
+function refreshTrigger(term: Term, job: CachedJob, stored: TriggerRow, calendars: Calendars): CachedTrigger {
+  const row = cachedRow(stored);
   const known = job.triggers.find((each) => each.row.number === row.number);
   if (known?.row.version === row.version && known.row.ordinal === row.ordinal && known.row.next_at === row.next_at) {
     if (!known.ticket && !known.unparked) term.arm(known);
@@ -93,7 +118,6 @@ async function readJobs(term: Term, db: Session, ids: number[]): Promise<CachedJ
     calendarNames([...byId.values()].flatMap((row) => row.parsed?.triggers ?? [])),
   );
 
-  for (const own of triggerRows.values()) for (const row of own) row.name = shared(row.name);
   const jobs = owned.map((id) => {
     const job = cache.jobs.get(id) ?? new CachedJob(id, cache.shards.get(shardOf(id))!);
     const row = byId.get(id);
@@ -132,7 +156,7 @@ function attachRun(term: Term, row: OpenRunRow): OpenRun {
   const { cache } = term;
   const detail = row.detail === null ? undefined : parseDetail(row.detail);
   const run = new OpenRun(
-    { ...row, finished_at: 0 },
+    { ...row, finished_at: NaN },
     detail,
     cache.shards.get(row.shard)!,
     cache.jobs.get(jobIdOfRun(row.id)),
@@ -142,7 +166,7 @@ function attachRun(term: Term, row: OpenRunRow): OpenRun {
   if (row.wake_at === 0) cache.hold(run);
   if (row.state === "running" && row.executor) {
     run.unconfirmed = true;
-    run.useSlot(term.fleet.peer(row.executor));
+    run.beginAttempt(term.fleet.peer(row.executor));
     if (policyOf(run)?.timeout) cache.timed.add(run);
   } else if (detail?.unreadable) {
     // Its data is gone, and running it without would be worse than not running it.

@@ -8,23 +8,34 @@ import { Batch } from "./batch.js";
 import type { OpenRun } from "./cache.js";
 import { commitBatch, type Committed } from "./commit.js";
 import type { Inbox } from "./inbox.js";
-import { sendBatch } from "./send.js";
+import { sendAcks, sendFirst, sendRuns, sendStops } from "./send.js";
 import type { Term } from "./term.js";
 
 /** A fire is committed this long before its instant, so that the commit is no part of its lateness. */
 export const LEAD = 4;
+const REACH_PER_NODE = 6;
+const LONGEST_REACH = 30;
+/** Fires that are close together go in one message, at the cost of this much lateness. */
+const BETWEEN_SENDS = 2;
+
+/**
+ * How far ahead a batch takes fires. A small transaction costs the database as much as fifty fires do, so the reach
+ * grows with the cluster, which then commits no more often than a single node.
+ */
+export const reachOf = (nodes: number): number => (nodes > 1 ? Math.min(nodes * REACH_PER_NODE, LONGEST_REACH) : LEAD);
 
 export interface PipelineOptions {
-  db: Database;
+  /** One connection each. All but the first are used only in a rush. */
+  writers: Database[];
   lease: Lease;
   term: Term;
   inbox: Inbox;
   events: Events;
   logger: Logger;
-  now(): number;
+  now: () => number;
   onCommitted(runs: OpenRun[]): void;
-  /** Called while a batch is being written. It may plan more fires, and nothing else, into the next. */
-  planAhead(): void;
+  /** Called while a batch is being written. It may plan more fires, and nothing else, into the next. True if it did. */
+  planAhead(): boolean;
 }
 
 /** A trigger that was changed under its fire is read again, and the fire is forgotten. */
@@ -45,9 +56,29 @@ function markStored(term: Term, batch: Batch, committed: Committed): void {
   for (const id of committed.cancelled) term.cache.runs.get(id)!.note({ stop: "cancelled" });
 }
 
-function tell(batch: Batch, committed: Committed, options: PipelineOptions): void {
-  const { term, inbox, events, logger } = options;
-  sendBatch(batch, (peer, result) => inbox.giveBack(peer, result));
+/** Sends each run when it is due, and no sooner. */
+async function onTime(runs: OpenRun[], now: () => number, send: (due: OpenRun[]) => void): Promise<void> {
+  // In case the clock is set back meanwhile.
+  const deadline = performance.now() + 2 * LONGEST_REACH;
+  for (let unsent = runs; unsent.length > 0;) {
+    const time = performance.now() < deadline ? now() : Infinity;
+    const due = unsent.filter((run) => run.dueAt <= time);
+    send(due);
+    if (due.length === unsent.length) return;
+    unsent = unsent.filter((run) => run.dueAt > time);
+    const next = unsent.reduce((first, run) => Math.min(first, run.dueAt), Infinity);
+    await sleep(Math.min(Math.max(next - time, due.length > 0 ? BETWEEN_SENDS : 0), LEAD));
+  }
+}
+
+async function tell(batch: Batch, committed: Committed, options: PipelineOptions): Promise<void> {
+  const { term, inbox, events, logger, now } = options;
+  sendAcks(batch);
+  await onTime(batch.started.splice(0), now, (due) => {
+    batch.started = batch.started.concat(sendFirst(due, (peer, result) => inbox.giveBack(peer, result)));
+  });
+  await onTime(batch.resent, now, sendRuns);
+  sendStops(batch);
   announce(batch, committed, events, logger);
   options.onCommitted(batch.runs);
   for (const run of batch.runs) {
@@ -60,34 +91,34 @@ function tell(batch: Batch, committed: Committed, options: PipelineOptions): voi
 }
 
 /**
- * Commits the planned batch and tells executors. In a rush it keeps the database busy: while one batch is written, the
- * one before is sent and the one after is planned. That is safe because planning leaves alone every job that an
- * unfinished batch has touched, so batches in the pipeline never share one.
+ * Commits the planned batch and tells executors. In a rush each connection carries a batch, so the database is never
+ * left waiting while one is planned, synced or sent. That is safe because planning leaves alone every job that an
+ * unfinished batch has touched, so batches in the pipeline never share one. They are told in the order of planning.
  */
 export async function runPipeline(options: PipelineOptions): Promise<void> {
-  const { db, lease, term } = options;
-  let untold: [Batch, Committed] | undefined;
-  const catchUp = (): void => {
-    const previous = untold;
-    untold = undefined;
-    if (previous) tell(...previous, options);
+  const { lease, term } = options;
+  const free = [...options.writers];
+  const flying: { db: Database; batch: Batch; commit: Promise<Committed> }[] = [];
+  const launch = (db: Database): void => {
+    const { batch } = term;
+    term.batch = new Batch();
+    batch.notes = term.witness.observe(batch.runs, term.now);
+    const commit = commitBatch(db, batch, lease, term.now);
+    commit.catch(() => {});
+    flying.push({ db, batch, commit });
   };
+  if (!term.batch.isEmpty) launch(free.shift()!);
   try {
-    while (!term.batch.isEmpty) {
-      const { batch } = term;
-      term.batch = new Batch();
-      batch.notes = term.witness.observe(batch.runs, term.now);
-      const committed = await commitBatch(db, batch, lease, term.now, () => {
-        catchUp();
-        options.planAhead();
-      });
+    while (flying.length > 0) {
+      while (free.length > 0 && options.planAhead()) launch(free.shift()!);
+      const { db, batch, commit } = flying.shift()!;
+      const committed = await commit;
       markStored(term, batch, committed);
-      // Bounded, in case the clock has been set back meanwhile.
-      for (let i = 0, early; i < 3 && (early = batch.notBefore - options.now()) > 0; i++)
-        await sleep(Math.min(early, LEAD));
-      untold = [batch, committed];
+      await tell(batch, committed, options);
+      free.push(db);
     }
   } finally {
-    catchUp();
+    // Whatever these have stored is found by adoption, which must not begin before they end.
+    await Promise.allSettled(flying.map(({ commit }) => commit));
   }
 }

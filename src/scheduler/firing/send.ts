@@ -45,25 +45,38 @@ function dispatchText(run: OpenRun, trace: string | undefined): string {
   return `{"id":${JSON.stringify(row.id)},"shard":${shard.id},"epoch":${shard.epoch},"fence":${row.fence},"attempt":${row.attempt},"scheduledAt":${row.scheduled_at},${rest && `${rest},`}${work}`;
 }
 
-/** `giveBack` takes the dispatches that provably never left, as if their executor had returned them. */
-export function sendBatch(batch: Batch, giveBack: (peer: Peer, result: Result) => void): void {
-  for (const [peer, work] of batch.acks) peer.send({ type: "ack", work });
-
+export function sendRuns(runs: OpenRun[]): void {
   const outgoing = new Map<Peer, string[]>();
   const tracer = activeTracer();
-  const add = (run: OpenRun, first: boolean): void => {
-    const { slot: peer, row } = run;
-    if (!peer || run.finished) return;
-    if (first && (run.detail?.stop || !peer.channel)) {
-      return giveBack(peer, { id: row.id, shard: row.shard, fence: row.fence!, outcome: "returned", ranFor: 0 });
-    }
+  for (const run of runs) {
+    const { slot: peer } = run;
+    if (!peer || run.finished) continue;
     const dispatch = dispatchText(run, tracer ? recordFire(tracer, run) : run.detail?.trace);
     if (!outgoing.get(peer)?.push(dispatch)) outgoing.set(peer, [dispatch]);
-  };
-  for (const run of batch.started) add(run, true);
-  for (const run of batch.resent) add(run, false);
+  }
   for (const [peer, dispatches] of outgoing) peer.sendRuns(dispatches);
+}
 
+/**
+ * Sends attempts for the first time, and returns those that went. `giveBack` takes the others, which provably never
+ * left, as if their executor had returned them.
+ */
+export function sendFirst(runs: OpenRun[], giveBack: (peer: Peer, result: Result) => void): OpenRun[] {
+  const going: OpenRun[] = [];
+  for (const run of runs) {
+    const { slot: peer, row, detail } = run;
+    if (peer?.channel && !detail?.stop) going.push(run);
+    else if (peer) giveBack(peer, { id: row.id, shard: row.shard, fence: row.fence!, outcome: "returned", ranFor: 0 });
+  }
+  sendRuns(going);
+  return going;
+}
+
+export function sendAcks(batch: Batch): void {
+  for (const [peer, work] of batch.acks) peer.send({ type: "ack", work });
+}
+
+export function sendStops(batch: Batch): void {
   for (const { slot, row, detail } of batch.stopped) {
     if (detail?.stop) slot?.send({ type: "stop", shard: row.shard, fence: row.fence!, reason: detail.stop });
   }

@@ -20,9 +20,16 @@ const MOST_RECOVERIES = 10;
 const TIMEOUT_GRACE = 1000;
 
 /** The run whose present attempt this report is about. */
-export function attemptOf(term: Term, { id, fence }: Pick<Update, "id" | "fence">): OpenRun | undefined {
-  const run = term.cache.runs.get(id);
-  return run?.row.fence === fence ? run : undefined;
+export function attemptOf(
+  term: Term,
+  { id, shard, fence }: Pick<Update, "id" | "shard" | "fence">,
+): OpenRun | undefined {
+  const run = term.cache.shards.get(shard)?.running.get(fence);
+  return run?.row.id === id ? run : undefined;
+}
+
+function runsAt(peer: Peer, shards: Shard[]): OpenRun[] {
+  return shards.flatMap((shard) => shard.running.values().filter((run) => run.slot === peer));
 }
 
 function absorb(run: OpenRun, update: Update, endedAt: number): void {
@@ -65,7 +72,7 @@ function endAttempt(term: Term, run: OpenRun, result: Result, receivedAt: number
   const { row, job } = run;
   const { outcome, error } = result;
   const cancelled = run.detail?.stop === "cancelled";
-  run.useSlot(undefined);
+  run.endAttempt();
 
   if (outcome === "returned") {
     // It never started, so it costs nothing.
@@ -121,17 +128,15 @@ export function applyResult(term: Term, peer: Peer, result: Result, receivedAt: 
 /** Compares what an executor holds in newly claimed shards with what the store says was sent to it. */
 export function reconcile(term: Term, peer: Peer, shards: Shard[], holding: [number, number, string][]): void {
   const { cache, batch } = term;
-  const claimed = new Set(shards);
   const held = new Set<OpenRun>();
   for (const [shard, fence, id] of holding) {
-    const run = attemptOf(term, { id, fence });
+    const run = attemptOf(term, { id, shard, fence });
     if (run) held.add(run);
     if (run || !cache.shards.has(shard) || !peer.channel) continue;
     const jobId = jobIdOfRun(id);
     cache.strays.set(jobId, [...(cache.strays.get(jobId) ?? []), { peer, fence }]);
   }
-  for (const run of cache.runs.values()) {
-    if (run.slot !== peer || !claimed.has(run.shard)) continue;
+  for (const run of runsAt(peer, shards)) {
     if (run.unconfirmed && run.detail?.stop && !held.has(run)) {
       // Sent under an earlier epoch if at all, so it can no longer arrive.
       endAttempt(
@@ -161,7 +166,7 @@ export function loseRuns(term: Term, peer: Peer): void {
     message: `The executor ${peer.label || peer.id} was lost before it gave a result`,
   };
   const outcome = peer.departed ? "returned" : "lost";
-  for (const run of [...term.cache.runs.values()].filter((each) => each.slot === peer)) {
+  for (const run of runsAt(peer, [...term.cache.shards.values()])) {
     const { id, shard, fence } = run.row;
     const ranFor = term.now - (run.sentAt || run.dueAt);
     endAttempt(term, run, { id, shard, fence: fence!, outcome, ranFor, error }, term.now);

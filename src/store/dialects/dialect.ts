@@ -1,4 +1,4 @@
-import type { Sql } from "sql-template-tag";
+import sql, { join, raw, type Sql } from "sql-template-tag";
 import { type ColumnType, type Table, typeOf } from "../table.js";
 
 export type Fields = [name: string, type: ColumnType][];
@@ -21,12 +21,12 @@ export interface Dialect {
   rows(fields: Fields, rows: readonly AnyRow[]): Sql;
   /** The right-hand side of a test that a value is among `values`, which are not empty. */
   among(type: ColumnType, values: readonly (string | number)[]): Sql;
-  /** Joins `table`, named `t`, to `rows` on `match`, and sets each column to its expression. */
-  updateFrom(table: string, rows: Sql, match: string, set: [column: string, value: string][]): Sql;
+  /** Joins `table`, named `t`, to `rows` on `match`, and sets each column to its value or expression. */
+  updateFrom(table: string, rows: Sql, match: Sql, set: [column: string, value: unknown][]): Sql;
   /** What precedes the WHERE of a delete by primary key. */
   deleteFrom(table: string): string;
   /** Ends an insert. With nothing to set, rows whose key exists are left out. */
-  onConflict(key: readonly string[], set: [column: string, value: string][]): string;
+  onConflict(key: readonly string[], set: [column: string, value: Sql][]): Sql;
   /** In `onConflict`, the value that the insert offered. */
   offered(column: string): string;
   /** Statements that are safe to repeat, as not every database can roll them back. */
@@ -84,8 +84,8 @@ export interface Driver {
 export const ABANDONED_AFTER_SECONDS = 30;
 export const CONNECT_TIMEOUT = 5000;
 
-export function assignments(set: [string, string][], prefix = ""): string {
-  return set.map(([column, value]) => `${prefix}${column} = ${value}`).join(", ");
+export function assignments(set: [string, unknown][], prefix = ""): Sql {
+  return join(set.map(([column, value]) => sql`${raw(prefix + column)} = ${value}`));
 }
 
 export function columnList(table: Table, types: Record<ColumnType, string>, serial: string): string[] {

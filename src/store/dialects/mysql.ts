@@ -50,10 +50,11 @@ const dialect: Dialect = {
   },
   among: (_type, values) => sql`IN (${values})`,
   updateFrom: (table, rows, match, set) =>
-    sql`UPDATE ${rows} ${raw(`STRAIGHT_JOIN {${table}} AS t FORCE INDEX (PRIMARY) ON ${match} SET ${assignments(set, "t.")}`)}`,
+    sql`UPDATE ${rows} STRAIGHT_JOIN ${raw(`{${table}}`)} AS t FORCE INDEX (PRIMARY) ON ${match} SET ${assignments(set, "t.")}`,
   deleteFrom: (table) => `DELETE {${table}} FROM {${table}} FORCE INDEX (PRIMARY)`,
   // INSERT IGNORE would swallow every other error too.
-  onConflict: ([first], set) => `ON DUPLICATE KEY UPDATE ${assignments(set) || `${first} = VALUES(${first})`}`,
+  onConflict: ([first], set) =>
+    sql`ON DUPLICATE KEY UPDATE ${assignments(set.length > 0 ? set : [[first!, raw(`VALUES(${first})`)]])}`,
   offered: (column) => `VALUES(${column})`,
   createTable(table) {
     const parts = [
