@@ -101,11 +101,12 @@ export class Session {
       ...fieldsOf(table, tested).map(([name, type]): Fields[number] => [given(name), type]),
       ...fieldsOf(table, set),
     ];
+    const match = tested.map((name) => `t.${name} = r.${given(name)}`).join(" AND ");
     const replies = await this.sendEach(statementsOf(fields, rows), (part) => {
-      const { source, valueOf } = this.offer(fields, part);
-      const match = tested.map((name) => sql`${raw(`t.${name}`)} = ${valueOf(given(name))}`);
+      // Given a constant to test, PostgreSQL may scan the table for it, and then all of `r` for each row that it finds.
+      const { source, valueOf } = this.offer(fields, part, tested.length);
       const values = set.map((name): [string, unknown] => [name, valueOf(name)]);
-      return this.dialect.updateFrom(table.name, source, join(match, " AND "), values);
+      return this.dialect.updateFrom(table.name, source, match, values);
     });
     return total(replies);
   }
@@ -118,10 +119,17 @@ export class Session {
     return total(await this.sendEach(slices(keys), (slice) => sql`${head} ${this.dialect.among(type, slice)}`));
   }
 
-  /** Rows made together have much in common. What they all share is sent once, and only the rest as the table `r`. */
-  private offer(fields: Fields, rows: readonly AnyRow[]): { source: Sql; valueOf: (name: string) => unknown } {
+  /**
+   * Rows made together have much in common. What they all share is sent once. The rest, and the first `kept` fields
+   * in any case, make the table `r`.
+   */
+  private offer(
+    fields: Fields,
+    rows: readonly AnyRow[],
+    kept = 1,
+  ): { source: Sql; valueOf: (name: string) => unknown } {
     const first = rows[0]!;
-    const listed = fields.filter(([name], i) => i === 0 || varies(rows, name));
+    const listed = fields.filter(([name], i) => i < kept || varies(rows, name));
     return {
       source: this.dialect.rows(listed, rows),
       valueOf: (name) => (listed.some(([each]) => each === name) ? raw(`r.${name}`) : first[name]),

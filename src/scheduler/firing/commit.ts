@@ -146,6 +146,28 @@ async function recordLate(tx: Session, late: LateResult[]): Promise<void> {
   await signalEnded(tx, [...mended]);
 }
 
+interface SortedRuns {
+  created: OpenRun["row"][];
+  changed: OpenRun["row"][];
+  finished: OpenRun[];
+  /** The ids of those whose trigger lost. */
+  undone: Set<string | null>;
+}
+
+function sortRuns(all: OpenRun[], losers: Committed["losers"]): SortedRuns {
+  const sorted: SortedRuns = { created: [], changed: [], finished: [], undone: new Set() };
+  for (const run of all) {
+    if (losers.size > 0 && losers.has(run.firedBy!)) {
+      sorted.undone.add(run.row.id);
+      continue;
+    }
+    if (run.detail) run.row.detail = JSON.stringify(run.detail);
+    if (run.finished) sorted.finished.push(run);
+    else (run.stored ? sorted.changed : sorted.created).push(run.row);
+  }
+  return sorted;
+}
+
 /** All of a batch but its triggers' fires, leaving out the runs of those that lost. */
 async function writeRuns(
   tx: Session,
@@ -154,19 +176,7 @@ async function writeRuns(
   node: string,
   now: number,
 ): Promise<Committed> {
-  const created: OpenRun["row"][] = [];
-  const changed: OpenRun["row"][] = [];
-  const finished: OpenRun[] = [];
-  const undone = new Set<string | null>();
-  for (const run of batch.runs) {
-    if (losers.size > 0 && losers.has(run.firedBy!)) {
-      undone.add(run.row.id);
-      continue;
-    }
-    if (run.detail) run.row.detail = JSON.stringify(run.detail);
-    if (run.finished) finished.push(run);
-    else (run.stored ? changed : created).push(run.row);
-  }
+  const { created, changed, finished, undone } = sortRuns(batch.runs, losers);
   const notes = batch.notes.filter((note) => note.type !== "trouble" || !undone.has(note.runId));
   const wasPending = batch.started.filter((run) => run.stored).map((run) => run.row.id);
   const judgements = batch.judged.map(({ row }) => row);

@@ -12,6 +12,7 @@ import type { OpenRunRow } from "../../store/tables.js";
 import type { Membership } from "../cluster/membership.js";
 import { Ownership } from "../cluster/ownership.js";
 import type { Fleet } from "../executors/fleet.js";
+import type { Batch } from "./batch.js";
 import { type Due, type OpenRun, Shard } from "./cache.js";
 import { dispatch } from "./dispatch.js";
 import { targetOf } from "./due-queue.js";
@@ -25,6 +26,8 @@ import { Term } from "./term.js";
 
 const FIRES_PER_BATCH = 2000;
 const RESULTS_PER_BATCH = 4000;
+/** This many results are worth a transaction of their own, beside that of the fires. */
+const RESULTS_APART = 400;
 /** In a rush, starting on time matters more than book-keeping, so results and parking may wait this long. */
 const RUSH_PATIENCE = 3000;
 /** A node that is alone hears of its own writes at once, so it polls often only while another may be writing. */
@@ -150,7 +153,7 @@ export class Engine {
     this.loop = undefined;
     while (this.held?.inbox.waitingSince !== undefined) {
       this.held.inbox.apply(RESULTS_PER_BATCH);
-      await this.commit(this.held);
+      await this.commit(this.held, [this.held.term.closeBatch()]);
     }
   }
 
@@ -219,11 +222,18 @@ export class Engine {
       term.parkSome(RESULTS_PER_BATCH);
     }
     if (this.isDue("chores", CHORES_EVERY)) this.doChores(term);
+    const results = term.batch.runs.length >= RESULTS_APART ? [term.closeBatch()] : [];
     this.planFires(term);
-    const worked = !term.batch.isEmpty;
-    await this.commit(held);
+    const batches = [term.closeBatch(), ...results].filter((batch) => !batch.isEmpty);
+    await this.commit(held, batches);
 
-    if (worked || this.rushing || intake.isBehind || inbox.waitingSince !== undefined || term.unparkedSince < Infinity)
+    if (
+      batches.length > 0 ||
+      this.rushing ||
+      intake.isBehind ||
+      inbox.waitingSince !== undefined ||
+      term.unparkedSince < Infinity
+    )
       return 0;
     const dueIn = this.active ? term.queue.nextDueAt(this.options.early ? LEAD : 0) - services.now() : Infinity;
     return Math.max(0, Math.min(dueIn, Math.max(this.next.poll - performance.now(), this.next.poll && 1)));
@@ -299,10 +309,10 @@ export class Engine {
     return !this.rushing || term.now - Math.min(inbox.waitingSince ?? Infinity, term.unparkedSince) > RUSH_PATIENCE;
   }
 
-  private commit(held: Holdings): Promise<void> {
+  private commit(held: Holdings, batches: Batch[]): Promise<void> {
     const { term, inbox, intake } = held;
     const { services, logger } = this.options;
-    return runPipeline({
+    return runPipeline(batches, {
       writers: this.writers,
       lease: this.ownership.lease,
       term,

@@ -4,7 +4,7 @@ import type { Logger } from "../../runtime/logger.js";
 import type { Database } from "../../store/database.js";
 import type { Lease } from "../../store/leases.js";
 import { announce } from "./announce.js";
-import { Batch } from "./batch.js";
+import type { Batch } from "./batch.js";
 import type { OpenRun } from "./cache.js";
 import { commitBatch, type Committed } from "./commit.js";
 import type { Inbox } from "./inbox.js";
@@ -91,26 +91,24 @@ async function tell(batch: Batch, committed: Committed, options: PipelineOptions
 }
 
 /**
- * Commits the planned batch and tells executors. In a rush each connection carries a batch, so the database is never
+ * Commits the planned batches and tells executors. In a rush each connection carries a batch, so the database is never
  * left waiting while one is planned, synced or sent. That is safe because planning leaves alone every job that an
- * unfinished batch has touched, so batches in the pipeline never share one. They are told in the order of planning.
+ * unfinished batch has touched, so batches in the pipeline never share one. They are told in the order of launching.
  */
-export async function runPipeline(options: PipelineOptions): Promise<void> {
+export async function runPipeline(planned: Batch[], options: PipelineOptions): Promise<void> {
   const { lease, term } = options;
   const free = [...options.writers];
   const flying: { db: Database; batch: Batch; commit: Promise<Committed> }[] = [];
-  const launch = (db: Database): void => {
-    const { batch } = term;
-    term.batch = new Batch();
-    batch.notes = term.witness.observe(batch.runs, term.now);
+  const launch = (batch: Batch): void => {
+    const db = free.shift()!;
     const commit = commitBatch(db, batch, lease, term.now);
     commit.catch(() => {});
     flying.push({ db, batch, commit });
   };
-  if (!term.batch.isEmpty) launch(free.shift()!);
+  planned.forEach(launch);
   try {
     while (flying.length > 0) {
-      while (free.length > 0 && options.planAhead()) launch(free.shift()!);
+      while (free.length > 0 && options.planAhead()) launch(term.closeBatch());
       const { db, batch, commit } = flying.shift()!;
       const committed = await commit;
       markStored(term, batch, committed);

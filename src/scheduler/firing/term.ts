@@ -35,6 +35,14 @@ export class Term {
     this.queue = new DueQueue(fleet.peers);
   }
 
+  /** Ends the planning of one batch, and begins the next. */
+  closeBatch(): Batch {
+    const { batch } = this;
+    this.batch = new Batch();
+    batch.notes = this.witness.observe(batch.runs, this.now);
+    return batch;
+  }
+
   /** Queues a trigger's next fire, if that is near. */
   arm(trigger: CachedTrigger): void {
     const { row, plan } = trigger;

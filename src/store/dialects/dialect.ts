@@ -22,7 +22,7 @@ export interface Dialect {
   /** The right-hand side of a test that a value is among `values`, which are not empty. */
   among(type: ColumnType, values: readonly (string | number)[]): Sql;
   /** Joins `table`, named `t`, to `rows` on `match`, and sets each column to its value or expression. */
-  updateFrom(table: string, rows: Sql, match: Sql, set: [column: string, value: unknown][]): Sql;
+  updateFrom(table: string, rows: Sql, match: string, set: [column: string, value: unknown][]): Sql;
   /** What precedes the WHERE of a delete by primary key. */
   deleteFrom(table: string): string;
   /** Ends an insert. With nothing to set, rows whose key exists are left out. */

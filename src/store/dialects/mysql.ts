@@ -50,7 +50,7 @@ const dialect: Dialect = {
   },
   among: (_type, values) => sql`IN (${values})`,
   updateFrom: (table, rows, match, set) =>
-    sql`UPDATE ${rows} STRAIGHT_JOIN ${raw(`{${table}}`)} AS t FORCE INDEX (PRIMARY) ON ${match} SET ${assignments(set, "t.")}`,
+    sql`UPDATE ${rows} STRAIGHT_JOIN ${raw(`{${table}}`)} AS t FORCE INDEX (PRIMARY) ON ${raw(match)} SET ${assignments(set, "t.")}`,
   deleteFrom: (table) => `DELETE {${table}} FROM {${table}} FORCE INDEX (PRIMARY)`,
   // INSERT IGNORE would swallow every other error too.
   onConflict: ([first], set) =>
