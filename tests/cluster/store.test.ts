@@ -5,7 +5,7 @@ import { createLogger } from "../../src/runtime/logger.js";
 import type { Membership } from "../../src/scheduler/cluster/membership.js";
 import { Ownership } from "../../src/scheduler/cluster/ownership.js";
 import type { Database } from "../../src/store/database.js";
-import { holdLease, moveShards, readShards } from "../../src/store/leases.js";
+import { holdLease, moveShards, readShards, writersOf } from "../../src/store/leases.js";
 import { migrate, MIGRATIONS } from "../../src/store/migrate.js";
 import { openStore } from "../../src/store/open.js";
 import { nodes, settings } from "../../src/store/tables.js";
@@ -23,12 +23,12 @@ async function owner(db: Database, id: string, expired: string[] = []) {
   const report = JSON.stringify({ state: "active" });
   const row = { id, label: id, address: null, standby: 0, started_at: 0, beat: 1, beat_at: 0, report };
   await db.insert(nodes, [row]);
-  const own = db.separate({ size: 1, deadline: 10_000, owner: id });
-  onTestFinished(() => own.close());
+  const writers = writersOf(id).map((name) => db.separate({ size: 1, deadline: 10_000, owner: name }));
+  for (const writer of writers) onTestFinished(() => writer.close());
   const membership = { expired: expired.map((each) => ({ row: { id: each, beat: 1 } })) };
-  const ownership = new Ownership(own, id, membership as Membership);
+  const ownership = new Ownership(writers[0]!, id, membership as Membership);
   await ownership.renew(0);
-  return { ownership, own };
+  return { ownership, writers };
 }
 
 describeEachStore(
@@ -87,7 +87,7 @@ describeEachStore(
       expect(await readShards(db)).toEqual(own);
     });
 
-    it("end when the node that holds the row of another is frozen too", async () => {
+    it.each([0, 1])("end when the node that holds the row of another is frozen too, on its writer %i", async (n) => {
       const { db } = await open(await store.freshUrl());
       const [first, second, survivor] = [1, 2, 3].map(() => crypto.randomUUID().slice(0, 8)) as [
         string,
@@ -100,7 +100,7 @@ describeEachStore(
       let thaw!: () => void;
       let transaction!: Promise<unknown>;
       await new Promise<void>((locked) => {
-        transaction = frozen.own.transaction(async (tx) => {
+        transaction = frozen.writers[n]!.transaction(async (tx) => {
           await holdLease(tx, frozen.ownership.lease);
           await tx.delete(nodes, [first]);
           await new Promise<void>((resolve) => locked(void (thaw = resolve)));

@@ -70,6 +70,24 @@ describe("epochs", () => {
 });
 
 describe("remembering", () => {
+  test("a plain success is four numbers, until a claim calls for it in full", async () => {
+    const { node, runs, advance, started } = await held();
+    node.run("hold", [1, 2, 3]);
+    await started(3);
+    advance(7);
+    runs[0].end();
+    await node.result(1);
+    runs[1].end("a value");
+    await node.result(2);
+    await node.claim([0, 2]);
+    runs[2].end();
+    await node.result(3);
+    const reports = node.verbatim.flatMap((each) =>
+      each.type === "successes" ? [each.work] : each.type === "results" ? each.results.map(({ id }) => id) : [],
+    );
+    expect(reports).toEqual([[0, 1, 7, 0], "r2", "r1", "r2", "r3"]);
+  });
+
   test("a repeat never runs again, and a result is kept until acknowledged", async () => {
     const { node, executor, runs, started } = await held();
     node.run("hold", [1, 1]);

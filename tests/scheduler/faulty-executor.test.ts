@@ -40,3 +40,12 @@ it("records a malformed result as a failure of that run alone", async () => {
       { state: "succeeded" },
     ]);
 });
+
+it("passes over successes that match nothing, and mends their durations", async () => {
+  const { s } = await startBeside(({ type, runs: [run] = [] }) => {
+    if (type !== "run") return undefined;
+    return { type: "successes", work: [run.shard, "x", 0, 0, null, run.fence, 0, 0, run.shard, run.fence, "long", -5] };
+  });
+  const run = await s.runs.schedule("remote");
+  await expect.poll(() => s.runs.get(run)).toMatchObject({ state: "succeeded", finishedAt: expect.any(String) });
+});

@@ -1,9 +1,10 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import sql, { raw } from "sql-template-tag";
+import sql, { raw, type Sql } from "sql-template-tag";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { openStore } from "../../src/store/open.js";
-import { counters, jobStates, settings } from "../../src/store/tables.js";
+import { Session } from "../../src/store/session.js";
+import { counters, jobStates, settings, triggers } from "../../src/store/tables.js";
 import { freePort, tempDir } from "../support/process.js";
 import { describeEachStore } from "../support/stores.js";
 
@@ -81,6 +82,28 @@ describeEachStore("the store", (store) => {
       expect(await planWithoutKey("open_runs", "id = ANY('{a,b}')")).not.toContain("by_wake");
       expect(await planWithoutKey("triggers", "job_id = ANY('{1,2}')")).not.toContain("by_wake");
       expect(await planWithoutKey("open_runs", "wake_at = 0 AND id > 'a'")).toContain("by_wake");
+    });
+
+    it("updates by key, though the statistics say that no row holds what all are expected to", async () => {
+      const { db } = await open(await store.freshUrl());
+      const blank = { name: "t", next_at: 1, last_at: 1, wake_at: 1, restart: null, resumed_at: null, error: null };
+      const same = { ...blank, number: 1, version: 1, ordinal: 0, anchor: 0, paused: 0 };
+      const rows = Array.from({ length: 2000 }, (_, job_id) => ({ ...same, job_id }));
+      await db.insert(triggers, rows);
+      await db.run(sql`ANALYZE {triggers}`);
+      let plan = "";
+      await db.transaction((tx) => {
+        const run = async (statement: Sql) => {
+          plan = JSON.stringify(await tx.all(sql`EXPLAIN ${statement}`));
+          return { rows: [], count: 0 };
+        };
+        const fired = rows.map((row) => ({ ...row, ordinal: 8 }));
+        return new Session(db.dialect, db.prefix, { run }).update(triggers, fired, {
+          set: ["next_at"],
+          expect: ["version", "ordinal"],
+        });
+      });
+      expect(plan).toMatch(/Index Cond: \(\(job_id = /);
     });
   }
 
