@@ -7,7 +7,6 @@ import { fireOfRun, shardOf } from "../model/ids.js";
 import { isFailure, type MissCause } from "../model/run.js";
 import { parseDuration } from "../schedule/duration.js";
 import type { CachedJob, OpenRun } from "../scheduler/firing/cache.js";
-import type { StoredJob } from "../store/job-records.js";
 import type { Session } from "../store/session.js";
 import type { FinishedRunRow } from "../store/tables.js";
 import { aboutRun, jobIdsAmong, type Note, parseNotes, type Subject, subjectOf, writeNotes } from "./notes.js";
@@ -34,7 +33,6 @@ export class Witness {
   /** The jobs whose next success is news, each with its last trouble if this term saw it. */
   private readonly ailing = new Map<number, { kind: AlertKind; runId: string } | undefined>();
   /** Until when successes need no note. */
-  private readonly quietJobs = new WeakMap<StoredJob, number>();
   private readonly quietTasks = new LRUCache<string, number>({ max: 1000 });
   private readonly notes = new Map<string, Note>();
 
@@ -71,7 +69,8 @@ export class Witness {
     return notes;
   }
 
-  private isJobNews({ row }: OpenRun, { id, definition }: CachedJob): boolean {
+  private isJobNews({ row }: OpenRun, job: CachedJob): boolean {
+    const { id, policy } = job;
     let news = false;
     if (this.ailing.size > 0 && this.ailing.has(id)) {
       const last = this.ailing.get(id);
@@ -80,8 +79,8 @@ export class Witness {
         return false;
       news = this.ailing.delete(id);
     }
-    if (!definition?.succeedWithin || row.finished_at < (this.quietJobs.get(definition) ?? 0)) return news;
-    this.quietJobs.set(definition, row.finished_at + slackOf(parseDuration(definition.succeedWithin)));
+    if (!policy?.succeedWithin || row.finished_at < (job.quietUntil ?? 0)) return news;
+    job.quietUntil = row.finished_at + slackOf(parseDuration(policy.succeedWithin));
     return true;
   }
 

@@ -4,11 +4,12 @@
  */
 import { ByFence } from "../../link/by-fence.js";
 import { shardOf } from "../../model/ids.js";
+import type { RunPolicy } from "../../model/job.js";
 import type { Json } from "../../model/json.js";
 import type { MissCause } from "../../model/run.js";
 import { type Placed, putIn, takeOut } from "../../runtime/bag.js";
-import type { Schedule, ScheduleContext } from "../../schedule/index.js";
-import type { NamedTrigger, StoredJob } from "../../store/job-records.js";
+import type { Schedule } from "../../schedule/index.js";
+import type { Calendars, NamedTrigger, StoredJob } from "../../store/job-records.js";
 import type { RunDetail } from "../../store/run-record.js";
 import type { FinishedRunRow, OpenRunRow, TriggerRow } from "../../store/tables.js";
 import type { Peer } from "../executors/peer.js";
@@ -39,6 +40,9 @@ export interface BatchMark {
   done: boolean;
 }
 
+/** What firing needs of a definition besides its triggers and data. Jobs that agree in it share one. */
+export type JobPolicy = Readonly<RunPolicy & Pick<StoredJob, "overlap" | "succeedWithin">>;
+
 export class CachedJob {
   group = "";
   name = "";
@@ -46,7 +50,11 @@ export class CachedJob {
   task = "";
   version = 0;
   /** Undefined if the job is deleted or unreadable, and only its unfinished runs are left. */
-  definition: StoredJob | undefined;
+  policy: JobPolicy | undefined;
+  /** As JSON text, which is what is sent, and a fraction of the memory. */
+  data: string | undefined;
+  /** Until when its successes are no news for alerts. */
+  quietUntil: number | undefined;
   state: Json | undefined;
   /** The jobs that depend on this one. */
   dependents: number[] | undefined;
@@ -80,12 +88,14 @@ export interface Ticket {
 
 export interface TriggerPlan {
   spec: NamedTrigger;
-  context: ScheduleContext;
+  calendars: Calendars;
   schedule: Schedule;
   jitter: number;
   threshold: number;
   /** See `describeWork`. */
   work: string;
+  /** The job's data with the trigger's merged over it, as JSON text. */
+  data: string | undefined;
 }
 
 export class CachedTrigger {

@@ -24,7 +24,7 @@ function isPaused({ cache: { pausedGroups } }: Term, item: Due): boolean {
 function applyOverlap(term: Term, ticket: Ticket, job: CachedJob): void {
   // The run that is in its way may yet end in time.
   if (ticket.dueAt > term.now) return term.queue.awaitInstant(ticket);
-  const { overlap } = job.definition!;
+  const { overlap } = job.policy!;
   // Backfill and live runs only ever wait for each other: neither is skipped for the other, nor replaces it.
   const waits = overlap === "wait" || isBackfill(ticket.item);
   const holders = waits ? [] : job.runs.filter((run) => run.holds && !isBackfill(run));
@@ -57,7 +57,7 @@ function isHeldUp(term: Term, ticket: Ticket): boolean {
     term.review(job);
     return true;
   }
-  if (!job || (item instanceof OpenRun && item.holds) || job.definition!.overlap === "allow" || !term.cache.isBusy(job))
+  if (!job || (item instanceof OpenRun && item.holds) || job.policy!.overlap === "allow" || !term.cache.isBusy(job))
     return false;
   applyOverlap(term, ticket, job);
   return true;

@@ -40,7 +40,7 @@ function afterRun(term: Term, job: CachedJob, run: OpenRun, held: boolean): void
 
 export function finish(term: Term, run: OpenRun, state: FinishedState, at: number): void {
   const { job } = run;
-  const held = run.holds && job?.definition?.overlap !== "allow";
+  const held = run.holds && job?.policy?.overlap !== "allow";
   run.finished = true;
   run.row.state = state;
   run.row.finished_at = at;

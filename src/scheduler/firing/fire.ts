@@ -3,6 +3,7 @@ import { messageOf } from "../../model/errors.js";
 import { fireRunId } from "../../model/ids.js";
 import type { MissCause } from "../../model/run.js";
 import { compileSchedule, decideMisfire } from "../../schedule/index.js";
+import { contextOf } from "../../store/job-records.js";
 import type { RunDetail } from "../../store/run-record.js";
 import { type CachedTrigger, OpenRun, type RunRecord, type Ticket } from "./cache.js";
 import { finish } from "./finish.js";
@@ -73,7 +74,8 @@ export function fire(term: Term, trigger: CachedTrigger, ticket: Ticket): OpenRu
   try {
     next = plan.schedule.next(due);
     cause = missCause(trigger, ticket, next, now);
-    const decision = cause && decideMisfire(plan.spec, plan.context, plan.spec.misfire ?? "once", due, now);
+    const decision =
+      cause && decideMisfire(plan.spec, contextOf(row, plan.calendars), plan.spec.misfire ?? "once", due, now);
     missed = decision && decision.action !== "all" ? decision : undefined;
     if (missed) next = missed.next;
     if (next !== null && !Number.isSafeInteger(next)) throw new Error("its stored schedule is unreadable");
@@ -91,8 +93,7 @@ export function fire(term: Term, trigger: CachedTrigger, ticket: Ticket): OpenRu
   row.last_at = missed?.last ?? due;
   if (missed?.restart) {
     row.restart = JSON.stringify(missed.restart);
-    plan.context = { ...plan.context, restart: missed.restart };
-    plan.schedule = compileSchedule(plan.spec, plan.context);
+    plan.schedule = compileSchedule(plan.spec, contextOf(row, plan.calendars));
   }
   trigger.overran = false;
   trigger.excusedThrough = now;

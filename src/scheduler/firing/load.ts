@@ -3,8 +3,9 @@ import { LRUCache } from "lru-cache";
 import sql from "sql-template-tag";
 import { messageOf } from "../../model/errors.js";
 import { jobIdOfRun, SHARDS, shardOf } from "../../model/ids.js";
-import { mergeData, parseStored } from "../../model/json.js";
+import { parseStored } from "../../model/json.js";
 import { DEFAULT_MISFIRE_THRESHOLD } from "../../model/trigger.js";
+import { cached } from "../../schedule/cache.js";
 import { parseDuration } from "../../schedule/duration.js";
 import { compileSchedule } from "../../schedule/index.js";
 import {
@@ -15,14 +16,15 @@ import {
   jitterOf,
   readCalendars,
   readTriggers,
+  type StoredJob,
 } from "../../store/job-records.js";
 import { parseDetail } from "../../store/run-record.js";
 import type { Session } from "../../store/session.js";
 import type { JobRow, OpenRunRow, TriggerRow } from "../../store/tables.js";
-import { CachedJob, CachedTrigger, isBackfill, OpenRun, type TriggerPlan } from "./cache.js";
+import { CachedJob, CachedTrigger, isBackfill, type JobPolicy, OpenRun, type TriggerPlan } from "./cache.js";
 import { finish, stop } from "./finish.js";
 import { policyOf } from "./routing.js";
-import { describeWork } from "./send.js";
+import { describeWork, mergeDataText } from "./send.js";
 import type { Term } from "./term.js";
 
 type LoadedJob = Pick<JobRow, "id" | "job_group" | "name" | "pool" | "task" | "version" | "definition"> & {
@@ -33,6 +35,12 @@ const names = new LRUCache<string, string>({ max: 10_000, memoMethod: (name) => 
 
 /** Most jobs have the same few groups, pools and tasks. One copy of each saves memory, and compares at a glance. */
 const shared = (name: string): string => names.memo(name);
+
+const policies = cached(1000, (text) => JSON.parse(text) as JobPolicy);
+
+function sharedPolicy({ executor, route, overlap, timeout, retry, recover, succeedWithin }: StoredJob): JobPolicy {
+  return policies(JSON.stringify({ executor, route, overlap, timeout, retry, recover, succeedWithin }));
+}
 
 /** Spelled out, since V8 keeps a literal's fields within the object and a driver's rows may each have a table of them. */
 function cachedRow(row: TriggerRow): CachedTrigger["row"] {
@@ -58,22 +66,28 @@ function cachedRow(row: TriggerRow): CachedTrigger["row"] {
   };
 }
 
-function planOf(job: CachedJob, row: TriggerRow, calendars: Calendars): TriggerPlan | undefined {
-  const spec = job.definition?.triggers.find((each) => each.name === row.name);
+/** What a job's triggers are planned from. */
+interface Source {
+  definition: StoredJob | undefined;
+  calendars: Calendars;
+}
+
+function planOf(job: CachedJob, row: TriggerRow, { definition, calendars }: Source): TriggerPlan | undefined {
+  const spec = definition?.triggers.find((each) => each.name === row.name);
   if (!spec) throw new Error("its definition is unreadable");
   if (spec.dependsOn) return undefined;
-  const context = contextOf(row, calendars);
   return {
     spec,
-    context,
-    schedule: compileSchedule(spec, context),
+    calendars,
+    schedule: compileSchedule(spec, contextOf(row, calendars)),
     jitter: jitterOf(job, spec),
     threshold: spec.misfireThreshold ? parseDuration(spec.misfireThreshold) : DEFAULT_MISFIRE_THRESHOLD,
-    work: describeWork(job, row.name, mergeData(job.definition!.data, spec.data), job.definition),
+    work: describeWork(job, row.name, job.policy),
+    data: mergeDataText(job.data, spec.data),
   };
 }
 
-function refreshTrigger(term: Term, job: CachedJob, stored: TriggerRow, calendars: Calendars): CachedTrigger {
+function refreshTrigger(term: Term, job: CachedJob, stored: TriggerRow, source: Source): CachedTrigger {
   const row = cachedRow(stored);
   const known = job.triggers.find((each) => each.row.number === row.number);
   if (known?.row.version === row.version && known.row.ordinal === row.ordinal && known.row.next_at === row.next_at) {
@@ -85,7 +99,7 @@ function refreshTrigger(term: Term, job: CachedJob, stored: TriggerRow, calendar
   trigger.row = row;
   let error: string | null = null;
   try {
-    trigger.plan = planOf(job, row, calendars);
+    trigger.plan = planOf(job, row, source);
   } catch (cause) {
     error = JSON.stringify(messageOf(cause));
   }
@@ -123,8 +137,10 @@ async function readJobs(term: Term, db: Session, ids: number[]): Promise<CachedJ
     const row = byId.get(id);
     const changed = job.version !== row?.version;
     cache.jobs.set(id, job);
-    job.definition = row?.parsed;
-    job.dependents = undefined;
+    const definition = row?.parsed;
+    job.policy = definition && sharedPolicy(definition);
+    job.data = JSON.stringify(definition?.data);
+    job.dependents = job.quietUntil = undefined;
     if (row) {
       job.group = shared(row.job_group);
       job.name = row.name;
@@ -133,7 +149,9 @@ async function readJobs(term: Term, db: Session, ids: number[]): Promise<CachedJ
       job.version = row.version;
       job.state = parseStored(row.state);
     }
-    const triggers = (triggerRows.get(id) ?? []).map((each) => refreshTrigger(term, job, each, calendars));
+    const triggers = (triggerRows.get(id) ?? []).map((each) =>
+      refreshTrigger(term, job, each, { definition, calendars }),
+    );
     for (const old of job.triggers) if (!triggers.includes(old)) old.retire();
     job.triggers = triggers;
     // A backfill's run may have been held by a pause, which changes no version.
@@ -146,7 +164,7 @@ async function readJobs(term: Term, db: Session, ids: number[]): Promise<CachedJ
 
 function settleIn(term: Term, jobs: CachedJob[]): void {
   for (const job of jobs) {
-    const orphans = job.definition ? [] : job.runs.filter((run) => run.row.state === "pending");
+    const orphans = job.policy ? [] : job.runs.filter((run) => run.row.state === "pending");
     for (const run of orphans) stop(term, run, "cancelled", "its job has been deleted, or is unreadable");
     term.review(job);
   }

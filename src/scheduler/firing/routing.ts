@@ -5,7 +5,7 @@ import type { Peer } from "../executors/peer.js";
 import { CachedTrigger, type Due, type OpenRun } from "./cache.js";
 
 export function policyOf(item: Due): RunPolicy | undefined {
-  return item.job ? item.job.definition : (item as OpenRun).detail?.policy;
+  return item.job ? item.job.policy : (item as OpenRun).detail?.policy;
 }
 
 export function routeOf(item: Due): Route {

@@ -1,7 +1,7 @@
 /** Tells executors what a batch has committed. */
 import type { Dispatch, Result } from "../../link/messages.js";
 import type { RunPolicy } from "../../model/job.js";
-import { type Json, mergeData } from "../../model/json.js";
+import { type Json, mergeData, parseStored } from "../../model/json.js";
 import { activeTracer } from "../../runtime/trace.js";
 import { parseDuration } from "../../schedule/duration.js";
 import type { Peer } from "../executors/peer.js";
@@ -11,38 +11,39 @@ import { policyOf } from "./routing.js";
 import { recordFire } from "./spans.js";
 import { triggerOf } from "./term.js";
 
-/** The end of a `Dispatch`'s JSON text: the part that says what to do. */
+/** The fields of a `Dispatch` that are the same for every fire of a trigger, as JSON text that lacks its closing brace. */
 export function describeWork(
   { group, name, task }: { group: string; name: string | undefined; task: string },
   trigger: string | undefined,
-  data: Json | undefined,
   policy: RunPolicy | undefined,
 ): string {
   const timeout = policy?.timeout ? parseDuration(policy.timeout) : undefined;
-  return JSON.stringify({ task, group, job: name, trigger, data, timeout } satisfies Partial<Dispatch>).slice(1);
+  return JSON.stringify({ task, group, job: name, trigger, timeout } satisfies Partial<Dispatch>).slice(0, -1);
 }
 
-/** The JSON text of a `Dispatch`. Most of it is the same for every fire of a trigger, and is kept from when that was loaded. */
+export function mergeDataText(base: string | undefined, over: Json | undefined): string | undefined {
+  return over === undefined ? base : JSON.stringify(mergeData(parseStored(base), over));
+}
+
+/** The JSON text of a `Dispatch`. Most of it is kept from when its trigger was loaded. */
 function dispatchText(run: OpenRun, trace: string | undefined): string {
   const { row, job, detail, shard } = run;
   const plan = triggerOf(run)?.plan;
-  let work: string;
-  if (plan && detail?.data === undefined) {
-    work = plan.work;
-  } else {
-    const subject = { group: row.job_group, name: row.job_name ?? undefined, task: row.task };
-    const data = mergeData(mergeData(job?.definition?.data, plan?.spec.data), detail?.data);
-    work = describeWork(subject, row.trigger_name ?? undefined, data, policyOf(run));
-  }
-  let rest = "";
+  const work =
+    plan?.work ??
+    describeWork(
+      { group: row.job_group, name: row.job_name ?? undefined, task: row.task },
+      row.trigger_name ?? undefined,
+      policyOf(run),
+    );
+  const data = mergeDataText(plan ? plan.data : job?.data, detail?.data);
+  let rest = data === undefined ? "" : `,"data":${data}`;
   if (detail || trace || job?.state !== undefined) {
     const { missed, part, upstream } = detail ?? {};
-    rest = JSON.stringify({ state: job?.state, missed, part, upstream, trace } satisfies Partial<Dispatch>).slice(
-      1,
-      -1,
-    );
+    const more = JSON.stringify({ state: job?.state, missed, part, upstream, trace } satisfies Partial<Dispatch>);
+    if (more !== "{}") rest += `,${more.slice(1, -1)}`;
   }
-  return `{"id":${JSON.stringify(row.id)},"shard":${shard.id},"epoch":${shard.epoch},"fence":${row.fence},"attempt":${row.attempt},"scheduledAt":${row.scheduled_at},${rest && `${rest},`}${work}`;
+  return `${work}${rest},"id":${JSON.stringify(row.id)},"shard":${shard.id},"epoch":${shard.epoch},"fence":${row.fence},"attempt":${row.attempt},"scheduledAt":${row.scheduled_at}}`;
 }
 
 export function sendRuns(runs: OpenRun[]): void {

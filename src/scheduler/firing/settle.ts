@@ -78,13 +78,13 @@ function endAttempt(term: Term, run: OpenRun, result: Result, receivedAt: number
     // It never started, so it costs nothing.
     row.attempt--;
     postpone(term, run, run.dueAt);
-    if (cancelled || (job && !job.definition)) finish(term, run, "cancelled", term.now);
+    if (cancelled || (job && !job.policy)) finish(term, run, "cancelled", term.now);
     return;
   }
 
   const endedAt = Math.max(receivedAt - (result.endedAgo ?? 0), row.started_at ?? run.sentAt);
   absorb(run, result, endedAt);
-  if (job?.definition && result.state !== undefined) {
+  if (job?.policy && result.state !== undefined) {
     job.state = result.state;
     term.batch.savedStates.add(job);
   }

@@ -91,7 +91,7 @@ export class Term {
     if (!job) return;
     if (job.blocked) {
       // Under `wait` the first in line is enough: whatever becomes of it, this is called again.
-      if (job.definition?.overlap !== "wait") this.queue.unblock(job, "all");
+      if (job.policy?.overlap !== "wait") this.queue.unblock(job, "all");
       else if (!this.cache.isBusy(job)) this.queue.unblock(job, "first");
     }
     if (job.runs.length === 0 && !job.triggers.some((trigger) => trigger.ticket ?? trigger.unparked))
