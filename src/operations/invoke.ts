@@ -5,6 +5,12 @@ import { requireAllGroups, requireGroups, requireRole } from "./access.js";
 import { validateInput } from "./bulk-input.js";
 import type { Actor, AnyOperation, AuditEntry, Context, Services } from "./operation.js";
 
+/**
+ * Milliseconds, and many polls. Work that is due later than this is left for the node's next poll to find, which takes
+ * in many writes for the price of one.
+ */
+const NEWS_CAN_WAIT = 5000;
+
 /** Data may be private, so the audit log keeps only an input's names and switches. */
 function describeInput({ group, name, id, data: _data, ...rest }: Record<string, unknown>): AuditEntry[] {
   const simple = Object.entries(rest).filter(([, value]) => typeof value === "string" || value === true);
@@ -21,7 +27,7 @@ export function createContext(
   return {
     ...services,
     actor,
-    async write(work, describe = () => describeInput(input)) {
+    async write(work, describe = () => describeInput(input), firstDue = () => -Infinity) {
       const written = await services.db.transaction(async (tx) => {
         const value = await work(tx);
         const rows = describe(value).map(({ group, target, detail }) => ({
@@ -35,7 +41,7 @@ export function createContext(
         await tx.insert(audit, rows);
         return value;
       });
-      services.written("now");
+      if (firstDue(written) < services.now() + NEWS_CAN_WAIT) services.written("now");
       return written;
     },
   };

@@ -35,7 +35,7 @@ export interface Services {
   events: Events;
   /** Reserves `count` consecutive job numbers, and resolves to the first. Not for use inside a transaction. */
   reserveJobs(count: number): Promise<number>;
-  /** Called after each write, so that this process's node need not wait for its next poll. */
+  /** Called after a write, so that this process's node need not wait for its next poll. */
   written(visible: "now" | "later"): void;
 }
 
@@ -43,9 +43,14 @@ export interface Context extends Services {
   actor: Actor;
   /**
    * A transaction that also writes the audit log. By default it logs one entry made from the input; `describe`
-   * gives others, or none if nothing changed. `work` may be run more than once.
+   * gives others, or none if nothing changed. `work` may be run more than once. If it only adds work, `firstDue`
+   * says when that is first due.
    */
-  write: <T>(work: (tx: Session) => Promise<T>, describe?: (value: T) => AuditEntry[]) => Promise<T>;
+  write: <T>(
+    work: (tx: Session) => Promise<T>,
+    describe?: (value: T) => AuditEntry[],
+    firstDue?: (value: T) => number,
+  ) => Promise<T>;
   /** The caller's own transaction, if it gave one. Only change rows may be written to it. */
   transaction?: Session | undefined;
 }

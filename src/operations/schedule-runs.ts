@@ -102,14 +102,18 @@ async function store(calls: Call[]): Promise<Scheduled[][]> {
       .map(([group, some]) => ({ group, target: some[0]!.row.task, detail: { runs: some.length } }));
 
   const { context } = calls[0]!;
-  const holders = await context.write(async (tx) => {
-    const taken = new Map<OpenRunRow, string>();
-    await writeInSlices(rows, async (some) => {
-      const ids = await enqueue(tx, some, context.now());
-      for (const [i, row] of some.entries()) if (ids[i] !== row.id) taken.set(row, ids[i]!);
-    });
-    return taken;
-  }, describe);
+  const holders = await context.write(
+    async (tx) => {
+      const taken = new Map<OpenRunRow, string>();
+      await writeInSlices(rows, async (some) => {
+        const ids = await enqueue(tx, some, context.now());
+        for (const [i, row] of some.entries()) if (ids[i] !== row.id) taken.set(row, ids[i]!);
+      });
+      return taken;
+    },
+    describe,
+    () => rows.reduce((first, row) => Math.min(first, row.wake_at), Infinity),
+  );
   return calls.map(({ runs }) =>
     runs.map(({ row }) => ({ id: holders.get(row) ?? row.id, duplicate: holders.has(row) })),
   );

@@ -1,4 +1,4 @@
-import { expect, it, test } from "vitest";
+import { expect, it, test, vi } from "vitest";
 import { CarillonError } from "../../src/model/errors.js";
 import { gathered } from "../../src/operations/gather.js";
 import type { Database } from "../../src/store/database.js";
@@ -110,4 +110,18 @@ test("requests that come together are each judged, and audited, by their own tok
       .flatMap((i) => [`admin task-${4 * i}`, `a operator task-${4 * i + 1}`])
       .sort(),
   );
+});
+
+test("the node is woken for all but new work that is not due soon", async () => {
+  const { scheduler: s, node } = await serve();
+  const wake = vi.spyOn(node.engine, "expectChanges");
+  const wakes = async (write: () => Promise<unknown>) => (wake.mockClear(), await write(), wake.mock.calls.length > 0);
+  const far = [{ at: "2099-01-01T00:00:00Z" }];
+  expect(await wakes(() => s.jobs.put({ name: "far", triggers: far }))).toBe(false);
+  expect(await wakes(() => s.runs.schedule("echo", { in: "1h" }))).toBe(false);
+  expect(await wakes(() => s.jobs.put({ name: "far", triggers: far, data: 1 }))).toBe(true);
+  expect(await wakes(() => s.jobs.put({ name: "now", task: "echo", triggers: [...far, { every: "1h" }] }))).toBe(true);
+  expect(await wakes(() => s.jobs.put({ name: "after", triggers: [{ dependsOn: ["far"] }] }))).toBe(true);
+  expect(await wakes(() => s.runs.schedule("echo", [{ in: "1h" }, { in: "1s" }]))).toBe(true);
+  expect(await wakes(() => s.jobs.delete("after"))).toBe(true);
 });

@@ -104,6 +104,13 @@ function describe(plan: DefinitionsPlan): AuditEntry[] {
   ];
 }
 
+/** A change to what exists is urgent, as the job's owner may be acting on it. */
+function firstDue({ jobs: asked, replanned, edges }: DefinitionsPlan): number {
+  const changed = asked.filter(isChange);
+  if (replanned.length + edges.length > 0 || changed.some((job) => job.old)) return -Infinity;
+  return changed.reduce((first, job) => Math.min(first, earliestWake(job.triggers!.rows) ?? Infinity), Infinity);
+}
+
 /** Plans without locks, so that it blocks nothing. */
 export function previewDefinitions(context: Context, request: DefinitionsRequest): Promise<DefinitionsPlan> {
   // Numbers that no stored job has; they are never written.
@@ -127,18 +134,22 @@ export async function writeDefinitions(
     request.prune ||
     Object.keys(request.calendars ?? {}).length > 0 ||
     request.jobs?.some(hasDependencies);
-  const plan = await context.write(async (tx) => {
-    await lockDefinitions(tx, wide ? "alone" : "shared");
-    const whole = { ...request, ...(await complete?.(tx)) };
-    const planned = await planDefinitions(tx, whole, {
-      actor: context.actor,
-      now: context.now(),
-      firstNumber,
-      lock: true,
-    });
-    await writePlan(tx, planned);
-    return planned;
-  }, describe);
+  const plan = await context.write(
+    async (tx) => {
+      await lockDefinitions(tx, wide ? "alone" : "shared");
+      const whole = { ...request, ...(await complete?.(tx)) };
+      const planned = await planDefinitions(tx, whole, {
+        actor: context.actor,
+        now: context.now(),
+        firstNumber,
+        lock: true,
+      });
+      await writePlan(tx, planned);
+      return planned;
+    },
+    describe,
+    firstDue,
+  );
   await new Pacer().each(plan.jobs.filter(isChange), (job) =>
     context.events.emit(`job:${job.outcome}`, keyOf(job.row)),
   );
