@@ -1,7 +1,7 @@
 import sql from "sql-template-tag";
 import { z } from "zod";
 import { nameSchema } from "../model/fields.js";
-import { EVERY_GROUP, readPausedGroups } from "../store/job-records.js";
+import { EVERY_GROUP, readPausedGroups, ROWS_PER_TURN } from "../store/job-records.js";
 import type { Session } from "../store/session.js";
 import type { JobRow } from "../store/tables.js";
 import { visibleGroups } from "./access.js";
@@ -18,16 +18,14 @@ const oneGroup = {
 };
 const listInput = z.strictObject(pageFields);
 
-const MEMBERS_AT_ONCE = 2000;
-
 /** A page at a time, so that firing goes on meanwhile. */
 async function readMembers(tx: Session, group: string): Promise<JobRow[]> {
   const members: JobRow[] = [];
   for (;;) {
     const page = await tx.all<JobRow>(sql`SELECT * FROM {jobs} WHERE job_group = ${group} AND definition IS NOT NULL
-      AND name > ${members.at(-1)?.name ?? ""} ORDER BY name LIMIT ${MEMBERS_AT_ONCE}`);
+      AND name > ${members.at(-1)?.name ?? ""} ORDER BY name LIMIT ${ROWS_PER_TURN}`);
     members.push(...page);
-    if (page.length < MEMBERS_AT_ONCE) return members;
+    if (page.length < ROWS_PER_TURN) return members;
   }
 }
 

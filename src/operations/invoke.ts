@@ -75,7 +75,7 @@ export async function invoke(services: Services, call: Invocation): Promise<unkn
   const { name, operation, actor } = call;
   admit(actor, name, operation);
   const input = await validateInput(operation.input, call.input);
-  if (typeof operation.scope === "function") requireGroups(actor, operation.scope(input as never));
+  if (actor.groups && typeof operation.scope === "function") requireGroups(actor, operation.scope(input as never));
 
   const context = createContext(services, actor, name, input);
   if (call.transaction !== undefined) {

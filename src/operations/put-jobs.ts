@@ -151,7 +151,7 @@ export const applyJobs = operation({
   }),
   async handler({ jobs, calendars, source, prune, dryRun, force, keepOthers }, context) {
     if (Object.keys(calendars).length > 0) requireAllGroups(context.actor, "putting a calendar");
-    requireGroups(context.actor, jobs.flatMap(groupsNamedBy));
+    if (context.actor.groups) requireGroups(context.actor, jobs.flatMap(groupsNamedBy));
     const onConflict = force ? "force" : keepOthers ? "keep" : "refuse";
     const request: DefinitionsRequest = { jobs, calendars, source, prune, onConflict };
     const plan = await (dryRun ? previewDefinitions : writeDefinitions)(context, request);

@@ -1,3 +1,4 @@
+import { ROWS_PER_TURN } from "../store/job-records.js";
 import { slices } from "../store/session.js";
 
 /**
@@ -7,7 +8,7 @@ import { slices } from "../store/session.js";
 export async function writeInSlices<T>(
   items: readonly T[],
   write: (some: T[]) => Promise<unknown>,
-  size = 1000,
+  size = ROWS_PER_TURN,
 ): Promise<void> {
   let previous: Promise<unknown> | undefined;
   for (const some of slices(items, size)) {

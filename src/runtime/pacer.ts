@@ -1,6 +1,7 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 
-const SLICE = 4;
+/** A fire takes a dozen turns of the event loop, and waits for a slice in each. */
+const SLICE = 1;
 
 /** Lets a long computation share the event loop with firing and heartbeats: `if (pacer.isDue) await pacer.rest()`. */
 export class Pacer {

@@ -26,6 +26,9 @@ export type PauseScope = keyof typeof PAUSED_BY;
 /** The `job_group` under which a pause of everything is kept. */
 export const EVERY_GROUP = "";
 
+/** Rows that a large call reads or writes at once. Firing waits while they are parsed or encoded. */
+export const ROWS_PER_TURN = 500;
+
 /** A name may hold anything but control characters, so this is unambiguous. */
 export function keyText({ group, name }: JobKey): string {
   return `${group}\n${name}`;
@@ -55,7 +58,7 @@ export function definitionOf(row: Pick<JobRow, "definition">): StoredJob | undef
 export async function findJobs(session: Session, keys: JobKey[], lock = false): Promise<Map<string, JobRow>> {
   const found = new Map<string, JobRow>();
   const { dialect } = session;
-  for (const some of slices(keys)) {
+  for (const some of slices(keys, ROWS_PER_TURN)) {
     const wanted = dialect.rows(
       [
         ["job_group", "name"],
@@ -96,7 +99,7 @@ export async function readTriggers(
   const { byPrimaryKey, forUpdate } = session.dialect;
   const byJob = new Map<number, TriggerRow[]>();
   // One slice at a time: answers that come all at once would hold up firing while they are parsed.
-  for (const some of slices(jobIds)) {
+  for (const some of slices(jobIds, ROWS_PER_TURN)) {
     const rows = await session.all<TriggerRow>(sql`SELECT * FROM {triggers} t ${byPrimaryKey}
       WHERE job_id ${session.dialect.among("bigint", some)} ${lock ? forUpdate : empty}`);
     for (const row of rows) if (!byJob.get(row.job_id)?.push(row)) byJob.set(row.job_id, [row]);

@@ -54,8 +54,8 @@ function singly(name: string, call: (scene: Scene, index: number) => Promise<unk
     );
   };
   return [
-    { name: `${name} singly, one caller`, share: 0.01, call: from(1) },
-    { name: `${name} singly, 100 callers`, share: 0.05, call: from(100) },
+    { name: `${name} singly by one caller`, share: 0.01, call: from(1) },
+    { name: `${name} singly by 100 callers`, share: 0.05, call: from(100) },
   ];
 }
 

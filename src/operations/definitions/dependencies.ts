@@ -3,6 +3,7 @@ import sql from "sql-template-tag";
 import { CarillonError, invalidInput, type Issue } from "../../model/errors.js";
 import { jobLabel } from "../../model/fields.js";
 import type { Trigger } from "../../model/trigger.js";
+import { Pacer } from "../../runtime/pacer.js";
 import { findJobs, keyOf, keyText, type StoredJob, upstreamsOf } from "../../store/job-records.js";
 import type { Session } from "../../store/session.js";
 import type { JobRow } from "../../store/tables.js";
@@ -60,12 +61,15 @@ function findCycle(edges: Edge[]): number[] | undefined {
 /** Resolves to the edges that the edited jobs will have. */
 export async function planDependencies(session: Session, edits: Edit[], actor: Actor): Promise<Edge[]> {
   const dependents = edits.filter((edit) => hasDependencies(edit.after));
-  const deleted = new Set(edits.filter((edit) => !edit.after).map((edit) => edit.row.id));
-  if (dependents.length === 0 && deleted.size === 0) return [];
+  if (dependents.length === 0 && edits.every((edit) => edit.after)) return [];
 
   const named = dependents.flatMap(({ after }) => after!.triggers.flatMap((each) => upstreamsOf(after!.group, each)));
   const known = await findJobs(session, named);
-  for (const { row } of edits) known.set(keyText(keyOf(row)), row);
+  const edited = new Map<number, Edit>();
+  await new Pacer().each(edits, (edit) => {
+    known.set(keyText(keyOf(edit.row)), edit.row);
+    edited.set(edit.row.id, edit);
+  });
 
   const edges = dependents.flatMap(({ row, after, path }) => {
     const ids = after!.triggers.flatMap((trigger, t) =>
@@ -80,11 +84,10 @@ export async function planDependencies(session: Session, edits: Edit[], actor: A
     return [...new Set(ids)].map((upstream_id) => ({ job_id: row.id, upstream_id }));
   });
 
-  const edited = new Set(edits.map((edit) => edit.row.id));
   const stored = await session.all<Edge>(sql`SELECT job_id, upstream_id FROM {dependencies}`);
   const all = [...stored.filter((edge) => !edited.has(edge.job_id)), ...edges];
 
-  const orphan = all.find((edge) => deleted.has(edge.upstream_id));
+  const orphan = all.find((edge) => edited.has(edge.upstream_id) && !edited.get(edge.upstream_id)!.after);
   if (orphan) {
     const [upstream, dependent] = await labelsOf(session, [orphan.upstream_id, orphan.job_id], edits, actor);
     throw new CarillonError("conflict", `cannot delete ${upstream}: ${dependent} depends on it`);

@@ -104,10 +104,11 @@ function describe(plan: DefinitionsPlan): AuditEntry[] {
   ];
 }
 
-/** A change to what exists is urgent, as the job's owner may be acting on it. */
+/** A change to what exists is urgent, as the job's owner may be acting on it. So is a large one. */
 function firstDue({ jobs: asked, replanned, edges }: DefinitionsPlan): number {
+  if (asked.length > AUDITED_SINGLY || replanned.length + edges.length > 0) return -Infinity;
   const changed = asked.filter(isChange);
-  if (replanned.length + edges.length > 0 || changed.some((job) => job.old)) return -Infinity;
+  if (changed.some((job) => job.old)) return -Infinity;
   return changed.reduce((first, job) => Math.min(first, earliestWake(job.triggers!.rows) ?? Infinity), Infinity);
 }
 
