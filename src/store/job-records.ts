@@ -107,7 +107,10 @@ export async function readTriggers(
   return byJob;
 }
 
-/** A `delay` trigger lacks a next time while its run is open, and also once past its end. These are the latter. */
+/**
+ * A `delay` trigger lacks a next time while its run is open, and also once past its end, or if it was broken when
+ * its run ended. These are the ones with no open run.
+ */
 export async function spentDelays(
   session: Session,
   job: StoredJob | undefined,
@@ -115,8 +118,9 @@ export async function spentDelays(
 ): Promise<TriggerRow[]> {
   const spent: TriggerRow[] = [];
   for (const row of rows) {
-    if (row.next_at !== null || !job?.triggers.some((each) => each.delay && each.endAt && each.name === row.name))
-      continue;
+    if (row.next_at !== null) continue;
+    const trigger = job?.triggers.find((each) => each.name === row.name);
+    if (!trigger?.delay || (!trigger.endAt && row.error === null)) continue;
     const id = fireRunId(row.job_id, row.last_at ?? 0, row.number, row.ordinal);
     // One statement, as a run's end and the next time are written together. The range takes in a broadcast's parts.
     const found = await session.one(sql`SELECT job_id FROM {triggers}

@@ -75,6 +75,30 @@ describeEachStore(
       expect(await s.jobs.get("victim")).toBeTruthy();
     });
 
+    it("in a calendar, while a delay's run ends, stops that trigger only until the calendar is put again", async () => {
+      const { s, url } = await startKit(store);
+      const days = { dates: ["2030-01-01"] };
+      await s.calendars.put("days", days);
+      await s.jobs.put({
+        name: "job",
+        task: "work",
+        data: { takes: "5s" },
+        triggers: [{ delay: "1s", exclude: ["days"] }],
+      });
+      await s.advance("1s");
+      const opened = await openStore(checkOptions({ store: url }));
+      onTestFinished(() => opened.close());
+      await opened.db.run(sql`UPDATE {calendars} SET definition = 'torn'`);
+      // Any change has the job read again.
+      await s.jobs.pause("job");
+      await s.jobs.resume("job");
+      await s.advance("9s");
+      expect((await s.jobs.get("job"))!.status.triggers).toMatchObject([{ state: "broken" }]);
+      await s.calendars.put("days", days);
+      await s.advance("2s");
+      expect(await storyOf(s, "job")).toEqual(["0 succeeded", "11 running"]);
+    });
+
     it.each(["7", '{"at":"soon"}'])("in the trigger's restart %s stops no other job", async (text) => {
       const { s } = await damaged(store, sql`UPDATE {triggers} SET restart = ${text} WHERE name = 't'`);
       expect(await s.jobs.get("victim")).toBeTruthy();

@@ -164,8 +164,9 @@ export function planTriggers(change: TriggerChange, world: Surroundings): Trigge
           exclusionsOf(before.get(old.name)!, world.oldCalendars),
           exclusionsOf(trigger, world.calendars),
         );
-        const next_at =
-          same || trigger.dependsOn ? old.next_at : replan(trigger, old, change.spent.includes(old), world);
+        const spent = change.spent.includes(old);
+        const stands = trigger.dependsOn || (same && !(spent && old.error !== null));
+        const next_at = stands ? old.next_at : replan(trigger, old, spent, world);
         row = { ...old, name: trigger.name, version: old.version + 1, next_at, error: null };
       } else {
         const given = Object.hasOwn(initial, trigger.name) ? initial[trigger.name] : undefined;

@@ -22,10 +22,10 @@ const keyOf = ({ job, row }: Pick<CachedTrigger, "job" | "row">): { group: strin
 function emitFires(batch: Batch, events: Events): void {
   for (const { firedBy, row, detail } of batch.runs) {
     if (!firedBy || detail?.part?.index) continue;
-    const key = { ...keyOf(firedBy), runId: row.id };
+    const key = { runId: row.id, ...keyOf(firedBy) };
     if (detail?.cause)
-      events.emit("trigger:misfired", { ...key, count: (detail.missed ?? 0) + 1, cause: detail.cause });
-    if (row.state !== "misfired") events.emit("trigger:fired", { ...key, scheduledAt: isoTime(row.scheduled_at) });
+      events.emit("trigger:misfired", { count: (detail.missed ?? 0) + 1, cause: detail.cause, ...key });
+    if (row.state !== "misfired") events.emit("trigger:fired", { scheduledAt: isoTime(row.scheduled_at), ...key });
   }
 }
 

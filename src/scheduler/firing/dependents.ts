@@ -84,7 +84,7 @@ async function candidatesFor(tx: Session, signals: Signal[]): Promise<Candidate[
   for (const [jobId, instant] of signals) {
     for (const trigger of waiting.get(jobId) ?? []) {
       const id = fireRunId(jobId, instant, trigger.row.number, 0);
-      candidates.set(id, { ...trigger, id, instant });
+      candidates.set(id, { id, instant, ...trigger });
     }
   }
   const fired = await tx.allAmong<{ id: string }>(

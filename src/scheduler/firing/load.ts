@@ -126,18 +126,17 @@ async function readJobs(term: Term, db: Session, ids: number[]): Promise<CachedJ
     owned,
     (among) => sql`SELECT job_id, upstream_id FROM {dependencies} WHERE upstream_id ${among}`,
   );
-  const byId = new Map(rows.map((row) => [row.id, { ...row, parsed: definitionOf(row) }]));
+  const byId = new Map(rows.map((row) => [row.id, { row, definition: definitionOf(row) }]));
   const calendars = await readCalendars(
     db,
-    calendarNames([...byId.values()].flatMap((row) => row.parsed?.triggers ?? [])),
+    calendarNames([...byId.values()].flatMap(({ definition }) => definition?.triggers ?? [])),
   );
 
   const jobs = owned.map((id) => {
     const job = cache.jobs.get(id) ?? new CachedJob(id, cache.shards.get(shardOf(id))!);
-    const row = byId.get(id);
+    const { row, definition } = byId.get(id) ?? {};
     const changed = job.version !== row?.version;
     cache.jobs.set(id, job);
-    const definition = row?.parsed;
     job.policy = definition && sharedPolicy(definition);
     job.data = JSON.stringify(definition?.data);
     job.dependents = job.quietUntil = undefined;
@@ -174,7 +173,8 @@ function attachRun(term: Term, row: OpenRunRow): OpenRun {
   const { cache } = term;
   const detail = row.detail === null ? undefined : parseDetail(row.detail);
   const run = new OpenRun(
-    { ...row, finished_at: NaN },
+    // In this order: V8 gives each object a shape of its own if a key is added after a spread.
+    { finished_at: NaN, ...row },
     detail,
     cache.shards.get(row.shard)!,
     cache.jobs.get(jobIdOfRun(row.id)),
