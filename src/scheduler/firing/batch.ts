@@ -61,6 +61,11 @@ export class Batch {
     this.runs.push(run);
   }
 
+  resend(run: OpenRun): void {
+    (run.job ?? run).batch = this.mark;
+    this.resent.push(run);
+  }
+
   /** Call before changing the trigger's row. */
   fire(trigger: CachedTrigger): void {
     if (trigger.dirty) return;

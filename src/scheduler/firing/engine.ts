@@ -153,7 +153,7 @@ export class Engine {
     this.loop = undefined;
     while (this.held?.inbox.waitingSince !== undefined) {
       this.held.inbox.apply(RESULTS_PER_BATCH);
-      await this.commit(this.held, [this.held.term.closeBatch()]);
+      await this.commit(this.held);
     }
   }
 
@@ -222,18 +222,12 @@ export class Engine {
       term.parkSome(RESULTS_PER_BATCH);
     }
     if (this.isDue("chores", CHORES_EVERY)) this.doChores(term);
-    const results = term.batch.runs.length >= RESULTS_APART ? [term.closeBatch()] : [];
+    const results = term.batch.runs.length >= RESULTS_APART ? term.closeBatch() : undefined;
     this.planFires(term);
-    const batches = [term.closeBatch(), ...results].filter((batch) => !batch.isEmpty);
-    await this.commit(held, batches);
+    const worked = results !== undefined || !term.batch.isEmpty;
+    await this.commit(held, results);
 
-    if (
-      batches.length > 0 ||
-      this.rushing ||
-      intake.isBehind ||
-      inbox.waitingSince !== undefined ||
-      term.unparkedSince < Infinity
-    )
+    if (worked || this.rushing || intake.isBehind || inbox.waitingSince !== undefined || term.unparkedSince < Infinity)
       return 0;
     const dueIn = this.active ? term.queue.nextDueAt(this.options.early ? LEAD : 0) - services.now() : Infinity;
     return Math.max(0, Math.min(dueIn, Math.max(this.next.poll - performance.now(), this.next.poll && 1)));
@@ -309,10 +303,12 @@ export class Engine {
     return !this.rushing || term.now - Math.min(inbox.waitingSince ?? Infinity, term.unparkedSince) > RUSH_PATIENCE;
   }
 
-  private commit(held: Holdings, batches: Batch[]): Promise<void> {
+  /** Fires go on for as long as `results` takes. */
+  private commit(held: Holdings, results?: Batch): Promise<void> {
     const { term, inbox, intake } = held;
     const { services, logger } = this.options;
-    return runPipeline(batches, {
+    const planned = [term.closeBatch(), results ?? []].flat().filter((batch) => !batch.isEmpty);
+    return runPipeline(planned, {
       writers: this.writers,
       lease: this.ownership.lease,
       term,
@@ -328,7 +324,8 @@ export class Engine {
         term.now = services.now();
         // Reading needs the cache and the store to agree, so the pipeline runs dry for it.
         const mustRead = intake.isBehind || performance.now() >= this.next.poll;
-        if (this.loop && !mustRead && !this.mustSettle(held)) this.planFires(term);
+        const mayFire = results?.mark.done === false || (!mustRead && !this.mustSettle(held));
+        if (this.loop && mayFire) this.planFires(term);
         return !term.batch.isEmpty;
       },
     });

@@ -91,32 +91,42 @@ async function tell(batch: Batch, committed: Committed, options: PipelineOptions
 }
 
 /**
- * Commits the planned batches and tells executors. In a rush each connection carries a batch, so the database is never
- * left waiting while one is planned, synced or sent. That is safe because planning leaves alone every job that an
- * unfinished batch has touched, so batches in the pipeline never share one. They are told in the order of launching.
+ * Commits the planned batches and tells executors. Under load each connection carries a batch, so the database is never
+ * left waiting while one is planned, synced or sent, and fires do not wait for results. That is safe because planning
+ * leaves alone every job that an unfinished batch has touched, so batches in the pipeline never share one.
  */
 export async function runPipeline(planned: Batch[], options: PipelineOptions): Promise<void> {
   const { lease, term } = options;
   const free = [...options.writers];
-  const flying: { db: Database; batch: Batch; commit: Promise<Committed> }[] = [];
-  const launch = (batch: Batch): void => {
-    const db = free.shift()!;
-    const commit = commitBatch(db, batch, lease, term.now);
-    commit.catch(() => {});
-    flying.push({ db, batch, commit });
+  const flying = new Set<Promise<void>>();
+  let lastToStartRuns: Promise<void> | undefined;
+  const carry = async (batch: Batch, db: Database, turn: Promise<void> | undefined): Promise<void> => {
+    const committed = await commitBatch(db, batch, lease, term.now);
+    markStored(term, batch, committed);
+    await turn;
+    await tell(batch, committed, options);
+    free.push(db);
   };
+  const launch = (batch: Batch): void => {
+    // Runs start in the order of planning, whichever commit ends first.
+    const startsRuns = batch.started.length > 0;
+    const flight = carry(batch, free.shift()!, startsRuns ? lastToStartRuns : undefined).then(() => {
+      flying.delete(flight);
+    });
+    flight.catch(() => {});
+    flying.add(flight);
+    if (startsRuns) lastToStartRuns = flight;
+  };
+  if (planned.length === 0) return;
   planned.forEach(launch);
   try {
-    while (flying.length > 0) {
+    for (;;) {
       while (free.length > 0 && options.planAhead()) launch(term.closeBatch());
-      const { db, batch, commit } = flying.shift()!;
-      const committed = await commit;
-      markStored(term, batch, committed);
-      await tell(batch, committed, options);
-      free.push(db);
+      if (flying.size === 0) return;
+      await Promise.race(flying);
     }
   } finally {
-    // Whatever these have stored is found by adoption, which must not begin before they end.
-    await Promise.allSettled(flying.map(({ commit }) => commit));
+    // What a failed batch may have stored is found by adoption, which must not begin before the others end.
+    await Promise.allSettled(flying);
   }
 }

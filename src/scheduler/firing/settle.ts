@@ -147,7 +147,7 @@ export function reconcile(term: Term, peer: Peer, shards: Shard[], holding: [num
       );
       continue;
     }
-    if (!held.has(run)) batch.resent.push(run);
+    if (!held.has(run)) batch.resend(run);
     if (run.detail?.stop) batch.stopped.push(run);
     if (!run.unconfirmed) continue;
     run.unconfirmed = false;
