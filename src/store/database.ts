@@ -32,11 +32,14 @@ export class Database extends Session {
     return new Database(this.driver, this.prefix, options);
   }
 
-  /** `work` may be run again after losing a race, so it must change nothing outside the database. */
-  async transaction<T>(work: (tx: Session) => Promise<T>): Promise<T> {
+  /**
+   * `work` may be run again after losing a race, so it must change nothing outside the database. If it is `ready`, which
+   * is to say that it has nothing left to decide, it builds its statements while SQLite is busy with another's.
+   */
+  async transaction<T>(work: (tx: Session) => Promise<T>, { ready = false } = {}): Promise<T> {
     for (let tries = 1; ; tries++) {
       try {
-        return await this.transactOnce(work);
+        return await this.transactOnce(work, ready);
       } catch (error) {
         if (tries === CONFLICT_TRIES || !this.dialect.isConflict(error)) throw error;
         await sleep(backoff(tries, 2, 500));
@@ -48,7 +51,7 @@ export class Database extends Session {
     return this.pool.close();
   }
 
-  private async transactOnce<T>(work: (tx: Session) => Promise<T>): Promise<T> {
+  private async transactOnce<T>(work: (tx: Session) => Promise<T>, ready: boolean): Promise<T> {
     const connection = await this.connect("write");
     let open = true;
     let last = Promise.resolve<Reply>({ rows: [], count: 0 });
@@ -61,7 +64,10 @@ export class Database extends Session {
 
     let broken = false;
     try {
-      await run(raw(this.dialect.begin(this.options.owner)));
+      const begun = run(raw(this.dialect.begin(this.options.owner)));
+      // A server that failed to begin would commit what follows one by one. SQLite's thread refuses it.
+      if (ready && !this.driver.remote) begun.catch(() => {});
+      else await begun;
       const value = await work(new Session(this.dialect, this.prefix, { run, ordered: true }));
       await run(raw("COMMIT"));
       return value;

@@ -223,15 +223,16 @@ export async function commitBatch(db: Database, batch: Batch, lease: Lease, now:
     ]);
     return allAdvanced;
   };
+  const hopefully = async (tx: Session): Promise<Committed> => {
+    // Checked as soon as it is known: a loser's run may go on to collide with the record that its edit wrote.
+    const check = advance(tx).then((allAdvanced) => allAdvanced || Promise.reject(OUTRACED));
+    const writing = writeRuns(tx, batch, new Set(), lease.node, now);
+    writing.catch(() => {});
+    await check;
+    return writing;
+  };
   try {
-    return await db.transaction(async (tx) => {
-      // Checked as soon as it is known: a loser's run may go on to collide with the record that its edit wrote.
-      const check = advance(tx).then((allAdvanced) => allAdvanced || Promise.reject(OUTRACED));
-      const writing = writeRuns(tx, batch, new Set(), lease.node, now);
-      writing.catch(() => {});
-      await check;
-      return writing;
-    });
+    return await db.transaction(hopefully, { ready: true });
   } catch (error) {
     if (error !== OUTRACED) throw error;
     return db.transaction(async (tx) => {

@@ -60,15 +60,13 @@ class Thread {
     });
   }
 
+  /** Its statements wait, in order, for its turn. */
   async connect(): Promise<Connection> {
     const previous = this.turn;
     let next!: () => void;
     this.turn = new Promise((resolve) => (next = resolve));
-    await previous;
-    return {
-      run: (statement) => this.run(statement),
-      release: (broken) => (broken ? void this.run(sql`ROLLBACK`).then(next, next) : next()),
-    };
+    const run = (statement: Sql): Promise<Reply> => previous.then(() => this.run(statement));
+    return { run, release: (broken) => void (broken ? run(sql`ROLLBACK`) : previous).then(next, next) };
   }
 
   async close(): Promise<void> {
