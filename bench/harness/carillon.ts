@@ -71,7 +71,7 @@ function retentionFlags({ keepSeconds, options }: Setting): string[] {
 export function carillon(storeName: StoreName = "postgres", nodeCount = 1): Contender {
   return {
     name: nodeCount === 1 ? CARILLON[storeName] : `Carillon, ${nodeCount} nodes`,
-    likelyRate: 40_000,
+    likelyRate: 30_000,
     async start(setting) {
       const store = await newStore(storeName);
       setting.defer(() => store.drop());

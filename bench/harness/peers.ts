@@ -76,7 +76,7 @@ const PEERS: Peer[] = [
   { name: QUARTZ, store: "postgres", largestBurst: 5000, likelyRate: 200, command: quartz },
   { name: QUARTZ_RAM, store: "memory", likelyRate: 20_000, command: quartz },
   { name: BULLMQ, store: "redis", largestBurst: 20_000, likelyRate: 2000, command: script("bullmq") },
-  { name: GRAPHILE, ...queue, likelyRate: 20_000, command: script("graphile-worker") },
+  { name: GRAPHILE, ...queue, likelyRate: 25_000, command: script("graphile-worker") },
   { name: PG_BOSS, ...queue, likelyRate: 2000, command: script("pg-boss") },
 ];
 

@@ -25,7 +25,7 @@ const BETWEEN_SENDS = 2;
 export const reachOf = (nodes: number): number => (nodes > 1 ? Math.min(nodes * REACH_PER_NODE, LONGEST_REACH) : LEAD);
 
 export interface PipelineOptions {
-  /** One connection each. All but the first are used only in a rush. */
+  /** One connection each. All but the first are used only under load. */
   writers: Database[];
   lease: Lease;
   term: Term;
@@ -34,7 +34,7 @@ export interface PipelineOptions {
   logger: Logger;
   now: () => number;
   onCommitted(runs: OpenRun[]): void;
-  /** Called while a batch is being written. It may plan more fires, and nothing else, into the next. True if it did. */
+  /** Called when a connection is free. It may plan more fires, and nothing else, into the next. True if it did. */
   planAhead(): boolean;
 }
 
