@@ -28,6 +28,8 @@ export interface RetentionOptions extends RetentionPolicy {
 
 const DELETE_BATCH = 2000;
 const BATCHES_PER_SWEEP = 10;
+/** Unless history is kept only for minutes. Waking is most of what an idle node does. */
+const IDLE_REST = 1000;
 const REWIND_EVERY = 60_000;
 const AUDIT_AGE = 400 * DAY;
 const COUNTER_AGE = 31 * DAY;
@@ -71,7 +73,9 @@ export class Retention {
   private async pass(): Promise<number> {
     const { maxAge, now, isSweeper } = this.options;
     for (const ids of slices([...this.grown], 20)) await this.trim(ids);
-    if (!isSweeper() || Math.abs(now() - this.sweptAt) < Math.min(60_000, maxAge / 10)) return 250;
+    const sweepEvery = Math.min(60_000, maxAge / 10);
+    const rest = sweepEvery < 60_000 ? 250 : IDLE_REST;
+    if (!isSweeper() || Math.abs(now() - this.sweptAt) < sweepEvery) return rest;
     // The clock may jump during a sweep, which has then not covered the new time.
     const began = now();
     // A result that was long in coming is stored with an old time, behind where pruning stands.
@@ -81,7 +85,7 @@ export class Retention {
     }
     if (await this.sweep(began)) return 10;
     this.sweptAt = began;
-    return 250;
+    return rest;
   }
 
   /** Keeps each job's latest runs, and as many failures again from before those. */

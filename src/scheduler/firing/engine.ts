@@ -32,7 +32,7 @@ const RESULTS_APART = 400;
 const RUSH_PATIENCE = 3000;
 /** A node that is alone hears of its own writes at once, so it polls often only while another may be writing. */
 const POLL_OFTEN = 50;
-const POLL_SELDOM = 500;
+const POLL_SELDOM = 1000;
 const AWAIT_CALLERS_COMMIT = 60_000;
 const BALANCE_EVERY = 2000;
 const BALANCE_ALONE = 10_000;
