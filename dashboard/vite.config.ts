@@ -8,7 +8,7 @@ import { listOperations } from "../src/operations/index.js";
 import { ROLES } from "../src/operations/operation.js";
 import { OVERLAPS, ROUTES } from "../src/model/job.js";
 import { TRIGGER_KINDS } from "../src/model/trigger.js";
-import { INTERVAL_UNITS, MISFIRE_POLICIES } from "../src/schedule/spec.js";
+import { INTERVAL_UNITS, MISFIRE_POLICIES } from "../src/time/spec.js";
 
 /** What the page must know of the model, copied in at build time so that no server code reaches the browser. */
 const model = {

@@ -27,5 +27,5 @@ export type { JobRef } from "./operations/job-ref.js";
 export type { Job } from "./operations/job-view.js";
 export type { Token } from "./operations/tokens.js";
 export type { Logger } from "./runtime/logger.js";
-export type { SchedulerOptions } from "./scheduler/options.js";
-export { type Scheduler, startScheduler } from "./scheduler/start.js";
+export type { SchedulerOptions } from "./node/options.js";
+export { type Scheduler, startScheduler } from "./node/start.js";

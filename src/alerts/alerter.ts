@@ -4,7 +4,7 @@
  */
 import sql from "sql-template-tag";
 import { Loop } from "../runtime/loop.js";
-import type { SchedulerNode } from "../scheduler/node.js";
+import type { SchedulerNode } from "../node/node.js";
 import type { Database } from "../store/database.js";
 import { EVERY_GROUP, readPausedGroups } from "../store/job-records.js";
 import { readShards } from "../store/leases.js";

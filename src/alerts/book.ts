@@ -2,7 +2,7 @@
 import sql from "sql-template-tag";
 import { type Alert, type AlertKind } from "../model/alert.js";
 import { isoTime } from "../model/run.js";
-import { HOUR } from "../schedule/civil.js";
+import { HOUR } from "../time/civil.js";
 import type { Session } from "../store/session.js";
 import { type AlertRow, alerts } from "../store/tables.js";
 import { readStored, type Subject, type Trouble } from "./notes.js";

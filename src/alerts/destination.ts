@@ -4,7 +4,7 @@ import { z } from "zod";
 import { type Alert, ALERT_KINDS } from "../model/alert.js";
 import { nameSchema, positiveDurationSchema } from "../model/fields.js";
 import { isoTime, timeSchema } from "../model/run.js";
-import { parseDuration } from "../schedule/duration.js";
+import { parseDuration } from "../time/duration.js";
 import type { Session } from "../store/session.js";
 import type { DestinationRow } from "../store/tables.js";
 import { readStored } from "./notes.js";

@@ -6,7 +6,7 @@ import sql from "sql-template-tag";
 import type { Alert } from "../model/alert.js";
 import { randomId } from "../model/ids.js";
 import { backoff } from "../runtime/backoff.js";
-import { MINUTE } from "../schedule/civil.js";
+import { MINUTE } from "../time/civil.js";
 import type { Session } from "../store/session.js";
 import { alertDeliveries, type DeliveryRow } from "../store/tables.js";
 import { readStored } from "./notes.js";

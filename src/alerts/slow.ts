@@ -1,7 +1,7 @@
 /** Runs that take far longer than usual. What is usual is looked up only for a run that has lasted a minute. */
 import sql from "sql-template-tag";
 import { runIdRange, SHARDS } from "../model/ids.js";
-import { MINUTE } from "../schedule/civil.js";
+import { MINUTE } from "../time/civil.js";
 import type { Session } from "../store/session.js";
 import type { FinishedRunRow } from "../store/tables.js";
 import { aboutRun, type Note, type RunNames, type Subject, subjectOf } from "./notes.js";

@@ -1,7 +1,7 @@
 /** `succeedWithin`. Each job's deadline is a row of its own, pushed on by successes, so history is never consulted. */
 import sql from "sql-template-tag";
 import { isoTime } from "../model/run.js";
-import { parseDuration } from "../schedule/duration.js";
+import { parseDuration } from "../time/duration.js";
 import { definitionOf, EVERY_GROUP, readPausedGroups, readTriggers } from "../store/job-records.js";
 import type { Session } from "../store/session.js";
 import { alertWatches, type JobRow, type WatchRow } from "../store/tables.js";

@@ -5,7 +5,7 @@ import { cut } from "../executor/output.js";
 import { type AlertKind, RUN_ALERT_KINDS } from "../model/alert.js";
 import { fireOfRun, shardOf } from "../model/ids.js";
 import { isFailure, type MissCause } from "../model/run.js";
-import { parseDuration } from "../schedule/duration.js";
+import { parseDuration } from "../time/duration.js";
 import type { CachedJob, OpenRun } from "../scheduler/firing/cache.js";
 import type { Session } from "../store/session.js";
 import type { FinishedRunRow } from "../store/tables.js";

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { jobLabel } from "../model/job-label.js";
 import type { Forecast, Peak, PoolForecast } from "../operations/forecast/view.js";
-import { roughDuration } from "../schedule/duration.js";
+import { roughDuration } from "../time/duration.js";
 import { apiCommand, type Call, withApi } from "./kit/api.js";
 import { listing, plural, time, withProgress } from "./kit/output.js";
 

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { CarillonError, invalidInput } from "../model/errors.js";
-import { WEEKDAYS } from "../schedule/civil.js";
+import { WEEKDAYS } from "../time/civil.js";
 import { addCommand, wholeNumber } from "./kit/command.js";
 import { note, print, printJson, time } from "./kit/output.js";
 
@@ -27,8 +27,8 @@ async function showNext(words: string[], { zone, after, count, json }: Flags): P
   }
   if (json) return printJson(times);
 
-  const { describeSchedule } = await import("../schedule/describe.js");
-  const clock = (await import("../schedule/compile.js")).zoneOf(trigger);
+  const { describeSchedule } = await import("../time/describe.js");
+  const clock = (await import("../time/compile.js")).zoneOf(trigger);
   const line = (instant: string): string => {
     const wall = new Date(clock.wallAt(Date.parse(instant)));
     const local = `${WEEKDAYS[wall.getUTCDay()]!.slice(0, 3)} ${wall.toISOString().slice(0, 19).replace("T", " ")}`;

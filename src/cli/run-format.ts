@@ -1,7 +1,7 @@
 import { jobLabel } from "../model/job-label.js";
 import type { LogEntry, Run } from "../model/run.js";
 import { printable } from "../runtime/printable.js";
-import { roughDuration } from "../schedule/duration.js";
+import { roughDuration } from "../time/duration.js";
 import { brief, details, listing, time } from "./kit/output.js";
 
 const LINE_REMARK = 200;

@@ -46,7 +46,7 @@ async function runScheduler(flags: Flags): Promise<void> {
   const logger = await loggerFor(flags);
   const retention = { maxAge, failureMaxAge, maxRunsPerJob };
   const options = { ...storeOptions(flags), ...link, adminToken, name, standby, startDelay, retention, logger };
-  const { launch } = await import("../scheduler/start.js");
+  const { launch } = await import("../node/start.js");
   const { applyAtStart } = await import("./startup-jobs.js");
   // Once the node has started, no failure of the store may end the process.
   const prepare = async (api: Api): Promise<void> => {

@@ -6,7 +6,7 @@ import { z } from "zod";
 import { durationSchema } from "../model/fields.js";
 import type { Json } from "../model/json.js";
 import { validate } from "../model/validate.js";
-import { type Duration, toMilliseconds } from "../schedule/duration.js";
+import { type Duration, toMilliseconds } from "../time/duration.js";
 import { LONGEST_LINE } from "./attempt-log.js";
 import { describeExit, OWN_GROUP, signalGroup } from "./process-group.js";
 import type { TaskRun } from "./run.js";

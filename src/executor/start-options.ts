@@ -5,7 +5,7 @@ import { DEFAULT_POOL, durationSchema, nameSchema } from "../model/fields.js";
 import { validate } from "../model/validate.js";
 import { parseAddress } from "../runtime/address.js";
 import { LOG_LEVELS, type Logger } from "../runtime/logger.js";
-import type { Duration } from "../schedule/duration.js";
+import type { Duration } from "../time/duration.js";
 import { DEFAULT_CONCURRENCY, DEFAULT_DRAIN_TIMEOUT } from "./executor.js";
 import type { AppContext, Middleware } from "./run.js";
 import { collectTasks, type Tasks } from "./task.js";

@@ -5,7 +5,7 @@ import { BuiltInRegistry } from "../registry/built-in.js";
 import { SystemClock } from "../runtime/clock.js";
 import { listen } from "../runtime/listener.js";
 import { createLogger } from "../runtime/logger.js";
-import { toMilliseconds } from "../schedule/duration.js";
+import { toMilliseconds } from "../time/duration.js";
 import { Executor } from "./executor.js";
 import { serveHealth } from "./health.js";
 import { haltIfIsolated } from "./isolate/source.js";

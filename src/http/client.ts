@@ -8,7 +8,7 @@ import { type Api, createApi } from "../operations/api.js";
 import type { AnyOperation } from "../operations/operation.js";
 import { secretSchema } from "../operations/tokens.js";
 import { parseAddress, urlOf } from "../runtime/address.js";
-import { type Duration, toMilliseconds } from "../schedule/duration.js";
+import { type Duration, toMilliseconds } from "../time/duration.js";
 import { requireSize } from "./body.js";
 import { type Endpoint, follow, type Request, send } from "./transport.js";
 import { PATH_FIELD, routeOf } from "./wire.js";

@@ -3,7 +3,7 @@ import { getRequestListener } from "@hono/node-server";
 import { type Context, Hono } from "hono";
 import { CarillonError } from "../model/errors.js";
 import { listen, type Listener, type ListenOptions } from "../runtime/listener.js";
-import type { SchedulerNode } from "../scheduler/node.js";
+import type { SchedulerNode } from "../node/node.js";
 import { answerErrors, createGuardedApp, refusal } from "./api.js";
 import { serveDashboard } from "./dashboard.js";
 import { Feed } from "./events/feed.js";

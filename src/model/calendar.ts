@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { checkCalendar } from "../schedule/index.js";
+import { checkCalendar } from "../time/index.js";
 import { meaningful } from "./validate.js";
 
 const list = z.array(z.string().max(32)).max(20_000);

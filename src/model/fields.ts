@@ -1,6 +1,6 @@
 /** Schemas of the small values that the larger ones are made of. */
 import { z } from "zod";
-import { parseDuration } from "../schedule/duration.js";
+import { parseDuration } from "../time/duration.js";
 import { type Json, whyNotJson } from "./json.js";
 import { DEFAULT_GROUP } from "./job-label.js";
 import { LIMITS } from "./limits.js";

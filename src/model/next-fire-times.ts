@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { END_OF_TIME, START_OF_TIME } from "../schedule/civil.js";
-import { compileCron, zoneOf } from "../schedule/compile.js";
-import { compileSchedule, firstFire, parseInstant, type Schedule } from "../schedule/index.js";
-import type { CalendarSpec } from "../schedule/spec.js";
+import { END_OF_TIME, START_OF_TIME } from "../time/civil.js";
+import { compileCron, zoneOf } from "../time/compile.js";
+import { compileSchedule, firstFire, parseInstant, type Schedule } from "../time/index.js";
+import type { CalendarSpec } from "../time/spec.js";
 import { calendarSchema } from "./calendar.js";
 import { invalidInput } from "./errors.js";
 import { LIMITS } from "./limits.js";

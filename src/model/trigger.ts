@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { checkSchedule } from "../schedule/index.js";
-import { INTERVAL_UNITS, MISFIRE_POLICIES, ScheduleError, soleKey } from "../schedule/spec.js";
+import { checkSchedule } from "../time/index.js";
+import { INTERVAL_UNITS, MISFIRE_POLICIES, ScheduleError, soleKey } from "../time/spec.js";
 import { calendarSchema } from "./calendar.js";
 import { dataSchema, durationSchema, instantSchema, nameSchema, prioritySchema } from "./fields.js";
 import { meaningful } from "./validate.js";

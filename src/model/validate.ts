@@ -1,6 +1,6 @@
 import { closest, distance } from "fastest-levenshtein";
 import type { z } from "zod";
-import { ScheduleError } from "../schedule/spec.js";
+import { ScheduleError } from "../time/spec.js";
 import { invalidInput, type Issue } from "./errors.js";
 
 /** Words to append to a message, naming the valid spelling that `word` is probably a slip for. */

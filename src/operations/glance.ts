@@ -5,8 +5,8 @@ import { runIdRange } from "../model/ids.js";
 import { isoTime, timeSchema } from "../model/run.js";
 import { type Trigger, type TriggerInput, triggerSchema } from "../model/trigger.js";
 import { atField } from "../model/validate.js";
-import type { Language } from "../schedule/describe.js";
-import { compileSchedule, firstFire } from "../schedule/index.js";
+import type { Language } from "../time/describe.js";
+import { compileSchedule, firstFire } from "../time/index.js";
 import {
   calendarNames,
   type Calendars,
@@ -38,7 +38,7 @@ const AFTER = {
 
 async function describeTrigger(trigger: Trigger, language: Language): Promise<string> {
   // Loaded on first use, as clients import this table too and cronstrue is large.
-  const { describeSchedule } = await import("../schedule/describe.js");
+  const { describeSchedule } = await import("../time/describe.js");
   if (!trigger.dependsOn) {
     const words = describeSchedule(trigger, language);
     // A time of day with no zone would be taken for the reader's own.

@@ -4,7 +4,7 @@ import { instantSchema, jobKeySchema } from "../model/fields.js";
 import { runIdRange } from "../model/ids.js";
 import { isoTime, timeSchema } from "../model/run.js";
 import { atField } from "../model/validate.js";
-import { parseInstant } from "../schedule/index.js";
+import { parseInstant } from "../time/index.js";
 import { keyOf, requireJob } from "../store/job-records.js";
 import type { JobRow } from "../store/tables.js";
 import { mayTouch } from "./access.js";

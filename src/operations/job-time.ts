@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { atField } from "../model/validate.js";
 import type { StoredJob } from "../store/job-records.js";
-import { findZone } from "../schedule/zone-names.js";
-import type { Zone } from "../schedule/zone.js";
+import { findZone } from "../time/zone-names.js";
+import type { Zone } from "../time/zone.js";
 
 export const timeZoneField = z
   .string()

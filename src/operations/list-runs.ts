@@ -4,7 +4,7 @@ import { DEFAULT_GROUP, instantSchema, nameSchema } from "../model/fields.js";
 import { isRunId, runIdRange } from "../model/ids.js";
 import { FINISHED_STATES, OPEN_STATES, RUN_STATES, runSchema, type RunState } from "../model/run.js";
 import { atField } from "../model/validate.js";
-import { parseInstant } from "../schedule/index.js";
+import { parseInstant } from "../time/index.js";
 import { findJobs } from "../store/job-records.js";
 import { FINISHED_COLUMNS, OPEN_COLUMNS, type RunRow, viewRun } from "../store/run-record.js";
 import type { Session } from "../store/session.js";

@@ -4,7 +4,7 @@ import { z } from "zod";
 import { nameSchema } from "../model/fields.js";
 import { jobIdOfRun, runIdRange } from "../model/ids.js";
 import { FAILURE_STATES, isoTime, runSchema, timeSchema } from "../model/run.js";
-import { MINUTE } from "../schedule/civil.js";
+import { MINUTE } from "../time/civil.js";
 import { keyOf } from "../store/job-records.js";
 import { type RunRow, selectRuns, viewRun } from "../store/run-record.js";
 import type { CounterRow, FinishedRunRow, JobRow } from "../store/tables.js";

@@ -7,7 +7,7 @@ import { nameSchema, positiveDurationSchema } from "../model/fields.js";
 import { randomId } from "../model/ids.js";
 import { LIMITS } from "../model/limits.js";
 import { isoTime, timeSchema } from "../model/run.js";
-import { parseDuration } from "../schedule/duration.js";
+import { parseDuration } from "../time/duration.js";
 import type { Database } from "../store/database.js";
 import type { Session } from "../store/session.js";
 import type { RowOf } from "../store/table.js";

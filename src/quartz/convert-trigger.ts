@@ -2,10 +2,10 @@
 import { faultAt } from "../files/text.js";
 import type { Trigger } from "../model/trigger.js";
 import { suggest } from "../model/validate.js";
-import { DAY, END_OF_TIME } from "../schedule/civil.js";
-import { formatDuration } from "../schedule/duration.js";
-import { checkSchedule, compileSchedule, type Schedule } from "../schedule/index.js";
-import { type MisfirePolicy, ScheduleError } from "../schedule/spec.js";
+import { DAY, END_OF_TIME } from "../time/civil.js";
+import { formatDuration } from "../time/duration.js";
+import { checkSchedule, compileSchedule, type Schedule } from "../time/index.js";
+import { type MisfirePolicy, ScheduleError } from "../time/spec.js";
 import { ELAPSED_UNITS, firstFrom, type Plan, quartzFires, YEAR } from "./fire-times.js";
 import { DAY_NAMES, formatInstant, formatTimeOfDay } from "./java/time.js";
 import {

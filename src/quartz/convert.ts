@@ -7,7 +7,7 @@ import { type JobInput, jobSchema } from "../model/job.js";
 import { LIMITS } from "../model/limits.js";
 import { DEFAULT_MISFIRE_THRESHOLD, type TriggerInput, triggerSchema } from "../model/trigger.js";
 import { validate } from "../model/validate.js";
-import { formatDuration } from "../schedule/duration.js";
+import { formatDuration } from "../time/duration.js";
 import type { z } from "zod";
 import { type ConvertedJob, convertJob, groupFor, unlessEmpty } from "./convert-job.js";
 import { type ConvertedTrigger, convertTrigger, type TriggerContext } from "./convert-trigger.js";

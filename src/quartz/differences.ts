@@ -1,8 +1,8 @@
 /** Finds the first instant at which Quartz and Carillon part, without walking through a year of seconds. */
-import { DAY, dayOf, HOUR } from "../schedule/civil.js";
-import type { Schedule } from "../schedule/index.js";
-import { parseWindow } from "../schedule/instant.js";
-import { findZone } from "../schedule/zone-names.js";
+import { DAY, dayOf, HOUR } from "../time/civil.js";
+import type { Schedule } from "../time/index.js";
+import { parseWindow } from "../time/instant.js";
+import { findZone } from "../time/zone-names.js";
 import { asQuartzReads, ELAPSED_UNITS, firstFrom, type Plan, quartzFires } from "./fire-times.js";
 
 /** What each does next, once they have last agreed. Infinity stands for no fire before the horizon. */

@@ -2,10 +2,10 @@
  * When Quartz 2.3 fires, faults included. It exists only so that the report can say where Carillon will differ, and
  * it leans on Carillon's own arithmetic wherever the two agree. The tests hold it against real Quartz.
  */
-import { DAY, dayOf, firstDayOf, HOUR, lengthOf, MINUTE, monthOf, SECOND, weekdayOf } from "../schedule/civil.js";
-import { splitCron } from "../schedule/cron-parser.js";
-import { compileSchedule, type Schedule } from "../schedule/index.js";
-import type { ScheduleSpec } from "../schedule/spec.js";
+import { DAY, dayOf, firstDayOf, HOUR, lengthOf, MINUTE, monthOf, SECOND, weekdayOf } from "../time/civil.js";
+import { splitCron } from "../time/cron-parser.js";
+import { compileSchedule, type Schedule } from "../time/index.js";
+import type { ScheduleSpec } from "../time/spec.js";
 import { addDays, atTimeOfDay, fromWall, toWall } from "./java/time.js";
 import { type CalendarLayer, FOR_EVER, type IntervalUnit, type Timing } from "./model.js";
 

@@ -1,6 +1,6 @@
 /** What Quartz knows, in Quartz's own terms. Every source yields this, and nothing after it minds which one did. */
 import type { Json } from "../model/json.js";
-import type { CalendarSpec, INTERVAL_UNITS } from "../schedule/spec.js";
+import type { CalendarSpec, INTERVAL_UNITS } from "../time/spec.js";
 
 export const QUARTZ_GROUP = "DEFAULT";
 export const FOR_EVER = -1;

@@ -1,5 +1,5 @@
 /** The two files that an import can write besides the jobs file. */
-import { formatDuration } from "../schedule/duration.js";
+import { formatDuration } from "../time/duration.js";
 import type { MovedJob } from "./convert.js";
 import type { Settings } from "./sources/settings.js";
 

@@ -3,7 +3,7 @@ import { runIdRange, SHARDS } from "../model/ids.js";
 import { FINISHED_STATES, isFailure } from "../model/run.js";
 import type { Logger } from "../runtime/logger.js";
 import { Loop } from "../runtime/loop.js";
-import { DAY, HOUR } from "../schedule/civil.js";
+import { DAY, HOUR } from "../time/civil.js";
 import type { Database } from "../store/database.js";
 import { forgetDeletedJobs } from "../store/job-history.js";
 import { slices } from "../store/session.js";

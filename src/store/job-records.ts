@@ -7,8 +7,8 @@ import { fireRunId, hashText } from "../model/ids.js";
 import type { JobDefinition } from "../model/job.js";
 import { parseStored } from "../model/json.js";
 import type { Trigger } from "../model/trigger.js";
-import { parseDuration } from "../schedule/duration.js";
-import type { Restart, ScheduleContext } from "../schedule/index.js";
+import { parseDuration } from "../time/duration.js";
+import type { Restart, ScheduleContext } from "../time/index.js";
 import { type Session, slices } from "./session.js";
 import type { JobRow, TriggerRow } from "./tables.js";
 

@@ -9,7 +9,7 @@ import { dataSchema, DEFAULT_GROUP, type JobKey } from "../model/fields.js";
 import { type Json, mergeData } from "../model/json.js";
 import { validate } from "../model/validate.js";
 import { SystemClock } from "../runtime/clock.js";
-import { type Duration, toMilliseconds } from "../schedule/duration.js";
+import { type Duration, toMilliseconds } from "../time/duration.js";
 
 export interface RunTaskOptions<Data = unknown, Context = AppContext> extends Partial<
   Pick<Dispatch, "attempt" | "trigger" | "missed" | "fence" | "part" | "upstream">

@@ -3,11 +3,11 @@ import type { AppContext } from "../executor/run.js";
 import { CarillonError } from "../model/errors.js";
 import { atField } from "../model/validate.js";
 import { createLogger } from "../runtime/logger.js";
-import { type Duration, toMilliseconds } from "../schedule/duration.js";
-import { parseInstant } from "../schedule/index.js";
-import type { SchedulerNode } from "../scheduler/node.js";
-import type { SchedulerOptions } from "../scheduler/options.js";
-import { launch, type Scheduler } from "../scheduler/start.js";
+import { type Duration, toMilliseconds } from "../time/duration.js";
+import { parseInstant } from "../time/index.js";
+import type { SchedulerNode } from "../node/node.js";
+import type { SchedulerOptions } from "../node/options.js";
+import { launch, type Scheduler } from "../node/start.js";
 import { ManualClock } from "./manual-clock.js";
 
 export interface TestSchedulerOptions<Context = AppContext> extends SchedulerOptions<Context> {

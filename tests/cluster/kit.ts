@@ -4,7 +4,7 @@ import { beforeEach, test, type TestAPI, type TestContext, vi } from "vitest";
 import { type Api, type JobInput, type SchedulerOptions, startExecutor, task } from "../../src/index.js";
 import type { StartExecutorOptions } from "../../src/index.js";
 import { SHARDS } from "../../src/model/ids.js";
-import { type Extras, launch } from "../../src/scheduler/start.js";
+import { type Extras, launch } from "../../src/node/start.js";
 import { historyOf } from "../scheduler/kit.js";
 import { startNode } from "../support/process.js";
 import { startProxy } from "../support/proxy.js";

@@ -8,7 +8,7 @@ import { z } from "zod";
 import { mergeInput } from "../../src/http/input.js";
 import { LIMITS } from "../../src/index.js";
 import { listOperations } from "../../src/operations/index.js";
-import { launch } from "../../src/scheduler/start.js";
+import { launch } from "../../src/node/start.js";
 import { freePort } from "../support/process.js";
 import { ADMIN_TOKEN, serve } from "./kit.js";
 

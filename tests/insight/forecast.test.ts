@@ -5,7 +5,7 @@ import { seriesOf } from "../../src/operations/forecast/series.js";
 import { loadAt, eachStarts, timelineOf } from "../../src/operations/forecast/timeline.js";
 import { forecastSchema } from "../../src/operations/forecast/view.js";
 import { Pacer } from "../../src/runtime/pacer.js";
-import { compileSchedule } from "../../src/schedule/index.js";
+import { compileSchedule } from "../../src/time/index.js";
 import { at, startKit } from "../scheduler/kit.js";
 import { describeEachStore } from "../support/stores.js";
 

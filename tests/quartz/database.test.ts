@@ -6,7 +6,7 @@ import { createConnection } from "mysql2/promise";
 import { Client } from "pg";
 import { beforeAll, expect, it } from "vitest";
 import { inSnapshot, parseAddress } from "../../src/quartz/sources/connection.js";
-import { compileSchedule } from "../../src/schedule/index.js";
+import { compileSchedule } from "../../src/time/index.js";
 import { saved } from "../files/scratch.js";
 import { tempDir } from "../support/cleanup.js";
 import { programPath } from "../support/programs.js";

@@ -2,10 +2,10 @@ import { expect, it } from "vitest";
 import { firstDifference } from "../../src/quartz/differences.js";
 import { quartzFires } from "../../src/quartz/fire-times.js";
 import { DAY_NAMES } from "../../src/quartz/java/time.js";
-import { parseDuration } from "../../src/schedule/duration.js";
-import { compileSchedule } from "../../src/schedule/index.js";
-import { parseWindow } from "../../src/schedule/instant.js";
-import { iso, rows } from "../schedule/support.js";
+import { parseDuration } from "../../src/time/duration.js";
+import { compileSchedule } from "../../src/time/index.js";
+import { parseWindow } from "../../src/time/instant.js";
+import { iso, rows } from "../time/support.js";
 
 function timingOf({ cron, every, repeat = -1, daily, calendarInterval }) {
   if (cron) return { kind: "cron", expression: cron };

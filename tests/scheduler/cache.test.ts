@@ -5,7 +5,7 @@ import { task } from "../../src/index.js";
 import { createLogger } from "../../src/runtime/logger.js";
 import type { Ticket } from "../../src/scheduler/firing/cache.js";
 import { compareTickets, TicketQueue } from "../../src/scheduler/firing/ticket-queue.js";
-import { launch } from "../../src/scheduler/start.js";
+import { launch } from "../../src/node/start.js";
 import { ManualClock } from "../../src/testing/manual-clock.js";
 import { describeEachStore, type TestStore } from "../support/stores.js";
 import { at, historyOf, secondsOf, startKit } from "./kit.js";

@@ -1,7 +1,7 @@
 import sql from "sql-template-tag";
 import { expect, it, onTestFinished } from "vitest";
 import { createLogger } from "../../src/runtime/logger.js";
-import { checkOptions } from "../../src/scheduler/options.js";
+import { checkOptions } from "../../src/node/options.js";
 import { openStore } from "../../src/store/open.js";
 import { describeEachStore, type TestStore } from "../support/stores.js";
 import { at, historyOf, startKit, storyOf } from "./kit.js";

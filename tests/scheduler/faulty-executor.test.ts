@@ -2,7 +2,7 @@ import { expect, it, onTestFinished } from "vitest";
 import { task } from "../../src/index.js";
 import { pipe } from "../../src/link/pipe.js";
 import { createLogger } from "../../src/runtime/logger.js";
-import { launch } from "../../src/scheduler/start.js";
+import { launch } from "../../src/node/start.js";
 
 /** A node with one sound task of its own, and a scripted executor for the task "remote". */
 async function startBeside(answer: (message: any) => object | undefined) {

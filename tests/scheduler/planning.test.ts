@@ -8,7 +8,7 @@ import { dispatch } from "../../src/scheduler/firing/dispatch.js";
 import { Inbox } from "../../src/scheduler/firing/inbox.js";
 import { load } from "../../src/scheduler/firing/load.js";
 import { Term } from "../../src/scheduler/firing/term.js";
-import { launch } from "../../src/scheduler/start.js";
+import { launch } from "../../src/node/start.js";
 import { requireJob } from "../../src/store/job-records.js";
 
 const FIRST = Date.parse("2100-01-01T00:00:00Z");

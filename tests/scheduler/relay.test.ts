@@ -1,7 +1,7 @@
 import { expect, it, onTestFinished } from "vitest";
 import { createLogger } from "../../src/runtime/logger.js";
 import { Relay } from "../../src/scheduler/executors/relay.js";
-import { checkOptions } from "../../src/scheduler/options.js";
+import { checkOptions } from "../../src/node/options.js";
 import { openStore } from "../../src/store/open.js";
 import { mail } from "../../src/store/tables.js";
 

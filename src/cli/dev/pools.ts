@@ -2,8 +2,8 @@ import { Executor } from "../../executor/executor.js";
 import { pipe } from "../../link/pipe.js";
 import { jobLabel } from "../../model/fields.js";
 import type { Job } from "../../operations/job-view.js";
-import { toMilliseconds } from "../../schedule/duration.js";
-import type { SchedulerNode } from "../../scheduler/node.js";
+import { toMilliseconds } from "../../time/duration.js";
+import type { SchedulerNode } from "../../node/node.js";
 
 /** Stands in for every pool that a job names, so that a production jobs file runs as it is. */
 export class StandIns {

@@ -6,7 +6,7 @@ import { shardOf } from "../../model/ids.js";
 import { isoTime } from "../../model/run.js";
 import { atField } from "../../model/validate.js";
 import { Pacer } from "../../runtime/pacer.js";
-import { parseEnd, parseMoment } from "../../schedule/instant.js";
+import { parseEnd, parseMoment } from "../../time/instant.js";
 import {
   type BackfillPlan,
   type BackfillProgress,

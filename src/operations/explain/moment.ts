@@ -2,10 +2,10 @@
 import sql from "sql-template-tag";
 import { triggerOfRun } from "../../model/ids.js";
 import { isoTime } from "../../model/run.js";
-import { compileInstants, zoneOf } from "../../schedule/compile.js";
-import { describeSchedule } from "../../schedule/describe.js";
-import { explainInstant, type ScheduleContext } from "../../schedule/index.js";
-import { ScheduleError } from "../../schedule/spec.js";
+import { compileInstants, zoneOf } from "../../time/compile.js";
+import { describeSchedule } from "../../time/describe.js";
+import { explainInstant, type ScheduleContext } from "../../time/index.js";
+import { ScheduleError } from "../../time/spec.js";
 import type { PlacedTrigger, Version } from "../../store/job-history.js";
 import { calendarNames, type Calendars, contextOf, jitterOf, keyOf, readCalendars } from "../../store/job-records.js";
 import { parseDetail, type RunRow } from "../../store/run-record.js";

@@ -1,8 +1,8 @@
 /** The answers in plain English. */
 import { jobLabel } from "../../model/fields.js";
 import type { MissCause, RunOrigin, RunState } from "../../model/run.js";
-import { roughDuration } from "../../schedule/duration.js";
-import type { Zone } from "../../schedule/zone.js";
+import { roughDuration } from "../../time/duration.js";
+import type { Zone } from "../../time/zone.js";
 import type { Finding } from "./answers.js";
 
 type Of<Code> = Extract<Finding, { code: Code }>;

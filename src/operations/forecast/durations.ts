@@ -1,7 +1,7 @@
 /** How long runs take, as far as it can be measured in a bounded number of rows. */
 import sql, { join, raw, type Sql } from "sql-template-tag";
 import { jobIdOfRun, runIdRange } from "../../model/ids.js";
-import { DAY } from "../../schedule/civil.js";
+import { DAY } from "../../time/civil.js";
 import { type Session, slices } from "../../store/session.js";
 
 /** This many jobs are looked up one by one. Any others are measured only if they are among the latest runs of all. */

@@ -1,8 +1,8 @@
 /** Who makes up a peak, and what jitter would do to it. */
 import { isoTime } from "../../model/run.js";
 import type { Pacer } from "../../runtime/pacer.js";
-import { SECOND } from "../../schedule/civil.js";
-import { parseDuration } from "../../schedule/duration.js";
+import { SECOND } from "../../time/civil.js";
+import { parseDuration } from "../../time/duration.js";
 import type { Job, Span, Stream } from "./read.js";
 import { eachStarts, loadAt, type Starts } from "./timeline.js";
 import type { Peak } from "./view.js";

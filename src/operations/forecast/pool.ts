@@ -1,6 +1,6 @@
 import { isoTime } from "../../model/run.js";
 import type { Pacer } from "../../runtime/pacer.js";
-import { SECOND } from "../../schedule/civil.js";
+import { SECOND } from "../../time/civil.js";
 import { describePeaks, rounded } from "./peaks.js";
 import type { Job, Span, Stream } from "./read.js";
 import { timelineOf } from "./timeline.js";

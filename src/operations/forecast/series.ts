@@ -1,10 +1,10 @@
 /** Turns a schedule into a few evenly spaced series, by counting its fires rather than stepping through them. */
-import type { BoundedSchedule } from "../../schedule/bounded.js";
-import { HOUR, MINUTE, SECOND } from "../../schedule/civil.js";
-import { compileInstants, zoneOf } from "../../schedule/compile.js";
-import { parseInterval } from "../../schedule/interval.js";
-import type { ScheduleContext } from "../../schedule/index.js";
-import type { ScheduleSpec } from "../../schedule/spec.js";
+import type { BoundedSchedule } from "../../time/bounded.js";
+import { HOUR, MINUTE, SECOND } from "../../time/civil.js";
+import { compileInstants, zoneOf } from "../../time/compile.js";
+import { parseInterval } from "../../time/interval.js";
+import type { ScheduleContext } from "../../time/index.js";
+import type { ScheduleSpec } from "../../time/spec.js";
 
 /** `count` fires, `step` apart. */
 export interface Series {

@@ -1,8 +1,8 @@
 /** Works out when each stream fires: once for each timetable, however many triggers share it. */
 import type { Pacer } from "../../runtime/pacer.js";
-import { DAY } from "../../schedule/civil.js";
-import { parseInterval } from "../../schedule/interval.js";
-import { ScheduleError } from "../../schedule/spec.js";
+import { DAY } from "../../time/civil.js";
+import { parseInterval } from "../../time/interval.js";
+import { ScheduleError } from "../../time/spec.js";
 import { calendarNames, contextOf, keyText, readCalendars } from "../../store/job-records.js";
 import type { Session } from "../../store/session.js";
 import type { Dependent, Job, Span, Stream, Workload } from "./read.js";

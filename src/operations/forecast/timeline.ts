@@ -1,6 +1,6 @@
 /** Adds up a pool's streams, second by second. */
 import type { Pacer } from "../../runtime/pacer.js";
-import { SECOND } from "../../schedule/civil.js";
+import { SECOND } from "../../time/civil.js";
 import type { Span, Stream } from "./read.js";
 import type { Series } from "./series.js";
 

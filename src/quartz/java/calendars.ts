@@ -1,9 +1,9 @@
 /** Reads Quartz's six calendar classes from their serialized form. */
-import type { CalendarSpec } from "../../schedule/spec.js";
+import type { CalendarSpec } from "../../time/spec.js";
 import { type CalendarLayer, type HostZone, Unsupported } from "../model.js";
 import { itemsOf, timeOf } from "./data.js";
 import { JavaObject, type JavaValue, readSerialized } from "./stream.js";
-import { DAY } from "../../schedule/civil.js";
+import { DAY } from "../../time/civil.js";
 import { DAY_NAMES, formatTimeOfDay, ianaZone, startOfDay, toWall } from "./time.js";
 
 const PACKAGE = "org.quartz.impl.calendar.";

@@ -1,7 +1,7 @@
 /** Reads the tables of Quartz 2's JDBC job store. */
-import { INTERVAL_UNITS } from "../../schedule/spec.js";
+import { INTERVAL_UNITS } from "../../time/spec.js";
 import { readJobData } from "../java/data.js";
-import { DAY, HOUR, MINUTE, SECOND } from "../../schedule/civil.js";
+import { DAY, HOUR, MINUTE, SECOND } from "../../time/civil.js";
 import { ianaZone } from "../java/time.js";
 import {
   type Definitions,

@@ -3,7 +3,7 @@ import type { Setting } from "../../files/properties.js";
 import { faultAt } from "../../files/text.js";
 import { DEFAULT_PRIORITY } from "../../model/fields.js";
 import { suggest } from "../../model/validate.js";
-import { INTERVAL_UNITS } from "../../schedule/spec.js";
+import { INTERVAL_UNITS } from "../../time/spec.js";
 import {
   type DataMap,
   type Definitions,

@@ -1,8 +1,8 @@
 /** Reads the text of settings as Java would, or says where it cannot. */
 import type { Setting } from "../../files/properties.js";
 import { faultAt } from "../../files/text.js";
-import { parseInstant } from "../../schedule/index.js";
-import { ScheduleError } from "../../schedule/spec.js";
+import { parseInstant } from "../../time/index.js";
+import { ScheduleError } from "../../time/spec.js";
 import { fromWall, ianaZone } from "../java/time.js";
 import { type HostZone, Unsupported } from "../model.js";
 

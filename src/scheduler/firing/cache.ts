@@ -8,7 +8,7 @@ import type { RunPolicy } from "../../model/job.js";
 import type { Json } from "../../model/json.js";
 import type { MissCause } from "../../model/run.js";
 import { type Placed, putIn, takeOut } from "../../runtime/bag.js";
-import type { Schedule } from "../../schedule/index.js";
+import type { Schedule } from "../../time/index.js";
 import type { Calendars, NamedTrigger, StoredJob } from "../../store/job-records.js";
 import type { RunDetail } from "../../store/run-record.js";
 import type { FinishedRunRow, OpenRunRow, TriggerRow } from "../../store/tables.js";

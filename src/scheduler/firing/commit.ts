@@ -4,7 +4,7 @@ import { writeNotes } from "../../alerts/notes.js";
 import { noteLateResults } from "../../alerts/witness.js";
 import { CarillonError } from "../../model/errors.js";
 import { isFailure } from "../../model/run.js";
-import { MINUTE } from "../../schedule/civil.js";
+import { MINUTE } from "../../time/civil.js";
 import type { Signal } from "../../store/changes.js";
 import type { Database } from "../../store/database.js";
 import { readTriggers } from "../../store/job-records.js";

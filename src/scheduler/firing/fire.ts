@@ -2,7 +2,7 @@
 import { messageOf } from "../../model/errors.js";
 import { fireRunId } from "../../model/ids.js";
 import type { MissCause } from "../../model/run.js";
-import { compileSchedule, decideMisfire } from "../../schedule/index.js";
+import { compileSchedule, decideMisfire } from "../../time/index.js";
 import { contextOf } from "../../store/job-records.js";
 import type { RunDetail } from "../../store/run-record.js";
 import { type CachedTrigger, OpenRun, type RunRecord, type Ticket } from "./cache.js";

@@ -5,9 +5,9 @@ import { messageOf } from "../../model/errors.js";
 import { jobIdOfRun, SHARDS, shardOf } from "../../model/ids.js";
 import { parseStored } from "../../model/json.js";
 import { DEFAULT_MISFIRE_THRESHOLD } from "../../model/trigger.js";
-import { cached } from "../../schedule/cache.js";
-import { parseDuration } from "../../schedule/duration.js";
-import { compileSchedule } from "../../schedule/index.js";
+import { cached } from "../../time/cache.js";
+import { parseDuration } from "../../time/duration.js";
+import { compileSchedule } from "../../time/index.js";
 import {
   calendarNames,
   type Calendars,

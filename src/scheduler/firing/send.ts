@@ -3,7 +3,7 @@ import type { Dispatch, Result } from "../../link/messages.js";
 import type { RunPolicy } from "../../model/job.js";
 import { type Json, mergeData, parseStored } from "../../model/json.js";
 import { activeTracer } from "../../runtime/trace.js";
-import { parseDuration } from "../../schedule/duration.js";
+import { parseDuration } from "../../time/duration.js";
 import type { Peer } from "../executors/peer.js";
 import type { Batch } from "./batch.js";
 import type { OpenRun } from "./cache.js";

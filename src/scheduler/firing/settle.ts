@@ -4,7 +4,7 @@ import { isRunId, jobIdOfRun } from "../../model/ids.js";
 import type { RunPolicy } from "../../model/job.js";
 import { LIMITS } from "../../model/limits.js";
 import { backoff } from "../../runtime/backoff.js";
-import { parseDuration } from "../../schedule/duration.js";
+import { parseDuration } from "../../time/duration.js";
 import { attachLate, pastAttemptOf, withLog } from "../../store/run-record.js";
 import type { Peer } from "../executors/peer.js";
 import type { OpenRun, Shard } from "./cache.js";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { describeSchedule } from "../../src/schedule/describe.js";
+import { describeSchedule } from "../../src/time/describe.js";
 import { rows } from "./support.js";
 
 test.each([

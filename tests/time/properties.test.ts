@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { Temporal } from "temporal-polyfill";
 import { expect, test } from "vitest";
-import { DAY, firstDayOf, HOUR, MINUTE, monthOf } from "../../src/schedule/civil.js";
-import { compileSchedule, explainInstant } from "../../src/schedule/index.js";
-import { findZone } from "../../src/schedule/zone-names.js";
+import { DAY, firstDayOf, HOUR, MINUTE, monthOf } from "../../src/time/civil.js";
+import { compileSchedule, explainInstant } from "../../src/time/index.js";
+import { findZone } from "../../src/time/zone-names.js";
 import { iso, rows } from "./support.js";
 
 const settings = { seed: 20_270_314, numRuns: 400 };

@@ -1,6 +1,6 @@
 import { expect, it } from "vitest";
 import { nextFireTimes } from "../../src/index.js";
-import { cached } from "../../src/schedule/cache.js";
+import { cached } from "../../src/time/cache.js";
 
 it("reads a trigger afresh at each call", () => {
   const trigger: any = { cron: "0 9 * * *" };

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { checkSchedule } from "../../src/schedule/index.js";
+import { checkSchedule } from "../../src/time/index.js";
 import { fires } from "./support.js";
 
 const days = (cron, count) => fires({ cron }, "2027-04-30T12:00Z", count).map((time) => time.slice(5, 10));

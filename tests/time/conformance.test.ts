@@ -28,7 +28,7 @@ describe.each([
     carillon = {
       ...(await import("../../src/model/errors.js")),
       ...(await import("../../src/model/next-fire-times.js")),
-      ...(await import("../../src/schedule/index.js")),
+      ...(await import("../../src/time/index.js")),
     };
   });
   afterAll(() => void vi.unstubAllEnvs());

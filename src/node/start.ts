@@ -9,8 +9,8 @@ import { type Clock, SystemClock } from "../runtime/clock.js";
 import { createLogger } from "../runtime/logger.js";
 import { openStore } from "../store/open.js";
 import { CarillonError } from "../model/errors.js";
-import { declareJobs } from "./executors/registrar.js";
-import { LOOKAHEAD } from "./firing/intake.js";
+import { declareJobs } from "../scheduler/executors/registrar.js";
+import { LOOKAHEAD } from "../scheduler/firing/intake.js";
 import { readStoreId, SchedulerNode } from "./node.js";
 import { checkOptions, type SchedulerOptions } from "./options.js";
 

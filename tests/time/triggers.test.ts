@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { CarillonError } from "../../src/model/errors.js";
 import { nextFireTimes } from "../../src/model/next-fire-times.js";
-import { DAY, HOUR } from "../../src/schedule/civil.js";
+import { DAY, HOUR } from "../../src/time/civil.js";
 import {
   checkSchedule,
   compileSchedule,
@@ -9,7 +9,7 @@ import {
   explainInstant,
   firstFire,
   parseInstant,
-} from "../../src/schedule/index.js";
+} from "../../src/time/index.js";
 import { fires, iso } from "./support.js";
 
 const now = Date.parse("2027-01-01T00:00Z"); // A Friday.

@@ -8,8 +8,8 @@ import { CarillonError, invalidInput } from "../model/errors.js";
 import { DEFAULT_POOL, nameSchema } from "../model/fields.js";
 import { validate } from "../model/validate.js";
 import { seedSchema } from "../operations/tokens.js";
-import { DAY } from "../schedule/civil.js";
-import { type Duration, toMilliseconds } from "../schedule/duration.js";
+import { DAY } from "../time/civil.js";
+import { type Duration, toMilliseconds } from "../time/duration.js";
 import { storeFields } from "../store/open.js";
 
 export interface SchedulerOptions<Context = AppContext> extends ProcessOptions<Context> {
