@@ -5,7 +5,7 @@ import { ALERT_KINDS } from "../src/model/alert.js";
 import { SHARDS } from "../src/model/ids.js";
 import { RUN_STATES } from "../src/model/run.js";
 import { listOperations } from "../src/operations/index.js";
-import { ROLES } from "../src/operations/operation.js";
+import { ROLES } from "../src/operations/calls/operation.js";
 import { OVERLAPS, ROUTES } from "../src/model/job.js";
 import { TRIGGER_KINDS } from "../src/model/trigger.js";
 import { INTERVAL_UNITS, MISFIRE_POLICIES } from "../src/time/spec.js";

@@ -18,5 +18,5 @@ export type Output<N extends Name> = Entry<N> extends { output: infer Schema } ?
 export type { JobKey } from "../../src/model/fields.js";
 export type { Run, RunState } from "../../src/model/run.js";
 export type { Trigger, TriggerKind } from "../../src/model/trigger.js";
-export type { Job } from "../../src/operations/job-view.js";
-export type { RunMark } from "../../src/operations/run-marks.js";
+export type { Job } from "../../src/operations/jobs/view.js";
+export type { RunMark } from "../../src/operations/runs/marks.js";

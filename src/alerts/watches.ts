@@ -2,7 +2,7 @@
 import sql from "sql-template-tag";
 import { isoTime } from "../model/run.js";
 import { parseDuration } from "../time/duration.js";
-import { definitionOf, EVERY_GROUP, readPausedGroups, readTriggers } from "../store/job-records.js";
+import { definitionOf, EVERY_GROUP, readPausedGroups, readTriggers } from "../store/jobs/records.js";
 import type { Session } from "../store/session.js";
 import { alertWatches, type JobRow, type WatchRow } from "../store/tables.js";
 import type { Trouble } from "./notes.js";

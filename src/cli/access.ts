@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import type { Command } from "commander";
 import { CarillonError } from "../model/errors.js";
 import type { Api } from "../operations/api.js";
-import type { Role } from "../operations/operation.js";
+import type { Role } from "../operations/calls/operation.js";
 import { findDev } from "./dev/session.js";
 import { apiCommand, type ApiFlags, type Call, connectTo, withApi } from "./kit/api.js";
 import { addNoun, repeated } from "./kit/command.js";

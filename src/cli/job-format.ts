@@ -1,7 +1,7 @@
 import { jobLabel } from "../model/job-label.js";
 import type { Run } from "../model/run.js";
 import type { Trigger } from "../model/trigger.js";
-import type { Job } from "../operations/job-view.js";
+import type { Job } from "../operations/jobs/view.js";
 import { describeSchedule } from "../time/describe.js";
 import { details, listing, plural, time } from "./kit/output.js";
 import { listRuns } from "./run-format.js";

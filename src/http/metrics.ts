@@ -2,7 +2,7 @@
 import type { Hono } from "hono";
 import type { Metric, Registry } from "prom-client";
 import { FINISHED_STATES } from "../model/run.js";
-import { requireAllGroups } from "../operations/access.js";
+import { requireAllGroups } from "../operations/calls/access.js";
 import { VERSION } from "../runtime/version.js";
 import type { SchedulerNode } from "../node/node.js";
 import { type Buckets, type PoolTally, RunTally } from "../scheduler/run-tally.js";

@@ -2,7 +2,7 @@
 import { z } from "zod";
 import { clusterEventSchema } from "../model/cluster-events.js";
 import { listOperations } from "../operations/index.js";
-import type { AnyOperation } from "../operations/operation.js";
+import type { AnyOperation } from "../operations/calls/operation.js";
 import { VERSION } from "../runtime/version.js";
 import { API_ROOT, errorBodySchema, EVENTS_PATH, PATH_FIELD, routeOf } from "./wire.js";
 

@@ -1,7 +1,7 @@
 /** What the server and the client agree on. */
 import { z } from "zod";
 import { CarillonError, type ErrorCode } from "../model/errors.js";
-import type { AnyOperation } from "../operations/operation.js";
+import type { AnyOperation } from "../operations/calls/operation.js";
 
 export const API_ROOT = "/api/v1";
 export const EVENTS_PATH = "/events";

@@ -7,7 +7,7 @@ import { parseSecrets } from "../link/secret.js";
 import { CarillonError, invalidInput } from "../model/errors.js";
 import { DEFAULT_POOL, nameSchema } from "../model/fields.js";
 import { validate } from "../model/validate.js";
-import { seedSchema } from "../operations/tokens.js";
+import { seedSchema } from "../operations/security/tokens.js";
 import { DAY } from "../time/civil.js";
 import { type Duration, toMilliseconds } from "../time/duration.js";
 import { storeFields } from "../store/open.js";

@@ -4,10 +4,10 @@ import type { z } from "zod";
 import { CarillonError } from "../model/errors.js";
 import type { JobInput } from "../model/job.js";
 import { listOperations, type operations } from "./index.js";
-import type { Invocation } from "./invoke.js";
-import type { Operation } from "./operation.js";
-import type { PutOptions, PutOutcome } from "./put-jobs.js";
-import type { InTransaction, OneOff, Scheduled } from "./schedule-runs.js";
+import type { Invocation } from "./calls/invoke.js";
+import type { Operation } from "./calls/operation.js";
+import type { PutOptions, PutOutcome } from "./jobs/put.js";
+import type { InTransaction, OneOff, Scheduled } from "./runs/schedule.js";
 
 type Method<Entry> =
   Entry extends Operation<infer _Input extends z.ZodObject, infer _Output extends z.ZodType, infer Args, infer Result>

@@ -2,11 +2,11 @@ import sql from "sql-template-tag";
 import { z } from "zod";
 import { Events } from "../model/events.js";
 import { validate } from "../model/validate.js";
-import { jobNumbers } from "../store/job-numbers.js";
+import { jobNumbers } from "../store/jobs/numbers.js";
 import { openStore, storeFields } from "../store/open.js";
 import { type Api, createApi } from "./api.js";
-import { invoke } from "./invoke.js";
-import type { Actor, Services } from "./operation.js";
+import { invoke } from "./calls/invoke.js";
+import type { Actor, Services } from "./calls/operation.js";
 
 const optionsSchema = z.object(storeFields);
 const COMMAND_LINE: Actor = { name: "command line", role: "admin" };

@@ -1,16 +1,16 @@
-import { alerts } from "./alerts.js";
-import { audit } from "./audit.js";
+import { alerts } from "./monitoring/alerts.js";
+import { audit } from "./security/audit.js";
 import { backfills } from "./backfill/index.js";
-import { calendars } from "./calendars.js";
-import { cluster, executors, nodes } from "./cluster.js";
+import { calendars } from "./jobs/calendars.js";
+import { cluster, executors, nodes } from "./monitoring/cluster.js";
 import { forecast } from "./forecast/index.js";
-import { groups } from "./groups.js";
-import { jobs } from "./jobs.js";
-import type { AnyOperation } from "./operation.js";
-import { runs } from "./runs.js";
-import { tokens } from "./tokens.js";
-import { stats } from "./stats.js";
-import { triggers } from "./triggers.js";
+import { groups } from "./jobs/groups.js";
+import { jobs } from "./jobs/index.js";
+import type { AnyOperation } from "./calls/operation.js";
+import { runs } from "./runs/index.js";
+import { tokens } from "./security/tokens.js";
+import { stats } from "./monitoring/stats.js";
+import { triggers } from "./jobs/triggers.js";
 
 /** Everything that users can ask for. `jobs.put` here is `scheduler.jobs.put` and `client.jobs.put`. */
 export const operations = {

@@ -5,7 +5,7 @@ import type { Logger } from "../runtime/logger.js";
 import { Loop } from "../runtime/loop.js";
 import { DAY, HOUR } from "../time/civil.js";
 import type { Database } from "../store/database.js";
-import { forgetDeletedJobs } from "../store/job-history.js";
+import { forgetDeletedJobs } from "../store/jobs/history.js";
 import { slices } from "../store/session.js";
 import { type Table, typeOf } from "../store/table.js";
 import * as tables from "../store/tables.js";

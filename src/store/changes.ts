@@ -1,7 +1,7 @@
 /** How a write reaches the owner of its shard: as a row that commits with it. */
 import { jobIdOfRun, shardOf } from "../model/ids.js";
 import type { ParsedJob } from "../model/job.js";
-import type { Ending } from "./backfills.js";
+import type { Ending } from "./runs/backfills.js";
 import { type Session, slicesBySize } from "./session.js";
 import { changes, type OpenRunRow } from "./tables.js";
 

@@ -1,6 +1,6 @@
 import sql from "sql-template-tag";
 import { afterEach, expect, it } from "vitest";
-import { reportOf } from "../../src/store/node-report.js";
+import { reportOf } from "../../src/store/cluster/node-report.js";
 import { at, startKit } from "../scheduler/kit.js";
 import { killProcesses, startNode } from "../support/process.js";
 import { describeEachStore } from "../support/stores.js";

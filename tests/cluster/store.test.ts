@@ -5,7 +5,7 @@ import { createLogger } from "../../src/runtime/logger.js";
 import type { Membership } from "../../src/scheduler/cluster/membership.js";
 import { Ownership } from "../../src/scheduler/cluster/ownership.js";
 import type { Database } from "../../src/store/database.js";
-import { holdLease, moveShards, readShards, writersOf } from "../../src/store/leases.js";
+import { holdLease, moveShards, readShards, writersOf } from "../../src/store/cluster/leases.js";
 import { migrate, MIGRATIONS } from "../../src/store/migrate.js";
 import { openStore } from "../../src/store/open.js";
 import { nodes, settings } from "../../src/store/tables.js";

@@ -2,7 +2,7 @@
 import { describe, expect, test } from "vitest";
 import { OPERATION_HEADER } from "../../src/http/wire.js";
 import { listOperations } from "../../src/operations/index.js";
-import { ROLES } from "../../src/operations/operation.js";
+import { ROLES } from "../../src/operations/calls/operation.js";
 import { requestOf, serve } from "./kit.js";
 
 const everyOperation = listOperations();

@@ -4,7 +4,7 @@ import { STREAMS_PER_TOKEN } from "../../src/http/events/feed.js";
 import { AuditSource, MOST_PER_READ, RunSource, SWEEP_EVERY, type Source } from "../../src/http/events/sources.js";
 import { EventStream, MOST_BEHIND } from "../../src/http/events/stream.js";
 import { clusterEventSchema } from "../../src/model/cluster-events.js";
-import { APPLICATION, type Services } from "../../src/operations/operation.js";
+import { APPLICATION, type Services } from "../../src/operations/calls/operation.js";
 import { openStore } from "../../src/store/open.js";
 import { audit, runs } from "../../src/store/tables.js";
 import { describeEachStore } from "../support/stores.js";

@@ -1,7 +1,7 @@
 import { onTestFinished } from "vitest";
 import { API_ROOT, PATH_FIELD, routeOf } from "../../src/http/wire.js";
 import { type ClusterEvent, type Client, connect, type SchedulerOptions, task } from "../../src/index.js";
-import type { AnyOperation } from "../../src/operations/operation.js";
+import type { AnyOperation } from "../../src/operations/calls/operation.js";
 import { launch } from "../../src/node/start.js";
 
 export const ADMIN_TOKEN = "the-first-admin-token-0123456789";

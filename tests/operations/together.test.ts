@@ -1,6 +1,6 @@
 import { expect, it, test, vi } from "vitest";
 import { CarillonError } from "../../src/model/errors.js";
-import { gathered } from "../../src/operations/gather.js";
+import { gathered } from "../../src/operations/calls/gather.js";
 import type { Database } from "../../src/store/database.js";
 import { serve } from "../http/kit.js";
 import { startKit } from "../scheduler/kit.js";

@@ -9,7 +9,7 @@ import { Inbox } from "../../src/scheduler/firing/inbox.js";
 import { load } from "../../src/scheduler/firing/load.js";
 import { Term } from "../../src/scheduler/firing/term.js";
 import { launch } from "../../src/node/start.js";
-import { requireJob } from "../../src/store/job-records.js";
+import { requireJob } from "../../src/store/jobs/records.js";
 
 const FIRST = Date.parse("2100-01-01T00:00:00Z");
 const REACH = 30;

@@ -1,7 +1,7 @@
 import type { Events } from "../../model/events.js";
 import { isFailure, type Run } from "../../model/run.js";
 import type { Api } from "../../operations/api.js";
-import type { Job } from "../../operations/job-view.js";
+import type { Job } from "../../operations/jobs/view.js";
 import type { Logger } from "../../runtime/logger.js";
 import { listJobs } from "../job-format.js";
 import { plural, print } from "../kit/output.js";

@@ -1,7 +1,7 @@
 import { Executor } from "../../executor/executor.js";
 import { pipe } from "../../link/pipe.js";
 import { jobLabel } from "../../model/fields.js";
-import type { Job } from "../../operations/job-view.js";
+import type { Job } from "../../operations/jobs/view.js";
 import { toMilliseconds } from "../../time/duration.js";
 import type { SchedulerNode } from "../../node/node.js";
 

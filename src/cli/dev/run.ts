@@ -2,9 +2,9 @@ import { containStrayErrors, loadTasksFile } from "../../executor/tasks-file.js"
 import { type LoadedJobsFile, readJobsFile } from "../../files/index.js";
 import { CarillonError } from "../../model/errors.js";
 import type { Api } from "../../operations/api.js";
-import type { Job } from "../../operations/job-view.js";
-import type { Services } from "../../operations/operation.js";
-import { authenticate } from "../../operations/tokens.js";
+import type { Job } from "../../operations/jobs/view.js";
+import type { Services } from "../../operations/calls/operation.js";
+import { authenticate } from "../../operations/security/tokens.js";
 import { Loop } from "../../runtime/loop.js";
 import { DAY } from "../../time/civil.js";
 import { declareJobs } from "../../scheduler/executors/registrar.js";

@@ -2,10 +2,10 @@
 import type { ClusterEvent } from "../../model/cluster-events.js";
 import { CarillonError } from "../../model/errors.js";
 import { FINISHED_STATES } from "../../model/run.js";
-import { mayTouch } from "../../operations/access.js";
-import { mayRead } from "../../operations/audit.js";
-import type { Actor, Services } from "../../operations/operation.js";
-import { findLapsed } from "../../operations/tokens.js";
+import { mayTouch } from "../../operations/calls/access.js";
+import { mayRead } from "../../operations/security/audit.js";
+import type { Actor, Services } from "../../operations/calls/operation.js";
+import { findLapsed } from "../../operations/security/tokens.js";
 import type { Logger } from "../../runtime/logger.js";
 import { Loop } from "../../runtime/loop.js";
 import { AuditSource, executorSource, nodeSource, READ_EVERY, RunSource, type Source } from "./sources.js";

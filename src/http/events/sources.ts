@@ -5,9 +5,9 @@
 import sql, { join, raw } from "sql-template-tag";
 import type { ClusterEvent } from "../../model/cluster-events.js";
 import { type FinishedState, isoTime } from "../../model/run.js";
-import { type AuditRow, viewAudit } from "../../operations/audit.js";
-import { listExecutors, listNodes } from "../../operations/cluster.js";
-import type { Services } from "../../operations/operation.js";
+import { type AuditRow, viewAudit } from "../../operations/security/audit.js";
+import { listExecutors, listNodes } from "../../operations/monitoring/cluster.js";
+import type { Services } from "../../operations/calls/operation.js";
 import type { FinishedRunRow } from "../../store/tables.js";
 
 export interface Source {

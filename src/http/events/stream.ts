@@ -1,7 +1,7 @@
 /** One reader's server-sent events. */
 import type { ClusterEvent } from "../../model/cluster-events.js";
 import type { CarillonError } from "../../model/errors.js";
-import type { Actor } from "../../operations/operation.js";
+import type { Actor } from "../../operations/calls/operation.js";
 import { errorBody, KEEP_ALIVE_EVERY } from "../wire.js";
 import type { Subscriber } from "./feed.js";
 

@@ -9,9 +9,9 @@ import { atField } from "../../model/validate.js";
 import { Pacer } from "../../runtime/pacer.js";
 import { parseDuration } from "../../time/duration.js";
 import { compileSchedule, type Schedule } from "../../time/index.js";
-import { type BackfillPlan, INSTANTS_PER_PAGE, type Slot } from "../../store/backfills.js";
-import type { JobHistory, PlacedTrigger, Version } from "../../store/job-history.js";
-import { calendarNames, type Calendars, contextOf, keyOf, readCalendars } from "../../store/job-records.js";
+import { type BackfillPlan, INSTANTS_PER_PAGE, type Slot } from "../../store/runs/backfills.js";
+import type { JobHistory, PlacedTrigger, Version } from "../../store/jobs/history.js";
+import { calendarNames, type Calendars, contextOf, keyOf, readCalendars } from "../../store/jobs/records.js";
 import type { Session } from "../../store/session.js";
 import type { JobRow } from "../../store/tables.js";
 

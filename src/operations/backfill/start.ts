@@ -15,15 +15,15 @@ import {
   newBackfillId,
   planOf,
   type Slot,
-} from "../../store/backfills.js";
+} from "../../store/runs/backfills.js";
 import { sendChanges } from "../../store/changes.js";
-import { readHistory } from "../../store/job-history.js";
-import { keyOf, requireDefinition, requireJob } from "../../store/job-records.js";
+import { readHistory } from "../../store/jobs/history.js";
+import { keyOf, requireDefinition, requireJob } from "../../store/jobs/records.js";
 import type { Session } from "../../store/session.js";
 import { backfillPages, backfills, type JobRow } from "../../store/tables.js";
-import { type JobRef, keyFrom, ownGroup } from "../job-ref.js";
-import { timeZoneField, zoneForJob } from "../job-time.js";
-import { type Context, operation } from "../operation.js";
+import { type JobRef, keyFrom, ownGroup } from "../jobs/ref.js";
+import { timeZoneField, zoneForJob } from "../jobs/time-zone.js";
+import { type Context, operation } from "../calls/operation.js";
 import { findInstants, type Instants, pagesOf, unserved } from "./instants.js";
 import { backfillSchema, viewBackfill } from "./view.js";
 

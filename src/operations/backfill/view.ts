@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { isoTime, timeSchema } from "../../model/run.js";
-import { type BackfillRow, planOf, progressOf } from "../../store/backfills.js";
+import { type BackfillRow, planOf, progressOf } from "../../store/runs/backfills.js";
 
 export const BACKFILL_STATES = ["running", "completed", "cancelled"] as const;
 

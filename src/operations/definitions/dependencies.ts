@@ -4,11 +4,11 @@ import { CarillonError, invalidInput, type Issue } from "../../model/errors.js";
 import { jobLabel } from "../../model/fields.js";
 import type { Trigger } from "../../model/trigger.js";
 import { Pacer } from "../../runtime/pacer.js";
-import { findJobs, keyOf, keyText, type StoredJob, upstreamsOf } from "../../store/job-records.js";
+import { findJobs, keyOf, keyText, type StoredJob, upstreamsOf } from "../../store/jobs/records.js";
 import type { Session } from "../../store/session.js";
 import type { JobRow } from "../../store/tables.js";
-import { mayTouch } from "../access.js";
-import type { Actor } from "../operation.js";
+import { mayTouch } from "../calls/access.js";
+import type { Actor } from "../calls/operation.js";
 
 export interface Edge {
   job_id: number;

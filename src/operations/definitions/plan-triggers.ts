@@ -8,8 +8,8 @@ import { atField } from "../../model/validate.js";
 import { parseDuration } from "../../time/duration.js";
 import { compileSchedule, firstFire, parseInstant } from "../../time/index.js";
 import { ScheduleError } from "../../time/spec.js";
-import { type Calendars, contextOf, type NamedTrigger, PAUSED_BY, type StoredJob } from "../../store/job-records.js";
-import type { RunDetail } from "../../store/run-record.js";
+import { type Calendars, contextOf, type NamedTrigger, PAUSED_BY, type StoredJob } from "../../store/jobs/records.js";
+import type { RunDetail } from "../../store/runs/record.js";
 import type { FinishedRunRow, JobRow, TriggerRow } from "../../store/tables.js";
 
 export interface Surroundings {

@@ -22,12 +22,12 @@ import {
   readTriggers,
   spentDelays,
   type StoredJob,
-} from "../../store/job-records.js";
+} from "../../store/jobs/records.js";
 import type { Session } from "../../store/session.js";
 import type { JobRow, TriggerRow } from "../../store/tables.js";
-import { mayTouch } from "../access.js";
-import type { Actor } from "../operation.js";
-import { contains } from "../paging.js";
+import { mayTouch } from "../calls/access.js";
+import type { Actor } from "../calls/operation.js";
+import { contains } from "../calls/paging.js";
 import { type Edge, planDependencies } from "./dependencies.js";
 import { planTriggers, type Surroundings, type TriggerPlan } from "./plan-triggers.js";
 import { nameTriggers } from "./trigger-names.js";

@@ -2,12 +2,12 @@
 import { noteEdits } from "../../alerts/notes.js";
 import { mapPaced, Pacer } from "../../runtime/pacer.js";
 import { noticeJobs } from "../../store/changes.js";
-import { keyOf } from "../../store/job-records.js";
+import { keyOf } from "../../store/jobs/records.js";
 import type { Session } from "../../store/session.js";
 import { calendars, dependencies, jobs, jobStates, jobVersions, runs, triggers } from "../../store/tables.js";
-import { byGroup } from "../access.js";
-import type { AuditEntry, Context } from "../operation.js";
-import { writeInSlices } from "../write-in-slices.js";
+import { byGroup } from "../calls/access.js";
+import type { AuditEntry, Context } from "../calls/operation.js";
+import { writeInSlices } from "../../store/write-in-slices.js";
 import { hasDependencies } from "./dependencies.js";
 import { lockDefinitions } from "./lock.js";
 import { earliestWake } from "./plan-triggers.js";

@@ -1,8 +1,8 @@
 /** Every answer that `jobs.explain` can give: a code, and the facts from which a sentence can be made in any language. */
 import { z } from "zod";
 import { FINISHED_STATES, MISS_CAUSES, RUN_ORIGINS, RUN_STATES, timeSchema } from "../../model/run.js";
-import { OUTAGE_KINDS } from "../../store/outages.js";
-import { VERDICTS } from "../../store/verdicts.js";
+import { OUTAGE_KINDS } from "../../store/cluster/outages.js";
+import { VERDICTS } from "../../store/runs/verdicts.js";
 
 const runId = z.string();
 const milliseconds = z.int().describe("Milliseconds");

@@ -1,9 +1,9 @@
 import sql, { raw, type Sql } from "sql-template-tag";
 import { runIdRange } from "../../model/ids.js";
-import type { JobHistory, Version } from "../../store/job-history.js";
-import { FINISHED_COLUMNS, OPEN_COLUMNS, type RunRow } from "../../store/run-record.js";
+import type { JobHistory, Version } from "../../store/jobs/history.js";
+import { FINISHED_COLUMNS, OPEN_COLUMNS, type RunRow } from "../../store/runs/record.js";
 import type { JobRow } from "../../store/tables.js";
-import type { Context } from "../operation.js";
+import type { Context } from "../calls/operation.js";
 
 /** One question about one job. */
 export interface Inquiry extends JobHistory, Pick<Context, "db" | "actor"> {

@@ -2,9 +2,9 @@
 import sql from "sql-template-tag";
 import { runIdRange } from "../../model/ids.js";
 import { isoTime } from "../../model/run.js";
-import { findOutage, lastActive } from "../../store/outages.js";
-import type { RunRow } from "../../store/run-record.js";
-import { listExecutors, listNodes } from "../cluster.js";
+import { findOutage, lastActive } from "../../store/cluster/outages.js";
+import type { RunRow } from "../../store/runs/record.js";
+import { listExecutors, listNodes } from "../monitoring/cluster.js";
 import type { Finding } from "./answers.js";
 import { type Inquiry, presentVersion } from "./inquiry.js";
 

@@ -1,8 +1,8 @@
 /** Why a job is, or is not, running now. */
 import sql from "sql-template-tag";
 import { isoTime } from "../../model/run.js";
-import type { PlacedTrigger } from "../../store/job-history.js";
-import { jitterOf, keyOf, PAUSED_BY } from "../../store/job-records.js";
+import type { PlacedTrigger } from "../../store/jobs/history.js";
+import { jitterOf, keyOf, PAUSED_BY } from "../../store/jobs/records.js";
 import type { Finding } from "./answers.js";
 import { findFinished, findOpen, type Inquiry, presentVersion } from "./inquiry.js";
 import { missingParts, obstacles } from "./obstacles.js";

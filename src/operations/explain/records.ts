@@ -2,8 +2,8 @@
 import sql from "sql-template-tag";
 import { triggerOfRun } from "../../model/ids.js";
 import { type FinishedState, isoTime, type MissCause, type Run } from "../../model/run.js";
-import { jitterOf, keyOf } from "../../store/job-records.js";
-import { parseDetail, type RunRow, viewRun } from "../../store/run-record.js";
+import { jitterOf, keyOf } from "../../store/jobs/records.js";
+import { parseDetail, type RunRow, viewRun } from "../../store/runs/record.js";
 import type { Finding } from "./answers.js";
 import { findFinished, type Inquiry } from "./inquiry.js";
 import { lackOfRoom, obstacles, outageAt } from "./obstacles.js";

@@ -1,11 +1,11 @@
 /** Why a `dependsOn` trigger has not fired. */
 import { fireRunId } from "../../model/ids.js";
 import { isoTime } from "../../model/run.js";
-import { type PlacedTrigger, readHistory } from "../../store/job-history.js";
-import { findJobs, keyText, upstreamsOf } from "../../store/job-records.js";
-import { findRun } from "../../store/run-record.js";
-import { conditionHolds, readVerdicts } from "../../store/verdicts.js";
-import { mayTouch } from "../access.js";
+import { type PlacedTrigger, readHistory } from "../../store/jobs/history.js";
+import { findJobs, keyText, upstreamsOf } from "../../store/jobs/records.js";
+import { findRun } from "../../store/runs/record.js";
+import { conditionHolds, readVerdicts } from "../../store/runs/verdicts.js";
+import { mayTouch } from "../calls/access.js";
 import type { Finding } from "./answers.js";
 import { findRuns, type Inquiry, type RunSearch } from "./inquiry.js";
 import { missingParts } from "./obstacles.js";

@@ -3,7 +3,7 @@ import sql, { empty, type Sql } from "sql-template-tag";
 import type { Overlap } from "../../model/job.js";
 import type { Pacer } from "../../runtime/pacer.js";
 import type { ScheduleSpec } from "../../time/spec.js";
-import { definitionOf, jitterOf, keyText, type NamedTrigger, upstreamsOf } from "../../store/job-records.js";
+import { definitionOf, jitterOf, keyText, type NamedTrigger, upstreamsOf } from "../../store/jobs/records.js";
 import type { Session } from "../../store/session.js";
 import type { JobRow, TriggerRow } from "../../store/tables.js";
 import type { Series } from "./series.js";

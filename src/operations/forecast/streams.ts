@@ -3,7 +3,7 @@ import type { Pacer } from "../../runtime/pacer.js";
 import { DAY } from "../../time/civil.js";
 import { parseInterval } from "../../time/interval.js";
 import { ScheduleError } from "../../time/spec.js";
-import { calendarNames, contextOf, keyText, readCalendars } from "../../store/job-records.js";
+import { calendarNames, contextOf, keyText, readCalendars } from "../../store/jobs/records.js";
 import type { Session } from "../../store/session.js";
 import type { Dependent, Job, Span, Stream, Workload } from "./read.js";
 import { type Series, seriesOf } from "./series.js";

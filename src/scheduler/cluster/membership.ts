@@ -4,7 +4,7 @@ import type { Clock, SystemClock } from "../../runtime/clock.js";
 import type { Logger } from "../../runtime/logger.js";
 import { Loop } from "../../runtime/loop.js";
 import type { Database } from "../../store/database.js";
-import { type NodeReport, reportOf } from "../../store/node-report.js";
+import { type NodeReport, reportOf } from "../../store/cluster/node-report.js";
 import { type NodeRow, nodes } from "../../store/tables.js";
 
 const BEAT = 300;

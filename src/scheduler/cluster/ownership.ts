@@ -8,8 +8,8 @@ import {
   readLeaseHolders,
   readShards,
   takeLease,
-} from "../../store/leases.js";
-import { reportOf } from "../../store/node-report.js";
+} from "../../store/cluster/leases.js";
+import { reportOf } from "../../store/cluster/node-report.js";
 import { leases, type NodeRow, nodes, type ShardRow } from "../../store/tables.js";
 import { planMoves } from "./balance.js";
 import type { Membership } from "./membership.js";

@@ -1,7 +1,7 @@
 import type { Logger } from "../../runtime/logger.js";
 import { Loop } from "../../runtime/loop.js";
 import type { Database } from "../../store/database.js";
-import { UPTIME_WRITTEN_EVERY } from "../../store/outages.js";
+import { UPTIME_WRITTEN_EVERY } from "../../store/cluster/outages.js";
 import type { RowOf } from "../../store/table.js";
 import { uptimes } from "../../store/tables.js";
 

@@ -3,7 +3,7 @@ import { Dialer } from "../../link/dialer.js";
 import type { Party } from "../../link/handshake.js";
 import { Loop } from "../../runtime/loop.js";
 import type { Database } from "../../store/database.js";
-import type { NodeReport } from "../../store/node-report.js";
+import type { NodeReport } from "../../store/cluster/node-report.js";
 import type { Fleet } from "./fleet.js";
 
 export interface DiscoveryOptions extends Party {

@@ -3,7 +3,7 @@ import type { DeclaredJob, ExecutorMessage, NodeMessage } from "../../link/messa
 import type { Events } from "../../model/events.js";
 import { validate } from "../../model/validate.js";
 import type { Logger } from "../../runtime/logger.js";
-import type { NodeReport } from "../../store/node-report.js";
+import type { NodeReport } from "../../store/cluster/node-report.js";
 import { Peer } from "./peer.js";
 import { claimedSchema, introductionSchema, tidyResult, tidySuccesses, tidyUpdate } from "./reports.js";
 

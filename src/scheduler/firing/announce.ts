@@ -3,7 +3,7 @@ import type { Events } from "../../model/events.js";
 import { jobLabel } from "../../model/fields.js";
 import { isFailure, isoTime, type Run } from "../../model/run.js";
 import type { Logger } from "../../runtime/logger.js";
-import { viewRun } from "../../store/run-record.js";
+import { viewRun } from "../../store/runs/record.js";
 import type { Batch } from "./batch.js";
 import type { CachedTrigger, OpenRun } from "./cache.js";
 import type { Committed } from "./commit.js";

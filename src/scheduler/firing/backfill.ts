@@ -16,10 +16,10 @@ import {
   planOf,
   progressOf,
   type Slot,
-} from "../../store/backfills.js";
+} from "../../store/runs/backfills.js";
 import { type BackfillNews, byShard, sendChanges } from "../../store/changes.js";
-import { definitionOf } from "../../store/job-records.js";
-import { enqueue, pendingRun, subjectOf } from "../../store/pending-runs.js";
+import { definitionOf } from "../../store/jobs/records.js";
+import { enqueue, pendingRun, subjectOf } from "../../store/runs/pending.js";
 import type { Session } from "../../store/session.js";
 import { backfillPages, backfills, type JobRow, type OpenRunRow } from "../../store/tables.js";
 import type { OpenRun } from "./cache.js";

@@ -7,9 +7,9 @@ import { isFailure } from "../../model/run.js";
 import { MINUTE } from "../../time/civil.js";
 import type { Signal } from "../../store/changes.js";
 import type { Database } from "../../store/database.js";
-import { readTriggers } from "../../store/job-records.js";
-import { holdLease, type Lease } from "../../store/leases.js";
-import { attachLate, parseDetail } from "../../store/run-record.js";
+import { readTriggers } from "../../store/jobs/records.js";
+import { holdLease, type Lease } from "../../store/cluster/leases.js";
+import { attachLate, parseDetail } from "../../store/runs/record.js";
 import type { Session } from "../../store/session.js";
 import {
   changes,

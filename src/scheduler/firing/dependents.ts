@@ -13,11 +13,11 @@ import {
   type NamedTrigger,
   readTriggers,
   upstreamsOf,
-} from "../../store/job-records.js";
-import { enqueue, pendingRun, subjectOf } from "../../store/pending-runs.js";
+} from "../../store/jobs/records.js";
+import { enqueue, pendingRun, subjectOf } from "../../store/runs/pending.js";
 import { type Session, slices } from "../../store/session.js";
 import { type JobRow, type OpenRunRow, runs, type TriggerRow, triggers } from "../../store/tables.js";
-import { conditionHolds, readVerdicts, type Verdict } from "../../store/verdicts.js";
+import { conditionHolds, readVerdicts, type Verdict } from "../../store/runs/verdicts.js";
 import { reportQueued } from "./backfill.js";
 
 /** Bounds the results that are in memory at once. */

@@ -1,6 +1,6 @@
 /** Moves due work, under its job's overlap policy, to executors that have room. */
 import { fireOfRun } from "../../model/ids.js";
-import { EVERY_GROUP, PAUSED_BY } from "../../store/job-records.js";
+import { EVERY_GROUP, PAUSED_BY } from "../../store/jobs/records.js";
 import type { Peer } from "../executors/peer.js";
 import { type CachedJob, CachedTrigger, type Due, isBackfill, OpenRun, type Ticket } from "./cache.js";
 import { finish, stop } from "./finish.js";

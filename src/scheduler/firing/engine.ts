@@ -3,11 +3,11 @@
  * executors. Passes never overlap, and nothing else changes the cache. Any failure ends the term: the cache is
  * dropped, the epochs are raised, and the shards are adopted again like anyone else's, so there is one recovery path.
  */
-import type { Services } from "../../operations/operation.js";
+import type { Services } from "../../operations/calls/operation.js";
 import type { Logger } from "../../runtime/logger.js";
 import { Loop } from "../../runtime/loop.js";
 import type { Database } from "../../store/database.js";
-import { endWriters, writersOf } from "../../store/leases.js";
+import { endWriters, writersOf } from "../../store/cluster/leases.js";
 import type { OpenRunRow } from "../../store/tables.js";
 import type { Membership } from "../cluster/membership.js";
 import { Ownership } from "../cluster/ownership.js";

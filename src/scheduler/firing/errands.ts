@@ -1,13 +1,13 @@
 /** Carries out work that arrived as change rows. Deleting the row in the same transaction makes it happen once. */
 import { CarillonError, messageOf } from "../../model/errors.js";
 import { writeDefinitions } from "../../operations/definitions/write.js";
-import { createContext } from "../../operations/invoke.js";
-import type { Services } from "../../operations/operation.js";
+import { createContext } from "../../operations/calls/invoke.js";
+import type { Services } from "../../operations/calls/operation.js";
 import type { Logger } from "../../runtime/logger.js";
 import type { Errand } from "../../store/changes.js";
 import type { Database } from "../../store/database.js";
-import { holdLease, type Lease } from "../../store/leases.js";
-import { enqueue } from "../../store/pending-runs.js";
+import { holdLease, type Lease } from "../../store/cluster/leases.js";
+import { enqueue } from "../../store/runs/pending.js";
 import { type Session, slices } from "../../store/session.js";
 import { changes } from "../../store/tables.js";
 import type { Fleet } from "../executors/fleet.js";

@@ -17,8 +17,8 @@ import {
   readCalendars,
   readTriggers,
   type StoredJob,
-} from "../../store/job-records.js";
-import { parseDetail } from "../../store/run-record.js";
+} from "../../store/jobs/records.js";
+import { parseDetail } from "../../store/runs/record.js";
 import type { Session } from "../../store/session.js";
 import type { JobRow, OpenRunRow, TriggerRow } from "../../store/tables.js";
 import { CachedJob, CachedTrigger, isBackfill, type JobPolicy, OpenRun, type TriggerPlan } from "./cache.js";

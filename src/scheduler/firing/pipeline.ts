@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Events } from "../../model/events.js";
 import type { Logger } from "../../runtime/logger.js";
 import type { Database } from "../../store/database.js";
-import type { Lease } from "../../store/leases.js";
+import type { Lease } from "../../store/cluster/leases.js";
 import { announce } from "./announce.js";
 import type { Batch } from "./batch.js";
 import type { OpenRun } from "./cache.js";

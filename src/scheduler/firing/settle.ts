@@ -5,7 +5,7 @@ import type { RunPolicy } from "../../model/job.js";
 import { LIMITS } from "../../model/limits.js";
 import { backoff } from "../../runtime/backoff.js";
 import { parseDuration } from "../../time/duration.js";
-import { attachLate, pastAttemptOf, withLog } from "../../store/run-record.js";
+import { attachLate, pastAttemptOf, withLog } from "../../store/runs/record.js";
 import type { Peer } from "../executors/peer.js";
 import type { OpenRun, Shard } from "./cache.js";
 import { finish, postpone, stop } from "./finish.js";

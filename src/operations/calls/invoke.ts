@@ -1,0 +1,86 @@
+import { CarillonError } from "../../model/errors.js";
+import { Session } from "../../store/session.js";
+import { audit } from "../../store/tables.js";
+import { requireAllGroups, requireGroups, requireRole } from "./access.js";
+import { validateInput } from "./bulk-input.js";
+import type { Actor, AnyOperation, AuditEntry, Context, Services } from "./operation.js";
+
+/**
+ * Milliseconds, and many polls. Work that is due later than this is left for the node's next poll to find, which takes
+ * in many writes for the price of one.
+ */
+const NEWS_CAN_WAIT = 5000;
+
+/** Data may be private, so the audit log keeps only an input's names and switches. */
+function describeInput({ group, name, id, data: _data, ...rest }: Record<string, unknown>): AuditEntry[] {
+  const simple = Object.entries(rest).filter(([, value]) => typeof value === "string" || value === true);
+  const detail = simple.length > 0 ? (Object.fromEntries(simple) as Record<string, string>) : undefined;
+  return [{ group: group as string | undefined, target: (name ?? id) as string | undefined, detail }];
+}
+
+export function createContext(
+  services: Services,
+  actor: Actor,
+  name: string,
+  input: Record<string, unknown> = {},
+): Context {
+  return {
+    ...services,
+    actor,
+    async write(work, describe = () => describeInput(input), firstDue = () => -Infinity) {
+      const written = await services.db.transaction(async (tx) => {
+        const value = await work(tx);
+        const rows = describe(value).map(({ group, target, detail }) => ({
+          made_at: services.now(),
+          actor: actor.name,
+          operation: name,
+          job_group: group ?? null,
+          target: target ?? null,
+          detail: detail === undefined ? null : JSON.stringify(detail),
+        }));
+        await tx.insert(audit, rows);
+        return value;
+      });
+      if (firstDue(written) < services.now() + NEWS_CAN_WAIT) services.written("now");
+      return written;
+    },
+  };
+}
+
+function borrow({ db }: Services, handle: object): Session {
+  const runner = typeof handle === "object" && handle !== null ? db.driver.borrow(handle) : undefined;
+  if (runner) return new Session(db.dialect, db.prefix, runner);
+  throw new CarillonError(
+    "invalid",
+    "transaction: must be one connection to the store's own database (a pg client, a mysql2 connection or a SQLite database), not a pool",
+  );
+}
+
+export interface Invocation {
+  name: string;
+  operation: AnyOperation;
+  input: unknown;
+  actor: Actor;
+  transaction?: object | undefined;
+}
+
+/** What can be refused before the input has been read. */
+export function admit(actor: Actor, name: string, { role, scope }: Pick<AnyOperation, "role" | "scope">): void {
+  requireRole(actor, role, name);
+  if (scope === "cluster") requireAllGroups(actor, name);
+}
+
+/** The one way in, for the library and for HTTP alike: authorise, validate, handle. */
+export async function invoke(services: Services, call: Invocation): Promise<unknown> {
+  const { name, operation, actor } = call;
+  admit(actor, name, operation);
+  const input = await validateInput(operation.input, call.input);
+  if (actor.groups && typeof operation.scope === "function") requireGroups(actor, operation.scope(input as never));
+
+  const context = createContext(services, actor, name, input);
+  if (call.transaction !== undefined) {
+    context.transaction = borrow(services, call.transaction);
+    services.written("later");
+  }
+  return operation.handler(input, context);
+}

@@ -1,0 +1,99 @@
+/** Each thing that users can ask for is one `Operation`. The library, HTTP routes, client, access and audit derive from it. */
+import type { z } from "zod";
+import type { Events } from "../../model/events.js";
+import type { Json } from "../../model/json.js";
+import type { Database } from "../../store/database.js";
+import type { Session } from "../../store/session.js";
+
+/** Each role may do all that the ones before it may. */
+export const ROLES = ["viewer", "operator", "admin"] as const;
+export type Role = (typeof ROLES)[number];
+
+export interface Actor {
+  name: string;
+  role: Role;
+  /** The only job groups that it may see or touch; all if left out. */
+  groups?: readonly string[] | undefined;
+  /** The token that it presented, if it came over HTTP. */
+  token?: { id: string; hash: string; expiresAt: number | null };
+}
+
+/** Whoever calls the library in the scheduler's own process. */
+export const APPLICATION: Actor = { name: "library", role: "admin" };
+
+export interface AuditEntry {
+  group?: string | undefined;
+  /** The name of the job, calendar or token, or the id of the run or node. */
+  target?: string | undefined;
+  detail?: Json | undefined;
+}
+
+/** What a scheduler, or a command with direct access to the store, lends to operations. */
+export interface Services {
+  db: Database;
+  now: () => number;
+  events: Events;
+  /** Reserves `count` consecutive job numbers, and resolves to the first. Not for use inside a transaction. */
+  reserveJobs(count: number): Promise<number>;
+  /** Called after a write, so that this process's node need not wait for its next poll. */
+  written(visible: "now" | "later"): void;
+}
+
+export interface Context extends Services {
+  actor: Actor;
+  /**
+   * A transaction that also writes the audit log. By default it logs one entry made from the input; `describe`
+   * gives others, or none if nothing changed. `work` may be run more than once. If it only adds work, `firstDue`
+   * says when that is first due.
+   */
+  write: <T>(
+    work: (tx: Session) => Promise<T>,
+    describe?: (value: T) => AuditEntry[],
+    firstDue?: (value: T) => number,
+  ) => Promise<T>;
+  /** The caller's own transaction, if it gave one. Only change rows may be written to it. */
+  transaction?: Session | undefined;
+}
+
+export interface Operation<Input extends z.ZodObject, Output extends z.ZodType, Args extends unknown[], Result> {
+  summary: string;
+  role: Role;
+  /** Input fields go in the path where it names them, and otherwise in the query of a GET or DELETE, or the body. */
+  route: `${"GET" | "POST" | "PUT" | "DELETE"} /${string}`;
+  input: Input;
+  output: Output;
+  /**
+   * How an actor limited to some groups is checked. A function gives the groups that a call touches. With "handler",
+   * the handler filters or checks by itself. With "any", no group is involved. "cluster" is closed to such actors.
+   */
+  scope: ((input: z.output<Input>) => string[]) | "handler" | "any" | "cluster";
+  /** Turns the library method's arguments into the input. It runs on the caller's side, as `result` does. */
+  args(...args: Args): Call<z.input<Input>> | Promise<Call<z.input<Input>>>;
+  /** Turns the output into what the method returns, where they differ. */
+  result?(output: z.output<Output>, ...args: Args): Result;
+  /** The method returns null where the handler says `not-found`. */
+  nullable?: null extends Result ? true : never;
+  handler(input: z.output<Input>, context: Context): Promise<z.output<Output>>;
+}
+
+export type Call<Input> = Input & { transaction?: object | undefined };
+
+export type AnyOperation = Omit<Operation<z.ZodObject, z.ZodType, never[], unknown>, "scope"> & {
+  scope: ((input: never) => string[]) | "handler" | "any" | "cluster";
+};
+
+export function operation<
+  Input extends z.ZodObject,
+  Output extends z.ZodType,
+  Args extends unknown[],
+  Result = z.output<Output>,
+>(entry: Operation<Input, Output, Args, Result>): Operation<Input, Output, Args, Result> {
+  return entry;
+}
+
+/** For a `get`, whose method returns null when there is no such thing. */
+export function lookup<Input extends z.ZodObject, Output extends z.ZodType, Args extends unknown[]>(
+  entry: Omit<Operation<Input, Output, Args, never>, "nullable" | "result">,
+): Operation<Input, Output, Args, z.output<Output> | null> {
+  return { ...entry, nullable: true as never };
+}

@@ -1,0 +1,167 @@
+import sql, { raw } from "sql-template-tag";
+import { z } from "zod";
+import { dataSchema, jobKeySchema, nameSchema } from "../../model/fields.js";
+import { uniqueRunId } from "../../model/ids.js";
+import { jobsFileSchema } from "../../model/jobs-file.js";
+import { runSchema } from "../../model/run.js";
+import { mapPaced } from "../../runtime/pacer.js";
+import { currentTrace } from "../../runtime/trace.js";
+import { calendarNames, readCalendars, requireDefinition, requireJob } from "../../store/jobs/records.js";
+import { enqueue, pendingRun, subjectOf } from "../../store/runs/pending.js";
+import { viewRun } from "../../store/runs/record.js";
+import type { JobRow } from "../../store/tables.js";
+import { visibleGroups } from "../calls/access.js";
+import { writeDefinitions } from "../definitions/write.js";
+import { explainJob } from "../explain/index.js";
+import { glanceAtJobs } from "./glance.js";
+import { jobGraph } from "./graph.js";
+import { type JobRef, keyFrom, ownGroup } from "./ref.js";
+import { jobViewSchema, viewJob, viewJobs } from "./view.js";
+import { lookup, operation } from "../calls/operation.js";
+import { allOf, contains, cutPage, pageFields, pageSchema, readCursor } from "../calls/paging.js";
+import { pauseJob } from "./pausing.js";
+import { applyJobs, putJobs } from "./put.js";
+
+const oneJob = { input: jobKeySchema, scope: ownGroup, args: (job: JobRef) => keyFrom(job) };
+
+const listInput = z.strictObject({
+  group: nameSchema.optional(),
+  search: nameSchema.optional().describe("Part of the name, group or task"),
+  pool: nameSchema.optional(),
+  source: nameSchema.optional(),
+  paused: z.boolean().optional(),
+  ...pageFields,
+});
+
+const exportInput = listInput.pick({ group: true, source: true });
+
+const PAUSED = raw(`(j.paused = 1 OR EXISTS (SELECT 1 FROM {paused_groups} g WHERE g.job_group IN (j.job_group, '')))`);
+
+export const jobs = {
+  glance: glanceAtJobs,
+  graph: jobGraph,
+  put: putJobs,
+  apply: applyJobs,
+  explain: explainJob,
+
+  get: lookup({
+    summary: "Read a job, with where its triggers stand and its saved state.",
+    role: "viewer",
+    route: "GET /jobs/:group/:name",
+    ...oneJob,
+    output: jobViewSchema,
+    handler: async (key, { db }) => viewJob(db, await requireJob(db, key)),
+  }),
+
+  list: operation({
+    summary: "List jobs, by group and name.",
+    role: "viewer",
+    route: "GET /jobs",
+    input: listInput,
+    output: pageSchema(jobViewSchema),
+    scope: "handler",
+    args: (filter?: z.input<typeof listInput>) => ({ ...filter }),
+    async handler({ group, search, pool, source, paused, limit, cursor }, context) {
+      const filter = allOf(
+        visibleGroups(context, group),
+        sql`definition IS NOT NULL`,
+        search && sql`(${contains("name", search)} OR ${contains("job_group", search)} OR ${contains("task", search)})`,
+        pool && sql`pool = ${pool}`,
+        source && sql`source = ${source}`,
+        paused !== undefined && (paused ? PAUSED : sql`NOT ${PAUSED}`),
+      );
+      // The rest of the cursor's group, then the later groups: two ranges that every database reads from the key.
+      const after = readCursor(cursor, z.tuple([nameSchema, nameSchema]));
+      const ranges = after
+        ? [sql`job_group = ${after[0]} AND name > ${after[1]}`, sql`job_group > ${after[0]}`]
+        : [allOf()];
+      const rows: JobRow[] = [];
+      for (const range of ranges) {
+        const query = sql`SELECT * FROM {jobs} j WHERE ${filter} AND ${range} ORDER BY job_group, name LIMIT ${limit + 1}`;
+        if (rows.length <= limit) rows.push(...(await context.db.all<JobRow>(query)));
+      }
+      const [page, next] = cutPage(rows, limit, (row) => [row.job_group, row.name]);
+      return { items: await viewJobs(context.db, page), cursor: next };
+    },
+  }),
+
+  export: operation({
+    summary: "Give jobs and the calendars that they use, in the form of a jobs file.",
+    role: "viewer",
+    route: "GET /export",
+    input: exportInput,
+    output: jobsFileSchema,
+    scope: "handler",
+    args: (filter?: z.input<typeof exportInput>) => ({ ...filter }),
+    async handler({ group, source }, context) {
+      const { db } = context;
+      const filter = allOf(
+        visibleGroups(context, group),
+        sql`definition IS NOT NULL`,
+        source && sql`source = ${source}`,
+      );
+      const rows = await db.all<Pick<JobRow, "job_group" | "name" | "definition">>(
+        sql`SELECT job_group, name, definition FROM {jobs} WHERE ${filter} ORDER BY job_group, name`,
+      );
+      const found = await mapPaced(rows, requireDefinition);
+      const names =
+        group || source
+          ? calendarNames(found.flatMap((job) => job.triggers))
+          : (await db.all<{ name: string }>(sql`SELECT name FROM {calendars}`)).map((row) => row.name);
+      return { ...(source && { source }), calendars: Object.fromEntries(await readCalendars(db, names)), jobs: found };
+    },
+  }),
+
+  delete: operation({
+    summary: "Delete a job. Its pending runs are cancelled, a running one finishes, and its history stays.",
+    role: "operator",
+    route: "DELETE /jobs/:group/:name",
+    ...oneJob,
+    output: z.null(),
+    async handler(key, context) {
+      await writeDefinitions(context, { onConflict: "force" }, async (tx) => ({
+        remove: [await requireJob(tx, key, true)],
+      }));
+      return null;
+    },
+  }),
+
+  pause: operation({
+    summary: "Stop a job's triggers from firing.",
+    role: "operator",
+    route: "POST /jobs/:group/:name/pause",
+    ...oneJob,
+    output: z.null(),
+    handler: (key, context) => pauseJob(context, key, true).then(() => null),
+  }),
+
+  resume: operation({
+    summary: "Lift a job's pause. The misfire policy decides about the instants that passed.",
+    role: "operator",
+    route: "POST /jobs/:group/:name/resume",
+    ...oneJob,
+    output: z.null(),
+    handler: (key, context) => pauseJob(context, key, false).then(() => null),
+  }),
+
+  run: operation({
+    summary: "Run a job now, even if it is paused, with `data` merged over its own.",
+    role: "operator",
+    route: "POST /jobs/:group/:name/run",
+    input: jobKeySchema.extend({ data: dataSchema.optional() }),
+    output: runSchema,
+    scope: ownGroup,
+    args: (job: JobRef, options?: { data?: unknown }) => ({ ...keyFrom(job), ...options }),
+    async handler({ data, ...key }, context) {
+      const job = await requireJob(context.db, key);
+      const now = context.now();
+      const run = pendingRun(uniqueRunId(job.id, now), subjectOf(job), now, {
+        origin: "manual",
+        data,
+        trace: currentTrace(),
+      });
+      await context.write((tx) => enqueue(tx, [run], now));
+      return viewRun(run);
+    },
+  }),
+};

@@ -1,0 +1,113 @@
+/** Pausing and resuming, at each of the four scopes. All of them come down to a bit on trigger rows. */
+import sql from "sql-template-tag";
+import { noteEdits } from "../../alerts/notes.js";
+import { CarillonError } from "../../model/errors.js";
+import { type JobKey, jobLabel } from "../../model/fields.js";
+import { SHARDS } from "../../model/ids.js";
+import { suggest } from "../../model/validate.js";
+import { noticeJobs, sendChanges } from "../../store/changes.js";
+import { EVERY_GROUP, PAUSED_BY, type PauseScope, readTriggers, requireJob } from "../../store/jobs/records.js";
+import { type Session, slices } from "../../store/session.js";
+import { jobs, pausedGroups, type TriggerRow, triggers } from "../../store/tables.js";
+import { lockDefinitions } from "../definitions/lock.js";
+import { wakeOf } from "../definitions/plan-triggers.js";
+import type { AuditEntry, Context } from "../calls/operation.js";
+
+export function requireTrigger<T extends { name: string }>(job: JobKey, all: T[], name: string): T {
+  const found = all.find((each) => each.name === name);
+  if (found) return found;
+  const hint = suggest(
+    name,
+    all.map((each) => each.name),
+  );
+  throw new CarillonError("not-found", `${jobLabel(job)} has no trigger "${name}"${hint}`);
+}
+
+/** Raising the version makes a fire that is being committed at this moment lose. */
+async function mark(
+  tx: Session,
+  rows: TriggerRow[],
+  scope: PauseScope,
+  paused: boolean,
+  now: number,
+): Promise<boolean> {
+  const bit = PAUSED_BY[scope];
+  const changed = rows.filter((row) => Boolean(row.paused & bit) !== paused);
+  for (const row of changed) {
+    row.paused ^= bit;
+    row.version++;
+    row.wake_at = wakeOf(row);
+    if (!row.paused) row.resumed_at = now;
+  }
+  await tx.update(triggers, changed, { set: ["paused", "version", "wake_at", "resumed_at"] });
+  await noticeJobs(
+    tx,
+    changed.map((row) => [row.job_id, row.wake_at]),
+  );
+  return changed.length > 0;
+}
+
+async function lockTriggers(tx: Session, jobIds: number[]): Promise<TriggerRow[]> {
+  return [...(await readTriggers(tx, jobIds, true)).values()].flat();
+}
+
+const ifChanged =
+  (entry: AuditEntry) =>
+  (changed: boolean): AuditEntry[] =>
+    changed ? [entry] : [];
+
+export async function pauseTrigger(context: Context, key: JobKey, trigger: string, paused: boolean): Promise<void> {
+  const changed = await context.write(
+    async (tx) => {
+      await lockDefinitions(tx, "shared");
+      const job = await requireJob(tx, key, true);
+      const row = requireTrigger(key, await lockTriggers(tx, [job.id]), trigger);
+      await noteEdits(tx, [job.id], context.now());
+      return mark(tx, [row], "trigger", paused, context.now());
+    },
+    ifChanged({ group: key.group, target: key.name, detail: { trigger } }),
+  );
+  if (changed) context.events.emit(paused ? "trigger:paused" : "trigger:resumed", { ...key, trigger });
+}
+
+export async function pauseJob(context: Context, key: JobKey, paused: boolean): Promise<void> {
+  const changed = await context.write(
+    async (tx) => {
+      await lockDefinitions(tx, "shared");
+      const job = await requireJob(tx, key, true);
+      await tx.update(jobs, [{ ...job, paused: Number(paused) }], { set: ["paused"] });
+      await mark(tx, await lockTriggers(tx, [job.id]), "job", paused, context.now());
+      await noteEdits(tx, [job.id], context.now());
+      return Boolean(job.paused) !== paused;
+    },
+    ifChanged({ group: key.group, target: key.name }),
+  );
+  if (changed) context.events.emit(paused ? "job:paused" : "job:resumed", key);
+}
+
+/** With no group, everything. The pause is remembered, so it also holds jobs that are added later. */
+export async function pauseGroup(context: Context, group: string | undefined, paused: boolean): Promise<void> {
+  const name = group ?? EVERY_GROUP;
+  const changed = await context.write(async (tx) => {
+    await lockDefinitions(tx, "alone");
+    const was = await tx.one(sql`SELECT paused_at FROM {paused_groups} WHERE job_group = ${name}`);
+    if (Boolean(was) === paused) return false;
+    if (paused) await tx.insert(pausedGroups, [{ job_group: name, paused_at: context.now() }]);
+    else await tx.delete(pausedGroups, [name]);
+
+    const members = await tx.all<{ id: number }>(
+      sql`SELECT id FROM {jobs} WHERE ${group ? sql`job_group = ${group}` : sql`1 = 1`}`,
+    );
+    for (const some of slices(members.map((job) => job.id))) {
+      await mark(tx, await lockTriggers(tx, some), group ? "group" : "all", paused, context.now());
+      await noteEdits(tx, some, context.now());
+    }
+    // Owners hold back one-off work themselves.
+    await sendChanges(
+      tx,
+      Array.from({ length: SHARDS }, (_, shard) => [shard, { type: "pauses" }]),
+    );
+    return true;
+  }, ifChanged({ group }));
+  if (changed) context.events.emit(paused ? "group:paused" : "group:resumed", { group: group ?? null });
+}

@@ -1,0 +1,164 @@
+/** The operations that put definitions: a few jobs, or all that a source has. */
+import { isDeepStrictEqual } from "node:util";
+import { z } from "zod";
+import { nameSchema } from "../../model/fields.js";
+import { type JobInput, jobSchema, type ParsedJob } from "../../model/job.js";
+import { type JobsFile, jobsFileSchema } from "../../model/jobs-file.js";
+import { LIMITS } from "../../model/limits.js";
+import { isoTime, timeSchema } from "../../model/run.js";
+import { mapPaced } from "../../runtime/pacer.js";
+import { sendChanges } from "../../store/changes.js";
+import { keyText, type StoredJob } from "../../store/jobs/records.js";
+import { slicesBySize } from "../../store/session.js";
+import type { TriggerRow } from "../../store/tables.js";
+import { requireAllGroups, requireGroups } from "../calls/access.js";
+import { inBulk } from "../calls/bulk-input.js";
+import { hasDependencies } from "../definitions/dependencies.js";
+import { type DefinitionsRequest, type JobPlan, OUTCOMES } from "../definitions/plan.js";
+import { AUDITED_SINGLY, previewDefinitions, writeDefinitions } from "../definitions/write.js";
+import { gathered } from "../calls/gather.js";
+import type { Job } from "./view.js";
+import { type Context, operation } from "../calls/operation.js";
+
+/** Splits a put that one change row cannot hold. Jobs that depend on others go last and together, so all they name exist. */
+function inParts(jobs: ParsedJob[]): ParsedJob[][] {
+  const plain = jobs.filter((job) => !hasDependencies(job));
+  const parts = [...slicesBySize(plain, (job) => JSON.stringify(job).length)];
+  return parts.length <= 1 ? [jobs] : [...parts, jobs.filter(hasDependencies)];
+}
+
+const outcomeSchema = z.object({
+  group: z.string(),
+  name: z.string(),
+  outcome: z.enum(OUTCOMES),
+  reason: z.string().optional().describe("Why the stored job was kept"),
+});
+
+export type PutOutcome = z.output<typeof outcomeSchema>;
+
+export interface PutOptions {
+  /** Leave alone any job that exists. */
+  ifAbsent?: boolean;
+  /** Change a job even if a file or a task's declaration put it. */
+  force?: boolean;
+  /** A connection that is in a transaction on the store's database. The put takes effect just after its commit. */
+  transaction?: object;
+}
+
+function outcomeOf({ row, outcome, reason }: JobPlan): PutOutcome {
+  return { group: row.job_group, name: row.name, outcome, ...(reason && { reason }) };
+}
+
+/** The calls of a batch differ only in their jobs. It is small enough for each to get an audit entry of its own. */
+const putOne = gathered(AUDITED_SINGLY, async (calls: { context: Context; request: DefinitionsRequest }[]) => {
+  const { context, request } = calls[0]!;
+  const given = calls.map((call) => call.request.jobs![0]!);
+  // In one order everywhere, so that two batches wait for each other and do not deadlock.
+  const jobs = given.toSorted((a, b) => (keyText(a) < keyText(b) ? -1 : 1));
+  const plan = await writeDefinitions(context, { ...request, jobs });
+  return given.map((job) => outcomeOf(plan.jobs[jobs.indexOf(job)]!));
+});
+
+function withoutStatus(job: JobInput | Job): JobInput {
+  if (typeof job !== "object" || job === null || !("status" in job)) return job;
+  const { status: _status, ...definition } = job;
+  return definition;
+}
+
+export const putJobs = operation({
+  summary: "Create or update jobs, all or none. An unchanged definition changes nothing.",
+  role: "operator",
+  route: "PUT /jobs",
+  input: z.strictObject({
+    jobs: inBulk(z.array(jobSchema).max(LIMITS.bulk)),
+    ifAbsent: z.boolean().default(false),
+    force: z.boolean().default(false),
+  }),
+  output: z.array(outcomeSchema),
+  scope: ({ jobs }) => jobs.flatMap(groupsNamedBy),
+  args: (jobs: JobInput | JobInput[], options?: PutOptions) => ({ jobs: [jobs].flat().map(withoutStatus), ...options }),
+  result: (outcomes, jobs, _options?) => (Array.isArray(jobs) ? outcomes : outcomes[0]!),
+  async handler({ jobs, ifAbsent, force }, context) {
+    const request: DefinitionsRequest = { jobs, ifAbsent, onConflict: force ? "force" : "refuse" };
+    if (!context.transaction) {
+      if (jobs.length !== 1 || hasDependencies(jobs[0]))
+        return mapPaced((await writeDefinitions(context, request)).jobs, outcomeOf);
+      return [await putOne(context.db, `${ifAbsent} ${force} ${context.actor.name}`, { context, request })];
+    }
+    const preview = await previewDefinitions(context, request);
+    // Always to one shard, so that such puts are carried out in order.
+    await sendChanges(
+      context.transaction,
+      inParts(jobs).map((some) => [0, { type: "put", jobs: some, ifAbsent, force, actor: context.actor.name }]),
+    );
+    return preview.jobs.map(outcomeOf);
+  },
+});
+
+/** A job that depends on another receives its results, so it needs access to that job's group too. */
+export function groupsNamedBy(job: Pick<z.output<typeof jobSchema>, "group" | "triggers">): string[] {
+  const named = job.triggers.flatMap((trigger) => trigger.dependsOn ?? []);
+  return [job.group, ...named.flatMap((each) => (typeof each === "string" ? [] : [each.group]))];
+}
+
+const changeSchema = outcomeSchema.extend({
+  fields: z.array(z.string()).optional().describe("The keys that an update changes"),
+  nextBefore: timeSchema.nullable().optional(),
+  nextAfter: timeSchema.nullable().optional(),
+});
+
+function nextOf(rows: TriggerRow[]): string | null {
+  const next = Math.min(...rows.map((row) => row.next_at ?? Infinity));
+  return next === Infinity ? null : isoTime(next);
+}
+
+function changeOf(plan: JobPlan): z.output<typeof changeSchema> {
+  const { before, after, oldTriggers, triggers } = plan;
+  const keys = plan.outcome === "updated" ? (Object.keys({ ...before, ...after }) as (keyof StoredJob)[]) : undefined;
+  return Object.assign(
+    outcomeOf(plan),
+    keys && { fields: keys.filter((key) => !isDeepStrictEqual(before?.[key], after?.[key])) },
+    triggers && { nextBefore: nextOf(oldTriggers!), nextAfter: nextOf(triggers.rows) },
+  );
+}
+
+const applyOptions = {
+  source: nameSchema.describe("The owner of these jobs"),
+  prune: z.boolean().default(false).describe("Delete this source's other jobs"),
+  dryRun: z.boolean().default(false),
+  force: z.boolean().default(false).describe("Take over jobs that another source, or a hand, put"),
+  keepOthers: z.boolean().default(false).describe("Leave such jobs alone and apply the rest"),
+};
+
+export type ApplyOptions = Partial<z.input<z.ZodObject<typeof applyOptions>>>;
+
+export const applyJobs = operation({
+  summary: "Make a source's jobs and calendars match these, all or none.",
+  role: "operator",
+  route: "POST /apply",
+  input: jobsFileSchema.extend({ jobs: inBulk(jobsFileSchema.shape.jobs), ...applyOptions }),
+  output: z.object({
+    jobs: z.array(changeSchema),
+    replanned: z.array(changeSchema).describe("Other jobs that use a calendar which changes"),
+    calendars: z.array(z.object({ name: z.string(), outcome: z.enum(OUTCOMES) })),
+  }),
+  scope: "handler",
+  args: (file: JobsFile, options?: ApplyOptions) => ({
+    jobs: file.jobs,
+    calendars: file.calendars,
+    ...options,
+    source: options?.source ?? file.source!,
+  }),
+  async handler({ jobs, calendars, source, prune, dryRun, force, keepOthers }, context) {
+    if (Object.keys(calendars).length > 0) requireAllGroups(context.actor, "putting a calendar");
+    if (context.actor.groups) requireGroups(context.actor, jobs.flatMap(groupsNamedBy));
+    const onConflict = force ? "force" : keepOthers ? "keep" : "refuse";
+    const request: DefinitionsRequest = { jobs, calendars, source, prune, onConflict };
+    const plan = await (dryRun ? previewDefinitions : writeDefinitions)(context, request);
+    return {
+      jobs: await mapPaced(plan.jobs, changeOf),
+      replanned: await mapPaced(plan.replanned, changeOf),
+      calendars: plan.calendarOutcomes,
+    };
+  },
+});

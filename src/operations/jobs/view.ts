@@ -1,0 +1,111 @@
+import sql from "sql-template-tag";
+import { z } from "zod";
+import { jsonSchema } from "../../model/fields.js";
+import { jobFields, jobSchema } from "../../model/job.js";
+import { parseStored } from "../../model/json.js";
+import { isoTime, timeSchema } from "../../model/run.js";
+import {
+  definitionOf,
+  jitterOf,
+  keyOf,
+  type NamedTrigger,
+  PAUSED_BY,
+  type PauseScope,
+  readTriggers,
+  spentDelays,
+  type StoredJob,
+} from "../../store/jobs/records.js";
+import type { Session } from "../../store/session.js";
+import type { JobRow, TriggerRow } from "../../store/tables.js";
+
+const SCOPES = Object.keys(PAUSED_BY) as PauseScope[];
+
+export const triggerStatusSchema = z
+  .object({
+    name: z.string(),
+    state: z
+      .enum(["scheduled", "waiting", "paused", "completed", "broken"])
+      .describe("`waiting`: for a run to end, or for the jobs that it depends on"),
+    nextFireAt: timeSchema.nullable().describe("Jitter included; in the past while a fire is held up"),
+    lastFireAt: timeSchema.nullable(),
+    pausedBy: z.array(z.enum(SCOPES)),
+    error: z.string().optional(),
+  })
+  .meta({ id: "TriggerStatus" });
+
+const statusSchema = z.object({
+  paused: z.boolean().describe("By a pause of the job, its group or everything"),
+  nextFireAt: timeSchema.nullable(),
+  triggers: z.array(triggerStatusSchema),
+  source: z.string().nullable().describe("Who put it; null if by hand"),
+  version: z.int(),
+  state: jsonSchema.optional().describe("What its last run saved; only `get` gives it"),
+  createdAt: timeSchema,
+  updatedAt: timeSchema,
+  error: z.string().optional(),
+});
+
+/** A job's definition, which can be put again as it is, and where it stands. */
+export type Job = StoredJob & { status: z.output<typeof statusSchema> };
+export type TriggerStatus = z.output<typeof triggerStatusSchema>;
+
+export const jobViewSchema = z.object({ ...jobFields, status: statusSchema }).meta({ id: "Job" }) as z.ZodType<Job>;
+
+function viewTrigger(job: JobRow, row: TriggerRow, trigger: NamedTrigger | undefined, ended: boolean): TriggerStatus {
+  const error = row.error
+    ? ((parseStored(row.error) as string | undefined) ?? row.error)
+    : trigger
+      ? undefined
+      : "its definition is unreadable";
+  const waits = trigger?.dependsOn ?? (trigger?.delay && !ended);
+  const idle = row.next_at !== null ? "scheduled" : waits ? "waiting" : "completed";
+  return {
+    name: row.name,
+    state: error ? "broken" : row.paused && idle !== "completed" ? "paused" : idle,
+    nextFireAt: !error && row.next_at !== null ? isoTime(row.next_at + jitterOf(keyOf(job), trigger!)) : null,
+    lastFireAt: row.ordinal > 0 ? isoTime(row.last_at) : null,
+    pausedBy: SCOPES.filter((scope) => row.paused & PAUSED_BY[scope]),
+    ...(error && { error }),
+  };
+}
+
+export async function viewJobs(session: Session, rows: JobRow[]): Promise<Job[]> {
+  const triggerRows = await readTriggers(
+    session,
+    rows.map((row) => row.id),
+  );
+  const views: Job[] = [];
+  for (const row of rows) {
+    const definition = definitionOf(row);
+    const named = new Map(definition?.triggers.map((trigger, i) => [trigger.name, { trigger, i }]));
+    const own = (triggerRows.get(row.id) ?? []).sort(
+      (a, b) => (named.get(a.name)?.i ?? 0) - (named.get(b.name)?.i ?? 0),
+    );
+    const spent = await spentDelays(session, definition, own);
+    const triggers = own.map((each) => viewTrigger(row, each, named.get(each.name)?.trigger, spent.includes(each)));
+    const upcoming = triggers.filter((each) => each.state === "scheduled").map((each) => each.nextFireAt!);
+    views.push({
+      ...(definition ?? { ...jobSchema.parse({ ...keyOf(row), executor: row.pool }), triggers: [] }),
+      status: {
+        paused: Boolean(row.paused) || own.some((each) => each.paused & ~PAUSED_BY.trigger),
+        nextFireAt: upcoming.sort()[0] ?? null,
+        triggers,
+        source: row.source,
+        version: row.version,
+        createdAt: isoTime(row.created_at),
+        updatedAt: isoTime(row.updated_at),
+        ...(!definition && { error: "its stored definition is unreadable; put the job again" }),
+      },
+    });
+  }
+  return views;
+}
+
+export async function viewJob(session: Session, row: JobRow): Promise<Job> {
+  const [job] = await viewJobs(session, [row]);
+  const saved = await session.one<{ state: string | null }>(
+    sql`SELECT state FROM {job_states} WHERE job_id = ${row.id}`,
+  );
+  if (saved?.state) job!.status.state = parseStored(saved.state);
+  return job!;
+}

@@ -1,0 +1,111 @@
+/** Cancelling and retrying many runs. One call handles one page, so that no transaction holds up fires for long. */
+import sql from "sql-template-tag";
+import { z } from "zod";
+import { isRunId } from "../../model/ids.js";
+import { LIMITS } from "../../model/limits.js";
+import { FAILURE_STATES, FINISHED_STATES, OPEN_STATES, type RunState } from "../../model/run.js";
+import { findJobs, keyText } from "../../store/jobs/records.js";
+import { requestCancel } from "../../store/runs/pending.js";
+import type { Session } from "../../store/session.js";
+import type { FinishedRunRow } from "../../store/tables.js";
+import { visibleGroups } from "../calls/access.js";
+import { listRuns } from "./list.js";
+import { type Context, operation } from "../calls/operation.js";
+import { reopenRuns } from "../../runs/reopen.js";
+
+const FILTER_PAGE = 200;
+
+const selectionSchema = z
+  .strictObject({
+    ids: z.array(z.string().refine(isRunId, "is not a run's id")).max(LIMITS.page).optional(),
+    filter: listRuns.input.omit({ limit: true, cursor: true }).optional().describe("As for listing runs"),
+    cursor: listRuns.input.shape.cursor.describe("With `filter`: the `cursor` of the call before"),
+  })
+  .refine(({ ids, filter }) => !ids !== !filter, "needs exactly one of ids and filter");
+
+const outcomeSchema = z.object({
+  changed: z.array(z.string()).describe("The ids of the runs that it applied to"),
+  cursor: z.string().nullable().describe("Call again with this until it is null"),
+});
+
+interface Action {
+  /** The states that it can apply to, and those that a filter with no `state` stands for. */
+  possible: readonly RunState[];
+  usual: readonly RunState[];
+  apply(tx: Session, ids: string[]): Promise<{ id: string; job_group: string }[]>;
+}
+
+async function act(
+  { ids, filter, cursor }: z.output<typeof selectionSchema>,
+  context: Context,
+  action: Action,
+): Promise<z.output<typeof outcomeSchema>> {
+  const state = (filter?.state ?? action.usual).filter((each) => action.possible.includes(each));
+  if (state.length === 0) return { changed: [], cursor: null };
+  const page = filter && (await listRuns.handler({ ...filter, state, cursor, limit: FILTER_PAGE }, context));
+  const rows = await context.write(
+    (tx) => action.apply(tx, [...new Set(page?.items.map((run) => run.id) ?? ids)]),
+    (changed) => changed.map((row) => ({ group: row.job_group, target: row.id })),
+  );
+  return { changed: rows.map((row) => row.id), cursor: page?.cursor ?? null };
+}
+
+const bulk = {
+  role: "operator",
+  input: selectionSchema,
+  output: outcomeSchema,
+  scope: "handler",
+  args: (selection: z.input<typeof selectionSchema>) => ({ ...selection }),
+} as const;
+
+export const cancelRuns = operation({
+  summary: "Cancel the unfinished runs among these ids, or in the next page of a filter.",
+  route: "POST /runs/cancel",
+  ...bulk,
+  handler: (selection, context) =>
+    act(selection, context, {
+      possible: OPEN_STATES,
+      usual: OPEN_STATES,
+      async apply(tx, ids) {
+        const rows = await tx.allAmong<{ id: string; job_group: string }>(
+          "id",
+          ids,
+          (among) =>
+            sql`SELECT id, job_group FROM {open_runs} WHERE id ${among} AND cancelled = 0 AND ${visibleGroups(context)}`,
+        );
+        await requestCancel(
+          tx,
+          rows.map((row) => row.id),
+        );
+        return rows;
+      },
+    }),
+});
+
+export const retryRuns = operation({
+  summary:
+    "Retry the finished runs among these ids, or in the next page of a filter. A filter with no state means failures. Runs of deleted jobs are passed over.",
+  route: "POST /runs/retry",
+  ...bulk,
+  handler: (selection, context) =>
+    act(selection, context, {
+      possible: FINISHED_STATES,
+      usual: FAILURE_STATES,
+      async apply(tx, ids) {
+        const { byPrimaryKey, forUpdate } = tx.dialect;
+        const rows = await tx.allAmong<FinishedRunRow>(
+          "id",
+          ids,
+          (among) =>
+            sql`SELECT * FROM {runs} t ${byPrimaryKey} WHERE id ${among} AND ${visibleGroups(context)} ${forUpdate}`,
+        );
+        const keys = rows.map(({ job_group: group, job_name: name }) => (name === null ? undefined : { group, name }));
+        const jobs = await findJobs(
+          tx,
+          keys.filter((key) => key !== undefined),
+        );
+        const living = rows.filter((_, i) => !keys[i] || jobs.get(keyText(keys[i]))?.definition);
+        return reopenRuns(tx, living, context.now());
+      },
+    }),
+});

@@ -1,0 +1,119 @@
+import sql from "sql-template-tag";
+import { z } from "zod";
+import { CarillonError } from "../../model/errors.js";
+import { DEFAULT_GROUP, nameSchema } from "../../model/fields.js";
+import { isRunId } from "../../model/ids.js";
+import { isoTime, logEntrySchema, type Run, runSchema } from "../../model/run.js";
+import { requireJob } from "../../store/jobs/records.js";
+import { hashKey, requestCancel } from "../../store/runs/pending.js";
+import { parseLog, findRun, type RunRow, viewRun } from "../../store/runs/record.js";
+import type { Session } from "../../store/session.js";
+import { type FinishedRunRow, runKeys } from "../../store/tables.js";
+import { mayTouch } from "../calls/access.js";
+import { cancelRuns, retryRuns } from "./bulk.js";
+import { ownGroup } from "../jobs/ref.js";
+import { listRuns } from "./list.js";
+import { type Actor, type AuditEntry, lookup, operation } from "../calls/operation.js";
+import { reopenRuns } from "../../runs/reopen.js";
+import { scheduleRuns } from "./schedule.js";
+
+const oneRun = {
+  input: z.strictObject({ id: z.string().max(200) }),
+  scope: "handler",
+  args: (run: string | { id: string }) => ({ id: typeof run === "string" ? run : run?.id }),
+} as const;
+
+async function requireRun(session: Session, actor: Actor, id: string): Promise<RunRow> {
+  const row = isRunId(id) ? await findRun(session, id) : undefined;
+  if (row && mayTouch(actor, row.job_group)) return row;
+  throw new CarillonError("not-found", `there is no run ${JSON.stringify(id)}`);
+}
+
+const describeRun = (run: Run | null): AuditEntry[] => (run ? [{ group: run.group, target: run.id }] : []);
+
+async function cancel(tx: Session, actor: Actor, id: string): Promise<Run> {
+  await requireRun(tx, actor, id);
+  await requestCancel(tx, [id]);
+  return viewRun(await requireRun(tx, actor, id));
+}
+
+export const runs = {
+  schedule: scheduleRuns,
+  list: listRuns,
+  cancelMany: cancelRuns,
+  retryMany: retryRuns,
+
+  get: lookup({
+    summary: "Read a run, with its attempts.",
+    role: "viewer",
+    route: "GET /runs/:id",
+    ...oneRun,
+    output: runSchema,
+    handler: async ({ id }, { db, actor }) => viewRun(await requireRun(db, actor, id)),
+  }),
+
+  logs: operation({
+    summary: "Read what a run's latest attempts have logged so far.",
+    role: "viewer",
+    route: "GET /runs/:id/logs",
+    ...oneRun,
+    output: z.array(logEntrySchema),
+    async handler({ id }, { db, actor }) {
+      await requireRun(db, actor, id);
+      const row = await db.one<{ log: string | null }>(
+        sql`SELECT log FROM {open_runs} WHERE id = ${id} UNION ALL SELECT log FROM {runs} WHERE id = ${id}`,
+      );
+      return parseLog(row?.log).flatMap(({ attempt, startedAt, lines }) =>
+        lines.map(([after, level, message]) => ({ attempt, at: isoTime(startedAt + after), level, message })),
+      );
+    },
+  }),
+
+  cancel: operation({
+    summary:
+      "Cancel a run. A pending one never starts, a running one is told to stop, and a finished one stays as it is.",
+    role: "operator",
+    route: "POST /runs/:id/cancel",
+    ...oneRun,
+    output: runSchema,
+    handler: ({ id }, { write, actor }) => write((tx) => cancel(tx, actor, id), describeRun),
+  }),
+
+  cancelByKey: operation({
+    summary: "Cancel the one-off run that holds a key, if there is one. If it had not started, the key is free again.",
+    role: "operator",
+    route: "POST /keys/:group/:key/cancel",
+    input: z.strictObject({ key: nameSchema, group: nameSchema.default(DEFAULT_GROUP) }),
+    output: runSchema.nullable(),
+    scope: ownGroup,
+    args: (key: string, options?: { group?: string }) => ({ key, ...options }),
+    handler: ({ key, group }, { write, actor, now }) =>
+      write(async (tx) => {
+        const hash = hashKey(group, key);
+        const holder = await tx.one<{ run_id: string }>(
+          sql`SELECT run_id FROM {run_keys} WHERE hash = ${hash} AND (expires_at IS NULL OR expires_at > ${now()})`,
+        );
+        if (!holder || !(await findRun(tx, holder.run_id))) return null;
+        const run = await cancel(tx, actor, holder.run_id);
+        if (run.state === "cancelled" && run.attempt === 0) await tx.delete(runKeys, [hash]);
+        return run;
+      }, describeRun),
+  }),
+
+  retry: operation({
+    summary: "Give a finished run another attempt now, for the same instant and under its job's present definition.",
+    role: "operator",
+    route: "POST /runs/:id/retry",
+    ...oneRun,
+    output: runSchema,
+    handler: ({ id }, { write, actor, now }) =>
+      write(async (tx) => {
+        const { job_group: group, job_name: name } = await requireRun(tx, actor, id);
+        if (name !== null) await requireJob(tx, { group, name });
+        const row = await tx.one<FinishedRunRow>(sql`SELECT * FROM {runs} t WHERE id = ${id} ${tx.dialect.forUpdate}`);
+        if (!row) throw new CarillonError("conflict", `the run ${id} has not finished`);
+        const [run] = await reopenRuns(tx, [row], now());
+        return viewRun(run!);
+      }, describeRun),
+  }),
+};

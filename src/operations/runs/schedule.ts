@@ -1,0 +1,180 @@
+/** One-off work: a task, its data and a time, with no job. */
+import type { StandardSchemaV1 } from "@standard-schema/spec";
+import { z } from "zod";
+import { invalidInput } from "../../model/errors.js";
+import {
+  dataSchema,
+  DEFAULT_GROUP,
+  durationSchema,
+  instantSchema,
+  nameSchema,
+  prioritySchema,
+} from "../../model/fields.js";
+import { hashText, jobIdOfRun, SHARDS, uniqueRunId } from "../../model/ids.js";
+import { runPolicyFields } from "../../model/job.js";
+import { LIMITS } from "../../model/limits.js";
+import { atField } from "../../model/validate.js";
+import { mapPaced } from "../../runtime/pacer.js";
+import { currentTrace } from "../../runtime/trace.js";
+import { parseDuration } from "../../time/duration.js";
+import { parseInstant } from "../../time/index.js";
+import { byShard, sendChanges } from "../../store/changes.js";
+import { enqueue, hashKey, pendingRun } from "../../store/runs/pending.js";
+import type { OpenRunRow } from "../../store/tables.js";
+import { byGroup } from "../calls/access.js";
+import { inBulk } from "../calls/bulk-input.js";
+import { gathered } from "../calls/gather.js";
+import { APPLICATION, type AuditEntry, type Context, operation } from "../calls/operation.js";
+import { writeInSlices } from "../../store/write-in-slices.js";
+
+const oneOffSchema = z
+  .strictObject({
+    at: instantSchema.optional().describe("Now if left out; UTC unless it has an offset"),
+    in: durationSchema.optional().describe("Instead of `at`: this long from now"),
+    data: dataSchema.optional(),
+    key: nameSchema.optional().describe("While a run of this group holds the key, scheduling it again does nothing"),
+    keyTtl: durationSchema.default("24h").describe("How long the key outlives the run"),
+    group: nameSchema.default(DEFAULT_GROUP),
+    priority: prioritySchema.optional(),
+    ...runPolicyFields,
+  })
+  .refine((run) => run.at === undefined || run.in === undefined, "give either at or in, not both");
+
+export type OneOff<Data = unknown> = Omit<z.input<typeof oneOffSchema>, "data"> & { data?: Data };
+
+const scheduledSchema = z.object({
+  id: z.string(),
+  duplicate: z.boolean().describe("The key was taken, and `id` is the run that holds it"),
+});
+
+export type Scheduled = z.output<typeof scheduledSchema>;
+
+export interface InTransaction {
+  /** A connection that is in a transaction on the store's database. A rollback leaves nothing. */
+  transaction?: object;
+}
+
+type TaskRef = string | { name: string; schema?: StandardSchemaV1 | undefined };
+
+/** The executor checks again, but only here can the caller be told. */
+async function checkData(task: TaskRef, runs: OneOff[]): Promise<void> {
+  const schema = typeof task === "string" ? undefined : task?.schema;
+  if (!schema) return;
+  for (const [i, { data = {} }] of runs.entries()) {
+    const { issues } = await schema["~standard"].validate(data);
+    if (!issues) continue;
+    const keyOf = (step: PropertyKey | StandardSchemaV1.PathSegment): string =>
+      String(typeof step === "object" ? step.key : step);
+    throw invalidInput(
+      issues.map(({ path = [], message }) => ({ path: ["runs", i, "data", ...path.map(keyOf)], message })),
+    );
+  }
+}
+
+/** A run, and the hash of its key: empty if it has none. */
+interface Wanted {
+  row: OpenRunRow;
+  hash: string;
+}
+
+interface Call {
+  context: Context;
+  runs: Wanted[];
+}
+
+/** Stores the runs of one actor's calls in one transaction, and gives each call's outcomes. */
+async function store(calls: Call[]): Promise<Scheduled[][]> {
+  // Keys are claimed in one order everywhere, so that two callers wait for each other and do not deadlock.
+  const rows = calls
+    .flatMap((call) => call.runs)
+    .sort((a, b) => (a.hash < b.hash ? -1 : Number(a.hash > b.hash)))
+    .map(({ row }) => row);
+  const describe = (holders: Map<OpenRunRow, string>): AuditEntry[] =>
+    calls
+      // An application's own one-off work is its traffic, not a change, and each run is its own record.
+      .filter((call) => call.context.actor !== APPLICATION)
+      .flatMap((call) =>
+        byGroup(
+          call.runs.filter(({ row }) => !holders.has(row)),
+          ({ row }) => row.job_group,
+        ),
+      )
+      .map(([group, some]) => ({ group, target: some[0]!.row.task, detail: { runs: some.length } }));
+
+  const { context } = calls[0]!;
+  const holders = await context.write(
+    async (tx) => {
+      const taken = new Map<OpenRunRow, string>();
+      await writeInSlices(rows, async (some) => {
+        const ids = await enqueue(tx, some, context.now());
+        for (const [i, row] of some.entries()) if (ids[i] !== row.id) taken.set(row, ids[i]!);
+      });
+      return taken;
+    },
+    describe,
+    () => rows.reduce((first, row) => Math.min(first, row.wake_at), Infinity),
+  );
+  return calls.map(({ runs }) =>
+    runs.map(({ row }) => ({ id: holders.get(row) ?? row.id, duplicate: holders.has(row) })),
+  );
+}
+
+const storeOne = gathered(200, store);
+
+let turn = Math.floor(Math.random() * SHARDS);
+
+export const scheduleRuns = operation({
+  summary: "Schedule one-off runs of a task, all or none.",
+  role: "operator",
+  route: "POST /runs",
+  input: z.strictObject({ task: nameSchema, runs: inBulk(z.array(oneOffSchema).max(LIMITS.bulk)) }),
+  output: z.array(scheduledSchema),
+  scope: ({ runs }) => runs.map((run) => run.group),
+  async args(task: TaskRef, given: (OneOff & InTransaction) | OneOff[] = {}, options?: InTransaction) {
+    const { transaction, ...single } = Array.isArray(given) ? { transaction: undefined } : given;
+    const runs = Array.isArray(given) ? given : [single];
+    await checkData(task, runs);
+    return { task: typeof task === "string" ? task : task?.name, runs, transaction, ...options };
+  },
+  result: (scheduled, _task, given?, _options?) => (Array.isArray(given) ? scheduled : scheduled[0]!),
+  async handler({ task, runs }, context) {
+    const now = context.now();
+    const trace = currentTrace();
+    const wanted = await mapPaced(
+      runs,
+      ({ at, in: wait, data, key, keyTtl, group, priority, ...policy }, i): Wanted => {
+        const time =
+          at === undefined ? now + parseDuration(wait ?? "0s") : atField(["runs", i, "at"], () => parseInstant(at));
+        const held =
+          key === undefined ? undefined : { text: key, hash: hashKey(group, key), ttl: parseDuration(keyTtl) };
+        const shard = (held ? hashText(held.hash) : turn++) % SHARDS;
+        const subject = { job_group: group, job_name: null, trigger_name: null, pool: policy.executor, task };
+        const row = pendingRun(uniqueRunId(shard, time), subject, time, {
+          origin: "one-off",
+          data,
+          policy,
+          priority,
+          key: held,
+          trace,
+        });
+        return { row, hash: held?.hash ?? "" };
+      },
+    );
+
+    if (context.transaction) {
+      const rows = wanted.map(({ row }) => row);
+      await sendChanges(
+        context.transaction,
+        byShard(
+          rows,
+          (row) => jobIdOfRun(row.id),
+          (some) => ({ type: "enqueue", runs: some }),
+          (row) => JSON.stringify(row).length,
+        ),
+      );
+      return rows.map(({ id }) => ({ id, duplicate: false }));
+    }
+    const call = { context, runs: wanted };
+    return runs.length === 1 ? storeOne(context.db, context.actor.name, call) : (await store([call]))[0]!;
+  },
+});

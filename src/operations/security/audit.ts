@@ -1,0 +1,73 @@
+import sql from "sql-template-tag";
+import { z } from "zod";
+import { type AuditRecord, auditRecordSchema } from "../../model/cluster-events.js";
+import { nameSchema } from "../../model/fields.js";
+import type { Json } from "../../model/json.js";
+import { isoTime } from "../../model/run.js";
+import type { RowOf } from "../../store/table.js";
+import type { audit as auditTable } from "../../store/tables.js";
+import { mayTouch, visibleGroups } from "../calls/access.js";
+import { type Actor, operation } from "../calls/operation.js";
+import { allOf, cutPage, pageFields, pageSchema, readCursor } from "../calls/paging.js";
+
+export type AuditRow = RowOf<typeof auditTable>;
+
+export function viewAudit(row: AuditRow): AuditRecord {
+  return {
+    id: row.id,
+    at: isoTime(row.made_at),
+    actor: row.actor,
+    operation: row.operation,
+    group: row.job_group,
+    target: row.target,
+    ...(row.detail !== null && { detail: JSON.parse(row.detail) as Json }),
+  };
+}
+
+/** Only admins may list tokens and alert destinations, so only they may read about changes to them. */
+const FOR_ADMINS = ["tokens.", "alerts."];
+
+/** The same test as `list` makes in SQL. */
+export function mayRead(actor: Actor, { group, operation: name }: AuditRecord): boolean {
+  if (actor.role !== "admin" && FOR_ADMINS.some((area) => name.startsWith(area))) return false;
+  return group === null ? !actor.groups : mayTouch(actor, group);
+}
+
+const listInput = z.strictObject({
+  group: nameSchema.optional(),
+  target: nameSchema.optional(),
+  actor: nameSchema.optional(),
+  operation: z
+    .string()
+    .regex(/^[\w.]{1,64}$/, "must be the name of an operation, such as jobs.put")
+    .optional(),
+  ...pageFields,
+});
+
+export const audit = {
+  list: operation({
+    summary: "List the changes that have been made, latest first.",
+    role: "viewer",
+    route: "GET /audit",
+    input: listInput,
+    output: pageSchema(auditRecordSchema),
+    scope: "handler",
+    args: (filter?: z.input<typeof listInput>) => ({ ...filter }),
+    async handler({ group, target, actor, operation: name, limit, cursor }, context) {
+      const before = readCursor(cursor, z.int());
+      const filter = allOf(
+        visibleGroups(context, group),
+        context.actor.role !== "admin" && allOf(...FOR_ADMINS.map((area) => sql`operation NOT LIKE ${`${area}%`}`)),
+        target && sql`target = ${target}`,
+        actor && sql`actor = ${actor}`,
+        name && sql`operation = ${name}`,
+        before !== undefined && sql`id < ${before}`,
+      );
+      const rows = await context.db.all<AuditRow>(
+        sql`SELECT * FROM {audit} WHERE ${filter} ORDER BY id DESC LIMIT ${limit + 1}`,
+      );
+      const [page, next] = cutPage(rows, limit, (row) => row.id);
+      return { items: page.map(viewAudit), cursor: next };
+    },
+  }),
+};

@@ -1,0 +1,25 @@
+import type { NodeRow } from "../tables.js";
+
+/** What a node says about itself with each heartbeat. */
+export interface NodeReport {
+  version: string;
+  /** Only `active` nodes are given shards. */
+  state: "active" | "standby" | "leaving";
+  /** Its firing loop keeps failing. */
+  faltering?: boolean;
+  /** The executors that it has a link to. Being listed by a live node is what keeps an executor alive. */
+  links: { id: string; outstanding: number; state: "ready" | "draining" | "unresponsive" }[];
+  unreachable: { address: string; pool: string | null; reason: string }[];
+  /** The executor in its own process, which other nodes reach through the store. */
+  local?: string | undefined;
+}
+
+/** A damaged report makes its node look like one on standby, until the next heartbeat replaces it. */
+export function reportOf(row: Pick<NodeRow, "report">): NodeReport {
+  const blank: NodeReport = { version: "", state: "standby", links: [], unreachable: [] };
+  try {
+    return { ...blank, ...(JSON.parse(row.report) as NodeReport) };
+  } catch {
+    return blank;
+  }
+}

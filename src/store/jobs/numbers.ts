@@ -1,0 +1,22 @@
+import sql from "sql-template-tag";
+import type { Database } from "../database.js";
+
+const BLOCK = 100;
+
+/** Job numbers come in blocks, taken in a transaction of their own, so that puts do not queue on the counter. */
+export function jobNumbers(db: Database): (count: number) => Promise<number> {
+  let next = 0;
+  let end = 0;
+  return async (count) => {
+    if (next + count > end) {
+      const size = Math.max(count, BLOCK);
+      end = await db.transaction(async (tx) => {
+        await tx.run(sql`UPDATE {settings} SET amount = amount + ${size} WHERE name = 'next-job'`);
+        return (await tx.one<{ amount: number }>(sql`SELECT amount FROM {settings} WHERE name = 'next-job'`))!.amount;
+      });
+      next = end - size;
+    }
+    next += count;
+    return next - count;
+  };
+}

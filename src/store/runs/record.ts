@@ -1,0 +1,190 @@
+/** A run as it is stored, and as users see it. A row's columns describe its latest attempt. */
+import sql, { raw, type Sql } from "sql-template-tag";
+import type { LogLine, Progress, Result, StopReason, TaskFailure } from "../../link/messages.js";
+import type { RunPolicy } from "../../model/job.js";
+import type { Json } from "../../model/json.js";
+import { LIMITS } from "../../model/limits.js";
+import {
+  type FinishedState,
+  isoTime,
+  type MissCause,
+  type Run,
+  type RunOrigin,
+  type RunState,
+} from "../../model/run.js";
+import { checkDurations } from "../jobs/records.js";
+import type { Session } from "../session.js";
+import { type FinishedRunRow, runs } from "../tables.js";
+
+export interface PastAttempt {
+  attempt: number;
+  state: FinishedState;
+  executor: string;
+  fence: number;
+  startedAt: number | null;
+  finishedAt: number;
+  error?: TaskFailure | undefined;
+}
+
+/** What most runs lack, so that the usual row stays narrow. */
+export interface RunDetail {
+  unreadable?: true;
+  origin?: RunOrigin | undefined;
+  data?: Json | undefined;
+  /** One-off work has no job to take this from. */
+  policy?: RunPolicy | undefined;
+  priority?: number | undefined;
+  key?: { text: string; hash: string; ttl: number } | undefined;
+  trace?: string | undefined;
+  /** The backfill that queued it, or queued the run that it depends on. It gives way to its job's live runs. */
+  backfill?: string | undefined;
+  upstream?: Record<string, Json> | undefined;
+  part?: { index: number; total: number } | undefined;
+  /** The executor that a broadcast part is meant for. */
+  meantFor?: string | undefined;
+  missed?: number | undefined;
+  missedSince?: number | undefined;
+  cause?: MissCause | undefined;
+  reason?: string | undefined;
+  /** When it may start, if that is not its `scheduled_at`. */
+  notBefore?: number | undefined;
+  stop?: StopReason | undefined;
+  earlier?: PastAttempt[] | undefined;
+  /** Attempts that do not count against `maxAttempts`, because their executor died. */
+  recoveries?: number | undefined;
+  progress?: Progress | undefined;
+  result?: Json | undefined;
+  resultCut?: true | undefined;
+  error?: TaskFailure | undefined;
+}
+
+export type AttemptLog = { attempt: number; startedAt: number; lines: LogLine[] };
+
+/** A row of either table. */
+export type RunRow = Omit<FinishedRunRow, "finished_at" | "log"> & { finished_at?: number | null; cancelled?: number };
+
+const isWholeOrAbsent = (value: unknown): boolean => value === undefined || Number.isSafeInteger(value);
+
+/** Checks by hand, as every one-off run passes here, and only what a batch computes with. */
+function isSound(detail: RunDetail): boolean {
+  const { policy, notBefore, priority, missed, missedSince, key, earlier = [] } = detail;
+  if (policy) checkDurations(policy);
+  return (
+    detail.constructor === Object &&
+    [notBefore, priority, missed, missedSince].every(isWholeOrAbsent) &&
+    (!key || (typeof key.hash === "string" && Number.isSafeInteger(key.ttl))) &&
+    earlier.every((each) => Number.isFinite(each.finishedAt))
+  );
+}
+
+/** Damage to one row's detail must not hide the run, or stop the others. */
+export function parseDetail(text: string | null): RunDetail {
+  try {
+    if (text === null) return {};
+    const detail = JSON.parse(text) as RunDetail;
+    if (isSound(detail)) return detail;
+  } catch {
+    // It is as unreadable as one of the wrong shape.
+  }
+  return { unreadable: true, error: { name: "Error", message: "The stored details of this run are unreadable" } };
+}
+
+/** The latest attempt of a row that has ended one, to be kept in `earlier` when another follows. */
+export function pastAttemptOf(row: RunRow, state: FinishedState, finishedAt: number, error?: TaskFailure): PastAttempt {
+  const { attempt, executor, fence, started_at: startedAt } = row;
+  return { attempt, state, executor: executor!, fence: fence!, startedAt, finishedAt, error };
+}
+
+function withoutBlanks<T extends object>(value: T): T {
+  for (const key in value) if (value[key] === undefined) delete value[key];
+  return value;
+}
+
+export function viewRun(row: RunRow, detail = parseDetail(row.detail)): Run {
+  // Once its flag is set a pending run can never start, though its owner has yet to file it.
+  const state = row.cancelled && row.state === "pending" ? "cancelled" : (row.state as RunState);
+  const { attempt, executor, fence, started_at: startedAt, finished_at: finishedAt } = row;
+  const latest = executor
+    ? [{ attempt, state, executor, fence: fence!, startedAt, finishedAt, error: detail.error }]
+    : [];
+  const attempts = [...(detail.earlier ?? []), ...latest].map((each) =>
+    withoutBlanks({ ...each, startedAt: isoTime(each.startedAt), finishedAt: isoTime(each.finishedAt) }),
+  );
+  return withoutBlanks({
+    id: row.id,
+    group: row.job_group,
+    job: row.job_name,
+    trigger: row.trigger_name,
+    origin: detail.origin ?? "trigger",
+    pool: row.pool,
+    task: row.task,
+    state,
+    scheduledAt: isoTime(row.scheduled_at),
+    missed: detail.missed ?? 0,
+    missedSince: isoTime(detail.missedSince) ?? undefined,
+    cause: detail.cause,
+    reason: detail.reason,
+    notBefore: state === "pending" ? isoTime(detail.notBefore ?? row.scheduled_at) : undefined,
+    stopping: state === "running" ? (row.cancelled ? "cancelled" : detail.stop) : undefined,
+    startedAt: attempts[0]?.startedAt ?? null,
+    finishedAt: isoTime(finishedAt),
+    attempt,
+    executor: attempts.at(-1)?.executor ?? null,
+    attempts,
+    part: detail.part,
+    key: detail.key?.text,
+    data: detail.data,
+    progress: detail.progress,
+    result: detail.result,
+    resultCut: detail.resultCut,
+    error: state === "pending" ? attempts.at(-1)?.error : detail.error,
+  });
+}
+
+const COMMON = Object.keys(runs.columns).filter((name) => name !== "log" && name !== "finished_at");
+
+/** Select lists that give both tables one shape, without the log. The zero keeps PostgreSQL's NULL a number. */
+export const OPEN_COLUMNS = raw(`${COMMON.join(", ")}, NULL + 0 AS finished_at, cancelled`);
+export const FINISHED_COLUMNS = raw(`${COMMON.join(", ")}, finished_at, 0 AS cancelled`);
+
+/** One statement reads both tables, so a run that moves between them is seen exactly once. */
+export function selectRuns(where: Sql): Sql {
+  return sql`SELECT ${OPEN_COLUMNS} FROM {open_runs} WHERE ${where} UNION ALL SELECT ${FINISHED_COLUMNS} FROM {runs} WHERE ${where}`;
+}
+
+export function findRun(session: Session, id: string): Promise<RunRow | undefined> {
+  return session.one<RunRow>(selectRuns(sql`id = ${id}`));
+}
+
+/** A run's log with one attempt's lines put in, or replaced by a longer list of them. */
+export function withLog(log: string | null, attempt: AttemptLog): string {
+  const others = parseLog(log).filter((each) => each.attempt !== attempt.attempt);
+  return JSON.stringify([...others, attempt].sort((a, b) => a.attempt - b.attempt).slice(-LIMITS.attemptLogsKept));
+}
+
+export function parseLog(log: string | null | undefined): AttemptLog[] {
+  try {
+    return (JSON.parse(log ?? "[]") as AttemptLog[]).filter((each) => Array.isArray(each.lines));
+  } catch {
+    return [];
+  }
+}
+
+/** Records what really became of an attempt that was given up as lost, never touching a newer one. True if it did. */
+export function attachLate(row: FinishedRunRow, detail: RunDetail, result: Result, endedAt: number): boolean {
+  const { outcome, error, fence } = result;
+  if (outcome === "returned" || outcome === "lost") return false;
+  const startedAt = endedAt - result.ranFor;
+  const earlier = detail.earlier?.find((each) => each.fence === fence && each.state === "lost");
+  if (earlier) {
+    Object.assign(earlier, { state: outcome, startedAt, finishedAt: endedAt, error });
+  } else if (row.fence === fence && row.state === "lost") {
+    Object.assign(row, { state: outcome, started_at: startedAt, finished_at: endedAt });
+    Object.assign(detail, { result: result.result, resultCut: result.resultCut, error });
+  } else {
+    return false;
+  }
+  if (result.log)
+    row.log = withLog(row.log, { attempt: earlier?.attempt ?? row.attempt, startedAt, lines: result.log });
+  return true;
+}
