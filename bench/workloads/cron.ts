@@ -21,7 +21,7 @@ interface Case {
 }
 
 function readCases(): Case[] {
-  const lines = readFileSync(benchFile("../tests/schedule/fixtures/cron.jsonl"), "utf8").trim().split("\n");
+  const lines = readFileSync(benchFile("../tests/time/fixtures/cron.jsonl"), "utf8").trim().split("\n");
   return lines.flatMap((line) => {
     const { trigger, after, expect } = JSON.parse(line) as Pick<Case, "trigger"> & { after: string; expect: string[] };
     // Quartz's CronExpression knows nothing of a trigger's bounds.
