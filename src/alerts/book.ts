@@ -5,7 +5,7 @@ import { isoTime } from "../model/run.js";
 import { HOUR } from "../time/civil.js";
 import type { Session } from "../store/session.js";
 import { type AlertRow, alerts } from "../store/tables.js";
-import { readStored, type Subject, type Trouble } from "./notes.js";
+import { readStored, type Subject, type ProblemNote } from "./notes.js";
 
 /** A recovery is announced once it has lasted this long, so a job that fails now and again stays one alert. */
 const RECOVERY_HOLD = 60_000;
@@ -56,7 +56,7 @@ export class Book {
     return book;
   }
 
-  raise({ subject, kind, at, ...note }: Trouble): void {
+  raise({ subject, kind, at, ...note }: ProblemNote): void {
     this.closeDue(subject, at);
     const old = this.of(subject).get(kind);
     const isNews = !old || at - old.told_at >= REMIND_AFTER;

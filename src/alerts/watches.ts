@@ -5,7 +5,7 @@ import { parseDuration } from "../time/duration.js";
 import { definitionOf, EVERY_GROUP, readPausedGroups, readTriggers } from "../store/jobs/records.js";
 import type { Session } from "../store/session.js";
 import { alertWatches, type JobRow, type WatchRow } from "../store/tables.js";
-import type { Trouble } from "./notes.js";
+import type { ProblemNote } from "./notes.js";
 
 /** After a success has been noted, others go unnoted for this long. A deadline is later by as much, so never early. */
 export function slackOf(allowed: number): number {
@@ -71,7 +71,7 @@ export class Watches {
   }
 
   /** The alert to raise, if the job's deadline has passed. */
-  expire(id: number, job: Standing | undefined, now: number): Trouble | undefined {
+  expire(id: number, job: Standing | undefined, now: number): ProblemNote | undefined {
     this.follow(id, job, now);
     const watch = this.rows.get(id);
     if (!job || !watch?.due_at || watch.due_at > now) return undefined;

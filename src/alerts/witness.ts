@@ -1,15 +1,15 @@
 /** The part of alerts that is on the firing path. The success of a healthy job costs two comparisons and no write. */
 import { LRUCache } from "lru-cache";
-import sql from "sql-template-tag";
 import { cut } from "../executor/output.js";
 import { type AlertKind, RUN_ALERT_KINDS } from "../model/alert.js";
 import { fireOfRun, shardOf } from "../model/ids.js";
 import { isFailure, type MissCause } from "../model/run.js";
 import { parseDuration } from "../time/duration.js";
 import type { CachedJob, OpenRun } from "../scheduler/firing/cache.js";
+import { readOpenAlerts } from "../store/alerts/alerts.js";
 import type { Session } from "../store/session.js";
 import type { FinishedRunRow } from "../store/tables.js";
-import { aboutRun, jobIdsAmong, type Note, parseNotes, type Subject, subjectOf, writeNotes } from "./notes.js";
+import { aboutRun, jobIdsAmong, type Note, readNotes, subjectOf, writeNotes } from "./notes.js";
 import { slackOf } from "./watches.js";
 
 const MESSAGE_LENGTH = 300;
@@ -39,10 +39,8 @@ export class Witness {
   /** Learns which jobs were ailing under the shards' last owners. */
   async adopt(db: Session, owned: ReadonlyMap<number, unknown>): Promise<void> {
     // Notes first: one that is folded between the two readings is then seen twice, rather than never.
-    const notes = (await db.all<{ body: string }>(sql`SELECT body FROM {alert_notes}`)).flatMap(parseNotes);
-    const open = await db.all<{ subject: Subject }>(
-      sql`SELECT subject FROM {alerts} WHERE kind ${db.dialect.among("id", RUN_ALERT_KINDS)} AND recovered_at IS NULL`,
-    );
+    const notes = await readNotes(db);
+    const open = await readOpenAlerts(db, RUN_ALERT_KINDS);
     const subjects = [...notes.filter((note) => note.type === "trouble"), ...open].map((each) => each.subject);
     this.ailing.clear();
     for (const id of jobIdsAmong(subjects)) if (owned.has(shardOf(id))) this.ailing.set(id, undefined);
