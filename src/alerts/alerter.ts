@@ -3,11 +3,11 @@
  * Nothing here is the truth, so any node can take over at any point, and two may overlap without harm.
  */
 import sql from "sql-template-tag";
-import { Loop } from "../runtime/loop.js";
 import type { SchedulerNode } from "../node/node.js";
-import type { Database } from "../store/database.js";
-import { EVERY_GROUP, readPausedGroups } from "../store/jobs/records.js";
+import { Loop } from "../runtime/loop.js";
 import { readShards } from "../store/cluster/leases.js";
+import type { Database } from "../store/database.js";
+import { EVERY_GROUP, readPausedGroups } from "../store/jobs/paused-groups.js";
 import { Courier } from "./courier.js";
 import { fold } from "./fold.js";
 import { writeNotes } from "./notes.js";

@@ -1,10 +1,12 @@
 /** `succeedWithin`. Each job's deadline is a row of its own, pushed on by successes, so history is never consulted. */
 import sql from "sql-template-tag";
 import { isoTime } from "../model/run.js";
-import { parseDuration } from "../time/duration.js";
-import { definitionOf, EVERY_GROUP, readPausedGroups, readTriggers } from "../store/jobs/records.js";
+import { definitionOf } from "../store/jobs/definitions.js";
+import { EVERY_GROUP, readPausedGroups } from "../store/jobs/paused-groups.js";
+import { readTriggers } from "../store/jobs/triggers.js";
 import type { Session } from "../store/session.js";
 import { alertWatches, type JobRow, type WatchRow } from "../store/tables.js";
+import { parseDuration } from "../time/duration.js";
 import type { ProblemNote } from "./notes.js";
 
 /** After a success has been noted, others go unnoted for this long. A deadline is later by as much, so never early. */

@@ -3,13 +3,13 @@ import { runIdRange, SHARDS } from "../model/ids.js";
 import { FINISHED_STATES, isFailure } from "../model/run.js";
 import type { Logger } from "../runtime/logger.js";
 import { Loop } from "../runtime/loop.js";
-import { DAY, HOUR } from "../time/civil.js";
 import type { Database } from "../store/database.js";
-import { forgetDeletedJobs } from "../store/jobs/history.js";
+import { forgetDeletedJobs } from "../store/jobs/deleted.js";
 import { slices } from "../store/session.js";
 import { type Table, typeOf } from "../store/table.js";
-import * as tables from "../store/tables.js";
+import { DAY, HOUR } from "../time/civil.js";
 import type { OpenRun } from "./firing/cache.js";
+import * as tables from "../store/tables.js";
 
 /** Ages are in milliseconds. */
 export interface RetentionPolicy {

@@ -18,6 +18,9 @@ export interface Merge<C extends Columns> {
 const ROWS_PER_STATEMENT = 2000;
 const TEXT_PER_STATEMENT = 1_500_000;
 
+/** Rows that a large call reads or writes at once. Firing waits while they are parsed or encoded. */
+export const ROWS_PER_TURN = 500;
+
 /** Splits a long list of keys into statements of a sensible size. */
 export function* slices<T>(items: readonly T[], size = ROWS_PER_STATEMENT): Generator<T[]> {
   for (let from = 0; from < items.length; from += size) yield items.slice(from, from + size);

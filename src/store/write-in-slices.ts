@@ -1,5 +1,4 @@
-import { ROWS_PER_TURN } from "./jobs/records.js";
-import { slices } from "./session.js";
+import { ROWS_PER_TURN, slices } from "./session.js";
 
 /**
  * Writes a long list within a transaction. Each slice's statements are built while the database works on the one

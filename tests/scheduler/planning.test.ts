@@ -2,14 +2,14 @@
 import { expect, it, onTestFinished } from "vitest";
 import { pipe } from "../../src/link/pipe.js";
 import { shardOf } from "../../src/model/ids.js";
+import { launch } from "../../src/node/start.js";
 import { Peer } from "../../src/scheduler/executors/peer.js";
 import { Shard } from "../../src/scheduler/firing/cache.js";
 import { dispatch } from "../../src/scheduler/firing/dispatch.js";
 import { Inbox } from "../../src/scheduler/firing/inbox.js";
 import { load } from "../../src/scheduler/firing/load.js";
 import { Term } from "../../src/scheduler/firing/term.js";
-import { launch } from "../../src/node/start.js";
-import { requireJob } from "../../src/store/jobs/records.js";
+import { requireJob } from "../../src/store/jobs/rows.js";
 
 const FIRST = Date.parse("2100-01-01T00:00:00Z");
 const REACH = 30;

@@ -7,13 +7,16 @@ import { fireOfRun, runIdRange, triggerOfRun } from "../../model/ids.js";
 import { LIMITS } from "../../model/limits.js";
 import { atField } from "../../model/validate.js";
 import { Pacer } from "../../runtime/pacer.js";
-import { parseDuration } from "../../time/duration.js";
-import { compileSchedule, type Schedule } from "../../time/index.js";
+import { type Calendars, readCalendars } from "../../store/jobs/calendars.js";
+import { calendarNames } from "../../store/jobs/definitions.js";
+import { keyOf } from "../../store/jobs/rows.js";
+import { contextOf } from "../../store/jobs/triggers.js";
+import type { JobHistory, PlacedTrigger, Version } from "../../store/jobs/versions.js";
 import { type BackfillPlan, INSTANTS_PER_PAGE, type Slot } from "../../store/runs/backfills.js";
-import type { JobHistory, PlacedTrigger, Version } from "../../store/jobs/history.js";
-import { calendarNames, type Calendars, contextOf, keyOf, readCalendars } from "../../store/jobs/records.js";
 import type { Session } from "../../store/session.js";
 import type { JobRow } from "../../store/tables.js";
+import { parseDuration } from "../../time/duration.js";
+import { compileSchedule, type Schedule } from "../../time/index.js";
 
 /** One trigger's instants in (after, until]. */
 interface Stretch {

@@ -6,7 +6,10 @@ import { shardOf } from "../../model/ids.js";
 import { isoTime } from "../../model/run.js";
 import { atField } from "../../model/validate.js";
 import { Pacer } from "../../runtime/pacer.js";
-import { parseEnd, parseMoment } from "../../time/instant.js";
+import { sendChanges } from "../../store/changes.js";
+import { requireDefinition } from "../../store/jobs/definitions.js";
+import { keyOf, requireJob } from "../../store/jobs/rows.js";
+import { readHistory } from "../../store/jobs/versions.js";
 import {
   type BackfillPlan,
   type BackfillProgress,
@@ -16,14 +19,12 @@ import {
   planOf,
   type Slot,
 } from "../../store/runs/backfills.js";
-import { sendChanges } from "../../store/changes.js";
-import { readHistory } from "../../store/jobs/history.js";
-import { keyOf, requireDefinition, requireJob } from "../../store/jobs/records.js";
 import type { Session } from "../../store/session.js";
 import { backfillPages, backfills, type JobRow } from "../../store/tables.js";
+import { parseEnd, parseMoment } from "../../time/instant.js";
+import { type Context, operation } from "../calls/operation.js";
 import { type JobRef, keyFrom, ownGroup } from "../jobs/ref.js";
 import { timeZoneField, zoneForJob } from "../jobs/time-zone.js";
-import { type Context, operation } from "../calls/operation.js";
 import { findInstants, type Instants, pagesOf, unserved } from "./instants.js";
 import { backfillSchema, viewBackfill } from "./view.js";
 

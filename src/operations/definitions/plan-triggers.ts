@@ -5,12 +5,14 @@ import { fireRunId } from "../../model/ids.js";
 import type { ParsedJob } from "../../model/job.js";
 import { WHEN_KEYS } from "../../model/trigger.js";
 import { atField } from "../../model/validate.js";
+import type { Calendars } from "../../store/jobs/calendars.js";
+import type { NamedTrigger, StoredJob } from "../../store/jobs/definitions.js";
+import { contextOf, PAUSED_BY } from "../../store/jobs/triggers.js";
+import type { RunDetail } from "../../store/runs/record.js";
+import type { FinishedRunRow, JobRow, TriggerRow } from "../../store/tables.js";
 import { parseDuration } from "../../time/duration.js";
 import { compileSchedule, firstFire, parseInstant } from "../../time/index.js";
 import { ScheduleError } from "../../time/spec.js";
-import { type Calendars, contextOf, type NamedTrigger, PAUSED_BY, type StoredJob } from "../../store/jobs/records.js";
-import type { RunDetail } from "../../store/runs/record.js";
-import type { FinishedRunRow, JobRow, TriggerRow } from "../../store/tables.js";
 
 export interface Surroundings {
   now: number;

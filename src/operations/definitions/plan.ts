@@ -9,20 +9,11 @@ import type { ParsedJob } from "../../model/job.js";
 import { LIMITS } from "../../model/limits.js";
 import { suggest } from "../../model/validate.js";
 import { mapPaced, Pacer } from "../../runtime/pacer.js";
-import {
-  calendarNames,
-  definitionOf,
-  EVERY_GROUP,
-  findJobs,
-  keyOf,
-  keyText,
-  PAUSED_BY,
-  readCalendars,
-  readPausedGroups,
-  readTriggers,
-  spentDelays,
-  type StoredJob,
-} from "../../store/jobs/records.js";
+import { readCalendars } from "../../store/jobs/calendars.js";
+import { calendarNames, definitionOf, type StoredJob } from "../../store/jobs/definitions.js";
+import { EVERY_GROUP, readPausedGroups } from "../../store/jobs/paused-groups.js";
+import { findJobs, keyOf, keyText } from "../../store/jobs/rows.js";
+import { PAUSED_BY, readTriggers, spentDelays } from "../../store/jobs/triggers.js";
 import type { Session } from "../../store/session.js";
 import type { JobRow, TriggerRow } from "../../store/tables.js";
 import { mayTouch } from "../calls/access.js";

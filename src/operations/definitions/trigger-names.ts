@@ -1,7 +1,7 @@
 import { invalidInput, type Issue } from "../../model/errors.js";
 import { hashText } from "../../model/ids.js";
 import { kindOf, type Trigger } from "../../model/trigger.js";
-import type { NamedTrigger } from "../../store/jobs/records.js";
+import type { NamedTrigger } from "../../store/jobs/definitions.js";
 
 /** An unnamed trigger is called after its kind, and where that is not enough after its content, never its position. */
 export function nameTriggers(triggers: Trigger[], path: Issue["path"]): NamedTrigger[] {

@@ -2,16 +2,16 @@
 import { noteEdits } from "../../alerts/notes.js";
 import { mapPaced, Pacer } from "../../runtime/pacer.js";
 import { noticeJobs } from "../../store/changes.js";
-import { keyOf } from "../../store/jobs/records.js";
+import { lockDefinitions } from "../../store/jobs/lock.js";
+import { keyOf } from "../../store/jobs/rows.js";
 import type { Session } from "../../store/session.js";
 import { calendars, dependencies, jobs, jobStates, jobVersions, runs, triggers } from "../../store/tables.js";
+import { writeInSlices } from "../../store/write-in-slices.js";
 import { byGroup } from "../calls/access.js";
 import type { AuditEntry, Context } from "../calls/operation.js";
-import { writeInSlices } from "../../store/write-in-slices.js";
 import { hasDependencies } from "./dependencies.js";
-import { lockDefinitions } from "./lock.js";
-import { earliestWake } from "./plan-triggers.js";
 import { type DefinitionsPlan, type DefinitionsRequest, type JobPlan, planDefinitions } from "./plan.js";
+import { earliestWake } from "./plan-triggers.js";
 
 const JOB_COLUMNS = Object.keys(jobs.columns).filter(
   (name) => !jobs.key.includes(name),

@@ -1,6 +1,6 @@
 import sql, { raw, type Sql } from "sql-template-tag";
 import { runIdRange } from "../../model/ids.js";
-import type { JobHistory, Version } from "../../store/jobs/history.js";
+import type { JobHistory, Version } from "../../store/jobs/versions.js";
 import { FINISHED_COLUMNS, OPEN_COLUMNS, type RunRow } from "../../store/runs/record.js";
 import type { JobRow } from "../../store/tables.js";
 import type { Context } from "../calls/operation.js";

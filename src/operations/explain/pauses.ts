@@ -1,7 +1,8 @@
 /** Who had paused a job at a given time. The audit log has each pause and resume; the present state closes the story. */
 import sql, { type Sql } from "sql-template-tag";
 import { isoTime } from "../../model/run.js";
-import { EVERY_GROUP, PAUSED_BY, type PauseScope, readPausedGroups } from "../../store/jobs/records.js";
+import { EVERY_GROUP, readPausedGroups } from "../../store/jobs/paused-groups.js";
+import { PAUSED_BY, type PauseScope } from "../../store/jobs/triggers.js";
 import type { Finding } from "./answers.js";
 import type { Inquiry } from "./inquiry.js";
 

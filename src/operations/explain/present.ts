@@ -1,8 +1,10 @@
 /** Why a job is, or is not, running now. */
 import sql from "sql-template-tag";
 import { isoTime } from "../../model/run.js";
-import type { PlacedTrigger } from "../../store/jobs/history.js";
-import { jitterOf, keyOf, PAUSED_BY } from "../../store/jobs/records.js";
+import { jitterOf } from "../../store/jobs/definitions.js";
+import { keyOf } from "../../store/jobs/rows.js";
+import { PAUSED_BY } from "../../store/jobs/triggers.js";
+import type { PlacedTrigger } from "../../store/jobs/versions.js";
 import type { Finding } from "./answers.js";
 import { findFinished, findOpen, type Inquiry, presentVersion } from "./inquiry.js";
 import { missingParts, obstacles } from "./obstacles.js";

@@ -2,7 +2,8 @@
 import sql from "sql-template-tag";
 import { triggerOfRun } from "../../model/ids.js";
 import { type FinishedState, isoTime, type MissCause, type Run } from "../../model/run.js";
-import { jitterOf, keyOf } from "../../store/jobs/records.js";
+import { jitterOf } from "../../store/jobs/definitions.js";
+import { keyOf } from "../../store/jobs/rows.js";
 import { parseDetail, type RunRow, viewRun } from "../../store/runs/record.js";
 import type { Finding } from "./answers.js";
 import { findFinished, type Inquiry } from "./inquiry.js";

@@ -1,8 +1,9 @@
 /** Why a `dependsOn` trigger has not fired. */
 import { fireRunId } from "../../model/ids.js";
 import { isoTime } from "../../model/run.js";
-import { type PlacedTrigger, readHistory } from "../../store/jobs/history.js";
-import { findJobs, keyText, upstreamsOf } from "../../store/jobs/records.js";
+import { upstreamsOf } from "../../store/jobs/definitions.js";
+import { findJobs, keyText } from "../../store/jobs/rows.js";
+import { type PlacedTrigger, readHistory } from "../../store/jobs/versions.js";
 import { findRun } from "../../store/runs/record.js";
 import { conditionHolds, readVerdicts } from "../../store/runs/verdicts.js";
 import { mayTouch } from "../calls/access.js";

@@ -1,8 +1,8 @@
 /** One-off work that is already scheduled, as one job for each group and pool. */
 import sql, { type Sql } from "sql-template-tag";
-import { SECOND } from "../../time/civil.js";
-import { keyText } from "../../store/jobs/records.js";
+import { keyText } from "../../store/jobs/rows.js";
 import type { Session } from "../../store/session.js";
+import { SECOND } from "../../time/civil.js";
 import { fixedTimetable, type Job, type Span } from "./read.js";
 
 const RUNS_PER_PAGE = 1000;

@@ -2,10 +2,11 @@
 import sql, { empty, type Sql } from "sql-template-tag";
 import type { Overlap } from "../../model/job.js";
 import type { Pacer } from "../../runtime/pacer.js";
-import type { ScheduleSpec } from "../../time/spec.js";
-import { definitionOf, jitterOf, keyText, type NamedTrigger, upstreamsOf } from "../../store/jobs/records.js";
+import { definitionOf, jitterOf, type NamedTrigger, upstreamsOf } from "../../store/jobs/definitions.js";
+import { keyText } from "../../store/jobs/rows.js";
 import type { Session } from "../../store/session.js";
 import type { JobRow, TriggerRow } from "../../store/tables.js";
+import type { ScheduleSpec } from "../../time/spec.js";
 import type { Series } from "./series.js";
 import type { Source } from "./view.js";
 

@@ -1,10 +1,13 @@
 /** Works out when each stream fires: once for each timetable, however many triggers share it. */
 import type { Pacer } from "../../runtime/pacer.js";
+import { readCalendars } from "../../store/jobs/calendars.js";
+import { calendarNames } from "../../store/jobs/definitions.js";
+import { keyText } from "../../store/jobs/rows.js";
+import { contextOf } from "../../store/jobs/triggers.js";
+import type { Session } from "../../store/session.js";
 import { DAY } from "../../time/civil.js";
 import { parseInterval } from "../../time/interval.js";
 import { ScheduleError } from "../../time/spec.js";
-import { calendarNames, contextOf, keyText, readCalendars } from "../../store/jobs/records.js";
-import type { Session } from "../../store/session.js";
 import type { Dependent, Job, Span, Stream, Workload } from "./read.js";
 import { type Series, seriesOf } from "./series.js";
 

@@ -4,14 +4,14 @@ import { type Calendar, calendarSchema } from "../../model/calendar.js";
 import { CarillonError } from "../../model/errors.js";
 import { jobLabel, nameSchema } from "../../model/fields.js";
 import { isoTime, timeSchema } from "../../model/run.js";
-import { keyOf } from "../../store/jobs/records.js";
+import { lockDefinitions } from "../../store/jobs/lock.js";
+import { keyOf } from "../../store/jobs/rows.js";
 import type { RowOf } from "../../store/table.js";
 import { calendars as calendarTable } from "../../store/tables.js";
-import { lockDefinitions } from "../definitions/lock.js";
-import { OUTCOMES, usersOfCalendar } from "../definitions/plan.js";
-import { writeDefinitions } from "../definitions/write.js";
 import { lookup, operation } from "../calls/operation.js";
 import { cutPage, pageFields, pageSchema, readCursor } from "../calls/paging.js";
+import { OUTCOMES, usersOfCalendar } from "../definitions/plan.js";
+import { writeDefinitions } from "../definitions/write.js";
 
 type CalendarRow = RowOf<typeof calendarTable>;
 

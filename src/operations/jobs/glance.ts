@@ -5,28 +5,18 @@ import { runIdRange } from "../../model/ids.js";
 import { isoTime, timeSchema } from "../../model/run.js";
 import { type Trigger, type TriggerInput, triggerSchema } from "../../model/trigger.js";
 import { atField } from "../../model/validate.js";
-import type { Language } from "../../time/describe.js";
-import { compileSchedule, firstFire } from "../../time/index.js";
-import {
-  calendarNames,
-  type Calendars,
-  contextOf,
-  definitionOf,
-  findJobs,
-  jitterOf,
-  keyOf,
-  keyText,
-  readCalendars,
-  readTriggers,
-  requireJob,
-  spentDelays,
-} from "../../store/jobs/records.js";
+import { type Calendars, readCalendars } from "../../store/jobs/calendars.js";
+import { calendarNames, definitionOf, jitterOf } from "../../store/jobs/definitions.js";
+import { findJobs, keyOf, keyText, requireJob } from "../../store/jobs/rows.js";
+import { contextOf, readTriggers, spentDelays } from "../../store/jobs/triggers.js";
 import type { Session } from "../../store/session.js";
 import type { TriggerRow } from "../../store/tables.js";
-import { planTriggers } from "../definitions/plan-triggers.js";
-import { type JobRef, keyFrom } from "./ref.js";
+import type { Language } from "../../time/describe.js";
+import { compileSchedule, firstFire } from "../../time/index.js";
 import { operation } from "../calls/operation.js";
+import { planTriggers } from "../definitions/plan-triggers.js";
 import { readMarks, runMarkSchema } from "../runs/marks.js";
+import { type JobRef, keyFrom } from "./ref.js";
 
 const languageSchema = z.enum(["en", "zh"]).default("en");
 const wordsSchema = z.object({ words: z.string(), next: z.array(timeSchema) });

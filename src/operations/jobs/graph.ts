@@ -4,14 +4,14 @@ import { instantSchema, jobKeySchema } from "../../model/fields.js";
 import { runIdRange } from "../../model/ids.js";
 import { isoTime, timeSchema } from "../../model/run.js";
 import { atField } from "../../model/validate.js";
-import { parseInstant } from "../../time/index.js";
-import { keyOf, requireJob } from "../../store/jobs/records.js";
+import { keyOf, requireJob } from "../../store/jobs/rows.js";
 import type { JobRow } from "../../store/tables.js";
+import { parseInstant } from "../../time/index.js";
 import { mayTouch } from "../calls/access.js";
-import type { Edge } from "../definitions/dependencies.js";
-import { type JobRef, keyFrom, ownGroup } from "./ref.js";
 import { type Context, operation } from "../calls/operation.js";
+import type { Edge } from "../definitions/dependencies.js";
 import { readMarks, type RunMark, runMarkSchema } from "../runs/marks.js";
+import { type JobRef, keyFrom, ownGroup } from "./ref.js";
 
 const MAX_STEPS = 100;
 const INSTANTS_OFFERED = 20;

@@ -1,15 +1,15 @@
 import sql from "sql-template-tag";
 import { z } from "zod";
 import { nameSchema } from "../../model/fields.js";
-import { EVERY_GROUP, readPausedGroups, ROWS_PER_TURN } from "../../store/jobs/records.js";
-import type { Session } from "../../store/session.js";
+import { EVERY_GROUP, readPausedGroups } from "../../store/jobs/paused-groups.js";
+import { ROWS_PER_TURN, type Session } from "../../store/session.js";
 import type { JobRow } from "../../store/tables.js";
 import { visibleGroups } from "../calls/access.js";
-import { writeDefinitions } from "../definitions/write.js";
-import { ownGroup } from "./ref.js";
 import { operation } from "../calls/operation.js";
 import { allOf, cutPage, pageFields, pageSchema, readCursor } from "../calls/paging.js";
+import { writeDefinitions } from "../definitions/write.js";
 import { pauseGroup } from "./pausing.js";
+import { ownGroup } from "./ref.js";
 
 const oneGroup = {
   input: z.strictObject({ group: nameSchema }),

@@ -6,21 +6,23 @@ import { jobsFileSchema } from "../../model/jobs-file.js";
 import { runSchema } from "../../model/run.js";
 import { mapPaced } from "../../runtime/pacer.js";
 import { currentTrace } from "../../runtime/trace.js";
-import { calendarNames, readCalendars, requireDefinition, requireJob } from "../../store/jobs/records.js";
+import { readCalendars } from "../../store/jobs/calendars.js";
+import { calendarNames, requireDefinition } from "../../store/jobs/definitions.js";
+import { requireJob } from "../../store/jobs/rows.js";
 import { enqueue, pendingRun, subjectOf } from "../../store/runs/pending.js";
 import { viewRun } from "../../store/runs/record.js";
 import type { JobRow } from "../../store/tables.js";
 import { visibleGroups } from "../calls/access.js";
+import { lookup, operation } from "../calls/operation.js";
+import { allOf, contains, cutPage, pageFields, pageSchema, readCursor } from "../calls/paging.js";
 import { writeDefinitions } from "../definitions/write.js";
 import { explainJob } from "../explain/index.js";
 import { glanceAtJobs } from "./glance.js";
 import { jobGraph } from "./graph.js";
-import { type JobRef, keyFrom, ownGroup } from "./ref.js";
-import { jobViewSchema, viewJob, viewJobs } from "./view.js";
-import { lookup, operation } from "../calls/operation.js";
-import { allOf, contains, cutPage, pageFields, pageSchema, readCursor } from "../calls/paging.js";
 import { pauseJob } from "./pausing.js";
 import { applyJobs, putJobs } from "./put.js";
+import { type JobRef, keyFrom, ownGroup } from "./ref.js";
+import { jobViewSchema, viewJob, viewJobs } from "./view.js";
 
 const oneJob = { input: jobKeySchema, scope: ownGroup, args: (job: JobRef) => keyFrom(job) };
 

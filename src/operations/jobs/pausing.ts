@@ -6,12 +6,14 @@ import { type JobKey, jobLabel } from "../../model/fields.js";
 import { SHARDS } from "../../model/ids.js";
 import { suggest } from "../../model/validate.js";
 import { noticeJobs, sendChanges } from "../../store/changes.js";
-import { EVERY_GROUP, PAUSED_BY, type PauseScope, readTriggers, requireJob } from "../../store/jobs/records.js";
+import { lockDefinitions } from "../../store/jobs/lock.js";
+import { EVERY_GROUP } from "../../store/jobs/paused-groups.js";
+import { requireJob } from "../../store/jobs/rows.js";
+import { PAUSED_BY, type PauseScope, readTriggers } from "../../store/jobs/triggers.js";
 import { type Session, slices } from "../../store/session.js";
 import { jobs, pausedGroups, type TriggerRow, triggers } from "../../store/tables.js";
-import { lockDefinitions } from "../definitions/lock.js";
-import { wakeOf } from "../definitions/plan-triggers.js";
 import type { AuditEntry, Context } from "../calls/operation.js";
+import { wakeOf } from "../definitions/plan-triggers.js";
 
 export function requireTrigger<T extends { name: string }>(job: JobKey, all: T[], name: string): T {
   const found = all.find((each) => each.name === name);

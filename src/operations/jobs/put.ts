@@ -8,17 +8,18 @@ import { LIMITS } from "../../model/limits.js";
 import { isoTime, timeSchema } from "../../model/run.js";
 import { mapPaced } from "../../runtime/pacer.js";
 import { sendChanges } from "../../store/changes.js";
-import { keyText, type StoredJob } from "../../store/jobs/records.js";
+import type { StoredJob } from "../../store/jobs/definitions.js";
+import { keyText } from "../../store/jobs/rows.js";
 import { slicesBySize } from "../../store/session.js";
 import type { TriggerRow } from "../../store/tables.js";
 import { requireAllGroups, requireGroups } from "../calls/access.js";
 import { inBulk } from "../calls/bulk-input.js";
+import { gathered } from "../calls/gather.js";
+import { type Context, operation } from "../calls/operation.js";
 import { hasDependencies } from "../definitions/dependencies.js";
 import { type DefinitionsRequest, type JobPlan, OUTCOMES } from "../definitions/plan.js";
 import { AUDITED_SINGLY, previewDefinitions, writeDefinitions } from "../definitions/write.js";
-import { gathered } from "../calls/gather.js";
 import type { Job } from "./view.js";
-import { type Context, operation } from "../calls/operation.js";
 
 /** Splits a put that one change row cannot hold. Jobs that depend on others go last and together, so all they name exist. */
 function inParts(jobs: ParsedJob[]): ParsedJob[][] {

@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { atField } from "../../model/validate.js";
-import type { StoredJob } from "../../store/jobs/records.js";
-import { findZone } from "../../time/zone-names.js";
+import type { StoredJob } from "../../store/jobs/definitions.js";
 import type { Zone } from "../../time/zone.js";
+import { findZone } from "../../time/zone-names.js";
 
 export const timeZoneField = z
   .string()

@@ -1,14 +1,15 @@
 import { z } from "zod";
 import { type JobKey, jobKeySchema, nameSchema } from "../../model/fields.js";
 import { type Trigger, type TriggerInput, triggerSchema } from "../../model/trigger.js";
-import { type NamedTrigger, requireDefinition, requireJob } from "../../store/jobs/records.js";
+import { type NamedTrigger, requireDefinition } from "../../store/jobs/definitions.js";
+import { requireJob } from "../../store/jobs/rows.js";
+import { type Context, lookup, operation } from "../calls/operation.js";
 import { writeDefinitions } from "../definitions/write.js";
 import { previewTrigger } from "./glance.js";
-import { type JobRef, keyFrom, ownGroup } from "./ref.js";
-import { triggerStatusSchema, type TriggerStatus, viewJobs } from "./view.js";
-import { type Context, lookup, operation } from "../calls/operation.js";
 import { pauseTrigger, requireTrigger } from "./pausing.js";
 import { groupsNamedBy } from "./put.js";
+import { type JobRef, keyFrom, ownGroup } from "./ref.js";
+import { type TriggerStatus, triggerStatusSchema, viewJobs } from "./view.js";
 
 const triggerKey = jobKeySchema.extend({ trigger: nameSchema });
 const editKey = triggerKey.extend({ force: z.boolean().default(false) });

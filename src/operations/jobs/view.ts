@@ -4,17 +4,9 @@ import { jsonSchema } from "../../model/fields.js";
 import { jobFields, jobSchema } from "../../model/job.js";
 import { parseStored } from "../../model/json.js";
 import { isoTime, timeSchema } from "../../model/run.js";
-import {
-  definitionOf,
-  jitterOf,
-  keyOf,
-  type NamedTrigger,
-  PAUSED_BY,
-  type PauseScope,
-  readTriggers,
-  spentDelays,
-  type StoredJob,
-} from "../../store/jobs/records.js";
+import { definitionOf, jitterOf, type NamedTrigger, type StoredJob } from "../../store/jobs/definitions.js";
+import { keyOf } from "../../store/jobs/rows.js";
+import { PAUSED_BY, type PauseScope, readTriggers, spentDelays } from "../../store/jobs/triggers.js";
 import type { Session } from "../../store/session.js";
 import type { JobRow, TriggerRow } from "../../store/tables.js";
 

@@ -4,14 +4,14 @@ import { z } from "zod";
 import { isRunId } from "../../model/ids.js";
 import { LIMITS } from "../../model/limits.js";
 import { FAILURE_STATES, FINISHED_STATES, OPEN_STATES, type RunState } from "../../model/run.js";
-import { findJobs, keyText } from "../../store/jobs/records.js";
+import { reopenRuns } from "../../runs/reopen.js";
+import { findJobs, keyText } from "../../store/jobs/rows.js";
 import { requestCancel } from "../../store/runs/pending.js";
 import type { Session } from "../../store/session.js";
 import type { FinishedRunRow } from "../../store/tables.js";
 import { visibleGroups } from "../calls/access.js";
-import { listRuns } from "./list.js";
 import { type Context, operation } from "../calls/operation.js";
-import { reopenRuns } from "../../runs/reopen.js";
+import { listRuns } from "./list.js";
 
 const FILTER_PAGE = 200;
 

@@ -4,17 +4,17 @@ import { CarillonError } from "../../model/errors.js";
 import { DEFAULT_GROUP, nameSchema } from "../../model/fields.js";
 import { isRunId } from "../../model/ids.js";
 import { isoTime, logEntrySchema, type Run, runSchema } from "../../model/run.js";
-import { requireJob } from "../../store/jobs/records.js";
+import { reopenRuns } from "../../runs/reopen.js";
+import { requireJob } from "../../store/jobs/rows.js";
 import { hashKey, requestCancel } from "../../store/runs/pending.js";
-import { parseLog, findRun, type RunRow, viewRun } from "../../store/runs/record.js";
+import { findRun, parseLog, type RunRow, viewRun } from "../../store/runs/record.js";
 import type { Session } from "../../store/session.js";
 import { type FinishedRunRow, runKeys } from "../../store/tables.js";
 import { mayTouch } from "../calls/access.js";
-import { cancelRuns, retryRuns } from "./bulk.js";
-import { ownGroup } from "../jobs/ref.js";
-import { listRuns } from "./list.js";
 import { type Actor, type AuditEntry, lookup, operation } from "../calls/operation.js";
-import { reopenRuns } from "../../runs/reopen.js";
+import { ownGroup } from "../jobs/ref.js";
+import { cancelRuns, retryRuns } from "./bulk.js";
+import { listRuns } from "./list.js";
 import { scheduleRuns } from "./schedule.js";
 
 const oneRun = {

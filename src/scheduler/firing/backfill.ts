@@ -6,6 +6,8 @@
 import sql from "sql-template-tag";
 import { fireOfRun, runIdPrefix } from "../../model/ids.js";
 import { isFailure } from "../../model/run.js";
+import { type BackfillNews, byShard, sendChanges } from "../../store/changes.js";
+import { definitionOf } from "../../store/jobs/definitions.js";
 import {
   type BackfillProgress,
   type BackfillRow,
@@ -17,8 +19,6 @@ import {
   progressOf,
   type Slot,
 } from "../../store/runs/backfills.js";
-import { type BackfillNews, byShard, sendChanges } from "../../store/changes.js";
-import { definitionOf } from "../../store/jobs/records.js";
 import { enqueue, pendingRun, subjectOf } from "../../store/runs/pending.js";
 import type { Session } from "../../store/session.js";
 import { backfillPages, backfills, type JobRow, type OpenRunRow } from "../../store/tables.js";

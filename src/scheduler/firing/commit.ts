@@ -4,11 +4,10 @@ import { writeNotes } from "../../alerts/notes.js";
 import { noteLateResults } from "../../alerts/witness.js";
 import { CarillonError } from "../../model/errors.js";
 import { isFailure } from "../../model/run.js";
-import { MINUTE } from "../../time/civil.js";
 import type { Signal } from "../../store/changes.js";
-import type { Database } from "../../store/database.js";
-import { readTriggers } from "../../store/jobs/records.js";
 import { holdLease, type Lease } from "../../store/cluster/leases.js";
+import type { Database } from "../../store/database.js";
+import { readTriggers } from "../../store/jobs/triggers.js";
 import { attachLate, parseDetail } from "../../store/runs/record.js";
 import type { Session } from "../../store/session.js";
 import {
@@ -22,6 +21,7 @@ import {
   runs,
   triggers,
 } from "../../store/tables.js";
+import { MINUTE } from "../../time/civil.js";
 import { reportEnded } from "./backfill.js";
 import type { Batch, LateResult } from "./batch.js";
 import type { CachedTrigger, OpenRun } from "./cache.js";

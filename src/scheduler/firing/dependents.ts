@@ -5,19 +5,13 @@ import type { JobKey } from "../../model/fields.js";
 import { fireRunId, jobIdOfRun } from "../../model/ids.js";
 import { isoTime } from "../../model/run.js";
 import { byShard, sendChanges, type Signal } from "../../store/changes.js";
-import {
-  definitionOf,
-  findJobs,
-  keyOf,
-  keyText,
-  type NamedTrigger,
-  readTriggers,
-  upstreamsOf,
-} from "../../store/jobs/records.js";
+import { definitionOf, type NamedTrigger, upstreamsOf } from "../../store/jobs/definitions.js";
+import { findJobs, keyOf, keyText } from "../../store/jobs/rows.js";
+import { readTriggers } from "../../store/jobs/triggers.js";
 import { enqueue, pendingRun, subjectOf } from "../../store/runs/pending.js";
+import { conditionHolds, readVerdicts, type Verdict } from "../../store/runs/verdicts.js";
 import { type Session, slices } from "../../store/session.js";
 import { type JobRow, type OpenRunRow, runs, type TriggerRow, triggers } from "../../store/tables.js";
-import { conditionHolds, readVerdicts, type Verdict } from "../../store/runs/verdicts.js";
 import { reportQueued } from "./backfill.js";
 
 /** Bounds the results that are in memory at once. */

@@ -1,6 +1,7 @@
 /** Moves due work, under its job's overlap policy, to executors that have room. */
 import { fireOfRun } from "../../model/ids.js";
-import { EVERY_GROUP, PAUSED_BY } from "../../store/jobs/records.js";
+import { EVERY_GROUP } from "../../store/jobs/paused-groups.js";
+import { PAUSED_BY } from "../../store/jobs/triggers.js";
 import type { Peer } from "../executors/peer.js";
 import { type CachedJob, CachedTrigger, type Due, isBackfill, OpenRun, type Ticket } from "./cache.js";
 import { finish, stop } from "./finish.js";

@@ -2,9 +2,9 @@
 import { messageOf } from "../../model/errors.js";
 import { fireRunId } from "../../model/ids.js";
 import type { MissCause } from "../../model/run.js";
-import { compileSchedule, decideMisfire } from "../../time/index.js";
-import { contextOf } from "../../store/jobs/records.js";
+import { contextOf } from "../../store/jobs/triggers.js";
 import type { RunDetail } from "../../store/runs/record.js";
+import { compileSchedule, decideMisfire } from "../../time/index.js";
 import { type CachedTrigger, OpenRun, type RunRecord, type Ticket } from "./cache.js";
 import { finish } from "./finish.js";
 import type { Term } from "./term.js";

@@ -1,7 +1,7 @@
 import sql, { empty } from "sql-template-tag";
 import { isRunId, SHARDS } from "../../model/ids.js";
 import type { Change, Errand } from "../../store/changes.js";
-import { readPausedGroups } from "../../store/jobs/records.js";
+import { readPausedGroups } from "../../store/jobs/paused-groups.js";
 import type { Session } from "../../store/session.js";
 import type { OpenRunRow } from "../../store/tables.js";
 import { load, readOpenRuns } from "./load.js";

@@ -2,25 +2,18 @@
 import { LRUCache } from "lru-cache";
 import sql from "sql-template-tag";
 import { messageOf } from "../../model/errors.js";
-import { jobIdOfRun, SHARDS, shardOf } from "../../model/ids.js";
+import { jobIdOfRun, shardOf, SHARDS } from "../../model/ids.js";
 import { parseStored } from "../../model/json.js";
 import { DEFAULT_MISFIRE_THRESHOLD } from "../../model/trigger.js";
-import { cached } from "../../time/cache.js";
-import { parseDuration } from "../../time/duration.js";
-import { compileSchedule } from "../../time/index.js";
-import {
-  calendarNames,
-  type Calendars,
-  contextOf,
-  definitionOf,
-  jitterOf,
-  readCalendars,
-  readTriggers,
-  type StoredJob,
-} from "../../store/jobs/records.js";
+import { type Calendars, readCalendars } from "../../store/jobs/calendars.js";
+import { calendarNames, definitionOf, jitterOf, type StoredJob } from "../../store/jobs/definitions.js";
+import { contextOf, readTriggers } from "../../store/jobs/triggers.js";
 import { parseDetail } from "../../store/runs/record.js";
 import type { Session } from "../../store/session.js";
 import type { JobRow, OpenRunRow, TriggerRow } from "../../store/tables.js";
+import { cached } from "../../time/cache.js";
+import { parseDuration } from "../../time/duration.js";
+import { compileSchedule } from "../../time/index.js";
 import { CachedJob, CachedTrigger, isBackfill, type JobPolicy, OpenRun, type TriggerPlan } from "./cache.js";
 import { finish, stop } from "./finish.js";
 import { policyOf } from "./routing.js";

@@ -12,7 +12,7 @@ import {
   type RunOrigin,
   type RunState,
 } from "../../model/run.js";
-import { checkDurations } from "../jobs/records.js";
+import { checkDurations } from "../jobs/definitions.js";
 import type { Session } from "../session.js";
 import { type FinishedRunRow, runs } from "../tables.js";
 

@@ -1,5 +1,5 @@
 import sql from "sql-template-tag";
-import type { Session } from "../../store/session.js";
+import type { Session } from "../session.js";
 
 /**
  * Writes to single jobs share this lock. One whose effect spans jobs that it cannot name beforehand (a group's

@@ -1,11 +1,10 @@
 /** What a job was in the past, and how far back its record can be trusted. */
 import sql from "sql-template-tag";
-import { runIdRange } from "../../model/ids.js";
-import type { Database } from "../database.js";
-import { definitionOf, type NamedTrigger, readTriggers, type StoredJob } from "./records.js";
 import type { Session } from "../session.js";
 import type { RowOf } from "../table.js";
-import { type JobRow, jobStates, type jobVersions, type TriggerRow } from "../tables.js";
+import type { JobRow, jobVersions, TriggerRow } from "../tables.js";
+import { definitionOf, type NamedTrigger, type StoredJob } from "./definitions.js";
+import { readTriggers } from "./triggers.js";
 
 type Placement = Pick<TriggerRow, "name" | "number" | "anchor" | "restart">;
 export type PlacedTrigger = Placement & { spec: NamedTrigger };
@@ -64,39 +63,4 @@ export async function readHistory(session: Session, job: JobRow, from: number, t
     present: new Map(rows.map((row) => [row.number, row])),
     horizon: own === null && aged === null ? undefined : Math.max(own ?? 0, aged ?? 0),
   };
-}
-
-/**
- * Removes the rows of jobs that were deleted before `before` and have no runs left. Resolves to whether there may be
- * more. One that code has declared stays, or an old executor would bring it back; so does one that another depends on.
- */
-export async function forgetDeletedJobs(db: Database, before: number, limit: number): Promise<boolean> {
-  const unwanted = sql`definition IS NULL AND declared IS NULL AND updated_at < ${before}
-    AND id NOT IN (SELECT upstream_id FROM {dependencies})`;
-  const rows = await db.all<{ id: number }>(
-    sql`SELECT id FROM {jobs} WHERE ${unwanted} ORDER BY updated_at LIMIT ${limit}`,
-  );
-  const ids: number[] = [];
-  for (const { id } of rows) {
-    const [low, high] = runIdRange(id);
-    const own = sql`id > ${low} AND id < ${high}`;
-    const run = await db.one(
-      sql`SELECT id FROM {open_runs} WHERE ${own} UNION ALL SELECT id FROM {runs} WHERE ${own} LIMIT 1`,
-    );
-    if (!run) ids.push(id);
-  }
-  if (ids.length === 0) return false;
-  const among = db.dialect.among("bigint", ids);
-  await db.transaction(async (tx) => {
-    // The test is made again: a job may have been put anew since.
-    await tx.run(sql`DELETE FROM {jobs} WHERE id ${among} AND ${unwanted}`);
-    const kept = new Set(
-      (await tx.all<{ id: number }>(sql`SELECT id FROM {jobs} WHERE id ${among}`)).map(({ id }) => id),
-    );
-    await tx.delete(
-      jobStates,
-      ids.filter((id) => !kept.has(id)),
-    );
-  });
-  return rows.length === limit;
 }

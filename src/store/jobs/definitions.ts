@@ -1,0 +1,54 @@
+/** A job's definition in the form in which its row stores it. No I/O. */
+import { CarillonError } from "../../model/errors.js";
+import type { JobKey } from "../../model/fields.js";
+import { hashText } from "../../model/ids.js";
+import type { JobDefinition } from "../../model/job.js";
+import { jobLabel } from "../../model/job-label.js";
+import type { Trigger } from "../../model/trigger.js";
+import { parseDuration } from "../../time/duration.js";
+import type { JobRow } from "../tables.js";
+import { keyOf, keyText } from "./rows.js";
+
+export type NamedTrigger = Trigger & { name: string };
+
+/** A definition in which every trigger has its name. */
+export type StoredJob = Omit<JobDefinition, "triggers"> & { triggers: NamedTrigger[] };
+
+/** Throws if a duration is damaged. They are checked on reading, because an error later would fail a whole batch of runs. */
+export function checkDurations({ timeout, retry, succeedWithin }: Partial<StoredJob>): void {
+  for (const text of [timeout, retry?.backoff, retry?.maxBackoff, succeedWithin]) if (text) parseDuration(text);
+}
+
+/** Undefined if the job is deleted, or its row is damaged. */
+export function definitionOf(row: Pick<JobRow, "definition">): StoredJob | undefined {
+  try {
+    const definition = JSON.parse(row.definition ?? "") as StoredJob;
+    checkDurations(definition);
+    return definition.triggers.every((trigger) => trigger.name) ? definition : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+export function requireDefinition(row: Pick<JobRow, "job_group" | "name" | "definition">): StoredJob {
+  const definition = definitionOf(row);
+  if (definition) return definition;
+  throw new CarillonError(
+    "conflict",
+    `the stored definition of ${jobLabel(keyOf(row))} is unreadable; put the job again`,
+  );
+}
+
+export function calendarNames(triggers: Trigger[]): string[] {
+  return [...new Set(triggers.flatMap((trigger) => trigger.exclude ?? []).filter((each) => typeof each === "string"))];
+}
+
+/** How long after each instant this job's trigger fires. */
+export function jitterOf(key: JobKey, { jitter }: Trigger): number {
+  return jitter ? Math.floor((hashText(`jitter\n${keyText(key)}`) / 2 ** 32) * parseDuration(jitter)) : 0;
+}
+
+/** The jobs that a `dependsOn` trigger names. */
+export function upstreamsOf(group: string, trigger: Trigger): JobKey[] {
+  return (trigger.dependsOn ?? []).map((each) => (typeof each === "string" ? { group, name: each } : each));
+}
