@@ -7,7 +7,7 @@ import { tempDir } from "../tests/support/cleanup.js";
 const ROOT = fileURLToPath(new URL("..", import.meta.url));
 export const DIST = join(ROOT, "dist");
 
-/** For each safeguard, the condition in the executor's ledger that is made false. */
+/** For each safeguard, the condition in the executor's dispatch table that is made false. */
 export const SAFEGUARDS = {
   epochs: "dispatch.epoch !== shard.epoch || link.nodeId !== shard.nodeId",
   deduplication: "remembered",
@@ -18,10 +18,10 @@ export function buildWithout(safeguard: keyof typeof SAFEGUARDS): string {
   const copy = tempDir();
   for (const name of ["dist", "package.json"]) cpSync(join(ROOT, name), join(copy, name), { recursive: true });
   symlinkSync(join(ROOT, "node_modules"), join(copy, "node_modules"));
-  const ledger = join(copy, "dist/executor/ledger.js");
+  const table = join(copy, "dist/executor/dispatch-table.js");
   const test = `if (${SAFEGUARDS[safeguard]})`;
-  const parts = readFileSync(ledger, "utf8").split(test);
-  if (parts.length !== 2) throw new Error(`the executor's ledger does not have exactly one \`${test}\``);
-  writeFileSync(ledger, parts.join("if (false)"));
+  const parts = readFileSync(table, "utf8").split(test);
+  if (parts.length !== 2) throw new Error(`the executor's dispatch table does not have exactly one \`${test}\``);
+  writeFileSync(table, parts.join("if (false)"));
   return join(copy, "dist");
 }

@@ -1,6 +1,6 @@
 /** The part of alerts that is on the firing path. The success of a healthy job costs two comparisons and no write. */
 import { LRUCache } from "lru-cache";
-import { cut } from "../executor/output.js";
+import { cut } from "../runtime/cut.js";
 import { type AlertKind, RUN_ALERT_KINDS } from "../model/alert.js";
 import { fireOfRun, shardOf } from "../model/ids.js";
 import { isFailure, type MissCause } from "../model/run.js";

@@ -52,10 +52,10 @@ async function runExecutor(path: string, _flags: Flags, command: Command): Promi
   const { name = "default", scheduler, cluster, healthListen, concurrency, drainTimeout } = flags;
   const options = { ...linkOptions(flags), name, scheduler, cluster, healthListen, concurrency, drainTimeout };
   const logger = await loggerFor(flags);
-  const { containStrayErrors, loadTasksFile } = await import("../executor/tasks-file.js");
+  const { containUnhandledErrors, loadTasksFile } = await import("../executor/tasks-file.js");
   const { launchExecutor } = await import("../executor/start.js");
   const file = await loadTasksFile(path);
-  containStrayErrors(logger);
+  containUnhandledErrors(logger);
 
   await serve(logger, async ({ signal }) => {
     const executor = await launchExecutor({ ...options, ...file, logger }, signal);

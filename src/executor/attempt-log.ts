@@ -1,6 +1,6 @@
 import type { LogLevel, LogLine } from "../link/messages.js";
 import { LIMITS } from "../model/limits.js";
-import { cut } from "./output.js";
+import { cut } from "../runtime/cut.js";
 
 export const LONGEST_LINE = LIMITS.logText / 8;
 /** Kept free for the line that marks the gap. */

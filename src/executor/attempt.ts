@@ -2,8 +2,9 @@ import type { Dispatch, LogLevel, Progress, Result, StopReason, Update } from ".
 import type { Json } from "../model/json.js";
 import { LIMITS } from "../model/limits.js";
 import type { Clock } from "../runtime/clock.js";
+import { cut } from "../runtime/cut.js";
 import { AttemptLog } from "./attempt-log.js";
-import { cut, describeFailure, encodeResult, type Failure } from "./output.js";
+import { describeFailure, encodeResult, type Failure } from "./output.js";
 
 /** `exiting`: the executor can wait no longer. The attempt keeps its own outcome if it still ends in time. */
 export type AbortCause = StopReason | "exiting";
@@ -74,7 +75,7 @@ export class Attempt implements Reporter {
     return { id, shard, fence, ranFor, log: this.lines?.lines(), progress: this.lastProgress };
   }
 
-  /** This and the next two end the attempt. */
+  /** `succeed`, `fail` and `abandon` each end the attempt. */
   succeed(value: unknown): Report {
     const stopped = this.end();
     if (stopped) return this.stoppedReport(stopped);

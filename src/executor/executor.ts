@@ -5,7 +5,7 @@ import { randomId } from "../model/ids.js";
 import { type Clock, SystemClock } from "../runtime/clock.js";
 import type { Logger } from "../runtime/logger.js";
 import { Capacity } from "./credit.js";
-import { Ledger, type Work } from "./ledger.js";
+import { DispatchTable, type Work } from "./dispatch-table.js";
 import { NodeLink } from "./node-link.js";
 import { Runner, type RunnerOptions } from "./runner.js";
 import { Slots } from "./slots.js";
@@ -39,7 +39,7 @@ const TICK = 100;
 const FIRST_UPDATE = 200;
 const UPDATE_EVERY = 500;
 /** How long work may wait before its node is made to keep to its window. */
-const PATIENCE = 1000;
+const LONGEST_WAIT = 1000;
 /** How long a draining executor waits for tasks that it has aborted, and then for acknowledgements. */
 const ABORT_GRACE = 1000;
 const DELIVERY_TIMEOUT = 10_000;
@@ -51,7 +51,7 @@ export class Executor {
   ended = 0;
   private readonly introduction: Introduction;
   private readonly links = new Set<NodeLink>();
-  private readonly ledger = new Ledger();
+  private readonly dispatches = new DispatchTable();
   private readonly runner: Runner;
   private readonly capacity: Capacity;
   private readonly slots: Slots;
@@ -74,7 +74,7 @@ export class Executor {
         this.ended++;
         work.ranFor = endedAt! - startedAt;
         this.capacity.finished(work.ranFor);
-        this.ledger.finish(work, report, endedAt!);
+        this.dispatches.finish(work, report, endedAt!);
         this.requestTurn();
       },
     });
@@ -100,7 +100,7 @@ export class Executor {
 
   load(): Load {
     const running = this.slots.running.length;
-    return { running, queued: this.ledger.outstanding - running, unacknowledged: this.ledger.unacknowledged };
+    return { running, queued: this.dispatches.outstanding - running, unacknowledged: this.dispatches.unacknowledged };
   }
 
   attach(channel: Channel, events: LinkEvents = {}): void {
@@ -147,23 +147,23 @@ export class Executor {
   }
 
   private receive(link: NodeLink, message: NodeMessage, events: LinkEvents): void {
-    if (message.type === "node") return this.greet(link, message.id, message.store);
+    if (message.type === "node") return this.identify(link, message.id, message.store);
     if (!link.shards) throw new Error("the node did not introduce itself");
     // Types that a later version adds are passed over.
     if (message.type === "run") this.accept(link, message.runs);
-    else if (message.type === "ack") this.ledger.acknowledge(link, message.work);
+    else if (message.type === "ack") this.dispatches.acknowledge(link, message.work);
     else if (message.type === "claim") this.claim(link, message.serial, message.epochs);
     else if (message.type === "stop") this.stop(link, message.shard, message.fence, message.reason);
     else if (message.type === "nodes") events.nodes?.(message.addresses);
     this.requestTurn();
   }
 
-  private greet(link: NodeLink, nodeId: string, store: string): void {
+  private identify(link: NodeLink, nodeId: string, store: string): void {
     for (const older of this.links) {
       if (older !== link && older.nodeId === nodeId) this.detach(older, "the node has a newer link");
     }
     link.nodeId = nodeId;
-    link.shards = this.ledger.shardsOf(store);
+    link.shards = this.dispatches.shardsOf(store);
     this.options.logger.info({ node: nodeId }, `Linked to the scheduler at ${link.channel.peer}`);
   }
 
@@ -172,7 +172,7 @@ export class Executor {
     link.channel.close(reason);
     // The node may be gone for good, and whoever adopts its shards may want this work elsewhere.
     for (const work of this.slots.waiting()) if (work.shard.link === link) this.endUnstarted(work, "returned");
-    this.ledger.release(link);
+    this.dispatches.release(link);
     if (this.closed || link.nodeId === undefined) return;
     this.options.logger.info({ node: link.nodeId }, `The link to ${link.channel.peer} closed: ${reason}`);
   }
@@ -182,15 +182,15 @@ export class Executor {
     const running: Work[] = [];
     this.flush();
     for (const [number, epoch] of epochs) {
-      const shard = this.ledger.shard(link, number);
-      if (!this.ledger.claim(link, shard, epoch)) {
+      const shard = this.dispatches.shard(link, number);
+      if (!this.dispatches.claim(link, shard, epoch)) {
         answer.refused.push([number, shard.epoch]);
         continue;
       }
       for (const work of shard.work.values()) {
         if (work.dispatch) answer.holding.push([number, work.fence, work.id]);
         if (work.attempt) running.push(work);
-        this.ledger.resend(work);
+        this.dispatches.resend(work);
       }
     }
     this.flush();
@@ -198,10 +198,10 @@ export class Executor {
     this.sendUpdates(running);
   }
 
-  private accept(link: NodeLink, dispatches: Dispatch[]): void {
+  private accept(link: NodeLink, runs: Dispatch[]): void {
     const now = performance.now();
-    for (const dispatch of dispatches) {
-      const work = this.ledger.admit(link, dispatch, now);
+    for (const dispatch of runs) {
+      const work = this.dispatches.admit(link, dispatch, now);
       if (!work) continue;
       if (this.draining) this.endUnstarted(work, "returned");
       else this.slots.enqueue(work);
@@ -210,14 +210,14 @@ export class Executor {
   }
 
   private stop(link: NodeLink, number: number, fence: number, reason: StopReason): void {
-    const shard = this.ledger.shard(link, number);
+    const shard = this.dispatches.shard(link, number);
     const work = shard.link === link ? shard.work.get(fence) : undefined;
     if (work?.queued) this.endUnstarted(work, reason);
     else work?.attempt?.abort(reason);
   }
 
   private endUnstarted(work: Work, outcome: StopReason | "returned"): void {
-    this.ledger.finish(work, work.plainReport(outcome), this.options.clock.now());
+    this.dispatches.finish(work, work.plainReport(outcome), this.options.clock.now());
     this.requestTurn();
   }
 
@@ -242,7 +242,7 @@ export class Executor {
   }
 
   private creditFor(link: NodeLink): Credit {
-    const others = this.ledger.outstanding - link.outstanding;
+    const others = this.dispatches.outstanding - link.outstanding;
     if (this.draining) return { type: "credit", window: 0, others, draining: true };
     return { type: "credit", window: this.capacity.window(this.links.size, others), others };
   }
@@ -260,12 +260,12 @@ export class Executor {
   /** Work that waits here, behind tasks that turned out slow, might start at once on another executor. */
   private handBackExcess(now: number): void {
     const waiting = this.slots.waiting();
-    if (now - (waiting[0]?.since ?? now) <= PATIENCE) return;
+    if (now - (waiting[0]?.since ?? now) <= LONGEST_WAIT) return;
     for (const link of this.links) {
       const credit = this.creditFor(link);
       const excess = link.outstanding - credit.window;
       const own = excess > 0 ? waiting.filter((work) => work.shard.link === link) : [];
-      if (now - (own[0]?.since ?? now) <= PATIENCE) continue;
+      if (now - (own[0]?.since ?? now) <= LONGEST_WAIT) continue;
       link.grant(credit, true);
       for (const work of own.slice(-excess)) this.endUnstarted(work, "returned");
     }
@@ -291,8 +291,8 @@ export class Executor {
     await this.until(() => running.length === 0, ABORT_GRACE);
     for (const work of running.slice()) this.slots.abandon(work);
     this.runner.close();
-    await this.until(() => this.ledger.unacknowledged === 0, DELIVERY_TIMEOUT);
-    const count = this.ledger.unacknowledged;
+    await this.until(() => this.dispatches.unacknowledged === 0, DELIVERY_TIMEOUT);
+    const count = this.dispatches.unacknowledged;
     if (count > 0) logger.warn({ count }, `Exiting with ${count} results that no scheduler has acknowledged`);
     else for (const link of this.links) link.send({ type: "goodbye" });
     this.close();

@@ -8,7 +8,7 @@ import { jobLabel } from "../model/fields.js";
 import type { Json } from "../model/json.js";
 import { LIMITS } from "../model/limits.js";
 import { validate } from "../model/validate.js";
-import { cut } from "./output.js";
+import { cut } from "../runtime/cut.js";
 import { PermanentError, type TaskRun } from "./run.js";
 import { aboutTask, task, type Task, type TaskOptions } from "./task.js";
 

@@ -1,15 +1,15 @@
 import { type Channel, sendInBatches } from "../link/channel.js";
 import type { Credit, ExecutorMessage } from "../link/messages.js";
-import type { Shard, Work } from "./ledger.js";
+import type { ClaimedShard, Work } from "./dispatch-table.js";
 
-/** With a tick's delay on top, still within the promised second. */
+/** The protocol promises credit every second. This leaves room for a late tick. */
 const CREDIT_EVERY = 800;
 
 /** The executor's end of a link to one node. */
 export class NodeLink {
   /** Both are known from the node's first message. */
   nodeId: string | undefined;
-  shards: Map<number, Shard> | undefined;
+  shards: Map<number, ClaimedShard> | undefined;
   /** Dispatches without a result, in the shards that this link has claimed. */
   outstanding = 0;
   /** Finished work whose results are yet to be sent. */
@@ -23,12 +23,12 @@ export class NodeLink {
     this.channel.send(JSON.stringify(message));
   }
 
-  /** Sends the credit if it is news, if the node has not heard any for a while, or if it must be `exact`. */
+  /** Sends the credit if it has changed much, if the node has not heard any for a while, or if it must be `exact`. */
   grant(credit: Credit, exact: boolean): void {
     const last = this.granted;
     const now = performance.now();
-    const news = !last || differsMuch(last.window, credit.window) || differsMuch(last.others, credit.others);
-    if (!exact && !news && now - this.grantedAt < CREDIT_EVERY) return;
+    const changed = !last || differsMuch(last.window, credit.window) || differsMuch(last.others, credit.others);
+    if (!exact && !changed && now - this.grantedAt < CREDIT_EVERY) return;
     this.granted = credit;
     this.grantedAt = now;
     this.send(credit);
@@ -40,7 +40,7 @@ export class NodeLink {
     const texts: string[] = [];
     for (const work of this.unsent.splice(0)) {
       const endedAgo = Math.max(0, now - work.endedAt);
-      if (work.familiar && !work.report) successes.push(work.shard.number, work.fence, work.ranFor, endedAgo);
+      if (work.knownByFence && !work.report) successes.push(work.shard.number, work.fence, work.ranFor, endedAgo);
       else texts.push(`{"endedAgo":${endedAgo},${(work.report ?? work.plainReport("succeeded")).slice(1)}`);
     }
     if (successes.length > 0) this.send({ type: "successes", work: successes });

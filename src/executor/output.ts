@@ -4,19 +4,10 @@ import type { TaskFailure } from "../link/messages.js";
 import { messageOf } from "../model/errors.js";
 import { whyNotJson } from "../model/json.js";
 import { LIMITS } from "../model/limits.js";
+import { cut, startOf } from "../runtime/cut.js";
 import { isPermanent } from "./run.js";
 
-const CUT_MARK = "… [cut]";
 const CAUSES_SHOWN = 5;
-
-/** A copy: a slice would keep the whole text in memory, and could end in half a character. */
-function startOf(text: string, length: number): string {
-  return Buffer.from(text.slice(0, length).replace(/[\ud800-\udbff]$/, "")).toString();
-}
-
-export function cut(text: string, limit: number): string {
-  return text.length <= limit ? startOf(text, limit) : startOf(text, limit - CUT_MARK.length) + CUT_MARK;
-}
 
 function show(value: unknown): string {
   try {
@@ -81,7 +72,7 @@ function messageOfError(error: Error): unknown {
   return error.message || (error instanceof AggregateError ? messageOf(error) : "");
 }
 
-/** With its causes, which often hold the news: `fetch` says no more than "fetch failed". */
+/** With its causes, which often say what really went wrong: `fetch` says no more than "fetch failed". */
 function stackOf(error: Error): string {
   const chain: unknown[] = [error];
   for (let last: unknown = error; isError(last) && last.cause !== undefined && chain.length < CAUSES_SHOWN;) {

@@ -25,7 +25,7 @@ export class RunContext implements Run {
   readonly part: Run["part"];
   readonly upstream: Run["upstream"];
   readonly state: Run["state"];
-  // Truly private, so that a task may log or return its run without the executor's insides.
+  // Private at run time too, so that a task that logs or returns its run does not expose the executor's objects.
   readonly #reporter: Reporter;
   readonly #context: unknown;
   #log: TaskLog | undefined;

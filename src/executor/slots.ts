@@ -1,7 +1,7 @@
 import { putIn, takeOut } from "../runtime/bag.js";
 import type { Clock } from "../runtime/clock.js";
 import { Attempt, type Report } from "./attempt.js";
-import type { Work } from "./ledger.js";
+import type { Work } from "./dispatch-table.js";
 import type { Runner } from "./runner.js";
 
 export interface SlotsOptions {

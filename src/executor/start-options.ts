@@ -56,7 +56,7 @@ export const waitSchema = z.union([z.int().min(0), durationSchema]);
 
 export const processFields = {
   tasks: z.custom<Tasks>((value) => typeof value === "object" && value !== null, "must be a list of tasks or a module"),
-  // Custom, because the usual message shows the value.
+  // A custom check, because the usual error message would show the secret.
   secret: z.custom<string | string[]>((value) => texts.safeParse(value).success, "must be text").optional(),
   concurrency: z.int().min(1).max(1_000_000).default(DEFAULT_CONCURRENCY),
   registry: z.string().startsWith("zookeeper://", "must look like zookeeper://host:2181").optional(),
@@ -99,11 +99,12 @@ export function checkOptions(options: unknown): ExecutorSettings {
       { path: ["listen"], message: "is required with a registry: the schedulers dial the executor" },
     ]);
   }
-  const meant = registry === undefined ? (["listen", "advertise", "tls", "registryAuth"] as const) : (["ca"] as const);
-  const stray = meant.find((key) => settings[key] !== undefined);
-  if (stray) {
+  const inapplicable =
+    registry === undefined ? (["listen", "advertise", "tls", "registryAuth"] as const) : (["ca"] as const);
+  const misplaced = inapplicable.find((key) => settings[key] !== undefined);
+  if (misplaced) {
     const message = `goes only with ${registry === undefined ? "a registry" : "a scheduler's URL"}`;
-    throw invalidInput([{ path: [stray], message }]);
+    throw invalidInput([{ path: [misplaced], message }]);
   }
   if (secret === undefined) {
     throw new CarillonError("invalid", "An executor needs the schedulers' secret; give it, or set CARILLON_SECRET");

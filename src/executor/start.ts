@@ -24,7 +24,7 @@ export interface RunningExecutor {
 }
 
 /** After this a start goes on without ZooKeeper, and registers when it can. */
-const REGISTRY_PATIENCE = 5000;
+const REGISTRY_WAIT = 5000;
 
 /** Starts an executor. It does not wait for a scheduler that is down, but fails if one refuses its secret or cluster. */
 export async function startExecutor<Context = AppContext>(
@@ -34,9 +34,9 @@ export async function startExecutor<Context = AppContext>(
   return launchExecutor(options);
 }
 
-/** `impatience` cuts short the wait for a scheduler or ZooKeeper, for a caller that already wants to stop. */
-export async function launchExecutor(options: unknown, impatience?: AbortSignal): Promise<RunningExecutor> {
-  const interrupted = new Promise((resolve) => impatience?.addEventListener("abort", resolve));
+/** `stopWaiting` cuts short the wait for a scheduler or ZooKeeper, for a caller that already wants to stop. */
+export async function launchExecutor(options: unknown, stopWaiting?: AbortSignal): Promise<RunningExecutor> {
+  const interrupted = new Promise((resolve) => stopWaiting?.addEventListener("abort", resolve));
   const settings = checkOptions(options);
   const { name: pool, cluster, secrets, registry, logger = createLogger({ level: "warn" }) } = settings;
   const party: Party = { role: "executor", cluster, secrets, logger };
@@ -88,7 +88,7 @@ export async function launchExecutor(options: unknown, impatience?: AbortSignal)
       const registration = registerExecutor({ url: registry, cluster, auth, logger, pool, address: address! });
       deregister = () => registration.stop();
       releases.push(deregister);
-      await Promise.race([registration.ready, interrupted, sleep(REGISTRY_PATIENCE, undefined, { ref: false })]);
+      await Promise.race([registration.ready, interrupted, sleep(REGISTRY_WAIT, undefined, { ref: false })]);
     }
 
     const stop = async (): Promise<void> => {

@@ -53,7 +53,7 @@ export async function loadTasksFile(path: string): Promise<TasksFile> {
  * Logs the rejections and exceptions that tasks leave unhandled, which would otherwise end the process and with it
  * every other run. For a process that does nothing but run tasks. Returns a function that undoes it.
  */
-export function containStrayErrors(logger: Logger): () => void {
+export function containUnhandledErrors(logger: Logger): () => void {
   const report = (thrown: unknown): void => {
     const { error } = describeFailure(thrown);
     logger.error({ error }, `A task left an error unhandled; the other runs go on: ${error.stack ?? error.message}`);

@@ -4,7 +4,7 @@ import { messageOf } from "../model/errors.js";
 import { hostAndPort, parseAddress } from "../runtime/address.js";
 import type { Listener } from "../runtime/listener.js";
 import type { Channel } from "./channel.js";
-import { Connection, SOCKET_OPTIONS } from "./connection.js";
+import { LinkSocket, SOCKET_OPTIONS } from "./link-socket.js";
 import {
   type Challenge,
   type Hello,
@@ -41,12 +41,12 @@ export function acceptLinks(listener: Pick<Listener, "server" | "advertised">, o
     }
     webSockets.handleUpgrade(request, socket, head, (webSocket) => {
       const peer = hostAndPort(unmapped(socket.remoteAddress), socket.remotePort ?? 0);
-      void acceptor.answer(new Connection(webSocket, socket, peer, HANDSHAKE_BYTES), socket);
+      void acceptor.answer(new LinkSocket(webSocket, socket, peer, HANDSHAKE_BYTES), socket);
     });
   });
 }
 
-/** A socket that takes both families shows an IPv4 address in IPv6's dress. */
+/** A socket that takes both families shows an IPv4 address as `::ffff:a.b.c.d`. */
 function unmapped(address = "unknown"): string {
   return address.replace(/^::ffff:(?=\d+\.)/, "");
 }
@@ -55,8 +55,8 @@ class Acceptor {
   /** Lets a dialler notice that two addresses lead to this one listener. */
   private readonly instance = newNonce();
   private readonly ownName: string;
-  /** Standing links, by this end's nonce. */
-  private readonly links = new Map<string, Connection>();
+  /** Open links, by this end's nonce. */
+  private readonly links = new Map<string, LinkSocket>();
   private readonly logged = new Set<string>();
 
   constructor(
@@ -66,47 +66,47 @@ class Acceptor {
     this.ownName = parseAddress(listener.advertised).name;
   }
 
-  async answer(connection: Connection, socket: Socket): Promise<void> {
+  async answer(connection: LinkSocket, socket: Socket): Promise<void> {
     const from = unmapped(socket.remoteAddress);
     const localName = hostAndPort(unmapped(socket.localAddress), socket.localPort ?? 0);
     try {
       await this.shakeHands(connection, localName);
     } catch (error) {
       const reason = messageOf(error);
-      if (error instanceof Refusal) connection.say({ type: "refused", code: error.code, reason });
-      // A dialler that merely went away, or was late for its link, is no news.
-      const news = error instanceof Refusal ? error.code !== "lifeline" : connection.open;
-      if (news) this.report(from, reason);
+      if (error instanceof Refusal) connection.sendJson({ type: "refused", code: error.code, reason });
+      // Not logged: a dialler that merely went away, and a lifeline whose link has already closed.
+      const worthLogging = error instanceof Refusal ? error.code !== "lifeline" : connection.open;
+      if (worthLogging) this.report(from, reason);
       connection.close(reason);
     }
   }
 
-  private async shakeHands(connection: Connection, localName: string): Promise<void> {
+  private async shakeHands(connection: LinkSocket, localName: string): Promise<void> {
     const { role, secrets, directory } = this.options;
     const { advertised, server } = this.listener;
-    const hello = await connection.hear(helloSchema);
+    const hello = await connection.expect(helloSchema);
     const challenge: Challenge = { type: "challenge", version: this.agree(hello), role, nonce: newNonce() };
     const transcript = new Transcript(secrets, hello, challenge);
-    connection.say(challenge);
-    transcript.check(await connection.hear(proofSchema));
+    connection.sendJson(challenge);
+    transcript.check(await connection.expect(proofSchema));
     connection.trust();
     if (!server.listening) return connection.close("the listener is closing");
 
-    // Whoever relays a handshake was dialled at its own address, and the proof binds the dialler to that.
+    // The proof covers the address that was dialled, so a third party cannot pass a handshake on and gain a link.
     if (hello.address !== this.ownName && hello.address !== localName) {
       if (role === "executor") {
         throw new Refusal("address", `the executor was dialled as ${hello.address} but advertises ${this.ownName}`);
       }
-      connection.say(transcript.sign({ type: "directory", addresses: directory?.() ?? [advertised] }));
+      connection.sendJson(transcript.sign({ type: "directory", addresses: directory?.() ?? [advertised] }));
       return connection.close("the directory has been sent");
     }
 
     const guarded = hello.lifeline === undefined ? undefined : this.links.get(hello.lifeline);
     if (hello.lifeline !== undefined && !guarded) throw new Refusal("lifeline", "there is no such link here");
-    connection.say(transcript.sign({ type: "welcome", instance: this.instance, advertised }));
+    connection.sendJson(transcript.sign({ type: "welcome", instance: this.instance, advertised }));
     if (guarded) {
-      // A dialler that was too busy to read the welcome in time hangs up, and that must not cost it the link.
-      await connection.hear(tieSchema);
+      // A dialler that was too busy to read the welcome in time hangs up. Until it says `tie`, that leaves its link open.
+      await connection.expect(tieSchema);
       return guarded.tie(connection);
     }
     this.links.set(challenge.nonce, connection);

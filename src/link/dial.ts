@@ -4,7 +4,7 @@ import { WebSocket } from "ws";
 import { messageOf } from "../model/errors.js";
 import { type Address, urlOf } from "../runtime/address.js";
 import { backoff } from "../runtime/backoff.js";
-import { Connection, HANDSHAKE_TIMEOUT, SOCKET_OPTIONS } from "./connection.js";
+import { LinkSocket, HANDSHAKE_TIMEOUT, SOCKET_OPTIONS } from "./link-socket.js";
 import {
   type Answer,
   answerSchema,
@@ -27,9 +27,9 @@ export interface DialOptions extends Party {
 }
 
 export interface Dialled {
-  connection: Connection;
+  connection: LinkSocket;
   answer: Answer;
-  /** Names the link to its lifeline. */
+  /** The listener's nonce, by which a lifeline says which link it guards. */
   nonce: string;
 }
 
@@ -60,12 +60,12 @@ export async function dial(
       nonce: newNonce(),
       lifeline,
     };
-    connection.say(hello);
-    const challenge = await connection.hear(challengeSchema);
+    connection.sendJson(hello);
+    const challenge = await connection.expect(challengeSchema);
     if (!VERSIONS.includes(challenge.version) || challenge.role === role) throw new Error(NOT_OUR_PROTOCOL);
     const transcript = new Transcript(secrets, hello, challenge);
-    connection.say(transcript.sign({ type: "proof" }));
-    const answer = await connection.hear(answerSchema);
+    connection.sendJson(transcript.sign({ type: "proof" }));
+    const answer = await connection.expect(answerSchema);
     transcript.check(answer);
     connection.trust();
     return { connection, answer, nonce: challenge.nonce };
@@ -77,9 +77,9 @@ export async function dial(
   }
 }
 
-function opened(webSocket: WebSocket, to: Address): Promise<Connection> {
+function opened(webSocket: WebSocket, to: Address): Promise<LinkSocket> {
   let timer: NodeJS.Timeout;
-  return new Promise<Connection>((resolve, reject) => {
+  return new Promise<LinkSocket>((resolve, reject) => {
     let socket: Socket;
     timer = setTimeout(() => reject(new Error("nothing answered before the handshake timed out")), HANDSHAKE_TIMEOUT);
     webSocket.on("error", (error: NodeJS.ErrnoException) => {
@@ -90,7 +90,7 @@ function opened(webSocket: WebSocket, to: Address): Promise<Connection> {
       reject(new Error(statusCode >= 500 ? `it answered with ${status}` : `${NOT_OUR_PROTOCOL} (${status})`));
     });
     webSocket.on("upgrade", (response) => (socket = response.socket));
-    webSocket.on("open", () => resolve(new Connection(webSocket, socket, to.name, HANDSHAKE_BYTES)));
+    webSocket.on("open", () => resolve(new LinkSocket(webSocket, socket, to.name, HANDSHAKE_BYTES)));
   }).finally(() => clearTimeout(timer));
 }
 
@@ -105,7 +105,7 @@ export async function addLifeline(to: Address, options: DialOptions, link: Diall
     try {
       const { connection, answer } = await dial(to, options, linkGone.signal, link.nonce);
       if (answer.type !== "welcome") return connection.close("a lifeline needs no directory");
-      connection.say({ type: "tie" });
+      connection.sendJson({ type: "tie" });
       return link.connection.tie(connection);
     } catch (error) {
       options.logger.debug({ address: to.name }, `The link to ${to.name} has no lifeline: ${messageOf(error)}`);

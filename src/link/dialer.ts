@@ -30,26 +30,26 @@ interface Target {
   failure?: string;
   logged: Set<string>;
   /** Failed attempts and short-lived links in a row. */
-  setbacks: number;
+  failures: number;
   /** The monotonic time before which it is not dialled. */
   notBefore: number;
 }
 
 const MAX_BACKOFF = 1000;
-/** While links stand, they bring news of the nodes sooner than a directory would. */
-const DIRECTORY_REST = 5000;
+/** How often a directory is fetched while a link is open. It can be seldom: the link itself tells of new nodes. */
+const DIRECTORY_INTERVAL = 5000;
 const UNTIL_WOKEN = 3_600_000;
 
 /** Keeps one link to each of a changing set of addresses. The channels belong to whoever receives them. */
 export class Dialer {
   private readonly targets = new Map<string, Target>();
-  /** For each listener with a standing link, the keys of the address dialled and of the one that it advertises. */
-  private readonly standing = new Map<string, string[]>();
+  /** For each listener with an open link, the keys of the address dialled and of the one that it advertises. */
+  private readonly openLinks = new Map<string, string[]>();
   private stopped = false;
 
   constructor(private readonly options: DialerOptions) {}
 
-  /** A standing link to an address that is no longer listed is left alone, but not redialled. */
+  /** An open link to an address that is no longer listed is left alone, but not redialled. */
   keep(addresses: Iterable<string>): void {
     const wanted = new Map(this.stopped ? [] : Array.from(addresses, (address) => [keyOf(address), address]));
     for (const [key, target] of this.targets) {
@@ -60,9 +60,13 @@ export class Dialer {
     }
     for (const [key, address] of wanted) {
       if (this.targets.has(key)) continue;
-      const loop = new Loop({ duty: `dial ${address}`, logger: this.options.logger, pass: () => this.tend(target) });
+      const loop = new Loop({
+        duty: `dial ${address}`,
+        logger: this.options.logger,
+        pass: () => this.dialIfUnlinked(target),
+      });
       const abandon = new AbortController();
-      const target: Target = { address, key, loop, abandon, logged: new Set(), setbacks: 0, notBefore: 0 };
+      const target: Target = { address, key, loop, abandon, logged: new Set(), failures: 0, notBefore: 0 };
       this.targets.set(key, target);
     }
   }
@@ -73,18 +77,18 @@ export class Dialer {
       .map(({ address, failure }) => ({ address, reason: failure! }));
   }
 
-  /** Ends all dialling, for good. Standing links are left alone. */
+  /** Ends all dialling, for good. Open links are left alone. */
   stop(): void {
     this.stopped = true;
     this.keep([]);
   }
 
   private isLinked({ key, instance }: Target): boolean {
-    if (instance !== undefined && this.standing.has(instance)) return true;
-    return [...this.standing.values()].some((keys) => keys.includes(key));
+    if (instance !== undefined && this.openLinks.has(instance)) return true;
+    return [...this.openLinks.values()].some((keys) => keys.includes(key));
   }
 
-  private async tend(target: Target): Promise<number> {
+  private async dialIfUnlinked(target: Target): Promise<number> {
     if (this.isLinked(target)) return UNTIL_WOKEN;
     const early = target.notBefore - performance.now();
     if (early > 0) return early;
@@ -108,26 +112,26 @@ export class Dialer {
     if (answer.type === "directory") {
       connection.close("the directory has been received");
       this.options.onDirectory?.(answer.addresses, address);
-      return this.standing.size > 0 ? DIRECTORY_REST : MAX_BACKOFF;
+      return this.openLinks.size > 0 ? DIRECTORY_INTERVAL : MAX_BACKOFF;
     }
     target.instance = answer.instance;
-    // Two links to one process would each close the other, for ever.
-    if (this.standing.has(answer.instance)) connection.close("there is a link under another address");
-    else this.adopt(target, dialled, answer);
+    // An executor closes its older link to a node, so two links to one process would replace each other for ever.
+    if (this.openLinks.has(answer.instance)) connection.close("there is a link under another address");
+    else this.keepLink(target, dialled, answer);
     return 0;
   }
 
-  private adopt(
+  private keepLink(
     target: Target,
     link: Dialled,
     { instance, advertised }: { instance: string; advertised: string },
   ): void {
     const since = performance.now();
-    this.standing.set(instance, [target.key, keyOf(advertised)]);
+    this.openLinks.set(instance, [target.key, keyOf(advertised)]);
     void link.connection.gone.then(() => {
-      this.standing.delete(instance);
-      if (performance.now() - since > MAX_BACKOFF) target.setbacks = 0;
-      this.holdBack(target);
+      this.openLinks.delete(instance);
+      if (performance.now() - since > MAX_BACKOFF) target.failures = 0;
+      this.delayRedial(target);
       for (const { loop } of this.targets.values()) loop.wake();
     });
     void addLifeline(parseAddress(target.address), this.options, link);
@@ -138,17 +142,17 @@ export class Dialer {
     const { address, logged } = target;
     const reason = messageOf(error).trim();
     target.failure = reason;
-    this.holdBack(target);
+    this.delayRedial(target);
     this.options.onFailure?.(address, reason, error instanceof Refusal ? error.code : undefined);
-    // The caller may have given up on hearing the reason, and will then report it itself.
+    // `onFailure` may have stopped this dialler, in which case its caller reports the reason.
     if (logged.has(reason) || target.abandon.signal.aborted) return;
     if (logged.size >= 20) logged.clear();
     logged.add(reason);
     this.options.logger.warn({ address }, `Could not reach ${address}, will retry: ${reason}`);
   }
 
-  private holdBack(target: Target): void {
-    target.notBefore = performance.now() + backoff(++target.setbacks, 25, MAX_BACKOFF);
+  private delayRedial(target: Target): void {
+    target.notBefore = performance.now() + backoff(++target.failures, 25, MAX_BACKOFF);
   }
 }
 

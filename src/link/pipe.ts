@@ -1,15 +1,15 @@
 import type { Channel } from "./channel.js";
-import { Inbox } from "./inbox.js";
+import { Receiver } from "./receiver.js";
 
 /** The two ends of a channel within one process. */
 export function pipe(): [Channel, Channel] {
-  const left: Inbox = new Inbox((reason) => ends[0].close(reason));
-  const right: Inbox = new Inbox((reason) => ends[1].close(reason));
+  const left: Receiver = new Receiver((reason) => ends[0].close(reason));
+  const right: Receiver = new Receiver((reason) => ends[1].close(reason));
   const ends: [Channel, Channel] = [pipeEnd(left, right), pipeEnd(right, left)];
   return ends;
 }
 
-function pipeEnd(own: Inbox, other: Inbox): Channel {
+function pipeEnd(own: Receiver, other: Receiver): Channel {
   return {
     peer: "this process",
     send: (text) => other.push(text),

@@ -17,7 +17,7 @@ describeWith(["postgres"], "a short round of faults", () => {
 });
 
 it.each(["epochs", "deduplication"] as const)("takes the executor's %s out of a copy of the build", (safeguard) => {
-  const ledgerOf = (dist: string) => readFileSync(join(dist, "executor/ledger.js"), "utf8");
-  expect(ledgerOf(buildWithout(safeguard))).toContain("if (false)");
-  expect(ledgerOf(DIST)).not.toContain("if (false)");
+  const tableOf = (dist: string) => readFileSync(join(dist, "executor/dispatch-table.js"), "utf8");
+  expect(tableOf(buildWithout(safeguard))).toContain("if (false)");
+  expect(tableOf(DIST)).not.toContain("if (false)");
 });

@@ -43,8 +43,8 @@ test.each([
 });
 
 test("stray errors are logged and the process goes on", async () => {
-  const script = `import { containStrayErrors } from "${MODULE}";
-    containStrayErrors({ error: (fields) => console.log(fields.error.message) });
+  const script = `import { containUnhandledErrors } from "${MODULE}";
+    containUnhandledErrors({ error: (fields) => console.log(fields.error.message) });
     Promise.reject("rejected");
     setTimeout(() => { setTimeout(() => console.log("alive")); throw new Error("thrown"); });`;
   const exit = await startNode(["--input-type=module", "-e", script]).exited;

@@ -1,4 +1,4 @@
-import { containStrayErrors, loadTasksFile } from "../../executor/tasks-file.js";
+import { containUnhandledErrors, loadTasksFile } from "../../executor/tasks-file.js";
 import { type LoadedJobsFile, readJobsFile } from "../../files/index.js";
 import { CarillonError } from "../../model/errors.js";
 import type { Api } from "../../operations/api.js";
@@ -74,7 +74,7 @@ export async function runDev(path: string, flags: DevFlags): Promise<void> {
     drainTimeout,
     logger,
   };
-  containStrayErrors(logger);
+  containUnhandledErrors(logger);
 
   await serve(logger, async (stopping) => {
     whenOutputCloses(() => stopping.abort());

@@ -5,12 +5,12 @@ import type { Placed } from "../runtime/bag.js";
 import type { Attempt, Report } from "./attempt.js";
 import type { NodeLink } from "./node-link.js";
 
-export interface Shard {
+export interface ClaimedShard {
   number: number;
   epoch: number;
   /** The node that claimed the epoch. */
   nodeId: string | undefined;
-  /** That node's link, while it stands. */
+  /** That node's link, while it is open. */
   link: NodeLink | undefined;
   work: ByFence<Work>;
 }
@@ -22,8 +22,8 @@ export class Work implements Placed {
   attempt: Attempt | undefined;
   place = -1;
   report: Report;
-  /** The shard's owner has just sent it, and so knows it by its fence alone. */
-  familiar = true;
+  /** It arrived after its shard's last claim, so the node can match a result that gives only its shard and fence. */
+  knownByFence = true;
   ranFor = 0;
   /** On the executor's clock. */
   endedAt = 0;
@@ -32,7 +32,7 @@ export class Work implements Placed {
   updated = false;
 
   constructor(
-    readonly shard: Shard,
+    readonly shard: ClaimedShard,
     /** Dropped at the end, since its data may be large and the acknowledgement long in coming. */
     public dispatch: Dispatch | undefined,
     arrivedAt: number,
@@ -61,19 +61,19 @@ export class Work implements Placed {
   }
 }
 
-export class Ledger {
+export class DispatchTable {
   /** Queued or running. */
   outstanding = 0;
   unacknowledged = 0;
-  private readonly stores = new Map<string, Map<number, Shard>>();
+  private readonly stores = new Map<string, Map<number, ClaimedShard>>();
 
-  /** Each database counts its epochs from the start, so a new one must not be held to its predecessor's. */
-  shardsOf(store: string): Map<number, Shard> {
+  /** Epochs are kept for each store, because a new database counts them from the start again. */
+  shardsOf(store: string): Map<number, ClaimedShard> {
     if (!this.stores.has(store)) this.stores.set(store, new Map());
     return this.stores.get(store)!;
   }
 
-  shard(link: NodeLink, number: number): Shard {
+  shard(link: NodeLink, number: number): ClaimedShard {
     let shard = link.shards!.get(number);
     if (!shard)
       link.shards!.set(
@@ -83,8 +83,8 @@ export class Ledger {
     return shard;
   }
 
-  /** Unless the claim is stale, makes `link` the one that hears about the shard and answers for its work. */
-  claim(link: NodeLink, shard: Shard, epoch: number): boolean {
+  /** Unless the claim is stale, sends the shard's reports to `link` from now on, and counts its work there. */
+  claim(link: NodeLink, shard: ClaimedShard, epoch: number): boolean {
     if (epoch < shard.epoch || (epoch === shard.epoch && link.nodeId !== shard.nodeId)) return false;
     let unfinished = 0;
     for (const work of shard.work.values()) if (work.dispatch) unfinished++;
@@ -121,11 +121,11 @@ export class Ledger {
 
   /** Puts the result, if there is one, in line to be sent again, and in full. */
   resend(work: Work): undefined {
-    work.familiar = false;
+    work.knownByFence = false;
     if (!work.dispatch) work.shard.link?.unsent.push(work);
   }
 
-  /** Any node may say so, a former owner too: it does only after its commit. */
+  /** Accepted from any node, a former owner too, because a node acknowledges only what it has committed. */
   acknowledge(link: NodeLink, pairs: number[]): void {
     for (let i = 0; i < pairs.length; i += 2) {
       const work = link.shards!.get(pairs[i]!)?.work.get(pairs[i + 1]!);

@@ -3,30 +3,30 @@ import type { WebSocket } from "ws";
 import type { z } from "zod";
 import type { Channel, ChannelHandlers } from "./channel.js";
 import { NOT_OUR_PROTOCOL, Refusal, refusalSchema } from "./handshake.js";
-import { Inbox } from "./inbox.js";
+import { Receiver } from "./receiver.js";
 
 export const HANDSHAKE_TIMEOUT = 5000;
 export const SOCKET_OPTIONS = { perMessageDeflate: false, maxPayload: 64 * 1024 * 1024, closeTimeout: 3000 };
 
 /** Node follows this much silence with ten probes, a second apart. */
 const KEEPALIVE_IDLE = 3000;
-/** A process that exits drops both connections at once, and its last words may still be unread. */
+/** A process that exits drops both connections at once, and the last messages on the link may still be unread. */
 const LIFELINE_GRACE = 250;
 const CLOSE_REASON_BYTES = 123;
 
 /**
- * A WebSocket, first for the handshake (`say`, `hear`) and then as a channel. Nothing here judges the other end by
- * its silence: its kernel answers keepalive probes even while the process is frozen or busy.
+ * A WebSocket, first for the handshake (`sendJson`, `expect`) and then as a channel. It is never closed because the
+ * other end is silent: that end's kernel answers keepalive probes even while the process is frozen or busy.
  */
-export class Connection implements Channel {
+export class LinkSocket implements Channel {
   /** Resolves when the socket is gone. */
   readonly gone: Promise<void>;
-  private readonly inbox = new Inbox((reason) => this.close(reason));
-  /** What has arrived and not been heard; undefined once this is a channel. */
-  private unheard: string[] | undefined = [];
+  private readonly receiver = new Receiver((reason) => this.close(reason));
+  /** Messages that have arrived and that `expect` has not taken; undefined once this is a channel. */
+  private handshakeTexts: string[] | undefined = [];
   private onArrival: (() => void) | undefined;
   private reason: string | undefined;
-  private readonly endProbation: () => void;
+  private readonly liftHandshakeLimits: () => void;
 
   constructor(
     private readonly webSocket: WebSocket,
@@ -35,19 +35,19 @@ export class Connection implements Channel {
     handshakeBytes: number,
   ) {
     socket.setNoDelay(true).setKeepAlive(true, KEEPALIVE_IDLE);
-    this.endProbation = this.startProbation(socket, handshakeBytes);
+    this.liftHandshakeLimits = this.limitHandshake(socket, handshakeBytes);
     webSocket.on("message", (data) => {
       const text = (data as Buffer).toString();
-      if (!this.unheard) return this.inbox.push(text);
-      this.unheard.push(text);
+      if (!this.handshakeTexts) return this.receiver.push(text);
+      this.handshakeTexts.push(text);
       this.onArrival?.();
     });
     webSocket.on("error", (error) => this.destroy(error.message));
     this.gone = new Promise((resolve) => {
       webSocket.on("close", (_code, reason) => {
         this.reason ??= reason.toString() || "the connection was lost";
-        this.endProbation();
-        if (!this.unheard) this.inbox.end(this.reason);
+        this.liftHandshakeLimits();
+        if (!this.handshakeTexts) this.receiver.end(this.reason);
         this.onArrival?.();
         resolve();
       });
@@ -58,13 +58,14 @@ export class Connection implements Channel {
     return this.reason === undefined;
   }
 
-  say(message: object): void {
+  sendJson(message: object): void {
     this.send(JSON.stringify(message));
   }
 
-  async hear<Schema extends z.ZodType>(schema: Schema): Promise<z.output<Schema>> {
-    if (this.unheard!.length === 0 && this.open) await new Promise<void>((resolve) => (this.onArrival = resolve));
-    const text = this.unheard!.shift();
+  async expect<Schema extends z.ZodType>(schema: Schema): Promise<z.output<Schema>> {
+    if (this.handshakeTexts!.length === 0 && this.open)
+      await new Promise<void>((resolve) => (this.onArrival = resolve));
+    const text = this.handshakeTexts!.shift();
     if (text === undefined) throw new Error(this.reason);
     let message: unknown;
     try {
@@ -80,11 +81,11 @@ export class Connection implements Channel {
 
   /** The other end has proved the secret: lifts the limits on time and size. */
   trust(): void {
-    this.endProbation();
+    this.liftHandshakeLimits();
   }
 
   /** Closes this link when its lifeline dies, and the lifeline only once the link has delivered everything. */
-  tie(lifeline: Connection): void {
+  tie(lifeline: LinkSocket): void {
     lifeline.listen({
       message: () => {},
       closed: (reason) => setTimeout(() => this.destroy(`its lifeline ended: ${reason}`), LIFELINE_GRACE).unref(),
@@ -93,10 +94,10 @@ export class Connection implements Channel {
   }
 
   listen(handlers: ChannelHandlers): void {
-    for (const text of this.unheard ?? []) this.inbox.push(text);
-    this.unheard = undefined;
-    if (this.webSocket.readyState === this.webSocket.CLOSED) this.inbox.end(this.reason!);
-    this.inbox.listen(handlers);
+    for (const text of this.handshakeTexts ?? []) this.receiver.push(text);
+    this.handshakeTexts = undefined;
+    if (this.webSocket.readyState === this.webSocket.CLOSED) this.receiver.end(this.reason!);
+    this.receiver.listen(handlers);
   }
 
   send(text: string): void {
@@ -104,7 +105,7 @@ export class Connection implements Channel {
   }
 
   close(reason: string): void {
-    this.inbox.discard((this.reason ??= reason));
+    this.receiver.discard((this.reason ??= reason));
     const bytes = Buffer.alloc(CLOSE_REASON_BYTES);
     this.webSocket.close(1000, bytes.subarray(0, bytes.write(reason)));
   }
@@ -114,13 +115,13 @@ export class Connection implements Channel {
     this.webSocket.terminate();
   }
 
-  private startProbation(socket: Socket, allowedBytes: number): () => void {
+  private limitHandshake(socket: Socket, allowedBytes: number): () => void {
     let over = false;
     let received = 0;
     const timer = setTimeout(() => this.destroy("the handshake timed out"), HANDSHAKE_TIMEOUT);
     const count = (chunk: Buffer): void => {
       if ((received += chunk.length) <= allowedBytes) return;
-      // The chunk may hold a good proof with work behind it, so the handshake gets a turn before the verdict.
+      // The chunk may hold a good proof with work behind it, so the handshake gets to read it first.
       socket.pause();
       setImmediate(() => (over ? socket.resume() : this.destroy("it sent too much before proving the secret")));
     };

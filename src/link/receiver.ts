@@ -1,8 +1,8 @@
 import { messageOf } from "../model/errors.js";
 import type { ChannelHandlers } from "./channel.js";
 
-/** The receiving half of a channel: it delivers in order, never from within the caller, and the closing last. */
-export class Inbox {
+/** The receiving half of a channel: it delivers messages in order and asynchronously, and reports the closing last. */
+export class Receiver {
   private texts: string[] = [];
   private handlers: ChannelHandlers | undefined;
   private reason: string | undefined;
@@ -47,13 +47,13 @@ export class Inbox {
 
   private deliver(handlers: ChannelHandlers): void {
     try {
-      // The iterator also reaches what is pushed meanwhile.
+      // The iterator also covers what a handler pushes during this loop.
       for (const text of this.texts) if (!this.discarded) handlers.message(text);
     } catch (error) {
       this.fail(messageOf(error));
     }
     this.texts = [];
-    // Once ended it stays "scheduled", so that the closing is told once.
+    // Once ended it stays "scheduled", so that `closed` is called only once.
     if (this.reason === undefined) this.scheduled = false;
     else handlers.closed(this.reason);
   }
