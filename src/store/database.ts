@@ -38,12 +38,17 @@ export class Database extends Session {
    */
   async transaction<T>(work: (tx: Session) => Promise<T>, { ready = false } = {}): Promise<T> {
     for (let tries = 1; ; tries++) {
+      const onCommit: (() => void)[] = [];
+      let value: T;
       try {
-        return await this.transactOnce(work, ready);
+        value = await this.transactOnce(work, ready, onCommit);
       } catch (error) {
         if (tries === CONFLICT_TRIES || !this.dialect.isConflict(error)) throw error;
         await sleep(backoff(tries, 2, 500));
+        continue;
       }
+      for (const callback of onCommit) callback();
+      return value;
     }
   }
 
@@ -51,7 +56,11 @@ export class Database extends Session {
     return this.pool.close();
   }
 
-  private async transactOnce<T>(work: (tx: Session) => Promise<T>, ready: boolean): Promise<T> {
+  private async transactOnce<T>(
+    work: (tx: Session) => Promise<T>,
+    ready: boolean,
+    onCommit: (() => void)[],
+  ): Promise<T> {
     const connection = await this.connect("write");
     let open = true;
     let last = Promise.resolve<Reply>({ rows: [], count: 0 });
@@ -68,7 +77,7 @@ export class Database extends Session {
       // A server that failed to begin would commit what follows one by one. SQLite's thread refuses it.
       if (ready && !this.driver.remote) begun.catch(() => {});
       else await begun;
-      const value = await work(new Session(this.dialect, this.prefix, { run, ordered: true }));
+      const value = await work(new Session(this.dialect, this.prefix, { run, ordered: true }, onCommit));
       await run(raw("COMMIT"));
       return value;
     } catch (error) {

@@ -51,7 +51,14 @@ export class Session {
     readonly dialect: Dialect,
     readonly prefix: string,
     readonly runner: Runner,
+    private readonly onCommit?: (() => void)[],
   ) {}
+
+  /** Calls back once this transaction has committed, and never if it fails. For telling others what it did. */
+  afterCommit(callback: () => void): void {
+    if (!this.onCommit) throw new Error("afterCommit needs a transaction that Carillon commits itself");
+    this.onCommit.push(callback);
+  }
 
   async all<T>(statement: Sql): Promise<T[]> {
     return (await this.send(statement)).rows as T[];
