@@ -1,37 +1,16 @@
-import sql, { raw } from "sql-template-tag";
+import sql from "sql-template-tag";
 import { CarillonError } from "../model/errors.js";
 import type { Database } from "./database.js";
-import * as initial from "./migrations/001-initial.js";
+import { MIGRATIONS } from "./migrations/list.js";
+import { createTable } from "./migrations/steps.js";
 import type { Session } from "./session.js";
-import { type RowOf, type Table, table } from "./table.js";
-
-export interface Migration {
-  /** Whether a release that does not know this migration would misread or damage the store. */
-  breaking: boolean;
-  /** Must be safe to repeat: MySQL commits each DDL statement, so a crash can leave it half done. */
-  apply(tx: Session): Promise<void>;
-}
-
-/** Numbered from 1 by position. */
-export const MIGRATIONS: Migration[] = [
-  {
-    breaking: true,
-    async apply(tx) {
-      for (const each of initial.tables) await createTable(tx, each);
-      await initial.fill(tx);
-    },
-  },
-];
+import { type RowOf, table } from "./table.js";
 
 const applied = table({
   name: "migrations",
   columns: { version: "int", breaking: "int", applied_at: "bigint" },
   key: ["version"],
 });
-
-async function createTable(tx: Session, spec: Table): Promise<void> {
-  for (const statement of tx.dialect.createTable(spec)) await tx.run(raw(statement));
-}
 
 export interface SchemaVersions {
   from: number;

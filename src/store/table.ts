@@ -30,6 +30,15 @@ export function table<const Columns extends Record<string, Column>>(spec: Table<
   return spec;
 }
 
+/** A table with more columns or indexes. `more` may be the same table as another migration extended it. */
+export function extend<Columns extends Record<string, Column>, const More extends Record<string, Column> = Columns>(
+  base: Table<Columns>,
+  more: { columns?: More; indexes?: Table["indexes"] },
+): Table<Columns & More> {
+  const columns = { ...base.columns, ...more.columns } as Columns & More;
+  return { ...base, columns, indexes: { ...base.indexes, ...more.indexes } };
+}
+
 export function typeOf(column: Column): ColumnType {
   return column === "serial" ? "bigint" : (column.replace("?", "") as ColumnType);
 }

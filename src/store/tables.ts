@@ -1,18 +1,74 @@
-/** The tables as the latest migration leaves them. */
-import type * as latest from "./migrations/001-initial.js";
+/**
+ * The tables as the latest migration leaves them. One that several migrations have extended is the sum of their
+ * versions: `extend(first.jobs, second.jobs)`. A test compares these with what the migrations make of each database.
+ */
+import * as initial from "./migrations/001-initial.js";
 import type { RowOf } from "./table.js";
 
-export * from "./migrations/001-initial.js";
+export const settings = initial.settings;
 
-export type JobRow = RowOf<typeof latest.jobs>;
-export type TriggerRow = RowOf<typeof latest.triggers>;
-export type OpenRunRow = RowOf<typeof latest.openRuns>;
-export type FinishedRunRow = RowOf<typeof latest.runs>;
-export type NodeRow = RowOf<typeof latest.nodes>;
-export type ShardRow = RowOf<typeof latest.shards>;
-export type ExecutorRow = RowOf<typeof latest.executors>;
-export type CounterRow = RowOf<typeof latest.counters>;
-export type AlertRow = RowOf<typeof latest.alerts>;
-export type WatchRow = RowOf<typeof latest.alertWatches>;
-export type DestinationRow = RowOf<typeof latest.alertDestinations>;
-export type DeliveryRow = RowOf<typeof latest.alertDeliveries>;
+export const nodes = initial.nodes;
+export type NodeRow = RowOf<typeof nodes>;
+
+export const leases = initial.leases;
+
+export const shards = initial.shards;
+export type ShardRow = RowOf<typeof shards>;
+
+export const executors = initial.executors;
+export type ExecutorRow = RowOf<typeof executors>;
+
+export const changes = initial.changes;
+
+export const mail = initial.mail;
+
+export const jobs = initial.jobs;
+export type JobRow = RowOf<typeof jobs>;
+
+export const jobVersions = initial.jobVersions;
+
+export const jobStates = initial.jobStates;
+
+export const triggers = initial.triggers;
+export type TriggerRow = RowOf<typeof triggers>;
+
+export const dependencies = initial.dependencies;
+
+export const calendars = initial.calendars;
+
+export const pausedGroups = initial.pausedGroups;
+
+export const openRuns = initial.openRuns;
+export type OpenRunRow = RowOf<typeof openRuns>;
+
+export const runs = initial.runs;
+export type FinishedRunRow = RowOf<typeof runs>;
+
+export const runKeys = initial.runKeys;
+
+export const counters = initial.counters;
+export type CounterRow = RowOf<typeof counters>;
+
+export const uptimes = initial.uptimes;
+
+export const backfills = initial.backfills;
+
+export const backfillPages = initial.backfillPages;
+
+export const audit = initial.audit;
+
+export const tokens = initial.tokens;
+
+export const alertNotes = initial.alertNotes;
+
+export const alerts = initial.alerts;
+export type AlertRow = RowOf<typeof alerts>;
+
+export const alertWatches = initial.alertWatches;
+export type WatchRow = RowOf<typeof alertWatches>;
+
+export const alertDestinations = initial.alertDestinations;
+export type DestinationRow = RowOf<typeof alertDestinations>;
+
+export const alertDeliveries = initial.alertDeliveries;
+export type DeliveryRow = RowOf<typeof alertDeliveries>;

@@ -1,18 +1,12 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import sql, { raw, type Sql } from "sql-template-tag";
-import { describe, expect, it, onTestFinished } from "vitest";
-import { openStore } from "../../src/store/open.js";
+import { describe, expect, it } from "vitest";
 import { Session } from "../../src/store/session.js";
 import { counters, jobStates, settings, triggers } from "../../src/store/tables.js";
 import { freePort, tempDir } from "../support/process.js";
 import { describeEachStore } from "../support/stores.js";
-
-async function open(store: string, options = {}) {
-  const opened = await openStore({ store, cluster: "default", tablePrefix: "carillon_", ...options });
-  onTestFinished(() => opened.close());
-  return opened;
-}
+import { open } from "./kit.js";
 
 describeEachStore("the store", (store) => {
   it("writes more text in one call than any one statement could carry", async () => {

@@ -1,5 +1,5 @@
 import sql, { join, raw, type Sql } from "sql-template-tag";
-import { type ColumnType, type Table, typeOf } from "../table.js";
+import { type Column, type ColumnType, type Table, typeOf } from "../table.js";
 
 export type Fields = [name: string, type: ColumnType][];
 export type AnyRow = Record<string, unknown>;
@@ -29,8 +29,15 @@ export interface Dialect {
   onConflict(key: readonly string[], set: [column: string, value: Sql][]): Sql;
   /** In `onConflict`, the value that the insert offered. */
   offered(column: string): string;
-  /** Statements that are safe to repeat, as not every database can roll them back. */
-  createTable(table: Table): string[];
+  /** Creates the table unless it exists. It may leave the indexes to `createIndex`. */
+  createTable(table: Table): string;
+  /** A column as `ADD COLUMN` takes it. */
+  column(name: string, column: Column, fallback: string | number | null): string;
+  createIndex(prefix: string, table: string, index: string, columns: string[]): string;
+  /** Selects the `name` of each column. `table` has its prefix. */
+  columnsOf(table: string): Sql;
+  /** Selects `names` for each index: its columns in order, joined by commas. `table` has its prefix. */
+  indexesOf(table: string): Sql;
   /** Whether the transaction only lost a race, was rolled back, and may be tried again. */
   isConflict(error: unknown): boolean;
   /** Whether a statement failed because the database is gone, shutting down or no longer takes writes. */
@@ -90,10 +97,24 @@ export function assignments(set: [string, unknown][], prefix = ""): Sql {
 
 export function columnList(table: Table, types: Record<ColumnType, string>, serial: string): string[] {
   return Object.entries(table.columns).map(([name, column]) =>
-    column === "serial"
-      ? `${name} ${serial}`
-      : `${name} ${types[typeOf(column)]}${column.endsWith("?") ? "" : " NOT NULL"}`,
+    column === "serial" ? `${name} ${serial}` : columnDefinition(name, column, types),
   );
+}
+
+function columnDefinition(name: string, column: Column, types: Record<ColumnType, string>): string {
+  return `${name} ${types[typeOf(column)]}${column.endsWith("?") ? "" : " NOT NULL"}`;
+}
+
+/** Makes a dialect's `column`. A default cannot be a parameter, so `quote` writes text as a literal. */
+export function columnWithDefault(
+  types: Record<ColumnType, string>,
+  quote: (text: string) => string,
+): Dialect["column"] {
+  return (name, column, fallback) => {
+    const definition = columnDefinition(name, column, types);
+    if (fallback === null) return definition;
+    return `${definition} DEFAULT ${typeof fallback === "string" ? quote(fallback) : fallback}`;
+  };
 }
 
 export function rowsAsJson(fields: Fields, rows: readonly AnyRow[]): string {

@@ -5,6 +5,7 @@ import {
   type AnyRow,
   assignments,
   columnList,
+  columnWithDefault,
   CONNECT_TIMEOUT,
   type Dialect,
   type Driver,
@@ -62,8 +63,16 @@ const dialect: Dialect = {
       `PRIMARY KEY (${table.key.join(", ")})`,
       ...Object.entries(table.indexes ?? {}).map(([index, columns]) => `INDEX ${index} (${columns.join(", ")})`),
     ];
-    return [`CREATE TABLE IF NOT EXISTS {${table.name}} (${parts.join(", ")}) ENGINE = InnoDB ROW_FORMAT = DYNAMIC`];
+    return `CREATE TABLE IF NOT EXISTS {${table.name}} (${parts.join(", ")}) ENGINE = InnoDB ROW_FORMAT = DYNAMIC`;
   },
+  // MySQL takes a default for long text only as an expression.
+  column: columnWithDefault(TYPES, (text) => `(${mysql.escape(text)})`),
+  createIndex: (_prefix, table, index, columns) => `CREATE INDEX ${index} ON {${table}} (${columns.join(", ")})`,
+  columnsOf: (table) =>
+    sql`SELECT column_name AS name FROM information_schema.columns WHERE table_schema = DATABASE() AND table_name = ${table}`,
+  indexesOf: (table) => sql`
+    SELECT GROUP_CONCAT(column_name ORDER BY seq_in_index) AS names FROM information_schema.statistics
+    WHERE table_schema = DATABASE() AND table_name = ${table} GROUP BY index_name`,
   isConflict: (error) => ["ER_LOCK_DEADLOCK", "ER_DUP_ENTRY"].includes((error as { code?: string }).code ?? ""),
   isOutage(error) {
     const { fatal, errno = 0 } = error as { fatal?: boolean; errno?: number };

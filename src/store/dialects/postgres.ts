@@ -4,6 +4,7 @@ import {
   ABANDONED_AFTER_SECONDS,
   type AnyRow,
   columnList,
+  columnWithDefault,
   CONNECT_TIMEOUT,
   type Dialect,
   type Driver,
@@ -12,7 +13,7 @@ import {
   type Runner,
 } from "./dialect.js";
 import { binaryArray } from "./postgres-arrays.js";
-import { createIndexes, standard } from "./standard.js";
+import { standard } from "./standard.js";
 
 const PARAMETER_TYPES = { int: "int", bigint: "bigint", id: "text", name: "text", text: "text" };
 const COLUMN_TYPES = { ...PARAMETER_TYPES, id: 'text COLLATE "C"', name: 'text COLLATE "C"' };
@@ -32,6 +33,8 @@ const BEGIN = `BEGIN ISOLATION LEVEL READ COMMITTED;
  */
 const onlyByFirstColumn = ([first, ...others]: string[]): string =>
   others.length > 0 ? `WHERE ${first} IS NOT NULL` : "";
+
+const LONGEST_NAME = 63;
 
 const sessionName = (owner: string): string => `carillon ${owner}`;
 
@@ -56,11 +59,19 @@ const dialect: Dialect = {
     // Truncating an emptied table would take a lock that stalls firing.
     const fill = table.churn === "updates" ? 45 : 100;
     const options = table.churn ? `WITH (fillfactor = ${fill}, vacuum_truncate = false)` : "";
-    return [
-      `CREATE TABLE IF NOT EXISTS {${table.name}} (${columns.join(", ")}, PRIMARY KEY (${table.key.join(", ")})) ${options}`,
-      ...createIndexes(table, onlyByFirstColumn),
-    ];
+    return `CREATE TABLE IF NOT EXISTS {${table.name}} (${columns.join(", ")}, PRIMARY KEY (${table.key.join(", ")})) ${options}`;
   },
+  column: columnWithDefault(COLUMN_TYPES, pg.escapeLiteral),
+  createIndex(prefix, table, index, columns) {
+    // The server would cut a longer name short, perhaps to another index's. Given none, it chooses one that is free.
+    const name = `${prefix}${table}_${index}`;
+    return `CREATE INDEX ${name.length > LONGEST_NAME ? "" : name} ON {${table}} (${columns.join(", ")}) ${onlyByFirstColumn(columns)}`;
+  },
+  columnsOf: (table) =>
+    sql`SELECT attname AS name FROM pg_attribute WHERE attrelid = ${table}::regclass AND attnum > 0 AND NOT attisdropped`,
+  indexesOf: (table) => sql`
+    SELECT (SELECT string_agg(pg_get_indexdef(indexrelid, n, true), ',' ORDER BY n) FROM generate_series(1, indnatts) AS n) AS names
+    FROM pg_index WHERE indrelid = ${table}::regclass`,
   // Deadlock, serialisation failure, duplicate key.
   isConflict: (error) => ["40P01", "40001", "23505"].includes((error as { code?: string }).code ?? ""),
   // The server's own errors for a broken connection, no resources, a shutdown, a standby and an abandoned transaction.

@@ -4,9 +4,17 @@ import { dirname } from "node:path";
 import { Worker } from "node:worker_threads";
 import sql, { empty, raw, type Sql } from "sql-template-tag";
 import { messageOf } from "../../model/errors.js";
-import { columnList, type Connection, type Dialect, type Driver, type Reply, rowsAsJson } from "./dialect.js";
+import {
+  columnList,
+  columnWithDefault,
+  type Connection,
+  type Dialect,
+  type Driver,
+  type Reply,
+  rowsAsJson,
+} from "./dialect.js";
 import type { WorkerReply, WorkerRequest } from "./sqlite-worker.js";
-import { createIndexes, standard } from "./standard.js";
+import { standard } from "./standard.js";
 
 const TYPES = { int: "INTEGER", bigint: "INTEGER", id: "TEXT", name: "TEXT", text: "TEXT" };
 
@@ -29,8 +37,15 @@ const dialect: Dialect = {
     const body = Object.values(table.columns).includes("serial")
       ? `(${columns})`
       : `(${columns}, PRIMARY KEY (${table.key.join(", ")})) WITHOUT ROWID`;
-    return [`CREATE TABLE IF NOT EXISTS {${table.name}} ${body}`, ...createIndexes(table)];
+    return `CREATE TABLE IF NOT EXISTS {${table.name}} ${body}`;
   },
+  column: columnWithDefault(TYPES, (text) => `'${text.replaceAll("'", "''")}'`),
+  createIndex: (_prefix, table, index, columns) =>
+    `CREATE INDEX {${table}_${index}} ON {${table}} (${columns.join(", ")})`,
+  columnsOf: (table) => sql`SELECT name FROM pragma_table_info(${table})`,
+  indexesOf: (table) => sql`
+    SELECT (SELECT group_concat(c.name, ',' ORDER BY c.seqno) FROM pragma_index_info(i.name) AS c) AS names
+    FROM pragma_index_list(${table}) AS i`,
   isConflict: () => false,
   isOutage: (error) =>
     /^(database is locked|database or disk is full|disk I\/O error|the store is closed)/.test(messageOf(error)),

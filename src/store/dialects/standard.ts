@@ -1,5 +1,4 @@
 import sql, { raw } from "sql-template-tag";
-import type { Table } from "../table.js";
 import { assignments, type Dialect } from "./dialect.js";
 
 /** The syntax that PostgreSQL and SQLite share. */
@@ -11,13 +10,3 @@ export const standard: Pick<Dialect, "updateFrom" | "deleteFrom" | "onConflict" 
     sql`ON CONFLICT (${raw(key.join(", "))}) DO ${set.length > 0 ? sql`UPDATE SET ${assignments(set)}` : raw("NOTHING")}`,
   offered: (column) => `excluded.${column}`,
 };
-
-export function createIndexes(
-  { name, indexes = {} }: Table,
-  suffix: (columns: string[]) => string = () => "",
-): string[] {
-  return Object.entries(indexes).map(
-    ([index, columns]) =>
-      `CREATE INDEX IF NOT EXISTS {${name}_${index}} ON {${name}} (${columns.join(", ")}) ${suffix(columns)}`,
-  );
-}

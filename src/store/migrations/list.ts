@@ -1,0 +1,24 @@
+import type { Session } from "../session.js";
+import * as initial from "./001-initial.js";
+import * as missingIndex from "./002-missing-index.js";
+import { createTable } from "./steps.js";
+
+/** What a migration's file exports. It uses the tables of earlier migrations, never those of `tables.ts`, which move on. */
+export interface Migration {
+  /** Whether a release that does not know this migration would misread or damage the store. */
+  breaking: boolean;
+  /** Must be safe to repeat: MySQL commits each DDL statement, so a crash can leave it half done. */
+  apply(tx: Session): Promise<void>;
+}
+
+/** Numbered from 1 by position. */
+export const MIGRATIONS: Migration[] = [
+  {
+    breaking: true,
+    async apply(tx) {
+      for (const each of initial.tables) await createTable(tx, each);
+      await initial.fill(tx);
+    },
+  },
+  missingIndex,
+];
