@@ -1,106 +1,111 @@
 /**
- * A node's share of alerting. Every node reports its own stranded work; the sweeper also folds notes and sends.
- * Nothing here is the truth, so any node can take over at any point, and two may overlap without harm.
+ * A node's share of alerting. Every node reports its own work that has no executor. The sweeper also turns notes into
+ * alerts and sends the messages. All state is in the store, so any node can take over at any point, and two may
+ * overlap without harm.
  */
-import sql from "sql-template-tag";
-import type { SchedulerNode } from "../node/node.js";
+import type { Logger } from "../runtime/logger.js";
 import { Loop } from "../runtime/loop.js";
+import { readDueWork } from "../store/alerts/due.js";
 import { readShards } from "../store/cluster/leases.js";
 import type { Database } from "../store/database.js";
 import { EVERY_GROUP, readPausedGroups } from "../store/jobs/paused-groups.js";
-import { Courier } from "./courier.js";
-import { fold } from "./fold.js";
+import { evaluateAlerts } from "./evaluate.js";
+import { NoExecutorReporter, noteExecutorsFound, type WaitingWork } from "./no-executor.js";
 import { writeNotes } from "./notes.js";
+import { Sender } from "./sender.js";
 import { SlowRuns } from "./slow.js";
-import { findServed, Stranded } from "./stranded.js";
 
-const REST = 1000;
+/** What alerting needs to know of the node that it runs on. */
+export interface AlertingNode {
+  /** True on the one node that does the duties which need doing once. */
+  isSweeper(): boolean;
+  /** The due work of this node's shards that no executor can run. */
+  workWithoutExecutor(): Iterable<WaitingWork>;
+  hasExecutor(pool: string, task: string): boolean;
+  /** The ids of the live, active nodes whose firing is not failing, this one included. */
+  nodesThatCanFire(): ReadonlySet<string>;
+}
+
+export interface AlerterOptions {
+  node: AlertingNode;
+  db: Database;
+  logger: Logger;
+  cluster: string;
+  now: () => number;
+}
+
+const IDLE_PAUSE = 1000;
 /** Between the transactions of a backlog. On SQLite they share one connection with firing. */
-const BREATHER = 10;
-const SURVEY_EVERY = 5000;
-
-type Earliest = Record<"note" | "alert" | "watch" | "message" | "heartbeat", number | null>;
-
-/** All that an idle cluster asks of the store: the first entry of five indexes. */
-const EARLIEST = sql`SELECT (SELECT MIN(id) FROM {alert_notes}) AS note, (SELECT MIN(due_at) FROM {alerts}) AS alert,
-  (SELECT MIN(due_at) FROM {alert_watches}) AS watch, (SELECT MIN(due_at) FROM {alert_deliveries}) AS message,
-  (SELECT MIN(due_at) FROM {alert_destinations}) AS heartbeat`;
+const BACKLOG_PAUSE = 10;
+const CHECK_WAITING_EVERY = 5000;
 
 export class Alerter {
   private readonly db: Database;
-  private readonly courier: Courier;
-  private readonly stranded = new Stranded();
+  private readonly sender: Sender;
+  private readonly noExecutor = new NoExecutorReporter();
   private readonly slow = new SlowRuns();
-  private readonly idlers: (() => void)[] = [];
+  private readonly idleWaiters: (() => void)[] = [];
   private readonly loop: Loop;
-  private surveyedAt = -Infinity;
+  private checkedAt = -Infinity;
 
-  constructor(private readonly node: SchedulerNode) {
-    const { logger, settings } = node.parts;
+  constructor(private readonly options: AlerterOptions) {
+    const { logger, cluster, now } = options;
     // A pool of its own, so that a wait for the alerts' lock takes no connection from the API.
-    this.db = node.services.db.separate({ size: 2, deadline: 30_000 });
-    const cluster = settings.cluster === "default" ? undefined : settings.cluster;
-    this.courier = new Courier({ db: this.db, logger, cluster, now: node.services.now });
+    this.db = options.db.separate({ size: 2, deadline: 30_000 });
+    this.sender = new Sender({ db: this.db, logger, cluster: cluster === "default" ? undefined : cluster, now });
     this.loop = new Loop({ duty: "raise alerts", logger, pass: () => this.pass() });
   }
 
-  /** Resolves when all that is due has been done; or, without `waitForSends`, begun. */
+  /** Resolves when all that is due has been done. Without `waitForSends`, messages need only be on their way. */
   async idle(waitForSends: boolean): Promise<void> {
-    if (waitForSends) await this.courier.finished();
+    if (waitForSends) await this.sender.finished();
     do {
-      this.surveyedAt = -Infinity;
+      this.checkedAt = -Infinity;
       this.loop.wake();
-      await new Promise<void>((resolve) => this.idlers.push(resolve));
-    } while (waitForSends && (await this.courier.finished()));
+      await new Promise<void>((resolve) => this.idleWaiters.push(resolve));
+    } while (waitForSends && (await this.sender.finished()));
   }
 
   async stop(): Promise<void> {
     await this.loop.stop();
-    await this.courier.stop();
+    await this.sender.stop();
     await this.db.close();
   }
 
   private async pass(): Promise<number> {
-    const waiting = this.idlers.length;
-    if (await this.step()) return BREATHER;
-    for (const resolve of this.idlers.splice(0, waiting)) resolve();
-    return REST;
+    const waiting = this.idleWaiters.length;
+    if (await this.step()) return BACKLOG_PAUSE;
+    for (const resolve of this.idleWaiters.splice(0, waiting)) resolve();
+    return IDLE_PAUSE;
   }
 
   /** Returns true if there is more to do at once. */
   private async step(): Promise<boolean> {
-    const { db, node, courier } = this;
-    const { now } = node.services;
-    if (Math.abs(now() - this.surveyedAt) >= SURVEY_EVERY) await this.survey((this.surveyedAt = now()));
-    if (!node.isSweeper) return false;
+    const { db, sender } = this;
+    const { node, now } = this.options;
+    if (Math.abs(now() - this.checkedAt) >= CHECK_WAITING_EVERY) await this.checkWaiting((this.checkedAt = now()));
+    if (!node.isSweeper()) return false;
 
-    const { note, alert, watch, message, heartbeat } = (await db.one<Earliest>(EARLIEST))!;
-    const isDue = (time: number | null): boolean => time !== null && time <= now();
-    if (isDue(heartbeat) && (await this.canFire())) await courier.sendHeartbeats();
-    const more = (note !== null || isDue(alert) || isDue(watch)) && (await db.transaction((tx) => fold(tx, now())));
-    if (isDue(message)) await courier.sendMessages();
+    const due = await readDueWork(db, now());
+    if (due.heartbeats && (await this.clusterCanFire())) await sender.sendHeartbeats();
+    const more = (due.notes || due.alerts || due.watches) && (await db.transaction((tx) => evaluateAlerts(tx, now())));
+    if (due.messages) await sender.sendMessages();
     return more;
   }
 
-  /** Looks for the troubles that no commit reveals, as they consist of nothing happening. */
-  private async survey(now: number): Promise<void> {
-    const { db, node } = this;
-    await this.stranded.report(db, node.engine.stranded(), now);
-    if (!node.isSweeper) return;
-    const peers = [...node.fleet.peers.values()].filter((peer) => peer.channel && !peer.draining);
-    const serves = (pool: string, task: string): boolean =>
-      peers.some((peer) => peer.pool === pool && peer.tasks.has(task));
-    const served = peers.length > 0 ? await findServed(db, serves, now) : [];
-    await writeNotes(db, [...served, ...(await this.slow.check(db, now))]);
+  /** Work that cannot start, and runs that do not end, are in no commit. They have to be looked for. */
+  private async checkWaiting(now: number): Promise<void> {
+    const { db } = this;
+    const { node } = this.options;
+    await this.noExecutor.report(db, node.workWithoutExecutor(), now);
+    if (!node.isSweeper()) return;
+    const found = await noteExecutorsFound(db, (pool, task) => node.hasExecutor(pool, task), now);
+    await writeNotes(db, [...found, ...(await this.slow.check(db, now))]);
   }
 
-  /** Whether every shard is leased to a live, active node whose firing loop is sound, and the cluster is not paused. */
-  private async canFire(): Promise<boolean> {
+  private async clusterCanFire(): Promise<boolean> {
     if ((await readPausedGroups(this.db)).has(EVERY_GROUP)) return false;
-    const { id, isActive, engine, membership } = this.node;
-    const others = membership.live.filter(({ report }) => report.state === "active" && !report.faltering);
-    const able = new Set<string | null>(others.map(({ row }) => row.id));
-    if (isActive && membership.inTouch && engine.status.leased && !engine.isFaltering) able.add(id);
-    return (await readShards(this.db)).every((shard) => able.has(shard.owner));
+    const able = this.options.node.nodesThatCanFire();
+    return (await readShards(this.db)).every(({ owner }) => owner !== null && able.has(owner));
   }
 }

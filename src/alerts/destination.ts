@@ -1,12 +1,12 @@
 /** Where alerts go. A destination's URL and secret are never given out, and no error quotes them. */
-import sql from "sql-template-tag";
 import { z } from "zod";
 import { type Alert, ALERT_KINDS } from "../model/alert.js";
 import { nameSchema, positiveDurationSchema } from "../model/fields.js";
 import { isoTime, timeSchema } from "../model/run.js";
-import { parseDuration } from "../time/duration.js";
+import { readDestinationRows } from "../store/alerts/destinations.js";
 import type { Session } from "../store/session.js";
 import type { DestinationRow } from "../store/tables.js";
+import { parseDuration } from "../time/duration.js";
 import { readStored } from "./notes.js";
 
 export const MOST_DESTINATIONS = 500;
@@ -122,7 +122,7 @@ export function viewDestination(row: StoredDestination): z.output<typeof destina
 }
 
 export async function readDestinations(session: Session): Promise<StoredDestination[]> {
-  const rows = await session.all<DestinationRow>(sql`SELECT * FROM {alert_destinations} ORDER BY name`);
+  const rows = await readDestinationRows(session);
   return rows.flatMap((row) => {
     const definition = readStored<Destination>(row.definition);
     return definition ? { ...row, definition } : [];

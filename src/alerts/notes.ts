@@ -7,8 +7,8 @@ import { z } from "zod";
 import { ALERT_KINDS } from "../model/alert.js";
 import { jobIdOfRun } from "../model/ids.js";
 import { insertNotes, readNoteLists, takeNoteLists } from "../store/alerts/notes.js";
+import type { RunNames } from "../store/alerts/subjects.js";
 import type { Session } from "../store/session.js";
-import type { OpenRunRow } from "../store/tables.js";
 
 /** What an alert is about: a job's id, or a hash of the group and task of one-off work. */
 export type Subject = string;
@@ -43,11 +43,12 @@ export type Note = z.output<typeof noteSchema>;
 export type ProblemNote = z.output<typeof problemSchema>;
 export type About = Pick<ProblemNote, "subject" | "group" | "job" | "pool" | "task">;
 
-export type RunNames = Pick<OpenRunRow, "id" | "job_group" | "job_name" | "pool" | "task">;
+export function oneOffSubject(group: string, task: string): Subject {
+  return `t${createHash("sha256").update(`${group}\n${task}`).digest("hex").slice(0, 32)}`;
+}
 
 export function subjectOf({ id, job_group: group, job_name: job, task }: RunNames): Subject {
-  if (job !== null) return String(jobIdOfRun(id));
-  return `t${createHash("sha256").update(`${group}\n${task}`).digest("hex").slice(0, 32)}`;
+  return job === null ? oneOffSubject(group, task) : String(jobIdOfRun(id));
 }
 
 export function jobIdsAmong(subjects: Iterable<Subject>): number[] {

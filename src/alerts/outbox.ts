@@ -1,17 +1,26 @@
 /**
- * Each destination has at most one message that is gathering news. It is sealed by its first attempt, and from then
- * on is sent unchanged, under one id, until it is accepted or too old.
+ * Each destination has at most one message that is gathering news. Its first attempt fixes its content
+ * (`sealed_at`). From then on it is sent unchanged, under one id, until it is accepted or too old.
  */
-import sql from "sql-template-tag";
 import type { Alert } from "../model/alert.js";
 import { randomId } from "../model/ids.js";
 import { backoff } from "../runtime/backoff.js";
-import { MINUTE } from "../time/civil.js";
+import {
+  makeDeliveriesDue,
+  readRecentDeliveries,
+  readUnsentDeliveries,
+  saveAttemptOutcome,
+  saveDeliveryProgress,
+  saveGathering,
+  trimDeliveries,
+} from "../store/alerts/deliveries.js";
+import { lockAlerts } from "../store/alerts/lock.js";
 import type { Session } from "../store/session.js";
-import { alertDeliveries, type DeliveryRow } from "../store/tables.js";
-import { readStored } from "./notes.js";
+import type { DeliveryRow } from "../store/tables.js";
+import { MINUTE } from "../time/civil.js";
 import { type Destination, readDestinations, wants } from "./destination.js";
 import { addTo, type Digest, emptyDigest } from "./digest.js";
+import { readStored } from "./notes.js";
 import { ATTEMPT_TIMEOUT, type Failure } from "./send.js";
 
 export const DELIVERY_STATES = ["gathering", "sending", "delivered", "failed"] as const;
@@ -19,10 +28,10 @@ export const DELIVERY_STATES = ["gathering", "sending", "delivered", "failed"] a
 /** A message goes once the news has stopped for a moment, or its first alert has waited long enough. */
 const QUIET = 10_000;
 const LONGEST_GATHERING = MINUTE;
-/** The gap before a message is a minute for each one in the recent past, so a spreading outage slows them down. */
+/** Messages are a minute apart for each one sent within this time, so that a long outage does not flood anyone. */
 const RECENT = 30 * MINUTE;
 const LONGEST_GAP = 5 * MINUTE;
-/** News waits behind an undelivered message, to arrive in order; but not for ever, as that one may be at fault. */
+/** A message waits behind an undelivered one, to arrive in order. The wait ends, as the first may never be accepted. */
 const LONGEST_QUEUEING = 60 * MINUTE;
 const FIRST_BACKOFF = 5000;
 const LONGEST_BACKOFF = 5 * MINUTE;
@@ -32,11 +41,6 @@ const KEPT_PER_DESTINATION = 100;
 /** Ids sort by time. */
 export const messageId = (now: number): string => `msg_${now.toString(36).padStart(9, "0")}${randomId()}`;
 
-/** Held by every transaction that changes alerts or messages, since two nodes may briefly both be at it. */
-export async function lockAlerts(tx: Session): Promise<void> {
-  await tx.all(sql`SELECT name FROM {settings} t WHERE name = 'alerts-lock' ${tx.dialect.forUpdate}`);
-}
-
 export const digestOf = (row: DeliveryRow): Digest => readStored<Digest>(row.digest) ?? emptyDigest();
 
 function newMessage(destination: string, now: number): DeliveryRow {
@@ -45,13 +49,12 @@ function newMessage(destination: string, now: number): DeliveryRow {
   return { id: messageId(now), destination, state: "gathering", digest, created_at: now, ...blank };
 }
 
-export async function gather(tx: Session, news: Alert[], now: number): Promise<void> {
+export async function addToMessages(tx: Session, news: Alert[], now: number): Promise<void> {
   if (news.length === 0) return;
   for (const { name, definition } of await readDestinations(tx)) {
     const wanted = news.filter((alert) => wants(definition, alert));
     if (wanted.length === 0) continue;
-    const latest = await tx.all<DeliveryRow>(sql`SELECT * FROM {alert_deliveries}
-      WHERE destination = ${name} AND (state = 'gathering' OR sealed_at > ${now - RECENT})`);
+    const latest = await readRecentDeliveries(tx, name, now - RECENT);
     const row = latest.find(({ state }) => state === "gathering") ?? newMessage(name, now);
     const digest = digestOf(row);
     for (const alert of wanted) addTo(digest, alert);
@@ -59,7 +62,7 @@ export async function gather(tx: Session, news: Alert[], now: number): Promise<v
     const gapEnds = Math.max(0, ...sealed) + Math.min(sealed.length * MINUTE, LONGEST_GAP);
     row.digest = JSON.stringify(digest);
     row.due_at = Math.max(Math.min(now + QUIET, row.created_at + LONGEST_GATHERING), gapEnds);
-    await tx.insert(alertDeliveries, [row], { replace: ["digest", "due_at"] });
+    await saveGathering(tx, row);
   }
 }
 
@@ -74,7 +77,7 @@ export interface Claim {
  */
 export async function claimDue(tx: Session, now: number, busy: ReadonlySet<string>): Promise<Claim[]> {
   await lockAlerts(tx);
-  const unsent = await tx.all<DeliveryRow>(sql`SELECT * FROM {alert_deliveries} WHERE due_at >= 0 ORDER BY id`);
+  const unsent = await readUnsentDeliveries(tx);
   const destinations = new Map((await readDestinations(tx)).map(({ name, definition }) => [name, definition]));
   const claims = new Map<string, Claim>();
   const blocked = new Map<string, number>();
@@ -99,14 +102,13 @@ export async function claimDue(tx: Session, now: number, busy: ReadonlySet<strin
     }
     if (row.state === "sending" && ahead === undefined) blocked.set(name, row.due_at!);
   }
-  await tx.update(alertDeliveries, changed, { set: ["state", "attempts", "error", "sealed_at", "tried_at", "due_at"] });
+  await saveDeliveryProgress(tx, changed);
   return [...claims.values()];
 }
 
 /** Makes a destination's waiting messages due, once it is known or likely to work again. */
-export async function hurryMessages(tx: Session, destination: string, now: number): Promise<void> {
-  await tx.run(sql`UPDATE {alert_deliveries} SET due_at = ${now}
-    WHERE destination = ${destination} AND due_at > ${now} AND (state = 'sending' OR created_at < ${now - LONGEST_GAP})`);
+export function retryMessagesNow(tx: Session, destination: string, now: number): Promise<void> {
+  return makeDeliveriesDue(tx, destination, now, now - LONGEST_GAP);
 }
 
 /** Records an attempt, unless another node has begun a later one. */
@@ -124,16 +126,8 @@ export async function recordAttempt(
     const asked = Math.min(failure.retryAfter ?? 0, LONGEST_QUEUEING);
     outcome = { state: "sending", due_at: now + Math.max(asked, backoff(attempts, FIRST_BACKOFF, LONGEST_BACKOFF)) };
   }
-  await tx.update(alertDeliveries, [{ ...row, ...outcome, error }], {
-    set: ["state", "due_at", "error"],
-    expect: ["attempts"],
-  });
+  await saveAttemptOutcome(tx, { ...row, ...outcome, error });
   if (outcome.due_at !== null) return;
-  if (!failure && attempts > 1) await hurryMessages(tx, destination, now);
-  const old = await tx.all<{ id: string }>(sql`SELECT id FROM {alert_deliveries}
-    WHERE destination = ${destination} AND due_at IS NULL ORDER BY id DESC LIMIT 100 OFFSET ${KEPT_PER_DESTINATION}`);
-  await tx.delete(
-    alertDeliveries,
-    old.map(({ id }) => id),
-  );
+  if (!failure && attempts > 1) await retryMessagesNow(tx, destination, now);
+  await trimDeliveries(tx, destination, KEPT_PER_DESTINATION);
 }

@@ -1,33 +1,33 @@
-/** `succeedWithin`. Each job's deadline is a row of its own, pushed on by successes, so history is never consulted. */
-import sql from "sql-template-tag";
+/** `succeedWithin`. A job's deadline is stored as a watch, which each success moves on, so history is never read. */
 import { isoTime } from "../model/run.js";
+import { readLiveJobs } from "../store/alerts/subjects.js";
+import { deleteWatches, readWatches, saveWatches } from "../store/alerts/watches.js";
 import { definitionOf } from "../store/jobs/definitions.js";
 import { EVERY_GROUP, readPausedGroups } from "../store/jobs/paused-groups.js";
 import { readTriggers } from "../store/jobs/triggers.js";
 import type { Session } from "../store/session.js";
-import { alertWatches, type JobRow, type WatchRow } from "../store/tables.js";
+import type { JobRow, WatchRow } from "../store/tables.js";
 import { parseDuration } from "../time/duration.js";
 import type { ProblemNote } from "./notes.js";
 
-/** After a success has been noted, others go unnoted for this long. A deadline is later by as much, so never early. */
+/**
+ * After a job's success has been noted, its next ones are not for this long, which saves a write for each run. Its
+ * deadline is later by as much, so that the alert is never early.
+ */
 export function slackOf(allowed: number): number {
   return Math.min(Math.ceil(allowed / 20), 60_000);
 }
 
-export interface Standing {
+export interface JobStatus {
   row: JobRow;
   paused: boolean;
   succeedWithin: string | undefined;
 }
 
 /** Deleted jobs are left out. A job whose triggers are all paused counts as paused. */
-export async function readStandings(tx: Session, ids: number[]): Promise<Map<number, Standing>> {
+export async function readJobStatuses(tx: Session, ids: number[]): Promise<Map<number, JobStatus>> {
   if (ids.length === 0) return new Map();
-  const rows = await tx.allAmong<JobRow>(
-    "bigint",
-    ids,
-    (among) => sql`SELECT * FROM {jobs} WHERE id ${among} AND definition IS NOT NULL`,
-  );
+  const rows = await readLiveJobs(tx, ids);
   const triggers = await readTriggers(tx, ids);
   const groups = await readPausedGroups(tx);
   return new Map(
@@ -46,16 +46,12 @@ export class Watches {
   private constructor(private readonly rows: Map<number, WatchRow>) {}
 
   static async read(tx: Session, ids: number[]): Promise<Watches> {
-    const rows = await tx.allAmong<WatchRow>(
-      "bigint",
-      ids,
-      (among) => sql`SELECT * FROM {alert_watches} WHERE job_id ${among}`,
-    );
+    const rows = await readWatches(tx, ids);
     return new Watches(new Map(rows.map((row) => [row.job_id, row])));
   }
 
-  /** Counts from `at` if the job is new to being watched, or allowed another time. Returns false if nothing changes. */
-  follow(id: number, job: Standing | undefined, at: number): boolean {
+  /** Matches the watch to the job. A new or changed `succeedWithin` counts from `at`. Returns false if nothing changes. */
+  update(id: number, job: JobStatus | undefined, at: number): boolean {
     const allowed = job?.succeedWithin && !job.paused ? parseDuration(job.succeedWithin) : undefined;
     if (allowed === this.rows.get(id)?.allowed) return false;
     if (allowed === undefined) this.rows.delete(id);
@@ -73,8 +69,8 @@ export class Watches {
   }
 
   /** The alert to raise, if the job's deadline has passed. */
-  expire(id: number, job: Standing | undefined, now: number): ProblemNote | undefined {
-    this.follow(id, job, now);
+  expire(id: number, job: JobStatus | undefined, now: number): ProblemNote | undefined {
+    this.update(id, job, now);
     const watch = this.rows.get(id);
     if (!job || !watch?.due_at || watch.due_at > now) return undefined;
     watch.due_at = null;
@@ -87,14 +83,13 @@ export class Watches {
 
   async save(tx: Session): Promise<void> {
     const ids = [...this.changed];
-    await tx.delete(
-      alertWatches,
+    await deleteWatches(
+      tx,
       ids.filter((id) => !this.rows.has(id)),
     );
-    await tx.insert(
-      alertWatches,
+    await saveWatches(
+      tx,
       ids.flatMap((id) => this.rows.get(id) ?? []),
-      { replace: ["allowed", "since_at", "due_at"] },
     );
   }
 

@@ -1,6 +1,6 @@
 import { EventEmitter, once } from "node:events";
 import sql from "sql-template-tag";
-import { Alerter } from "../alerts/alerter.js";
+import type { Alerter } from "../alerts/alerter.js";
 import { Executor } from "../executor/executor.js";
 import { acceptLinks } from "../link/accept.js";
 import { pipe } from "../link/pipe.js";
@@ -12,10 +12,6 @@ import { type Clock, SystemClock } from "../runtime/clock.js";
 import type { Listener } from "../runtime/listener.js";
 import type { Logger } from "../runtime/logger.js";
 import { VERSION } from "../runtime/version.js";
-import { toMilliseconds } from "../time/duration.js";
-import type { Database } from "../store/database.js";
-import { jobNumbers } from "../store/jobs/numbers.js";
-import type { NodeReport } from "../store/cluster/node-report.js";
 import { Membership } from "../scheduler/cluster/membership.js";
 import { Uptime } from "../scheduler/cluster/uptime.js";
 import { Discovery } from "../scheduler/executors/discovery.js";
@@ -24,8 +20,13 @@ import { Registrar } from "../scheduler/executors/registrar.js";
 import { Relay } from "../scheduler/executors/relay.js";
 import type { OpenRun } from "../scheduler/firing/cache.js";
 import { Engine } from "../scheduler/firing/engine.js";
-import type { SchedulerSettings } from "./options.js";
 import { Retention } from "../scheduler/retention.js";
+import type { NodeReport } from "../store/cluster/node-report.js";
+import type { Database } from "../store/database.js";
+import { jobNumbers } from "../store/jobs/numbers.js";
+import { toMilliseconds } from "../time/duration.js";
+import { startAlerter } from "./alerting.js";
+import type { SchedulerSettings } from "./options.js";
 
 export interface NodeParts {
   settings: SchedulerSettings;
@@ -168,7 +169,7 @@ export class SchedulerNode {
     });
     this.helpers.push(retention);
     await this.engine.start();
-    this.helpers.push((this.alerter = new Alerter(this)));
+    this.helpers.push((this.alerter = startAlerter(this)));
     await this.published();
   }
 

@@ -1,6 +1,4 @@
-import sql from "sql-template-tag";
 import { z } from "zod";
-import { viewAlert } from "../../alerts/book.js";
 import {
   checkDestination,
   destinationFields,
@@ -11,17 +9,22 @@ import {
   viewDestination,
 } from "../../alerts/destination.js";
 import { summarise } from "../../alerts/digest.js";
+import { viewAlert } from "../../alerts/lifecycle.js";
 import { readStored } from "../../alerts/notes.js";
-import { DELIVERY_STATES, digestOf, hurryMessages, lockAlerts, messageId } from "../../alerts/outbox.js";
+import { DELIVERY_STATES, digestOf, messageId, retryMessagesNow } from "../../alerts/outbox.js";
 import { send } from "../../alerts/send.js";
 import { ALERT_KINDS, alertSchema } from "../../model/alert.js";
 import { CarillonError } from "../../model/errors.js";
 import { nameSchema } from "../../model/fields.js";
 import { isoTime, timeSchema } from "../../model/run.js";
-import { type AlertRow, alertDestinations, type DeliveryRow } from "../../store/tables.js";
-import { mayTouch, visibleGroups } from "../calls/access.js";
+import { countOpenAlerts, listOpenAlerts } from "../../store/alerts/alerts.js";
+import { deleteDeliveries, listDeliveries } from "../../store/alerts/deliveries.js";
+import { deleteDestination, saveDestination } from "../../store/alerts/destinations.js";
+import { lockAlerts } from "../../store/alerts/lock.js";
+import type { DeliveryRow } from "../../store/tables.js";
+import { mayTouch, requireGroups } from "../calls/access.js";
 import { type Actor, operation } from "../calls/operation.js";
-import { allOf, cutPage, pageFields, pageSchema, readCursor } from "../calls/paging.js";
+import { cutPage, pageFields, pageSchema, readCursor } from "../calls/paging.js";
 
 const listInput = z.strictObject({
   group: nameSchema.optional(),
@@ -75,21 +78,12 @@ export const alerts = {
     output: pageSchema(alertSchema).extend({ total: z.int().describe("On all pages together") }),
     scope: "handler",
     args: (filter?: z.input<typeof listInput>) => ({ ...filter }),
-    async handler({ group, job, kind, limit, cursor }, context) {
-      const { db } = context;
-      const filter = allOf(
-        sql`recovered_at IS NULL`,
-        visibleGroups(context, group),
-        job && sql`job_name = ${job}`,
-        kind && sql`kind = ${kind}`,
-      );
+    async handler({ group, job, kind, limit, cursor }, { db, actor }) {
+      if (group !== undefined) requireGroups(actor, [group]);
+      const filter = { groups: group === undefined ? (actor.groups ?? undefined) : [group], job, kind };
       const last = readCursor(cursor, z.tuple([z.int(), idSchema, idSchema]));
-      const after = last
-        ? sql`(opened_at, subject, kind) < (${last[0]}, ${last[1]}, ${last[2]})`
-        : sql`opened_at IS NOT NULL`;
-      const rows = await db.all<AlertRow>(sql`SELECT * FROM {alerts} WHERE ${allOf(filter, after)}
-        ORDER BY opened_at DESC, subject DESC, kind DESC LIMIT ${limit + 1}`);
-      const { total } = (await db.one<{ total: number }>(sql`SELECT COUNT(*) AS total FROM {alerts} WHERE ${filter}`))!;
+      const rows = await listOpenAlerts(db, filter, last, limit + 1);
+      const total = await countOpenAlerts(db, filter);
       const [page, next] = cutPage(rows, limit, (row) => [row.opened_at, row.subject, row.kind]);
       return { items: page.map(viewAlert), cursor: next, total };
     },
@@ -108,10 +102,7 @@ export const alerts = {
       const size = actor.groups ? Math.max(limit + 1, 200) : limit + 1;
       let before = readCursor(cursor, idSchema);
       do {
-        const filter = allOf(destination && sql`destination = ${destination}`, before && sql`id < ${before}`);
-        const rows = await db.all<DeliveryRow>(
-          sql`SELECT * FROM {alert_deliveries} WHERE ${filter} ORDER BY id DESC LIMIT ${size}`,
-        );
+        const rows = await listDeliveries(db, destination, before, size);
         visible.push(...rows.filter((row) => maySee(actor, row)));
         before = rows[size - 1]?.id;
       } while (before && visible.length <= limit);
@@ -150,10 +141,8 @@ export const alerts = {
           const others = (await readDestinations(tx)).filter((each) => each.name !== name);
           if (others.length >= MOST_DESTINATIONS)
             throw new CarillonError("too-large", `the limit is ${MOST_DESTINATIONS} alert destinations`);
-          await tx.insert(alertDestinations, [{ ...row, definition: JSON.stringify(definition) }], {
-            replace: ["definition", "updated_at", "due_at"],
-          });
-          await hurryMessages(tx, name, now);
+          await saveDestination(tx, { ...row, definition: JSON.stringify(definition) });
+          await retryMessagesNow(tx, name, now);
         },
         () => [{ target: name, detail }],
       );
@@ -172,8 +161,8 @@ export const alerts = {
     handler: ({ name }, context) =>
       context.write(async (tx) => {
         await lockAlerts(tx);
-        if ((await tx.delete(alertDestinations, [name])) === 0) throw missing(name);
-        await tx.run(sql`DELETE FROM {alert_deliveries} WHERE destination = ${name}`);
+        if (!(await deleteDestination(tx, name))) throw missing(name);
+        await deleteDeliveries(tx, name);
         return null;
       }),
   }),

@@ -1,13 +1,13 @@
 import { setMaxListeners } from "node:events";
-import sql from "sql-template-tag";
 import { messageOf } from "../model/errors.js";
 import type { Logger } from "../runtime/logger.js";
+import { claimHeartbeat } from "../store/alerts/destinations.js";
 import type { Database } from "../store/database.js";
 import { intervalOf, readDestinations } from "./destination.js";
 import { claimDue, digestOf, messageId, recordAttempt } from "./outbox.js";
 import { type Failure, send } from "./send.js";
 
-export interface CourierOptions {
+export interface SenderOptions {
   db: Database;
   logger: Logger;
   cluster: string | undefined;
@@ -15,12 +15,12 @@ export interface CourierOptions {
 }
 
 /** Sends in the background, one thing at a time to each destination, so that a slow one holds up only itself. */
-export class Courier {
+export class Sender {
   private readonly busy = new Map<string, Promise<void>>();
   private readonly lastFailures = new Map<string, string>();
   private readonly stopping = new AbortController();
 
-  constructor(private readonly options: CourierOptions) {
+  constructor(private readonly options: SenderOptions) {
     setMaxListeners(0, this.stopping.signal);
   }
 
@@ -35,15 +35,13 @@ export class Courier {
     }
   }
 
-  /** Claiming a beat is a write, so none is sent while the store takes none. A failed beat is not retried. */
+  /** A heartbeat is claimed by a write, so none is sent while the store refuses writes. A failed one is not retried. */
   async sendHeartbeats(): Promise<void> {
     const { db, cluster } = this.options;
     for (const { name, definition, due_at: due } of await readDestinations(db)) {
       const at = this.options.now();
       if (due === null || due > at || this.busy.has(name)) continue;
-      const claimed = await db.run(
-        sql`UPDATE {alert_destinations} SET due_at = ${at + intervalOf(definition)} WHERE name = ${name} AND due_at = ${due}`,
-      );
+      const claimed = await claimHeartbeat(db, name, due, at + intervalOf(definition));
       const message = { id: messageId(at), cluster, at, digest: undefined };
       if (claimed) this.track(name, send(definition, message, this.stopping.signal));
     }

@@ -1,11 +1,14 @@
-/** The life of an alert: it opens, recurs, recovers and is closed. Opening, reminders and closing make news. */
-import sql from "sql-template-tag";
-import { type Alert, type AlertKind } from "../model/alert.js";
+/**
+ * The life of an alert: it opens, recurs, recovers and is closed.
+ * Destinations are told when it opens, when it has recurred for hours, and when its recovery has lasted. That is `news`.
+ */
+import type { Alert, AlertKind } from "../model/alert.js";
 import { isoTime } from "../model/run.js";
-import { HOUR } from "../time/civil.js";
+import { deleteAlertsAbout, readAlertsAbout, saveAlerts } from "../store/alerts/alerts.js";
 import type { Session } from "../store/session.js";
-import { type AlertRow, alerts } from "../store/tables.js";
-import { readStored, type Subject, type ProblemNote } from "./notes.js";
+import type { AlertRow } from "../store/tables.js";
+import { HOUR } from "../time/civil.js";
+import { type ProblemNote, readStored, type Subject } from "./notes.js";
 
 /** A recovery is announced once it has lasted this long, so a job that fails now and again stays one alert. */
 const RECOVERY_HOLD = 60_000;
@@ -13,10 +16,8 @@ const REMIND_AFTER = 6 * HOUR;
 /** How often a node says again that work has no executor. */
 export const RENEW_EVERY = HOUR / 6;
 
-const UPDATED = Object.keys(alerts.columns).filter((name) => !alerts.key.includes(name)) as (keyof AlertRow)[];
-
 /** When an alert that has neither recurred nor recovered is dropped. */
-function lapseOf({ kind, job_id: job, last_at: last }: AlertRow): number | null {
+function expiryOf({ kind, job_id: job, last_at: last }: AlertRow): number | null {
   if (kind === "overdue" || kind === "slow") return null;
   if (kind === "no-executor") return last + 3 * RENEW_EVERY;
   return last + (job === null ? 24 : 40 * 24) * HOUR;
@@ -39,21 +40,17 @@ export function viewAlert(row: AlertRow): Alert {
 }
 
 /** The alerts of some subjects, changed in memory and saved at once. */
-export class Book {
+export class AlertSet {
   readonly news: Alert[] = [];
   private readonly rows = new Map<Subject, Map<string, AlertRow>>();
   private readonly changed = new Set<Subject>();
-  private readonly shrunk = new Set<Subject>();
+  /** Rows are deleted by subject, so `save` deletes all the alerts of these and writes back those that remain. */
+  private readonly withRemovals = new Set<Subject>();
 
-  static async read(tx: Session, subjects: Iterable<Subject>): Promise<Book> {
-    const book = new Book();
-    const rows = await tx.allAmong<AlertRow>(
-      "id",
-      [...new Set(subjects)],
-      (among) => sql`SELECT * FROM {alerts} WHERE subject ${among}`,
-    );
-    for (const row of rows) book.of(row.subject).set(row.kind, row);
-    return book;
+  static async read(tx: Session, subjects: Iterable<Subject>): Promise<AlertSet> {
+    const set = new AlertSet();
+    for (const row of await readAlertsAbout(tx, [...new Set(subjects)])) set.of(row.subject).set(row.kind, row);
+    return set;
   }
 
   raise({ subject, kind, at, ...note }: ProblemNote): void {
@@ -77,7 +74,7 @@ export class Book {
       recovered_at: null,
       due_at: null,
     };
-    row.due_at = lapseOf(row);
+    row.due_at = expiryOf(row);
     this.of(subject).set(kind, row);
     this.changed.add(subject);
     if (isNews) this.news.push(viewAlert(row));
@@ -94,7 +91,7 @@ export class Book {
     }
   }
 
-  /** Closes alerts without a word, as their job is paused or gone and nothing has recovered. */
+  /** Closes alerts without telling anyone: their job is paused or deleted, which is no recovery. */
   withdraw(subject: Subject, kinds: readonly AlertKind[]): void {
     for (const row of this.rows.get(subject)?.values() ?? []) {
       if (kinds.includes(row.kind as AlertKind) && row.recovered_at === null) this.remove(row);
@@ -110,15 +107,15 @@ export class Book {
   }
 
   async save(tx: Session): Promise<void> {
-    await tx.delete(alerts, [...this.shrunk]);
+    await deleteAlertsAbout(tx, [...this.withRemovals]);
     const rows = [...this.changed].flatMap((subject) => [...this.of(subject).values()]);
-    await tx.insert(alerts, rows, { replace: UPDATED });
+    await saveAlerts(tx, rows);
   }
 
   private remove({ subject, kind }: AlertRow): void {
     this.of(subject).delete(kind);
     this.changed.add(subject);
-    this.shrunk.add(subject);
+    this.withRemovals.add(subject);
   }
 
   private of(subject: Subject): Map<string, AlertRow> {

@@ -1,0 +1,24 @@
+import sql from "sql-template-tag";
+import type { Session } from "../session.js";
+import { alertDestinations, type DestinationRow } from "../tables.js";
+
+export function readDestinationRows(session: Session): Promise<DestinationRow[]> {
+  return session.all(sql`SELECT * FROM {alert_destinations} ORDER BY name`);
+}
+
+export function saveDestination(tx: Session, row: DestinationRow): Promise<void> {
+  return tx.insert(alertDestinations, [row], { replace: ["definition", "updated_at", "due_at"] });
+}
+
+/** Resolves to false if there is none of that name. */
+export async function deleteDestination(tx: Session, name: string): Promise<boolean> {
+  return (await tx.delete(alertDestinations, [name])) > 0;
+}
+
+/** Moves a heartbeat from `due` to `next`. Resolves to false if another node has done so first. */
+export async function claimHeartbeat(session: Session, name: string, due: number, next: number): Promise<boolean> {
+  const moved = await session.run(
+    sql`UPDATE {alert_destinations} SET due_at = ${next} WHERE name = ${name} AND due_at = ${due}`,
+  );
+  return moved > 0;
+}
