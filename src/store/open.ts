@@ -4,6 +4,7 @@ import { CarillonError, messageOf } from "../model/errors.js";
 import { Database } from "./database.js";
 import type { Driver } from "./dialects/dialect.js";
 import { migrate, type SchemaVersions } from "./migrate.js";
+import type { Migration } from "./migrations/list.js";
 
 export const DEFAULT_STORE = "sqlite:.carillon/carillon.db";
 
@@ -59,7 +60,10 @@ function locate(text: string): { label: string; open(): Promise<Driver> } {
 }
 
 /** Connects, and brings the schema up to date. Each cluster has tables of its own. */
-export async function openStore({ store, cluster, tablePrefix }: StoreOptions): Promise<Store> {
+export async function openStore(
+  { store, cluster, tablePrefix }: StoreOptions,
+  migrations?: Migration[],
+): Promise<Store> {
   const location = locate(store.trim());
   const prefix = cluster === "default" ? tablePrefix : `${tablePrefix}${cluster}__`;
   let db: Database | undefined;
@@ -69,7 +73,7 @@ export async function openStore({ store, cluster, tablePrefix }: StoreOptions): 
   };
   try {
     db = new Database(await location.open(), prefix, { size: 8, deadline: 60_000 });
-    return { db, label: location.label, schema: await migrate(db), close };
+    return { db, label: location.label, schema: await migrate(db, migrations), close };
   } catch (error) {
     await close().catch(() => {});
     const code = error instanceof CarillonError ? error.code : "unavailable";

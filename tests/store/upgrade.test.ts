@@ -1,0 +1,64 @@
+import { expect, it } from "vitest";
+import { connect } from "../../src/index.js";
+import { describeEachStore } from "../support/stores.js";
+import { type Call, releasedStore, seen, upgrade } from "./released.js";
+
+/** Jobs and calendars whose definitions an upgrade may spell anew. Their instants are compared like any other's. */
+const RESPELLED = /^numbered-weekdays|^five-fields/;
+/** Jobs that 0.1.0 fired at wrong instants. */
+const CORRECTED = /vancouver|five-fields-calendar/;
+
+const everything = { limit: 1000 };
+const inOrder = (calls: Call[]) =>
+  calls
+    .filter(({ job = "" }) => !CORRECTED.test(job))
+    .map(({ job, at, attempt, data, state, upstream }) => JSON.stringify([job, at, attempt, data, state, upstream]))
+    .sort();
+
+describeEachStore(
+  "a store that 0.1.0 wrote",
+  (store) => {
+    it("opens whole", async () => {
+      const { s } = await upgrade(await releasedStore(store), { standby: true, listen: "127.0.0.1:0" });
+
+      const jobs = (await s.jobs.list(everything)).items.filter(({ name }) => name !== "put-in-transaction");
+      expect(jobs.map(({ group, name }) => [group, name])).toEqual(seen.jobs.map((job: any) => [job.group, job.name]));
+      for (const [i, { status, triggers, ...definition }] of seen.jobs.entries()) {
+        const { paused, source, createdAt, nextFireAt } = status;
+        expect(jobs[i]).toMatchObject({ ...definition, status: { paused, source, createdAt } });
+        if (!RESPELLED.test(definition.name)) expect(jobs[i]!.triggers).toEqual(triggers);
+        if (!CORRECTED.test(definition.name)) expect(jobs[i]!.status.nextFireAt, definition.name).toBe(nextFireAt);
+      }
+      expect((await s.calendars.list()).items).toMatchObject(
+        seen.calendars.map((calendar: any) => (RESPELLED.test(calendar.name) ? { name: calendar.name } : calendar)),
+      );
+
+      for (const run of seen.runs) expect(await s.runs.get(run.id)).toMatchObject(run);
+      for (const [id, log] of Object.entries(seen.logs)) expect(await s.runs.logs(id)).toMatchObject(log as object);
+      expect((await s.backfills.list()).items).toMatchObject(seen.backfills);
+      expect((await s.alerts.list({ job: "fails" })).items).toMatchObject([seen.alerts[0]]);
+      expect(await s.alerts.destinations()).toMatchObject(seen.destinations);
+      expect((await s.audit.list(everything)).items.slice(-seen.audit.length)).toMatchObject(seen.audit);
+
+      const as = (name: string) => connect({ url: s.url!, token: seen.tokens[name] });
+      expect(await as("admin").tokens.self()).toMatchObject({ name: "admin", role: "admin" });
+      expect((await as("billing").jobs.list()).items.map(({ name }) => name)).toEqual(["settle", "结算/eu"]);
+      await expect(as("revoked").tokens.self()).rejects.toMatchObject({ code: "unauthorized" });
+    });
+
+    it("goes on to make the calls that 0.1.0 would have made", async () => {
+      const { s, calls, instantsOf } = await upgrade(await releasedStore(store));
+      await s.advance("7d");
+
+      expect(inOrder(calls)).toEqual(inOrder(seen.calls));
+      expect(instantsOf("vancouver")).toHaveLength(7);
+      expect(instantsOf("five-fields-calendar").slice(-2)).toEqual([
+        "2027-01-14T13:00:00.000Z",
+        "2027-01-14T13:00:30.000Z",
+      ]);
+      expect(await s.backfills.get(seen.backfills[0].id)).toMatchObject({ state: "completed", succeeded: 5 });
+      expect(await s.runs.schedule("work", { key: "done" })).toMatchObject({ duplicate: true });
+    });
+  },
+  { kinds: ["sqlite", "postgres", "mariadb", "mysql"] },
+);
