@@ -29,7 +29,7 @@ export const durationSchema = z
 
 export const positiveDurationSchema = durationSchema.refine((text) => /[1-9]/.test(text), "must be more than zero");
 
-/** Whoever knows the zone reads the text, with `parseInstant`. */
+/** Checks only the type. The text may have no offset, so the code that knows the zone reads it with `parseInstant`. */
 export const instantSchema = z
   .preprocess(
     (value: string | Date) => (value instanceof Date ? (value.toJSON() ?? "Invalid Date") : value),

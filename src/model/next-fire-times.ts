@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { END_OF_TIME, START_OF_TIME } from "../time/civil.js";
-import { compileCron, zoneOf } from "../time/compile.js";
+import { zoneOf } from "../time/compile.js";
 import { compileSchedule, firstFire, parseInstant, type Schedule } from "../time/index.js";
 import type { CalendarSpec } from "../time/spec.js";
 import { calendarSchema } from "./calendar.js";
@@ -20,10 +20,9 @@ export interface NextFireTimesOptions {
 
 const DEFAULT_COUNT = 5;
 
-// Only for its messages: options that are plainly right are not run through it.
 const optionsSchema = z.strictObject({
   after: z.unknown().optional(),
-  count: z.int().min(0).max(LIMITS.fireTimes, `is more than the limit of ${LIMITS.fireTimes}`).optional(),
+  count: z.int().min(0).max(LIMITS.fireTimes, `is more than the limit of ${LIMITS.fireTimes}`).nullish(),
   calendars: z.unknown().optional(),
 });
 const calendarsSchema = z.object({ calendars: z.map(z.string(), calendarSchema) });
@@ -32,23 +31,24 @@ function isObject(value: unknown): value is object {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
-/** The schema costs many times what the search does, and for a plain cron it checks nothing that compiling will not. */
-function isPlainCron(input: TriggerInput): input is { cron: string; timeZone?: string } {
-  if (!isObject(input)) return false;
-  for (const key in input) if (key !== "cron" && key !== "timeZone") return false;
-  return typeof input.cron === "string" && (input.timeZone === undefined || typeof input.timeZone === "string");
+/**
+ * Validation costs three times what the search does. A cron expression with at most a zone is two strings, and
+ * compiling them raises the same errors, so such a trigger is not validated first.
+ */
+function readTrigger(input: TriggerInput): Trigger {
+  let plain = isObject(input) && typeof input.cron === "string";
+  for (const key in input) plain &&= key === "cron" || (key === "timeZone" && typeof input.timeZone === "string");
+  return plain ? (input as Trigger) : validate(triggerSchema, input);
 }
 
-function hasOnlyOptions(options: NextFireTimesOptions): boolean {
-  if (!isObject(options)) return false;
-  for (const key in options) if (key !== "after" && key !== "count" && key !== "calendars") return false;
-  return true;
-}
+/** Callers in a loop pass the same count each time, so the options are validated only when they differ in shape or count. */
+let lastValidCount: number | null | undefined;
 
 function readCount(options: NextFireTimesOptions): number {
-  const count = hasOnlyOptions(options) ? (options.count ?? DEFAULT_COUNT) : NaN;
-  const plain = Number.isInteger(count) && count >= 0 && count <= LIMITS.fireTimes;
-  return plain ? count : (validate(optionsSchema, options).count ?? DEFAULT_COUNT);
+  let known = isObject(options) && options.count === lastValidCount;
+  for (const key in options) known &&= key === "after" || key === "count" || key === "calendars";
+  if (!known) lastValidCount = validate(optionsSchema, options).count;
+  return lastValidCount ?? DEFAULT_COUNT;
 }
 
 function parseAfter(after: string, trigger: Trigger): number {
@@ -83,7 +83,13 @@ function listFires(schedule: Schedule, first: number | null, count: number): Dat
   return times;
 }
 
-function firesOfAny(spec: Trigger, options: NextFireTimesOptions): Date[] {
+/**
+ * A trigger's next fire times: fewer than `count` if it ends, and none if it never fires. Throws if it is invalid.
+ * An interval without `startAt` is anchored at `after`, a `delay` is shown as if runs took no time, and `jitter` is
+ * left out, as it depends on the job.
+ */
+export function nextFireTimes(trigger: TriggerInput, options: NextFireTimesOptions = {}): Date[] {
+  const spec = readTrigger(trigger);
   const count = readCount(options);
   const after = readAfter(options.after, spec);
   if (spec.dependsOn) return [];
@@ -91,17 +97,4 @@ function firesOfAny(spec: Trigger, options: NextFireTimesOptions): Date[] {
   const schedule = atField([], () => compileSchedule(spec, context));
   const opening = spec.delay === undefined ? after : firstFire(spec, context, after);
   return listFires(schedule, opening === after ? schedule.next(after) : opening, count);
-}
-
-/**
- * A trigger's next fire times: fewer than `count` if it ends, and none if it never fires. Throws if it is invalid.
- * An interval without `startAt` is anchored at `after`, a `delay` is shown as if runs took no time, and `jitter` is
- * left out, as it depends on the job.
- */
-export function nextFireTimes(trigger: TriggerInput, options: NextFireTimesOptions = {}): Date[] {
-  if (!isPlainCron(trigger)) return firesOfAny(validate(triggerSchema, trigger), options);
-  const count = readCount(options);
-  const after = readAfter(options.after, trigger);
-  const schedule = atField([], () => compileCron(trigger));
-  return listFires(schedule, schedule.next(after), count);
 }

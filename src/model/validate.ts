@@ -1,16 +1,9 @@
-import { closest, distance } from "fastest-levenshtein";
 import type { z } from "zod";
 import { ScheduleError } from "../time/spec.js";
+import { suggest } from "../time/suggest.js";
 import { invalidInput, type Issue } from "./errors.js";
 
-/** Words to append to a message, naming the valid spelling that `word` is probably a slip for. */
-export function suggest(word: string, valid: readonly string[]): string {
-  if (valid.length === 0 || word.length > 100) return "";
-  const lower = valid.map((each) => each.toLowerCase());
-  const best = closest(word.toLowerCase(), lower);
-  const near = distance(word.toLowerCase(), best) <= Math.max(2, word.length / 3);
-  return near ? `; did you mean "${valid[lower.indexOf(best)]}"?` : "";
-}
+export { suggest };
 
 function show(value: unknown): string {
   if (value === null || typeof value !== "object") {
@@ -48,7 +41,7 @@ function flatten(issue: z.core.$ZodIssue, base: Issue["path"]): Issue[] {
   return (meant ?? issue.errors[0] ?? []).flatMap((inner) => flatten(inner, path));
 }
 
-// Zod spreads this and adds `async`. In Node 20 a spread that gains a key is slow, and has a hidden class of its own.
+// Zod copies this object for each parse and sets `async` on the copy, which Node 20 does much faster if the key exists.
 const PARSING = { error: explain, async: false };
 
 /** Parses `input`, or throws an `invalid` error that names each field at fault. */

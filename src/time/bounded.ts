@@ -3,7 +3,7 @@ import type { Exclusion } from "./exclusion.js";
 import type { Schedule, Series } from "./types.js";
 
 /** A schedule whose calendars exclude every instant for this long is taken to have ended. */
-const PATIENCE = 36_525 * DAY;
+const LONGEST_SEARCH = 36_525 * DAY;
 
 /** Up to this many fires are quicker to step through than to count. */
 const FEW_FIRES = 4;
@@ -21,7 +21,7 @@ export class BoundedSchedule implements Schedule {
     const from = Math.max(after, this.start - 1);
     if (from >= this.end) return null;
     let fire = this.series.next(from);
-    if (this.exclusion && fire <= this.end) fire = this.first(fire - 1, Math.min(this.end, fire + PATIENCE));
+    if (this.exclusion && fire <= this.end) fire = this.first(fire - 1, Math.min(this.end, fire + LONGEST_SEARCH));
     return fire <= this.end ? fire : null;
   }
 
@@ -49,7 +49,7 @@ export class BoundedSchedule implements Schedule {
     return this.exclusion ? this.exclusion.first(after, until) : this.series.next(after);
   }
 
-  /** The last fire from the fire `known` up to `until`, found by halving so that no series need search backwards. */
+  /** The last fire up to `until`, given that `known` is a fire. It bisects, because a series can only search forwards. */
   private latest(known: number, until: number): number {
     let low = known;
     let high = until;

@@ -56,7 +56,7 @@ class WallSeries implements Series {
   ) {}
 
   next(after: number): number {
-    // The start may be the second occurrence of its reading, which `resolve` would never give.
+    // The start may lie in the second pass of a repeated hour, and `resolve` only ever gives the first.
     if (after < this.start) return this.start;
     for (let wall = this.steps.next(this.zone.wallAt(after)); wall <= END_OF_TIME + DAY; wall = this.steps.next(wall)) {
       const instant = this.zone.resolve(wall);

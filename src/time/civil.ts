@@ -9,7 +9,7 @@ export const DAY = 86_400_000;
 
 export const START_OF_TIME = Date.UTC(1000, 0);
 export const LAST_YEAR = 9999;
-/** Nothing fires later: ISO 8601 text ends here. */
+/** Nothing fires later than this, because a later year has no plain ISO 8601 form. */
 export const END_OF_TIME = Date.UTC(LAST_YEAR + 1, 0) - 1;
 
 const DAYS_BEFORE_MONTH = [0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334];

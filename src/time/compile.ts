@@ -19,6 +19,9 @@ export type ScheduleKind = (typeof KINDS)[number];
 const EVERY_MILLISECOND = new IntervalSeries(START_OF_TIME, 1);
 
 export function scheduleKind(spec: ScheduleSpec): ScheduleKind {
+  // Every compilation asks this. Reading the keys by name is quicker than the search, so the commonest kind does.
+  const { cron, every, daily, calendarInterval, at, delay } = spec;
+  if (cron !== undefined && (every ?? daily ?? calendarInterval ?? at ?? delay) === undefined) return "cron";
   return soleKey("schedule", spec, KINDS);
 }
 
@@ -105,13 +108,6 @@ export function compileInstants(spec: ScheduleSpec, context: ScheduleContext): B
   const { series, first, last } = within([kind], () => extentOf(spec, kind, context, zone, start));
   const exclusion = spec.exclude?.length ? new Exclusion(series, calendarsOf(spec, context), zone) : undefined;
   return new BoundedSchedule(series, Math.max(first, start?.instant ?? first), Math.min(last, end), exclusion);
-}
-
-/** What `compileSchedule` makes of a trigger that has only these two keys, without looking for any other. */
-export function compileCron(spec: { cron: string; timeZone?: string }): Schedule {
-  const zone = zoneOf(spec);
-  const pattern = within(["cron"], () => parseCron(spec.cron));
-  return new BoundedSchedule(new CronSeries(pattern, zone), START_OF_TIME, END_OF_TIME, undefined);
 }
 
 /** For `delay`, `next(end)` is the fire that follows a run which ended at `end`. */

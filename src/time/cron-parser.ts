@@ -40,7 +40,7 @@ function parseList(field: Field & { cycle: number }, text: string): number[] {
   return text.split(",").flatMap((term) => parseTerm(field, term));
 }
 
-// A herd spread over the day has many expressions, but they have few different fields between them.
+// Jobs that are spread over the day have many different expressions but few different fields, so fields are cached too.
 const FIELDS_KEPT = 256;
 
 const clockField = (field: Field & { cycle: number }): ((text: string) => ClockSet) =>

@@ -25,7 +25,8 @@ export class CronSeries implements Series {
       const { end, offset, changedAt, offsetBefore } = this.zone.periodAt(from);
       let wall = from + offset;
       if (this.fixedHours) {
-        // Go on from the reading at which the old clock stopped: it is before a gap, and after a repeated stretch.
+        // Search from what the clock showed just as it changed. That includes times which were skipped, and leaves
+        // out those which come round a second time.
         const stopped = changedAt + offsetBefore;
         if (from === changedAt || wall < stopped) wall = stopped;
       }
@@ -39,7 +40,7 @@ export class CronSeries implements Series {
 
   count(after: number, until: number): number {
     let count = 0;
-    // A clock change bears only on which fire is its period's first; the rest are plain matches.
+    // A clock change can move only the first fire after it. The rest of each period are the pattern's plain matches.
     for (let first = this.next(after); first <= until;) {
       const { end, offset } = this.zone.periodAt(first);
       const last = Math.min(until, end - 1);

@@ -4,7 +4,7 @@ import { edgesUpTo, type Spans } from "./spans.js";
 import type { Series } from "./types.js";
 import type { Zone } from "./zone.js";
 
-/** What is left of one wall-clock day, as far as its offset holds. */
+/** The time from some instant to the end of its wall-clock day, or to the next clock change if that is sooner. */
 interface Stretch {
   /** The instant at which a clock with this offset shows the day's midnight. */
   midnight: number;
@@ -12,10 +12,10 @@ interface Stretch {
   open: Spans;
 }
 
-/** A day with so few open spans is quicker to count than to remember. */
+/** With this few edges in a day's open times, counting its fires is quicker than looking the count up. */
 const FEW_EDGES = 4;
 
-/** What stretches were found to hold, by their open times and then by their shape. */
+/** The numbers of fires in stretches already counted: by their open times, then by their first and last time of day. */
 type Tallies = Map<Spans, Map<number, number>>;
 
 /**
@@ -63,7 +63,7 @@ export class Exclusion {
     const { end, offset, changedAt } = this.zone.periodAt(instant);
     const day = dayOf(instant + offset);
     const midnight = day * DAY - offset;
-    // A fire at a clock change may have been moved there, so it says nothing of those that follow.
+    // A fire at a clock change may have been moved there, and so be out of step with later ones. It is a stretch alone.
     const last = instant === changedAt ? instant : Math.min(until, end - 1, midnight + DAY - 1);
     return { midnight, last, open: openTimes(this.calendars, day) };
   }

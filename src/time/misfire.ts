@@ -3,7 +3,10 @@ import { parseInterval } from "./interval.js";
 import { MISFIRE_POLICIES, type MisfirePolicy, ScheduleError, type ScheduleSpec } from "./spec.js";
 import type { MisfireDecision, Restart, ScheduleContext } from "./types.js";
 
-/** A restart runs now and counts the interval from now, with all unfired slots or only those not yet due. */
+/**
+ * A restart runs now and counts the interval from now. Its repeats are either all those that have not fired, or only
+ * those that were not yet due.
+ */
 type Effect = MisfireDecision["action"] | "restart-with-unfired" | "restart-with-remaining";
 
 /** Quartz's simple trigger has instructions of its own; `at` is one with no repeats. */

@@ -1,7 +1,7 @@
-import { suggest } from "../model/validate.js";
 import { cached } from "./cache.js";
 import { HOUR, MINUTE, SECOND } from "./civil.js";
 import { quote, ScheduleError } from "./spec.js";
+import { suggest } from "./suggest.js";
 import { Zone } from "./zone.js";
 
 const UTC = new Zone(0);
