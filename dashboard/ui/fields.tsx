@@ -1,5 +1,6 @@
 /** Labelled inputs. An empty one gives undefined, so that its key is left out of what is sent. */
 import { type InputHTMLAttributes, type ReactNode, useId, useState } from "react";
+import { readJson } from "../../src/model/json-reader.js";
 import { fromField, shownZone, toField } from "../app/time.js";
 import { t } from "../app/words.js";
 
@@ -157,10 +158,11 @@ export function JsonField<T>({ value, onChange, rows = 3, ...field }: FieldProps
   const change = (target: HTMLTextAreaElement): void => {
     setText(target.value);
     try {
-      onChange(target.value.trim() ? (JSON.parse(target.value) as T) : undefined);
+      onChange(target.value.trim() ? (readJson(target.value) as T) : undefined);
       target.setCustomValidity("");
     } catch (error) {
-      target.setCustomValidity(t("Not JSON: ", "不是有效的 JSON：") + (error as Error).message);
+      const lead = error instanceof SyntaxError ? t("Not JSON: ", "不是有效的 JSON：") : "";
+      target.setCustomValidity(lead + (error as Error).message);
     }
     setFault(target.validationMessage || undefined);
   };

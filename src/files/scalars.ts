@@ -3,6 +3,7 @@
  * whose reading would lose its spelling is kept as written until the schema says what belongs in its place.
  */
 import { invalidInput, type Issue } from "../model/errors.js";
+import { survivesJson, wouldChange } from "../model/json.js";
 import { LIMITS } from "../model/limits.js";
 import { FILE_LIMIT } from "./text.js";
 
@@ -15,7 +16,6 @@ export class Word {
 }
 
 const NUMBER = /^[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|0x[\da-f]+|0o[0-7]+|\.inf|\.nan)$/i;
-const DECIMAL = /^-?(?:0|[1-9]\d*|(?=\.\d))(?:\.\d*)?(?:e[-+]?\d+)?$/i;
 const TRUTH = new Map<string, boolean>([
   ...["true", "yes", "on"].map((word) => [word, true] as const),
   ...["false", "no", "off"].map((word) => [word, false] as const),
@@ -27,13 +27,6 @@ export function readWord(text: string): number | boolean | Word | undefined {
   if (/^(?:True|TRUE|False|FALSE)$/.test(text)) return new Word(text);
   if (!NUMBER.test(text)) return undefined;
   return String(Number(text)) === text ? Number(text) : new Word(text);
-}
-
-const significantDigits = (text: string): string => /[1-9](?:\d*[1-9])?/.exec(text.replace(/e.*|\./gi, ""))?.[0] ?? "";
-
-export function survivesJson(text: string): boolean {
-  const value = Number(text);
-  return DECIMAL.test(text) && Number.isFinite(value) && significantDigits(String(value)) === significantDigits(text);
 }
 
 /** As much of JSON Schema as says which type goes where. */
@@ -68,10 +61,7 @@ export function settleScalars(document: unknown, root: Shape): unknown {
     const truth = TRUTH.get(value.text.toLowerCase());
     if (truth !== undefined) return truth;
     if (survivesJson(value.text)) return Number(value.text);
-    const text = value.text.slice(0, 60);
-    if (issues.length < LIMITS.page) {
-      issues.push({ path: [...path], message: `${text} would change as a JSON number; write "${text}" to keep it` });
-    }
+    if (issues.length < LIMITS.page) issues.push({ path: [...path], message: wouldChange(value.text) });
     return null;
   }
 

@@ -1,91 +1,64 @@
 import type { IncomingMessage } from "node:http";
 import { CarillonError } from "../model/errors.js";
-import { LIMITS } from "../model/limits.js";
-import { parseInPieces, type Piece } from "./large-json.js";
+import { JsonReader } from "../model/json-reader.js";
+import { Pacer } from "../runtime/pacer.js";
 
-const [QUOTE, BACKSLASH, COMMA, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = Buffer.from('"\\,[]{}');
+const BODY = "the request's body";
 
-const PIECE_BYTES = 128 * 1024;
-
-const tooLarge = (what: string): CarillonError => new CarillonError("too-large", `the request's body ${what}`);
+const invalid = (fault: string): CarillonError => new CarillonError("invalid", `${BODY} ${fault}`);
 
 export function requireSize(bytes: number, limit: number): void {
-  if (bytes > limit) throw tooLarge(`is larger than the limit of ${limit / 2 ** 20} MiB`);
+  if (bytes > limit) throw new CarillonError("too-large", `${BODY} is larger than the limit of ${limit / 2 ** 20} MiB`);
 }
 
-/** Measures JSON as it arrives, because parsing `[[[[…` or `[{},{},…` takes far more memory than its text. */
-class Shape {
-  readonly pieces: Piece[] = [];
-  size = 0;
-  private depth = 0;
-  private values = 0;
-  private inText = false;
-  private escaped = false;
-  /** What opened the outermost value, and the one within it. */
-  private readonly openers: number[] = [];
-  private pieceStart: number | undefined;
-
-  add(chunk: Buffer): void {
-    for (let i = 0; i < chunk.length; i++) {
-      const byte = chunk[i];
-      if (this.escaped) this.escaped = false;
-      else if (byte === QUOTE) this.inText = !this.inText;
-      else if (this.inText) this.escaped = byte === BACKSLASH;
-      else if (byte === COMMA) {
-        this.values++;
-        if (this.depth === 2) this.mayCut(this.size + i);
-      } else if (byte === CLOSE_LIST || byte === CLOSE_OBJECT) this.depth--;
-      else if (byte === OPEN_LIST || byte === OPEN_OBJECT) {
-        this.values++;
-        if (this.depth === 0 || this.depth === 1) [this.openers[this.depth], this.pieceStart] = [byte!, undefined];
-        if (++this.depth > LIMITS.bodyDepth) throw tooLarge(`is nested more than ${LIMITS.bodyDepth} deep`);
-      }
-    }
-    if (this.values > LIMITS.bodyValues) throw tooLarge(`holds more than ${LIMITS.bodyValues} values`);
-    this.size += chunk.length;
-  }
-
-  private mayCut(comma: number): void {
-    if (this.openers[0] !== OPEN_OBJECT || this.openers[1] !== OPEN_LIST) return;
-    this.pieceStart ??= comma;
-    if (comma - this.pieceStart < PIECE_BYTES) return;
-    this.pieces.push([this.pieceStart, comma]);
-    this.pieceStart = comma;
-  }
-}
-
-function parse(bytes: Buffer): Record<string, unknown> {
-  let value: unknown;
-  try {
-    const text = new TextDecoder("utf-8", { fatal: true }).decode(bytes);
-    value = text.trim() === "" ? {} : JSON.parse(text);
-  } catch (error) {
-    // The parser's own message quotes the text, which may hold a secret.
-    const where = / at position \d+/.exec((error as Error).message)?.[0] ?? "";
-    const fault = error instanceof SyntaxError ? `is not valid JSON${where}` : "is not UTF-8";
-    throw new CarillonError("invalid", `the request's body ${fault}`);
-  }
-  if (typeof value === "object" && value !== null && !Array.isArray(value)) return value as Record<string, unknown>;
-  throw new CarillonError("invalid", "the request's body must be a JSON object");
-}
-
-/** Reads a JSON object, whatever the content type says, and stops at the first byte past a limit. */
-export async function readBody(request: IncomingMessage, limit: number): Promise<Record<string, unknown>> {
-  requireSize(Number(request.headers["content-length"] ?? 0), limit);
-  const chunks: Buffer[] = [];
-  const shape = new Shape();
+async function* textsOf(request: IncomingMessage, limit: number): AsyncGenerator<string> {
+  const decoder = new TextDecoder("utf-8", { fatal: true });
+  let size = 0;
   try {
     // The request must outlive a refusal, or the refusal could not be sent.
     for await (const chunk of request.iterator({ destroyOnReturn: false }) as AsyncIterable<Buffer>) {
-      requireSize(shape.size + chunk.length, limit);
-      shape.add(chunk);
-      chunks.push(chunk);
+      requireSize((size += chunk.length), limit);
+      yield decoder.decode(chunk, { stream: true });
     }
+    yield decoder.decode();
   } catch (error) {
-    throw error instanceof CarillonError ? error : new CarillonError("invalid", "the request's body was cut short");
+    if (error instanceof CarillonError) throw error;
+    throw invalid(
+      (error as { code?: string }).code === "ERR_ENCODING_INVALID_ENCODED_DATA" ? "is not UTF-8" : "was cut short",
+    );
   }
-  const bytes = Buffer.concat(chunks);
-  if (shape.pieces.length === 0) return parse(bytes);
-  // Only the whole text can tell where its fault is.
-  return parseInPieces(bytes, shape.pieces).catch(() => parse(bytes));
+}
+
+/** The streaming parser does not say where a fault is, and `JSON.parse` does. Its message may quote a secret. */
+function placeOfFault(text: string): string {
+  try {
+    JSON.parse(text);
+    return "";
+  } catch (error) {
+    return / at position \d+/.exec((error as Error).message)?.[0] ?? "";
+  }
+}
+
+/**
+ * Reads a JSON object, whatever the content type says, and stops as soon as a limit is passed. It parses each chunk as
+ * it arrives, so that firing goes on while a large body is read.
+ */
+export async function readBody(request: IncomingMessage, limit: number): Promise<Record<string, unknown>> {
+  requireSize(Number(request.headers["content-length"] ?? 0), limit);
+  const reader = new JsonReader(BODY);
+  const pacer = new Pacer();
+  const texts: string[] = [];
+  let value: unknown;
+  try {
+    for await (const text of textsOf(request, limit)) {
+      texts.push(text);
+      reader.write(text);
+      if (pacer.isDue) await pacer.rest();
+    }
+    value = texts.some((text) => /\S/.test(text)) ? reader.end() : {};
+  } catch (error) {
+    throw error instanceof SyntaxError ? invalid(`is not valid JSON${placeOfFault(texts.join(""))}`) : error;
+  }
+  if (typeof value === "object" && value !== null && !Array.isArray(value)) return value as Record<string, unknown>;
+  throw invalid("must be a JSON object");
 }

@@ -1,6 +1,7 @@
 /** Makes an operation's input out of a request's path, query and body. */
 import { z } from "zod";
 import { invalidInput } from "../model/errors.js";
+import { readJson } from "../model/json-reader.js";
 
 /** The schemas that a value may meet, without the wrappers that make it optional or transform it. */
 function alternatives(schema: z.core.$ZodType): z.core.$ZodType[] {
@@ -15,9 +16,10 @@ function fromText(schema: z.core.$ZodType, text: string): unknown {
   if (z.safeParse(schema, text).success) return text;
   const isText = (each: z.core.$ZodType): boolean => each instanceof z.core.$ZodString;
   try {
-    return alternatives(schema).every(isText) ? text : JSON.parse(text);
-  } catch {
-    return text;
+    return alternatives(schema).every(isText) ? text : readJson(text);
+  } catch (error) {
+    if (error instanceof SyntaxError) return text;
+    throw error;
   }
 }
 

@@ -9,6 +9,7 @@ export function whyNotJson(value: unknown, depth = 0): string | undefined {
     return undefined;
   if (typeof value !== "object") return `a ${typeof value} is not JSON`;
   if (depth >= LIMITS.depth) return `it is nested more than ${LIMITS.depth} deep, or contains itself`;
+  if (value instanceof Date && Number.isNaN(value.getTime())) return "an invalid Date is not JSON";
   if (typeof (value as { toJSON?: unknown }).toJSON === "function") return undefined;
   const kind = Object.prototype.toString.call(value).slice(8, -1);
   if (kind !== "Object" && kind !== "Array") return `a ${kind} is not JSON`;
@@ -17,6 +18,24 @@ export function whyNotJson(value: unknown, depth = 0): string | undefined {
     if (reason) return reason;
   }
   return undefined;
+}
+
+const DECIMAL = /^-?(?:0|[1-9]\d*|(?=\.\d))(?:\.\d*)?(?:e[-+]?\d+)?$/i;
+
+const significantDigits = (text: string): string => /[1-9](?:\d*[1-9])?/.exec(text.replace(/e.*|\./gi, ""))?.[0] ?? "";
+
+/** Whether a number keeps every digit that is written in `text` once it is read as a double. */
+export function survivesJson(text: string): boolean {
+  const value = Number(text);
+  if (!Number.isFinite(value)) return false;
+  const written = String(value);
+  return written === text || (DECIMAL.test(text) && significantDigits(written) === significantDigits(text));
+}
+
+/** The refusal of a number that `survivesJson` has failed. */
+export function wouldChange(text: string): string {
+  const shown = text.slice(0, 60);
+  return `${shown} would change as a JSON number; write "${shown}" to keep it`;
 }
 
 function isObject(value: Json | undefined): value is { [key: string]: Json } {

@@ -1,32 +1,41 @@
+import { createRequire } from "node:module";
 import {
   type Context,
   context as contexts,
-  isSpanContextValid,
+  defaultTextMapGetter,
+  defaultTextMapSetter,
   type ProxyTracerProvider,
   ROOT_CONTEXT,
   type Span,
+  type TextMapPropagator,
   trace,
   type Tracer,
 } from "@opentelemetry/api";
+import type * as Core from "@opentelemetry/core";
 
-const TRACEPARENT = /^[\da-f]{2}-([\da-f]{32})-([\da-f]{16})-([\da-f]{2})/;
+let loaded: TextMapPropagator | undefined;
+
+/** Loaded on first use, because its package adds 25 ms to the start of a process and most never see a trace. */
+function propagator(): TextMapPropagator {
+  loaded ??= new (createRequire(import.meta.url)("@opentelemetry/core") as typeof Core).W3CTraceContextPropagator();
+  return loaded;
+}
 
 /** Undefined while no SDK is registered, so that a run does not even pay for a span that records nothing. */
 export function activeTracer(): Tracer | undefined {
   return (trace.getTracerProvider() as ProxyTracerProvider).getDelegateTracer("carillon");
 }
 
-export function contextOfTraceparent(traceparent = ""): Context {
-  const [, traceId, spanId, flags] = TRACEPARENT.exec(traceparent) ?? [];
-  if (!traceId || !spanId || !flags) return ROOT_CONTEXT;
-  return trace.setSpanContext(ROOT_CONTEXT, { traceId, spanId, traceFlags: parseInt(flags, 16), isRemote: true });
+export function contextOfTraceparent(traceparent: string | undefined): Context {
+  return traceparent ? propagator().extract(ROOT_CONTEXT, { traceparent }, defaultTextMapGetter) : ROOT_CONTEXT;
 }
 
 /** The W3C `traceparent` of a span, or undefined when no OpenTelemetry SDK is recording. */
 export function traceparentOf(span: Span | undefined): string | undefined {
-  const context = span?.spanContext();
-  if (!context || !isSpanContextValid(context)) return undefined;
-  return `00-${context.traceId}-${context.spanId}-${context.traceFlags.toString(16).padStart(2, "0")}`;
+  if (!span) return undefined;
+  const headers: { traceparent?: string } = {};
+  propagator().inject(trace.setSpan(ROOT_CONTEXT, span), headers, defaultTextMapSetter);
+  return headers.traceparent;
 }
 
 export function currentTrace(): string | undefined {

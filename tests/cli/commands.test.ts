@@ -108,6 +108,10 @@ it("lists every page, or says that it did not", async () => {
 
 it("waits for a run, fails with it, shows why, and retries it", async () => {
   await api.jobs.put({ name: "fail" });
+  expect(await cli('jobs run fail --data {"id":1541815603606036481}')).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("id: 1541815603606036481 would change as a JSON number"),
+  });
   const waited = await cli('jobs run fail --wait --json --data {"message":"bad\\u001b[2J\\nforged"}');
   const { id, state } = JSON.parse(waited.stdout);
   expect([waited.code, state]).toEqual([1, "failed"]);

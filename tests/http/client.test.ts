@@ -93,7 +93,9 @@ test("the client and the library give equal values and equal errors", async () =
   const loop: Record<string, unknown> = {};
   loop.self = loop;
   const faults: ((api: Api) => Promise<unknown>)[] = [
-    ...[NaN, new Map(), () => {}, 1n, loop].map((value) => (api: Api) => api.jobs.run("a", { data: { value } })),
+    ...[NaN, new Date(NaN), new Map(), () => {}, 1n, loop].map(
+      (value) => (api: Api) => api.jobs.run("a", { data: { value } }),
+    ),
     (api) => api.jobs.put({ name: "b", retry: { maxAttempts: Infinity } }),
     (api) => api.jobs.put({ name: "b", triger: [] } as never),
     (api) => api.jobs.put({ name: "b", triggers: [{ every: "1h", exclude: ["dais"] }] }),

@@ -1,5 +1,6 @@
 import type { IncomingMessage } from "node:http";
 import { Readable } from "node:stream";
+import fc from "fast-check";
 import { expect, test } from "vitest";
 import { readBody } from "../../src/http/body.js";
 import { stringifyInPieces } from "../../src/http/large-json.js";
@@ -28,6 +29,25 @@ test.each([
 ])("a large body is read as a small one is: %s", async (_name, text) => {
   expect(JSON.stringify(await read(text))).toBe(JSON.stringify(JSON.parse(text)));
   expect(JSON.stringify(await read(`\uFEFF${text}`))).toBe(JSON.stringify(JSON.parse(text)));
+});
+
+test("any JSON is read as JSON.parse reads it, wherever its chunks end", async () => {
+  const values = fc.jsonValue({
+    stringUnit: fc.oneof(fc.string({ unit: "binary", maxLength: 1 }), fc.constantFrom("\uFEFF", "\ud800", '"')),
+  });
+  const property = fc.asyncProperty(values, fc.nat(999), async (value, padding) => {
+    const text = " ".repeat(999 - (padding % 40)) + JSON.stringify({ value });
+    expect(await read(text)).toEqual(JSON.parse(text));
+  });
+  await fc.assert(property, { seed: 1, numRuns: 300 });
+});
+
+test("a number is taken only if it keeps its digits", async () => {
+  const kept = '{"a":[9007199254740992,1.50,1e21,-0.1,1E+2,0.30000000000000004]}';
+  expect(await read(kept)).toEqual(JSON.parse(kept));
+  for (const number of ["9007199254740993", "0.1234567890123456789", "1e-400"]) {
+    await expect(read(`{"a":{"b":${number}}}`)).rejects.toThrow(`a.b: ${number} would change as a JSON number`);
+  }
 });
 
 test("a large body is never parsed whole", async () => {

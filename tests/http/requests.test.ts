@@ -46,7 +46,14 @@ test.each([
   ["PUT /api/v1/jobs", '{"jobs":[]x', 400, "invalid", "is not valid JSON at position 10"],
   ["PUT /api/v1/jobs", "[]", 400, "invalid", "must be a JSON object"],
   ["PUT /api/v1/jobs", Buffer.from('{"a":"\xff"}', "latin1"), 400, "invalid", "is not UTF-8"],
-  ["POST /api/v1/runs", '{"task":"echo","runs":[{"data":1e999}]}', 400, "invalid", "Infinity is not a JSON number"],
+  ["POST /api/v1/runs", '{"task":"echo","runs":[{"data":1e999}]}', 400, "invalid", "1e999 would change"],
+  [
+    "POST /api/v1/runs",
+    '{"task":"echo","runs":[{},{"data":{"ids":[1,1541815603606036481]}}]}',
+    400,
+    "invalid",
+    'runs[1].data.ids[1]: 1541815603606036481 would change as a JSON number; write "1541815603606036481" to keep it',
+  ],
   ["GET /api/v1/jobs/default/a", undefined, 404, "not-found", "there is no job"],
   ["GET /api/v1/nothing", undefined, 404, "not-found", "there is no route GET /api/v1/nothing"],
 ])("%s with the body %j is refused", async (route, body, status, code, message) => {

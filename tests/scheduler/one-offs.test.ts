@@ -91,6 +91,9 @@ describeEachStore("one-off work", (store) => {
     );
     await expect(s.runs.schedule("work", { data: "x".repeat(LIMITS.data) })).rejects.toThrow(/the limit is 262144/);
     await expect(s.runs.schedule("work", { data: { ids: new Set([1]) } })).rejects.toThrow(/a Set is not JSON/);
+    await expect(s.runs.schedule("work", { data: { at: new Date(NaN) } })).rejects.toThrow(
+      /an invalid Date is not JSON/,
+    );
     await expect(s.runs.schedule("work", [{}, { at: "tomorrow" }])).rejects.toThrow(/runs\[1\]\.at/);
     expect(await historyOf(s)).toEqual([]);
     const untyped = await s.runs.schedule("typed", { data: { id: "2" }, retry: { maxAttempts: 3 } });

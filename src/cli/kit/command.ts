@@ -1,5 +1,6 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { CarillonError } from "../../model/errors.js";
+import { readJson } from "../../model/json-reader.js";
 import { suggest } from "../../model/validate.js";
 
 export function withExamples(command: Command, examples: string[]): Command {
@@ -41,8 +42,9 @@ export function words(value: string, earlier: string[] = []): string[] {
 
 export function json(text: string): unknown {
   try {
-    return JSON.parse(text);
-  } catch {
+    return readJson(text);
+  } catch (error) {
+    if (error instanceof CarillonError) throw new InvalidArgumentError(`${error.message}.`);
     throw new InvalidArgumentError(`It must be JSON, such as '{"region": "east"}'.`);
   }
 }

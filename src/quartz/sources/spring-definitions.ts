@@ -1,6 +1,6 @@
 /** Reads the beans of Spring's Quartz support that define a job or a trigger. */
 import type { Setting } from "../../files/properties.js";
-import { survivesJson } from "../../files/scalars.js";
+import { survivesJson } from "../../model/json.js";
 import { faultAt } from "../../files/text.js";
 import { DEFAULT_PRIORITY } from "../../model/fields.js";
 import type { Json } from "../../model/json.js";
