@@ -1,7 +1,7 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { acceptLinks } from "../link/accept.js";
 import type { Party } from "../link/handshake.js";
-import { BuiltInRegistry } from "../registry/built-in.js";
+import { openRegistry } from "../registry/open.js";
+import type { Registration } from "../registry/registry.js";
 import { SystemClock } from "../runtime/clock.js";
 import { listen } from "../runtime/listener.js";
 import { createLogger } from "../runtime/logger.js";
@@ -23,9 +23,6 @@ export interface RunningExecutor {
   stop(): Promise<void>;
 }
 
-/** After this a start goes on without ZooKeeper, and registers when it can. */
-const REGISTRY_WAIT = 5000;
-
 /** Starts an executor. It does not wait for a scheduler that is down, but fails if one refuses its secret or cluster. */
 export async function startExecutor<Context = AppContext>(
   options: StartExecutorOptions<Context>,
@@ -38,7 +35,7 @@ export async function startExecutor<Context = AppContext>(
 export async function launchExecutor(options: unknown, stopWaiting?: AbortSignal): Promise<RunningExecutor> {
   const interrupted = new Promise((resolve) => stopWaiting?.addEventListener("abort", resolve));
   const settings = checkOptions(options);
-  const { name: pool, cluster, secrets, registry, logger = createLogger({ level: "warn" }) } = settings;
+  const { name: pool, cluster, secrets, logger = createLogger({ level: "warn" }) } = settings;
   const party: Party = { role: "executor", cluster, secrets, logger };
   const releases: (() => unknown)[] = [];
   const release = async (): Promise<void> => {
@@ -58,7 +55,7 @@ export async function launchExecutor(options: unknown, stopWaiting?: AbortSignal
       acceptLinks(listener, { ...party, onChannel: (channel) => executor.attach(channel) });
     }
 
-    let builtIn: BuiltInRegistry | undefined;
+    let registration: Registration | undefined;
     let healthUrl: string | undefined;
     if (settings.healthListen !== undefined) {
       const health = await serveHealth({
@@ -66,34 +63,25 @@ export async function launchExecutor(options: unknown, stopWaiting?: AbortSignal
         pool,
         executor,
         whyUnready: () => (stopping ? "draining" : executor.nodes === 0 ? "no link to a scheduler" : undefined),
-        unreachable: () => builtIn?.unreachable().length ?? 0,
+        unreachable: () => registration?.unreachable().length ?? 0,
       });
       releases.push(() => health.close());
       healthUrl = health.url;
     }
 
-    let deregister: (() => unknown) | undefined;
-    if (registry === undefined) {
-      builtIn = new BuiltInRegistry({
-        ...party,
-        ca: settings.ca,
-        seeds: settings.seeds,
-        attach: (channel, nodes) => new Promise((closed) => executor.attach(channel, { nodes, closed })),
-      });
-      releases.push(() => builtIn?.stop());
-      await Promise.race([builtIn.ready, interrupted]);
-    } else {
-      const { registerExecutor } = await import("../registry/zookeeper.js");
-      const auth = settings.registryAuth;
-      const registration = registerExecutor({ url: registry, cluster, auth, logger, pool, address: address! });
-      deregister = () => registration.stop();
-      releases.push(deregister);
-      await Promise.race([registration.ready, interrupted, sleep(REGISTRY_WAIT, undefined, { ref: false })]);
-    }
+    const { registry, registryAuth, ca, seeds } = settings;
+    registration = (await openRegistry({ ...party, ca, registry, registryAuth })).join({
+      pool,
+      address,
+      seeds,
+      attach: (channel, nodes) => new Promise((closed) => executor.attach(channel, { nodes, closed })),
+    });
+    releases.push(() => registration?.stop());
+    await Promise.race([registration.ready, interrupted]);
 
     const stop = async (): Promise<void> => {
       try {
-        await Promise.all([executor.drain(toMilliseconds(settings.drainTimeout)), deregister?.()]);
+        await Promise.all([executor.drain(toMilliseconds(settings.drainTimeout)), registration?.withdraw()]);
       } finally {
         await release();
       }

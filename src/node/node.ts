@@ -8,6 +8,7 @@ import { messageOf } from "../model/errors.js";
 import { Events } from "../model/events.js";
 import { randomId } from "../model/ids.js";
 import type { Services } from "../operations/calls/operation.js";
+import { openRegistry } from "../registry/open.js";
 import { type Clock, SystemClock } from "../runtime/clock.js";
 import type { Listener } from "../runtime/listener.js";
 import type { Logger } from "../runtime/logger.js";
@@ -133,7 +134,8 @@ export class SchedulerNode {
     const { executor, fleet, membership } = this;
     const party = { role: "node", cluster: settings.cluster, secrets: settings.secrets, logger } as const;
     if (settings.secrets.length > 0) this.discovery = new Discovery({ ...party, db, fleet, ca: settings.ca });
-    if (settings.registry !== undefined) await this.discovery!.follow(settings.registry, settings.registryAuth);
+    const { registry, registryAuth } = settings;
+    this.discovery?.follow(await openRegistry({ ...party, registry, registryAuth }));
 
     await membership.start();
     await prepare();

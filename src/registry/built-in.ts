@@ -2,37 +2,43 @@ import type { Channel } from "../link/channel.js";
 import type { DialOptions } from "../link/dial.js";
 import { Dialer, keyOf, type Unreachable } from "../link/dialer.js";
 import { CarillonError } from "../model/errors.js";
+import type { JoiningExecutor, Registration, Registry } from "./registry.js";
 
-export interface BuiltInOptions extends Omit<DialOptions, "role"> {
-  /** Dialled for as long as the executor lives, so that it finds the nodes even if all their addresses change. */
-  seeds: string[];
-  /** Takes a link, and passes on each list of nodes that arrives over it. Resolves when the link has closed. */
-  attach(channel: Channel, onNodes: (addresses: string[]) => void): Promise<void>;
-}
+export type BuiltInOptions = Omit<DialOptions, "role">;
 
 /** How long a start waits for a first answer, and how long in all. */
-const UNANSWERED_PATIENCE = 2000;
-const ANSWERED_PATIENCE = 10_000;
+const FIRST_ANSWER_WAIT = 2000;
+const LONGEST_WAIT = 10_000;
 
-/** The executor's side of the built-in registry: it learns the nodes' addresses from the nodes, and dials them all. */
-export class BuiltInRegistry {
+/** Executors learn the nodes' addresses from the nodes, and dial them all. So a node has nobody to dial. */
+export function builtInRegistry(options: BuiltInOptions): Registry {
+  return {
+    join: (executor) => new BuiltInRegistration(executor, options),
+    watch: () => ({ stop: async () => {} }),
+  };
+}
+
+class BuiltInRegistration implements Registration {
   /**
    * Resolves at the first link, or when every known address has failed once. Rejects if by then the only answers were
    * a wrong secret or cluster.
    */
   readonly ready: Promise<void>;
   private readonly dialer: Dialer;
-  /** The latest list of nodes from each seed and each standing link. */
+  /** The latest list of nodes from each seed and each open link. */
   private readonly lists = new Map<string | Channel, string[]>();
-  /** The latest list of all. It outlives its source: it is the way back when the links are lost and no seed is up. */
+  /** The latest list of all. It is kept when its source is gone, to find the nodes again when no seed is up. */
   private latest: string[] = [];
   /** Undefined once `ready` has settled. */
   private start: { settle(error?: Error): void; tried: Set<string>; refusal?: Error } | undefined;
 
-  constructor(private readonly options: BuiltInOptions) {
+  constructor(
+    private readonly executor: JoiningExecutor,
+    options: BuiltInOptions,
+  ) {
     const giveUp = (): void => this.start?.settle(this.start.refusal);
-    const silence = setTimeout(giveUp, UNANSWERED_PATIENCE);
-    const limit = setTimeout(giveUp, ANSWERED_PATIENCE);
+    const silence = setTimeout(giveUp, FIRST_ANSWER_WAIT);
+    const limit = setTimeout(giveUp, LONGEST_WAIT);
     this.ready = new Promise((resolve, reject) => {
       const settle = (error?: Error): void => {
         clearTimeout(silence);
@@ -62,13 +68,16 @@ export class BuiltInRegistry {
     return this.dialer.unreachable();
   }
 
+  /** Nothing is announced: the nodes hear over the links that the executor is draining. */
+  async withdraw(): Promise<void> {}
+
   stop(): void {
     this.dialer.stop();
     this.start?.settle();
   }
 
   private async serve(channel: Channel): Promise<void> {
-    const closed = this.options.attach(channel, (addresses) => this.learn(channel, addresses));
+    const closed = this.executor.attach(channel, (addresses) => this.learn(channel, addresses));
     this.start?.settle();
     await closed;
     this.forget(channel);
@@ -87,7 +96,7 @@ export class BuiltInRegistry {
 
   private learn(source: string | Channel, addresses: string[]): void {
     // A directory from any other address could keep that address listed for ever.
-    if (typeof source !== "string" || this.options.seeds.includes(source)) this.lists.set(source, addresses);
+    if (typeof source !== "string" || this.executor.seeds.includes(source)) this.lists.set(source, addresses);
     if (addresses.length > 0) this.latest = addresses;
     this.redial();
   }
@@ -97,7 +106,7 @@ export class BuiltInRegistry {
   }
 
   private known(): string[] {
-    return [...this.options.seeds, ...this.latest, ...[...this.lists.values()].flat()];
+    return [...this.executor.seeds, ...this.latest, ...[...this.lists.values()].flat()];
   }
 
   private redial(): void {

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { afterAll, beforeAll, describe } from "vitest";
-import { registerExecutor } from "../../src/registry/zookeeper.js";
+import { registerExecutor } from "../../src/registry/zookeeper/index.js";
 import { createLogger } from "../../src/runtime/logger.js";
 import { freePort } from "../support/process.js";
 import { startZooKeeper, type ZooKeeperServer } from "../support/servers/index.js";

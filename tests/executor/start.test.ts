@@ -1,7 +1,7 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { startExecutor } from "../../src/executor/start.js";
 import { task } from "../../src/executor/task.js";
-import { watchExecutors } from "../../src/registry/zookeeper.js";
+import { watchExecutors } from "../../src/registry/zookeeper/index.js";
 import { keptLogger, SECRET, startDialer } from "../link/support.js";
 import { freePort, startNode } from "../support/process.js";
 import { startProxy } from "../support/proxy.js";

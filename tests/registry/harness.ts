@@ -2,12 +2,8 @@ import { once } from "node:events";
 import { promisify } from "node:util";
 import zookeeper from "node-zookeeper-client";
 import { onTestFinished } from "vitest";
-import {
-  type ExecutorEntry,
-  registerExecutor,
-  type RegistryOptions,
-  watchExecutors,
-} from "../../src/registry/zookeeper.js";
+import { registerExecutor, type ZooKeeperOptions, watchExecutors } from "../../src/registry/zookeeper/index.js";
+import type { ExecutorEntry } from "../../src/registry/registry.js";
 import { startProxy } from "../support/proxy.js";
 
 /** No test lasts this long, so with it neither an expiry nor a heartbeat can stand in for a watch. */
@@ -22,14 +18,14 @@ function common(url: string) {
   return { warnings, options: { url, cluster: "default", sessionTimeout: LONG_SESSION, logger } };
 }
 
-export function register(url: string, address: string, more: Partial<RegistryOptions & ExecutorEntry> = {}) {
+export function register(url: string, address: string, more: Partial<ZooKeeperOptions & ExecutorEntry> = {}) {
   const { warnings, options } = common(url);
   const registration = registerExecutor({ ...options, pool: "billing", address, ...more });
   onTestFinished(() => registration.stop());
   return { ...registration, warned: () => warnings.join("\n") };
 }
 
-export function watch(url: string, more: Partial<RegistryOptions> = {}) {
+export function watch(url: string, more: Partial<ZooKeeperOptions> = {}) {
   const { warnings, options } = common(url);
   const lists: string[][] = [];
   const registration = watchExecutors({

@@ -18,6 +18,16 @@ describeWith(["zookeeper", "java"], "the ZooKeeper registry under faults", () =>
     folder = `/test${tests}/job_registry/billing`;
   });
 
+  it("says that credentials are needed when the server enforces authentication", async () => {
+    const strict = await startZooKeeper({
+      settings: { "enforce.auth.enabled": true, "enforce.auth.schemes": "digest" },
+    });
+    onTestFinished(() => strict.stop());
+    await expect.poll(watch(strict.url).warned).toMatch(/credentials needed \(see CARILLON_REGISTRY_AUTH\)/);
+    await register(strict.url, "a:1", { auth: "ops:secret" }).ready;
+    await expect.poll(watch(strict.url, { auth: "ops:secret" }).latest).toEqual(["billing a:1"]);
+  });
+
   it("waits for a server that is unreachable at first", async () => {
     await server.crash();
     const executor = register(url, "a:1");
@@ -141,7 +151,7 @@ describeWith(["zookeeper", "java"], "the ZooKeeper registry under faults", () =>
   });
 
   it("registers again after its process was frozen, and lets the process exit once stopped", async () => {
-    const script = `import { registerExecutor } from "#built/registry/zookeeper.js";
+    const script = `import { registerExecutor } from "#built/registry/zookeeper/index.js";
       const options = { url: "${url}", cluster: "default", logger: console, sessionTimeout: 1500 };
       process.once("SIGTERM", registerExecutor({ ...options, pool: "billing", address: "a:1" }).stop);`;
     const executor = startNode(["--input-type=module", "-e", script]);

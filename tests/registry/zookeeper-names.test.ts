@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
 import { CarillonError } from "../../src/model/errors.js";
-import { decodeNodeName, encodeNodeName, isLegalNodeName } from "../../src/registry/zookeeper-paths.js";
-import { parseEnsemble } from "../../src/registry/zookeeper-url.js";
+import { decodeNodeName, encodeNodeName, isLegalNodeName } from "../../src/registry/zookeeper/paths.js";
+import { parseEnsemble } from "../../src/registry/zookeeper/url.js";
 import { register, watch } from "./harness.js";
 
 it("reads servers, chroot and credentials from the URL", () => {

@@ -1,6 +1,7 @@
 import sql from "sql-template-tag";
 import { Dialer } from "../../link/dialer.js";
 import type { Party } from "../../link/handshake.js";
+import type { ExecutorEntry, Registry, Watch } from "../../registry/registry.js";
 import { Loop } from "../../runtime/loop.js";
 import type { Database } from "../../store/database.js";
 import type { NodeReport } from "../../store/cluster/node-report.js";
@@ -12,11 +13,6 @@ export interface DiscoveryOptions extends Party {
   ca?: string | undefined;
 }
 
-interface Entry {
-  pool: string;
-  address: string;
-}
-
 /**
  * Dials the executors that listen: those in the registry, and those that have left it but still have this node's
  * runs, as when one is draining or ZooKeeper is down.
@@ -24,22 +20,19 @@ interface Entry {
 export class Discovery {
   private readonly dialer: Dialer;
   private readonly loop: Loop;
-  private registered: Entry[] = [];
-  private watch: { stop(): Promise<void> } | undefined;
+  private registered: ExecutorEntry[] = [];
+  private watch: Watch | undefined;
 
   constructor(private readonly options: DiscoveryOptions) {
     this.dialer = new Dialer({ ...options, onChannel: (channel) => options.fleet.attach(channel) });
     this.loop = new Loop({ duty: "look up executors", logger: options.logger, pass: () => this.pass() });
   }
 
-  async follow(url: string, auth: string | undefined): Promise<void> {
-    const { cluster, logger } = this.options;
-    const { watchExecutors } = await import("../../registry/zookeeper.js");
-    const onChange = (entries: Entry[]): void => {
+  follow(registry: Registry): void {
+    this.watch = registry.watch((entries) => {
       this.registered = entries;
       this.loop.wake();
-    };
-    this.watch = watchExecutors({ url, cluster, auth, logger, onChange });
+    });
   }
 
   unreachable(): NodeReport["unreachable"] {

@@ -1,12 +1,8 @@
 import { isUtf8 } from "node:buffer";
-import type { Logger } from "../runtime/logger.js";
-import { type Connection, ignoring, Refusal, type Watcher } from "./zookeeper-connection.js";
-import { decodeNodeName, ENTRY_PREFIX } from "./zookeeper-paths.js";
-
-export interface ExecutorEntry {
-  pool: string;
-  address: string;
-}
+import type { Logger } from "../../runtime/logger.js";
+import type { ExecutorEntry } from "../registry.js";
+import { ignoring, type Watcher, type ZooKeeperConnection, ZooKeeperRefusal } from "./connection.js";
+import { decodeNodeName, ENTRY_PREFIX } from "./paths.js";
 
 const LONGEST_ADDRESS = 2048;
 
@@ -19,7 +15,7 @@ function addressIn(data: Buffer): string | undefined {
 
 /** Reads every pool's entries. What was read is kept until its watch fires, so a change costs only its own reads. */
 export class Directory {
-  private connection: Connection | undefined;
+  private connection: ZooKeeperConnection | undefined;
   // Promises, stored before the answer: a watch may fire in the same turn, and must find something to drop.
   private readonly pools = new Map<string, Promise<string[]>>();
   private readonly addresses = new Map<string, Promise<string | undefined>>();
@@ -37,7 +33,7 @@ export class Directory {
     this.onStale();
   };
 
-  async read(connection: Connection): Promise<ExecutorEntry[]> {
+  async read(connection: ZooKeeperConnection): Promise<ExecutorEntry[]> {
     if (connection !== this.connection) {
       this.connection = connection;
       this.pools.clear();
@@ -57,7 +53,7 @@ export class Directory {
     return entries.flat();
   }
 
-  private async readPool(connection: Connection, nodeName: string): Promise<ExecutorEntry[]> {
+  private async readPool(connection: ZooKeeperConnection, nodeName: string): Promise<ExecutorEntry[]> {
     const folder = `${this.root}/${nodeName}`;
     const pool = decodeNodeName(nodeName);
     const names = (await this.cached(this.pools, folder, () => connection.children(folder, this.watcher))) ?? [];
@@ -65,7 +61,11 @@ export class Directory {
     return addresses.filter((address) => address !== undefined).map((address) => ({ pool, address }));
   }
 
-  private async readAddress(connection: Connection, folder: string, name: string): Promise<string | undefined> {
+  private async readAddress(
+    connection: ZooKeeperConnection,
+    folder: string,
+    name: string,
+  ): Promise<string | undefined> {
     const path = `${folder}/${name}`;
     if (!name.startsWith(ENTRY_PREFIX)) {
       this.faults.set(path, `its name does not start with ${ENTRY_PREFIX}`);
@@ -88,7 +88,7 @@ export class Directory {
     try {
       return await cache.get(path);
     } catch (error) {
-      if (!(error instanceof Refusal)) throw error;
+      if (!(error instanceof ZooKeeperRefusal)) throw error;
       cache.delete(path);
       if (error.reason !== "NO_NODE") this.faults.set(path, error.message);
       return undefined;

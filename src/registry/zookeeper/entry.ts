@@ -1,6 +1,6 @@
-import type { Logger } from "../runtime/logger.js";
-import { type Connection, ignoring, type NodeContent, type Watcher } from "./zookeeper-connection.js";
-import { ENTRY_PREFIX } from "./zookeeper-paths.js";
+import type { Logger } from "../../runtime/logger.js";
+import { type ZooKeeperConnection, ignoring, type NodeContent, type Watcher } from "./connection.js";
+import { ENTRY_PREFIX } from "./paths.js";
 
 /** An executor's own entry in its pool. */
 export class OwnEntry {
@@ -16,11 +16,11 @@ export class OwnEntry {
   }
 
   /** Leaves exactly one entry that is ours and holds our address, with `watcher` on it. */
-  async reconcile(connection: Connection, watcher: Watcher): Promise<void> {
-    while (!(await this.stands(connection, watcher))) await this.register(connection);
+  async reconcile(connection: ZooKeeperConnection, watcher: Watcher): Promise<void> {
+    while (!(await this.isIntact(connection, watcher))) await this.register(connection);
   }
 
-  private async stands(connection: Connection, watcher: Watcher): Promise<boolean> {
+  private async isIntact(connection: ZooKeeperConnection, watcher: Watcher): Promise<boolean> {
     const node = this.path
       ? await connection.read(this.path, watcher).catch(ignoring("NO_NODE", "NO_AUTH"))
       : undefined;
@@ -28,7 +28,7 @@ export class OwnEntry {
     return node !== undefined && node.ours && node.data.equals(this.data);
   }
 
-  private async register(connection: Connection): Promise<void> {
+  private async register(connection: ZooKeeperConnection): Promise<void> {
     // We may own an entry that we do not know of: its creation's answer was lost, or someone changed its data.
     // The first time, an entry with our address is that of a process that died there. Later it is left alone, or two
     // executors that advertise one address would evict each other for ever.

@@ -1,9 +1,9 @@
 import { randomInt } from "node:crypto";
-import { CarillonError, messageOf } from "../model/errors.js";
-import type { Logger } from "../runtime/logger.js";
-import { Loop } from "../runtime/loop.js";
-import { Connection, type SessionKey } from "./zookeeper-connection.js";
-import type { Ensemble } from "./zookeeper-url.js";
+import { CarillonError, messageOf } from "../../model/errors.js";
+import type { Logger } from "../../runtime/logger.js";
+import { Loop } from "../../runtime/loop.js";
+import { ZooKeeperConnection, type SessionKey } from "./connection.js";
+import type { Ensemble } from "./url.js";
 
 export interface SessionOptions {
   ensemble: Ensemble;
@@ -15,7 +15,7 @@ export interface SessionOptions {
    * Brings things up to date. It must ask the server at least one thing, since it is also the heartbeat. Watches end
    * with their connection; `sessionNumber` rises when the session was lost too.
    */
-  reconcile(connection: Connection, sessionNumber: number): Promise<void>;
+  reconcile(connection: ZooKeeperConnection, sessionNumber: number): Promise<void>;
 }
 
 const MAX_BACKOFF = 2000;
@@ -23,14 +23,14 @@ const STOP_TIMEOUT = 3000;
 
 /**
  * Keeps a session and reconciles over it: after each wake-up, each reconnection and each third of the timeout. A
- * session is resumed until a server says that it is gone, so there is never an old one whose nodes still stand.
+ * session is resumed until a server says that it is gone, so no earlier session can still own an entry.
  */
-export class Session {
+export class ZooKeeperSession {
   /** Resolves after the first reconciliation, and rejects if stopped before it. */
   readonly ready: Promise<void>;
   private settleReady!: { resolve(): void; reject(error: Error): void };
   private readonly loop: Loop;
-  private connection: Connection | undefined;
+  private connection: ZooKeeperConnection | undefined;
   private key: SessionKey | undefined;
   private sessionNumber = 0;
   private serverIndex: number;
@@ -62,7 +62,7 @@ export class Session {
   }
 
   /** Tries each server once, beginning after the one that was last used. */
-  private async connect(): Promise<Connection> {
+  private async connect(): Promise<ZooKeeperConnection> {
     if (this.connection && !this.connection.failure) return this.connection;
     const { servers, auth } = this.options.ensemble;
     const { sessionTimeout, logger } = this.options;
@@ -70,7 +70,13 @@ export class Session {
     while (failures.length < servers.length && !this.abandoned) {
       this.serverIndex = (this.serverIndex + 1) % servers.length;
       const server = servers[this.serverIndex]!;
-      const connection = new Connection({ server, auth, sessionTimeout, resume: this.key, onClose: this.wake });
+      const connection = new ZooKeeperConnection({
+        server,
+        auth,
+        sessionTimeout,
+        resume: this.key,
+        onClose: this.wake,
+      });
       this.connection = connection;
       try {
         const key = await connection.open();

@@ -1,5 +1,5 @@
-import { CarillonError } from "../model/errors.js";
-import { isLegalNodeName } from "./zookeeper-paths.js";
+import { CarillonError } from "../../model/errors.js";
+import { isLegalNodeName } from "./paths.js";
 
 export interface ServerAddress {
   host: string;

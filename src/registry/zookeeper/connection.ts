@@ -1,9 +1,9 @@
 import type { Socket } from "node:net";
 import zookeeper, { type Client, type Event, type Exception, type Stat } from "node-zookeeper-client";
-import { CarillonError, messageOf } from "../model/errors.js";
-import { formatServer, type ServerAddress } from "./zookeeper-url.js";
+import { CarillonError, messageOf } from "../../model/errors.js";
+import { formatServer, type ServerAddress } from "./url.js";
 
-const LONGEST_PATIENCE = 5000;
+const LONGEST_SILENCE = 5000;
 
 /** What it takes to resume a session on another connection. */
 export interface SessionKey {
@@ -40,11 +40,14 @@ interface ConnectionManager {
 
 type Callback<T> = (error: Error | Exception | null, value: T) => void;
 
+/** What the library throws at the code with which a server that enforces authentication ends a session. */
+const AUTHENTICATION_REQUIRED = "Unknown code: -124";
+
 const CREATOR = new zookeeper.Id("auth", "");
 const ANYONE = new zookeeper.Id("world", "anyone");
 
 /** The server answered, and the answer is no. */
-export class Refusal extends CarillonError {
+export class ZooKeeperRefusal extends CarillonError {
   constructor(
     readonly reason: string,
     message: string,
@@ -56,7 +59,7 @@ export class Refusal extends CarillonError {
 /** For `catch`: turns these refusals into `undefined`. */
 export function ignoring(...reasons: string[]): (error: unknown) => undefined {
   return (error) => {
-    if (!(error instanceof Refusal && reasons.includes(error.reason))) throw error;
+    if (!(error instanceof ZooKeeperRefusal && reasons.includes(error.reason))) throw error;
   };
 }
 
@@ -64,7 +67,7 @@ export function ignoring(...reasons: string[]): (error: unknown) => undefined {
  * One socket to one server. It never reconnects, and every call ends: in an answer, or with the connection.
  * Left to itself the client library waits for ever on a silent server, and retries for ever one that has lost its data.
  */
-export class Connection {
+export class ZooKeeperConnection {
   /** Why the connection ended, once it has. */
   failure: Error | undefined;
   /** The server does not know the session that was to be resumed. */
@@ -96,7 +99,9 @@ export class Connection {
       try {
         parse(chunk);
       } catch (error) {
-        this.destroy(`sent an answer that could not be read (${messageOf(error)})`);
+        const cause = messageOf(error);
+        if (cause === AUTHENTICATION_REQUIRED) this.destroy(`ended the session: ${this.whyUnauthenticated()}`);
+        else this.destroy(`sent an answer that could not be read (${cause})`);
       }
     };
     client.on("expired", () => {
@@ -198,13 +203,19 @@ export class Connection {
     clearTimeout(this.deadline);
     if (this.pending.size === 0) return;
     // Bounded whatever the session: a server that is starting can accept a connection and never answer it.
-    const patience = Math.min(Math.ceil(this.sessionTimeout / 3), LONGEST_PATIENCE);
-    this.deadline = setTimeout(() => this.destroy(`did not answer within ${patience} ms`), patience);
+    const allowed = Math.min(Math.ceil(this.sessionTimeout / 3), LONGEST_SILENCE);
+    this.deadline = setTimeout(() => this.destroy(`did not answer within ${allowed} ms`), allowed);
   }
 
-  private refusal(reason: string, action: string): Refusal {
+  private whyUnauthenticated(): string {
+    return this.options.auth
+      ? "other credentials needed, since it does not accept a user and password (the digest scheme)"
+      : "credentials needed (see CARILLON_REGISTRY_AUTH)";
+  }
+
+  private refusal(reason: string, action: string): ZooKeeperRefusal {
     const advice = this.options.auth ? "the credentials are wrong" : "it needs credentials";
     const cause = reason === "NO_AUTH" ? `${advice} (see CARILLON_REGISTRY_AUTH)` : reason;
-    return new Refusal(reason, `ZooKeeper refused to ${action}: ${cause}`);
+    return new ZooKeeperRefusal(reason, `ZooKeeper refused to ${action}: ${cause}`);
   }
 }
