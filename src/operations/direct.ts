@@ -1,7 +1,7 @@
-import sql from "sql-template-tag";
 import { z } from "zod";
 import { Events } from "../model/events.js";
 import { validate } from "../model/validate.js";
+import { readDatabaseTime } from "../store/cluster/clock.js";
 import { jobNumbers } from "../store/jobs/numbers.js";
 import { openStore, storeFields } from "../store/open.js";
 import { type Api, createApi } from "./api.js";
@@ -17,7 +17,7 @@ export async function withStore<T>(options: z.input<typeof optionsSchema>, work:
   try {
     const { db } = store;
     // The nodes go by the store's clock, whatever this host's says.
-    const offset = (await db.one<{ now_at: number }>(sql`SELECT ${db.dialect.now} AS now_at`))!.now_at - Date.now();
+    const offset = (await readDatabaseTime(db)) - Date.now();
     const services: Services = {
       db,
       now: () => Date.now() + offset,

@@ -1,16 +1,11 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 
-/** A fire takes a dozen turns of the event loop, and waits for a slice in each. */
+/** Milliseconds of work between two rests. A fire takes a dozen turns of the event loop, and waits this long in each. */
 const SLICE = 1;
 
 /** Lets a long computation share the event loop with firing and heartbeats: `if (pacer.isDue) await pacer.rest()`. */
 export class Pacer {
-  private restAt: number;
-
-  /** `slice` is how many milliseconds of work go between two rests. */
-  constructor(private readonly slice = SLICE) {
-    this.restAt = performance.now() + slice;
-  }
+  private restAt = performance.now() + SLICE;
 
   get isDue(): boolean {
     return performance.now() >= this.restAt;
@@ -18,7 +13,7 @@ export class Pacer {
 
   async rest(): Promise<void> {
     await nextTurn();
-    this.restAt = performance.now() + this.slice;
+    this.restAt = performance.now() + SLICE;
   }
 
   async each<T>(items: Iterable<T>, visit: (item: T) => unknown): Promise<void> {

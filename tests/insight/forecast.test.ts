@@ -107,7 +107,7 @@ it("adds up a span of many cells, with runs that began before it", async () => {
   const series = [{ first: -5000, step: 1000, count: 200_000, gap: 1000 }];
   const job = { duration: 2500, overlap: "allow" };
   const stream: any = { job, timetable: { series }, shift: 0, since: -5000, size: 1 };
-  const { fires, load } = await timelineOf([stream, stream, stream], { from: 0, to: 120_001_000 }, new Pacer(0));
+  const { fires, load } = await timelineOf([stream, stream, stream], { from: 0, to: 120_001_000 }, new Pacer());
   expect([load.length, ...new Set(fires), ...new Set(load)]).toEqual([120_001, 3, 7.5]);
 });
 

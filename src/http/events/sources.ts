@@ -5,9 +5,10 @@
 import sql, { join, raw } from "sql-template-tag";
 import type { ClusterEvent } from "../../model/cluster-events.js";
 import { type FinishedState, isoTime } from "../../model/run.js";
-import { type AuditRow, viewAudit } from "../../operations/security/audit.js";
-import { listExecutors, listNodes } from "../../operations/monitoring/cluster.js";
 import type { Services } from "../../operations/calls/operation.js";
+import { listExecutors } from "../../operations/monitoring/executors.js";
+import { listNodes } from "../../operations/monitoring/nodes.js";
+import { type AuditRow, viewAudit } from "../../operations/security/audit.js";
 import type { FinishedRunRow } from "../../store/tables.js";
 
 export interface Source {

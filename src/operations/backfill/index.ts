@@ -2,14 +2,15 @@ import sql, { empty } from "sql-template-tag";
 import { z } from "zod";
 import { CarillonError } from "../../model/errors.js";
 import { DEFAULT_GROUP, nameSchema } from "../../model/fields.js";
+import { allOf, inGroups } from "../../store/filters.js";
 import { type BackfillRow, progressOf } from "../../store/runs/backfills.js";
 import { requestCancel } from "../../store/runs/pending.js";
 import type { Session } from "../../store/session.js";
 import { backfillPages, backfills as backfillTable } from "../../store/tables.js";
 import { mayTouch, visibleGroups } from "../calls/access.js";
-import { type JobRef, keyFrom } from "../jobs/ref.js";
 import { type Actor, lookup, operation } from "../calls/operation.js";
-import { allOf, cutPage, pageFields, pageSchema, readCursor } from "../calls/paging.js";
+import { cutPage, pageFields, pageSchema, readCursor } from "../calls/paging.js";
+import { type JobRef, keyFrom } from "../jobs/ref.js";
 import { startBackfill } from "./start.js";
 import { BACKFILL_STATES, backfillSchema, viewBackfill } from "./view.js";
 
@@ -61,7 +62,7 @@ export const backfills = {
     async handler({ job, group, state, limit, cursor }, context) {
       const after = readCursor(cursor, z.tuple([z.int(), z.string().regex(BACKFILL_ID)]));
       const filter = allOf(
-        visibleGroups(context, group ?? (job && DEFAULT_GROUP)),
+        inGroups(context.db, visibleGroups(context.actor, group ?? (job && DEFAULT_GROUP))),
         job && sql`job_name = ${job}`,
         state && sql`state = ${state}`,
         after && sql`(created_at < ${after[0]} OR (created_at = ${after[0]} AND id < ${after[1]}))`,

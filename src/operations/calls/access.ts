@@ -1,6 +1,6 @@
-import sql, { type Sql } from "sql-template-tag";
 import { CarillonError } from "../../model/errors.js";
-import { type Actor, type Context, type Role, ROLES } from "./operation.js";
+import type { Groups } from "../../store/filters.js";
+import { type Actor, type Role, ROLES } from "./operation.js";
 
 export function mayTouch({ groups }: Actor, group: string): boolean {
   return !groups || groups.includes(group);
@@ -21,11 +21,11 @@ export function requireAllGroups(actor: Actor, what: string): void {
   throw new CarillonError("forbidden", `${what} concerns the whole cluster, and this token is limited to some groups`);
 }
 
-/** A test on `job_group` for the group asked for, if any, within those that the actor may see. */
-export function visibleGroups({ actor, db }: Context, asked?: string): Sql {
-  if (asked === undefined) return actor.groups ? sql`job_group ${db.dialect.among("name", actor.groups)}` : sql`1 = 1`;
+/** The groups that a list may show: the one asked for, which must be open to the actor, or else all that are. */
+export function visibleGroups(actor: Actor, asked?: string): Groups {
+  if (asked === undefined) return actor.groups;
   requireGroups(actor, [asked]);
-  return sql`job_group = ${asked}`;
+  return [asked];
 }
 
 /** An audit entry is read by whoever may see its group, so one that sums up many things must keep to one group. */

@@ -1,5 +1,5 @@
 /** Each thing that users can ask for is one `Operation`. The library, HTTP routes, client, access and audit derive from it. */
-import type { z } from "zod";
+import { z } from "zod";
 import type { Events } from "../../model/events.js";
 import type { Json } from "../../model/json.js";
 import type { Database } from "../../store/database.js";
@@ -97,3 +97,6 @@ export function lookup<Input extends z.ZodObject, Output extends z.ZodType, Args
 ): Operation<Input, Output, Args, z.output<Output> | null> {
   return { ...entry, nullable: true as never };
 }
+
+/** The `input` and `args` of an operation that takes none. */
+export const noInput = { input: z.strictObject({}), args: () => ({}) };

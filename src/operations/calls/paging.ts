@@ -1,4 +1,3 @@
-import sql, { join, raw, type Sql } from "sql-template-tag";
 import { z } from "zod";
 import { CarillonError } from "../../model/errors.js";
 import { LIMITS } from "../../model/limits.js";
@@ -30,15 +29,4 @@ export function readCursor<Place extends z.ZodType>(
 export function cutPage<Row>(rows: Row[], limit: number, placeOf: (row: Row) => unknown): [Row[], string | null] {
   if (rows.length <= limit) return [rows, null];
   return [rows.slice(0, limit), Buffer.from(JSON.stringify(placeOf(rows[limit - 1]!))).toString("base64url")];
-}
-
-/** Joins the tests that apply. */
-export function allOf(...tests: (Sql | false | undefined | "")[]): Sql {
-  return join([sql`1 = 1`, ...tests.filter((test) => typeof test === "object")], " AND ");
-}
-
-/** Whether a column holds `text`, whatever the case of its ASCII letters. */
-export function contains(column: string, text: string): Sql {
-  const pattern = `%${text.replace(/[!%_]/g, "!$&")}%`;
-  return sql`(${raw(column)} LIKE ${pattern} ESCAPE '!' OR lower(${raw(column)}) LIKE ${pattern.toLowerCase()} ESCAPE '!')`;
 }

@@ -1,20 +1,15 @@
-/** Keeps the graph of `dependsOn` triggers whole: no missing job and no cycle. */
-import sql from "sql-template-tag";
+/** Refuses an edit that would leave a `dependsOn` trigger naming a missing job, or make a cycle. */
 import { CarillonError, invalidInput, type Issue } from "../../model/errors.js";
 import { jobLabel } from "../../model/fields.js";
 import type { Trigger } from "../../model/trigger.js";
 import { Pacer } from "../../runtime/pacer.js";
 import { type StoredJob, upstreamsOf } from "../../store/jobs/definitions.js";
-import { findJobs, keyOf, keyText } from "../../store/jobs/rows.js";
+import { type Edge, readAllDependencies } from "../../store/jobs/dependencies.js";
+import { findJobs, keyOf, keyText, readJobIdentities } from "../../store/jobs/rows.js";
 import type { Session } from "../../store/session.js";
 import type { JobRow } from "../../store/tables.js";
 import { mayTouch } from "../calls/access.js";
 import type { Actor } from "../calls/operation.js";
-
-export interface Edge {
-  job_id: number;
-  upstream_id: number;
-}
 
 interface Edit {
   row: JobRow;
@@ -29,14 +24,14 @@ export function hasDependencies(job: { triggers: Trigger[] } | undefined): boole
 
 /** The graph spans groups, and an error must not name a job that its reader may not see. */
 async function labelsOf(session: Session, ids: number[], edits: Edit[], actor: Actor): Promise<string[]> {
-  const stored = await session.allAmong<JobRow>("bigint", ids, (among) => sql`SELECT * FROM {jobs} WHERE id ${among}`);
+  const stored = await readJobIdentities(session, ids);
   const rows = new Map([...stored, ...edits.map((edit) => edit.row)].map((row) => [row.id, row]));
   return ids
     .map((id) => keyOf(rows.get(id)!))
     .map((key) => (mayTouch(actor, key.group) ? jobLabel(key) : "a job in another group"));
 }
 
-/** Peels off jobs that wait for nothing; whatever remains leads into a cycle. */
+/** Repeatedly removes the jobs that depend on nothing. From any job that remains, following upstreams ends in a cycle. */
 function findCycle(edges: Edge[]): number[] | undefined {
   const upstreams = new Map<number, Set<number>>();
   const dependents = new Map<number, number[]>();
@@ -85,7 +80,7 @@ export async function planDependencies(session: Session, edits: Edit[], actor: A
     return [...new Set(ids)].map((upstream_id) => ({ job_id: row.id, upstream_id }));
   });
 
-  const stored = await session.all<Edge>(sql`SELECT job_id, upstream_id FROM {dependencies}`);
+  const stored = await readAllDependencies(session);
   const all = [...stored.filter((edge) => !edited.has(edge.job_id)), ...edges];
 
   const orphan = all.find((edge) => edited.has(edge.upstream_id) && !edited.get(edge.upstream_id)!.after);

@@ -14,7 +14,8 @@ import { parseDuration } from "../../time/duration.js";
 import { compileSchedule, firstFire, parseInstant } from "../../time/index.js";
 import { ScheduleError } from "../../time/spec.js";
 
-export interface Surroundings {
+/** What all the triggers of one write are planned against. */
+export interface TriggerContext {
   now: number;
   calendars: Calendars;
   /** The calendars as they were before this write. */
@@ -34,13 +35,14 @@ export interface TriggerChange {
   path: Issue["path"];
 }
 
-export interface TriggerPlan {
+export interface PlannedTriggers {
   rows: TriggerRow[];
   lastNumber: number;
-  /** Records of the instants that removed schedules still owed. */
+  /** Misfire records for the instants that were due, and not yet fired, when their trigger was removed. */
   owed: FinishedRunRow[];
 }
 
+/** A trigger's `wake_at`. It is null while the trigger is paused, so that no node loads it. */
 export function wakeOf(row: Pick<TriggerRow, "paused" | "next_at">): number | null {
   return row.paused ? null : row.next_at;
 }
@@ -56,12 +58,12 @@ function exclusionsOf({ endAt, exclude = [] }: NamedTrigger, calendars: Calendar
   return [endAt, exclude.map((each) => (typeof each === "string" ? calendars.get(each) : each))];
 }
 
-/** The next fire under a new end or new calendars. Overdue instants stay owed, and none comes back from the past. */
+/** The next fire under a new end or new calendars. Overdue instants stay due, and no earlier instant becomes due. */
 function replan(
   trigger: NamedTrigger,
   row: TriggerRow,
   spent: boolean,
-  { now, calendars }: Surroundings,
+  { now, calendars }: TriggerContext,
 ): number | null {
   const context = contextOf(row, calendars);
   if (trigger.at) return row.ordinal > 0 ? null : firstFire(trigger, context, now);
@@ -74,10 +76,11 @@ function replan(
   return schedule.next(Math.max(Math.min(now, (row.next_at ?? Infinity) - 1), row.last_at ?? -Infinity));
 }
 
+/** Where a new trigger starts. `from` is its `initial.from`, and `replaces` is true if the edit removes another trigger. */
 function start(
   trigger: NamedTrigger,
   { from, replaces }: { from: string | undefined; replaces: boolean },
-  { now, calendars }: Surroundings,
+  { now, calendars }: TriggerContext,
 ): Pick<TriggerRow, "anchor" | "next_at" | "last_at"> {
   if (trigger.dependsOn) return { anchor: now, next_at: null, last_at: null };
   if (from !== undefined) {
@@ -85,7 +88,7 @@ function start(
     const next_at = trigger.delay ? anchor : compileSchedule(trigger, { anchor, calendars }).next(anchor - 1);
     return { anchor, next_at, last_at: anchor - 1 };
   }
-  // A new interval fires at once, as in Quartz; an edit should cause no run, so there the first interval passes.
+  // A new interval fires at once, as in Quartz. One that replaces another waits an interval, so that an edit causes no run.
   const waits = replaces && !trigger.startAt;
   const anchor = waits && trigger.every ? now + parseDuration(trigger.every) : now;
   const context = { anchor, calendars };
@@ -101,12 +104,12 @@ function owedBy(
   job: JobRow,
   trigger: NamedTrigger | undefined,
   row: TriggerRow,
-  world: Surroundings,
+  context: TriggerContext,
 ): FinishedRunRow[] {
-  if (!trigger || row.error !== null || row.next_at === null || row.next_at > world.now) return [];
+  if (!trigger || row.error !== null || row.next_at === null || row.next_at > context.now) return [];
   const later = trigger.delay
     ? { count: 0, last: null }
-    : compileSchedule(trigger, contextOf(row, world.oldCalendars)).between(row.next_at, world.now);
+    : compileSchedule(trigger, contextOf(row, context.oldCalendars)).between(row.next_at, context.now);
   const last = later.last ?? row.next_at;
   const detail: RunDetail = { cause: "changed", missed: later.count, missedSince: row.next_at };
   return [
@@ -120,7 +123,7 @@ function owedBy(
       state: "misfired",
       scheduled_at: last,
       started_at: null,
-      finished_at: world.now,
+      finished_at: context.now,
       attempt: 0,
       executor: null,
       fence: null,
@@ -131,7 +134,7 @@ function owedBy(
 }
 
 /** A trigger whose schedule is unchanged keeps its row, even under a new name. Any other starts afresh. */
-export function planTriggers(change: TriggerChange, world: Surroundings): TriggerPlan {
+export function planTriggers(change: TriggerChange, context: TriggerContext): PlannedTriggers {
   const { job, after, path } = change;
   const before = new Map(change.before?.triggers.map((trigger) => [trigger.name, trigger]));
   const whens = new Map([...before].map(([name, trigger]) => [name, whenOf(trigger)]));
@@ -163,27 +166,27 @@ export function planTriggers(change: TriggerChange, world: Surroundings): Trigge
       let row: TriggerRow;
       if (old) {
         const same = isDeepStrictEqual(
-          exclusionsOf(before.get(old.name)!, world.oldCalendars),
-          exclusionsOf(trigger, world.calendars),
+          exclusionsOf(before.get(old.name)!, context.oldCalendars),
+          exclusionsOf(trigger, context.calendars),
         );
         const spent = change.spent.includes(old);
-        const stands = trigger.dependsOn || (same && !(spent && old.error !== null));
-        const next_at = stands ? old.next_at : replan(trigger, old, spent, world);
+        const keepsNext = trigger.dependsOn || (same && !(spent && old.error !== null));
+        const next_at = keepsNext ? old.next_at : replan(trigger, old, spent, context);
         row = { ...old, name: trigger.name, version: old.version + 1, next_at, error: null };
       } else {
         const given = Object.hasOwn(initial, trigger.name) ? initial[trigger.name] : undefined;
         // An edited trigger stays paused, also when the edit changed the name that it had by default.
-        const heir = left.get(trigger.name) ?? (left.size === 1 ? [...left.values()][0] : undefined);
+        const predecessor = left.get(trigger.name) ?? (left.size === 1 ? [...left.values()][0] : undefined);
         row = {
           job_id: job.id,
           number: ++lastNumber,
           name: trigger.name,
           version: 1,
           ordinal: 0,
-          ...start(trigger, { from: given?.from, replaces: left.size > 0 }, world),
+          ...start(trigger, { from: given?.from, replaces: left.size > 0 }, context),
           wake_at: null,
           restart: null,
-          paused: change.paused | (given?.paused ? PAUSED_BY.trigger : (heir?.paused ?? 0) & PAUSED_BY.trigger),
+          paused: change.paused | (given?.paused ? PAUSED_BY.trigger : (predecessor?.paused ?? 0) & PAUSED_BY.trigger),
           resumed_at: null,
           error: null,
         };
@@ -192,5 +195,9 @@ export function planTriggers(change: TriggerChange, world: Surroundings): Trigge
       return row;
     }),
   );
-  return { rows, lastNumber, owed: [...left.values()].flatMap((row) => owedBy(job, before.get(row.name), row, world)) };
+  return {
+    rows,
+    lastNumber,
+    owed: [...left.values()].flatMap((row) => owedBy(job, before.get(row.name), row, context)),
+  };
 }

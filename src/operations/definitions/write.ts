@@ -1,44 +1,41 @@
 /** The one way that jobs and calendars are put and deleted: planned, then written in a single transaction. */
 import { noteEdits } from "../../alerts/notes.js";
+import type { Calendar } from "../../model/calendar.js";
 import { mapPaced, Pacer } from "../../runtime/pacer.js";
 import { noticeJobs } from "../../store/changes.js";
+import { putCalendars } from "../../store/jobs/calendars.js";
+import { deleteDependenciesOfJobs, insertDependencies } from "../../store/jobs/dependencies.js";
 import { lockDefinitions } from "../../store/jobs/lock.js";
-import { keyOf } from "../../store/jobs/rows.js";
+import { insertJobs, keyOf, updateJobs } from "../../store/jobs/rows.js";
+import { clearSavedStates } from "../../store/jobs/states.js";
+import { deleteTriggersOfJobs, putTriggers } from "../../store/jobs/triggers.js";
+import { archiveVersions } from "../../store/jobs/versions.js";
+import { insertOwedRuns } from "../../store/runs/owed.js";
 import type { Session } from "../../store/session.js";
-import { calendars, dependencies, jobs, jobStates, jobVersions, runs, triggers } from "../../store/tables.js";
 import { writeInSlices } from "../../store/write-in-slices.js";
 import { byGroup } from "../calls/access.js";
 import type { AuditEntry, Context } from "../calls/operation.js";
 import { hasDependencies } from "./dependencies.js";
-import { type DefinitionsPlan, type DefinitionsRequest, type JobPlan, planDefinitions } from "./plan.js";
+import { type DefinitionsPlan, planDefinitions } from "./plan.js";
+import type { JobPlan } from "./plan-job.js";
 import { earliestWake } from "./plan-triggers.js";
+import type { DefinitionsRequest } from "./request.js";
 
-const JOB_COLUMNS = Object.keys(jobs.columns).filter(
-  (name) => !jobs.key.includes(name),
-) as (keyof typeof jobs.columns)[];
+/** A write of more jobs than this gets one audit entry for each group, instead of one for each job. */
 export const AUDITED_SINGLY = 50;
 /** Each slice makes a change row for every shard, so these are longer than others. */
 const NOTICES_AT_ONCE = 10_000;
 
 const idsOf = (plans: JobPlan[]): number[] => plans.map(({ row }) => row.id);
 
-/** The statements run in the order in which they stand here. */
+/** The statements run in the order in which they are listed, though none is awaited before the next is sent. */
 function writeJobs(tx: Session, all: JobPlan[], now: number): Promise<unknown> {
   const created = all.filter(({ old }) => !old).map(({ row }) => row);
   const updated = all.filter(({ old, row }) => old && row !== old).map(({ row }) => row);
   const rewritten = all.filter((job) => job.triggers);
   const replaced = rewritten.filter(({ old, row }) => old?.definition && old.version !== row.version);
-  const versions = replaced.map(({ old, oldTriggers }) => ({
-    job_id: old!.id,
-    version: old!.version,
-    from_at: old!.updated_at,
-    until_at: now,
-    definition: old!.definition!,
-    triggers: JSON.stringify(
-      oldTriggers!.map(({ name, number, anchor, restart }) => ({ name, number, anchor, restart })),
-    ),
-  }));
-  const cleared = replaced.filter(({ after }) => !after).map(({ row }) => ({ job_id: row.id, state: null }));
+  const versions = replaced.map(({ old, oldTriggers }) => ({ job: old!, triggers: oldTriggers! }));
+  const deleted = replaced.filter(({ after }) => !after);
   const shrunk = rewritten.filter(({ oldTriggers, triggers: planned }) =>
     oldTriggers!.some((old) => !planned!.rows.some((row) => row.number === old.number)),
   );
@@ -48,15 +45,14 @@ function writeJobs(tx: Session, all: JobPlan[], now: number): Promise<unknown> {
   const watched = rewritten.filter(({ before, after }) => !after || after.succeedWithin || before?.succeedWithin);
 
   return Promise.all([
-    // If another writer creates one of these first, the duplicate key makes this transaction start again.
-    tx.insert(jobs, created),
-    tx.update(jobs, updated, { set: JOB_COLUMNS }),
-    tx.insert(jobVersions, versions),
-    tx.update(jobStates, cleared, { set: ["state"] }),
-    tx.delete(triggers, idsOf(shrunk)),
-    tx.insert(triggers, triggerRows, { replace: ["name", "version", "next_at", "wake_at", "paused", "error"] }),
-    tx.insert(runs, owed, {}),
-    tx.delete(dependencies, idsOf(unlinked)),
+    insertJobs(tx, created),
+    updateJobs(tx, updated),
+    archiveVersions(tx, versions, now),
+    clearSavedStates(tx, idsOf(deleted)),
+    deleteTriggersOfJobs(tx, idsOf(shrunk)),
+    putTriggers(tx, triggerRows),
+    insertOwedRuns(tx, owed),
+    deleteDependenciesOfJobs(tx, idsOf(unlinked)),
     noteEdits(tx, idsOf(watched), now),
   ]);
 }
@@ -65,8 +61,8 @@ async function writePlan(tx: Session, plan: DefinitionsPlan): Promise<void> {
   const { now } = plan;
   const changedCalendars = plan.calendarOutcomes
     .filter(({ outcome }) => outcome !== "unchanged")
-    .map(({ name }) => ({ name, definition: JSON.stringify(plan.calendars.get(name)), updated_at: now }));
-  await tx.insert(calendars, changedCalendars, { replace: ["definition", "updated_at"] });
+    .map(({ name }): [string, Calendar] => [name, plan.calendars.get(name)!]);
+  await putCalendars(tx, changedCalendars, now);
 
   const all = [...plan.jobs, ...plan.replanned];
   const notices = await mapPaced(
@@ -78,7 +74,7 @@ async function writePlan(tx: Session, plan: DefinitionsPlan): Promise<void> {
     writeInSlices(notices, (some) => noticeJobs(tx, some), NOTICES_AT_ONCE),
     writeInSlices(all, (some) => writeJobs(tx, some, now)),
   ]);
-  await writeInSlices(plan.edges, (some) => tx.insert(dependencies, some));
+  await writeInSlices(plan.edges, (some) => insertDependencies(tx, some));
 }
 
 const isChange = (job: JobPlan): job is JobPlan & { outcome: "created" | "updated" | "deleted" } =>
@@ -104,7 +100,10 @@ function describe(plan: DefinitionsPlan): AuditEntry[] {
   ];
 }
 
-/** A change to what exists is urgent, as the job's owner may be acting on it. So is a large one. */
+/**
+ * When the nodes must know of this write. That is at once if it changes an existing job, which a node may be about to
+ * fire, or if it is large. Otherwise it is at the first fire of the new jobs.
+ */
 function firstDue({ jobs: asked, replanned, edges }: DefinitionsPlan): number {
   if (asked.length > AUDITED_SINGLY || replanned.length + edges.length > 0) return -Infinity;
   const changed = asked.filter(isChange);
@@ -130,14 +129,14 @@ export async function writeDefinitions(
   complete?: (tx: Session) => Promise<Partial<DefinitionsRequest>>,
 ): Promise<DefinitionsPlan> {
   const firstNumber = await context.reserveJobs(request.jobs?.length ?? 0);
-  const wide =
-    request.alone ||
+  const exclusive =
+    request.exclusive ||
     request.prune ||
     Object.keys(request.calendars ?? {}).length > 0 ||
     request.jobs?.some(hasDependencies);
   const plan = await context.write(
     async (tx) => {
-      await lockDefinitions(tx, wide ? "alone" : "shared");
+      await lockDefinitions(tx, exclusive ? "exclusive" : "shared");
       const whole = { ...request, ...(await complete?.(tx)) };
       const planned = await planDefinitions(tx, whole, {
         actor: context.actor,

@@ -4,7 +4,8 @@ import { runIdRange } from "../../model/ids.js";
 import { isoTime } from "../../model/run.js";
 import { findOutage, lastActive } from "../../store/cluster/outages.js";
 import type { RunRow } from "../../store/runs/record.js";
-import { listExecutors, listNodes } from "../monitoring/cluster.js";
+import { listExecutors } from "../monitoring/executors.js";
+import { listNodes } from "../monitoring/nodes.js";
 import type { Finding } from "./answers.js";
 import { type Inquiry, presentVersion } from "./inquiry.js";
 

@@ -5,12 +5,13 @@ import { LIMITS } from "../../model/limits.js";
 import { isoTime } from "../../model/run.js";
 import { atField } from "../../model/validate.js";
 import { Pacer } from "../../runtime/pacer.js";
+import { inGroups } from "../../store/filters.js";
 import { DAY, SECOND } from "../../time/civil.js";
 import { parseDuration } from "../../time/duration.js";
 import { parseInstant } from "../../time/index.js";
 import { visibleGroups } from "../calls/access.js";
-import { listExecutors } from "../monitoring/cluster.js";
 import { type Context, operation } from "../calls/operation.js";
+import { listExecutors } from "../monitoring/executors.js";
 import { measureJobs, measurePools } from "./durations.js";
 import { readOneOffs } from "./one-offs.js";
 import { findOverruns } from "./overruns.js";
@@ -22,8 +23,6 @@ import { forecastSchema, type PoolForecast } from "./view.js";
 const ASSUMED_DURATION = SECOND;
 const BUCKETS = ["1s", "5s", "10s", "30s", "1m", "5m", "15m", "30m", "1h"].map(parseDuration);
 const MOST_BUCKETS = 360;
-/** Milliseconds of work between rests. A fire takes several turns of the event loop, and waits this long in each. */
-const SLICE = 1;
 
 const forecastInput = z
   .strictObject({
@@ -97,8 +96,8 @@ export const forecast = {
       const { db } = context;
       const span = spanOf(input, context.now());
       const bucket = BUCKETS.find((size) => size * MOST_BUCKETS >= span.to - span.from) ?? BUCKETS.at(-1)!;
-      const pacer = new Pacer(SLICE);
-      const visible = visibleGroups(context, input.group);
+      const pacer = new Pacer();
+      const visible = inGroups(context.db, visibleGroups(context.actor, input.group));
       // Jobs of other pools are read too, as this pool's may depend on them.
       const workload = await readWorkload(db, visible, span, pacer);
       const jobs = workload.jobs.concat(await readOneOffs(db, visible, span));

@@ -1,19 +1,15 @@
-import sql from "sql-template-tag";
 import { z } from "zod";
 import { type Calendar, calendarSchema } from "../../model/calendar.js";
 import { CarillonError } from "../../model/errors.js";
 import { jobLabel, nameSchema } from "../../model/fields.js";
 import { isoTime, timeSchema } from "../../model/run.js";
+import { type CalendarRow, deleteCalendar, findCalendar, listCalendars } from "../../store/jobs/calendars.js";
 import { lockDefinitions } from "../../store/jobs/lock.js";
-import { keyOf } from "../../store/jobs/rows.js";
-import type { RowOf } from "../../store/table.js";
-import { calendars as calendarTable } from "../../store/tables.js";
+import { keyOf, readJobsUsingCalendar } from "../../store/jobs/rows.js";
 import { lookup, operation } from "../calls/operation.js";
 import { cutPage, pageFields, pageSchema, readCursor } from "../calls/paging.js";
-import { OUTCOMES, usersOfCalendar } from "../definitions/plan.js";
+import { OUTCOMES } from "../definitions/plan-job.js";
 import { writeDefinitions } from "../definitions/write.js";
-
-type CalendarRow = RowOf<typeof calendarTable>;
 
 const viewSchema = z.object({ name: z.string(), definition: calendarSchema, updatedAt: timeSchema });
 const oneCalendar = { input: z.strictObject({ name: nameSchema }), args: (name: string) => ({ name }) };
@@ -48,7 +44,7 @@ export const calendars = {
     output: viewSchema,
     scope: "any",
     async handler({ name }, { db }) {
-      const row = await db.one<CalendarRow>(sql`SELECT * FROM {calendars} WHERE name = ${name}`);
+      const row = await findCalendar(db, name);
       if (!row) throw missing(name);
       return view(row);
     },
@@ -63,10 +59,7 @@ export const calendars = {
     scope: "any",
     args: (page?: z.input<typeof listInput>) => ({ ...page }),
     async handler({ limit, cursor }, { db }) {
-      const after = readCursor(cursor, nameSchema) ?? "";
-      const rows = await db.all<CalendarRow>(
-        sql`SELECT * FROM {calendars} WHERE name > ${after} ORDER BY name LIMIT ${limit + 1}`,
-      );
+      const rows = await listCalendars(db, { after: readCursor(cursor, nameSchema), limit: limit + 1 });
       const [page, next] = cutPage(rows, limit, (row) => row.name);
       return { items: page.map(view), cursor: next };
     },
@@ -81,8 +74,8 @@ export const calendars = {
     scope: "cluster",
     handler: ({ name }, context) =>
       context.write(async (tx) => {
-        await lockDefinitions(tx, "alone");
-        const [user, ...others] = await usersOfCalendar(tx, name);
+        await lockDefinitions(tx, "exclusive");
+        const [user, ...others] = await readJobsUsingCalendar(tx, name);
         if (user) {
           const more = others.length > 0 ? ` and ${others.length} more` : "";
           throw new CarillonError(
@@ -90,7 +83,7 @@ export const calendars = {
             `cannot delete the calendar "${name}": it is used by ${jobLabel(keyOf(user))}${more}`,
           );
         }
-        if ((await tx.delete(calendarTable, [name])) === 0) throw missing(name);
+        if (!(await deleteCalendar(tx, name))) throw missing(name);
         return null;
       }),
   }),

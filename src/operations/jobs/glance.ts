@@ -1,103 +1,16 @@
-/** Schedules in words with their next fires: of a trigger that is being written, and of a page of stored jobs. */
+/** What a page of jobs shows for each: its recent runs, and its triggers in words with their next fires. */
 import { z } from "zod";
-import { type JobKey, jobKeySchema, jobLabel } from "../../model/fields.js";
+import { jobKeySchema } from "../../model/fields.js";
 import { runIdRange } from "../../model/ids.js";
-import { isoTime, timeSchema } from "../../model/run.js";
-import { type Trigger, type TriggerInput, triggerSchema } from "../../model/trigger.js";
-import { atField } from "../../model/validate.js";
-import { type Calendars, readCalendars } from "../../store/jobs/calendars.js";
+import { isoTime } from "../../model/run.js";
+import { readCalendars } from "../../store/jobs/calendars.js";
 import { calendarNames, definitionOf, jitterOf } from "../../store/jobs/definitions.js";
-import { findJobs, keyOf, keyText, requireJob } from "../../store/jobs/rows.js";
-import { contextOf, readTriggers, spentDelays } from "../../store/jobs/triggers.js";
-import type { Session } from "../../store/session.js";
-import type { TriggerRow } from "../../store/tables.js";
-import type { Language } from "../../time/describe.js";
-import { compileSchedule, firstFire } from "../../time/index.js";
+import { findJobs, keyOf, keyText } from "../../store/jobs/rows.js";
+import { readTriggers } from "../../store/jobs/triggers.js";
 import { operation } from "../calls/operation.js";
-import { planTriggers } from "../definitions/plan-triggers.js";
 import { readMarks, runMarkSchema } from "../runs/marks.js";
+import { describeTrigger, descriptionSchema, languageSchema, nextInstants } from "./describe-trigger.js";
 import { type JobRef, keyFrom } from "./ref.js";
-
-const languageSchema = z.enum(["en", "zh"]).default("en");
-const wordsSchema = z.object({ words: z.string(), next: z.array(timeSchema) });
-
-const AFTER = {
-  en: { success: "After the success of", failure: "After a failure among", any: "After the end of" },
-  zh: { success: "以下作业全部成功后：", failure: "以下作业出现失败后：", any: "以下作业全部结束后：" },
-};
-
-async function describeTrigger(trigger: Trigger, language: Language): Promise<string> {
-  // Loaded on first use, as clients import this table too and cronstrue is large.
-  const { describeSchedule } = await import("../../time/describe.js");
-  if (!trigger.dependsOn) {
-    const words = describeSchedule(trigger, language);
-    // A time of day with no zone would be taken for the reader's own.
-    const bare = !trigger.timeZone && (trigger.cron ?? trigger.daily) && /\d:\d\d/.test(words);
-    return bare ? describeSchedule({ ...trigger, timeZone: "UTC" }, language) : words;
-  }
-  const names = trigger.dependsOn.map((each) => (typeof each === "string" ? each : jobLabel(each)));
-  const lead = AFTER[language][trigger.on ?? "success"];
-  return language === "zh" ? lead + names.join("、") : `${lead} ${names.join(", ")}`;
-}
-
-type Standing = Pick<TriggerRow, "anchor" | "restart" | "next_at">;
-
-function upcoming(trigger: Trigger, row: Standing, calendars: Calendars, count: number): number[] {
-  if (row.next_at === null || count === 0) return [];
-  const instants = [row.next_at];
-  // When a `delay` fires after that depends on how long its run takes.
-  const schedule = trigger.delay ? undefined : compileSchedule(trigger, contextOf(row, calendars));
-  while (instants.length < count) {
-    const next = schedule?.next(instants.at(-1)!) ?? null;
-    if (next === null) break;
-    instants.push(next);
-  }
-  return instants;
-}
-
-/** Where a trigger would stand once put. In place of a stored one it may keep that one's phase, and does not fire at once. */
-async function standingOf(
-  db: Session,
-  trigger: Trigger,
-  key: JobKey | undefined,
-  now: number,
-): Promise<[Standing, Calendars]> {
-  const job = key && (await requireJob(db, key));
-  const before = job && definitionOf(job);
-  const old = before?.triggers.find((each) => each.name === trigger.name);
-  const calendars = await readCalendars(db, calendarNames(old ? [trigger, old] : [trigger]));
-  if (!job || !old) {
-    const next = trigger.dependsOn
-      ? null
-      : atField(["definition"], () => firstFire(trigger, { anchor: now, calendars }, now));
-    return [{ anchor: now, restart: null, next_at: next }, calendars];
-  }
-  const rows = (await readTriggers(db, [job.id])).get(job.id)?.filter((row) => row.name === old.name) ?? [];
-  const spent = await spentDelays(db, before, rows);
-  const change = { job, before, after: [{ ...trigger, name: old.name }], rows, spent, paused: 0, path: [] };
-  return [planTriggers(change, { now, calendars, oldCalendars: calendars }).rows[0]!, calendars];
-}
-
-const previewOptions = z.strictObject({
-  job: jobKeySchema.optional().describe("The job whose trigger of the same name it would replace"),
-  language: languageSchema,
-  count: z.int().min(0).max(100).default(5),
-});
-
-export const previewTrigger = operation({
-  summary: "Say a trigger in words, with the instants that it would have if it were put now. Nothing is stored.",
-  role: "viewer",
-  route: "POST /preview",
-  input: previewOptions.extend({ definition: triggerSchema }),
-  output: wordsSchema,
-  scope: ({ job }) => (job ? [job.group] : []),
-  args: (definition: TriggerInput, options?: z.input<typeof previewOptions>) => ({ definition, ...options }),
-  async handler({ definition, job, language, count }, { db, now }) {
-    const [standing, calendars] = await standingOf(db, definition, job, now());
-    const next = upcoming(definition, standing, calendars, count).map((instant) => isoTime(instant));
-    return { words: await describeTrigger(definition, language), next };
-  },
-});
 
 const glanceOptions = z.strictObject({
   language: languageSchema,
@@ -114,7 +27,7 @@ export const glanceAtJobs = operation({
     z.object({
       group: z.string(),
       name: z.string(),
-      triggers: z.array(wordsSchema.extend({ name: z.string() })).describe("Without any that cannot be read"),
+      triggers: z.array(descriptionSchema.extend({ name: z.string() })).describe("Without any that cannot be read"),
       runs: z.array(runMarkSchema).describe("Latest instant first"),
     }),
   ),
@@ -138,7 +51,7 @@ export const glanceAtJobs = operation({
       rows.map(async (job, i) => {
         const described = definitions[i]!.map(async (trigger) => {
           const row = triggerRows.get(job.id)!.find((each) => each.name === trigger.name)!;
-          const instants = upcoming(trigger, row, calendars, row.paused || row.error ? 0 : fires);
+          const instants = nextInstants(trigger, row, calendars, row.paused || row.error ? 0 : fires);
           const next = instants.map((instant) => isoTime(instant + jitterOf(keyOf(job), trigger)));
           return { name: trigger.name, words: await describeTrigger(trigger, language), next };
         });

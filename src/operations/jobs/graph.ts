@@ -1,15 +1,13 @@
-import sql from "sql-template-tag";
 import { z } from "zod";
 import { instantSchema, jobKeySchema } from "../../model/fields.js";
 import { runIdRange } from "../../model/ids.js";
 import { isoTime, timeSchema } from "../../model/run.js";
 import { atField } from "../../model/validate.js";
-import { keyOf, requireJob } from "../../store/jobs/rows.js";
-import type { JobRow } from "../../store/tables.js";
+import { type Edge, readDependenciesOfJobs, readNeighbourIds } from "../../store/jobs/dependencies.js";
+import { type JobIdentity, keyOf, readJobIdentities, requireJob } from "../../store/jobs/rows.js";
 import { parseInstant } from "../../time/index.js";
 import { mayTouch } from "../calls/access.js";
 import { type Context, operation } from "../calls/operation.js";
-import type { Edge } from "../definitions/dependencies.js";
 import { readMarks, type RunMark, runMarkSchema } from "../runs/marks.js";
 import { type JobRef, keyFrom, ownGroup } from "./ref.js";
 
@@ -18,24 +16,19 @@ const INSTANTS_OFFERED = 20;
 /** Enough for the parts of a broadcast. */
 const RUNS_PER_STEP = 50;
 
-type Step = Pick<JobRow, "id" | "job_group" | "name">;
-
-/** The jobs that are joined to `start`, nearest first. The walk does not pass through groups closed to the actor. */
-async function walk({ db, actor }: Context, start: Step): Promise<{ steps: Step[]; edges: Edge[]; cut: boolean }> {
+/** The jobs that are joined to `start`, nearest first. The search stops at groups that the actor may not see. */
+async function findConnected(
+  { db, actor }: Context,
+  start: JobIdentity,
+): Promise<{ steps: JobIdentity[]; edges: Edge[]; cut: boolean }> {
   const steps = [start];
   const seen = new Set([start.id]);
   let cut = false;
   for (let frontier = [start.id]; frontier.length > 0 && !cut;) {
-    const among = db.dialect.among("bigint", frontier);
-    const near = await db.all<{ id: number }>(sql`SELECT upstream_id AS id FROM {dependencies} WHERE job_id ${among}
-      UNION ALL SELECT job_id FROM {dependencies} WHERE upstream_id ${among} LIMIT ${MAX_STEPS ** 2}`);
-    const fresh = [...new Set(near.map(({ id }) => id))].filter((id) => !seen.has(id));
+    const neighbours = await readNeighbourIds(db, frontier, MAX_STEPS ** 2);
+    const fresh = neighbours.filter((id) => !seen.has(id));
     for (const id of fresh) seen.add(id);
-    const rows = await db.allAmong<Step>(
-      "bigint",
-      fresh,
-      (ids) => sql`SELECT id, job_group, name FROM {jobs} WHERE id ${ids} ORDER BY job_group, name`,
-    );
+    const rows = await readJobIdentities(db, fresh);
     const visible = rows.filter((row) => mayTouch(actor, row.job_group));
     const taken = visible.slice(0, MAX_STEPS - steps.length);
     cut = taken.length < visible.length;
@@ -43,11 +36,7 @@ async function walk({ db, actor }: Context, start: Step): Promise<{ steps: Step[
     frontier = taken.map((row) => row.id);
   }
   const ids = steps.map((step) => step.id);
-  const edges = await db.allAmong<Edge>(
-    "bigint",
-    ids,
-    (among) => sql`SELECT * FROM {dependencies} WHERE job_id ${among}`,
-  );
+  const edges = await readDependenciesOfJobs(db, ids);
   return { steps, edges: edges.filter((edge) => ids.includes(edge.upstream_id)), cut };
 }
 
@@ -73,7 +62,7 @@ export const jobGraph = operation({
   args: (job: JobRef, options?: { at?: Date | string }) => ({ ...keyFrom(job), ...options }),
   async handler({ at, ...key }, context) {
     const { db } = context;
-    const { steps, edges, cut } = await walk(context, await requireJob(db, key));
+    const { steps, edges, cut } = await findConnected(context, await requireJob(db, key));
     const ids = steps.map((step) => step.id);
     const roots = ids.filter((id) => !edges.some((edge) => edge.job_id === id));
     const recent = await readMarks(

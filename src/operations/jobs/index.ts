@@ -1,4 +1,3 @@
-import sql, { raw } from "sql-template-tag";
 import { z } from "zod";
 import { dataSchema, jobKeySchema, nameSchema } from "../../model/fields.js";
 import { uniqueRunId } from "../../model/ids.js";
@@ -6,15 +5,15 @@ import { jobsFileSchema } from "../../model/jobs-file.js";
 import { runSchema } from "../../model/run.js";
 import { mapPaced } from "../../runtime/pacer.js";
 import { currentTrace } from "../../runtime/trace.js";
-import { readCalendars } from "../../store/jobs/calendars.js";
+import { readCalendarNames, readCalendars } from "../../store/jobs/calendars.js";
 import { calendarNames, requireDefinition } from "../../store/jobs/definitions.js";
+import { listDefinitions, listJobs } from "../../store/jobs/listing.js";
 import { requireJob } from "../../store/jobs/rows.js";
 import { enqueue, pendingRun, subjectOf } from "../../store/runs/pending.js";
 import { viewRun } from "../../store/runs/record.js";
-import type { JobRow } from "../../store/tables.js";
 import { visibleGroups } from "../calls/access.js";
 import { lookup, operation } from "../calls/operation.js";
-import { allOf, contains, cutPage, pageFields, pageSchema, readCursor } from "../calls/paging.js";
+import { cutPage, pageFields, pageSchema, readCursor } from "../calls/paging.js";
 import { writeDefinitions } from "../definitions/write.js";
 import { explainJob } from "../explain/index.js";
 import { glanceAtJobs } from "./glance.js";
@@ -36,8 +35,6 @@ const listInput = z.strictObject({
 });
 
 const exportInput = listInput.pick({ group: true, source: true });
-
-const PAUSED = raw(`(j.paused = 1 OR EXISTS (SELECT 1 FROM {paused_groups} g WHERE g.job_group IN (j.job_group, '')))`);
 
 export const jobs = {
   glance: glanceAtJobs,
@@ -63,27 +60,12 @@ export const jobs = {
     output: pageSchema(jobViewSchema),
     scope: "handler",
     args: (filter?: z.input<typeof listInput>) => ({ ...filter }),
-    async handler({ group, search, pool, source, paused, limit, cursor }, context) {
-      const filter = allOf(
-        visibleGroups(context, group),
-        sql`definition IS NOT NULL`,
-        search && sql`(${contains("name", search)} OR ${contains("job_group", search)} OR ${contains("task", search)})`,
-        pool && sql`pool = ${pool}`,
-        source && sql`source = ${source}`,
-        paused !== undefined && (paused ? PAUSED : sql`NOT ${PAUSED}`),
-      );
-      // The rest of the cursor's group, then the later groups: two ranges that every database reads from the key.
+    async handler({ group, limit, cursor, ...filter }, { db, actor }) {
+      const groups = visibleGroups(actor, group);
       const after = readCursor(cursor, z.tuple([nameSchema, nameSchema]));
-      const ranges = after
-        ? [sql`job_group = ${after[0]} AND name > ${after[1]}`, sql`job_group > ${after[0]}`]
-        : [allOf()];
-      const rows: JobRow[] = [];
-      for (const range of ranges) {
-        const query = sql`SELECT * FROM {jobs} j WHERE ${filter} AND ${range} ORDER BY job_group, name LIMIT ${limit + 1}`;
-        if (rows.length <= limit) rows.push(...(await context.db.all<JobRow>(query)));
-      }
+      const rows = await listJobs(db, { ...filter, groups, after, limit: limit + 1 });
       const [page, next] = cutPage(rows, limit, (row) => [row.job_group, row.name]);
-      return { items: await viewJobs(context.db, page), cursor: next };
+      return { items: await viewJobs(db, page), cursor: next };
     },
   }),
 
@@ -95,21 +77,10 @@ export const jobs = {
     output: jobsFileSchema,
     scope: "handler",
     args: (filter?: z.input<typeof exportInput>) => ({ ...filter }),
-    async handler({ group, source }, context) {
-      const { db } = context;
-      const filter = allOf(
-        visibleGroups(context, group),
-        sql`definition IS NOT NULL`,
-        source && sql`source = ${source}`,
-      );
-      const rows = await db.all<Pick<JobRow, "job_group" | "name" | "definition">>(
-        sql`SELECT job_group, name, definition FROM {jobs} WHERE ${filter} ORDER BY job_group, name`,
-      );
+    async handler({ group, source }, { db, actor }) {
+      const rows = await listDefinitions(db, { groups: visibleGroups(actor, group), source });
       const found = await mapPaced(rows, requireDefinition);
-      const names =
-        group || source
-          ? calendarNames(found.flatMap((job) => job.triggers))
-          : (await db.all<{ name: string }>(sql`SELECT name FROM {calendars}`)).map((row) => row.name);
+      const names = group || source ? calendarNames(found.flatMap((job) => job.triggers)) : await readCalendarNames(db);
       return { ...(source && { source }), calendars: Object.fromEntries(await readCalendars(db, names)), jobs: found };
     },
   }),

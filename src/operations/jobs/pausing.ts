@@ -1,5 +1,4 @@
 /** Pausing and resuming, at each of the four scopes. All of them come down to a bit on trigger rows. */
-import sql from "sql-template-tag";
 import { noteEdits } from "../../alerts/notes.js";
 import { CarillonError } from "../../model/errors.js";
 import { type JobKey, jobLabel } from "../../model/fields.js";
@@ -7,11 +6,11 @@ import { SHARDS } from "../../model/ids.js";
 import { suggest } from "../../model/validate.js";
 import { noticeJobs, sendChanges } from "../../store/changes.js";
 import { lockDefinitions } from "../../store/jobs/lock.js";
-import { EVERY_GROUP } from "../../store/jobs/paused-groups.js";
-import { requireJob } from "../../store/jobs/rows.js";
-import { PAUSED_BY, type PauseScope, readTriggers } from "../../store/jobs/triggers.js";
+import { EVERY_GROUP, setGroupPaused } from "../../store/jobs/paused-groups.js";
+import { readJobIds, requireJob, setJobPaused } from "../../store/jobs/rows.js";
+import { PAUSED_BY, type PauseScope, readTriggers, updateTriggerPauses } from "../../store/jobs/triggers.js";
 import { type Session, slices } from "../../store/session.js";
-import { jobs, pausedGroups, type TriggerRow, triggers } from "../../store/tables.js";
+import type { TriggerRow } from "../../store/tables.js";
 import type { AuditEntry, Context } from "../calls/operation.js";
 import { wakeOf } from "../definitions/plan-triggers.js";
 
@@ -25,8 +24,8 @@ export function requireTrigger<T extends { name: string }>(job: JobKey, all: T[]
   throw new CarillonError("not-found", `${jobLabel(job)} has no trigger "${name}"${hint}`);
 }
 
-/** Raising the version makes a fire that is being committed at this moment lose. */
-async function mark(
+/** Resolves to whether any row changed. Raising a row's version makes a fire that is being committed now fail its check. */
+async function setPauseBit(
   tx: Session,
   rows: TriggerRow[],
   scope: PauseScope,
@@ -41,7 +40,7 @@ async function mark(
     row.wake_at = wakeOf(row);
     if (!row.paused) row.resumed_at = now;
   }
-  await tx.update(triggers, changed, { set: ["paused", "version", "wake_at", "resumed_at"] });
+  await updateTriggerPauses(tx, changed);
   await noticeJobs(
     tx,
     changed.map((row) => [row.job_id, row.wake_at]),
@@ -65,7 +64,7 @@ export async function pauseTrigger(context: Context, key: JobKey, trigger: strin
       const job = await requireJob(tx, key, true);
       const row = requireTrigger(key, await lockTriggers(tx, [job.id]), trigger);
       await noteEdits(tx, [job.id], context.now());
-      return mark(tx, [row], "trigger", paused, context.now());
+      return setPauseBit(tx, [row], "trigger", paused, context.now());
     },
     ifChanged({ group: key.group, target: key.name, detail: { trigger } }),
   );
@@ -77,8 +76,8 @@ export async function pauseJob(context: Context, key: JobKey, paused: boolean): 
     async (tx) => {
       await lockDefinitions(tx, "shared");
       const job = await requireJob(tx, key, true);
-      await tx.update(jobs, [{ ...job, paused: Number(paused) }], { set: ["paused"] });
-      await mark(tx, await lockTriggers(tx, [job.id]), "job", paused, context.now());
+      await setJobPaused(tx, key, paused);
+      await setPauseBit(tx, await lockTriggers(tx, [job.id]), "job", paused, context.now());
       await noteEdits(tx, [job.id], context.now());
       return Boolean(job.paused) !== paused;
     },
@@ -89,22 +88,14 @@ export async function pauseJob(context: Context, key: JobKey, paused: boolean): 
 
 /** With no group, everything. The pause is remembered, so it also holds jobs that are added later. */
 export async function pauseGroup(context: Context, group: string | undefined, paused: boolean): Promise<void> {
-  const name = group ?? EVERY_GROUP;
   const changed = await context.write(async (tx) => {
-    await lockDefinitions(tx, "alone");
-    const was = await tx.one(sql`SELECT paused_at FROM {paused_groups} WHERE job_group = ${name}`);
-    if (Boolean(was) === paused) return false;
-    if (paused) await tx.insert(pausedGroups, [{ job_group: name, paused_at: context.now() }]);
-    else await tx.delete(pausedGroups, [name]);
-
-    const members = await tx.all<{ id: number }>(
-      sql`SELECT id FROM {jobs} WHERE ${group ? sql`job_group = ${group}` : sql`1 = 1`}`,
-    );
-    for (const some of slices(members.map((job) => job.id))) {
-      await mark(tx, await lockTriggers(tx, some), group ? "group" : "all", paused, context.now());
+    await lockDefinitions(tx, "exclusive");
+    if (!(await setGroupPaused(tx, group ?? EVERY_GROUP, paused, context.now()))) return false;
+    for (const some of slices(await readJobIds(tx, group))) {
+      await setPauseBit(tx, await lockTriggers(tx, some), group ? "group" : "all", paused, context.now());
       await noteEdits(tx, some, context.now());
     }
-    // Owners hold back one-off work themselves.
+    // One-off work has no trigger to setPauseBit, so each shard's owner is told to read the paused groups again.
     await sendChanges(
       tx,
       Array.from({ length: SHARDS }, (_, shard) => [shard, { type: "pauses" }]),

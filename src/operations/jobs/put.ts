@@ -17,11 +17,12 @@ import { inBulk } from "../calls/bulk-input.js";
 import { gathered } from "../calls/gather.js";
 import { type Context, operation } from "../calls/operation.js";
 import { hasDependencies } from "../definitions/dependencies.js";
-import { type DefinitionsRequest, type JobPlan, OUTCOMES } from "../definitions/plan.js";
+import { type JobPlan, OUTCOMES } from "../definitions/plan-job.js";
+import type { DefinitionsRequest } from "../definitions/request.js";
 import { AUDITED_SINGLY, previewDefinitions, writeDefinitions } from "../definitions/write.js";
 import type { Job } from "./view.js";
 
-/** Splits a put that one change row cannot hold. Jobs that depend on others go last and together, so all they name exist. */
+/** Splits a put that one change row cannot hold. Jobs with dependencies go together in the last part, after all that they name. */
 function inParts(jobs: ParsedJob[]): ParsedJob[][] {
   const plain = jobs.filter((job) => !hasDependencies(job));
   const parts = [...slicesBySize(plain, (job) => JSON.stringify(job).length)];
@@ -50,7 +51,7 @@ function outcomeOf({ row, outcome, reason }: JobPlan): PutOutcome {
   return { group: row.job_group, name: row.name, outcome, ...(reason && { reason }) };
 }
 
-/** The calls of a batch differ only in their jobs. It is small enough for each to get an audit entry of its own. */
+/** Writes puts of one job each, from one actor and with the same options, together. A batch is small enough to audit job by job. */
 const putOne = gathered(AUDITED_SINGLY, async (calls: { context: Context; request: DefinitionsRequest }[]) => {
   const { context, request } = calls[0]!;
   const given = calls.map((call) => call.request.jobs![0]!);

@@ -5,8 +5,8 @@ import { type NamedTrigger, requireDefinition } from "../../store/jobs/definitio
 import { requireJob } from "../../store/jobs/rows.js";
 import { type Context, lookup, operation } from "../calls/operation.js";
 import { writeDefinitions } from "../definitions/write.js";
-import { previewTrigger } from "./glance.js";
 import { pauseTrigger, requireTrigger } from "./pausing.js";
+import { previewTrigger } from "./preview.js";
 import { groupsNamedBy } from "./put.js";
 import { type JobRef, keyFrom, ownGroup } from "./ref.js";
 import { type TriggerStatus, triggerStatusSchema, viewJobs } from "./view.js";
@@ -33,12 +33,16 @@ async function editTriggers(
   context: Context,
   { group, name, force }: z.output<typeof editKey>,
   edit: (triggers: NamedTrigger[]) => Trigger[],
-  alone = false,
+  exclusive = false,
 ): Promise<void> {
-  await writeDefinitions(context, { onConflict: force ? "force" : "refuse", alone, pathOf: () => [] }, async (tx) => {
-    const job = requireDefinition(await requireJob(tx, { group, name }, true));
-    return { jobs: [{ ...job, triggers: edit(job.triggers) }] };
-  });
+  await writeDefinitions(
+    context,
+    { onConflict: force ? "force" : "refuse", exclusive, pathOf: () => [] },
+    async (tx) => {
+      const job = requireDefinition(await requireJob(tx, { group, name }, true));
+      return { jobs: [{ ...job, triggers: edit(job.triggers) }] };
+    },
+  );
 }
 
 export const triggers = {

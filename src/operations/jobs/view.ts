@@ -1,4 +1,3 @@
-import sql from "sql-template-tag";
 import { z } from "zod";
 import { jsonSchema } from "../../model/fields.js";
 import { jobFields, jobSchema } from "../../model/job.js";
@@ -6,6 +5,7 @@ import { parseStored } from "../../model/json.js";
 import { isoTime, timeSchema } from "../../model/run.js";
 import { definitionOf, jitterOf, type NamedTrigger, type StoredJob } from "../../store/jobs/definitions.js";
 import { keyOf } from "../../store/jobs/rows.js";
+import { readSavedState } from "../../store/jobs/states.js";
 import { PAUSED_BY, type PauseScope, readTriggers, spentDelays } from "../../store/jobs/triggers.js";
 import type { Session } from "../../store/session.js";
 import type { JobRow, TriggerRow } from "../../store/tables.js";
@@ -37,7 +37,7 @@ const statusSchema = z.object({
   error: z.string().optional(),
 });
 
-/** A job's definition, which can be put again as it is, and where it stands. */
+/** A job's definition, which can be put again as it is, and its status. */
 export type Job = StoredJob & { status: z.output<typeof statusSchema> };
 export type TriggerStatus = z.output<typeof triggerStatusSchema>;
 
@@ -95,9 +95,7 @@ export async function viewJobs(session: Session, rows: JobRow[]): Promise<Job[]>
 
 export async function viewJob(session: Session, row: JobRow): Promise<Job> {
   const [job] = await viewJobs(session, [row]);
-  const saved = await session.one<{ state: string | null }>(
-    sql`SELECT state FROM {job_states} WHERE job_id = ${row.id}`,
-  );
-  if (saved?.state) job!.status.state = parseStored(saved.state);
+  const saved = await readSavedState(session, row.id);
+  if (saved) job!.status.state = parseStored(saved);
   return job!;
 }

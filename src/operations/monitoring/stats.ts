@@ -4,13 +4,13 @@ import { z } from "zod";
 import { nameSchema } from "../../model/fields.js";
 import { jobIdOfRun, runIdRange } from "../../model/ids.js";
 import { FAILURE_STATES, isoTime, runSchema, timeSchema } from "../../model/run.js";
+import { allOf, inGroups } from "../../store/filters.js";
 import { keyOf } from "../../store/jobs/rows.js";
 import { type RunRow, selectRuns, viewRun } from "../../store/runs/record.js";
 import type { CounterRow, FinishedRunRow, JobRow } from "../../store/tables.js";
 import { MINUTE } from "../../time/civil.js";
 import { visibleGroups } from "../calls/access.js";
-import { type Context, operation } from "../calls/operation.js";
-import { allOf } from "../calls/paging.js";
+import { type Context, noInput, operation } from "../calls/operation.js";
 import { readMarks, runMarkSchema } from "../runs/marks.js";
 
 const FAILURES_READ = 1000;
@@ -52,7 +52,7 @@ async function readFailing(
   const byState = await Promise.all(
     FAILURE_STATES.map((state) =>
       db.all<Failure>(sql`SELECT id, job_group, job_name, task, finished_at FROM {runs}
-        WHERE state = ${state} AND finished_at >= ${since} AND ${visibleGroups(context)}
+        WHERE state = ${state} AND finished_at >= ${since} AND ${inGroups(context.db, visibleGroups(context.actor))}
         ORDER BY finished_at DESC LIMIT ${FAILURES_READ}`),
     ),
   );
@@ -141,7 +141,7 @@ export const stats = {
     async handler({ minutes: span }, context) {
       const { db } = context;
       const now = context.now();
-      const visible = visibleGroups(context);
+      const visible = inGroups(context.db, visibleGroups(context.actor));
       const [failures, broken, open] = await Promise.all([
         readFailing(context, now - span * MINUTE),
         db.all<Pick<JobRow, "job_group" | "name"> & { trigger_name: string; error: string }>(
@@ -171,12 +171,11 @@ export const stats = {
     summary: "Count the jobs that each pool of executors is asked to run.",
     role: "viewer",
     route: "GET /stats/pools",
-    input: z.strictObject({}),
+    ...noInput,
     output: z.array(z.object({ pool: z.string(), jobs: z.int() })),
     scope: "handler",
-    args: () => ({}),
     handler: (_input, context) =>
       context.db.all<{ pool: string; jobs: number }>(sql`SELECT pool, COUNT(*) AS jobs FROM {jobs}
-        WHERE definition IS NOT NULL AND ${visibleGroups(context)} GROUP BY pool ORDER BY pool`),
+        WHERE definition IS NOT NULL AND ${inGroups(context.db, visibleGroups(context.actor))} GROUP BY pool ORDER BY pool`),
   }),
 };

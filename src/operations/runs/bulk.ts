@@ -5,6 +5,7 @@ import { isRunId } from "../../model/ids.js";
 import { LIMITS } from "../../model/limits.js";
 import { FAILURE_STATES, FINISHED_STATES, OPEN_STATES, type RunState } from "../../model/run.js";
 import { reopenRuns } from "../../runs/reopen.js";
+import { inGroups } from "../../store/filters.js";
 import { findJobs, keyText } from "../../store/jobs/rows.js";
 import { requestCancel } from "../../store/runs/pending.js";
 import type { Session } from "../../store/session.js";
@@ -71,7 +72,7 @@ export const cancelRuns = operation({
           "id",
           ids,
           (among) =>
-            sql`SELECT id, job_group FROM {open_runs} WHERE id ${among} AND cancelled = 0 AND ${visibleGroups(context)}`,
+            sql`SELECT id, job_group FROM {open_runs} WHERE id ${among} AND cancelled = 0 AND ${inGroups(context.db, visibleGroups(context.actor))}`,
         );
         await requestCancel(
           tx,
@@ -97,7 +98,7 @@ export const retryRuns = operation({
           "id",
           ids,
           (among) =>
-            sql`SELECT * FROM {runs} t ${byPrimaryKey} WHERE id ${among} AND ${visibleGroups(context)} ${forUpdate}`,
+            sql`SELECT * FROM {runs} t ${byPrimaryKey} WHERE id ${among} AND ${inGroups(context.db, visibleGroups(context.actor))} ${forUpdate}`,
         );
         const keys = rows.map(({ job_group: group, job_name: name }) => (name === null ? undefined : { group, name }));
         const jobs = await findJobs(

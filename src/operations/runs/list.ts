@@ -4,13 +4,14 @@ import { DEFAULT_GROUP, instantSchema, nameSchema } from "../../model/fields.js"
 import { isRunId, runIdRange } from "../../model/ids.js";
 import { FINISHED_STATES, OPEN_STATES, RUN_STATES, runSchema, type RunState } from "../../model/run.js";
 import { atField } from "../../model/validate.js";
+import { allOf, inGroups } from "../../store/filters.js";
 import { findJobs } from "../../store/jobs/rows.js";
 import { FINISHED_COLUMNS, OPEN_COLUMNS, type RunRow, viewRun } from "../../store/runs/record.js";
 import type { Session } from "../../store/session.js";
 import { parseInstant } from "../../time/index.js";
 import { visibleGroups } from "../calls/access.js";
 import { operation } from "../calls/operation.js";
-import { allOf, cutPage, pageFields, pageSchema, readCursor } from "../calls/paging.js";
+import { cutPage, pageFields, pageSchema, readCursor } from "../calls/paging.js";
 import { type JobRef, keyFrom } from "../jobs/ref.js";
 
 const listInput = z.strictObject({
@@ -120,7 +121,11 @@ export const listRuns = operation({
     );
     const search: Search = {
       session: context.db,
-      filter: allOf(visibleGroups(context, group), task && sql`task = ${task}`, pool && sql`pool = ${pool}`),
+      filter: allOf(
+        inGroups(context.db, visibleGroups(context.actor, group)),
+        task && sql`task = ${task}`,
+        pool && sql`pool = ${pool}`,
+      ),
       states: input.state ?? RUN_STATES,
       after: readCursor(input.cursor, placeSchema),
       count: limit + 1,

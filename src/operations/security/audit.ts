@@ -4,11 +4,12 @@ import { type AuditRecord, auditRecordSchema } from "../../model/cluster-events.
 import { nameSchema } from "../../model/fields.js";
 import type { Json } from "../../model/json.js";
 import { isoTime } from "../../model/run.js";
+import { allOf, inGroups } from "../../store/filters.js";
 import type { RowOf } from "../../store/table.js";
 import type { audit as auditTable } from "../../store/tables.js";
 import { mayTouch, visibleGroups } from "../calls/access.js";
 import { type Actor, operation } from "../calls/operation.js";
-import { allOf, cutPage, pageFields, pageSchema, readCursor } from "../calls/paging.js";
+import { cutPage, pageFields, pageSchema, readCursor } from "../calls/paging.js";
 
 export type AuditRow = RowOf<typeof auditTable>;
 
@@ -56,7 +57,7 @@ export const audit = {
     async handler({ group, target, actor, operation: name, limit, cursor }, context) {
       const before = readCursor(cursor, z.int());
       const filter = allOf(
-        visibleGroups(context, group),
+        inGroups(context.db, visibleGroups(context.actor, group)),
         context.actor.role !== "admin" && allOf(...FOR_ADMINS.map((area) => sql`operation NOT LIKE ${`${area}%`}`)),
         target && sql`target = ${target}`,
         actor && sql`actor = ${actor}`,

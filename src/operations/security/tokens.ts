@@ -7,11 +7,11 @@ import { nameSchema, positiveDurationSchema } from "../../model/fields.js";
 import { randomId } from "../../model/ids.js";
 import { LIMITS } from "../../model/limits.js";
 import { isoTime, timeSchema } from "../../model/run.js";
-import { parseDuration } from "../../time/duration.js";
 import type { Database } from "../../store/database.js";
 import type { Session } from "../../store/session.js";
 import type { RowOf } from "../../store/table.js";
 import { tokens as tokenTable } from "../../store/tables.js";
+import { parseDuration } from "../../time/duration.js";
 import { mayTouch, requireAllGroups, requireGroups } from "../calls/access.js";
 import { gathered } from "../calls/gather.js";
 import { createContext } from "../calls/invoke.js";
@@ -19,6 +19,7 @@ import {
   type Actor,
   APPLICATION,
   type AuditEntry,
+  noInput,
   operation,
   type Role,
   ROLES,
@@ -204,10 +205,9 @@ export const tokens = {
     summary: "List tokens, oldest first.",
     role: "admin",
     route: "GET /tokens",
-    input: z.strictObject({}),
+    ...noInput,
     output: z.array(tokenSchema),
     scope: "handler",
-    args: () => ({}),
     handler: (_input, { db, actor, now }) => visibleTokens(db, actor, now()),
   }),
 
@@ -242,10 +242,9 @@ export const tokens = {
     summary: "Tell who the caller is, and what it may do.",
     role: "viewer",
     route: "GET /tokens/self",
-    input: z.strictObject({}),
+    ...noInput,
     output: identitySchema,
     scope: "any",
-    args: () => ({}),
     handler: async (_input, { actor: { name, role, groups, token } }) => ({
       id: token?.id ?? null,
       name,

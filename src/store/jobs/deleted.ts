@@ -1,7 +1,8 @@
-/** Removing the rows that deleted jobs leave behind. */
+/** Queries on the rows that deleted jobs leave behind. */
 import sql from "sql-template-tag";
 import { runIdRange } from "../../model/ids.js";
 import type { Database } from "../database.js";
+import type { Session } from "../session.js";
 import { jobStates } from "../tables.js";
 
 /**
@@ -37,4 +38,14 @@ export async function forgetDeletedJobs(db: Database, before: number, limit: num
     );
   });
   return rows.length === limit;
+}
+
+/** Which of these jobs are deleted. */
+export async function findDeletedJobs(session: Session, ids: number[]): Promise<Set<number>> {
+  const rows = await session.allAmong<{ id: number }>(
+    "bigint",
+    ids,
+    (among) => sql`SELECT id FROM {jobs} WHERE id ${among} AND definition IS NULL`,
+  );
+  return new Set(rows.map((row) => row.id));
 }

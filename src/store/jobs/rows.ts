@@ -3,8 +3,9 @@ import sql, { empty } from "sql-template-tag";
 import { CarillonError } from "../../model/errors.js";
 import type { JobKey } from "../../model/fields.js";
 import { DEFAULT_GROUP } from "../../model/job-label.js";
+import { allOf, contains } from "../filters.js";
 import { ROWS_PER_TURN, type Session, slices } from "../session.js";
-import type { JobRow } from "../tables.js";
+import { type JobRow, jobs } from "../tables.js";
 
 /** A job's key as one string. Names cannot hold control characters, so the line break is unambiguous. */
 export function keyText({ group, name }: JobKey): string {
@@ -36,9 +37,75 @@ export async function findJobs(session: Session, keys: JobKey[], lock = false): 
   return found;
 }
 
-export async function requireJob(session: Session, key: JobKey, lock = false): Promise<JobRow> {
+/** Includes a deleted job. */
+export async function findJob(session: Session, key: JobKey, lock = false): Promise<JobRow | undefined> {
   const [row] = (await findJobs(session, [key], lock)).values();
+  return row;
+}
+
+/** Throws `not-found` if the job does not exist or is deleted. */
+export async function requireJob(session: Session, key: JobKey, lock = false): Promise<JobRow> {
+  const row = await findJob(session, key, lock);
   if (row?.definition) return row;
   const where = key.group === DEFAULT_GROUP ? "in the default group" : `in the group "${key.group}"`;
   throw new CarillonError("not-found", `there is no job "${key.name}" ${where}`);
+}
+
+export type JobIdentity = Pick<JobRow, "id" | "job_group" | "name">;
+
+/** By group and name, within each slice of `ids`. Includes deleted jobs. */
+export function readJobIdentities(session: Session, ids: number[]): Promise<JobIdentity[]> {
+  return session.allAmong(
+    "bigint",
+    ids,
+    (among) => sql`SELECT id, job_group, name FROM {jobs} WHERE id ${among} ORDER BY job_group, name`,
+  );
+}
+
+/** The ids of a group's jobs, or with no group of all jobs. Includes deleted jobs. */
+export async function readJobIds(session: Session, group: string | undefined): Promise<number[]> {
+  const rows = await session.all<{ id: number }>(
+    sql`SELECT id FROM {jobs} WHERE ${allOf(group && sql`job_group = ${group}`)}`,
+  );
+  return rows.map((row) => row.id);
+}
+
+/** Reads a page at a time, so that firing goes on meanwhile. */
+export async function readJobsOfGroup(session: Session, group: string): Promise<JobRow[]> {
+  const members: JobRow[] = [];
+  for (;;) {
+    const page =
+      await session.all<JobRow>(sql`SELECT * FROM {jobs} WHERE job_group = ${group} AND definition IS NOT NULL
+      AND name > ${members.at(-1)?.name ?? ""} ORDER BY name LIMIT ${ROWS_PER_TURN}`);
+    members.push(...page);
+    if (page.length < ROWS_PER_TURN) return members;
+  }
+}
+
+export function readJobsOfSource(session: Session, source: string, lock = false): Promise<JobRow[]> {
+  return session.all(sql`SELECT * FROM {jobs} t WHERE source = ${source} ${lock ? session.dialect.forUpdate : empty}`);
+}
+
+export async function readJobsUsingCalendar(session: Session, name: string, lock = false): Promise<JobRow[]> {
+  const rows = await session.all<JobRow>(sql`SELECT * FROM {jobs} t
+    WHERE calendars IS NOT NULL AND ${contains("calendars", JSON.stringify(name))} ${lock ? session.dialect.forUpdate : empty}`);
+  // The search in SQL ignores case and can match across names, so it may find too many.
+  return rows.filter((row) => (JSON.parse(row.calendars!) as string[]).includes(name));
+}
+
+/** If another writer creates one of these first, the duplicate key makes the transaction start again. */
+export function insertJobs(tx: Session, rows: JobRow[]): Promise<void> {
+  return tx.insert(jobs, rows);
+}
+
+const NON_KEY_COLUMNS = Object.keys(jobs.columns).filter((name) => !jobs.key.includes(name)) as (keyof JobRow)[];
+
+/** Writes every column. */
+export function updateJobs(tx: Session, rows: JobRow[]): Promise<number> {
+  return tx.update(jobs, rows, { set: NON_KEY_COLUMNS });
+}
+
+/** Sets the job's own flag only. What stops its fires is the bit on each of its triggers. */
+export function setJobPaused(tx: Session, { group, name }: JobKey, paused: boolean): Promise<number> {
+  return tx.update(jobs, [{ job_group: group, name, paused: Number(paused) }], { set: ["paused"] });
 }

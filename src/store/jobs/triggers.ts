@@ -2,8 +2,9 @@
 import sql, { empty } from "sql-template-tag";
 import { fireRunId } from "../../model/ids.js";
 import type { Restart, ScheduleContext } from "../../time/types.js";
+import { type Groups, inGroups } from "../filters.js";
 import { ROWS_PER_TURN, type Session, slices } from "../session.js";
-import type { TriggerRow } from "../tables.js";
+import { type JobRow, type TriggerRow, triggers } from "../tables.js";
 import type { Calendars } from "./calendars.js";
 import type { StoredJob } from "./definitions.js";
 
@@ -54,4 +55,29 @@ export async function spentDelays(
 
 export function contextOf(row: Pick<TriggerRow, "anchor" | "restart">, calendars: Calendars): ScheduleContext {
   return { anchor: row.anchor, restart: row.restart ? (JSON.parse(row.restart) as Restart) : undefined, calendars };
+}
+
+export type BrokenTrigger = Pick<JobRow, "job_group" | "name"> & { trigger_name: string; error: string };
+
+/** Triggers that cannot fire, with their jobs' keys. */
+export function readBrokenTriggers(
+  session: Session,
+  { groups, limit }: { groups: Groups; limit: number },
+): Promise<BrokenTrigger[]> {
+  return session.all(sql`SELECT j.job_group, j.name, t.name AS trigger_name, t.error FROM {triggers} t CROSS JOIN {jobs} j
+    WHERE t.error IS NOT NULL AND j.id = t.job_id AND ${inGroups(session, groups)} LIMIT ${limit}`);
+}
+
+/** Inserts new triggers. Of one that exists, only the columns that an edit of its job can change are written. */
+export function putTriggers(tx: Session, rows: TriggerRow[]): Promise<void> {
+  return tx.insert(triggers, rows, { replace: ["name", "version", "next_at", "wake_at", "paused", "error"] });
+}
+
+/** Writes the columns that pausing and resuming change. */
+export function updateTriggerPauses(tx: Session, rows: TriggerRow[]): Promise<number> {
+  return tx.update(triggers, rows, { set: ["paused", "version", "wake_at", "resumed_at"] });
+}
+
+export function deleteTriggersOfJobs(tx: Session, jobIds: number[]): Promise<number> {
+  return tx.delete(triggers, jobIds);
 }

@@ -1,15 +1,16 @@
-/** What a job was in the past, and how far back its record can be trusted. */
+/** Queries on `job_versions`: a job's past definitions, and how far back its history is complete. */
 import sql from "sql-template-tag";
 import type { Session } from "../session.js";
 import type { RowOf } from "../table.js";
-import type { JobRow, jobVersions, TriggerRow } from "../tables.js";
+import { type JobRow, jobVersions, type TriggerRow } from "../tables.js";
 import { definitionOf, type NamedTrigger, type StoredJob } from "./definitions.js";
 import { readTriggers } from "./triggers.js";
 
+/** What a version keeps of a trigger's row: enough to work out its instants and their runs' ids. */
 type Placement = Pick<TriggerRow, "name" | "number" | "anchor" | "restart">;
 export type PlacedTrigger = Placement & { spec: NamedTrigger };
 
-/** One definition, which had the instants after `from` up to and including `until`. */
+/** One definition, which was in force for the instants after `from` up to and including `until`. */
 export interface Version {
   version: number;
   from: number;
@@ -21,7 +22,7 @@ export interface Version {
 export interface JobHistory {
   /** Oldest first. The present definition, if there is one, is last and has no end. */
   versions: Version[];
-  /** The triggers as they stand, by number. */
+  /** The present triggers' rows, by number. */
   present: Map<number, TriggerRow>;
   /** Runs for instants before this may have been deleted; undefined if none has been. */
   horizon: number | undefined;
@@ -48,19 +49,54 @@ export async function readHistory(session: Session, job: JobRow, from: number, t
   const old = await session.all<RowOf<typeof jobVersions>>(sql`SELECT * FROM {job_versions}
     WHERE job_id = ${job.id} AND until_at >= ${from} AND from_at <= ${to} AND version < ${job.version} ORDER BY version`);
   const rows = (await readTriggers(session, [job.id])).get(job.id) ?? [];
-  const marks = await session.one<Record<"own" | "everyone" | "born", number | null>>(sql`SELECT
-    (SELECT pruned_before FROM {job_states} WHERE job_id = ${job.id}) AS own,
-    (SELECT amount FROM {settings} WHERE name = 'pruned-before') AS everyone,
-    (SELECT MIN(from_at) FROM {job_versions} WHERE job_id = ${job.id}) AS born`);
-  const { own, everyone, born } = marks!;
-  // Deletion by age took nothing from a job that is younger than what it took.
-  const aged = everyone !== null && Math.min(job.created_at, born ?? Infinity) < everyone ? everyone : null;
+  const limits = await session.one<Record<"job_pruned" | "all_pruned" | "first_put", number | null>>(sql`SELECT
+    (SELECT pruned_before FROM {job_states} WHERE job_id = ${job.id}) AS job_pruned,
+    (SELECT amount FROM {settings} WHERE name = 'pruned-before') AS all_pruned,
+    (SELECT MIN(from_at) FROM {job_versions} WHERE job_id = ${job.id}) AS first_put`);
+  const { job_pruned: jobPruned, all_pruned: allPruned, first_put: firstPut } = limits!;
+  // Retention by age cannot have deleted runs of a job that was created after its cut-off.
+  const aged = allPruned !== null && Math.min(job.created_at, firstPut ?? Infinity) < allPruned ? allPruned : null;
   return {
     versions: [
       ...old.flatMap((row) => versionOf(row, row.from_at, row.until_at, JSON.parse(row.triggers) as Placement[])),
       ...versionOf(job, job.updated_at, Infinity, rows),
     ],
     present: new Map(rows.map((row) => [row.number, row])),
-    horizon: own === null && aged === null ? undefined : Math.max(own ?? 0, aged ?? 0),
+    horizon: jobPruned === null && aged === null ? undefined : Math.max(jobPruned ?? 0, aged ?? 0),
   };
+}
+
+export interface VersionBounds {
+  /** When the last version that ended before the time asked about did so. */
+  ended: number | null;
+  /** When the oldest stored version came into force, and its number. */
+  began: number | null;
+  oldest: number | null;
+}
+
+/** Goes by a job's past versions only, so all is null for a job that has none. */
+export async function readVersionBounds(session: Session, jobId: number, time: number): Promise<VersionBounds> {
+  const bounds = await session.one<VersionBounds>(sql`SELECT
+    MAX(CASE WHEN until_at < ${time} THEN until_at END) AS ended, MIN(from_at) AS began, MIN(version) AS oldest
+    FROM {job_versions} WHERE job_id = ${jobId}`);
+  return bounds!;
+}
+
+/** Keeps the definitions that are being replaced or deleted at `now`. Each comes as its rows were before the write. */
+export function archiveVersions(
+  tx: Session,
+  replaced: { job: JobRow; triggers: TriggerRow[] }[],
+  now: number,
+): Promise<void> {
+  const rows = replaced.map(({ job, triggers }) => ({
+    job_id: job.id,
+    version: job.version,
+    from_at: job.updated_at,
+    until_at: now,
+    definition: job.definition!,
+    triggers: JSON.stringify(
+      triggers.map(({ name, number, anchor, restart }): Placement => ({ name, number, anchor, restart })),
+    ),
+  }));
+  return tx.insert(jobVersions, rows);
 }

@@ -1,0 +1,156 @@
+/** What a put or a deletion does to one job's row, and whether the job's owner allows it. No I/O. */
+import { isDeepStrictEqual } from "node:util";
+import { CarillonError, invalidInput, type Issue } from "../../model/errors.js";
+import type { JobKey } from "../../model/fields.js";
+import { hashText, SHARDS } from "../../model/ids.js";
+import type { ParsedJob } from "../../model/job.js";
+import { jobLabel } from "../../model/job-label.js";
+import { LIMITS } from "../../model/limits.js";
+import { calendarNames, definitionOf, type StoredJob } from "../../store/jobs/definitions.js";
+import { keyText } from "../../store/jobs/rows.js";
+import type { JobRow, TriggerRow } from "../../store/tables.js";
+import type { PlannedTriggers } from "./plan-triggers.js";
+import type { DefinitionsRequest, PlanOptions } from "./request.js";
+import { nameTriggers } from "./trigger-names.js";
+
+export const OUTCOMES = ["created", "updated", "unchanged", "kept", "deleted"] as const;
+
+export type Outcome = (typeof OUTCOMES)[number];
+
+export interface JobPlan {
+  outcome: Outcome;
+  /** For `kept`: why the stored job was left as it is. */
+  reason?: string;
+  old: JobRow | undefined;
+  /** The same object as `old` if there is nothing to write. */
+  row: JobRow;
+  /** The definition before and after the write. Both are undefined if its definition and triggers are left alone. */
+  before: StoredJob | undefined;
+  after: StoredJob | undefined;
+  initial?: ParsedJob["initial"];
+  path: Issue["path"];
+  oldTriggers?: TriggerRow[];
+  /** Set if the job's triggers are to be rewritten. */
+  triggers?: PlannedTriggers;
+}
+
+const DECLARATIONS_KEPT = 50;
+
+function sameDefinition(text: string, before: StoredJob | undefined): boolean {
+  const unordered = (job: StoredJob): object => ({ ...job, triggers: new Map(job.triggers.map((t) => [t.name, t])) });
+  return before !== undefined && isDeepStrictEqual(unordered(before), unordered(JSON.parse(text) as StoredJob));
+}
+
+function blankRow(key: JobKey, number: number, now: number): JobRow {
+  return {
+    job_group: key.group,
+    name: key.name,
+    id: number * SHARDS + (hashText(keyText(key)) % SHARDS),
+    version: 0,
+    definition: null,
+    pool: "",
+    task: "",
+    paused: 0,
+    source: null,
+    declared: null,
+    calendars: null,
+    last_trigger: 0,
+    created_at: now,
+    updated_at: now,
+  };
+}
+
+export function planJob(
+  request: DefinitionsRequest,
+  index: number,
+  old: JobRow | undefined,
+  options: PlanOptions,
+): JobPlan {
+  const { initial, ...given } = request.jobs![index]!;
+  const path = request.pathOf?.(index) ?? ["jobs", index];
+  const after: StoredJob = { ...given, triggers: nameTriggers(given.triggers, [...path, "triggers"]) };
+  const definition = JSON.stringify(after);
+  if (Buffer.byteLength(definition) > LIMITS.definition) {
+    throw invalidInput([{ path, message: `the job's definition is over the limit of ${LIMITS.definition} bytes` }]);
+  }
+
+  const exists = Boolean(old?.definition);
+  const identical = definition === old?.definition;
+  const before = old && !identical ? definitionOf(old) : undefined;
+  const source = request.source ?? null;
+  const hash = request.declarations?.[index];
+  const seen = old?.declared ? (JSON.parse(old.declared) as string[]) : [];
+  const known = hash !== undefined && seen.includes(hash);
+  const declared = hash && !known ? JSON.stringify([...seen, hash].slice(-DECLARATIONS_KEPT)) : (old?.declared ?? null);
+  const leave = (outcome: Outcome, row: JobRow, reason?: string): JobPlan => ({
+    outcome,
+    reason,
+    old,
+    row,
+    before: undefined,
+    after: undefined,
+    path,
+  });
+
+  if (exists && (identical || sameDefinition(definition, before))) {
+    // A source that puts the same definition becomes the owner, unless another source is and this is not forced.
+    const owner = source !== null && (old!.source === null || request.onConflict === "force") ? source : old!.source;
+    return leave(
+      "unchanged",
+      owner === old!.source && declared === old!.declared ? old! : { ...old!, source: owner, declared },
+    );
+  }
+  if (exists && request.ifAbsent) return leave("kept", old!, "it exists");
+  if (known)
+    return leave(
+      "kept",
+      old!,
+      "this definition was declared before, and has since been replaced or deleted; to go back to it, change the task's revision",
+    );
+  if (exists && old!.source !== source && request.onConflict !== "force") {
+    const reason = old!.source === null ? "it was last put by hand" : `it belongs to the source "${old!.source}"`;
+    if (request.onConflict === "keep") return leave("kept", old!, reason);
+    throw new CarillonError(
+      "conflict",
+      `cannot change ${jobLabel(after)}: ${reason}; use force (--force) to take it over`,
+    );
+  }
+
+  const base = old ?? blankRow(after, options.firstNumber + index, options.now);
+  const calendars = calendarNames(after.triggers);
+  const row: JobRow = {
+    ...base,
+    version: base.version + 1,
+    definition,
+    pool: after.executor,
+    task: after.task ?? after.name,
+    paused: exists ? base.paused : Number(initial?.paused ?? false),
+    source,
+    declared,
+    calendars: calendars.length > 0 ? JSON.stringify(calendars) : null,
+    created_at: exists ? base.created_at : options.now,
+    updated_at: options.now,
+  };
+  return {
+    outcome: exists ? "updated" : "created",
+    old,
+    row,
+    before,
+    after,
+    initial: exists ? undefined : initial,
+    path,
+  };
+}
+
+export function planDeletion(old: JobRow, now: number): JobPlan {
+  const row = {
+    ...old,
+    version: old.version + 1,
+    definition: null,
+    source: null,
+    calendars: null,
+    paused: 0,
+    updated_at: now,
+  };
+  return { outcome: "deleted", old, row, before: definitionOf(old), after: undefined, path: [] };
+}

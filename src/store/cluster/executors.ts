@@ -1,0 +1,8 @@
+/** Queries on `executors`, which holds what each executor process said about itself when it linked. */
+import sql from "sql-template-tag";
+import type { Session } from "../session.js";
+import type { ExecutorRow } from "../tables.js";
+
+export function readExecutors(session: Session, ids: string[]): Promise<ExecutorRow[]> {
+  return session.allAmong("id", ids, (among) => sql`SELECT * FROM {executors} WHERE id ${among}`);
+}

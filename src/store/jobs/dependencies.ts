@@ -1,0 +1,34 @@
+/** Queries on `dependencies`, which has a row for each job that a `dependsOn` trigger names. */
+import sql from "sql-template-tag";
+import type { Session } from "../session.js";
+import type { RowOf } from "../table.js";
+import { dependencies } from "../tables.js";
+
+/** The job `job_id` depends on the job `upstream_id`. */
+export type Edge = RowOf<typeof dependencies>;
+
+export function readAllDependencies(session: Session): Promise<Edge[]> {
+  return session.all(sql`SELECT job_id, upstream_id FROM {dependencies}`);
+}
+
+/** What these jobs depend on. */
+export function readDependenciesOfJobs(session: Session, jobIds: number[]): Promise<Edge[]> {
+  return session.allAmong("bigint", jobIds, (among) => sql`SELECT * FROM {dependencies} WHERE job_id ${among}`);
+}
+
+/** The jobs one step upstream or downstream of these, which are few and not none. At most `limit` edges are read. */
+export async function readNeighbourIds(session: Session, jobIds: number[], limit: number): Promise<number[]> {
+  const among = session.dialect.among("bigint", jobIds);
+  const rows = await session.all<{ id: number }>(sql`SELECT upstream_id AS id FROM {dependencies} WHERE job_id ${among}
+    UNION ALL SELECT job_id FROM {dependencies} WHERE upstream_id ${among} LIMIT ${limit}`);
+  return [...new Set(rows.map((row) => row.id))];
+}
+
+export function insertDependencies(tx: Session, edges: Edge[]): Promise<void> {
+  return tx.insert(dependencies, edges);
+}
+
+/** Deletes what these jobs depend on, and not what depends on them. */
+export function deleteDependenciesOfJobs(tx: Session, jobIds: number[]): Promise<number> {
+  return tx.delete(dependencies, jobIds);
+}
