@@ -25,7 +25,7 @@ export type { Answer, Explanation } from "./operations/explain/answers.js";
 export type { Forecast } from "./operations/forecast/view.js";
 export type { JobRef } from "./operations/jobs/ref.js";
 export type { Job } from "./operations/jobs/view.js";
-export type { Token } from "./operations/security/tokens.js";
+export type { Token } from "./operations/security/token-view.js";
 export type { Logger } from "./runtime/logger.js";
 export type { SchedulerOptions } from "./node/options.js";
 export { type Scheduler, startScheduler } from "./node/start.js";

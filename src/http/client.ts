@@ -6,7 +6,7 @@ import { LIMITS } from "../model/limits.js";
 import { validate } from "../model/validate.js";
 import { type Api, createApi } from "../operations/api.js";
 import type { AnyOperation } from "../operations/calls/operation.js";
-import { secretSchema } from "../operations/security/tokens.js";
+import { secretSchema } from "../operations/security/secrets.js";
 import { parseAddress, urlOf } from "../runtime/address.js";
 import { type Duration, toMilliseconds } from "../time/duration.js";
 import { requireSize } from "./body.js";

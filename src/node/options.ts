@@ -1,16 +1,16 @@
 import { hostname } from "node:os";
 import { z } from "zod";
-import { type ProcessOptions, processFields, waitSchema } from "../executor/start-options.js";
 import type { AppContext } from "../executor/run.js";
+import { processFields, type ProcessOptions, waitSchema } from "../executor/start-options.js";
 import { collectTasks, type Task, type Tasks } from "../executor/task.js";
 import { parseSecrets } from "../link/secret.js";
 import { CarillonError, invalidInput } from "../model/errors.js";
 import { DEFAULT_POOL, nameSchema } from "../model/fields.js";
 import { validate } from "../model/validate.js";
-import { seedSchema } from "../operations/security/tokens.js";
+import { seedSchema } from "../operations/security/secrets.js";
+import { storeFields } from "../store/open.js";
 import { DAY } from "../time/civil.js";
 import { type Duration, toMilliseconds } from "../time/duration.js";
-import { storeFields } from "../store/open.js";
 
 export interface SchedulerOptions<Context = AppContext> extends ProcessOptions<Context> {
   /** `memory:`, `sqlite:PATH`, `postgres://…` or `mysql://…`; `sqlite:.carillon/carillon.db` if left out. */

@@ -1,12 +1,16 @@
-import sql, { empty } from "sql-template-tag";
 import { z } from "zod";
 import { CarillonError } from "../../model/errors.js";
 import { DEFAULT_GROUP, nameSchema } from "../../model/fields.js";
-import { allOf, inGroups } from "../../store/filters.js";
-import { type BackfillRow, progressOf } from "../../store/runs/backfills.js";
+import {
+  type BackfillRow,
+  cancelBackfill,
+  findBackfill,
+  listBackfills,
+  progressOf,
+} from "../../store/runs/backfills.js";
+import { lockUnstartedRuns } from "../../store/runs/by-id.js";
 import { requestCancel } from "../../store/runs/pending.js";
 import type { Session } from "../../store/session.js";
-import { backfillPages, backfills as backfillTable } from "../../store/tables.js";
 import { mayTouch, visibleGroups } from "../calls/access.js";
 import { type Actor, lookup, operation } from "../calls/operation.js";
 import { cutPage, pageFields, pageSchema, readCursor } from "../calls/paging.js";
@@ -31,8 +35,7 @@ const listInput = z.strictObject({
 });
 
 async function requireBackfill(session: Session, actor: Actor, id: string, lock = false): Promise<BackfillRow> {
-  const query = sql`SELECT * FROM {backfills} t WHERE id = ${id} ${lock ? session.dialect.forUpdate : empty}`;
-  const row = BACKFILL_ID.test(id) ? await session.one<BackfillRow>(query) : undefined;
+  const row = BACKFILL_ID.test(id) ? await findBackfill(session, id, lock) : undefined;
   if (row && mayTouch(actor, row.job_group)) return row;
   throw new CarillonError("not-found", `there is no backfill ${JSON.stringify(id)}`);
 }
@@ -61,15 +64,8 @@ export const backfills = {
     },
     async handler({ job, group, state, limit, cursor }, context) {
       const after = readCursor(cursor, z.tuple([z.int(), z.string().regex(BACKFILL_ID)]));
-      const filter = allOf(
-        inGroups(context.db, visibleGroups(context.actor, group ?? (job && DEFAULT_GROUP))),
-        job && sql`job_name = ${job}`,
-        state && sql`state = ${state}`,
-        after && sql`(created_at < ${after[0]} OR (created_at = ${after[0]} AND id < ${after[1]}))`,
-      );
-      const rows = await context.db.all<BackfillRow>(
-        sql`SELECT * FROM {backfills} WHERE ${filter} ORDER BY created_at DESC, id DESC LIMIT ${limit + 1}`,
-      );
+      const groups = visibleGroups(context.actor, group ?? (job && DEFAULT_GROUP));
+      const rows = await listBackfills(context.db, { groups, job, state, after, limit: limit + 1 });
       const [page, next] = cutPage(rows, limit, (row) => [row.created_at, row.id]);
       return { items: page.map(viewBackfill), cursor: next };
     },
@@ -85,19 +81,8 @@ export const backfills = {
         async (tx) => {
           const row = await requireBackfill(tx, actor, id, true);
           if (row.state !== "running") return viewBackfill(row);
-          const ended = { ...row, state: "cancelled", finished_at: now() };
-          await tx.update(backfillTable, [ended], { set: ["state", "finished_at"] });
-          await tx.delete(backfillPages, [id]);
-          const { byPrimaryKey, forUpdate } = tx.dialect;
-          const unstarted = await tx.allAmong<{ id: string }>(
-            "id",
-            Object.keys(progressOf(row).open),
-            (among) => sql`SELECT id FROM {open_runs} t ${byPrimaryKey} WHERE id ${among} AND wake_at > 0 ${forUpdate}`,
-          );
-          await requestCancel(
-            tx,
-            unstarted.map((run) => run.id),
-          );
+          const ended = await cancelBackfill(tx, row, now());
+          await requestCancel(tx, await lockUnstartedRuns(tx, Object.keys(progressOf(row).open)));
           return viewBackfill(ended);
         },
         ({ group, job }) => [{ group, target: job, detail: { backfill: id } }],

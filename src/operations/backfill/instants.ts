@@ -1,9 +1,8 @@
 /** Which instants a backfill is to run. They are found a page at a time, so memory does not grow with the range. */
-import sql from "sql-template-tag";
 import TinyQueue from "tinyqueue";
 import { CarillonError } from "../../model/errors.js";
 import { jobLabel } from "../../model/fields.js";
-import { fireOfRun, runIdRange, triggerOfRun } from "../../model/ids.js";
+import { fireOfRun, triggerOfRun } from "../../model/ids.js";
 import { LIMITS } from "../../model/limits.js";
 import { atField } from "../../model/validate.js";
 import { Pacer } from "../../runtime/pacer.js";
@@ -13,13 +12,14 @@ import { keyOf } from "../../store/jobs/rows.js";
 import { contextOf } from "../../store/jobs/triggers.js";
 import type { JobHistory, PlacedTrigger, Version } from "../../store/jobs/versions.js";
 import { type BackfillPlan, INSTANTS_PER_PAGE, type Slot } from "../../store/runs/backfills.js";
+import { readTriggeredRuns } from "../../store/runs/of-job.js";
 import type { Session } from "../../store/session.js";
 import type { JobRow } from "../../store/tables.js";
 import { parseDuration } from "../../time/duration.js";
 import { compileSchedule, type Schedule } from "../../time/index.js";
 
 /** One trigger's instants in (after, until]. */
-interface Stretch {
+interface TriggerRange {
   schedule: Schedule;
   after: number;
   until: number;
@@ -27,22 +27,23 @@ interface Stretch {
 }
 
 export interface Instants {
-  stretches: Stretch[];
+  ranges: TriggerRange[];
   triggers: BackfillPlan["triggers"];
   count: number;
+  /** How many more lie in the range, but have yet to be fired by their trigger. */
   owed: number;
 }
 
-/** Where the job did not exist it is taken to have been what it is now. */
-function withoutGaps(versions: Version[]): (Version & { imagined?: true })[] {
+/** Fills each time in which the job did not exist with its present version, marked as `assumed`. */
+function withoutGaps(versions: Version[]): (Version & { assumed?: true })[] {
   const present = versions.at(-1)!;
   return versions.flatMap((version, i) => {
     const from = versions[i - 1]?.until ?? -Infinity;
-    return from < version.from ? [{ ...present, from, until: version.from, imagined: true }, version] : [version];
+    return from < version.from ? [{ ...present, from, until: version.from, assumed: true }, version] : [version];
   });
 }
 
-/** An interval that only its first put has anchored goes back in the same steps, as a cron expression does. */
+/** With `backTo`, an interval with no `startAt` or `repeat` is extended back to then in whole steps. */
 function scheduleOf(trigger: PlacedTrigger, calendars: Calendars, backTo: number | undefined): Schedule {
   const { spec } = trigger;
   const context = contextOf(trigger, calendars);
@@ -54,7 +55,9 @@ function scheduleOf(trigger: PlacedTrigger, calendars: Calendars, backTo: number
   return atField(["triggers", spec.name], () => compileSchedule(spec, context));
 }
 
-/** Each instant is the one that the job had at that time, so that a day which ran under an older schedule is not run again. */
+/**
+ * Uses the schedule that was in force at each time, so that a day which ran under an older schedule is not run again.
+ */
 export async function findInstants(
   session: Session,
   job: JobRow,
@@ -70,7 +73,7 @@ export async function findInstants(
     throw new CarillonError("invalid", `${label} has no trigger with instants of its own${hint}`);
   }
   const calendars = await readCalendars(session, calendarNames(versions.flatMap((each) => each.definition.triggers)));
-  const found: Instants = { stretches: [], triggers: [], count: 0, owed: 0 };
+  const found: Instants = { ranges: [], triggers: [], count: 0, owed: 0 };
   const positions = new Map<number, number>();
   const pacer = new Pacer();
   for (const version of withoutGaps(versions)) {
@@ -79,15 +82,15 @@ export async function findInstants(
     for (const trigger of after < end ? version.triggers.filter(timed) : []) {
       if (pacer.isDue) await pacer.rest();
       const { name, number, spec } = trigger;
-      const schedule = scheduleOf(trigger, calendars, version.imagined && after);
-      // What the trigger has yet to fire is the trigger's, or it would run twice.
+      const schedule = scheduleOf(trigger, calendars, version.assumed && after);
+      // Instants that the trigger has yet to fire are left to it, or they would run twice.
       const until = Math.max(after, Math.min(end, (present.get(number)?.next_at ?? Infinity) - 1));
       found.count += schedule.between(after, until).count;
       found.owed += schedule.between(until, end).count;
       const position = positions.get(number) ?? positions.size;
       positions.set(number, position);
       found.triggers[position] = { name, number, data: spec.data };
-      found.stretches.push({ schedule, after, until, trigger: position });
+      found.ranges.push({ schedule, after, until, trigger: position });
     }
   }
   if (found.count <= LIMITS.backfill) return found;
@@ -98,47 +101,42 @@ export async function findInstants(
 }
 
 /** All the instants in order, the last page shorter than the rest. */
-export function* pagesOf({ stretches }: Instants): Generator<Slot[]> {
-  const heads = new TinyQueue<[number, Stretch]>([], (a, b) => a[0] - b[0] || a[1].trigger - b[1].trigger);
-  const step = (stretch: Stretch, after: number): void => {
-    const next = stretch.schedule.next(after);
-    if (next !== null && next <= stretch.until) heads.push([next, stretch]);
+export function* pagesOf({ ranges }: Instants): Generator<Slot[]> {
+  const heads = new TinyQueue<[number, TriggerRange]>([], (a, b) => a[0] - b[0] || a[1].trigger - b[1].trigger);
+  const step = (range: TriggerRange, after: number): void => {
+    const next = range.schedule.next(after);
+    if (next !== null && next <= range.until) heads.push([next, range]);
   };
-  for (const stretch of stretches) step(stretch, stretch.after);
+  for (const range of ranges) step(range, range.after);
   while (heads.length > 0) {
     const page: Slot[] = [];
     while (heads.length > 0 && page.length < INSTANTS_PER_PAGE) {
-      const [instant, stretch] = heads.pop()!;
-      page.push([instant, stretch.trigger]);
-      step(stretch, instant);
+      const [instant, range] = heads.pop()!;
+      page.push([instant, range.trigger]);
+      step(range, instant);
     }
     yield page;
   }
 }
 
 /** Leaves out the instants whose run is unfinished and, unless `all`, those whose run succeeded in every part. */
-export async function unserved(
+export async function needingRuns(
   session: Session,
   job: JobRow,
   { triggers, all }: Pick<BackfillPlan, "triggers" | "all">,
   slots: Slot[],
 ): Promise<Slot[]> {
-  const [low, high] = runIdRange(job.id, slots[0]![0], slots.at(-1)![0]);
-  const where = sql`id > ${low} AND id < ${high} AND trigger_name IS NOT NULL`;
-  const rows = await session.all<{ id: string; trigger_name: string; scheduled_at: number; state: string }>(
-    sql`SELECT id, trigger_name, scheduled_at, 'open' AS state FROM {open_runs} WHERE ${where}
-      UNION ALL SELECT id, trigger_name, scheduled_at, state FROM {runs} WHERE ${where}`,
-  );
-  const spoilt = new Set(rows.filter((row) => row.state !== "succeeded").map((row) => fireOfRun(row.id)));
+  const rows = await readTriggeredRuns(session, job.id, slots[0]![0], slots.at(-1)![0]);
+  const unsuccessful = new Set(rows.filter((row) => row.state !== "succeeded").map((row) => fireOfRun(row.id)));
   // A trigger keeps its number when it is renamed, and its name when it is rescheduled.
-  const served = new Set(
+  const covered = new Set(
     rows
-      .filter((row) => row.state === "open" || (!all && !spoilt.has(fireOfRun(row.id))))
+      .filter((row) => row.state === "open" || (!all && !unsuccessful.has(fireOfRun(row.id))))
       .flatMap((row) => [`${row.scheduled_at}#${triggerOfRun(row.id)}`, `${row.scheduled_at} ${row.trigger_name}`]),
   );
-  if (served.size === 0) return slots;
+  if (covered.size === 0) return slots;
   return slots.filter(([instant, index]) => {
     const { number, name } = triggers[index]!;
-    return !served.has(`${instant}#${number}`) && !served.has(`${instant} ${name}`);
+    return !covered.has(`${instant}#${number}`) && !covered.has(`${instant} ${name}`);
   });
 }

@@ -1,4 +1,3 @@
-import sql from "sql-template-tag";
 import { z } from "zod";
 import { CarillonError, invalidInput } from "../../model/errors.js";
 import { instantSchema, jobKeySchema, jobLabel } from "../../model/fields.js";
@@ -14,18 +13,21 @@ import {
   type BackfillPlan,
   type BackfillProgress,
   type BackfillRow,
+  insertBackfill,
+  insertBackfillPage,
   INSTANTS_PER_PAGE,
   newBackfillId,
   planOf,
+  readBackfillsOfJob,
   type Slot,
 } from "../../store/runs/backfills.js";
 import type { Session } from "../../store/session.js";
-import { backfillPages, backfills, type JobRow } from "../../store/tables.js";
+import type { JobRow } from "../../store/tables.js";
 import { parseEnd, parseMoment } from "../../time/instant.js";
 import { type Context, operation } from "../calls/operation.js";
 import { type JobRef, keyFrom, ownGroup } from "../jobs/ref.js";
 import { timeZoneField, zoneForJob } from "../jobs/time-zone.js";
-import { findInstants, type Instants, pagesOf, unserved } from "./instants.js";
+import { findInstants, type Instants, needingRuns, pagesOf } from "./instants.js";
 import { backfillSchema, viewBackfill } from "./view.js";
 
 const INSTANTS_SHOWN = 100;
@@ -52,24 +54,23 @@ function readRange(input: z.output<typeof startInput>, job: JobRow, now: number)
 }
 
 /**
- * Two backfills of one instant would run it twice. Resolves to the earlier ones that cross this range: any that is not
- * `known` has come and gone while this one was being planned, and made the plan stale.
+ * Throws if a running backfill overlaps this one's range, since an instant would then run twice. Resolves to the ids of
+ * the ended ones that do. Given those as `known`, it also throws for any other: that one ran while this one was being
+ * planned, so the plan is out of date.
  */
-async function refuseRivals(session: Session, job: JobRow, plan: BackfillPlan, known?: string[]): Promise<string[]> {
-  const rows = await session.all<BackfillRow>(
-    sql`SELECT * FROM {backfills} WHERE job_group = ${job.job_group} AND job_name = ${job.name}`,
-  );
-  const crossing = rows.filter((row) => planOf(row).from <= plan.to && plan.from <= planOf(row).to);
-  const rival = crossing.find((row) => row.state === "running" || known?.includes(row.id) === false);
-  if (!rival) return crossing.map((row) => row.id);
+async function refuseOverlap(session: Session, job: JobRow, plan: BackfillPlan, known?: string[]): Promise<string[]> {
+  const rows = await readBackfillsOfJob(session, keyOf(job));
+  const overlapping = rows.filter((row) => planOf(row).from <= plan.to && plan.from <= planOf(row).to);
+  const conflicting = overlapping.find((row) => row.state === "running" || known?.includes(row.id) === false);
+  if (!conflicting) return overlapping.map((row) => row.id);
   throw new CarillonError(
     "conflict",
-    `the backfill ${rival.id} is running part of that range for ${jobLabel(keyOf(job))}; wait for it, or cancel it`,
+    `the backfill ${conflicting.id} is running part of that range for ${jobLabel(keyOf(job))}; wait for it, or cancel it`,
   );
 }
 
 /** Goes through the instants that need a run, in full pages but for the last. Resolves to their number. */
-async function walk(
+async function forEachPage(
   { db }: Context,
   job: JobRow,
   instants: Instants,
@@ -80,7 +81,7 @@ async function walk(
   const waiting: Slot[] = [];
   let pages = 0;
   for (const slots of pagesOf(instants)) {
-    waiting.push(...(await unserved(db, job, plan, slots)));
+    waiting.push(...(await needingRuns(db, job, plan, slots)));
     if (waiting.length >= INSTANTS_PER_PAGE) await take(waiting.splice(0, INSTANTS_PER_PAGE), pages++);
     if (pacer.isDue) await pacer.rest();
   }
@@ -114,17 +115,16 @@ export const startBackfill = operation({
     const instants = await findInstants(db, job, history, range);
     const { triggers, owed } = instants;
     const plan: BackfillPlan = { ...range, all, rate, by: context.actor.name, skipped: 0, owed, triggers };
-    const known = dryRun ? [] : await refuseRivals(db, job, plan);
+    const known = dryRun ? [] : await refuseOverlap(db, job, plan);
 
     // The pages are written first, each by itself, so that a long range holds no lock. Retention clears any orphans.
     const id = dryRun ? "" : newBackfillId(job.id);
     let shown: Slot[] = [];
-    const total = await walk(context, job, instants, plan, async (slots, page) => {
+    const total = await forEachPage(context, job, instants, plan, async (slots, page) => {
       if (page === 0) shown = slots.slice(0, INSTANTS_SHOWN);
-      if (!dryRun)
-        await db.insert(backfillPages, [{ backfill_id: id, page, made_at: now, slots: JSON.stringify(slots) }]);
+      if (!dryRun) await insertBackfillPage(db, id, page, slots, now);
     });
-    // Retention may have overtaken the walk.
+    // Retention may have pruned part of the range while the pages were being made.
     refusePruned((await readHistory(db, job, now, now)).horizon);
 
     const progress: BackfillProgress = {
@@ -153,8 +153,8 @@ export const startBackfill = operation({
     }
     await context.write(async (tx) => {
       await requireJob(tx, input, true);
-      await refuseRivals(tx, job, plan, known);
-      await tx.insert(backfills, [row]);
+      await refuseOverlap(tx, job, plan, known);
+      await insertBackfill(tx, row);
       await sendChanges(tx, [[shardOf(job.id), { type: "backfill", news: [{ id }] }]]);
     });
     return viewBackfill(row);

@@ -3,7 +3,7 @@ import { CarillonError } from "../../model/errors.js";
 import type { Database } from "../../store/database.js";
 
 /** Milliseconds after which the next batch starts anyway, so that one which waits for a lock holds up no other. */
-const PATIENCE = 25;
+const LONGEST_WAIT = 25;
 
 interface Waiting<Input, Output> {
   input: Input;
@@ -22,7 +22,7 @@ export function gathered<Input, Output>(
   type Queue = Waiting<Input, Output>[];
   const byStore = new WeakMap<Database, Map<string, Queue>>();
 
-  async function serve(calls: Queue): Promise<void> {
+  async function runBatch(calls: Queue): Promise<void> {
     try {
       const outputs = await work(calls.map(({ input }) => input));
       calls.forEach(({ resolve }, i) => resolve(outputs[i]!));
@@ -30,7 +30,7 @@ export function gathered<Input, Output>(
       // A commit whose answer was lost may have taken effect, so it must not be repeated.
       const unsure = error instanceof CarillonError && error.code === "unavailable";
       if (unsure || calls.length === 1) for (const { reject } of calls) reject(error);
-      else await Promise.all(calls.map((call) => serve([call])));
+      else await Promise.all(calls.map((call) => runBatch([call])));
     }
   }
 
@@ -38,7 +38,10 @@ export function gathered<Input, Output>(
     queues.set(kind, queue);
     while (queue.length > 0) {
       let timer: NodeJS.Timeout | undefined;
-      await Promise.race([serve(queue.splice(0, most)), new Promise((go) => (timer = setTimeout(go, PATIENCE)))]);
+      await Promise.race([
+        runBatch(queue.splice(0, most)),
+        new Promise((go) => (timer = setTimeout(go, LONGEST_WAIT))),
+      ]);
       clearTimeout(timer);
     }
     queues.delete(kind);

@@ -1,15 +1,16 @@
 import { CarillonError } from "../../model/errors.js";
-import { Session } from "../../store/session.js";
-import { audit } from "../../store/tables.js";
+import { borrowSession } from "../../store/borrow.js";
+import { insertAuditRows } from "../../store/security/audit.js";
+import type { Session } from "../../store/session.js";
 import { requireAllGroups, requireGroups, requireRole } from "./access.js";
 import { validateInput } from "./bulk-input.js";
 import type { Actor, AnyOperation, AuditEntry, Context, Services } from "./operation.js";
 
 /**
- * Milliseconds, and many polls. Work that is due later than this is left for the node's next poll to find, which takes
- * in many writes for the price of one.
+ * A write whose work is due further ahead than this many milliseconds does not wake the node. One of the many polls
+ * before then finds it, and a poll costs the same however many writes it finds.
  */
-const NEWS_CAN_WAIT = 5000;
+const WAKE_IF_DUE_WITHIN = 5000;
 
 /** Data may be private, so the audit log keeps only an input's names and switches. */
 function describeInput({ group, name, id, data: _data, ...rest }: Record<string, unknown>): AuditEntry[] {
@@ -38,18 +39,18 @@ export function createContext(
           target: target ?? null,
           detail: detail === undefined ? null : JSON.stringify(detail),
         }));
-        await tx.insert(audit, rows);
+        await insertAuditRows(tx, rows);
         return value;
       });
-      if (firstDue(written) < services.now() + NEWS_CAN_WAIT) services.written("now");
+      if (firstDue(written) < services.now() + WAKE_IF_DUE_WITHIN) services.written("now");
       return written;
     },
   };
 }
 
 function borrow({ db }: Services, handle: object): Session {
-  const runner = typeof handle === "object" && handle !== null ? db.driver.borrow(handle) : undefined;
-  if (runner) return new Session(db.dialect, db.prefix, runner);
+  const session = typeof handle === "object" && handle !== null ? borrowSession(db, handle) : undefined;
+  if (session) return session;
   throw new CarillonError(
     "invalid",
     "transaction: must be one connection to the store's own database (a pg client, a mysql2 connection or a SQLite database), not a pool",
@@ -64,7 +65,7 @@ export interface Invocation {
   transaction?: object | undefined;
 }
 
-/** What can be refused before the input has been read. */
+/** The checks that need no input, so that HTTP can refuse a call before it reads the body. */
 export function admit(actor: Actor, name: string, { role, scope }: Pick<AnyOperation, "role" | "scope">): void {
   requireRole(actor, role, name);
   if (scope === "cluster") requireAllGroups(actor, name);

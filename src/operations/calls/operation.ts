@@ -28,14 +28,17 @@ export interface AuditEntry {
   detail?: Json | undefined;
 }
 
-/** What a scheduler, or a command with direct access to the store, lends to operations. */
+/** What operations need from the process that runs them: a scheduler, or a command with direct access to the store. */
 export interface Services {
   db: Database;
   now: () => number;
   events: Events;
   /** Reserves `count` consecutive job numbers, and resolves to the first. Not for use inside a transaction. */
   reserveJobs(count: number): Promise<number>;
-  /** Called after a write, so that this process's node need not wait for its next poll. */
+  /**
+   * Tells this process's node of a write, so that it need not wait for its next poll. `later` is for a write in the
+   * caller's own transaction, which has yet to commit.
+   */
   written(visible: "now" | "later"): void;
 }
 

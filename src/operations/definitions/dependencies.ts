@@ -31,7 +31,9 @@ async function labelsOf(session: Session, ids: number[], edits: Edit[], actor: A
     .map((key) => (mayTouch(actor, key.group) ? jobLabel(key) : "a job in another group"));
 }
 
-/** Repeatedly removes the jobs that depend on nothing. From any job that remains, following upstreams ends in a cycle. */
+/**
+ * Repeatedly removes the jobs that depend on nothing. From any job that remains, following upstreams ends in a cycle.
+ */
 function findCycle(edges: Edge[]): number[] | undefined {
   const upstreams = new Map<number, Set<number>>();
   const dependents = new Map<number, number[]>();

@@ -76,7 +76,9 @@ function replan(
   return schedule.next(Math.max(Math.min(now, (row.next_at ?? Infinity) - 1), row.last_at ?? -Infinity));
 }
 
-/** Where a new trigger starts. `from` is its `initial.from`, and `replaces` is true if the edit removes another trigger. */
+/**
+ * Where a new trigger starts. `from` is its `initial.from`, and `replaces` is true if the edit removes another trigger.
+ */
 function start(
   trigger: NamedTrigger,
   { from, replaces }: { from: string | undefined; replaces: boolean },

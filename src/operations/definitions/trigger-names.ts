@@ -3,7 +3,9 @@ import { hashText } from "../../model/ids.js";
 import { kindOf, type Trigger } from "../../model/trigger.js";
 import type { NamedTrigger } from "../../store/jobs/definitions.js";
 
-/** An unnamed trigger is named after its kind, with a hash of its content if that is ambiguous. Reordering renames none. */
+/**
+ * An unnamed trigger is named after its kind, with a hash of its content if that is ambiguous. Reordering renames none.
+ */
 export function nameTriggers(triggers: Trigger[], path: Issue["path"]): NamedTrigger[] {
   const taken = new Set<string>();
   const unnamed = new Map<string, number>();

@@ -3,7 +3,7 @@ import { instantSchema, jobKeySchema } from "../../model/fields.js";
 import { isoTime } from "../../model/run.js";
 import { atField } from "../../model/validate.js";
 import { definitionOf } from "../../store/jobs/definitions.js";
-import { findJobs, requireJob } from "../../store/jobs/rows.js";
+import { findJob, requireJob } from "../../store/jobs/rows.js";
 import { readHistory } from "../../store/jobs/versions.js";
 import { DAY, MINUTE, SECOND } from "../../time/civil.js";
 import { parseEnd, parseMoment } from "../../time/instant.js";
@@ -52,7 +52,7 @@ export const explainJob = operation({
   async handler({ at, timeZone, ...key }, context) {
     const { db, actor } = context;
     // A deleted job can be asked about too.
-    const job = [...(await findJobs(db, [key])).values()][0] ?? (await requireJob(db, key));
+    const job = (await findJob(db, key)) ?? (await requireJob(db, key));
     const now = context.now();
     const latest = definitionOf(job) ?? (await readHistory(db, job, job.updated_at, now)).versions.at(-1)?.definition;
     const { name: zoneName, zone } = zoneForJob(latest, timeZone);

@@ -1,21 +1,21 @@
 /** What became, or will become, of the instant that someone means by a time. */
-import sql from "sql-template-tag";
 import { triggerOfRun } from "../../model/ids.js";
 import { isoTime } from "../../model/run.js";
-import { type Calendars, readCalendars } from "../../store/jobs/calendars.js";
+import { type Calendars, readCalendars, readCalendarsChangedAfter } from "../../store/jobs/calendars.js";
 import { calendarNames, jitterOf } from "../../store/jobs/definitions.js";
 import { keyOf } from "../../store/jobs/rows.js";
 import { contextOf } from "../../store/jobs/triggers.js";
-import type { PlacedTrigger, Version } from "../../store/jobs/versions.js";
+import { type PlacedTrigger, readVersionBounds, type Version } from "../../store/jobs/versions.js";
+import { findRunsOfJob, findRunsWithMisses } from "../../store/runs/of-job.js";
 import { parseDetail, type RunRow } from "../../store/runs/record.js";
 import { compileInstants, zoneOf } from "../../time/compile.js";
 import { describeSchedule } from "../../time/describe.js";
 import { explainInstant, type ScheduleContext } from "../../time/index.js";
 import { ScheduleError } from "../../time/spec.js";
 import type { Finding } from "./answers.js";
-import { findRuns, type Inquiry } from "./inquiry.js";
+import type { Inquiry } from "./inquiry.js";
 import { pausesAt } from "./pauses.js";
-import { explainOwed } from "./present.js";
+import { explainUnfired } from "./present.js";
 import { about, explainRun } from "./records.js";
 import { explainDependent } from "./upstream.js";
 
@@ -25,38 +25,39 @@ export interface Window {
   to: number;
 }
 
-/** An instant of a trigger's, its calendars aside. */
-interface Meant {
+/** An instant that the question may be about: one of a trigger's schedule, even if a calendar excludes it. */
+interface Candidate {
   trigger: PlacedTrigger;
   context: ScheduleContext;
   instant: number;
-  /** How far into the window it lies, or its jitter puts it. */
+  /** Milliseconds from the window's start to the instant, or to the instant plus its jitter. */
   distance: number;
 }
 
 const RUNS_SHOWN = 20;
 
-function instantMeant(
+function candidatesOf(
   inquiry: Inquiry,
   version: Version,
   trigger: PlacedTrigger,
   window: Window,
   calendars: Calendars,
-): Meant[] {
+): Candidate[] {
   const { spec, anchor, number } = trigger;
   const context = contextOf(trigger, calendars);
-  const owed = inquiry.present.get(number)?.next_at ?? Infinity;
-  const bare = spec.delay
-    ? { next: (after: number) => (owed > after ? owed : null) }
+  const nextFire = inquiry.present.get(number)?.next_at ?? Infinity;
+  const withoutCalendars = spec.delay
+    ? { next: (after: number) => (nextFire > after ? nextFire : null) }
     : compileInstants({ ...spec, exclude: [] }, context);
-  // An interval fires at the moment that it is put. A trigger that was put with a debt owes instants from before.
+  // A version's instants begin just after it was put, or at that moment for a new interval. A trigger that is overdue,
+  // as one put with `initial.from` is, has yet to fire instants from before that.
   const since = Math.min(
     version.from + Number(anchor !== version.from || !spec.every),
-    version.until === Infinity ? owed : Infinity,
+    version.until === Infinity ? nextFire : Infinity,
   );
   return [...new Set([0, jitterOf(keyOf(inquiry.job), spec)])]
     .flatMap((shift) => {
-      const instant = bare.next(Math.max(window.from - shift, since) - 1) ?? Infinity;
+      const instant = withoutCalendars.next(Math.max(window.from - shift, since) - 1) ?? Infinity;
       return instant <= Math.min(window.to - shift, version.until)
         ? [{ trigger, context, instant, distance: instant + shift - window.from }]
         : [];
@@ -65,30 +66,31 @@ function instantMeant(
     .slice(0, 1);
 }
 
-/** A record of missed instants has the id of the last of them, so it is the trigger's first such record from here on. */
+/**
+ * The run that stands for a missed instant. Its id is that of the last instant that it covers, so the search goes
+ * forward.
+ */
 async function coveringRun(inquiry: Inquiry, number: number | undefined, instant: number): Promise<RunRow | undefined> {
-  const own = number === undefined ? "%" : `%-%-${number.toString(36)}-%`;
-  const where = sql`id LIKE ${own} AND detail LIKE '%"missedSince"%'`;
-  const rows = await findRuns(inquiry, inquiry.job.id, { from: instant + 1, where, limit: RUNS_SHOWN });
+  const rows = await findRunsWithMisses(inquiry.db, inquiry.job.id, {
+    from: instant + 1,
+    trigger: number,
+    limit: RUNS_SHOWN,
+  });
   return rows.find((row) => (parseDetail(row.detail).missedSince ?? Infinity) <= instant);
 }
 
 /** Calendars keep no history, so one that has changed since may have excluded the instant then, or may not have. */
 async function calendarsChanged({ db }: Inquiry, names: string[], since: number): Promise<Finding[]> {
-  const rows = await db.allAmong<{ name: string; updated_at: number }>(
-    "name",
-    names,
-    (among) => sql`SELECT name, updated_at FROM {calendars} WHERE name ${among} AND updated_at > ${since}`,
-  );
+  const rows = await readCalendarsChangedAfter(db, names, since);
   return rows.map((row) => ({ code: "calendar-changed", calendar: row.name, changedAt: isoTime(row.updated_at) }));
 }
 
-async function explainInstantOf(inquiry: Inquiry, { trigger, context, instant }: Meant): Promise<Finding[]> {
+async function explainInstantOf(inquiry: Inquiry, { trigger, context, instant }: Candidate): Promise<Finding[]> {
   const { name, number, spec } = trigger;
   const { job, now, horizon } = inquiry;
   const { excludedBy, movedFrom } = explainInstant(spec, context, instant);
   const found: Finding[] = movedFrom ? [{ code: "clock-moved", wallTime: movedFrom, timeZone: spec.timeZone! }] : [];
-  const rows = await findRuns(inquiry, job.id, { from: instant, to: instant, limit: RUNS_SHOWN });
+  const rows = await findRunsOfJob(inquiry.db, job.id, { from: instant, to: instant, limit: RUNS_SHOWN });
   const own = rows.filter((row) => triggerOfRun(row.id) === number);
   const fired = own.some((row) => !parseDetail(row.detail).backfill);
   const covering = fired || excludedBy ? undefined : await coveringRun(inquiry, number, instant);
@@ -101,7 +103,7 @@ async function explainInstantOf(inquiry: Inquiry, { trigger, context, instant }:
     found.push({ code: "excluded", calendar, index: excludedBy.index });
     found.push(...(await calendarsChanged(inquiry, calendar === null ? [] : [calendar], instant)));
   } else if (instant >= (inquiry.present.get(number)?.next_at ?? Infinity)) {
-    found.push(...(await pausesAt(inquiry, now + 1, name)), ...(await explainOwed(inquiry, trigger, instant)));
+    found.push(...(await pausesAt(inquiry, now + 1, name)), ...(await explainUnfired(inquiry, trigger, instant)));
   } else if (own.length === 0) {
     const pruned = horizon !== undefined && instant < horizon;
     found.push({ code: "unknown", horizon: pruned ? isoTime(horizon) : null });
@@ -154,18 +156,18 @@ async function whyNoJob({ db, job }: Inquiry, time: number): Promise<Finding> {
       ? { code: "broken", error: "its stored definition is unreadable; put the job again" }
       : { code: "deleted", deletedAt: isoTime(job.updated_at) };
   }
-  const near = await db.one<Record<"ended" | "began" | "oldest", number | null>>(sql`SELECT
-    MAX(CASE WHEN until_at < ${time} THEN until_at END) AS ended, MIN(from_at) AS began, MIN(version) AS oldest
-    FROM {job_versions} WHERE job_id = ${job.id}`);
-  if (near!.ended !== null) return { code: "deleted", deletedAt: isoTime(near!.ended) };
-  const began = near!.began ?? job.updated_at;
+  const bounds = await readVersionBounds(db, job.id, time);
+  if (bounds.ended !== null) return { code: "deleted", deletedAt: isoTime(bounds.ended) };
+  const began = bounds.began ?? job.updated_at;
   // Unless the first version is still there, old ones have been pruned.
-  if ((near!.oldest ?? job.version) > 1 && time >= job.created_at) return { code: "unknown", horizon: isoTime(began) };
+  if ((bounds.oldest ?? job.version) > 1 && time >= job.created_at) return { code: "unknown", horizon: isoTime(began) };
   return { code: "not-created", createdAt: isoTime(Math.min(began, job.created_at)) };
 }
 
-/** A trigger that cannot be compiled harms only its own answer. */
-function guarded<T>(trigger: PlacedTrigger, faults: Finding[], work: () => T[]): T[] {
+/**
+ * Turns a schedule that cannot be compiled into a fault of its trigger, so that the other triggers are still explained.
+ */
+function catchingFaults<T>(trigger: PlacedTrigger, faults: Finding[], work: () => T[]): T[] {
   try {
     return work();
   } catch (error) {
@@ -184,29 +186,29 @@ export async function explainMoment(inquiry: Inquiry, window: Window): Promise<F
     version.triggers
       .filter(({ spec }) => !spec.dependsOn)
       .flatMap((trigger) =>
-        guarded(trigger, version === inForce ? faults : [], () => {
-          const meant = instantMeant(inquiry, version, trigger, window, calendars);
+        catchingFaults(trigger, version === inForce ? faults : [], () => {
+          const candidates = candidatesOf(inquiry, version, trigger, window, calendars);
           // Its calendars must compile too.
-          if (meant[0]) explainInstant(trigger.spec, meant[0].context, meant[0].instant);
-          return meant;
+          if (candidates[0]) explainInstant(trigger.spec, candidates[0].context, candidates[0].instant);
+          return candidates;
         }),
       ),
   );
-  // An instant at the very time given is the one meant. Otherwise each trigger's first in the window may be.
+  // An instant at exactly the time given is the one asked about. Failing that, each trigger's first in the window may be.
   const exact = all.filter(({ distance }) => distance === 0);
-  const meant = (exact.length > 0 ? exact : all).sort((a, b) => a.instant - b.instant).slice(0, RUNS_SHOWN);
+  const candidates = (exact.length > 0 ? exact : all).sort((a, b) => a.instant - b.instant).slice(0, RUNS_SHOWN);
 
   const found: Finding[] = [];
-  for (const each of meant) found.push(...(await explainInstantOf(inquiry, each)));
+  for (const each of candidates) found.push(...(await explainInstantOf(inquiry, each)));
   // Runs by hand, of `delay` and `dependsOn` triggers, and for instants from before the job was put.
-  const told = new Set<number | undefined>(meant.map(({ trigger }) => trigger.number));
-  const others = (await findRuns(inquiry, job.id, { ...window, limit: RUNS_SHOWN })).filter(
-    (row) => !told.has(triggerOfRun(row.id)),
+  const explained = new Set<number | undefined>(candidates.map(({ trigger }) => trigger.number));
+  const others = (await findRunsOfJob(inquiry.db, job.id, { ...window, limit: RUNS_SHOWN })).filter(
+    (row) => !explained.has(triggerOfRun(row.id)),
   );
-  const atOnce = others.filter((row) => row.scheduled_at === window.from);
-  for (const row of atOnce.length > 0 || exact.length > 0 ? atOnce : others) {
+  const atWindowStart = others.filter((row) => row.scheduled_at === window.from);
+  for (const row of atWindowStart.length > 0 || exact.length > 0 ? atWindowStart : others) {
     found.push(...(await explainRun(inquiry, row)));
-    told.add(triggerOfRun(row.id));
+    explained.add(triggerOfRun(row.id));
   }
 
   if (!inForce) {
@@ -214,16 +216,18 @@ export async function explainMoment(inquiry: Inquiry, window: Window): Promise<F
     if (covering) return explainRun(inquiry, covering, window.from);
     return found.length > 0 ? found : [await whyNoJob(inquiry, window.from)];
   }
-  const silent = inForce.triggers.filter(
-    ({ number, name }) => !told.has(number) && !faults.some((each) => each.trigger === name),
+  const unexplained = inForce.triggers.filter(
+    ({ number, name }) => !explained.has(number) && !faults.some((each) => each.trigger === name),
   );
   const answered = found.length > 0;
-  for (const trigger of silent) {
+  for (const trigger of unexplained) {
     if (trigger.spec.dependsOn) {
       const findings = await explainDependent(inquiry, trigger, window);
       found.push(...findings.filter(({ code }) => !answered || code !== "depends-on"));
     } else if (!answered) {
-      found.push(...guarded(trigger, faults, () => [whyNoInstant(inquiry, inForce, trigger, window.from, calendars)]));
+      found.push(
+        ...catchingFaults(trigger, faults, () => [whyNoInstant(inquiry, inForce, trigger, window.from, calendars)]),
+      );
     }
   }
   if (!answered && inForce.triggers.length === 0) found.push({ code: "no-triggers" });

@@ -1,9 +1,7 @@
 /** What keeps due work from starting at this moment. */
-import sql from "sql-template-tag";
-import { runIdRange } from "../../model/ids.js";
 import { isoTime } from "../../model/run.js";
 import { findOutage, lastActive } from "../../store/cluster/outages.js";
-import type { RunRow } from "../../store/runs/record.js";
+import { findStartedRun } from "../../store/runs/of-job.js";
 import { listExecutors } from "../monitoring/executors.js";
 import { listNodes } from "../monitoring/nodes.js";
 import type { Finding } from "./answers.js";
@@ -17,7 +15,7 @@ export async function outageAt({ db, now }: Inquiry, time: number): Promise<Find
 }
 
 /** What would hold up any run of the job: no node that fires, or no executor with its task. */
-export async function missingParts(inquiry: Inquiry): Promise<Finding[]> {
+export async function missingProcesses(inquiry: Inquiry): Promise<Finding[]> {
   const { db, job, now } = inquiry;
   const found: Finding[] = [];
   const states = (await listNodes({ db, now: () => now })).map((node) => node.state);
@@ -51,15 +49,12 @@ export async function lackOfRoom(inquiry: Inquiry, counted: boolean): Promise<Fi
     : [];
 }
 
-/** For an overdue instant, or a pending run, which `holdsPlace` if it is between attempts. */
-export async function obstacles(inquiry: Inquiry, holdsPlace = false): Promise<Finding[]> {
+/** For an overdue instant, or a pending run. A run that is between attempts has started, so it waits for no other. */
+export async function obstacles(inquiry: Inquiry, betweenAttempts = false): Promise<Finding[]> {
   const { db, job } = inquiry;
-  const found = await missingParts(inquiry);
-  if (!holdsPlace && presentVersion(inquiry)?.definition.overlap !== "allow") {
-    const [low, high] = runIdRange(job.id);
-    const holder = await db.one<Pick<RunRow, "id" | "scheduled_at">>(
-      sql`SELECT id, scheduled_at FROM {open_runs} WHERE id > ${low} AND id < ${high} AND wake_at = 0 ORDER BY id LIMIT 1`,
-    );
+  const found = await missingProcesses(inquiry);
+  if (!betweenAttempts && presentVersion(inquiry)?.definition.overlap !== "allow") {
+    const holder = await findStartedRun(db, job.id);
     if (holder)
       found.push({ code: "behind-run", runId: holder.id, scheduledAt: isoTime(holder.scheduled_at), until: null });
   }

@@ -1,38 +1,29 @@
-/** Who had paused a job at a given time. The audit log has each pause and resume; the present state closes the story. */
-import sql, { type Sql } from "sql-template-tag";
+/**
+ * Who had paused a job at a given time. The audit log has each pause and resume; after its last entry, the present
+ * state counts.
+ */
 import { isoTime } from "../../model/run.js";
 import { EVERY_GROUP, readPausedGroups } from "../../store/jobs/paused-groups.js";
 import { PAUSED_BY, type PauseScope } from "../../store/jobs/triggers.js";
+import { type AuditSubject, findAuditRowsAround } from "../../store/security/audit.js";
 import type { Finding } from "./answers.js";
 import type { Inquiry } from "./inquiry.js";
 
-interface Entry {
-  made_at: number;
-  actor: string;
-  operation: string;
-}
-
 interface Subject {
   scope: PauseScope;
+  /** Its operations are `AREA.pause` and `AREA.resume`. */
   area: string;
-  where: Sql;
+  entries: AuditSubject;
   pausedNow: boolean;
 }
 
 async function pauseOf({ db, job }: Inquiry, subject: Subject, time: number): Promise<Finding[]> {
-  const { scope, area, where, pausedNow } = subject;
+  const { scope, area, entries, pausedNow } = subject;
   const pause = `${area}.pause`;
-  // Deleting a job ends the pauses of its own, and leaves no resume behind.
+  // Deleting a job ends its own pauses with no entry, so entries from before and after it was put again are kept apart.
   const own = scope === "job" || scope === "trigger";
-  const sameLife = !own
-    ? sql`1 = 1`
-    : time >= job.created_at
-      ? sql`made_at >= ${job.created_at}`
-      : sql`made_at < ${job.created_at}`;
-  const entries = sql`SELECT made_at, actor, operation FROM {audit}
-    WHERE ${where} AND operation IN (${pause}, ${`${area}.resume`}) AND ${sameLife}`;
-  const before = await db.one<Entry>(sql`${entries} AND made_at < ${time} ORDER BY id DESC LIMIT 1`);
-  const after = await db.one<Entry>(sql`${entries} AND made_at >= ${time} ORDER BY id LIMIT 1`);
+  const period = !own ? {} : time >= job.created_at ? { since: job.created_at } : { before: job.created_at };
+  const { before, after } = await findAuditRowsAround(db, { ...entries, ...period }, [pause, `${area}.resume`], time);
   const began = before?.operation === pause ? before : undefined;
   const gone = own && (!job.definition || time < job.created_at);
   if (!(after ? after.operation !== pause : gone ? began : pausedNow)) return [];
@@ -44,16 +35,16 @@ async function pauseOf({ db, job }: Inquiry, subject: Subject, time: number): Pr
 export async function pausesAt(inquiry: Inquiry, time: number, trigger?: string): Promise<Finding[]> {
   const { db, job } = inquiry;
   const groups = await readPausedGroups(db);
-  const named = sql`target = ${job.name} AND job_group = ${job.job_group}`;
+  const named = { target: job.name, group: job.job_group };
   const subjects: Subject[] = [
-    { scope: "job", area: "jobs", where: named, pausedNow: Boolean(job.paused) },
+    { scope: "job", area: "jobs", entries: named, pausedNow: Boolean(job.paused) },
     {
       scope: "group",
       area: "groups",
-      where: sql`target IS NULL AND job_group = ${job.job_group}`,
+      entries: { target: null, group: job.job_group },
       pausedNow: groups.has(job.job_group),
     },
-    { scope: "all", area: "cluster", where: sql`target IS NULL`, pausedNow: groups.has(EVERY_GROUP) },
+    { scope: "all", area: "cluster", entries: { target: null }, pausedNow: groups.has(EVERY_GROUP) },
   ];
   const found = trigger === undefined ? [] : await triggerPauseAt(inquiry, time, trigger);
   for (const subject of subjects) found.push(...(await pauseOf(inquiry, subject, time)));
@@ -62,8 +53,8 @@ export async function pausesAt(inquiry: Inquiry, time: number, trigger?: string)
 
 export async function triggerPauseAt(inquiry: Inquiry, time: number, trigger: string): Promise<Finding[]> {
   const { job, present } = inquiry;
-  const where = sql`target = ${job.name} AND job_group = ${job.job_group} AND detail = ${JSON.stringify({ trigger })}`;
+  const entries = { target: job.name, group: job.job_group, detail: { trigger } };
   const pausedNow = [...present.values()].some((row) => row.name === trigger && row.paused & PAUSED_BY.trigger);
-  const found = await pauseOf(inquiry, { scope: "trigger", area: "triggers", where, pausedNow }, time);
+  const found = await pauseOf(inquiry, { scope: "trigger", area: "triggers", entries, pausedNow }, time);
   return found.map((each) => ({ ...each, trigger }));
 }

@@ -1,21 +1,21 @@
 /** Why a job is, or is not, running now. */
-import sql from "sql-template-tag";
 import { isoTime } from "../../model/run.js";
 import { jitterOf } from "../../store/jobs/definitions.js";
 import { keyOf } from "../../store/jobs/rows.js";
 import { PAUSED_BY } from "../../store/jobs/triggers.js";
 import type { PlacedTrigger } from "../../store/jobs/versions.js";
+import { findLastFinishedRun, findOpenRunsOfJob } from "../../store/runs/of-job.js";
 import type { Finding } from "./answers.js";
-import { findFinished, findOpen, type Inquiry, presentVersion } from "./inquiry.js";
-import { missingParts, obstacles } from "./obstacles.js";
+import { type Inquiry, presentVersion } from "./inquiry.js";
+import { missingProcesses, obstacles } from "./obstacles.js";
 import { pausesAt, triggerPauseAt } from "./pauses.js";
 import { about, explainRun } from "./records.js";
 import { explainDependent } from "./upstream.js";
 
 const RUNS_SHOWN = 5;
 
-/** About an instant that the trigger has yet to fire. Pauses are the caller's to tell. */
-export async function explainOwed(inquiry: Inquiry, trigger: PlacedTrigger, instant: number): Promise<Finding[]> {
+/** About an instant that the trigger has yet to fire. It says nothing of pauses, which the caller adds. */
+export async function explainUnfired(inquiry: Inquiry, trigger: PlacedTrigger, instant: number): Promise<Finding[]> {
   const row = inquiry.present.get(trigger.number)!;
   if (row.error) return [{ code: "broken", trigger: row.name, error: JSON.parse(row.error) as string }];
   if (row.paused) return [];
@@ -32,7 +32,7 @@ async function explainTrigger(inquiry: Inquiry, trigger: PlacedTrigger, busy: bo
   const row = inquiry.present.get(number)!;
   const paused = row.paused & PAUSED_BY.trigger ? await triggerPauseAt(inquiry, inquiry.now + 1, name) : [];
   if (spec.dependsOn) return [...paused, ...(await explainDependent(inquiry, trigger, { order: "DESC" }))];
-  if (row.next_at !== null) return [...paused, ...(await explainOwed(inquiry, trigger, row.next_at))];
+  if (row.next_at !== null) return [...paused, ...(await explainUnfired(inquiry, trigger, row.next_at))];
   // A `delay` gets its next time when its run ends.
   return spec.delay && busy
     ? paused
@@ -40,9 +40,9 @@ async function explainTrigger(inquiry: Inquiry, trigger: PlacedTrigger, busy: bo
 }
 
 export async function explainPresent(inquiry: Inquiry): Promise<Finding[]> {
-  const { job, now } = inquiry;
+  const { db, job, now } = inquiry;
   const found: Finding[] = [];
-  const open = await findOpen(inquiry, RUNS_SHOWN);
+  const open = await findOpenRunsOfJob(db, job.id, RUNS_SHOWN);
   for (const row of open) found.push(...(await explainRun(inquiry, row)));
 
   const version = presentVersion(inquiry);
@@ -52,7 +52,7 @@ export async function explainPresent(inquiry: Inquiry): Promise<Finding[]> {
   found.push(...(await pausesAt(inquiry, now + 1)));
   for (const trigger of version.triggers) found.push(...(await explainTrigger(inquiry, trigger, open.length > 0)));
   if (version.triggers.length === 0) found.push({ code: "no-triggers" });
-  found.push(...(await missingParts(inquiry)));
-  const last = open.length === 0 && (await findFinished(inquiry, Infinity, sql`1 = 1`));
+  found.push(...(await missingProcesses(inquiry)));
+  const last = open.length === 0 && (await findLastFinishedRun(db, job.id));
   return last ? [...found, ...(await explainRun(inquiry, last))] : found;
 }

@@ -1,18 +1,19 @@
 /** What a run's row says of an instant, and what lay behind any delay. */
-import sql from "sql-template-tag";
 import { triggerOfRun } from "../../model/ids.js";
 import { type FinishedState, isoTime, type MissCause, type Run } from "../../model/run.js";
 import { jitterOf } from "../../store/jobs/definitions.js";
 import { keyOf } from "../../store/jobs/rows.js";
+import { findRunFinishedBetween } from "../../store/runs/of-job.js";
 import { parseDetail, type RunRow, viewRun } from "../../store/runs/record.js";
 import type { Finding } from "./answers.js";
-import { findFinished, type Inquiry } from "./inquiry.js";
+import type { Inquiry } from "./inquiry.js";
 import { lackOfRoom, obstacles, outageAt } from "./obstacles.js";
 import { pausesAt } from "./pauses.js";
 
 /** A start later than this is worth a reason. */
 const NOTABLY_LATE = 1000;
 
+/** Adds to each finding the trigger and instant that it is about. */
 export function about(trigger: string | null | undefined, instant: number, findings: Finding[]): Finding[] {
   return findings.map((finding) => ({ ...(trigger && { trigger }), instant: isoTime(instant), ...finding }));
 }
@@ -26,11 +27,7 @@ function jitterOfRun({ job, versions }: Inquiry, row: RunRow, { origin }: Run): 
 /** The job's own run that was under way at `due`. */
 async function runInTheWay(inquiry: Inquiry, row: RunRow, due: number): Promise<Finding[]> {
   const until = row.started_at ?? row.finished_at ?? inquiry.now;
-  const other = await findFinished(
-    inquiry,
-    until,
-    sql`id <> ${row.id} AND attempt > 0 AND finished_at > ${due} AND finished_at <= ${until}`,
-  );
+  const other = await findRunFinishedBetween(inquiry.db, inquiry.job.id, { after: due, until, except: row.id });
   if (!other) return [];
   return [
     {
@@ -42,7 +39,9 @@ async function runInTheWay(inquiry: Inquiry, row: RunRow, due: number): Promise<
   ];
 }
 
-/** A stretch is recorded with its first instant's cause, so each instant is looked into for itself. */
+/**
+ * A record of several missed instants has only the first one's cause, so the reasons are looked up for the time `due`.
+ */
 async function reasonsFor(
   inquiry: Inquiry,
   row: RunRow,
@@ -125,7 +124,7 @@ export async function explainRun(inquiry: Inquiry, row: RunRow, instant = row.sc
   if (instant === row.scheduled_at && state !== "misfired")
     found.push(...(await stateOf(inquiry, row, run, due, jitter)));
   const late = run.startedAt !== null && Date.parse(run.startedAt) - due > NOTABLY_LATE;
-  // A dependent is recorded in the very millisecond that it is found paused.
+  // A dependent may be recorded in the same millisecond as the pause that held it, so that millisecond is included.
   if (cause || late) found.push(...(await reasonsFor(inquiry, row, due + Number(run.origin === "dependency"), cause)));
   return about(row.trigger_name, instant, found);
 }

@@ -4,22 +4,25 @@ import { isoTime } from "../../model/run.js";
 import { upstreamsOf } from "../../store/jobs/definitions.js";
 import { findJobs, keyText } from "../../store/jobs/rows.js";
 import { type PlacedTrigger, readHistory } from "../../store/jobs/versions.js";
+import { findRunsOfJob, type InstantSearch } from "../../store/runs/of-job.js";
 import { findRun } from "../../store/runs/record.js";
 import { conditionHolds, readVerdicts } from "../../store/runs/verdicts.js";
 import { mayTouch } from "../calls/access.js";
 import type { Finding } from "./answers.js";
-import { findRuns, type Inquiry, type RunSearch } from "./inquiry.js";
-import { missingParts } from "./obstacles.js";
+import type { Inquiry } from "./inquiry.js";
+import { missingProcesses } from "./obstacles.js";
 import { about } from "./records.js";
 
-/** A signal is acted on within moments, so after this long a run that is not there never will be. */
-const SIGNAL_PATIENCE = 60_000;
+/**
+ * A dependent's run is created moments after its upstream runs end. If there is none after this long, none will come.
+ */
+const LONGEST_SIGNAL_DELAY = 60_000;
 
 /** It is about the first instant, in the search's order, for which an upstream job has a run. */
 export async function explainDependent(
   inquiry: Inquiry,
   { name, number, spec }: PlacedTrigger,
-  search: Omit<RunSearch, "limit">,
+  search: Omit<InstantSearch, "limit">,
 ): Promise<Finding[]> {
   const { db, job, actor, now } = inquiry;
   const keys = upstreamsOf(job.job_group, spec);
@@ -28,7 +31,7 @@ export async function explainDependent(
   const instants: number[] = [];
   let horizon = inquiry.horizon ?? 0;
   for (const row of [...rows.values()].filter((each) => mayTouch(actor, each.job_group))) {
-    const [run] = await findRuns(inquiry, row.id, { ...search, limit: 1 });
+    const [run] = await findRunsOfJob(db, row.id, { ...search, limit: 1 });
     if (run) instants.push(run.scheduled_at);
     horizon = Math.max(horizon, (await readHistory(db, row, now, now)).horizon ?? 0);
   }
@@ -51,13 +54,13 @@ export async function explainDependent(
     state: mayTouch(actor, key.group) ? verdicts[i]!.state : ("hidden" as const),
   }));
   if (conditionHolds(spec, verdicts)) {
-    const missing = await missingParts(inquiry);
+    const missing = await missingProcesses(inquiry);
     const fresh = verdicts.some(
-      ({ finishedAt }) => now - finishedAt < SIGNAL_PATIENCE && finishedAt > inquiry.job.updated_at,
+      ({ finishedAt }) => now - finishedAt < LONGEST_SIGNAL_DELAY && finishedAt > inquiry.job.updated_at,
     );
     return fresh ? about(name, instant, missing.length > 0 ? missing : [{ code: "starting" }]) : idle;
   }
   const open = verdicts.some(({ state }) => state === "absent" || state === "unfinished");
-  const spoilt = on === "success" && verdicts.some(({ state }) => state === "failed" || state === "dropped");
-  return about(name, instant, [{ code: open && !spoilt ? "awaiting-upstream" : "condition-unmet", on, upstreams }]);
+  const ruledOut = on === "success" && verdicts.some(({ state }) => state === "failed" || state === "dropped");
+  return about(name, instant, [{ code: open && !ruledOut ? "awaiting-upstream" : "condition-unmet", on, upstreams }]);
 }

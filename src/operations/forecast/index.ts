@@ -5,7 +5,6 @@ import { LIMITS } from "../../model/limits.js";
 import { isoTime } from "../../model/run.js";
 import { atField } from "../../model/validate.js";
 import { Pacer } from "../../runtime/pacer.js";
-import { inGroups } from "../../store/filters.js";
 import { DAY, SECOND } from "../../time/civil.js";
 import { parseDuration } from "../../time/duration.js";
 import { parseInstant } from "../../time/index.js";
@@ -47,7 +46,7 @@ function spanOf(input: z.output<typeof forecastInput>, now: number): Span {
 }
 
 async function setDurations({ db, now }: Context, jobs: Job[], pool: string | undefined, pacer: Pacer): Promise<void> {
-  // Where not all can be looked up, those that were asked about go first.
+  // Only so many jobs are looked up one by one, so those of the pool that was asked about go first.
   const asked: number[] = [];
   const others: number[] = [];
   await pacer.each(jobs, (job) => {
@@ -97,10 +96,10 @@ export const forecast = {
       const span = spanOf(input, context.now());
       const bucket = BUCKETS.find((size) => size * MOST_BUCKETS >= span.to - span.from) ?? BUCKETS.at(-1)!;
       const pacer = new Pacer();
-      const visible = inGroups(context.db, visibleGroups(context.actor, input.group));
+      const groups = visibleGroups(context.actor, input.group);
       // Jobs of other pools are read too, as this pool's may depend on them.
-      const workload = await readWorkload(db, visible, span, pacer);
-      const jobs = workload.jobs.concat(await readOneOffs(db, visible, span));
+      const workload = await readWorkload(db, groups, span, pacer);
+      const jobs = workload.jobs.concat(await readOneOffs(db, groups, span));
       await setDurations(context, jobs, input.pool, pacer);
       await fillTimetables(db, workload, span, pacer);
 

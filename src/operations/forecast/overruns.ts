@@ -57,7 +57,10 @@ async function tightest(job: Job, pacer: Pacer): Promise<Overrun> {
   return least;
 }
 
-/** Only a job's own runs can show that it runs into itself: its pool's mean would accuse the quick ones. */
+/**
+ * Finds the jobs whose runs outlast the time between their fires. A pool's mean would wrongly include quick jobs, so
+ * only those measured on their own runs count.
+ */
 export async function findOverruns(
   pools: Pool[],
   pacer: Pacer,

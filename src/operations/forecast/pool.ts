@@ -7,7 +7,7 @@ import { timelineOf } from "./timeline.js";
 import type { PoolForecast } from "./view.js";
 
 const PEAKS = 3;
-/** Above the rounding that long sums of fractions gather. */
+/** Differences in load below this are ignored, as long sums of fractions have rounding errors. */
 const NOISE = 1e-4;
 
 export interface Pool {
@@ -33,24 +33,24 @@ export async function forecastPool(
 ): Promise<PoolForecast> {
   const { fires, load } = await timelineOf(streams, span, pacer);
   const buckets: PoolForecast["buckets"] = [];
-  const summits: number[] = [];
+  const peakCells: number[] = [];
   let [total, over] = [0, 0];
   for (let start = 0, end; start < load.length; start = end) {
     const at = span.from + start * SECOND;
     end = Math.min(load.length, start + (bucket - (at % bucket)) / SECOND);
     const before = Math.round(total);
-    let [sum, peak, summit] = [0, 0, -1];
+    let [sum, peak, peakCell] = [0, 0, -1];
     for (let cell = start; cell < end; cell++) {
       const level = load[cell]!;
       total += fires[cell]!;
       sum += level;
       peak = Math.max(peak, level);
       if (level > capacity + NOISE) over++;
-      // Only a rise makes a peak, so one that lasts for several buckets is told once.
-      if (level > (cell > 0 ? load[cell - 1]! : 0) + NOISE && (summit < 0 || level > load[summit]! + NOISE))
-        summit = cell;
+      // Only a rise makes a peak, so one that lasts for several buckets is reported once.
+      if (level > (cell > 0 ? load[cell - 1]! : 0) + NOISE && (peakCell < 0 || level > load[peakCell]! + NOISE))
+        peakCell = cell;
     }
-    if (summit >= 0) summits.push(summit);
+    if (peakCell >= 0) peakCells.push(peakCell);
     buckets.push({
       at: isoTime(at),
       fires: Math.round(total) - before,
@@ -60,7 +60,7 @@ export async function forecastPool(
     if (pacer.isDue) await pacer.rest();
   }
 
-  const highest = summits.sort((a, b) => rounded(load[b]!) - rounded(load[a]!) || a - b).slice(0, PEAKS);
+  const highest = peakCells.sort((a, b) => rounded(load[b]!) - rounded(load[a]!) || a - b).slice(0, PEAKS);
   return {
     pool: name,
     capacity,

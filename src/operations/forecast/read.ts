@@ -1,18 +1,18 @@
 /** Reads every job that can fire, a page at a time, keeping only what a forecast needs. Equal schedules become one. */
-import sql, { empty, type Sql } from "sql-template-tag";
 import type { Overlap } from "../../model/job.js";
 import type { Pacer } from "../../runtime/pacer.js";
+import type { Groups } from "../../store/filters.js";
 import { definitionOf, jitterOf, type NamedTrigger, upstreamsOf } from "../../store/jobs/definitions.js";
 import { keyText } from "../../store/jobs/rows.js";
+import { type ActiveTrigger, readSchedulePage, type SchedulePage } from "../../store/jobs/schedules.js";
 import type { Session } from "../../store/session.js";
-import type { JobRow, TriggerRow } from "../../store/tables.js";
 import type { ScheduleSpec } from "../../time/spec.js";
 import type { Series } from "./series.js";
 import type { Source } from "./view.js";
 
-/** A reply is taken in at one stretch, so a page has at most this many rows, and about this much text. */
+/** A reply is parsed without a rest, so a page has at most this many rows, and about this much text. */
 const PAGE = { rows: 1000, characters: 500_000 };
-/** Until the length of a definition is known. */
+/** The first page is small, because the length of the definitions is not yet known. */
 const FIRST_PAGE = 50;
 
 /** Whole seconds, from the first up to but not including the last. */
@@ -70,10 +70,8 @@ export interface Workload {
   unreadable: number;
 }
 
-type Standing = Pick<TriggerRow, "job_id" | "name" | "next_at" | "anchor" | "restart" | "error">;
-
-/** Tells apart the schedules of one zone. */
-function timetableKey(spec: NamedTrigger, row: Standing): string {
+/** Triggers of one zone that have the same key have the same instants. */
+function timetableKey(spec: NamedTrigger, row: ActiveTrigger): string {
   const { cron, every, repeat, daily, calendarInterval, at, startAt, endAt, exclude } = spec;
   if (cron && !startAt && !endAt && !exclude) return cron;
   // A `delay` goes by its own job's runs, so it shares with none.
@@ -81,30 +79,7 @@ function timetableKey(spec: NamedTrigger, row: Standing): string {
   return JSON.stringify([cron, every, repeat, daily, calendarInterval, at, startAt, endAt, exclude, own]);
 }
 
-interface Page {
-  rows: Pick<JobRow, "id" | "definition">[];
-  byJob: Map<number, Standing[]>;
-}
-
-async function readPage(db: Session, visible: Sql, after: number, size: number): Promise<Page> {
-  const rows: Page["rows"] = await db.all(
-    sql`SELECT id, definition FROM {jobs} WHERE id > ${after} AND definition IS NOT NULL AND ${visible} ORDER BY id LIMIT ${size}`,
-  );
-  const ids = rows.map((row) => row.id);
-  const last = ids.at(-1) ?? after;
-  // One walk of a range is quicker than a look-up for each id or a scan of the table. Sending the list pays only where
-  // most of the range belongs to other jobs.
-  const listed = last - after > 2 * ids.length ? sql`AND job_id + 0 ${db.dialect.among("bigint", ids)}` : empty;
-  const standings = await db.all<Standing>(
-    sql`SELECT job_id, name, next_at, anchor, restart, error FROM {triggers}
-      WHERE job_id > ${after} AND job_id <= ${last} ${listed} AND paused = 0`,
-  );
-  const byJob = new Map<number, Standing[]>();
-  for (const row of standings) if (!byJob.get(row.job_id)?.push(row)) byJob.set(row.job_id, [row]);
-  return { rows, byJob };
-}
-
-function nextPageSize({ rows }: Page): number {
+function nextPageSize({ rows }: SchedulePage): number {
   const characters = rows.reduce((sum, row) => sum + row.definition!.length, 0);
   return Math.min(PAGE.rows, Math.ceil((PAGE.characters * rows.length) / (characters || 1)));
 }
@@ -114,12 +89,12 @@ export function fixedTimetable(series: Series[]): Timetable {
   return { spec: {}, anchor: 0, restart: null, lookback: 0, series };
 }
 
-export async function readWorkload(db: Session, visible: Sql, span: Span, pacer: Pacer): Promise<Workload> {
+export async function readWorkload(db: Session, groups: Groups, span: Span, pacer: Pacer): Promise<Workload> {
   const workload: Workload = { jobs: [], dependents: [], timetables: [], unreadable: 0 };
   const byZone = new Map<string | undefined, Map<string, Timetable>>();
   const idle = fixedTimetable([]);
 
-  const timetableOf = (spec: NamedTrigger, row: Standing): Timetable => {
+  const timetableOf = (spec: NamedTrigger, row: ActiveTrigger): Timetable => {
     let known = byZone.get(spec.timeZone);
     if (!known) byZone.set(spec.timeZone, (known = new Map()));
     const key = timetableKey(spec, row);
@@ -134,7 +109,7 @@ export async function readWorkload(db: Session, visible: Sql, span: Span, pacer:
     return timetable;
   };
 
-  const addTrigger = (job: Job & { name: string }, spec: NamedTrigger, row: Standing): void => {
+  const addTrigger = (job: Job & { name: string }, spec: NamedTrigger, row: ActiveTrigger): void => {
     if (spec.dependsOn) {
       const upstreams = upstreamsOf(job.group, spec).map(keyText);
       if (spec.on !== "failure") workload.dependents.push({ job, trigger: spec.name, upstreams });
@@ -145,15 +120,15 @@ export async function readWorkload(db: Session, visible: Sql, span: Span, pacer:
     // Most schedules need not even be compiled for a short span.
     const timetable = since < span.to ? timetableOf(spec, row) : idle;
     const stream = { job, trigger: spec.name, timetable, since, shift: jitterOf(job, spec), size: 1, movable: true };
-    // Pushing would reserve room for seventeen, in each of 100,000 arrays.
+    // A push onto an empty array makes V8 reserve 17 elements, which adds up over 100,000 jobs with one stream each.
     if (job.streams.length === 0) job.streams = [stream];
     else job.streams.push(stream);
   };
 
-  for (let page = await readPage(db, visible, -1, FIRST_PAGE); page.rows.length > 0;) {
+  for (let page = await readSchedulePage(db, { groups, limit: FIRST_PAGE }); page.rows.length > 0;) {
     const { rows, byJob } = page;
     // The store reads the next page while this one is gone through.
-    const coming = readPage(db, visible, rows.at(-1)!.id, nextPageSize(page));
+    const coming = readSchedulePage(db, { groups, after: rows.at(-1)!.id, limit: nextPageSize(page) });
     coming.catch(() => {});
     for (const row of rows) {
       if (pacer.isDue) await pacer.rest();
@@ -174,9 +149,9 @@ export async function readWorkload(db: Session, visible: Sql, span: Span, pacer:
         streams: [],
       };
       workload.jobs.push(job);
-      for (const standing of own) {
-        const spec = definition.triggers.find((each) => each.name === standing.name);
-        if (spec && !standing.error) addTrigger(job, spec, standing);
+      for (const trigger of own) {
+        const spec = definition.triggers.find((each) => each.name === trigger.name);
+        if (spec && !trigger.error) addTrigger(job, spec, trigger);
         else workload.unreadable++;
       }
     }

@@ -25,7 +25,9 @@ function periodsOf({ every, daily, calendarInterval }: ScheduleSpec): number[] {
   return unit ? [unit * calendarInterval.every] : [MINUTE, HOUR];
 }
 
-/** How many whole periods from `first` each hold `size` fires. None can hold more, so a full count proves them all. */
+/**
+ * How many whole periods from `first` each hold `size` fires. None can hold more, so if their total is right, each is.
+ */
 function repeats(schedule: BoundedSchedule, first: number, period: number, size: number, until: number): number {
   const full = (count: number): boolean => schedule.count(first - 1, first + count * period - 1) === count * size;
   let low = 1;

@@ -11,8 +11,8 @@ import { ScheduleError } from "../../time/spec.js";
 import type { Dependent, Job, Span, Stream, Workload } from "./read.js";
 import { type Series, seriesOf } from "./series.js";
 
-/** A `delay` is an interval of its pause plus its job's run, from its next fire. */
-function settleDelay({ job, timetable, since }: Stream, { from }: Span): void {
+/** Treats a `delay` as an interval, of the delay plus the job's duration, that starts at its next fire. */
+function delayAsInterval({ job, timetable, since }: Stream, { from }: Span): void {
   const { delay, startAt: _startAt, ...rest } = timetable.spec;
   timetable.spec = { ...rest, every: `${parseInterval(delay!) + Math.round(job.duration)}ms` };
   timetable.anchor = Number.isFinite(since) ? since : from + parseInterval(delay!);
@@ -37,7 +37,7 @@ async function attachDependents({ jobs, dependents }: Workload, pacer: Pacer): P
   const unsettled = new Map<Job, number>();
   const possible: Dependent[] = [];
   await pacer.each(dependents, (dependent) => {
-    // One that names a paused job, or one that is not in sight, never becomes ready.
+    // One that names a paused job, or one outside the groups that were read, never becomes ready.
     if (!dependent.upstreams.every((key) => byKey.has(key))) return;
     possible.push(dependent);
     unsettled.set(dependent.job, (unsettled.get(dependent.job) ?? 0) + 1);
@@ -73,7 +73,7 @@ export async function fillTimetables(db: Session, workload: Workload, span: Span
   await pacer.each(jobs, (job) => {
     for (const stream of job.streams) {
       const { timetable, shift, since } = stream;
-      if (timetable.spec.delay) settleDelay(stream, span);
+      if (timetable.spec.delay) delayAsInterval(stream, span);
       if (timetable.spec.exclude) for (const name of calendarNames([timetable.spec])) names.add(name);
       const lookback = Math.ceil(Math.min(shift + job.duration, span.from - since, DAY));
       if (lookback > timetable.lookback) timetable.lookback = lookback;
@@ -91,7 +91,7 @@ export async function fillTimetables(db: Session, workload: Workload, span: Span
       if (!(error instanceof ScheduleError || error instanceof SyntaxError)) throw error;
       workload.unreadable++;
     }
-    // Gives back the room that pushing reserved.
+    // A copy has none of the spare capacity that pushing reserved.
     timetable.series = found.slice();
     if (pacer.isDue) await pacer.rest();
   }

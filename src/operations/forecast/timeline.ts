@@ -1,4 +1,4 @@
-/** Adds up a pool's streams, second by second. */
+/** Adds up a pool's streams, second by second. A cell is one second, counted from the start of the forecast. */
 import type { Pacer } from "../../runtime/pacer.js";
 import { SECOND } from "../../time/civil.js";
 import type { Span, Stream } from "./read.js";
@@ -11,7 +11,7 @@ export interface Starts {
   count: number;
   /** Runs at each start. */
   size: number;
-  /** How long each occupies its place. */
+  /** How long each run lasts. */
   seconds: number;
   gap: number;
 }
@@ -25,8 +25,9 @@ export interface Timeline {
 
 /** A series whose step is not whole seconds is placed fire by fire up to this many; beyond, it is spread evenly. */
 const PLACED_SINGLY = 200;
-const FEW_TEETH = 8;
-/** So many cells are gone through at one stretch. */
+/** A repeat with no more values than this is always added value by value. */
+const SHORT_REPEAT = 8;
+/** How many cells are gone through between two chances to rest. */
 const CELLS_AT_ONCE = 50_000;
 
 /** Calls back with the stream's starts. Those before the span have negative cells, and may still be running in it. */
@@ -59,22 +60,27 @@ export function eachStarts(stream: Stream, span: Span, visit: (starts: Starts, s
 }
 
 /** Calls back with consecutive ranges that cover the cells. */
-async function sweep(cells: number, pacer: Pacer, visit: (from: number, to: number) => void): Promise<void> {
+async function inRanges(cells: number, pacer: Pacer, visit: (from: number, to: number) => void): Promise<void> {
   for (let from = 0; from < cells; from += CELLS_AT_ONCE) {
     visit(from, Math.min(cells, from + CELLS_AT_ONCE));
     if (pacer.isDue) await pacer.rest();
   }
 }
 
-/** Sums combs of equal teeth. A stride that many share costs one pass over the cells, however many teeth they have. */
-class Combs {
+/**
+ * Sums, for each cell, values that repeat at even strides. A repeat is added value by value until those of its stride
+ * have cost as much as a pass over all cells. Later ones of that stride are only noted, and `finish` adds them all in
+ * one pass, as a running sum at that stride.
+ */
+class RepeatSums {
   readonly sums: Float64Array;
-  /** What fell before the first cell. */
+  /** The sum of the values that fall before the first cell. */
   before = 0;
-  /** By stride: the teeth added one by one so far, then, once that is no bargain, the ends of each comb. */
+  /** By stride: how many values have been added one by one. */
   private readonly spent = new Map<number, number>();
+  /** By stride: the start, end and height of each repeat that is left for `finish`. */
   private readonly deferred = new Map<number, number[]>();
-  /** Combs with too many teeth for one stretch. */
+  /** Repeats with too many values to add without a rest. */
   private readonly long: { start: number; end: number; stride: number; height: number }[] = [];
 
   constructor(cells: number) {
@@ -88,7 +94,7 @@ class Combs {
     const start = cell + early * stride;
     const end = Math.min(cell + count * stride, sums.length);
     if (height === 0 || start >= end) return;
-    if (count > FEW_TEETH) {
+    if (count > SHORT_REPEAT) {
       const ends = this.deferred.get(stride);
       if (ends) return void ends.push(start, end, height);
       const spent = (this.spent.get(stride) ?? 0) + count;
@@ -102,8 +108,8 @@ class Combs {
   async finish(pacer: Pacer): Promise<Float64Array> {
     const { sums } = this;
     for (const { start, end, stride, height } of this.long) {
-      await sweep(Math.ceil((end - start) / stride), pacer, (from, to) => {
-        for (let tooth = from; tooth < to; tooth++) sums[start + tooth * stride]! += height;
+      await inRanges(Math.ceil((end - start) / stride), pacer, (from, to) => {
+        for (let n = from; n < to; n++) sums[start + n * stride]! += height;
       });
     }
     for (const [stride, ends] of this.deferred) {
@@ -112,7 +118,7 @@ class Combs {
         steps[ends[i]!]! += ends[i + 2]!;
         steps[ends[i + 1]!]! -= ends[i + 2]!;
       }
-      await sweep(sums.length, pacer, (from, to) => {
+      await inRanges(sums.length, pacer, (from, to) => {
         for (let i = from; i < to; i++) sums[i]! += steps[i]! += i < stride ? 0 : steps[i - stride]!;
       });
     }
@@ -122,10 +128,10 @@ class Combs {
 
 export async function timelineOf(streams: Stream[], span: Span, pacer: Pacer): Promise<Timeline> {
   const cells = Math.ceil((span.to - span.from) / SECOND);
-  const starts = new Combs(cells);
+  const starts = new RepeatSums(cells);
   // A run within one second is a level in that second. A longer one is a rise and a fall, summed up below.
-  const levels = new Combs(cells);
-  const changes = new Combs(cells);
+  const levels = new RepeatSums(cells);
+  const changes = new RepeatSums(cells);
   const add = ({ cell, stride, count, size, seconds }: Starts): void => {
     const whole = Math.floor(seconds);
     starts.add(cell, stride, count, size);
@@ -136,7 +142,7 @@ export async function timelineOf(streams: Stream[], span: Span, pacer: Pacer): P
   };
   await pacer.each(streams, (stream) => eachStarts(stream, span, add));
   const [load, rises] = [await levels.finish(pacer), await changes.finish(pacer)];
-  await sweep(cells, pacer, (from, to) => {
+  await inRanges(cells, pacer, (from, to) => {
     for (let i = from; i < to; i++) {
       const level = (rises[i]! += i === 0 ? changes.before : rises[i - 1]!);
       load[i] = Math.max(0, load[i]! + level);

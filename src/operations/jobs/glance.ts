@@ -1,7 +1,6 @@
 /** What a page of jobs shows for each: its recent runs, and its triggers in words with their next fires. */
 import { z } from "zod";
 import { jobKeySchema } from "../../model/fields.js";
-import { runIdRange } from "../../model/ids.js";
 import { isoTime } from "../../model/run.js";
 import { readCalendars } from "../../store/jobs/calendars.js";
 import { calendarNames, definitionOf, jitterOf } from "../../store/jobs/definitions.js";
@@ -39,11 +38,7 @@ export const glanceAtJobs = operation({
     const ids = rows.map((row) => row.id);
     const definitions = rows.map((row) => definitionOf(row)?.triggers ?? []);
     const [marks, triggerRows, calendars] = await Promise.all([
-      readMarks(
-        db,
-        ids.map((id) => runIdRange(id)),
-        runs,
-      ),
+      readMarks(db, { jobIds: ids, limit: runs }),
       readTriggers(db, ids),
       readCalendars(db, fires > 0 ? calendarNames(definitions.flat()) : []),
     ]);

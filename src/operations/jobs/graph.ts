@@ -1,6 +1,5 @@
 import { z } from "zod";
 import { instantSchema, jobKeySchema } from "../../model/fields.js";
-import { runIdRange } from "../../model/ids.js";
 import { isoTime, timeSchema } from "../../model/run.js";
 import { atField } from "../../model/validate.js";
 import { type Edge, readDependenciesOfJobs, readNeighbourIds } from "../../store/jobs/dependencies.js";
@@ -65,11 +64,7 @@ export const jobGraph = operation({
     const { steps, edges, cut } = await findConnected(context, await requireJob(db, key));
     const ids = steps.map((step) => step.id);
     const roots = ids.filter((id) => !edges.some((edge) => edge.job_id === id));
-    const recent = await readMarks(
-      db,
-      roots.map((id) => runIdRange(id)),
-      INSTANTS_OFFERED,
-    );
+    const recent = await readMarks(db, { jobIds: roots, limit: INSTANTS_OFFERED });
     const instants = [...new Set([...recent.values()].flat().map((run) => run.scheduledAt))].sort().reverse();
 
     const chosen = at ?? instants[0];
@@ -77,11 +72,7 @@ export const jobGraph = operation({
     const marks =
       instant === undefined
         ? new Map<number, RunMark[]>()
-        : await readMarks(
-            db,
-            ids.map((id) => runIdRange(id, instant, instant)),
-            RUNS_PER_STEP,
-          );
+        : await readMarks(db, { jobIds: ids, instant, limit: RUNS_PER_STEP });
     return {
       at: isoTime(instant),
       instants: instants.slice(0, INSTANTS_OFFERED),

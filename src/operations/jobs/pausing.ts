@@ -24,7 +24,9 @@ export function requireTrigger<T extends { name: string }>(job: JobKey, all: T[]
   throw new CarillonError("not-found", `${jobLabel(job)} has no trigger "${name}"${hint}`);
 }
 
-/** Resolves to whether any row changed. Raising a row's version makes a fire that is being committed now fail its check. */
+/**
+ * Resolves to whether any row changed. Raising a row's version makes a fire that is being committed now fail its check.
+ */
 async function setPauseBit(
   tx: Session,
   rows: TriggerRow[],
@@ -95,7 +97,7 @@ export async function pauseGroup(context: Context, group: string | undefined, pa
       await setPauseBit(tx, await lockTriggers(tx, some), group ? "group" : "all", paused, context.now());
       await noteEdits(tx, some, context.now());
     }
-    // One-off work has no trigger to setPauseBit, so each shard's owner is told to read the paused groups again.
+    // One-off work has no trigger to mark, so each shard's owner is told to read the paused groups again.
     await sendChanges(
       tx,
       Array.from({ length: SHARDS }, (_, shard) => [shard, { type: "pauses" }]),

@@ -20,7 +20,9 @@ import {
   type TriggerPosition,
 } from "./describe-trigger.js";
 
-/** The position that a trigger would have once put. If it replaces a stored one, it is planned as that edit would be. */
+/**
+ * The position that a trigger would have once put. If it replaces a stored one, it is planned as that edit would be.
+ */
 async function positionOncePut(
   db: Session,
   trigger: Trigger,

@@ -22,7 +22,10 @@ import type { DefinitionsRequest } from "../definitions/request.js";
 import { AUDITED_SINGLY, previewDefinitions, writeDefinitions } from "../definitions/write.js";
 import type { Job } from "./view.js";
 
-/** Splits a put that one change row cannot hold. Jobs with dependencies go together in the last part, after all that they name. */
+/**
+ * Splits a put that one change row cannot hold. Jobs with dependencies go together in the last part, after all that
+ * they name.
+ */
 function inParts(jobs: ParsedJob[]): ParsedJob[][] {
   const plain = jobs.filter((job) => !hasDependencies(job));
   const parts = [...slicesBySize(plain, (job) => JSON.stringify(job).length)];
@@ -51,7 +54,10 @@ function outcomeOf({ row, outcome, reason }: JobPlan): PutOutcome {
   return { group: row.job_group, name: row.name, outcome, ...(reason && { reason }) };
 }
 
-/** Writes puts of one job each, from one actor and with the same options, together. A batch is small enough to audit job by job. */
+/**
+ * Writes puts of one job each, from one actor and with the same options, together. A batch is small enough to audit job
+ * by job.
+ */
 const putOne = gathered(AUDITED_SINGLY, async (calls: { context: Context; request: DefinitionsRequest }[]) => {
   const { context, request } = calls[0]!;
   const given = calls.map((call) => call.request.jobs![0]!);

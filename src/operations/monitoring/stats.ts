@@ -1,13 +1,17 @@
-/** How the cluster is doing. Neither answer costs more as history grows. */
-import sql from "sql-template-tag";
+/** Figures on how the cluster is doing. None of them takes longer to read as history grows. */
 import { z } from "zod";
 import { nameSchema } from "../../model/fields.js";
-import { jobIdOfRun, runIdRange } from "../../model/ids.js";
+import { jobIdOfRun } from "../../model/ids.js";
 import { FAILURE_STATES, isoTime, runSchema, timeSchema } from "../../model/run.js";
-import { allOf, inGroups } from "../../store/filters.js";
+import { findDeletedJobs } from "../../store/jobs/deleted.js";
+import { countJobsByPool } from "../../store/jobs/listing.js";
 import { keyOf } from "../../store/jobs/rows.js";
-import { type RunRow, selectRuns, viewRun } from "../../store/runs/record.js";
-import type { CounterRow, FinishedRunRow, JobRow } from "../../store/tables.js";
+import { readBrokenTriggers } from "../../store/jobs/triggers.js";
+import { readRuns } from "../../store/runs/by-id.js";
+import { type Failure, readFailuresSince } from "../../store/runs/finished-lately.js";
+import { countDueRuns } from "../../store/runs/open-counts.js";
+import { viewRun } from "../../store/runs/record.js";
+import { type MinuteTotals, readTotalsByMinute } from "../../store/runs/totals.js";
 import { MINUTE } from "../../time/civil.js";
 import { visibleGroups } from "../calls/access.js";
 import { type Context, noInput, operation } from "../calls/operation.js";
@@ -41,19 +45,14 @@ const failingSchema = z.object({
   recent: z.array(runMarkSchema).describe("The job's last runs, however they ended; none for one-off work"),
 });
 
-type Failure = Pick<FinishedRunRow, "id" | "job_group" | "job_name" | "task" | "finished_at">;
-
 /** The latest failures, gathered by job, or by task for one-off work. Those of deleted jobs need no attention. */
 async function readFailing(
-  context: Context,
+  { db, actor }: Context,
   since: number,
 ): Promise<{ failing: z.output<typeof failingSchema>[]; moreFailing: boolean }> {
-  const { db } = context;
   const byState = await Promise.all(
     FAILURE_STATES.map((state) =>
-      db.all<Failure>(sql`SELECT id, job_group, job_name, task, finished_at FROM {runs}
-        WHERE state = ${state} AND finished_at >= ${since} AND ${inGroups(context.db, visibleGroups(context.actor))}
-        ORDER BY finished_at DESC LIMIT ${FAILURES_READ}`),
+      readFailuresSince(db, { state, since, groups: visibleGroups(actor), limit: FAILURES_READ }),
     ),
   );
   const gathered = new Map<string, Failure & { count: number }>();
@@ -62,20 +61,17 @@ async function readFailing(
     if (!gathered.has(key)) gathered.set(key, { ...row, count: 0 });
     gathered.get(key)!.count++;
   }
-  const deleted = await db.allAmong<{ id: number }>(
-    "bigint",
+  const deleted = await findDeletedJobs(
+    db,
     [...gathered.values()].map((row) => jobIdOfRun(row.id)),
-    (among) => sql`SELECT id FROM {jobs} WHERE id ${among} AND definition IS NULL`,
   );
-  const gone = new Set(deleted.map((job) => job.id));
-  const living = [...gathered.values()].filter((row) => !gone.has(jobIdOfRun(row.id)));
-  const listed = living.slice(0, LISTED);
-  const ranges = listed.filter((row) => row.job_name !== null).map((row) => runIdRange(jobIdOfRun(row.id)));
-  const marks = await readMarks(db, ranges, LISTED);
-  const rows = await db.allAmong<RunRow>(
-    "id",
+  const current = [...gathered.values()].filter((row) => !deleted.has(jobIdOfRun(row.id)));
+  const listed = current.slice(0, LISTED);
+  const jobIds = listed.filter((row) => row.job_name !== null).map((row) => jobIdOfRun(row.id));
+  const marks = await readMarks(db, { jobIds, limit: LISTED });
+  const rows = await readRuns(
+    db,
     listed.map((row) => row.id),
-    (among) => selectRuns(sql`id ${among}`),
   );
   return {
     failing: listed.flatMap(({ id, count }) =>
@@ -83,7 +79,7 @@ async function readFailing(
         .filter((row) => row.id === id)
         .map((row) => ({ latest: viewRun(row), count, recent: marks.get(jobIdOfRun(id)) ?? [] })),
     ),
-    moreFailing: living.length > LISTED || byState.some((some) => some.length === FAILURES_READ),
+    moreFailing: current.length > LISTED || byState.some((some) => some.length === FAILURES_READ),
   };
 }
 
@@ -101,15 +97,11 @@ export const stats = {
       const width = step * MINUTE;
       const length = Math.ceil(span / step);
       const from = (Math.floor(now() / width) - length + 1) * width;
-      const rows = await db.all<CounterRow>(sql`SELECT minute_at, SUM(succeeded) AS succeeded, SUM(failed) AS failed,
-          SUM(missed) AS missed, SUM(started) AS started, SUM(lateness_sum) AS lateness_sum,
-          MAX(lateness_max) AS lateness_max
-        FROM {counters} WHERE ${allOf(sql`minute_at >= ${from}`, pool && sql`pool = ${pool}`)} GROUP BY minute_at`);
-      const steps = Array.from({ length }, (): CounterRow[] => []);
+      const rows = await readTotalsByMinute(db, { since: from, pool });
+      const steps = Array.from({ length }, (): MinuteTotals[] => []);
       for (const row of rows) steps[Math.floor((row.minute_at - from) / width)]?.push(row);
       return steps.map((own, i) => {
-        const sum = (column: Exclude<keyof CounterRow, "node" | "pool">): number =>
-          own.reduce((total, row) => total + row[column], 0);
+        const sum = (column: keyof MinuteTotals): number => own.reduce((total, row) => total + row[column], 0);
         const started = sum("started");
         return {
           at: isoTime(from + i * width),
@@ -141,19 +133,12 @@ export const stats = {
     async handler({ minutes: span }, context) {
       const { db } = context;
       const now = context.now();
-      const visible = inGroups(context.db, visibleGroups(context.actor));
-      const [failures, broken, open] = await Promise.all([
+      const groups = visibleGroups(context.actor);
+      const [failures, broken, due] = await Promise.all([
         readFailing(context, now - span * MINUTE),
-        db.all<Pick<JobRow, "job_group" | "name"> & { trigger_name: string; error: string }>(
-          sql`SELECT j.job_group, j.name, t.name AS trigger_name, t.error FROM {triggers} t CROSS JOIN {jobs} j
-            WHERE t.error IS NOT NULL AND j.id = t.job_id AND ${visible} LIMIT ${LISTED}`,
-        ),
-        db.all<{ state: string; total: number }>(sql`SELECT state, COUNT(*) AS total FROM (
-          SELECT state FROM {open_runs} WHERE wake_at <= ${now} AND ${visible}
-            AND (state = 'running' OR (cancelled = 0 AND scheduled_at <= ${now}))
-          ORDER BY wake_at LIMIT ${OPEN_RUNS_READ}) AS due GROUP BY state`),
+        readBrokenTriggers(db, { groups, limit: LISTED }),
+        countDueRuns(db, { now, groups, limit: OPEN_RUNS_READ }),
       ]);
-      const count = (state: string): number => open.find((row) => row.state === state)?.total ?? 0;
       return {
         ...failures,
         broken: broken.map((row) => ({
@@ -161,8 +146,7 @@ export const stats = {
           trigger: row.trigger_name,
           error: JSON.parse(row.error) as string,
         })),
-        running: count("running"),
-        waiting: count("pending"),
+        ...due,
       };
     },
   }),
@@ -174,8 +158,6 @@ export const stats = {
     ...noInput,
     output: z.array(z.object({ pool: z.string(), jobs: z.int() })),
     scope: "handler",
-    handler: (_input, context) =>
-      context.db.all<{ pool: string; jobs: number }>(sql`SELECT pool, COUNT(*) AS jobs FROM {jobs}
-        WHERE definition IS NOT NULL AND ${inGroups(context.db, visibleGroups(context.actor))} GROUP BY pool ORDER BY pool`),
+    handler: (_input, { db, actor }) => countJobsByPool(db, { groups: visibleGroups(actor) }),
   }),
 };

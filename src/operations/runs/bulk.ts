@@ -1,15 +1,13 @@
 /** Cancelling and retrying many runs. One call handles one page, so that no transaction holds up fires for long. */
-import sql from "sql-template-tag";
 import { z } from "zod";
 import { isRunId } from "../../model/ids.js";
 import { LIMITS } from "../../model/limits.js";
 import { FAILURE_STATES, FINISHED_STATES, OPEN_STATES, type RunState } from "../../model/run.js";
 import { reopenRuns } from "../../runs/reopen.js";
-import { inGroups } from "../../store/filters.js";
 import { findJobs, keyText } from "../../store/jobs/rows.js";
+import { lockFinishedRuns, readCancellableRuns } from "../../store/runs/by-id.js";
 import { requestCancel } from "../../store/runs/pending.js";
 import type { Session } from "../../store/session.js";
-import type { FinishedRunRow } from "../../store/tables.js";
 import { visibleGroups } from "../calls/access.js";
 import { type Context, operation } from "../calls/operation.js";
 import { listRuns } from "./list.js";
@@ -30,13 +28,14 @@ const outcomeSchema = z.object({
 });
 
 interface Action {
-  /** The states that it can apply to, and those that a filter with no `state` stands for. */
+  /** The states that it can apply to. */
   possible: readonly RunState[];
+  /** The states that a filter with no `state` selects. */
   usual: readonly RunState[];
   apply(tx: Session, ids: string[]): Promise<{ id: string; job_group: string }[]>;
 }
 
-async function act(
+async function applyToSelection(
   { ids, filter, cursor }: z.output<typeof selectionSchema>,
   context: Context,
   action: Action,
@@ -64,16 +63,11 @@ export const cancelRuns = operation({
   route: "POST /runs/cancel",
   ...bulk,
   handler: (selection, context) =>
-    act(selection, context, {
+    applyToSelection(selection, context, {
       possible: OPEN_STATES,
       usual: OPEN_STATES,
       async apply(tx, ids) {
-        const rows = await tx.allAmong<{ id: string; job_group: string }>(
-          "id",
-          ids,
-          (among) =>
-            sql`SELECT id, job_group FROM {open_runs} WHERE id ${among} AND cancelled = 0 AND ${inGroups(context.db, visibleGroups(context.actor))}`,
-        );
+        const rows = await readCancellableRuns(tx, ids, visibleGroups(context.actor));
         await requestCancel(
           tx,
           rows.map((row) => row.id),
@@ -89,24 +83,18 @@ export const retryRuns = operation({
   route: "POST /runs/retry",
   ...bulk,
   handler: (selection, context) =>
-    act(selection, context, {
+    applyToSelection(selection, context, {
       possible: FINISHED_STATES,
       usual: FAILURE_STATES,
       async apply(tx, ids) {
-        const { byPrimaryKey, forUpdate } = tx.dialect;
-        const rows = await tx.allAmong<FinishedRunRow>(
-          "id",
-          ids,
-          (among) =>
-            sql`SELECT * FROM {runs} t ${byPrimaryKey} WHERE id ${among} AND ${inGroups(context.db, visibleGroups(context.actor))} ${forUpdate}`,
-        );
+        const rows = await lockFinishedRuns(tx, ids, visibleGroups(context.actor));
         const keys = rows.map(({ job_group: group, job_name: name }) => (name === null ? undefined : { group, name }));
         const jobs = await findJobs(
           tx,
           keys.filter((key) => key !== undefined),
         );
-        const living = rows.filter((_, i) => !keys[i] || jobs.get(keyText(keys[i]))?.definition);
-        return reopenRuns(tx, living, context.now());
+        const retryable = rows.filter((_, i) => !keys[i] || jobs.get(keyText(keys[i]))?.definition);
+        return reopenRuns(tx, retryable, context.now());
       },
     }),
 });

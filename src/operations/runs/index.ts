@@ -1,4 +1,3 @@
-import sql from "sql-template-tag";
 import { z } from "zod";
 import { CarillonError } from "../../model/errors.js";
 import { DEFAULT_GROUP, nameSchema } from "../../model/fields.js";
@@ -6,10 +5,10 @@ import { isRunId } from "../../model/ids.js";
 import { isoTime, logEntrySchema, type Run, runSchema } from "../../model/run.js";
 import { reopenRuns } from "../../runs/reopen.js";
 import { requireJob } from "../../store/jobs/rows.js";
+import { findKeyHolder, freeKey, lockFinishedRuns, readRunLog } from "../../store/runs/by-id.js";
 import { hashKey, requestCancel } from "../../store/runs/pending.js";
-import { findRun, parseLog, type RunRow, viewRun } from "../../store/runs/record.js";
+import { findRun, type RunRow, viewRun } from "../../store/runs/record.js";
 import type { Session } from "../../store/session.js";
-import { type FinishedRunRow, runKeys } from "../../store/tables.js";
 import { mayTouch } from "../calls/access.js";
 import { type Actor, type AuditEntry, lookup, operation } from "../calls/operation.js";
 import { ownGroup } from "../jobs/ref.js";
@@ -60,10 +59,7 @@ export const runs = {
     output: z.array(logEntrySchema),
     async handler({ id }, { db, actor }) {
       await requireRun(db, actor, id);
-      const row = await db.one<{ log: string | null }>(
-        sql`SELECT log FROM {open_runs} WHERE id = ${id} UNION ALL SELECT log FROM {runs} WHERE id = ${id}`,
-      );
-      return parseLog(row?.log).flatMap(({ attempt, startedAt, lines }) =>
+      return (await readRunLog(db, id)).flatMap(({ attempt, startedAt, lines }) =>
         lines.map(([after, level, message]) => ({ attempt, at: isoTime(startedAt + after), level, message })),
       );
     },
@@ -90,12 +86,10 @@ export const runs = {
     handler: ({ key, group }, { write, actor, now }) =>
       write(async (tx) => {
         const hash = hashKey(group, key);
-        const holder = await tx.one<{ run_id: string }>(
-          sql`SELECT run_id FROM {run_keys} WHERE hash = ${hash} AND (expires_at IS NULL OR expires_at > ${now()})`,
-        );
-        if (!holder || !(await findRun(tx, holder.run_id))) return null;
-        const run = await cancel(tx, actor, holder.run_id);
-        if (run.state === "cancelled" && run.attempt === 0) await tx.delete(runKeys, [hash]);
+        const holder = await findKeyHolder(tx, hash, now());
+        if (!holder || !(await findRun(tx, holder))) return null;
+        const run = await cancel(tx, actor, holder);
+        if (run.state === "cancelled" && run.attempt === 0) await freeKey(tx, hash);
         return run;
       }, describeRun),
   }),
@@ -110,7 +104,7 @@ export const runs = {
       write(async (tx) => {
         const { job_group: group, job_name: name } = await requireRun(tx, actor, id);
         if (name !== null) await requireJob(tx, { group, name });
-        const row = await tx.one<FinishedRunRow>(sql`SELECT * FROM {runs} t WHERE id = ${id} ${tx.dialect.forUpdate}`);
+        const [row] = await lockFinishedRuns(tx, [id]);
         if (!row) throw new CarillonError("conflict", `the run ${id} has not finished`);
         const [run] = await reopenRuns(tx, [row], now());
         return viewRun(run!);

@@ -1,13 +1,17 @@
-import sql, { join, raw, type Sql } from "sql-template-tag";
 import { z } from "zod";
 import { DEFAULT_GROUP, instantSchema, nameSchema } from "../../model/fields.js";
-import { isRunId, runIdRange } from "../../model/ids.js";
-import { FINISHED_STATES, OPEN_STATES, RUN_STATES, runSchema, type RunState } from "../../model/run.js";
+import { isRunId } from "../../model/ids.js";
+import { RUN_STATES, runSchema, type RunState } from "../../model/run.js";
 import { atField } from "../../model/validate.js";
-import { allOf, inGroups } from "../../store/filters.js";
-import { findJobs } from "../../store/jobs/rows.js";
-import { FINISHED_COLUMNS, OPEN_COLUMNS, type RunRow, viewRun } from "../../store/runs/record.js";
-import type { Session } from "../../store/session.js";
+import { findJob } from "../../store/jobs/rows.js";
+import {
+  listAllRuns,
+  type ListedRun,
+  listRunsOfJob,
+  type RunListing,
+  type RunPlace,
+} from "../../store/runs/listing.js";
+import { viewRun } from "../../store/runs/record.js";
 import { parseInstant } from "../../time/index.js";
 import { visibleGroups } from "../calls/access.js";
 import { operation } from "../calls/operation.js";
@@ -37,69 +41,6 @@ const placeSchema = z.object({
   wake: z.int().optional(),
   finished: z.int().optional(),
 });
-type Place = z.output<typeof placeSchema>;
-type Listed = RunRow & { wake_at?: number };
-
-interface Search {
-  session: Session;
-  filter: Sql;
-  states: readonly RunState[];
-  after: Place | undefined;
-  count: number;
-}
-
-/** A flagged pending run is shown as cancelled, so it must be found as one. */
-function openIn(states: readonly RunState[]): Sql {
-  return sql`CASE WHEN cancelled = 1 AND state = 'pending' THEN 'cancelled' ELSE state END IN (${join(states)})`;
-}
-
-/** The first `count` rows of several queries, each of which an index answers in order. */
-function merged({ session, count }: Search, queries: Sql[], order: string): Promise<Listed[]> {
-  const first = sql`ORDER BY ${raw(order)} LIMIT ${count}`;
-  const parts = queries.map((query, i) => sql`SELECT * FROM (${query} ${first}) AS ${raw(`part${i}`)}`);
-  return queries.length === 0 ? Promise.resolve([]) : session.all(sql`${join(parts, " UNION ALL ")} ${first}`);
-}
-
-function runsOfJob(search: Search, [low, high]: [string, string]): Promise<Listed[]> {
-  const { filter, states, after } = search;
-  const where = sql`${filter} AND id > ${low} AND id < ${after && after.id < high ? after.id : high}`;
-  return merged(
-    search,
-    [
-      sql`SELECT ${OPEN_COLUMNS} FROM {open_runs} WHERE ${where} AND ${openIn(states)}`,
-      sql`SELECT ${FINISHED_COLUMNS} FROM {runs} ${search.session.dialect.byPrimaryKey} WHERE ${where} AND state IN (${join(states)})`,
-    ],
-    "id DESC",
-  );
-}
-
-async function runsOfAll(search: Search, from: number | undefined, to: number | undefined): Promise<Listed[]> {
-  const { filter, states, after, count } = search;
-  const within = (column: string): Sql =>
-    allOf(from !== undefined && sql`${raw(column)} >= ${from}`, to !== undefined && sql`${raw(column)} <= ${to}`);
-  const wantsOpen = after?.finished === undefined && OPEN_STATES.some((state) => states.includes(state));
-  const ranges = after
-    ? [sql`wake_at = ${after.wake ?? 0} AND id > ${after.id}`, sql`wake_at > ${after.wake ?? 0}`]
-    : [sql`wake_at >= 0`];
-  const openQuery = (range: Sql): Sql =>
-    sql`SELECT ${OPEN_COLUMNS}, wake_at FROM {open_runs} WHERE ${filter} AND ${openIn(states)} AND ${range}
-      AND ${within("scheduled_at")} ${raw(states.includes("pending") ? "" : "AND wake_at = 0")}`;
-  const open = wantsOpen ? await merged(search, ranges.map(openQuery), "wake_at, id") : [];
-  if (open.length === count) return open;
-
-  const range = allOf(
-    filter,
-    within("finished_at"),
-    after?.finished !== undefined &&
-      sql`finished_at <= ${after.finished} AND (finished_at < ${after.finished} OR id < ${after.id})`,
-  );
-  const queries = FINISHED_STATES.filter((state) => states.includes(state)).map(
-    (state) => sql`SELECT ${FINISHED_COLUMNS} FROM {runs} WHERE state = ${state} AND ${range}`,
-  );
-  const seen = new Set(open.map((row) => row.id));
-  const finished = await merged(search, queries, "finished_at DESC, id DESC");
-  return [...open, ...finished.filter((row) => !seen.has(row.id))];
-}
 
 export const listRuns = operation({
   summary:
@@ -119,25 +60,24 @@ export const listRuns = operation({
     const [from, to] = (["from", "to"] as const).map((end) =>
       input[end] === undefined ? undefined : atField([end], () => parseInstant(input[end]!)),
     );
-    const search: Search = {
-      session: context.db,
-      filter: allOf(
-        inGroups(context.db, visibleGroups(context.actor, group)),
-        task && sql`task = ${task}`,
-        pool && sql`pool = ${pool}`,
-      ),
+    const search: RunListing = {
+      groups: visibleGroups(context.actor, group),
+      task,
+      pool,
       states: input.state ?? RUN_STATES,
+      from,
+      to,
       after: readCursor(input.cursor, placeSchema),
-      count: limit + 1,
+      limit: limit + 1,
     };
-    let rows: Listed[] = [];
+    let rows: ListedRun[] = [];
     if (job === undefined) {
-      rows = await runsOfAll(search, from, to);
+      rows = await listAllRuns(context.db, search);
     } else {
-      const [found] = (await findJobs(context.db, [{ group: group!, name: job }])).values();
-      if (found) rows = await runsOfJob(search, runIdRange(found.id, from, to));
+      const found = await findJob(context.db, { group: group!, name: job });
+      if (found) rows = await listRunsOfJob(context.db, found.id, search);
     }
-    const [page, cursor] = cutPage(rows, limit, (row): Place => ({
+    const [page, cursor] = cutPage(rows, limit, (row): RunPlace => ({
       id: row.id,
       wake: row.wake_at,
       finished: row.finished_at ?? undefined,

@@ -72,14 +72,14 @@ async function checkData(task: TaskRef, runs: OneOff[]): Promise<void> {
 }
 
 /** A run, and the hash of its key: empty if it has none. */
-interface Wanted {
+interface NewRun {
   row: OpenRunRow;
   hash: string;
 }
 
 interface Call {
   context: Context;
-  runs: Wanted[];
+  runs: NewRun[];
 }
 
 /** Stores the runs of one actor's calls in one transaction, and gives each call's outcomes. */
@@ -91,7 +91,7 @@ async function store(calls: Call[]): Promise<Scheduled[][]> {
     .map(({ row }) => row);
   const describe = (holders: Map<OpenRunRow, string>): AuditEntry[] =>
     calls
-      // An application's own one-off work is its traffic, not a change, and each run is its own record.
+      // The application's own calls are not audited: they are its ordinary traffic, and each run is a record already.
       .filter((call) => call.context.actor !== APPLICATION)
       .flatMap((call) =>
         byGroup(
@@ -121,7 +121,8 @@ async function store(calls: Call[]): Promise<Scheduled[][]> {
 
 const storeOne = gathered(200, store);
 
-let turn = Math.floor(Math.random() * SHARDS);
+/** Runs with no key go to the shards in turn. */
+let nextShard = Math.floor(Math.random() * SHARDS);
 
 export const scheduleRuns = operation({
   summary: "Schedule one-off runs of a task, all or none.",
@@ -140,14 +141,14 @@ export const scheduleRuns = operation({
   async handler({ task, runs }, context) {
     const now = context.now();
     const trace = currentTrace();
-    const wanted = await mapPaced(
+    const newRuns = await mapPaced(
       runs,
-      ({ at, in: wait, data, key, keyTtl, group, priority, ...policy }, i): Wanted => {
+      ({ at, in: wait, data, key, keyTtl, group, priority, ...policy }, i): NewRun => {
         const time =
           at === undefined ? now + parseDuration(wait ?? "0s") : atField(["runs", i, "at"], () => parseInstant(at));
         const held =
           key === undefined ? undefined : { text: key, hash: hashKey(group, key), ttl: parseDuration(keyTtl) };
-        const shard = (held ? hashText(held.hash) : turn++) % SHARDS;
+        const shard = (held ? hashText(held.hash) : nextShard++) % SHARDS;
         const subject = { job_group: group, job_name: null, trigger_name: null, pool: policy.executor, task };
         const row = pendingRun(uniqueRunId(shard, time), subject, time, {
           origin: "one-off",
@@ -162,7 +163,7 @@ export const scheduleRuns = operation({
     );
 
     if (context.transaction) {
-      const rows = wanted.map(({ row }) => row);
+      const rows = newRuns.map(({ row }) => row);
       await sendChanges(
         context.transaction,
         byShard(
@@ -174,7 +175,7 @@ export const scheduleRuns = operation({
       );
       return rows.map(({ id }) => ({ id, duplicate: false }));
     }
-    const call = { context, runs: wanted };
+    const call = { context, runs: newRuns };
     return runs.length === 1 ? storeOne(context.db, context.actor.name, call) : (await store([call]))[0]!;
   },
 });

@@ -1,17 +1,12 @@
-import sql from "sql-template-tag";
 import { z } from "zod";
 import { type AuditRecord, auditRecordSchema } from "../../model/cluster-events.js";
 import { nameSchema } from "../../model/fields.js";
 import type { Json } from "../../model/json.js";
 import { isoTime } from "../../model/run.js";
-import { allOf, inGroups } from "../../store/filters.js";
-import type { RowOf } from "../../store/table.js";
-import type { audit as auditTable } from "../../store/tables.js";
+import { type AuditRow, listAuditRows } from "../../store/security/audit.js";
 import { mayTouch, visibleGroups } from "../calls/access.js";
 import { type Actor, operation } from "../calls/operation.js";
 import { cutPage, pageFields, pageSchema, readCursor } from "../calls/paging.js";
-
-export type AuditRow = RowOf<typeof auditTable>;
 
 export function viewAudit(row: AuditRow): AuditRecord {
   return {
@@ -28,7 +23,7 @@ export function viewAudit(row: AuditRow): AuditRecord {
 /** Only admins may list tokens and alert destinations, so only they may read about changes to them. */
 const FOR_ADMINS = ["tokens.", "alerts."];
 
-/** The same test as `list` makes in SQL. */
+/** Whether `list` would show this record to the actor. */
 export function mayRead(actor: Actor, { group, operation: name }: AuditRecord): boolean {
   if (actor.role !== "admin" && FOR_ADMINS.some((area) => name.startsWith(area))) return false;
   return group === null ? !actor.groups : mayTouch(actor, group);
@@ -54,19 +49,14 @@ export const audit = {
     output: pageSchema(auditRecordSchema),
     scope: "handler",
     args: (filter?: z.input<typeof listInput>) => ({ ...filter }),
-    async handler({ group, target, actor, operation: name, limit, cursor }, context) {
-      const before = readCursor(cursor, z.int());
-      const filter = allOf(
-        inGroups(context.db, visibleGroups(context.actor, group)),
-        context.actor.role !== "admin" && allOf(...FOR_ADMINS.map((area) => sql`operation NOT LIKE ${`${area}%`}`)),
-        target && sql`target = ${target}`,
-        actor && sql`actor = ${actor}`,
-        name && sql`operation = ${name}`,
-        before !== undefined && sql`id < ${before}`,
-      );
-      const rows = await context.db.all<AuditRow>(
-        sql`SELECT * FROM {audit} WHERE ${filter} ORDER BY id DESC LIMIT ${limit + 1}`,
-      );
+    async handler({ group, limit, cursor, ...filter }, { db, actor }) {
+      const rows = await listAuditRows(db, {
+        ...filter,
+        after: readCursor(cursor, z.int()),
+        groups: visibleGroups(actor, group),
+        hiddenPrefixes: actor.role === "admin" ? [] : FOR_ADMINS,
+        limit: limit + 1,
+      });
       const [page, next] = cutPage(rows, limit, (row) => row.id);
       return { items: page.map(viewAudit), cursor: next };
     },

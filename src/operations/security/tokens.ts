@@ -1,19 +1,22 @@
-/** API tokens. Every request reads its token's row, so a revocation holds at once on every node. */
-import { createHash, randomBytes } from "node:crypto";
-import sql from "sql-template-tag";
+/** The operations that make, list and revoke API tokens. */
+
 import { z } from "zod";
 import { CarillonError } from "../../model/errors.js";
 import { nameSchema, positiveDurationSchema } from "../../model/fields.js";
 import { randomId } from "../../model/ids.js";
 import { LIMITS } from "../../model/limits.js";
-import { isoTime, timeSchema } from "../../model/run.js";
-import type { Database } from "../../store/database.js";
+import { isoTime } from "../../model/run.js";
+import {
+  deleteTokensExpiredBefore,
+  insertToken,
+  insertTokenIfAbsent,
+  listTokens,
+  revokeToken,
+  type TokenRow,
+} from "../../store/security/tokens.js";
 import type { Session } from "../../store/session.js";
-import type { RowOf } from "../../store/table.js";
-import { tokens as tokenTable } from "../../store/tables.js";
 import { parseDuration } from "../../time/duration.js";
 import { mayTouch, requireAllGroups, requireGroups } from "../calls/access.js";
-import { gathered } from "../calls/gather.js";
 import { createContext } from "../calls/invoke.js";
 import {
   type Actor,
@@ -25,42 +28,10 @@ import {
   ROLES,
   type Services,
 } from "../calls/operation.js";
+import { hashSecret, newSecret } from "./secrets.js";
+import { identitySchema, type Token, tokenSchema, viewToken } from "./token-view.js";
 
-type TokenRow = RowOf<typeof tokenTable>;
-
-const SHORTEST_SEED = 16;
 const EXPIRED_KEPT = 30 * 86_400_000;
-
-/** A secret as it was given. One read from a file ends in a newline. Custom, because the usual message shows it. */
-export const secretSchema = z
-  .custom<string>((value) => typeof value === "string", "must be text")
-  .transform((text) => text.trim())
-  .refine((text) => /^[!-~]{0,1024}$/.test(text), "must be up to 1024 ASCII letters, digits and signs, with no space");
-
-export const seedSchema = secretSchema.refine(
-  (text) => text.length >= SHORTEST_SEED,
-  `must have at least ${SHORTEST_SEED} characters. Make one with: openssl rand -hex 32`,
-);
-
-const identitySchema = z.object({
-  id: z.string().nullable().describe("Null for a caller that needs no token"),
-  name: z.string(),
-  role: z.enum(ROLES),
-  groups: z.array(z.string()).nullable().describe("The only job groups that it may see or touch; null for all"),
-  expiresAt: timeSchema.nullable(),
-});
-
-const tokenSchema = identitySchema
-  .extend({
-    id: z.string(),
-    state: z.enum(["active", "expired", "revoked"]),
-    createdBy: z.string(),
-    createdAt: timeSchema,
-    revokedAt: timeSchema.nullable(),
-  })
-  .meta({ id: "Token" });
-
-export type Token = z.output<typeof tokenSchema>;
 
 const createInput = z.strictObject({
   name: nameSchema
@@ -75,101 +46,39 @@ const createInput = z.strictObject({
   expiresIn: positiveDurationSchema.optional(),
 });
 
-/** Secrets are random, not passwords, so a slow hash would add nothing. */
-const hashOf = (secret: string): string => createHash("sha256").update(secret).digest("hex");
-
-function view(row: TokenRow, now: number): Token {
+function newTokenRow(secret: string, name: string, role: Role, creator: Actor, now: number): TokenRow {
+  const unlimited = { job_groups: null, expires_at: null, revoked_at: null };
   return {
-    id: row.id,
-    name: row.name,
-    role: row.role as Role,
-    groups: JSON.parse(row.job_groups ?? "null") as string[] | null,
-    state: row.revoked_at !== null ? "revoked" : (row.expires_at ?? Infinity) <= now ? "expired" : "active",
-    createdBy: row.created_by,
-    createdAt: isoTime(row.created_at),
-    expiresAt: isoTime(row.expires_at),
-    revokedAt: isoTime(row.revoked_at),
+    hash: hashSecret(secret),
+    id: randomId(),
+    name,
+    role,
+    created_by: creator.name,
+    created_at: now,
+    ...unlimited,
   };
 }
 
-function newRow(secret: string, name: string, role: Role, creator: Actor, now: number): TokenRow {
-  const unlimited = { job_groups: null, expires_at: null, revoked_at: null };
-  return { hash: hashOf(secret), id: randomId(), name, role, created_by: creator.name, created_at: now, ...unlimited };
-}
-
-function describe({ id, name, role, groups, expiresAt }: Token): AuditEntry[] {
+function describeToken({ id, name, role, groups, expiresAt }: Token): AuditEntry[] {
   return [
     { group: groups?.length === 1 ? groups[0] : undefined, target: name, detail: { id, role, groups, expiresAt } },
   ];
 }
 
-/** An actor limited to some groups knows only of the tokens that reach no further than it does. */
+/** An actor limited to some groups sees only the tokens whose groups are all among its own. */
 async function visibleTokens(session: Session, actor: Actor, now: number): Promise<Token[]> {
-  const rows = await session.all<TokenRow>(sql`SELECT * FROM {tokens} ORDER BY created_at, id`);
+  const rows = await listTokens(session);
   return rows
-    .map((row) => view(row, now))
+    .map((row) => viewToken(row, now))
     .filter(({ groups }) => (groups ? groups.every((group) => mayTouch(actor, group)) : !actor.groups));
-}
-
-function whyRefused(token: Token | undefined): CarillonError | undefined {
-  const fault = token && { active: undefined, revoked: "has been revoked", expired: "has expired" }[token.state];
-  return token?.state === "active"
-    ? undefined
-    : new CarillonError("unauthorized", `this token ${fault ?? "is not known"}`);
-}
-
-async function readTokens(db: Database, hashes: string[]): Promise<(TokenRow | undefined)[]> {
-  const rows = await db.allAmong<TokenRow>(
-    "id",
-    [...new Set(hashes)],
-    (among) => sql`SELECT * FROM {tokens} WHERE hash ${among}`,
-  );
-  const found = new Map(rows.map((row) => [row.hash, row]));
-  return hashes.map((hash) => found.get(hash));
-}
-
-// Every request is judged by a read that began after it came, so a revocation holds at once.
-const readToken = gathered(200, (calls: { db: Database; hash: string }[]) =>
-  readTokens(
-    calls[0]!.db,
-    calls.map(({ hash }) => hash),
-  ),
-);
-
-export async function authenticate({ db, now }: Services, secret: string): Promise<Actor> {
-  const hash = hashOf(secret);
-  const row = await readToken(db, "", { db, hash }).catch((error: unknown) => {
-    // The caller is nobody yet, and the cause may name the database's host and user.
-    throw error instanceof CarillonError ? new CarillonError(error.code, "cannot reach the database") : error;
-  });
-  const token = row && view(row, now());
-  const refusal = whyRefused(token);
-  if (refusal) throw refusal;
-  const { id, name, role, groups } = token!;
-  return { name, role, groups: groups ?? undefined, token: { id, hash, expiresAt: row!.expires_at } };
-}
-
-/** For each authenticated actor, why its token is no longer good, if it is not. */
-export async function findLapsed(
-  { db, now }: Services,
-  actors: Actor[],
-): Promise<Map<Actor, CarillonError | undefined>> {
-  const rows = await readTokens(
-    db,
-    actors.map((actor) => actor.token!.hash),
-  );
-  return new Map(actors.map((actor, i) => [actor, whyRefused(rows[i] && view(rows[i], now()))]));
 }
 
 /** Adds an admin's token with this secret, unless it has ever been added. Any number of nodes may do so at once. */
 export async function seedAdminToken(services: Services, secret: string): Promise<void> {
-  const row = newRow(secret, "admin", "admin", APPLICATION, services.now());
+  const row = newTokenRow(secret, "admin", "admin", APPLICATION, services.now());
   await createContext(services, APPLICATION, "tokens.create").write(
-    async (tx) => {
-      await tx.insert(tokenTable, [row], {});
-      return tx.one<{ id: string }>(sql`SELECT id FROM {tokens} WHERE hash = ${row.hash}`);
-    },
-    (stored) => (stored?.id === row.id ? describe(view(row, row.created_at)) : []),
+    (tx) => insertTokenIfAbsent(tx, row),
+    (added) => (added ? describeToken(viewToken(row, row.created_at)) : []),
   );
 }
 
@@ -185,18 +94,18 @@ export const tokens = {
     async handler({ name, role, groups, expiresIn }, { actor, write, now }) {
       if (groups) requireGroups(actor, groups);
       else requireAllGroups(actor, "a token without groups");
-      const secret = `carillon_${randomBytes(32).toString("hex")}`;
-      const row = newRow(secret, name, role, actor, now());
+      const secret = newSecret();
+      const row = newTokenRow(secret, name, role, actor, now());
       if (groups) row.job_groups = JSON.stringify([...new Set(groups)]);
       // A limited admin must not outlast its own token by making another.
       const latest = (actor.groups && actor.token?.expiresAt) ?? Infinity;
       const end = Math.min(expiresIn ? row.created_at + parseDuration(expiresIn) : Infinity, latest);
       if (end < Infinity) row.expires_at = end;
       const token = await write(async (tx) => {
-        await tx.run(sql`DELETE FROM {tokens} WHERE expires_at < ${row.created_at - EXPIRED_KEPT}`);
-        await tx.insert(tokenTable, [row]);
-        return view(row, row.created_at);
-      }, describe);
+        await deleteTokensExpiredBefore(tx, row.created_at - EXPIRED_KEPT);
+        await insertToken(tx, row);
+        return viewToken(row, row.created_at);
+      }, describeToken);
       return { ...token, secret };
     },
   }),
@@ -231,8 +140,8 @@ export const tokens = {
       if (!token) throw new CarillonError("not-found", `no token has the id "${id}", and no active one that name`);
       const at = now();
       await write(
-        (tx) => tx.run(sql`UPDATE {tokens} SET revoked_at = ${at} WHERE id = ${token.id} AND revoked_at IS NULL`),
-        (changed) => (changed > 0 ? describe(token) : []),
+        (tx) => revokeToken(tx, token.id, at),
+        (changed) => (changed ? describeToken(token) : []),
       );
       return { ...token, state: "revoked" as const, revokedAt: token.revokedAt ?? isoTime(at) };
     },

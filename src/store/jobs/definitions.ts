@@ -14,7 +14,10 @@ export type NamedTrigger = Trigger & { name: string };
 /** A definition in which every trigger has its name. */
 export type StoredJob = Omit<JobDefinition, "triggers"> & { triggers: NamedTrigger[] };
 
-/** Throws if a duration is damaged. They are checked on reading, because an error later would fail a whole batch of runs. */
+/**
+ * Throws if a duration is damaged. They are checked on reading, because an error later would fail a whole batch of
+ * runs.
+ */
 export function checkDurations({ timeout, retry, succeedWithin }: Partial<StoredJob>): void {
   for (const text of [timeout, retry?.backoff, retry?.maxBackoff, succeedWithin]) if (text) parseDuration(text);
 }

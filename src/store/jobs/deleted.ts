@@ -1,7 +1,7 @@
 /** Queries on the rows that deleted jobs leave behind. */
 import sql from "sql-template-tag";
-import { runIdRange } from "../../model/ids.js";
 import type { Database } from "../database.js";
+import { ofJob } from "../runs/of-job.js";
 import type { Session } from "../session.js";
 import { jobStates } from "../tables.js";
 
@@ -17,8 +17,7 @@ export async function forgetDeletedJobs(db: Database, before: number, limit: num
   );
   const ids: number[] = [];
   for (const { id } of rows) {
-    const [low, high] = runIdRange(id);
-    const own = sql`id > ${low} AND id < ${high}`;
+    const own = ofJob(id);
     const run = await db.one(
       sql`SELECT id FROM {open_runs} WHERE ${own} UNION ALL SELECT id FROM {runs} WHERE ${own} LIMIT 1`,
     );

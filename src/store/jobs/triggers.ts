@@ -8,7 +8,9 @@ import { type JobRow, type TriggerRow, triggers } from "../tables.js";
 import type { Calendars } from "./calendars.js";
 import type { StoredJob } from "./definitions.js";
 
-/** The bits of a trigger's `paused`. Each pause is lifted on its own, so resuming a group wakes no job paused by hand. */
+/**
+ * The bits of a trigger's `paused`. Each pause is lifted on its own, so resuming a group wakes no job paused by hand.
+ */
 export const PAUSED_BY = { trigger: 1, job: 2, group: 4, all: 8 } as const;
 
 export type PauseScope = keyof typeof PAUSED_BY;

@@ -1,8 +1,14 @@
-/** A backfill as it is stored: one row that counts, and its instants in pages that are written before it starts. */
+/**
+ * Queries on `backfills`, which holds each one's plan and progress, and on `backfill_pages`, which holds its instants.
+ */
+import sql, { empty } from "sql-template-tag";
+import type { JobKey } from "../../model/fields.js";
 import { jobIdOfRun, randomId } from "../../model/ids.js";
 import type { Json } from "../../model/json.js";
+import { allOf, type Groups, inGroups, type Page } from "../filters.js";
+import type { Session } from "../session.js";
 import type { RowOf } from "../table.js";
-import type { backfills } from "../tables.js";
+import { backfillPages, backfills } from "../tables.js";
 
 export type BackfillRow = RowOf<typeof backfills>;
 
@@ -50,3 +56,53 @@ export const jobIdOfBackfill = jobIdOfRun;
 
 export const planOf = (row: BackfillRow): BackfillPlan => JSON.parse(row.plan) as BackfillPlan;
 export const progressOf = (row: BackfillRow): BackfillProgress => JSON.parse(row.progress) as BackfillProgress;
+
+export function findBackfill(session: Session, id: string, lock = false): Promise<BackfillRow | undefined> {
+  return session.one(sql`SELECT * FROM {backfills} t WHERE id = ${id} ${lock ? session.dialect.forUpdate : empty}`);
+}
+
+export function readBackfillsOfJob(session: Session, { group, name }: JobKey): Promise<BackfillRow[]> {
+  return session.all(sql`SELECT * FROM {backfills} WHERE job_group = ${group} AND job_name = ${name}`);
+}
+
+export interface BackfillFilter {
+  groups: Groups;
+  job?: string | undefined;
+  state?: string | undefined;
+}
+
+/** Latest first. */
+export function listBackfills(
+  session: Session,
+  { groups, job, state, after, limit }: BackfillFilter & Page<[createdAt: number, id: string]>,
+): Promise<BackfillRow[]> {
+  const where = allOf(
+    inGroups(session, groups),
+    job && sql`job_name = ${job}`,
+    state && sql`state = ${state}`,
+    after && sql`(created_at < ${after[0]} OR (created_at = ${after[0]} AND id < ${after[1]}))`,
+  );
+  return session.all(sql`SELECT * FROM {backfills} WHERE ${where} ORDER BY created_at DESC, id DESC LIMIT ${limit}`);
+}
+
+export function insertBackfill(tx: Session, row: BackfillRow): Promise<void> {
+  return tx.insert(backfills, [row]);
+}
+
+export function insertBackfillPage(
+  session: Session,
+  id: string,
+  page: number,
+  slots: Slot[],
+  now: number,
+): Promise<void> {
+  return session.insert(backfillPages, [{ backfill_id: id, page, made_at: now, slots: JSON.stringify(slots) }]);
+}
+
+/** Marks a backfill as cancelled and deletes its pages, leaving its runs as they are. Resolves to its new row. */
+export async function cancelBackfill(tx: Session, row: BackfillRow, now: number): Promise<BackfillRow> {
+  const ended = { ...row, state: "cancelled", finished_at: now };
+  await tx.update(backfills, [ended], { set: ["state", "finished_at"] });
+  await tx.delete(backfillPages, [row.id]);
+  return ended;
+}

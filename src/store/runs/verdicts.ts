@@ -12,7 +12,7 @@ export const VERDICTS = ["absent", "unfinished", "succeeded", "failed", "dropped
 export interface Verdict {
   /** `dropped`: cancelled, skipped or misfired. */
   state: (typeof VERDICTS)[number];
-  /** A broadcast's lists those of its parts. Null unless it succeeded. */
+  /** For a broadcast, a list of its parts' results. Null unless it succeeded. */
   result: Json;
   finishedAt: number;
   /** The backfill that the run came from. */
@@ -35,8 +35,8 @@ function groupBy(rows: Outcome[], keyOf: (row: Outcome) => string): Map<string, 
   return groups;
 }
 
-/** One success settles it, however many other runs the instant has had. */
-function judge(rows: Outcome[]): Verdict {
+/** An instant has succeeded if any of its runs has, in all its parts, however the others ended. */
+function verdictOf(rows: Outcome[]): Verdict {
   const fires = [...groupBy(rows, (row) => fireOfRun(row.id)).values()];
   const good = fires.filter((parts) => parts.every((row) => row.state === "succeeded"));
   if (good.length === 0 && rows.some((row) => row.finished_at === null)) return { ...ABSENT, state: "unfinished" };
@@ -70,7 +70,7 @@ export async function readVerdicts(session: Session, wanted: [jobId: number, ins
     const rows = await session.all<Outcome>(
       sql`${within("{runs}", "t.finished_at")} UNION ALL ${within("{open_runs}", "NULL + 0")}`,
     );
-    for (const [low, own] of groupBy(rows, (row) => row.low)) found.set(low, judge(own));
+    for (const [low, own] of groupBy(rows, (row) => row.low)) found.set(low, verdictOf(own));
   }
   return (jobId, instant) => found.get(runIdPrefix(jobId, instant)) ?? ABSENT;
 }

@@ -1,0 +1,39 @@
+/** A token as users see it. */
+import { z } from "zod";
+import { isoTime, timeSchema } from "../../model/run.js";
+import type { TokenRow } from "../../store/security/tokens.js";
+import { type Role, ROLES } from "../calls/operation.js";
+
+export const identitySchema = z.object({
+  id: z.string().nullable().describe("Null for a caller that needs no token"),
+  name: z.string(),
+  role: z.enum(ROLES),
+  groups: z.array(z.string()).nullable().describe("The only job groups that it may see or touch; null for all"),
+  expiresAt: timeSchema.nullable(),
+});
+
+export const tokenSchema = identitySchema
+  .extend({
+    id: z.string(),
+    state: z.enum(["active", "expired", "revoked"]),
+    createdBy: z.string(),
+    createdAt: timeSchema,
+    revokedAt: timeSchema.nullable(),
+  })
+  .meta({ id: "Token" });
+
+export type Token = z.output<typeof tokenSchema>;
+
+export function viewToken(row: TokenRow, now: number): Token {
+  return {
+    id: row.id,
+    name: row.name,
+    role: row.role as Role,
+    groups: JSON.parse(row.job_groups ?? "null") as string[] | null,
+    state: row.revoked_at !== null ? "revoked" : (row.expires_at ?? Infinity) <= now ? "expired" : "active",
+    createdBy: row.created_by,
+    createdAt: isoTime(row.created_at),
+    expiresAt: isoTime(row.expires_at),
+    revokedAt: isoTime(row.revoked_at),
+  };
+}

@@ -1,0 +1,65 @@
+/** Reading and locking runs by their ids, or by the key that one holds. */
+import sql from "sql-template-tag";
+import { type Groups, inGroups } from "../filters.js";
+import type { Session } from "../session.js";
+import { type FinishedRunRow, runKeys } from "../tables.js";
+import { type AttemptLog, parseLog, type RunRow, selectRuns } from "./record.js";
+
+/** Finished or not, in no order. */
+export function readRuns(session: Session, ids: string[]): Promise<RunRow[]> {
+  return session.allAmong("id", ids, (among) => selectRuns(sql`id ${among}`));
+}
+
+export async function readRunLog(session: Session, id: string): Promise<AttemptLog[]> {
+  const row = await session.one<{ log: string | null }>(
+    sql`SELECT log FROM {open_runs} WHERE id = ${id} UNION ALL SELECT log FROM {runs} WHERE id = ${id}`,
+  );
+  return parseLog(row?.log);
+}
+
+/** Those of the runs that are unfinished, and that nobody has yet asked to cancel. */
+export function readCancellableRuns(
+  session: Session,
+  ids: string[],
+  groups: Groups,
+): Promise<Pick<RunRow, "id" | "job_group">[]> {
+  return session.allAmong(
+    "id",
+    ids,
+    (among) =>
+      sql`SELECT id, job_group FROM {open_runs} WHERE id ${among} AND cancelled = 0 AND ${inGroups(session, groups)}`,
+  );
+}
+
+/** Locks those of the runs that have never started, and resolves to their ids. */
+export async function lockUnstartedRuns(tx: Session, ids: string[]): Promise<string[]> {
+  const { byPrimaryKey, forUpdate } = tx.dialect;
+  const rows = await tx.allAmong<{ id: string }>(
+    "id",
+    ids,
+    (among) => sql`SELECT id FROM {open_runs} t ${byPrimaryKey} WHERE id ${among} AND wake_at > 0 ${forUpdate}`,
+  );
+  return rows.map((row) => row.id);
+}
+
+/** Locks and reads those of the runs that have finished. */
+export function lockFinishedRuns(tx: Session, ids: string[], groups?: Groups): Promise<FinishedRunRow[]> {
+  const { byPrimaryKey, forUpdate } = tx.dialect;
+  return tx.allAmong(
+    "id",
+    ids,
+    (among) => sql`SELECT * FROM {runs} t ${byPrimaryKey} WHERE id ${among} AND ${inGroups(tx, groups)} ${forUpdate}`,
+  );
+}
+
+/** The id of the run that holds the key with this hash, unless the key has expired. */
+export async function findKeyHolder(session: Session, hash: string, now: number): Promise<string | undefined> {
+  const row = await session.one<{ run_id: string }>(
+    sql`SELECT run_id FROM {run_keys} WHERE hash = ${hash} AND (expires_at IS NULL OR expires_at > ${now})`,
+  );
+  return row?.run_id;
+}
+
+export function freeKey(tx: Session, hash: string): Promise<number> {
+  return tx.delete(runKeys, [hash]);
+}

@@ -1,0 +1,43 @@
+/** Queries on `tokens`, which holds each API token under the hash of its secret. */
+import sql from "sql-template-tag";
+import type { Session } from "../session.js";
+import type { RowOf } from "../table.js";
+import { tokens } from "../tables.js";
+
+export type TokenRow = RowOf<typeof tokens>;
+
+/** Oldest first, revoked and expired ones included. */
+export function listTokens(session: Session): Promise<TokenRow[]> {
+  return session.all(sql`SELECT * FROM {tokens} ORDER BY created_at, id`);
+}
+
+/** Gives an answer for each hash, in order. */
+export async function readTokens(session: Session, hashes: string[]): Promise<(TokenRow | undefined)[]> {
+  const rows = await session.allAmong<TokenRow>(
+    "id",
+    [...new Set(hashes)],
+    (among) => sql`SELECT * FROM {tokens} WHERE hash ${among}`,
+  );
+  const found = new Map(rows.map((row) => [row.hash, row]));
+  return hashes.map((hash) => found.get(hash));
+}
+
+export function insertToken(tx: Session, row: TokenRow): Promise<void> {
+  return tx.insert(tokens, [row]);
+}
+
+/** Resolves to false if a token with this secret was there already, even a revoked one. */
+export async function insertTokenIfAbsent(tx: Session, row: TokenRow): Promise<boolean> {
+  await tx.insert(tokens, [row], {});
+  const [stored] = await readTokens(tx, [row.hash]);
+  return stored?.id === row.id;
+}
+
+/** Resolves to false if it was revoked already. */
+export async function revokeToken(tx: Session, id: string, now: number): Promise<boolean> {
+  return (await tx.run(sql`UPDATE {tokens} SET revoked_at = ${now} WHERE id = ${id} AND revoked_at IS NULL`)) > 0;
+}
+
+export function deleteTokensExpiredBefore(tx: Session, time: number): Promise<number> {
+  return tx.run(sql`DELETE FROM {tokens} WHERE expires_at < ${time}`);
+}
