@@ -12,6 +12,8 @@ export interface DatabaseOptions extends PoolOptions {
   deadline: number;
 }
 
+const isUnavailable = (error: unknown): boolean => error instanceof CarillonError && error.code === "unavailable";
+
 /** A pool of connections. Statements made on it directly commit one by one. */
 export class Database extends Session {
   /** A connection has been destroyed, and the server may not have noticed. Whoever cleans up after it clears this. */
@@ -64,16 +66,24 @@ export class Database extends Session {
     const connection = await this.connect("write");
     let open = true;
     let last = Promise.resolve<Reply>({ rows: [], count: 0 });
-    const send = (statement: Sql): Promise<Reply> =>
-      open ? this.runOn(connection, statement) : Promise.reject(new Error("the transaction has ended"));
-    const run = (statement: Sql): Promise<Reply> =>
-      (last = this.driver.pipelines
-        ? Promise.all([last, send(statement)]).then(([, reply]) => reply)
-        : last.then(() => send(statement)));
-
+    // After an outage the connection may be dead, or on a server that is no longer the primary.
     let broken = false;
+    const send = async (statement: Sql): Promise<Reply> => {
+      if (!open) throw new Error("the transaction has ended");
+      return this.runOn(connection, statement).catch((error: unknown) => {
+        broken ||= isUnavailable(error);
+        throw error;
+      });
+    };
+    // Once a statement has failed, all that follow fail with its error, whatever the server says of them.
+    const run = (statement: Sql): Promise<Reply> => {
+      const sent = this.driver.pipelines ? send(statement) : undefined;
+      sent?.catch(() => {});
+      return (last = last.then(() => sent ?? send(statement)));
+    };
+
     try {
-      const begun = run(raw(this.dialect.begin(this.options.owner)));
+      const begun = run(raw(this.dialect.begin(this.options)));
       // A server that failed to begin would commit what follows one by one. SQLite's thread refuses it.
       if (ready && !this.driver.remote) begun.catch(() => {});
       else await begun;
@@ -82,9 +92,7 @@ export class Database extends Session {
       return value;
     } catch (error) {
       open = false;
-      // After any other error the connection may be dead, or on a server that is no longer the primary.
-      const sound = (error instanceof CarillonError && error.code !== "unavailable") || this.dialect.isConflict(error);
-      broken = !sound || !(await this.runOn(connection, raw("ROLLBACK")).catch(() => false));
+      broken ||= !(await this.runOn(connection, raw("ROLLBACK")).catch(() => false));
       throw error;
     } finally {
       open = false;
@@ -93,12 +101,16 @@ export class Database extends Session {
   }
 
   private async runAlone(statement: Sql): Promise<Reply> {
-    const connection = await this.connect(/^\s*SELECT/.test(statement.strings[0]!) ? "read" : "write");
-    let broken = true;
+    const reads = /^\s*SELECT/.test(statement.strings[0]!);
+    // PostgreSQL's limit on waiting is set for each transaction.
+    if (!reads && this.options.lockWait) return this.transactOnce((tx) => tx.runner.run(statement), false, []);
+    const connection = await this.connect(reads ? "read" : "write");
+    let broken = false;
     try {
-      const reply = await this.runOn(connection, statement);
-      broken = false;
-      return reply;
+      return await this.runOn(connection, statement);
+    } catch (error) {
+      broken = isUnavailable(error);
+      throw error;
     } finally {
       this.release(connection, broken);
     }

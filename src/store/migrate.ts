@@ -6,6 +6,9 @@ import { createTable } from "./migrations/steps.js";
 import type { Session } from "./session.js";
 import { type RowOf, table } from "./table.js";
 
+/** Indexing a long history, or waiting for the node that does, can take far longer than any other statement. */
+const MIGRATION_DEADLINE = 6 * 3_600_000;
+
 const applied = table({
   name: "migrations",
   columns: { version: "int", breaking: "int", applied_at: "bigint" },
@@ -35,18 +38,21 @@ export async function migrate(db: Database, migrations = MIGRATIONS): Promise<Sc
   );
   if (from >= migrations.length) return { from, to: from };
 
-  await db.transaction((tx) =>
-    db.driver.exclusively(tx.runner, `${db.prefix}migrations`, async () => {
-      await createTable(tx, applied);
-      from = await versionOf(tx);
-      for (const [index, migration] of migrations.entries()) {
-        if (index < from) continue;
-        await migration.apply(tx);
-        await tx.insert(applied, [
-          { version: index + 1, breaking: Number(migration.breaking), applied_at: Date.now() },
-        ]);
-      }
-    }),
-  );
+  const patient = db.separate({ size: 1, deadline: MIGRATION_DEADLINE });
+  await patient
+    .transaction((tx) =>
+      db.driver.exclusively(tx.runner, `${db.prefix}migrations`, async () => {
+        await createTable(tx, applied);
+        from = await versionOf(tx);
+        for (const [index, migration] of migrations.entries()) {
+          if (index < from) continue;
+          await migration.apply(tx);
+          await tx.insert(applied, [
+            { version: index + 1, breaking: Number(migration.breaking), applied_at: Date.now() },
+          ]);
+        }
+      }),
+    )
+    .finally(() => patient.close());
   return { from, to: Math.max(from, migrations.length) };
 }

@@ -73,6 +73,8 @@ export async function openStore(
   };
   try {
     db = new Database(await location.open(), prefix, { size: 8, deadline: 60_000 });
+    const fault = await db.driver.findFault(db.runner);
+    if (fault) throw new CarillonError("invalid", fault);
     return { db, label: location.label, schema: await migrate(db, migrations), close };
   } catch (error) {
     await close().catch(() => {});

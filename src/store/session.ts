@@ -14,9 +14,9 @@ export interface Merge<C extends Columns> {
   greatest?: readonly Name<C>[];
 }
 
-// MariaDB takes 16 MB in a statement by default. A row's names can be 4 kB, and escaping twice can make a character six bytes.
 const ROWS_PER_STATEMENT = 2000;
-const TEXT_PER_STATEMENT = 1_500_000;
+/** Characters. Even at three bytes each, they fit the smallest `max_allowed_packet` that MySQL may have. */
+const TEXT_PER_STATEMENT = 1_000_000;
 
 /** Rows that a large call reads or writes at once. Firing waits while they are parsed or encoded. */
 export const ROWS_PER_TURN = 500;
@@ -31,13 +31,15 @@ export function* slicesBySize<T>(items: readonly T[], lengthOf: (item: T) => num
   let from = 0;
   let size = 0;
   for (let i = 0; i < items.length; i++) {
-    size += lengthOf(items[i]!);
-    if (i + 1 - from === ROWS_PER_STATEMENT || size > TEXT_PER_STATEMENT || i + 1 === items.length) {
-      yield items.slice(from, i + 1);
-      from = i + 1;
+    const length = lengthOf(items[i]!);
+    if (i - from === ROWS_PER_STATEMENT || (i > from && size + length > TEXT_PER_STATEMENT)) {
+      yield items.slice(from, i);
+      from = i;
       size = 0;
     }
+    size += length;
   }
+  if (items.length > 0) yield items.slice(from);
 }
 
 function statementsOf(fields: Fields, rows: readonly AnyRow[]): Generator<AnyRow[]> {
@@ -147,11 +149,21 @@ export class Session {
   }
 
   /** In a transaction all are sent before this returns, so the database works on one while the next is being built. */
-  private async sendEach<Part>(parts: Iterable<Part>, statement: (part: Part) => Sql): Promise<Reply[]> {
-    if (this.runner.ordered) return Promise.all(Array.from(parts, (part) => this.send(statement(part))));
+  private async sendEach<Item>(parts: Iterable<Item[]>, build: (part: Item[]) => Sql): Promise<Reply[]> {
+    const statements = this.fitted(parts, build);
+    if (this.runner.ordered) return Promise.all(Array.from(statements, (statement) => this.send(statement)));
     const replies: Reply[] = [];
-    for (const part of parts) replies.push(await this.send(statement(part)));
+    for (const statement of statements) replies.push(await this.send(statement));
     return replies;
+  }
+
+  /** Halves each part whose statement is too large for the server, until it fits or has one item. */
+  private *fitted<Item>(parts: Iterable<Item[]>, build: (part: Item[]) => Sql): Generator<Sql> {
+    for (const part of parts) {
+      const statement = build(part);
+      if (part.length === 1 || this.dialect.fits?.(statement) !== false) yield statement;
+      else yield* this.fitted(slices(part, Math.ceil(part.length / 2)), build);
+    }
   }
 
   private mergeClause<C extends Columns>(table: Table<C>, { replace = [], add = [], greatest = [] }: Merge<C>): Sql {

@@ -15,8 +15,10 @@ export interface Dialect {
   skipLocked: Sql;
   /** Follows a table's name where a scan, which small tables invite, would lock other nodes' rows. */
   byPrimaryKey: Sql;
-  /** Starts a write transaction. `owner` marks its session for `endSessions`. */
-  begin(owner: string | undefined): string;
+  /** Starts a write transaction on a connection of a pool with these options. */
+  begin(options: PoolOptions): string;
+  /** Whether the server would take a statement of this size. Absent where the limit is out of reach. */
+  fits?(statement: Sql): boolean;
   /** A table named `r` with these rows, passed as parameters. */
   rows(fields: Fields, rows: readonly AnyRow[]): Sql;
   /** The right-hand side of a test that a value is among `values`, which are not empty. */
@@ -40,7 +42,9 @@ export interface Dialect {
   indexesOf(table: string): Sql;
   /** Whether the transaction only lost a race, was rolled back, and may be tried again. */
   isConflict(error: unknown): boolean;
-  /** Whether a statement failed because the database is gone, shutting down or no longer takes writes. */
+  /** Whether a statement gave up waiting for a lock that another transaction holds. See `lockWait`. */
+  isLockTimeout(error: unknown): boolean;
+  /** Whether a statement failed through no fault of its own: the database is gone, out of room or takes no writes. */
   isOutage(error: unknown): boolean;
 }
 
@@ -68,7 +72,13 @@ export interface Pool {
 
 export interface PoolOptions {
   size: number;
+  /** Marks its sessions for `endSessions`. */
   owner?: string | undefined;
+  /**
+   * Milliseconds after which a statement that waits for a row's lock fails. MySQL and MariaDB round it up to whole
+   * seconds. SQLite has no row locks.
+   */
+  lockWait?: number | undefined;
 }
 
 export interface Driver {
@@ -78,6 +88,8 @@ export interface Driver {
   /** Whether a transaction refuses all that follows a failure, so that statements may be sent without waiting. */
   pipelines?: true;
   pool(options: PoolOptions): Pool;
+  /** Why Carillon cannot work on this server as it is, with the remedy. */
+  findFault(runner: Runner): Promise<string | undefined>;
   /** Runs `work` while no other process does. `runner` is in a transaction. */
   exclusively(runner: Runner, name: string, work: () => Promise<void>): Promise<void>;
   /** Ends the sessions that `owner` has left open, and so frees their locks. */

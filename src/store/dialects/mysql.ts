@@ -1,20 +1,15 @@
 import mysql from "mysql2/promise";
 import sql, { raw, type Sql } from "sql-template-tag";
 import {
-  ABANDONED_AFTER_SECONDS,
-  type AnyRow,
   assignments,
   columnList,
   columnWithDefault,
-  CONNECT_TIMEOUT,
   type Dialect,
   type Driver,
-  type Pool,
-  type PoolOptions,
-  type Reply,
   rowsAsJson,
   type Runner,
 } from "./dialect.js";
+import { createPool, fitsAsText, sessionLock, toReply } from "./mysql-pool.js";
 
 // JSON_TABLE's columns need the collation too: without it MariaDB matches no Chinese keys, and only warns.
 const TYPES = {
@@ -25,18 +20,16 @@ const TYPES = {
   text: "longtext CHARACTER SET utf8mb4 COLLATE utf8mb4_bin",
 };
 
-// The driver escapes with backslashes, so the server's own sql_mode cannot be trusted. READ COMMITTED takes no gap
-// locks, which would make nodes wait for each other.
-const SESSION = [
-  `SET SESSION sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION', time_zone = '+00:00', autocommit = 1,
-    wait_timeout = ${ABANDONED_AFTER_SECONDS}`,
-  "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
+const OUTAGES = [
+  // Shutting down, killed (MariaDB), idle for too long (MySQL), and a Galera node that is not ready.
+  1053, 1927, 4031, 1047,
+  // Read-only.
+  1290, 1792, 1836,
+  // Out of disk or memory, and a failure of the storage engine or of replication.
+  1021, 1114, 1037, 1041, 1030, 1180, 3100,
+  // Interrupted by KILL QUERY or by the server's limit on a statement's time.
+  1317, 1969, 3024,
 ];
-
-// Shutting down, read-only (twice), killed (MariaDB) and idle for too long (MySQL).
-const OUTAGES = [1053, 1290, 1836, 1927, 4031];
-
-const sessionLock = (owner: string): string => `carillon ${owner}`;
 
 const dialect: Dialect = {
   now: raw("CAST(UNIX_TIMESTAMP(NOW(3)) * 1000 AS SIGNED)"),
@@ -74,54 +67,36 @@ const dialect: Dialect = {
     SELECT GROUP_CONCAT(column_name ORDER BY seq_in_index) AS names FROM information_schema.statistics
     WHERE table_schema = DATABASE() AND table_name = ${table} GROUP BY index_name`,
   isConflict: (error) => ["ER_LOCK_DEADLOCK", "ER_DUP_ENTRY"].includes((error as { code?: string }).code ?? ""),
+  isLockTimeout: (error) => (error as { code?: string }).code === "ER_LOCK_WAIT_TIMEOUT",
   isOutage(error) {
     const { fatal, errno = 0 } = error as { fatal?: boolean; errno?: number };
     return fatal === true || OUTAGES.includes(errno);
   },
 };
 
-function toReply([result]: [mysql.QueryResult, unknown]): Reply {
-  return Array.isArray(result) ? { rows: result as AnyRow[], count: 0 } : { rows: [], count: result.affectedRows };
+// A job's definition at its limit fits with room to spare, and so does each row that holds a list of changes.
+const SMALLEST_PACKET = 4 * 1024 * 1024;
+
+export interface ServerFacts {
+  version: string;
+  packet: number;
+  /** The binary log's format, if there is one. */
+  binlog: string | null;
 }
 
-/** The driver's own message names options in code, where our users have only the URL. */
-function explainRefusal(error: Error & { code?: string }): never {
-  if (error.code === "PUBLIC_KEY_RETRIEVAL_NOT_ALLOWED") {
-    error.message =
-      'MySQL 8 wants the password encrypted; add ?ssl={"verifyIdentity":true} to the URL for TLS or, on a network that you trust, ?allowPublicKeyRetrieval=true';
+export function faultOf({ version, packet, binlog }: ServerFacts): string | undefined {
+  // MariaDB has JSON_TABLE and SKIP LOCKED from 10.6. MySQL has them, and defaults for long text, from 8.0.13.
+  const [product, oldest] = version.includes("MariaDB") ? ["MariaDB", "10.6"] : ["MySQL", "8.0.13"];
+  if (version.localeCompare(oldest, "en", { numeric: true }) < 0) {
+    return `the server is ${product} ${version.split("-")[0]}; upgrade it to ${oldest} or later`;
   }
-  throw error;
-}
-
-function createPool(url: string, { size, owner }: PoolOptions): Pool {
-  const pool = mysql.createPool({
-    uri: url,
-    charset: "utf8mb4",
-    decimalNumbers: true,
-    connectionLimit: size,
-    connectTimeout: CONNECT_TIMEOUT,
-    keepAliveInitialDelay: 5000,
-    // Let go of idle connections well before the server's `wait_timeout` does.
-    maxIdle: 0,
-    idleTimeout: (ABANDONED_AFTER_SECONDS * 1000) / 3,
-    trace: false,
-  });
-  pool.pool.on("connection", (connection) => {
-    // It waits, because the session that this one replaces may have been killed only a moment ago.
-    const lock = owner ? [mysql.format("DO GET_LOCK(?, 2)", [sessionLock(owner)])] : [];
-    // Queued ahead of the connection's first statement, which must not run if these fail.
-    for (const text of [...SESSION, ...lock]) connection.query(text, (error) => error && connection.destroy());
-  });
-  return {
-    async connect() {
-      const connection = await pool.getConnection().catch(explainRefusal);
-      return {
-        run: async (statement) => toReply(await connection.query(statement.sql, statement.values as mysql.SqlValue[])),
-        release: (broken) => (broken ? connection.destroy() : connection.release()),
-      };
-    },
-    close: () => pool.end(),
-  };
+  if (binlog === "STATEMENT") {
+    return "the server has binlog_format=STATEMENT, under which InnoDB refuses writes at READ COMMITTED; set binlog_format to ROW or MIXED";
+  }
+  if (packet < SMALLEST_PACKET) {
+    return `the server's max_allowed_packet is ${packet} bytes, too few for a large job; set it to 4M or more`;
+  }
+  return undefined;
 }
 
 async function scalar(runner: Runner, expression: Sql): Promise<unknown> {
@@ -129,10 +104,16 @@ async function scalar(runner: Runner, expression: Sql): Promise<unknown> {
 }
 
 export function openMysql(url: string): Driver {
+  const packet = { limit: SMALLEST_PACKET };
   return {
-    dialect,
+    dialect: { ...dialect, fits: (statement) => fitsAsText(statement, packet.limit) },
     remote: true,
-    pool: (options) => createPool(url, options),
+    pool: (options) => createPool(url, options, packet),
+    async findFault(runner) {
+      const { rows } = await runner.run(sql`SELECT VERSION() AS version, @@max_allowed_packet AS packet,
+        IF(@@log_bin AND @@sql_log_bin, @@binlog_format, NULL) AS binlog`);
+      return faultOf(rows[0] as unknown as ServerFacts);
+    },
     async exclusively(runner, name, work) {
       // Lock names are server-wide, and 64 characters at most.
       const lock = sql`CONCAT('carillon ', CRC32(CONCAT(DATABASE(), ${name})))`;

@@ -34,6 +34,8 @@ const BEGIN = `BEGIN ISOLATION LEVEL READ COMMITTED;
 const onlyByFirstColumn = ([first, ...others]: string[]): string =>
   others.length > 0 ? `WHERE ${first} IS NOT NULL` : "";
 
+// The first with `vacuum_truncate`.
+const OLDEST = 12;
 const LONGEST_NAME = 63;
 
 const sessionName = (owner: string): string => `carillon ${owner}`;
@@ -45,7 +47,12 @@ const dialect: Dialect = {
   forShare: raw("FOR SHARE"),
   skipLocked: raw("FOR UPDATE OF t SKIP LOCKED"),
   byPrimaryKey: empty,
-  begin: (owner) => (owner ? `${BEGIN}; SET LOCAL application_name = ${pg.escapeLiteral(sessionName(owner))}` : BEGIN),
+  begin({ owner, lockWait }) {
+    const statements = [BEGIN];
+    if (owner) statements.push(`SET LOCAL application_name = ${pg.escapeLiteral(sessionName(owner))}`);
+    if (lockWait) statements.push(`SET LOCAL lock_timeout = ${Math.ceil(lockWait)}`);
+    return statements.join("; ");
+  },
   rows(fields, rows) {
     // In a select list the arrays are read side by side as a stream; in FROM each would be stored first.
     const columns = fields.map(
@@ -74,8 +81,10 @@ const dialect: Dialect = {
     FROM pg_index WHERE indrelid = ${table}::regclass`,
   // Deadlock, serialisation failure, duplicate key.
   isConflict: (error) => ["40P01", "40001", "23505"].includes((error as { code?: string }).code ?? ""),
-  // The server's own errors for a broken connection, no resources, a shutdown, a standby and an abandoned transaction.
-  isOutage: (error) => !(error instanceof pg.DatabaseError) || /^(08|53|57P|25006|25P03)/.test(error.code ?? ""),
+  isLockTimeout: (error) => (error as { code?: string }).code === "55P03",
+  // The server's own errors for a broken connection, no resources, a shutdown or a cancelled statement, a failed disk, a
+  // standby and an abandoned transaction.
+  isOutage: (error) => !(error instanceof pg.DatabaseError) || /^(08|53|57|58|25006|25P03)/.test(error.code ?? ""),
 };
 
 // Every number stored fits a double. Given per query, so that an application's own use of `pg` is left alone.
@@ -120,19 +129,35 @@ function createPool(url: string, { size }: PoolOptions): Pool {
   };
 }
 
+async function findFault(runner: Runner): Promise<string | undefined> {
+  const { rows } = await runner.run(
+    sql`SELECT current_setting('server_version_num')::int / 10000 AS major, current_setting('server_encoding') AS encoding`,
+  );
+  const { major, encoding } = rows[0] as { major: number; encoding: string };
+  if (major < OLDEST) return `the server is PostgreSQL ${major}; upgrade it to ${OLDEST} or later`;
+  // SQL_ASCII converts nothing, so UTF-8 comes back as it went in.
+  if (encoding === "UTF8" || encoding === "SQL_ASCII") return undefined;
+  return `the database's encoding is ${encoding}, which cannot hold all text; make one with CREATE DATABASE name ENCODING 'UTF8' LC_COLLATE 'C' LC_CTYPE 'C' TEMPLATE template0, and move any tables there with pg_dump`;
+}
+
 export function openPostgres(url: string): Driver {
   return {
     dialect,
     remote: true,
     pipelines: true,
     pool: (options) => createPool(url, options),
+    findFault,
     async exclusively(runner, name, work) {
       await runner.run(sql`SELECT pg_advisory_xact_lock(hashtext(${name}))`);
       await work();
     },
     async endSessions(runner, owner) {
-      await runner.run(sql`SELECT pg_terminate_backend(pid) FROM pg_stat_activity
-        WHERE application_name = ${sessionName(owner)} AND usename = current_user AND pid <> pg_backend_pid()`);
+      // Only the user that signed in may end its sessions, and `ALTER ROLE … SET ROLE` makes it act as another.
+      // Statements sent together make one transaction, which the change of role does not outlast.
+      await runner.run(
+        raw(`SET LOCAL ROLE NONE; SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+          WHERE application_name = ${pg.escapeLiteral(sessionName(owner))} AND usename = session_user AND pid <> pg_backend_pid()`),
+      );
     },
     // A pool has `query` too, but would run the statement outside the caller's transaction.
     borrow: (handle) => ("escapeLiteral" in handle ? runnerOn(handle as pg.ClientBase) : undefined),

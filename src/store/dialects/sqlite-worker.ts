@@ -43,12 +43,13 @@ parentPort!.on("message", (request: WorkerRequest) => {
     parentPort!.close();
     return;
   }
+  const inTransaction = failed || database.isTransaction || request.text.startsWith("BEGIN");
   try {
     if (failed && request.text !== "ROLLBACK") throw new Error("an earlier statement of this transaction failed");
     failed = false;
     parentPort!.postMessage(run(request.text, request.values));
   } catch (error) {
-    failed = request.text !== "ROLLBACK";
+    failed = inTransaction && request.text !== "ROLLBACK";
     parentPort!.postMessage({ error: (error as Error).message });
   }
 });

@@ -47,6 +47,7 @@ const dialect: Dialect = {
     SELECT (SELECT group_concat(c.name, ',' ORDER BY c.seqno) FROM pragma_index_info(i.name) AS c) AS names
     FROM pragma_index_list(${table}) AS i`,
   isConflict: () => false,
+  isLockTimeout: () => false,
   isOutage: (error) =>
     /^(database is locked|database or disk is full|disk I\/O error|the store is closed)/.test(messageOf(error)),
 };
@@ -117,6 +118,7 @@ export function openSqlite(path?: string): Driver {
       connect: (purpose) => (path && size > 1 && purpose === "read" ? (reader ??= new Thread(path)) : writer).connect(),
       close: async () => {},
     }),
+    findFault: async () => undefined,
     exclusively: (_runner, _name, work) => work(),
     endSessions: async () => {},
     borrow(handle) {
