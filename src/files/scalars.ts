@@ -15,6 +15,9 @@ export class Word {
   }
 }
 
+/** Stands for a value that was left out, as in `timeout:`, which YAML itself does not tell from `timeout: null`. */
+export const BLANK = Symbol("blank");
+
 const NUMBER = /^[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|0x[\da-f]+|0o[0-7]+|\.inf|\.nan)$/i;
 const TRUTH = new Map<string, boolean>([
   ...["true", "yes", "on"].map((word) => [word, true] as const),
@@ -45,6 +48,11 @@ const VALUE_COST = 16;
 function fieldShape({ properties, additionalProperties }: Shape, key: string): Shape {
   if (properties) return Object.hasOwn(properties, key) ? properties[key]! : ANY;
   return typeof additionalProperties === "object" ? additionalProperties : ANY;
+}
+
+/** An unknown key and the keys within `data` are never absent. `data` itself is the only field that can be null. */
+function isAbsent(value: unknown, field: Shape): boolean {
+  return field !== ANY && (value === BLANK || (value === null && (field.type ?? field.anyOf) !== undefined));
 }
 
 /** Gives every scalar the type that `root` asks for. What cannot have it is left for validation to name. */
@@ -79,7 +87,7 @@ export function settleScalars(document: unknown, root: Shape): unknown {
       const message = "is too large or too deep once its aliases are written out";
       throw invalidInput([{ path: path.slice(0, 3), message }]);
     }
-    if (value === null) return value;
+    if (value === null || value === BLANK) return null;
     if (typeof value !== "object" || value instanceof Word) return scalar(value as string, shape);
     if (Array.isArray(value)) {
       const items = value.map((item, i) => child(i, item, shape.items ?? ANY));
@@ -90,8 +98,8 @@ export function settleScalars(document: unknown, root: Shape): unknown {
     for (const [key, inner] of Object.entries(value)) {
       size += key.length;
       const field = fieldShape(own, key);
-      // A section whose entries are all commented out is absent. Not so `jobs`, where that would prune everything.
-      const absent = inner === null && key !== "jobs" && (field.type === "array" || field.type === "object");
+      // A file whose jobs are all commented out must not pass for one without jobs, which would prune them all.
+      const absent = key !== "jobs" && isAbsent(inner, field);
       const settled = absent ? undefined : child(key, inner, field);
       if (settled === inner) continue;
       if (result === value) result = { ...value };

@@ -15,12 +15,18 @@ import {
 } from "js-yaml";
 import { type ParseErrorCode, printParseErrorCode, visit } from "jsonc-parser";
 import type { Issue } from "../model/errors.js";
-import { readWord, Word } from "./scalars.js";
+import { BLANK, readWord, Word } from "./scalars.js";
 import { faultAt, FILE_LIMIT, lineFinder } from "./text.js";
 
-const keyText = (key: unknown): unknown => (key instanceof Word ? key.text : key);
+const keyText = (key: unknown): unknown => (key instanceof Word ? key.text : key === BLANK ? null : key);
 
 const schema = FAILSAFE_SCHEMA.withTags(
+  defineScalarTag("!blank", {
+    implicit: true,
+    implicitFirstChars: [""],
+    resolve: (text) => (text === "" ? BLANK : NOT_RESOLVED),
+    identify: () => false,
+  }),
   nullCoreTag,
   mergeTag,
   defineScalarTag("!word", {
@@ -57,7 +63,7 @@ function explain({ reason, mark }: YAMLException, text: string): string {
   return `duplicate key "${/^["']?([^"':]{0,60})/.exec(line.slice(mark?.column))![1]}"`;
 }
 
-/** Parses the one document of a YAML file. Some scalars are left as `Word`s. */
+/** Parses the one document of a YAML file. Some scalars are left as `Word`s or `BLANK`. */
 export function parseYaml(path: string, text: string): unknown {
   for (const [trap, message] of TRAPS) {
     const offset = text.search(trap);
@@ -65,7 +71,9 @@ export function parseYaml(path: string, text: string): unknown {
   }
   let documents: unknown[];
   try {
-    documents = loadAll(text, { schema, maxTotalMergeKeys: FILE_LIMIT / 8 }).filter((each) => each !== null);
+    documents = loadAll(text, { schema, maxTotalMergeKeys: FILE_LIMIT / 8 }).filter(
+      (each) => each !== null && each !== BLANK,
+    );
   } catch (error) {
     if (!(error instanceof YAMLException)) throw error;
     throw faultAt(error.mark ? `${path}:${error.mark.line + 1}` : path, explain(error, text));

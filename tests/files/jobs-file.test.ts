@@ -65,6 +65,15 @@ describe("reading", () => {
     ]);
   });
 
+  it("takes a key with an empty value as absent", () => {
+    const empty =
+      "description:\ngroup:\ntimeout: ~\nrecover:\nretry:\noverlap:\ndata:\ntriggers:\n- every: 1h\n  cron:\n  timeZone:\n  priority:\n  endAt:\n  data:";
+    expect(job(`name: a\n${empty}`)).toStrictEqual(job("name: a\ntriggers: [{ every: 1h }]"));
+    expect(parse("source:\ncalendars:\njobs: []")).toMatchObject({ source: "jobs.yaml", sourceIsNamed: false });
+    expect(job("name: a\ndata: null").data).toBeNull();
+    expect(job("name: a\ndata:\n- \n- a:").data).toEqual([null, { a: null }]);
+  });
+
   it("follows anchors and merge keys, typing each use by itself", () => {
     const { jobs } = parse("jobs:\n- &a { name: &n 1.0, executor: east }\n- { <<: *a, name: b, data: [*n] }");
     expect(jobs).toMatchObject([{ name: "1.0" }, { name: "b", executor: "east", data: [1] }]);
@@ -97,7 +106,8 @@ describe("errors", () => {
     ["jobs:\n- name: a\n  triggers:\n  - cron: * * * * *", /:4: .*needs quotes/],
     ["jobs:\n- name: a\n  triggers:\n  - cron: @daily", /:4: .*needs quotes/],
     ["jobs:\n- name: a\n  triggers:\n  - cron: 0 0 0 ? * FRI #3", /:4: .*as a comment/],
-    ["jobs:\n- name: a\n  triggers:\n  - cron: 0 0 * * *\n    timeZone:", ":5: jobs[0].triggers[0].timeZone"],
+    ["jobs:\n- name: a\n  tiemout:", ":3: jobs[0].tiemout: unknown key"],
+    ["jobs:\n- name:\n  task: a", ":2: jobs[0].name: is required"],
     ["jobs:\n\t- name: a", /:2: .*tab/],
     ["jobs:\n- name: a\n  data:\n    a:\u00a0b", ":4: has a no-break space"],
     ["```yaml\njobs: []\n```", ":1: has a Markdown fence"],
