@@ -7,6 +7,9 @@ import { logLine, outcomeOf } from "./run-format.js";
 
 const POLL_EVERY = 300;
 
+/** What --json prints: the entries of the log, one to a line, or the finished run. */
+type AsJson = "entries" | "run";
+
 const GAP_MARK = /^\[cut: \d+ lines /;
 
 /** The entries of `log` that `earlier` lacks. A full log keeps its start and end, so positions say nothing. */
@@ -31,26 +34,43 @@ export function printLog(entries: LogEntry[], before = 1): void {
   });
 }
 
-/**
- * Prints a run's log as it grows, until the run ends. The command then fails unless the run succeeded.
- * With --json it prints either the entries, one to a line, or the finished run.
- */
-export async function followRun({ api, flags }: Call<object>, id: string, asJson: "entries" | "run"): Promise<void> {
+/** Prints a run's log as it grows, and resolves to the run once it has ended. */
+async function watch({ api, flags }: Call<object>, id: string, asJson: AsJson): Promise<Run> {
   let log: LogEntry[] = [];
-  let run: Run;
   for (let polls = 0; ; polls++) {
     // The run first: once it has ended, the log that is read next is whole.
-    run = found(await api.runs.get(id), `run "${id}"`);
+    const run = found(await api.runs.get(id), `run "${id}"`);
     const earlier = log;
     log = await api.runs.logs(id);
     const entries = newEntries(earlier, log);
     if (!flags.json) printLog(entries, earlier.at(-1)?.attempt);
     else if (asJson === "entries") for (const entry of entries) printJson(entry, 0);
-    if (run.state !== "pending" && run.state !== "running") break;
+    if (run.state !== "pending" && run.state !== "running") {
+      if (!flags.json || asJson === "entries") note(outcomeOf(run));
+      return run;
+    }
     if (polls === 5 && run.attempt === 0) note(`Waiting for the run ${id} to start in the pool ${run.pool}`);
     await sleep(POLL_EVERY);
   }
+}
+
+function conclude({ flags }: Call<object>, run: Run, asJson: AsJson): void {
   if (flags.json && asJson === "run") printJson(run);
-  else note(outcomeOf(run));
   if (run.state !== "succeeded") process.exitCode = EXIT.failed;
+}
+
+/** Follows one run to its end. The command then fails unless the run succeeded. */
+export async function followRun(call: Call<object>, id: string, asJson: AsJson): Promise<void> {
+  conclude(call, await watch(call, id, asJson), asJson);
+}
+
+/**
+ * Follows a run that the command has just started. If that turns out to be a broadcast, it follows each part in turn,
+ * and the first part that did not succeed stands for the whole.
+ */
+export async function followNewRun(call: Call<object>, id: string): Promise<void> {
+  const first = await watch(call, id, "run");
+  const parts = [first];
+  for (let index = 1; index < (first.part?.total ?? 1); index++) parts.push(await watch(call, `${id}.${index}`, "run"));
+  conclude(call, parts.find((part) => part.state !== "succeeded") ?? first, "run");
 }

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { CarillonError } from "../model/errors.js";
 import { jobLabel } from "../model/job-label.js";
-import { followRun } from "./follow.js";
+import { followNewRun } from "./follow.js";
 import { apiCommand, type Call, found, withApi } from "./kit/api.js";
 import { addNoun, json } from "./kit/command.js";
 import { flag } from "./kit/environment.js";
@@ -46,7 +46,7 @@ async function get({ api, args: [text], flags, show }: Call<Scope>): Promise<voi
 async function run(call: Call<Scope & { data?: unknown; wait?: boolean }>): Promise<void> {
   const { api, args, flags, show } = call;
   const started = await api.jobs.run(await findJob(api, args[0]!, flags.group), { data: flags.data });
-  await (flags.wait ? followRun(call, started.id, "run") : show(started, () => started.id));
+  await (flags.wait ? followNewRun(call, started.id) : show(started, () => started.id));
 }
 
 /** Anything wider than one job takes --all, so that a script's empty variable cannot widen what is meant. */

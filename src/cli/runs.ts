@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { CarillonError } from "../model/errors.js";
 import type { RunState } from "../model/run.js";
-import { followRun, printLog } from "./follow.js";
+import { followNewRun, followRun, printLog } from "./follow.js";
 import { apiCommand, type Call, found, withApi } from "./kit/api.js";
 import { addNoun, json, wholeNumber, words } from "./kit/command.js";
 import { findJob, groupFlag } from "./kit/job.js";
@@ -75,7 +75,7 @@ async function schedule(call: Call<ScheduleFlags>): Promise<void> {
   const policy = { executor, timeout, retry: maxAttempts === undefined ? undefined : { maxAttempts } };
   const scheduled = await call.api.runs.schedule(call.args[0]!, { at, in: call.flags.in, data, key, group, ...policy });
   if (scheduled.duplicate) note("Nothing new was scheduled: this run holds the key");
-  await (wait ? followRun(call, scheduled.id, "run") : call.show(scheduled, () => scheduled.id));
+  await (wait ? followNewRun(call, scheduled.id) : call.show(scheduled, () => scheduled.id));
 }
 
 export function addRunsCommand(program: Command): void {
