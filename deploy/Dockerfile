@@ -16,9 +16,7 @@ COPY --from=build /opt/carillon/dist /opt/carillon/dist
 RUN ln -s /opt/carillon/dist/cli/main.js /usr/local/bin/carillon \
     && install -d -o node -g node /app
 
-# Without CARILLON_REQUIRE_STORE, replicas that were given no store would each fire from a SQLite file of their own.
 ENV NODE_ENV=production \
-    CARILLON_REQUIRE_STORE=true \
     CARILLON_LISTEN=0.0.0.0:7420
 # The user `node`, by number so that Kubernetes can tell that it is not root.
 USER 1000:1000

@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { CarillonError } from "../model/errors.js";
 import { jobLabel } from "../model/job-label.js";
 import type { Api } from "../operations/api.js";
 import { apiCommand, withApi } from "./kit/api.js";
@@ -37,13 +38,22 @@ async function describeChanges({ jobs, replanned, calendars }: Applied, dryRun: 
   return `${await table([["CHANGE", "NAME", "NEXT FIRE BEFORE", "NEXT FIRE AFTER", "FIELDS"], ...rows])}\n\n${summary}`;
 }
 
+function unnamedSource(name: string): CarillonError {
+  return new CarillonError(
+    "invalid",
+    `--prune needs a source that was named, or it would delete the jobs of every other file called ${name}. ` +
+      "Add `source: NAME` to the file, or give --source NAME. Jobs that the file has already put move to that source " +
+      "when it is applied once with --force.",
+  );
+}
+
 export function addApplyCommand(program: Command): void {
   apiCommand(program, "apply <file>", "make the stored jobs match a YAML or JSON jobs file, all or none", [
     "carillon apply jobs.yaml --dry-run",
-    "carillon apply jobs.yaml --prune",
+    "carillon apply jobs.yaml --source billing --prune",
   ])
     .option("--dry-run", "show what would change, with next fires before and after")
-    .addOption(flag("--prune", "delete the jobs of this source that the file no longer has", { drastic: true }))
+    .addOption(flag("--prune", "delete the jobs of a named source that the file no longer has", { drastic: true }))
     .addOption(flag("--force", "take over jobs that another source, or a hand, put", { drastic: true }))
     .addOption(
       flag("--source <name>", "the jobs' owner (default: the file's `source`, or its name)", { drastic: true }),
@@ -52,6 +62,7 @@ export function addApplyCommand(program: Command): void {
       withApi<Flags>(async ({ api, args: [path], flags: { dryRun, prune, force, source }, show }) => {
         const applied = await withProgress(`Applying ${path}`, async () => {
           const file = await (await import("../files/index.js")).readJobsFile(path!);
+          if (prune && source === undefined && !file.sourceIsNamed) throw unnamedSource(file.source);
           return api.jobs.apply(file, { dryRun, prune, force, source }).catch((error: unknown) => {
             throw file.locate(error);
           });

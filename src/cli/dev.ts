@@ -5,9 +5,11 @@ import {
   addFlags,
   adminTokenFlag,
   DEFAULT_LISTEN,
+  DEV_STORE,
   logFlags,
   secretFlag,
   storeFlags,
+  STORES,
   taskFlags,
 } from "./kit/settings.js";
 import type { DevFlags } from "./dev/run.js";
@@ -21,8 +23,8 @@ export function addDevCommand(program: Command): void {
     command,
     setting("--jobs <file>", "a jobs file to apply before anything fires"),
     setting("--listen <host:port>", `where the dashboard is served (default: ${DEFAULT_LISTEN}, or any free port)`),
-    // Not CARILLON_STORE: dev makes the store follow the code, which must never befall production by accident.
-    storeFlags({ shared: false }),
+    // Not CARILLON_STORE: dev makes the store follow the code, and must never do that to production by accident.
+    storeFlags({ shared: false, description: `${STORES} (default: ${DEV_STORE})` }),
     secretFlag(),
     adminTokenFlag(),
     taskFlags(),

@@ -61,7 +61,7 @@ async function runScheduler(flags: Flags): Promise<void> {
 export function addSchedulerCommand(program: Command): void {
   const command = addCommand(program, "scheduler", "run a scheduler node; several on one store form a cluster", [
     "export CARILLON_SECRET=$(openssl rand -hex 32)",
-    "carillon scheduler --jobs jobs.yaml",
+    "carillon scheduler --store sqlite:carillon.db --jobs jobs.yaml",
     "carillon scheduler --store postgres://db/carillon --listen 0.0.0.0:7420",
     "carillon scheduler --store mysql://db/carillon --registry zookeeper://zk1:2181,zk2:2181",
   ]);

@@ -12,6 +12,8 @@ import { fieldFinder, jsonAsYaml, parseYaml } from "./yaml.js";
 
 export interface LoadedJobsFile {
   source: string;
+  /** False if `source` is only the file's name, which another team's file may have too. */
+  sourceIsNamed: boolean;
   calendars: Record<string, Calendar>;
   jobs: ParsedJob[];
   /** Adds file and line to an error whose issues have paths such as `["jobs", 3, "name"]`. Others pass unchanged. */
@@ -54,7 +56,7 @@ export function parseJobsFile(path: string, content: string): LoadedJobsFile {
   try {
     const { source, calendars, jobs } = validate(jobsFileSchema, settleScalars(document, jobsFileJsonSchema()));
     refuseTwins(jobs);
-    return { source: source ?? basename(path), calendars, jobs, locate };
+    return { source: source ?? basename(path), sourceIsNamed: source !== undefined, calendars, jobs, locate };
   } catch (error) {
     throw locate(error);
   }

@@ -6,7 +6,9 @@ import { LIMITS } from "./limits.js";
 
 export const jobsFileSchema = z.strictObject({
   $schema: z.string().optional(),
-  source: nameSchema.optional().describe("Names the owner of these jobs; the file's name if left out"),
+  source: nameSchema
+    .optional()
+    .describe("Names the owner of these jobs; the file's name if left out. Pruning needs it"),
   calendars: z.record(nameSchema, calendarSchema).default({}),
   jobs: z.array(jobSchema).max(LIMITS.bulk).default([]),
 });

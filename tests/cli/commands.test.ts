@@ -1,11 +1,13 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, expect, it } from "vitest";
+import { afterAll, beforeAll, expect, it, onTestFinished } from "vitest";
+import { startExecutor as startInProcess, task } from "../../src/index.js";
 import { folderWith } from "../support/folder.js";
 import { killProcesses, runCli, startCli } from "../support/process.js";
-import { startExecutor, startScheduler, TASKS, TOKEN } from "./support.js";
+import { SECRET, startExecutor, startScheduler, TASKS, TOKEN } from "./support.js";
 
 const cwd = folderWith({ "tasks.ts": TASKS });
+const silent = { debug() {}, info() {}, warn() {}, error() {} };
 let api, env;
 
 beforeAll(async () => {
@@ -34,6 +36,8 @@ it("applies a file, after a dry run that changes nothing, and prunes only when t
   expect(await text("apply a.yaml")).toContain("2 jobs created");
 
   save("a.yaml", `jobs:\n${job("stays", 2201)}`);
+  expect(await cli("apply a.yaml --prune")).toMatchObject({ code: 2, stderr: expect.stringContaining("source: NAME") });
+  save("a.yaml", `source: a.yaml\njobs:\n${job("stays", 2201)}`);
   const preview = await text("apply a.yaml --dry-run --prune");
   expect(preview).toMatch(
     /updated +files\/stays +2200-01-01T00:00:00Z +2201-01-01T00:00:00Z +triggers\ndeleted +files\/goes/,
@@ -121,6 +125,21 @@ it("waits for a run, fails with it, shows why, and retries it", async () => {
   expect(await text(`runs get ${id}`)).toMatch(/Error: bad[^]*tasks\.ts/);
   expect((await cli(`runs cancel ${id}`)).code).toBe(1);
   expect(JSON.parse((await cli(`runs retry ${id} --wait --json`)).stdout)).toMatchObject({ id, attempt: 2 });
+});
+
+it("waits for every part of a broadcast, and fails if one does", async () => {
+  const halves = task("halves", ({ part }) => {
+    if (part!.index === 1) throw new Error("the second half");
+  });
+  const options = { tasks: [halves], name: "halves", scheduler: env.CARILLON_URL, secret: SECRET, logger: silent };
+  const executors = await Promise.all([startInProcess(options), startInProcess(options)]);
+  onTestFinished(async () => void (await Promise.all(executors.map((each) => each.stop()))));
+  await expect
+    .poll(async () => (await api.executors.list()).filter((each) => each.pool === "halves"), { timeout: 20_000 })
+    .toHaveLength(2);
+  await api.jobs.put({ name: "halves", executor: "halves", route: "broadcast" });
+  const { code, stdout } = await cli("jobs run halves --wait --json");
+  expect([code, JSON.parse(stdout)]).toMatchObject([1, { state: "failed", part: { index: 1, total: 2 } }]);
 });
 
 it("follows a log while its task runs", async () => {

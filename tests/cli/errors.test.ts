@@ -27,11 +27,14 @@ const FILES = {
 async function refusal(line: string, env = {}) {
   const cwd = folderWith(FILES);
   const args = line.match(/"[^"]*"|\S+/g)!.map((word) => word.replaceAll('"', ""));
-  const exit = await runCli(args, { cwd, env: { CARILLON_SECRET: SECRET, CARILLON_LISTEN: "0", ...env } });
+  const exit = await runCli(args, {
+    cwd,
+    env: { CARILLON_SECRET: SECRET, CARILLON_LISTEN: "0", CARILLON_STORE: "sqlite:.carillon/carillon.db", ...env },
+  });
   expect(exit.stdout).toBe("");
   expect(exit.stderr.match(/^error: /gm), exit.stderr).toHaveLength(1);
   expect(exit.stderr).not.toMatch(/^\s+at |hunter2/m);
-  return { ...exit, database: join(cwd, ".carillon/carillon.db") };
+  return { ...exit, database: join(cwd, ".carillon", args[0] === "dev" ? "dev.db" : "carillon.db") };
 }
 
 it.each([
@@ -48,6 +51,7 @@ it.each([
     /CARILLON_SECRET_FILE: there is no such file/,
   ],
   ["scheduler", { CARILLON_SECRET_FILE: "not.pem" }, /Both CARILLON_SECRET and CARILLON_SECRET_FILE/],
+  ["scheduler", { CARILLON_STORE: undefined }, /No store is named/],
   ["scheduler", { CARILLON_STORE: "" }, /CARILLON_STORE is set, but empty/],
   ["scheduler", { CARILLON_STANDBY: "maybe" }, /CARILLON_STANDBY .*true or false/],
   ["scheduler", { CARILLON_START_DELAY: "30" }, /CARILLON_START_DELAY: /],
@@ -118,7 +122,7 @@ it("insists on a store under the image's environment", async () => {
   );
   const env = { ...image, CARILLON_LISTEN: "0" };
   for (const command of ["scheduler", "migrate"]) {
-    const { code, stderr, database } = await refusal(command, env);
+    const { code, stderr, database } = await refusal(command, { ...env, CARILLON_STORE: undefined });
     expect([code, stderr, existsSync(database)]).toEqual([2, expect.stringContaining("Set CARILLON_STORE"), false]);
   }
   const { api } = await startScheduler([], { env });

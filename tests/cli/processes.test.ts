@@ -53,7 +53,7 @@ describe("scheduler", () => {
     const cwd = folderWith();
     const { url, process } = await startScheduler(["--cluster", "east"], {
       cwd,
-      env: { CARILLON_ADMIN_TOKEN: undefined, CARILLON_STORE: undefined },
+      env: { CARILLON_ADMIN_TOKEN: undefined, CARILLON_STORE: "sqlite:carillon.db" },
     });
     const [, hint] = await process.waitFor(/Make one with: carillon ([^"]+)"/);
     const token = (await runCli(hint.split(" "), { cwd })).stdout.trim();
@@ -158,6 +158,16 @@ describe("dev", () => {
     expect((await startDev(cwd, args)).token).toBe(first.token);
     const jobs = JSON.parse((await runCli(["jobs", "--json"], { cwd })).stdout);
     expect(jobs).toMatchObject([{ name: "moved", status: { source: "jobs.yaml" } }]);
+  });
+
+  it("deletes no job of a scheduler in its folder, nor of another file with the same name", async () => {
+    const store = "sqlite:.carillon/carillon.db";
+    const cwd = folderWith({ "tasks.ts": TASKS, "jobs.yaml": "jobs: []", "theirs/jobs.yaml": "jobs: [{ name: a }]" });
+    const { api } = await startScheduler(["--store", store, "--jobs", "theirs/jobs.yaml"], { cwd });
+    for (const more of [[], ["--store", store]]) {
+      await (await startDev(cwd, ["--listen", "0", "--jobs", "jobs.yaml", ...more])).process.kill("SIGINT");
+    }
+    expect((await api.jobs.list()).items).toMatchObject([{ name: "a" }]);
   });
 
   it("is found from below its folder, and its token goes nowhere else", async () => {

@@ -8,7 +8,7 @@ import { plural, print } from "../kit/output.js";
 import { logLine, outcomeOf } from "../run-format.js";
 
 const JOBS_SHOWN = 30;
-/** A herd of runs must not queue up reads of their logs without end. */
+/** Past this many runs waiting to be printed, further ones are only counted. */
 const MOST_WAITING = 1000;
 
 function headline(run: Run, retrying: boolean): string {

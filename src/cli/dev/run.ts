@@ -13,7 +13,15 @@ import { DAY } from "../../time/civil.js";
 import { readPages } from "../kit/pages.js";
 import { whenOutputCloses } from "../kit/run.js";
 import { serve } from "../kit/serve.js";
-import { DEFAULT_LISTEN, type LogFlags, loggerFor, type StoreFlags, storeOptions } from "../kit/settings.js";
+import {
+  DEFAULT_LISTEN,
+  DEV_STORE,
+  type LogFlags,
+  loggerFor,
+  makeLocalFolder,
+  type StoreFlags,
+  storeOptions,
+} from "../kit/settings.js";
 import { applyAtStart } from "../startup-jobs.js";
 import { Narrator, withoutFailures } from "./narrator.js";
 import { StandIns } from "./pools.js";
@@ -47,7 +55,7 @@ async function tokenFor(api: Api, services: Services, earlier: string | undefine
 }
 
 /** The tasks' jobs are put after the file's, unless the file depends on one, or takes over one that they have dropped. */
-async function applyBesideTasks(api: Api, node: SchedulerNode, file: LoadedJobsFile): Promise<void> {
+async function applyBesideTasks(api: Api, node: SchedulerNode, file: LoadedJobsFile, prune: boolean): Promise<void> {
   const { settings, logger } = node.parts;
   const needsTasks = await api.jobs.apply(file, { keepOthers: true, dryRun: true }).then(
     ({ jobs }) => jobs.some(({ outcome }) => outcome === "kept"),
@@ -56,7 +64,7 @@ async function applyBesideTasks(api: Api, node: SchedulerNode, file: LoadedJobsF
   const jobs = settings.tasks.flatMap((task) => task.job ?? []);
   // The start declares them again, and then reports any fault.
   if (needsTasks) await declareJobs(node.services, logger, { pool: settings.pool, jobs, always: true }).catch(() => {});
-  await applyAtStart(api, file, logger, true);
+  await applyAtStart(api, file, logger, prune);
 }
 
 export async function runDev(path: string, flags: DevFlags): Promise<void> {
@@ -65,9 +73,10 @@ export async function runDev(path: string, flags: DevFlags): Promise<void> {
   const folder = process.cwd();
   const logger = withoutFailures(await loggerFor(flags));
   const file = flags.jobs === undefined ? undefined : await readJobsFile(flags.jobs);
+  if (flags.store === undefined) makeLocalFolder();
   const options = {
     ...(await loadTasksFile(path)),
-    ...storeOptions(flags),
+    ...storeOptions({ ...flags, store: flags.store ?? DEV_STORE }),
     secret,
     adminToken,
     concurrency,
@@ -83,7 +92,8 @@ export async function runDev(path: string, flags: DevFlags): Promise<void> {
       alwaysDeclare: true,
       async prepare(api, node) {
         narrator.follow(api, node.services.events);
-        if (file) await applyBesideTasks(api, node, file);
+        // In a store that others may use, another file of the same name may have put jobs.
+        if (file) await applyBesideTasks(api, node, file, file.sourceIsNamed || flags.store === undefined);
       },
     });
     const standIns = new StandIns(node);

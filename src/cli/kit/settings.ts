@@ -8,8 +8,11 @@ import { wholeNumber } from "./command.js";
 import { flag, readText, setting } from "./environment.js";
 
 export const DEFAULT_LISTEN = "127.0.0.1:7420";
-/** Holds the default store, and what `carillon dev` leaves for other commands. */
+/** Holds the store of `carillon dev`, and what it leaves for other commands. */
 export const LOCAL_FOLDER = ".carillon";
+
+/** No other command uses it unless told to, because `dev` deletes the jobs that its files no longer have. */
+export const DEV_STORE = `sqlite:${LOCAL_FOLDER}/dev.db`;
 
 export function makeLocalFolder(parent = "."): void {
   mkdirSync(join(parent, LOCAL_FOLDER), { recursive: true, mode: 0o700 });
@@ -22,7 +25,7 @@ export interface StoreFlags {
   tablePrefix?: string;
 }
 
-const STORES = "memory:, sqlite:PATH, postgres://… or mysql://… (default: sqlite:.carillon/carillon.db)";
+export const STORES = "memory:, sqlite:PATH, postgres://… or mysql://…";
 
 const clusterFlag = (): Option =>
   setting("--cluster <name>", "keeps several clusters apart in one database and one ZooKeeper");
@@ -35,23 +38,17 @@ export function storeFlags({ shared = true, description = STORES } = {}): Option
   ];
 }
 
-export const requireStoreFlag = (): Option =>
-  setting("--require-store", "refuse to fall back on the default SQLite file, as replicas must not");
+/** A store is always required. The flag is accepted because service files have it. */
+export const requireStoreFlag = (): Option => setting("--require-store", "").hideHelp();
 
-export function storeOptions({
-  store,
-  cluster,
-  tablePrefix,
-  requireStore,
-}: StoreFlags & { requireStore?: boolean }): StoreFlags {
-  if (store === undefined && requireStore) {
-    throw new CarillonError(
-      "invalid",
-      "No store is named, and replicas must never each fire from a SQLite file of their own. Set CARILLON_STORE, such as to postgres://USER:PASSWORD@HOST/DATABASE",
-    );
-  }
-  if (store === undefined) makeLocalFolder();
-  return { store, cluster, tablePrefix };
+/** There is no default: replicas that each fell back on a file of their own would each fire every job. */
+export function storeOptions({ store, cluster, tablePrefix }: StoreFlags): StoreFlags {
+  if (store !== undefined) return { store, cluster, tablePrefix };
+  throw new CarillonError(
+    "invalid",
+    "No store is named. Set CARILLON_STORE or give --store: postgres://USER:PASSWORD@HOST/DATABASE or mysql://… " +
+      `for schedulers on several hosts, or sqlite:${LOCAL_FOLDER}/carillon.db for one host.`,
+  );
 }
 
 export const adminTokenFlag = (): Option =>
