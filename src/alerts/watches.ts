@@ -1,9 +1,9 @@
 /** `succeedWithin`. A job's deadline is stored as a watch, which each success moves on, so history is never read. */
 import { isoTime } from "../model/run.js";
-import { readLiveJobs } from "../store/alerts/subjects.js";
 import { deleteWatches, readWatches, saveWatches } from "../store/alerts/watches.js";
 import { definitionOf } from "../store/jobs/definitions.js";
 import { EVERY_GROUP, readPausedGroups } from "../store/jobs/paused-groups.js";
+import { readLiveJobs } from "../store/jobs/rows.js";
 import { readTriggers } from "../store/jobs/triggers.js";
 import type { Session } from "../store/session.js";
 import type { JobRow, WatchRow } from "../store/tables.js";

@@ -1,96 +1,125 @@
-/** Prometheus metrics of this node. They are made at each scrape, from totals that cost a run almost nothing. */
+/** This node's Prometheus metrics. */
 import type { Hono } from "hono";
-import type { Metric, Registry } from "prom-client";
+import { collectDefaultMetrics, Counter, type CounterConfiguration, Gauge, Histogram, Registry } from "prom-client";
 import { FINISHED_STATES } from "../model/run.js";
 import { requireAllGroups } from "../operations/calls/access.js";
+import type { RunObserver, SavedRuns } from "../runs/observer.js";
+import { tallyOf } from "../runs/tally.js";
 import { VERSION } from "../runtime/version.js";
-import type { SchedulerNode } from "../node/node.js";
-import { type Buckets, type PoolTally, RunTally } from "../scheduler/run-tally.js";
 import type { Guarded } from "./api.js";
 
-interface Sample {
-  value: number;
-  labels?: Record<string, string | number>;
-  metricName?: string;
+export const POOLS_NAMED = 100;
+/** No name starts with a space, so this one cannot be a real pool's. */
+export const OTHER_POOLS = " other";
+
+const LATENESS_BUCKETS = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300];
+const DURATION_BUCKETS = [0.01, 0.05, 0.25, 1, 5, 15, 60, 300, 900, 3600, 14_400];
+
+/** The state of a node at one moment. */
+export interface NodeGauges {
+  executors: { pool: string; state: string }[];
+  openRuns: number;
+  shards: number;
+  nodes: number;
+  active: boolean;
+  ready: boolean;
 }
 
-type Family = [name: string, type: "counter" | "gauge" | "histogram", help: string, samples: Sample[]];
-
-function histogramOf(name: string, pool: string, { bounds, counts, sum }: Buckets): Sample[] {
-  let total = 0;
-  const buckets = [...counts].map((count, i) => ({
-    metricName: `${name}_bucket`,
-    labels: { pool, le: i < bounds.length ? bounds[i]! / 1000 : "+Inf" },
-    value: (total += count),
-  }));
-  return [
-    ...buckets,
-    { metricName: `${name}_sum`, labels: { pool }, value: sum / 1000 },
-    { metricName: `${name}_count`, labels: { pool }, value: total },
-  ];
-}
-
-function executorSamples({ fleet }: SchedulerNode, tally: RunTally): Sample[] {
-  const samples = new Map<string, Sample>();
-  for (const { id, state } of fleet.report()) {
-    const labels = { pool: tally.labelOf(fleet.peer(id).pool), state };
-    const key = `${state} ${labels.pool}`;
-    samples.set(key, { labels, value: (samples.get(key)?.value ?? 0) + 1 });
-  }
-  // A pool that has lost its last executor must read zero, not vanish.
-  const empty = [...tally.pools.keys()].filter((pool) => !samples.has(`ready ${pool}`));
-  return [...samples.values(), ...empty.map((pool) => ({ labels: { pool, state: "ready" }, value: 0 }))];
-}
-
-function familiesOf(node: SchedulerNode, tally: RunTally): Family[] {
-  const executors = executorSamples(node, tally);
-  const byPool = (samples: (pool: string, totals: PoolTally) => Sample[]): Sample[] =>
-    [...tally.pools].flatMap(([pool, totals]) => samples(pool, totals));
-  const gauge = (name: string, help: string, value: number | boolean): Family => [
-    name,
-    "gauge",
-    help,
-    [{ value: Number(value) }],
-  ];
-  const histogram = (of: "lateness" | "duration", help: string): Family => {
-    const name = `carillon_run_${of}_seconds`;
-    return [name, "histogram", help, byPool((pool, totals) => histogramOf(name, pool, totals[of]))];
-  };
-  const outcomes = byPool((pool, totals) =>
-    FINISHED_STATES.map((outcome, i) => ({ labels: { pool, outcome }, value: totals.outcomes[i]! })),
-  );
-  const missed = byPool((pool, totals) => [{ labels: { pool }, value: totals.missed }]);
-  const { shards, openRuns } = node.engine.status;
-  return [
-    ["carillon_runs_total", "counter", "Runs that have finished", outcomes],
-    ["carillon_missed_instants_total", "counter", "Scheduled instants that got no run of their own", missed],
-    histogram("lateness", "From when a finished run's last attempt was due until it started"),
-    histogram("duration", "How long a finished run's last attempt took"),
-    ["carillon_executors", "gauge", "Executors that this node has a link to", executors],
-    gauge("carillon_open_runs", "Runs of this node's shards that are running, waiting or soon due", openRuns),
-    gauge("carillon_shards", "Shards that this node owns", shards),
-    gauge("carillon_nodes", "Live nodes that this node knows of, itself included", node.membership.live.length + 1),
-    gauge("carillon_active", "Whether this node may fire, as opposed to being in standby", node.isActive),
-    gauge("carillon_ready", "Whether /health/ready succeeds", node.whyUnready === undefined),
-    ["carillon_build_info", "gauge", "The version of Carillon", [{ labels: { version: VERSION }, value: 1 }]],
-  ];
-}
+const GAUGES = {
+  openRuns: ["carillon_open_runs", "Runs of this node's shards that are running, waiting or soon due"],
+  shards: ["carillon_shards", "Shards that this node owns"],
+  nodes: ["carillon_nodes", "Live nodes that this node knows of, itself included"],
+  active: ["carillon_active", "Whether this node may fire, as opposed to being in standby"],
+  ready: ["carillon_ready", "Whether /health/ready succeeds"],
+} as const;
 
 /** One for the process, however many nodes it starts, because the collectors can never be stopped. */
 let processMetrics: Registry | undefined;
 
-export function serveMetrics(app: Hono<Guarded>, node: SchedulerNode): void {
-  const tally = new RunTally();
-  node.observers.push((runs) => tally.add(runs));
+export class Metrics implements RunObserver {
+  private readonly registry = new Registry();
+  private readonly labelled = new Set<string>();
+  private readonly outcomes = new Counter(this.describe("carillon_runs_total", "Runs that have finished", "outcome"));
+  private readonly missed = new Counter(
+    this.describe("carillon_missed_instants_total", "Scheduled instants that got no run of their own"),
+  );
+  private readonly lateness = new Histogram({
+    ...this.describe(
+      "carillon_run_lateness_seconds",
+      "From when a finished run's last attempt was due until it started",
+    ),
+    buckets: LATENESS_BUCKETS,
+  });
+  private readonly duration = new Histogram({
+    ...this.describe("carillon_run_duration_seconds", "How long a finished run's last attempt took"),
+    buckets: DURATION_BUCKETS,
+  });
+  private readonly executors = new Gauge(
+    this.describe("carillon_executors", "Executors that this node has a link to", "state"),
+  );
+
+  constructor(private readonly gauges: () => NodeGauges) {
+    const registers = [this.registry];
+    for (const [field, [name, help]] of Object.entries(GAUGES)) {
+      const gauge = new Gauge({
+        name,
+        help,
+        registers,
+        collect: (): void => gauge.set(Number(gauges()[field as keyof typeof GAUGES])),
+      });
+    }
+    const build = { name: "carillon_build_info", help: "The version of Carillon", labelNames: ["version"], registers };
+    new Gauge(build).set({ version: VERSION }, 1);
+  }
+
+  saved({ ended }: SavedRuns): void {
+    for (const run of ended) {
+      const labels = { pool: this.labelOf(run.row.pool) };
+      const { missed, timing } = tallyOf(run);
+      this.outcomes.inc({ pool: labels.pool, outcome: run.row.state });
+      if (missed > 0) this.missed.inc(labels, missed);
+      if (!timing) continue;
+      this.lateness.observe(labels, timing.lateness / 1000);
+      this.duration.observe(labels, timing.duration / 1000);
+    }
+  }
+
+  /** All the metrics as they stand, with those of the process. */
+  collect(): Registry {
+    this.executors.reset();
+    for (const { pool, state } of this.gauges().executors) this.executors.inc({ pool: this.labelOf(pool), state });
+    // A pool that has lost its last executor must read zero, not vanish.
+    for (const pool of this.labelled) this.executors.inc({ pool, state: "ready" }, 0);
+    if (!processMetrics) collectDefaultMetrics({ register: (processMetrics = new Registry()) });
+    return Registry.merge([processMetrics, this.registry]);
+  }
+
+  private describe(
+    name: string,
+    help: string,
+    ...labels: string[]
+  ): CounterConfiguration<string> & { collect?: never } {
+    return { name, help, labelNames: ["pool", ...labels], registers: [this.registry] };
+  }
+
+  /** Anyone who may put a job may name a pool, so only the first ones get labels of their own. */
+  private labelOf(name: string): string {
+    const pool = this.labelled.has(name) || this.labelled.size < POOLS_NAMED ? name : OTHER_POOLS;
+    if (this.labelled.has(pool)) return pool;
+    this.labelled.add(pool);
+    // Each series starts at zero, so that Prometheus sees its first rise.
+    for (const outcome of FINISHED_STATES) this.outcomes.inc({ pool, outcome }, 0);
+    this.missed.inc({ pool }, 0);
+    this.lateness.zero({ pool });
+    this.duration.zero({ pool });
+    return pool;
+  }
+}
+
+export function serveMetrics(app: Hono<Guarded>, metrics: Metrics): void {
   app.get("/metrics", async (c) => {
     requireAllGroups(c.get("actor"), "/metrics");
-    const { collectDefaultMetrics, Registry } = await import("prom-client");
-    if (!processMetrics) collectDefaultMetrics({ register: (processMetrics = new Registry()) });
-    const registry = Registry.merge([processMetrics]);
-    for (const [name, type, help, values] of familiesOf(node, tally)) {
-      // prom-client's own histogram takes values only one at a time, but its registry asks just for `get`.
-      registry.registerMetric({ name, get: () => ({ name, type, help, values }) } as unknown as Metric);
-    }
+    const registry = metrics.collect();
     return c.body(await registry.metrics(), 200, { "content-type": registry.contentType });
   });
 }

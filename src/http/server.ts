@@ -2,15 +2,28 @@
 import { getRequestListener } from "@hono/node-server";
 import { type Context, Hono } from "hono";
 import { CarillonError } from "../model/errors.js";
+import type { Services } from "../operations/calls/operation.js";
+import type { RunObserver } from "../runs/observer.js";
 import { listen, type Listener, type ListenOptions } from "../runtime/listener.js";
-import type { SchedulerNode } from "../node/node.js";
+import type { Logger } from "../runtime/logger.js";
 import { answerErrors, createGuardedApp, refusal } from "./api.js";
 import { serveDashboard } from "./dashboard.js";
 import { Feed } from "./events/feed.js";
 import { serveEvents } from "./events/route.js";
-import { serveMetrics } from "./metrics.js";
+import { Metrics, type NodeGauges, serveMetrics } from "./metrics.js";
+
+/** What the service needs of the node that it answers for. */
+export interface ServedNode {
+  services: Services;
+  logger: Logger;
+  /** Why the node should not be sent traffic, if it should not. */
+  whyUnready(): string | undefined;
+  gauges(): NodeGauges;
+}
 
 export interface HttpService {
+  /** To be told of every run that the node saves. */
+  metrics: RunObserver;
   /** Begins to answer, once the node has started. */
   open(): void;
   /** Ends the event streams, and refuses further requests. */
@@ -33,14 +46,14 @@ function closedApp(state: "starting" | "stopping"): Hono {
   );
 }
 
-function createApp(node: SchedulerNode, feed: Feed): Hono {
-  const { logger } = node.parts;
+function createApp(node: ServedNode, feed: Feed, metrics: Metrics): Hono {
+  const { logger } = node;
   const guarded = createGuardedApp(node.services, logger);
   serveEvents(guarded, feed);
-  serveMetrics(guarded, node);
+  serveMetrics(guarded, metrics);
   const guard = (c: Context): Response | Promise<Response> => guarded.fetch(c.req.raw, c.env);
 
-  const app = withProbes(() => node.whyUnready);
+  const app = withProbes(() => node.whyUnready());
   app.onError(answerErrors(logger));
   // Named first, so that no wildcard among the dashboard's routes can hide them.
   app.all("/api/*", guard).all("/metrics", guard).notFound(guard);
@@ -50,7 +63,7 @@ function createApp(node: SchedulerNode, feed: Feed): Hono {
 
 export async function startHttp(
   options: ListenOptions,
-): Promise<{ listener: Listener; serve(node: SchedulerNode): HttpService }> {
+): Promise<{ listener: Listener; serve(node: ServedNode): HttpService }> {
   const listener = await listen(options);
   // Longer than clients and load balancers keep an idle connection, so that none sends on one that is being closed.
   listener.server.keepAliveTimeout = 65_000;
@@ -60,9 +73,11 @@ export async function startHttp(
   return {
     listener,
     serve(node) {
-      const feed = new Feed(node.services, node.parts.logger);
-      const app = createApp(node, feed);
+      const feed = new Feed(node.services, node.logger);
+      const metrics = new Metrics(() => node.gauges());
+      const app = createApp(node, feed, metrics);
       return {
+        metrics,
         open: () => void (current = app),
         async stop() {
           current = closedApp("stopping");

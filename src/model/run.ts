@@ -12,7 +12,7 @@ export const RUN_STATES = [...OPEN_STATES, ...FINISHED_STATES] as const;
 export type RunState = (typeof RUN_STATES)[number];
 export type FinishedState = (typeof FINISHED_STATES)[number];
 
-export function isFailure(state: string): boolean {
+export function isFailure(state: string): state is (typeof FAILURE_STATES)[number] {
   return (FAILURE_STATES as readonly string[]).includes(state);
 }
 

@@ -1,17 +1,16 @@
 /** Tells alerting what it needs to know of a node, in terms that do not depend on how the node fires. */
 import { Alerter, type AlertingNode } from "../alerts/alerter.js";
 import type { WaitingWork } from "../alerts/no-executor.js";
-import { type Due, OpenRun } from "../scheduler/firing/cache.js";
+import { CachedTrigger } from "../scheduler/firing/cache/job.js";
+import { type CachedWork, targetOf } from "../scheduler/firing/cache/work.js";
 import type { SchedulerNode } from "./node.js";
 
-function describeWaiting(item: Due): WaitingWork {
-  const runId = item instanceof OpenRun ? item.row.id : null;
-  if (item.job) {
-    const { id, group, name, pool, task } = item.job;
-    return { jobId: id, group, job: name, pool, task, runId };
-  }
-  const { job_group: group, job_name: job, pool, task } = (item as OpenRun).row;
-  return { group, job, pool, task, runId };
+function describeWaiting(work: CachedWork): WaitingWork {
+  const { pool, task } = targetOf(work);
+  if (work instanceof CachedTrigger)
+    return { jobId: work.job.id, group: work.job.group, job: work.job.name, pool, task, runId: null };
+  const { job, row } = work;
+  return { jobId: job?.id, group: row.job_group, job: row.job_name, pool, task, runId: row.id };
 }
 
 export function startAlerter(node: SchedulerNode): Alerter {
@@ -19,7 +18,7 @@ export function startAlerter(node: SchedulerNode): Alerter {
   const view: AlertingNode = {
     isSweeper: () => node.isSweeper,
     *workWithoutExecutor() {
-      for (const item of engine.stranded()) yield describeWaiting(item);
+      for (const work of engine.withoutExecutor()) yield describeWaiting(work);
     },
     hasExecutor: (pool, task) =>
       [...fleet.peers.values()].some(

@@ -1,7 +1,8 @@
 import { EventEmitter, once } from "node:events";
-import sql from "sql-template-tag";
 import type { Alerter } from "../alerts/alerter.js";
+import { AlertObserver } from "../alerts/run-observer.js";
 import { Executor } from "../executor/executor.js";
+import type { NodeGauges } from "../http/metrics.js";
 import { acceptLinks } from "../link/accept.js";
 import { pipe } from "../link/pipe.js";
 import { messageOf } from "../model/errors.js";
@@ -9,7 +10,9 @@ import { Events } from "../model/events.js";
 import { randomId } from "../model/ids.js";
 import type { Services } from "../operations/calls/operation.js";
 import { openRegistry } from "../registry/open.js";
-import { type Clock, SystemClock } from "../runtime/clock.js";
+import { failureLog, runEvents } from "../runs/events.js";
+import type { RunObserver } from "../runs/observer.js";
+import type { Clock } from "../runtime/clock.js";
 import type { Listener } from "../runtime/listener.js";
 import type { Logger } from "../runtime/logger.js";
 import { VERSION } from "../runtime/version.js";
@@ -19,7 +22,7 @@ import { Discovery } from "../scheduler/executors/discovery.js";
 import { Fleet } from "../scheduler/executors/fleet.js";
 import { Registrar } from "../scheduler/executors/registrar.js";
 import { Relay } from "../scheduler/executors/relay.js";
-import type { OpenRun } from "../scheduler/firing/cache.js";
+import type { CachedRun } from "../scheduler/firing/cache/run.js";
 import { Engine } from "../scheduler/firing/engine.js";
 import { Retention } from "../scheduler/retention.js";
 import type { NodeReport } from "../store/cluster/node-report.js";
@@ -40,11 +43,6 @@ export interface NodeParts {
   lookahead: number;
 }
 
-export async function readStoreId(db: Database): Promise<string> {
-  const row = await db.one<{ content: string }>(sql`SELECT content FROM {settings} WHERE name = 'store-id'`);
-  return JSON.parse(row!.content) as string;
-}
-
 /** One scheduler: its services, wired together, and the order in which they start and stop. */
 export class SchedulerNode {
   /** Random at each start, so that a restarted node is never mistaken for its former self. */
@@ -56,8 +54,10 @@ export class SchedulerNode {
   readonly uptime: Uptime;
   /** The executor in this process, if it has tasks. */
   readonly executor: Executor | undefined;
-  /** Each is given the runs that a batch has written. They are on the firing path, and must be quick. */
-  readonly observers: ((runs: OpenRun[]) => void)[] = [];
+  /** Told of every run that this node saves, whether in a batch or for an operation. */
+  readonly observers: RunObserver[];
+  /** Each is given the runs of a batch once it is done. They are on the firing path, and must be quick. */
+  readonly batchListeners: ((runs: CachedRun[]) => void)[] = [];
   /** The end of the start-up delay. */
   firesFrom = 0;
   /** Undefined until the node has started. */
@@ -73,9 +73,13 @@ export class SchedulerNode {
   constructor(readonly parts: NodeParts) {
     const { settings, db, storeId, listener, logger, clock, lookahead } = parts;
     const events = new Events((name, error) => logger.error({}, `A listener for ${name} failed: ${messageOf(error)}`));
+    const alerts = new AlertObserver();
+    const observers = (this.observers = [alerts, failureLog(logger), runEvents(events)]);
     this.services = {
       db,
       events,
+      // Not the firing loop's name, or a long edit would keep that loop waiting for its counters.
+      recorder: { name: `${this.id}-edits`, observers },
       now: () => clock.now(),
       reserveJobs: jobNumbers(db),
       written: (visible) => this.engine.expectChanges(visible),
@@ -109,10 +113,11 @@ export class SchedulerNode {
       membership: this.membership,
       logger,
       lookahead,
-      // A clock that a test moves would not pass the instant by itself.
-      early: clock instanceof SystemClock,
+      clock,
+      recorder: { name: this.id, observers },
+      onShardsGained: (session, owns) => alerts.adopt(session, owns),
       isActive: () => this.isActive,
-      onCommitted: (runs) => this.observers.forEach((observer) => observer(runs)),
+      onCommitted: (runs) => this.batchListeners.forEach((listen) => listen(runs)),
     });
     this.uptime = new Uptime({ db, node: this.id, logger, now: () => clock.now(), isActive: () => this.isActive });
     this.executor = settings.tasks.length > 0 ? new Executor({ ...settings, clock, logger }) : undefined;
@@ -126,6 +131,14 @@ export class SchedulerNode {
   get whyUnready(): string | undefined {
     if (this.leaving) return "stopping";
     return this.membership.inTouch ? undefined : "the store cannot be reached";
+  }
+
+  get gauges(): NodeGauges {
+    const { fleet, engine, membership } = this;
+    const { openRuns, shards } = engine.status;
+    const executors = fleet.report().map(({ id, state }) => ({ pool: fleet.peer(id).pool, state }));
+    const nodes = membership.live.length + 1;
+    return { executors, openRuns, shards, nodes, active: this.isActive, ready: this.whyUnready === undefined };
   }
 
   /** `prepare` runs once the clock follows the store's, and before anything can fire. */
@@ -160,7 +173,7 @@ export class SchedulerNode {
       now: this.services.now,
       isSweeper: () => this.isSweeper,
     });
-    this.observers.push((runs) => retention.notice(runs));
+    this.batchListeners.push((runs) => retention.notice(runs));
     this.relay = new Relay({
       db,
       self: this.id,

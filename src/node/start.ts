@@ -1,5 +1,6 @@
 import { haltIfIsolated } from "../executor/isolate/source.js";
 import type { AppContext } from "../executor/run.js";
+import { CarillonError } from "../model/errors.js";
 import type { EventName, SchedulerEvents } from "../model/events.js";
 import { type Api, createApi } from "../operations/api.js";
 import { invoke } from "../operations/calls/invoke.js";
@@ -7,11 +8,11 @@ import { APPLICATION } from "../operations/calls/operation.js";
 import { seedAdminToken } from "../operations/security/tokens.js";
 import { type Clock, SystemClock } from "../runtime/clock.js";
 import { createLogger } from "../runtime/logger.js";
-import { openStore } from "../store/open.js";
-import { CarillonError } from "../model/errors.js";
 import { declareJobs } from "../scheduler/executors/registrar.js";
-import { LOOKAHEAD } from "../scheduler/firing/intake.js";
-import { readStoreId, SchedulerNode } from "./node.js";
+import { LOOKAHEAD } from "../scheduler/firing/loading/loader.js";
+import { readStoreId } from "../store/cluster/identity.js";
+import { openStore } from "../store/open.js";
+import { SchedulerNode } from "./node.js";
 import { checkOptions, type SchedulerOptions } from "./options.js";
 
 export interface Scheduler extends Api {
@@ -71,8 +72,12 @@ export async function launch(
       clock,
       lookahead,
     });
-    const service = http?.serve(node);
-    if (service) releases.push(() => service.stop());
+    const { services } = node;
+    const service = http?.serve({ services, logger, whyUnready: () => node.whyUnready, gauges: () => node.gauges });
+    if (service) {
+      node.observers.push(service.metrics);
+      releases.push(() => service.stop());
+    }
     releases.push(() => node.stop());
     const api = createApi(async (call) => {
       if (!open) throw new CarillonError("unavailable", "the scheduler has stopped");

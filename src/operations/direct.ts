@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { AlertObserver } from "../alerts/run-observer.js";
 import { Events } from "../model/events.js";
 import { validate } from "../model/validate.js";
 import { readDatabaseTime } from "../store/cluster/clock.js";
@@ -22,6 +23,7 @@ export async function withStore<T>(options: z.input<typeof optionsSchema>, work:
       db,
       now: () => Date.now() + offset,
       events: new Events(() => {}),
+      recorder: { name: "direct", observers: [new AlertObserver()] },
       reserveJobs: jobNumbers(db),
       written: () => {},
     };

@@ -1,15 +1,16 @@
-import sql, { empty, raw, type Sql } from "sql-template-tag";
-import { runIdRange, SHARDS } from "../model/ids.js";
-import { FINISHED_STATES, isFailure } from "../model/run.js";
+import { SHARDS } from "../model/ids.js";
+import { FINISHED_STATES, type FinishedState, isFailure } from "../model/run.js";
+import { isFinished } from "../runs/lifecycle.js";
 import type { Logger } from "../runtime/logger.js";
 import { Loop } from "../runtime/loop.js";
 import type { Database } from "../store/database.js";
 import { forgetDeletedJobs } from "../store/jobs/deleted.js";
+import { readDependents } from "../store/jobs/dependencies.js";
+import { DELETE_BATCH, deleteExpiredRows, deleteRunsByAge, raiseJobHorizons, readOldRuns } from "../store/retention.js";
+import { deleteFinishedRuns } from "../store/runs/history.js";
 import { slices } from "../store/session.js";
-import { type Table, typeOf } from "../store/table.js";
 import { DAY, HOUR } from "../time/civil.js";
-import type { OpenRun } from "./firing/cache.js";
-import * as tables from "../store/tables.js";
+import type { CachedRun } from "./firing/cache/run.js";
 
 /** Ages are in milliseconds. */
 export interface RetentionPolicy {
@@ -26,43 +27,49 @@ export interface RetentionOptions extends RetentionPolicy {
   isSweeper: () => boolean;
 }
 
-const DELETE_BATCH = 2000;
 const BATCHES_PER_SWEEP = 10;
-/** Unless history is kept only for minutes. Waking is most of what an idle node does. */
-const IDLE_REST = 1000;
-const REWIND_EVERY = 60_000;
+const JOBS_PER_TRIM = 20;
+/** Sweeps come this often, or ten times within `maxAge` if that is more often. */
+const SWEEP_EVERY = 60_000;
+/** Waking is most of what an idle node does, so it rests longer unless history is kept only for minutes. */
+const LONG_REST = 1000;
+const SHORT_REST = 250;
+const REST_BETWEEN_BATCHES = 10;
 const AUDIT_AGE = 400 * DAY;
 const COUNTER_AGE = 31 * DAY;
 
 /** Deletes history in small batches. It never sees an unfinished run, since those are in another table. */
 export class Retention {
-  private readonly grown = new Set<number>();
+  private readonly jobsToTrim = new Set<number>();
   /** The runs at whose end their job is trimmed. Until then they are not history, and would not be counted. */
-  private readonly milestones = new WeakSet<OpenRun>();
+  private readonly trimAfter = new WeakSet<CachedRun>();
   private readonly loop: Loop;
-  private readonly stride: number;
-  private readonly prunedTo = new Map<string, number>();
+  private readonly runsBetweenTrims: number;
+  /** Deleting goes on from where it stopped, because PostgreSQL keeps the entries of deleted rows until its next vacuum. */
+  private readonly deletedUntil = new Map<FinishedState, number>();
   private rewoundAt = -Infinity;
   private sweptAt = -Infinity;
-  private forgotAt = -Infinity;
+  private forgotJobsAt = -Infinity;
 
   constructor(private readonly options: RetentionOptions) {
-    this.stride = Math.ceil(options.maxRunsPerJob / 2);
+    this.runsBetweenTrims = Math.ceil(options.maxRunsPerJob / 2);
     this.loop = new Loop({ duty: "delete old history", logger: options.logger, pass: () => this.pass() });
   }
 
-  /** A job is trimmed once in half its allowance of runs, each at a different point, so counting is rare and even. */
-  notice(runs: OpenRun[]): void {
+  /** Picks the jobs to trim. Each is picked once in half its allowance of runs, and at a point of its own, to spread the work. */
+  notice(runs: CachedRun[]): void {
+    const { runsBetweenTrims: period } = this;
     for (const run of runs) {
-      const { job, firedBy, finished, detail } = run;
+      const { job, firedBy, detail } = run;
       if (!job) continue;
       if (firedBy) {
         const { ordinal } = firedBy.row;
         const mayBeFull = ordinal * job.triggers.length * (detail?.part?.total ?? 1) >= this.options.maxRunsPerJob;
-        if (mayBeFull && (ordinal + Math.floor(job.id / SHARDS)) % this.stride === 0) this.milestones.add(run);
+        if (mayBeFull && (ordinal + Math.floor(job.id / SHARDS)) % period === 0) this.trimAfter.add(run);
       }
-      if (finished && (this.milestones.has(run) || (detail?.origin && Math.random() * this.stride < 1)))
-        this.grown.add(job.id);
+      // A run that no trigger fired has no ordinal, so chance picks it as often.
+      if (isFinished(run) && (this.trimAfter.has(run) || (detail?.origin && Math.random() * period < 1)))
+        this.jobsToTrim.add(job.id);
     }
   }
 
@@ -72,109 +79,72 @@ export class Retention {
 
   private async pass(): Promise<number> {
     const { maxAge, now, isSweeper } = this.options;
-    for (const ids of slices([...this.grown], 20)) await this.trim(ids);
-    const sweepEvery = Math.min(60_000, maxAge / 10);
-    const rest = sweepEvery < 60_000 ? 250 : IDLE_REST;
+    for (const ids of slices([...this.jobsToTrim], JOBS_PER_TRIM)) await this.trim(ids);
+    const sweepEvery = Math.min(SWEEP_EVERY, maxAge / 10);
+    const rest = sweepEvery < SWEEP_EVERY ? SHORT_REST : LONG_REST;
     if (!isSweeper() || Math.abs(now() - this.sweptAt) < sweepEvery) return rest;
     // The clock may jump during a sweep, which has then not covered the new time.
     const began = now();
-    // A result that was long in coming is stored with an old time, behind where pruning stands.
-    if (Math.abs(began - this.rewoundAt) >= REWIND_EVERY) {
+    // A result that was long in coming is stored with an old time, behind where deleting stands.
+    if (Math.abs(began - this.rewoundAt) >= SWEEP_EVERY) {
       this.rewoundAt = began;
-      this.prunedTo.clear();
+      this.deletedUntil.clear();
     }
-    if (await this.sweep(began)) return 10;
+    if (await this.sweep(began)) return REST_BETWEEN_BATCHES;
     this.sweptAt = began;
     return rest;
   }
 
   /** Keeps each job's latest runs, and as many failures again from before those. */
   private async trim(jobIds: number[]): Promise<void> {
-    const { db, maxRunsPerJob } = this.options;
+    const { db, maxRunsPerJob, now } = this.options;
     const limit = 2 * maxRunsPerJob + DELETE_BATCH;
-    const doomed: string[] = [];
-    const horizons: { job_id: number; state: null; pruned_before: number }[] = [];
-    const edges = await db.allAmong<{ id: number }>(
-      "bigint",
-      jobIds,
-      (among) => sql`SELECT DISTINCT upstream_id AS id FROM {dependencies} WHERE upstream_id ${among}`,
-    );
+    const unwanted: string[] = [];
+    const horizons: [number, number][] = [];
+    const dependents = await readDependents(db, jobIds);
     for (const id of jobIds) {
+      this.jobsToTrim.delete(id);
       // A dependent job may still be waiting for a slower upstream, and will then need this one's run.
-      const settled = edges.some((edge) => edge.id === id) ? sql`AND finished_at < ${this.options.now() - DAY}` : empty;
-      this.grown.delete(id);
-      const [low, high] = runIdRange(id);
-      const old = await db.all<{ id: string; state: string; scheduled_at: number }>(sql`SELECT id, state, scheduled_at
-        FROM {runs} WHERE id > ${low} AND id < ${high} ${settled} ORDER BY id DESC LIMIT ${limit} OFFSET ${maxRunsPerJob}`);
+      const finishedBefore = dependents.has(id) ? now() - DAY : undefined;
+      const old = await readOldRuns(db, id, { skip: maxRunsPerJob, limit, finishedBefore });
       let failures = 0;
       const spare = old.filter((row) => !isFailure(row.state) || ++failures > maxRunsPerJob);
       if (spare.length === 0) continue;
-      for (const row of spare) doomed.push(row.id);
-      horizons.push({ job_id: id, state: null, pruned_before: spare[0]!.scheduled_at + 1 });
-      if (old.length === limit) this.grown.add(id);
+      for (const row of spare) unwanted.push(row.id);
+      horizons.push([id, spare[0]!.scheduled_at + 1]);
+      if (old.length === limit) this.jobsToTrim.add(id);
     }
     // The horizon first, so that a gap in history is never taken for a fact.
-    await db.insert(tables.jobStates, horizons, { greatest: ["pruned_before"] });
-    for (const ids of slices(doomed, DELETE_BATCH)) await db.delete(tables.runs, ids);
+    await raiseJobHorizons(db, horizons);
+    await deleteFinishedRuns(db, unwanted);
   }
 
-  /**
-   * Deletes one batch as a range of the index, which costs a quarter of doing it by ids. Returns true if there is more.
-   * It goes on from where it stopped: PostgreSQL keeps the entries of deleted rows until its next vacuum.
-   */
-  private async pruneRuns(state: string, horizon: number): Promise<boolean> {
-    const { db } = this.options;
-    const from = sql`state = ${state} AND finished_at >= ${this.prunedTo.get(state) ?? Number.MIN_SAFE_INTEGER}`;
-    const timeAt = async (offset: number): Promise<number | undefined> =>
-      (
-        await db.one<{ finished_at: number }>(sql`SELECT finished_at FROM {runs}
-        WHERE ${from} AND finished_at < ${horizon} ORDER BY finished_at LIMIT 1 OFFSET ${offset}`)
-      )?.finished_at;
-    if ((await timeAt(0)) === undefined) return false;
-    const last = await timeAt(DELETE_BATCH);
-    const until = last === undefined ? horizon : last + 1;
-    await db.insert(tables.settings, [{ name: "pruned-before", amount: horizon, content: null }], {
-      greatest: ["amount"],
-    });
-    await db.run(sql`DELETE FROM {runs} WHERE ${from} AND finished_at < ${until}`);
-    this.prunedTo.set(state, until);
-    return last !== undefined;
+  /** Returns true if there is more to delete. */
+  private async sweepRuns(state: FinishedState, horizon: number): Promise<boolean> {
+    for (let batches = 0; batches < BATCHES_PER_SWEEP; batches++) {
+      const from = this.deletedUntil.get(state) ?? Number.MIN_SAFE_INTEGER;
+      const until = await deleteRunsByAge(this.options.db, state, from, horizon);
+      if (until === undefined) return false;
+      this.deletedUntil.set(state, until);
+      if (until === horizon) return false;
+    }
+    return true;
   }
 
   /** Returns true if there is more to delete. */
   private async sweep(now: number): Promise<boolean> {
     const { db, maxAge, failureMaxAge } = this.options;
     let more = false;
-    const prune = async (table: Table, where: Sql): Promise<void> => {
-      const rows = await db.all<{ id: string | number }>(
-        sql`SELECT ${raw(table.key[0]!)} AS id FROM ${raw(`{${table.name}}`)} WHERE ${where} LIMIT ${DELETE_BATCH}`,
-      );
-      if (rows.length === 0) return;
-      // The test is made again: a key or a row may have been put to new use since.
-      const among = db.dialect.among(typeOf(table.columns[table.key[0]!]!), [...new Set(rows.map((row) => row.id))]);
-      await db.run(sql`${raw(`${db.dialect.deleteFrom(table.name)} WHERE ${table.key[0]}`)} ${among} AND ${where}`);
-      more ||= rows.length === DELETE_BATCH;
-    };
-
     for (const state of FINISHED_STATES) {
-      const horizon = now - (isFailure(state) ? failureMaxAge : maxAge);
-      for (let i = 0; i < BATCHES_PER_SWEEP && (await this.pruneRuns(state, horizon));)
-        more ||= ++i === BATCHES_PER_SWEEP;
+      if (await this.sweepRuns(state, now - (isFailure(state) ? failureMaxAge : maxAge))) more = true;
     }
-    const oldest = now - Math.max(maxAge, failureMaxAge);
-    await prune(tables.runKeys, sql`expires_at <= ${now}`);
-    await prune(tables.jobVersions, sql`until_at < ${oldest}`);
-    await prune(tables.uptimes, sql`until_at < ${oldest}`);
-    await prune(tables.backfills, sql`finished_at < ${oldest}`);
-    await prune(tables.backfillPages, sql`made_at < ${now - DAY} AND backfill_id NOT IN (SELECT id FROM {backfills})`);
-    await prune(tables.counters, sql`minute_at < ${now - COUNTER_AGE}`);
-    await prune(tables.audit, sql`made_at < ${now - AUDIT_AGE}`);
-    await prune(tables.mail, sql`recipient NOT IN (SELECT id FROM {nodes}) AND sender NOT IN (SELECT id FROM {nodes})`);
-    await prune(tables.executors, sql`linked_at < ${oldest} AND linked_at < (SELECT MIN(started_at) FROM {nodes})`);
+    const history = now - Math.max(maxAge, failureMaxAge);
+    const cutoffs = { now, history, counters: now - COUNTER_AGE, audit: now - AUDIT_AGE, orphanPages: now - DAY };
+    if (await deleteExpiredRows(db, cutoffs)) more = true;
     // No index finds deleted jobs, so they are looked for seldom, and after their runs have gone.
-    if (more || Math.abs(now - this.forgotAt) < HOUR) return more;
-    if (await forgetDeletedJobs(db, oldest, DELETE_BATCH)) return true;
-    this.forgotAt = now;
+    if (more || Math.abs(now - this.forgotJobsAt) < HOUR) return more;
+    if (await forgetDeletedJobs(db, history, DELETE_BATCH)) return true;
+    this.forgotJobsAt = now;
     return false;
   }
 }

@@ -1,8 +1,13 @@
-/** How a write reaches the owner of its shard: as a row that commits with it. */
+/**
+ * Queries on `changes`. A write reaches the owner of its shard as a change row, which commits with it. The owner
+ * consumes rows by deleting them, never by remembering the last id, because ids are not given out in order of commit.
+ */
+import sql, { empty } from "sql-template-tag";
 import { jobIdOfRun, shardOf } from "../model/ids.js";
 import type { ParsedJob } from "../model/job.js";
-import type { Ending } from "./runs/backfills.js";
+import { type Ending, jobIdOfBackfill } from "./runs/backfills.js";
 import { type Session, slicesBySize } from "./session.js";
+import type { RowOf } from "./table.js";
 import { changes, type OpenRunRow } from "./tables.js";
 
 /** News that the owner answers by reading rows again. Each id comes with the time that it next needs attention. */
@@ -13,8 +18,8 @@ export type Notice =
   /** The shard has been handed to its present owner. */
   | { type: "shard" };
 
-/** Work that the owner carries out, in the transaction that deletes the row. */
-export type Errand =
+/** Work that the owner carries out, in the transaction that deletes the row, and so exactly once. */
+export type OwnerRequest =
   | { type: "enqueue"; runs: OpenRunRow[] }
   | { type: "put"; jobs: ParsedJob[]; ifAbsent: boolean; force: boolean; actor: string }
   | { type: "upstream"; signals: Signal[] }
@@ -30,7 +35,11 @@ export interface BackfillNews {
   downstream?: number;
 }
 
-export type Change = Notice | Errand;
+export type Change = Notice | OwnerRequest;
+
+export function isRequest(change: Change): change is OwnerRequest {
+  return change.type === "enqueue" || change.type === "put" || change.type === "upstream" || change.type === "backfill";
+}
 
 export function sendChanges(tx: Session, list: [shard: number, change: Change][]): Promise<void> {
   return tx.insert(
@@ -39,43 +48,74 @@ export function sendChanges(tx: Session, list: [shard: number, change: Change][]
   );
 }
 
-/** As few changes for each shard as their size allows. */
-export function byShard<T>(
+/** Sends each item to the shard of its job, in as few rows as their size allows. */
+export function sendByShard<T>(
+  tx: Session,
   items: T[],
   jobIdOf: (item: T) => number,
   wrap: (items: T[]) => Change,
   lengthOf: (item: T) => number = () => 0,
-): [number, Change][] {
+): Promise<void> {
   const shards = new Map<number, T[]>();
   for (const item of items) {
     const shard = shardOf(jobIdOf(item));
-    const list = shards.get(shard);
-    if (list) list.push(item);
-    else shards.set(shard, [item]);
+    if (!shards.get(shard)?.push(item)) shards.set(shard, [item]);
   }
-  return [...shards].flatMap(([shard, all]) =>
+  const rows = [...shards].flatMap(([shard, all]) =>
     [...slicesBySize(all, lengthOf)].map((some): [number, Change] => [shard, wrap(some)]),
   );
+  return sendChanges(tx, rows);
 }
 
 export function noticeJobs(tx: Session, ids: [id: number, wakeAt: number | null][]): Promise<void> {
-  return sendChanges(
+  return sendByShard(
     tx,
-    byShard(
-      ids,
-      ([id]) => id,
-      (some) => ({ type: "jobs", ids: some }),
-    ),
+    ids,
+    ([id]) => id,
+    (some) => ({ type: "jobs", ids: some }),
   );
 }
 
 export function noticeRuns(tx: Session, ids: [id: string, wakeAt: number | null][]): Promise<void> {
-  return sendChanges(
+  return sendByShard(
     tx,
-    byShard(
-      ids,
-      ([id]) => jobIdOfRun(id),
-      (some) => ({ type: "runs", ids: some }),
-    ),
+    ids,
+    ([id]) => jobIdOfRun(id),
+    (some) => ({ type: "runs", ids: some }),
   );
+}
+
+export function sendUpstreamSignals(tx: Session, signals: Signal[]): Promise<void> {
+  return sendByShard(
+    tx,
+    signals,
+    ([id]) => id,
+    (some) => ({ type: "upstream", signals: some }),
+  );
+}
+
+export function sendBackfillNews(tx: Session, news: BackfillNews[]): Promise<void> {
+  return sendByShard(
+    tx,
+    news,
+    ({ id }) => jobIdOfBackfill(id),
+    (some) => ({ type: "backfill", news: some }),
+  );
+}
+
+/** The oldest rows of a node's shards, leaving out those in `except`. */
+export function readChanges(
+  session: Session,
+  node: string,
+  except: number[],
+  limit: number,
+): Promise<RowOf<typeof changes>[]> {
+  const wanted = except.length > 0 ? sql`AND NOT (id ${session.dialect.among("bigint", except)})` : empty;
+  return session.all(sql`SELECT id, shard, body FROM {changes}
+    WHERE shard IN (SELECT id FROM {shards} WHERE owner = ${node}) ${wanted} ORDER BY id LIMIT ${limit}`);
+}
+
+/** Resolves to the number of rows found. */
+export function deleteChanges(session: Session, ids: readonly number[]): Promise<number> {
+  return session.delete(changes, ids);
 }

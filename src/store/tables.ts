@@ -3,6 +3,7 @@
  * versions: `extend(first.jobs, second.jobs)`. A test compares these with what the migrations make of each database.
  */
 import * as initial from "./migrations/001-initial.js";
+import type { RunState } from "../model/run.js";
 import type { RowOf } from "./table.js";
 
 export const settings = initial.settings;
@@ -39,10 +40,10 @@ export const calendars = initial.calendars;
 export const pausedGroups = initial.pausedGroups;
 
 export const openRuns = initial.openRuns;
-export type OpenRunRow = RowOf<typeof openRuns>;
+export type OpenRunRow = RowOf<typeof openRuns> & { state: RunState };
 
 export const runs = initial.runs;
-export type FinishedRunRow = RowOf<typeof runs>;
+export type FinishedRunRow = RowOf<typeof runs> & { state: RunState };
 
 export const runKeys = initial.runKeys;
 

@@ -48,20 +48,20 @@ async function settle(
 ): Promise<void> {
   let commits = 0;
   const count = (): number => commits++;
-  node.observers.push(count);
+  node.batchListeners.push(count);
   for (let calm = 0; calm < 2;) {
     const before = commits;
     node.executor?.reportNow();
     await nextTurn();
     await node.engine.idle();
     const { running = 0, queued = 0, unacknowledged = 0 } = node.executor?.load() ?? {};
-    const sent = node.executor ? node.fleet.peer(node.executor.id).outstanding : 0;
+    const sent = node.executor ? node.fleet.peer(node.executor.id).outstanding - node.engine.earlyRuns : 0;
     const working = waitForTasks && running > sleepers();
     const starting = queued > 0 && running < node.parts.settings.concurrency;
     calm = working || starting || unacknowledged > 0 || sent !== running + queued || commits > before ? 0 : calm + 1;
     if (working) await pause(1);
   }
-  node.observers.splice(node.observers.indexOf(count), 1);
+  node.batchListeners.splice(node.batchListeners.indexOf(count), 1);
 }
 
 /** The real scheduler, in memory and keeping all history unless told otherwise, on a clock that the test moves. */

@@ -13,7 +13,7 @@ const STARTERS: Partial<Record<StoreKind, typeof startPostgres>> = {
 };
 
 const jobs = tickers(4);
-const HERD = 7000;
+const BURST = 7000;
 const isCommit = (chunk: Buffer) => chunk.includes("COMMIT");
 const health = (probe: string, ...nodes: { url: string }[]) =>
   Promise.all(nodes.map(async ({ url }) => (await fetch(`${url}/health/${probe}`)).status));
@@ -99,7 +99,7 @@ describe.concurrent("faults", () => {
         await carriesOn();
       });
 
-      it("fire each of a herd once, when one of two batches under way has an unknown outcome", async ({
+      it("fire each of a burst once, when one of two batches under way has an unknown outcome", async ({
         c,
         expect,
       }) => {
@@ -107,15 +107,15 @@ describe.concurrent("faults", () => {
         const a = await c.node({ standby: true }, { breakable: ["store"] });
         await c.executor("e", { scheduler: a.url, concurrency: 10_000 });
         const triggers = [{ at: new Date() }];
-        await a.jobs.put(Array.from({ length: HERD }, (_, i) => ({ name: `herd-${i}`, task: "work", triggers })));
-        await expect.poll(() => a.node.engine.status.cachedJobs).toBe(HERD);
+        await a.jobs.put(Array.from({ length: BURST }, (_, i) => ({ name: `burst-${i}`, task: "work", triggers })));
+        await expect.poll(() => a.node.engine.status.cachedJobs).toBe(BURST);
         await a.nodes.activate(a.node.id);
         await a.toStore.cutAfter((chunk) => c.starts.length > 0 && isCommit(chunk));
-        await expect.poll(async () => (await historyOf(a)).filter((run) => run.finishedAt).length).toBe(HERD);
+        await expect.poll(async () => (await historyOf(a)).filter((run) => run.finishedAt).length).toBe(BURST);
         expect(new Set((await historyOf(a)).map((run) => `${run.state} ${run.attempt}`))).toEqual(
           new Set(["succeeded 1"]),
         );
-        expect([c.starts.length, new Set(c.starts.map(({ job }) => job)).size]).toEqual([HERD, HERD]);
+        expect([c.starts.length, new Set(c.starts.map(({ job }) => job)).size]).toEqual([BURST, BURST]);
       });
 
       it("let others take over from a node that vanishes in a transaction, and let it return", async ({ c }) => {

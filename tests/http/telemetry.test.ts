@@ -2,7 +2,7 @@ import { SpanKind, SpanStatusCode, trace } from "@opentelemetry/api";
 import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from "@opentelemetry/sdk-trace-node";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { startExecutor, task } from "../../src/index.js";
-import { POOLS_NAMED } from "../../src/scheduler/run-tally.js";
+import { POOLS_NAMED } from "../../src/http/metrics.js";
 import { startKit } from "../scheduler/kit.js";
 import { ADMIN_TOKEN, recordingLogger, serve } from "./kit.js";
 
@@ -31,11 +31,11 @@ describe("metrics", () => {
       'carillon_runs_total{pool="default",outcome="failed"} 1',
       'carillon_runs_total{pool="default",outcome="lost"} 0',
       "# TYPE carillon_run_duration_seconds histogram",
-      'carillon_run_duration_seconds_bucket{pool="default",le="1"} 0',
-      'carillon_run_duration_seconds_bucket{pool="default",le="5"} 1',
-      'carillon_run_duration_seconds_bucket{pool="default",le="+Inf"} 2',
+      'carillon_run_duration_seconds_bucket{le="1",pool="default"} 0',
+      'carillon_run_duration_seconds_bucket{le="5",pool="default"} 1',
+      'carillon_run_duration_seconds_bucket{le="+Inf",pool="default"} 2',
       'carillon_run_duration_seconds_sum{pool="default"} 25',
-      'carillon_run_lateness_seconds_bucket{pool="default",le="2.5"} 1',
+      'carillon_run_lateness_seconds_bucket{le="2.5",pool="default"} 1',
       'carillon_run_lateness_seconds_sum{pool="default"} 3',
       'carillon_run_lateness_seconds_count{pool="default"} 2',
       'carillon_executors{pool="default",state="ready"} 1',

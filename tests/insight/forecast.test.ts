@@ -155,9 +155,9 @@ describeEachStore("forecast", (store) => {
 
   it("finds a peak and its jobs, and a jitter that does flatten it", async () => {
     const { s } = await startKit(store, { concurrency: 10 });
-    const herd = (jitter?: string) =>
+    const burst = (jitter?: string) =>
       Array.from({ length: 40 }, (_, i) => job(`j${i}`, { cron: "0 0 2 * * ?", jitter }, { data: { takes: "20s" } }));
-    await s.jobs.put([...herd(), job("far", { cron: "0 0 * * * ?" }, { executor: "other", group: "far" })]);
+    await s.jobs.put([...burst(), job("far", { cron: "0 0 * * * ?" }, { executor: "other", group: "far" })]);
     await s.jobs.run("j7");
     await s.advance("1m");
 
@@ -190,7 +190,7 @@ describeEachStore("forecast", (store) => {
       peak: 40,
     });
 
-    await s.jobs.put(herd(peak!.jitter!.amount));
+    await s.jobs.put(burst(peak!.jitter!.amount));
     const after = await s.forecast.get({ pool: "default" });
     expect(after.pools).toMatchObject([{ fires: 40, overCapacityFor: 0 }]);
     expect((await s.forecast.get({ group: "far", period: "7d" })).pools).toMatchObject([{ fires: 0 }, { fires: 168 }]);

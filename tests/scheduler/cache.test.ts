@@ -3,8 +3,7 @@ import sql from "sql-template-tag";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { task } from "../../src/index.js";
 import { createLogger } from "../../src/runtime/logger.js";
-import type { Ticket } from "../../src/scheduler/firing/cache.js";
-import { compareTickets, TicketQueue } from "../../src/scheduler/firing/ticket-queue.js";
+import { compareEntries, EntryQueue, type QueueEntry } from "../../src/scheduler/firing/cache/entry-queue.js";
 import { launch } from "../../src/node/start.js";
 import { ManualClock } from "../../src/testing/manual-clock.js";
 import { describeEachStore, type TestStore } from "../support/stores.js";
@@ -32,7 +31,7 @@ async function startShortSighted(store: TestStore) {
 describeEachStore(
   "the cache of the near future",
   (store) => {
-    it("lets go of a herd between its far-apart fires, and finds all of it again", async () => {
+    it("lets go of a burst between its far-apart fires, and finds all of it again", async () => {
       const { s, node, calls, goTo } = await startShortSighted(store);
       await s.jobs.put(
         Array.from({ length: 2500 }, (_, i) => ({
@@ -65,7 +64,7 @@ describeEachStore(
       expect(calls).toEqual(["work 0", "work 60", "work 120", "work 150", "one-off 170"]);
     });
 
-    it("fires each instant of a herd once while its jobs are being edited, paused and resumed", async () => {
+    it("fires each instant of a burst once while its jobs are being edited, paused and resumed", async () => {
       const { s, calls } = await startKit(store);
       const jobs = Array.from({ length: 4500 }, (_, i) => ({
         name: `job${i}`,
@@ -96,24 +95,24 @@ describeEachStore(
   { kinds: ["sqlite", "postgres", "mariadb", "mysql"] },
 );
 
-describe("the ticket queue", () => {
-  it("gives valid tickets in order, whatever the order of pushes, pops and voidings", () => {
+describe("the queue of entries", () => {
+  it("gives valid entries in order, whatever the order of pushes, pops and voidings", () => {
     const step = fc.oneof(fc.tuple(fc.nat(5), fc.nat(2)), fc.constant("pop" as const), fc.nat());
     const property = fc.property(fc.array(step, { maxLength: 200, size: "max" }), (steps) => {
-      const queue = new TicketQueue();
-      const model: Ticket[] = [];
+      const queue = new EntryQueue();
+      const model: QueueEntry[] = [];
       steps.forEach((each, order) => {
         if (each === "pop") {
-          expect(queue.pop()).toBe(model.sort(compareTickets).shift());
+          expect(queue.pop()).toBe(model.sort(compareEntries).shift());
         } else if (typeof each === "number") {
-          for (const voided of model.splice(each % 20, 1)) voided.item.ticket = undefined;
+          for (const voided of model.splice(each % 20, 1)) voided.work.entry = undefined;
         } else {
-          const ticket = { item: {}, dueAt: each[0], priority: each[1], order } as Ticket;
-          model.push((ticket.item.ticket = ticket));
-          queue.push(ticket);
+          const entry = { work: {}, dueAt: each[0], priority: each[1], order } as QueueEntry;
+          model.push((entry.work.entry = entry));
+          queue.push(entry);
         }
       });
-      expect(queue.all().sort(compareTickets)).toEqual(model.sort(compareTickets));
+      expect(queue.all().sort(compareEntries)).toEqual(model.sort(compareEntries));
     });
     fc.assert(property, { seed: 20_270_102 });
   });

@@ -62,7 +62,7 @@ describeEachStore("firing", (store) => {
     expect(starts()).toEqual([0, 17, 34, 45]);
   });
 
-  it("spreads a herd by a stable offset for each job, and keeps the nominal instant", async () => {
+  it("spreads a burst by a stable offset for each job, and keeps the nominal instant", async () => {
     const { s, calls } = await startKit(store);
     const names = Array.from({ length: 8 }, (_, i) => `job${i}`);
     await s.jobs.put(names.map((name) => ({ name, task: "work", triggers: [{ cron: "0 * * * * ?", jitter: "30s" }] })));

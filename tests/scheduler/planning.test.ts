@@ -1,67 +1,97 @@
-/** Moments too brief to meet on a real clock, planned by hand on a stopped node's store. */
-import { expect, it, onTestFinished } from "vitest";
+/** The planner alone, with no store, for moments too brief to meet on a real clock. */
+import { describe, expect, it } from "vitest";
 import { pipe } from "../../src/link/pipe.js";
 import { shardOf } from "../../src/model/ids.js";
-import { launch } from "../../src/node/start.js";
+import { type JobInput, jobSchema } from "../../src/model/job.js";
+import { nameTriggers } from "../../src/operations/definitions/trigger-names.js";
 import { Peer } from "../../src/scheduler/executors/peer.js";
-import { Shard } from "../../src/scheduler/firing/cache.js";
-import { dispatch } from "../../src/scheduler/firing/dispatch.js";
-import { Inbox } from "../../src/scheduler/firing/inbox.js";
-import { load } from "../../src/scheduler/firing/load.js";
-import { Term } from "../../src/scheduler/firing/term.js";
-import { requireJob } from "../../src/store/jobs/rows.js";
+import type { LoadedJob } from "../../src/scheduler/firing/loading/jobs.js";
+import { Planner } from "../../src/scheduler/firing/planning/planner.js";
 
 const FIRST = Date.parse("2100-01-01T00:00:00Z");
-const REACH = 30;
+const AHEAD = 30;
+const JOB_ID = 1000;
 
-/** A job that fires each second, whose first run is under way. Times are milliseconds since that began. */
-async function running(overlap: "skip" | "replace") {
-  const { scheduler, node } = await launch({ store: "memory:", standby: true });
-  onTestFinished(() => scheduler.stop());
-  await scheduler.jobs.put({ name: "work", overlap, triggers: [{ every: "1s", startAt: new Date(FIRST) }] });
-  const { id } = await requireJob(node.services.db, { group: "default", name: "work" });
-  const able = { pool: "default", tasks: new Set(["work"]), window: 9, channel: pipe()[0] };
-  const peer = Object.assign(new Peer("executor"), able);
-  const term = new Term({ peers: new Map([[peer.id, peer]]) } as never, FIRST);
-  const inbox = new Inbox(term);
-  term.cache.shards.set(shardOf(id), new Shard(shardOf(id), 1));
-  term.cache.keepUntil = Infinity;
-  await load(term, node.services.db, [id], []);
-
-  const plan = (time: number) => {
-    term.now = FIRST + time;
-    dispatch(term, 10, REACH);
-    const batch = term.closeBatch();
-    for (const each of [...batch.runs, ...batch.fired]) each.dirty = false;
-    batch.mark.done = true;
-    return batch.runs.map(({ row, detail }) => `${row.scheduled_at - FIRST} ${detail?.stop ?? row.state}`);
+/** As the loader gives a job that fires each second from FIRST. */
+function loadedJob(input: Partial<JobInput>): LoadedJob {
+  const parsed = jobSchema.parse({ name: "work", triggers: [{ every: "1s", startAt: new Date(FIRST) }], ...input });
+  const definition = { ...parsed, triggers: nameTriggers(parsed.triggers, []) };
+  const names = { job_group: "default", name: "work", pool: "default", task: "work" };
+  const times = { next_at: FIRST, wake_at: FIRST, anchor: FIRST, last_at: null, resumed_at: null };
+  const trigger = {
+    job_id: JOB_ID,
+    number: 1,
+    name: "every",
+    version: 1,
+    ordinal: 0,
+    paused: 0,
+    restart: null,
+    error: null,
   };
-  expect(plan(0)).toEqual(["0 running"]);
-  const work = [shardOf(id), term.cache.runs.values()[0]!.row.fence!, 0, 0];
-  const report = (time: number) => inbox.add(peer, { type: "successes", work }, FIRST + time);
-  return { plan, report, apply: () => inbox.apply(10) };
+  return {
+    id: JOB_ID,
+    row: { id: JOB_ID, ...names, version: 1, definition: JSON.stringify(definition), state: null },
+    definition,
+    triggers: [{ ...trigger, ...times }],
+    calendars: new Map(),
+    dependents: undefined,
+  };
 }
 
-it.each(["skip", "replace"] as const)("lets a run end just before the next instant, under %s", async (overlap) => {
-  const { plan, report, apply } = await running(overlap);
-  expect(plan(980)).toEqual([]);
-  report(990);
-  apply();
-  expect(plan(1000)).toEqual(["0 succeeded", "1000 running"]);
-});
+/** A planner with one such job and one executor. Times are milliseconds since FIRST. */
+function plannerWith(input: Partial<JobInput>) {
+  const able = { pool: "default", tasks: new Set(["work"]), window: 9, channel: pipe()[0] };
+  const peer = Object.assign(new Peer("executor"), able);
+  const planner = new Planner({ peers: new Map([[peer.id, peer]]), peer: () => peer, shun: () => {} });
+  planner.setShards([{ id: shardOf(JOB_ID), epoch: 1 }]);
+  planner.keepUntil(Infinity);
+  const load = (job: LoadedJob, time = 0) => planner.refresh({ jobs: [job], runs: [], nearJobIds: [] }, FIRST + time);
+  load(loadedJob(input));
 
-it.each([
-  ["skip", "1000 skipped"],
-  ["replace", "0 cancelled"],
-] as const)("applies %s at the instant, if the run is still under way", async (overlap, outcome) => {
-  const { plan } = await running(overlap);
-  expect([plan(980), plan(999), plan(1000)]).toEqual([[], [], [outcome]]);
-});
+  /** Plans a batch, takes it as committed, and gives its runs. */
+  const plan = (time: number) => {
+    planner.startDueWork(FIRST + time, 10, AHEAD);
+    const batch = planner.takeBatch();
+    if (!batch) return [];
+    planner.batchCommitted(batch, { losers: new Set(), errorsSaved: true, cancelled: [] });
+    planner.batchDone(batch);
+    return batch.runs.map(({ row, detail }) => `${row.scheduled_at - FIRST} ${detail?.stop ?? row.state}`);
+  };
+  const reportSuccess = (time: number) => {
+    const [run] = planner.cache.runs.values();
+    planner.reports.add(peer, { type: "successes", work: [run!.row.shard, run!.row.fence!, 0, 0] }, FIRST + time);
+  };
+  return { plan, load, reportSuccess, applyReports: (time: number) => planner.applyReports(FIRST + time) };
+}
 
-it("skips nothing for a run whose result waits behind a rush", async () => {
-  const { plan, report, apply } = await running("skip");
-  report(5);
-  expect(plan(1000)).toEqual([]);
-  apply();
-  expect(plan(1500)).toEqual(["0 succeeded", "1000 running"]);
+describe("with a run under way", () => {
+  function running(overlap: "skip" | "replace") {
+    const planner = plannerWith({ overlap });
+    expect(planner.plan(0)).toEqual(["0 running"]);
+    return planner;
+  }
+
+  it.each(["skip", "replace"] as const)("lets it end just before the next instant, under %s", (overlap) => {
+    const { plan, reportSuccess, applyReports } = running(overlap);
+    expect(plan(980)).toEqual([]);
+    reportSuccess(990);
+    applyReports(995);
+    expect(plan(1000)).toEqual(["0 succeeded", "1000 running"]);
+  });
+
+  it.each([
+    ["skip", "1000 skipped"],
+    ["replace", "0 cancelled"],
+  ] as const)("applies %s at the instant, and no sooner", (overlap, outcome) => {
+    const { plan } = running(overlap);
+    expect([plan(980), plan(999), plan(1000)]).toEqual([[], [], [outcome]]);
+  });
+
+  it("skips nothing for a run whose result waits behind a burst", () => {
+    const { plan, reportSuccess, applyReports } = running("skip");
+    reportSuccess(5);
+    expect(plan(1000)).toEqual([]);
+    applyReports(1500);
+    expect(plan(1500)).toEqual(["0 succeeded", "1000 running"]);
+  });
 });

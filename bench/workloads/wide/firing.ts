@@ -23,7 +23,7 @@ async function finish({ api, log, group }: Scene, since: number, runs: number, s
   return took;
 }
 
-interface Herd {
+interface Burst {
   job?: Partial<JobInput>;
   when?: (start: number) => (index: number) => Partial<JobInput>;
   executors?: number;
@@ -32,9 +32,9 @@ interface Herd {
 }
 
 /** Jobs that are all due at one instant. */
-function herd(
+function burst(
   name: string,
-  { job, when = (start) => () => hourly(start), executors, runsEach = 1, state }: Herd,
+  { job, when = (start) => () => hourly(start), executors, runsEach = 1, state }: Burst,
 ): Case {
   return {
     name,
@@ -81,18 +81,18 @@ function dayDown(misfire: "once" | "all", every: string, share: number, runsEach
 }
 
 export const FIRING_CASES: Case[] = [
-  herd("fire with the default executor", {}),
-  herd("fire varied crons and zones", {
+  burst("fire with the default executor", {}),
+  burst("fire varied crons and zones", {
     when(start) {
       const cronOf = cronsDueAt(start);
       return (index) => ({ triggers: [cronOf(index)] });
     },
   }),
-  herd("fire with 4 KB of data", { job: { data: { rows: times(128, (i) => `account ${i}`.padEnd(29, ".")) } } }),
-  herd("fire tasks that log", { job: { task: "logging" } }),
-  herd("fire tasks that fail", { job: { task: "failing" }, state: "failed" }),
-  herd("fire tasks that retry twice", { job: { task: "flaky", retry: { maxAttempts: 3, backoff: "1ms" } } }),
-  herd("fire a broadcast to 3 executors", { job: { route: "broadcast" }, executors: 3, runsEach: 3 }),
+  burst("fire with 4 KB of data", { job: { data: { rows: times(128, (i) => `account ${i}`.padEnd(29, ".")) } } }),
+  burst("fire tasks that log", { job: { task: "logging" } }),
+  burst("fire tasks that fail", { job: { task: "failing" }, state: "failed" }),
+  burst("fire tasks that retry twice", { job: { task: "flaky", retry: { maxAttempts: 3, backoff: "1ms" } } }),
+  burst("fire a broadcast to 3 executors", { job: { route: "broadcast" }, executors: 3, runsEach: 3 }),
   dayDown("once", "30m", 0.2, 1),
   dayDown("all", "1h", 0.01, 24),
   {

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { CarillonError } from "../../model/errors.js";
 import { DEFAULT_GROUP, nameSchema } from "../../model/fields.js";
+import { requestCancel } from "../../runs/submit.js";
 import {
   type BackfillRow,
   cancelBackfill,
@@ -9,7 +10,6 @@ import {
   progressOf,
 } from "../../store/runs/backfills.js";
 import { lockUnstartedRuns } from "../../store/runs/by-id.js";
-import { requestCancel } from "../../store/runs/pending.js";
 import type { Session } from "../../store/session.js";
 import { mayTouch, visibleGroups } from "../calls/access.js";
 import { type Actor, lookup, operation } from "../calls/operation.js";

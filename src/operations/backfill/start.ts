@@ -1,11 +1,10 @@
 import { z } from "zod";
 import { CarillonError, invalidInput } from "../../model/errors.js";
 import { instantSchema, jobKeySchema, jobLabel } from "../../model/fields.js";
-import { shardOf } from "../../model/ids.js";
 import { isoTime } from "../../model/run.js";
 import { atField } from "../../model/validate.js";
 import { Pacer } from "../../runtime/pacer.js";
-import { sendChanges } from "../../store/changes.js";
+import { sendBackfillNews } from "../../store/changes.js";
 import { requireDefinition } from "../../store/jobs/definitions.js";
 import { keyOf, requireJob } from "../../store/jobs/rows.js";
 import { readHistory } from "../../store/jobs/versions.js";
@@ -155,7 +154,7 @@ export const startBackfill = operation({
       await requireJob(tx, input, true);
       await refuseOverlap(tx, job, plan, known);
       await insertBackfill(tx, row);
-      await sendChanges(tx, [[shardOf(job.id), { type: "backfill", news: [{ id }] }]]);
+      await sendBackfillNews(tx, [{ id }]);
     });
     return viewBackfill(row);
   },

@@ -2,6 +2,7 @@
 import { z } from "zod";
 import type { Events } from "../../model/events.js";
 import type { Json } from "../../model/json.js";
+import type { RunRecorder } from "../../runs/save.js";
 import type { Database } from "../../store/database.js";
 import type { Session } from "../../store/session.js";
 
@@ -33,6 +34,8 @@ export interface Services {
   db: Database;
   now: () => number;
   events: Events;
+  /** For the runs that an operation ends, as when an edit drops the instants that a trigger owed. */
+  recorder: RunRecorder;
   /** Reserves `count` consecutive job numbers, and resolves to the first. Not for use inside a transaction. */
   reserveJobs(count: number): Promise<number>;
   /**

@@ -5,11 +5,12 @@ import { fireRunId } from "../../model/ids.js";
 import type { ParsedJob } from "../../model/job.js";
 import { WHEN_KEYS } from "../../model/trigger.js";
 import { atField } from "../../model/validate.js";
+import { createRun, finishRun, type RunRecord, subjectOfJob } from "../../runs/lifecycle.js";
 import type { Calendars } from "../../store/jobs/calendars.js";
 import type { NamedTrigger, StoredJob } from "../../store/jobs/definitions.js";
 import { contextOf, PAUSED_BY } from "../../store/jobs/triggers.js";
 import type { RunDetail } from "../../store/runs/record.js";
-import type { FinishedRunRow, JobRow, TriggerRow } from "../../store/tables.js";
+import type { JobRow, TriggerRow } from "../../store/tables.js";
 import { parseDuration } from "../../time/duration.js";
 import { compileSchedule, firstFire, parseInstant } from "../../time/index.js";
 import { ScheduleError } from "../../time/spec.js";
@@ -39,7 +40,7 @@ export interface PlannedTriggers {
   rows: TriggerRow[];
   lastNumber: number;
   /** Misfire records for the instants that were due, and not yet fired, when their trigger was removed. */
-  owed: FinishedRunRow[];
+  owed: RunRecord[];
 }
 
 /** A trigger's `wake_at`. It is null while the trigger is paused, so that no node loads it. */
@@ -102,37 +103,21 @@ function start(
   return { anchor, next_at, last_at: null };
 }
 
-function owedBy(
-  job: JobRow,
-  trigger: NamedTrigger | undefined,
-  row: TriggerRow,
-  context: TriggerContext,
-): FinishedRunRow[] {
+function owedBy(job: JobRow, trigger: NamedTrigger | undefined, row: TriggerRow, context: TriggerContext): RunRecord[] {
   if (!trigger || row.error !== null || row.next_at === null || row.next_at > context.now) return [];
   const later = trigger.delay
     ? { count: 0, last: null }
     : compileSchedule(trigger, contextOf(row, context.oldCalendars)).between(row.next_at, context.now);
   const last = later.last ?? row.next_at;
   const detail: RunDetail = { cause: "changed", missed: later.count, missedSince: row.next_at };
-  return [
-    {
-      id: fireRunId(job.id, last, row.number, row.ordinal + 1),
-      job_group: job.job_group,
-      job_name: job.name,
-      trigger_name: row.name,
-      pool: job.pool,
-      task: job.task,
-      state: "misfired",
-      scheduled_at: last,
-      started_at: null,
-      finished_at: context.now,
-      attempt: 0,
-      executor: null,
-      fence: null,
-      detail: JSON.stringify(detail),
-      log: null,
-    },
-  ];
+  const run = createRun(
+    fireRunId(job.id, last, row.number, row.ordinal + 1),
+    subjectOfJob(job, row.name),
+    last,
+    detail,
+  );
+  finishRun(run, { state: "misfired", at: context.now });
+  return [{ isNewFire: true, ...run }];
 }
 
 /** A trigger whose schedule is unchanged keeps its row, even under a new name. Any other starts afresh. */

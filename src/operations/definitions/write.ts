@@ -1,6 +1,7 @@
 /** The one way that jobs and calendars are put and deleted: planned, then written in a single transaction. */
 import { noteEdits } from "../../alerts/notes.js";
 import type { Calendar } from "../../model/calendar.js";
+import { type RunRecorder, saveRuns } from "../../runs/save.js";
 import { mapPaced, Pacer } from "../../runtime/pacer.js";
 import { noticeJobs } from "../../store/changes.js";
 import { putCalendars } from "../../store/jobs/calendars.js";
@@ -10,7 +11,6 @@ import { insertJobs, keyOf, updateJobs } from "../../store/jobs/rows.js";
 import { clearSavedStates } from "../../store/jobs/states.js";
 import { deleteTriggersOfJobs, putTriggers } from "../../store/jobs/triggers.js";
 import { archiveVersions } from "../../store/jobs/versions.js";
-import { insertOwedRuns } from "../../store/runs/owed.js";
 import type { Session } from "../../store/session.js";
 import { writeInSlices } from "../../store/write-in-slices.js";
 import { byGroup } from "../calls/access.js";
@@ -29,7 +29,7 @@ const NOTICES_AT_ONCE = 10_000;
 const idsOf = (plans: JobPlan[]): number[] => plans.map(({ row }) => row.id);
 
 /** The statements run in the order in which they are listed, though none is awaited before the next is sent. */
-function writeJobs(tx: Session, all: JobPlan[], now: number): Promise<unknown> {
+function writeJobs(tx: Session, all: JobPlan[], recorder: RunRecorder, now: number): Promise<unknown> {
   const created = all.filter(({ old }) => !old).map(({ row }) => row);
   const updated = all.filter(({ old, row }) => old && row !== old).map(({ row }) => row);
   const rewritten = all.filter((job) => job.triggers);
@@ -51,13 +51,13 @@ function writeJobs(tx: Session, all: JobPlan[], now: number): Promise<unknown> {
     clearSavedStates(tx, idsOf(deleted)),
     deleteTriggersOfJobs(tx, idsOf(shrunk)),
     putTriggers(tx, triggerRows),
-    insertOwedRuns(tx, owed),
+    saveRuns(tx, owed, recorder, now),
     deleteDependenciesOfJobs(tx, idsOf(unlinked)),
     noteEdits(tx, idsOf(watched), now),
   ]);
 }
 
-async function writePlan(tx: Session, plan: DefinitionsPlan): Promise<void> {
+async function writePlan(tx: Session, plan: DefinitionsPlan, recorder: RunRecorder): Promise<void> {
   const { now } = plan;
   const changedCalendars = plan.calendarOutcomes
     .filter(({ outcome }) => outcome !== "unchanged")
@@ -72,7 +72,7 @@ async function writePlan(tx: Session, plan: DefinitionsPlan): Promise<void> {
   for (const id of new Set(plan.edges.map((edge) => edge.upstream_id))) notices.push([id, null]);
   await Promise.all([
     writeInSlices(notices, (some) => noticeJobs(tx, some), NOTICES_AT_ONCE),
-    writeInSlices(all, (some) => writeJobs(tx, some, now)),
+    writeInSlices(all, (some) => writeJobs(tx, some, recorder, now)),
   ]);
   await writeInSlices(plan.edges, (some) => insertDependencies(tx, some));
 }
@@ -144,7 +144,7 @@ export async function writeDefinitions(
         firstNumber,
         lock: true,
       });
-      await writePlan(tx, planned);
+      await writePlan(tx, planned, context.recorder);
       return planned;
     },
     describe,

@@ -1,11 +1,15 @@
 /** What keeps due work from starting at this moment. */
+import { fireOfRun } from "../../model/ids.js";
 import { isoTime } from "../../model/run.js";
+import { failedCheck, type WaitReason } from "../../runs/start-checks.js";
 import { findOutage, lastActive } from "../../store/cluster/outages.js";
 import { findStartedRun } from "../../store/runs/of-job.js";
+import { parseDetail, type RunRow } from "../../store/runs/record.js";
 import { listExecutors } from "../monitoring/executors.js";
 import { listNodes } from "../monitoring/nodes.js";
 import type { Finding } from "./answers.js";
 import { type Inquiry, presentVersion } from "./inquiry.js";
+import { pausesAt } from "./pauses.js";
 
 export async function outageAt({ db, now }: Inquiry, time: number): Promise<Finding[]> {
   const outage = await findOutage(db, time, now);
@@ -49,15 +53,31 @@ export async function lackOfRoom(inquiry: Inquiry, counted: boolean): Promise<Fi
     : [];
 }
 
-/** For an overdue instant, or a pending run. A run that is between attempts has started, so it waits for no other. */
-export async function obstacles(inquiry: Inquiry, betweenAttempts = false): Promise<Finding[]> {
-  const { db, job } = inquiry;
-  const found = await missingProcesses(inquiry);
-  if (!betweenAttempts && presentVersion(inquiry)?.definition.overlap !== "allow") {
-    const holder = await findStartedRun(db, job.id);
-    if (holder)
-      found.push({ code: "behind-run", runId: holder.id, scheduledAt: isoTime(holder.scheduled_at), until: null });
-  }
+/** What the start checks would say of this work, going by the store, with the details of their reason. */
+async function heldBackBy(inquiry: Inquiry, run: RunRow | undefined): Promise<Finding[]> {
+  const holder = await findStartedRun(inquiry.db, inquiry.job.id);
+  const pauses = await pausesAt(inquiry, inquiry.now + 1);
+  const check = failedCheck({
+    isOneOff: false,
+    isBackfill: run !== undefined && parseDetail(run.detail).backfill !== undefined,
+    hasStarted: run !== undefined && run.attempt > 0,
+    holdsJobPlace: run !== undefined && holder !== undefined && fireOfRun(holder.id) === fireOfRun(run.id),
+    isPaused: pauses.length > 0,
+    overlap: presentVersion(inquiry)?.definition.overlap ?? "wait",
+    jobIsBusy: holder !== undefined,
+  });
+  const details: Record<WaitReason, () => Finding[]> = {
+    paused: () => pauses,
+    "behind-run": () => [
+      { code: "behind-run", runId: holder!.id, scheduledAt: isoTime(holder!.scheduled_at), until: null },
+    ],
+  };
+  return check ? details[check.reason]() : [];
+}
+
+/** For a pending run that is due or, with no run, for an overdue instant. */
+export async function obstacles(inquiry: Inquiry, run?: RunRow): Promise<Finding[]> {
+  const found = [...(await missingProcesses(inquiry)), ...(await heldBackBy(inquiry, run))];
   if (found.length === 0) found.push(...(await lackOfRoom(inquiry, false)));
   return found.length > 0 ? found : [{ code: "starting" }];
 }

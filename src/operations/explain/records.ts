@@ -78,8 +78,7 @@ async function stateOf(inquiry: Inquiry, row: RunRow, run: Run, due: number, jit
         ? { code: "retrying", runId, attempt, nextAt: notBefore, error: run.error?.message }
         : { code: "queued", runId, origin, notBefore };
     if (Date.parse(notBefore) > inquiry.now) return [waiting];
-    const held = attempt === 0 && parseDetail(row.detail).backfill ? await pausesAt(inquiry, inquiry.now + 1) : [];
-    return [waiting, ...(held.length > 0 ? held : await obstacles(inquiry, attempt > 0))];
+    return [waiting, ...(await obstacles(inquiry, row))];
   }
   if (state === "skipped")
     return [{ code: "skipped", runId, behind: /^the run (\S+)/.exec(run.reason ?? "")?.[1] ?? null }];

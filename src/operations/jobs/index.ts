@@ -3,14 +3,15 @@ import { dataSchema, jobKeySchema, nameSchema } from "../../model/fields.js";
 import { uniqueRunId } from "../../model/ids.js";
 import { jobsFileSchema } from "../../model/jobs-file.js";
 import { runSchema } from "../../model/run.js";
+import { viewRecord } from "../../runs/events.js";
+import { createRun, subjectOfJob } from "../../runs/lifecycle.js";
+import { submitRuns } from "../../runs/submit.js";
 import { mapPaced } from "../../runtime/pacer.js";
 import { currentTrace } from "../../runtime/trace.js";
 import { readCalendarNames, readCalendars } from "../../store/jobs/calendars.js";
 import { calendarNames, requireDefinition } from "../../store/jobs/definitions.js";
 import { listDefinitions, listJobs } from "../../store/jobs/listing.js";
 import { requireJob } from "../../store/jobs/rows.js";
-import { enqueue, pendingRun, subjectOf } from "../../store/runs/pending.js";
-import { viewRun } from "../../store/runs/record.js";
 import { visibleGroups } from "../calls/access.js";
 import { lookup, operation } from "../calls/operation.js";
 import { cutPage, pageFields, pageSchema, readCursor } from "../calls/paging.js";
@@ -128,13 +129,13 @@ export const jobs = {
     async handler({ data, ...key }, context) {
       const job = await requireJob(context.db, key);
       const now = context.now();
-      const run = pendingRun(uniqueRunId(job.id, now), subjectOf(job), now, {
+      const run = createRun(uniqueRunId(job.id, now), subjectOfJob(job), now, {
         origin: "manual",
         data,
         trace: currentTrace(),
       });
-      await context.write((tx) => enqueue(tx, [run], now));
-      return viewRun(run);
+      await context.write((tx) => submitRuns(tx, [run], now));
+      return viewRecord(run);
     },
   }),
 };

@@ -3,10 +3,9 @@ import { z } from "zod";
 import { isRunId } from "../../model/ids.js";
 import { LIMITS } from "../../model/limits.js";
 import { FAILURE_STATES, FINISHED_STATES, OPEN_STATES, type RunState } from "../../model/run.js";
-import { reopenRuns } from "../../runs/reopen.js";
+import { requestCancel, resubmitRuns } from "../../runs/submit.js";
 import { findJobs, keyText } from "../../store/jobs/rows.js";
 import { lockFinishedRuns, readCancellableRuns } from "../../store/runs/by-id.js";
-import { requestCancel } from "../../store/runs/pending.js";
 import type { Session } from "../../store/session.js";
 import { visibleGroups } from "../calls/access.js";
 import { type Context, operation } from "../calls/operation.js";
@@ -94,7 +93,8 @@ export const retryRuns = operation({
           keys.filter((key) => key !== undefined),
         );
         const retryable = rows.filter((_, i) => !keys[i] || jobs.get(keyText(keys[i]))?.definition);
-        return reopenRuns(tx, retryable, context.now());
+        await resubmitRuns(tx, retryable, context.now());
+        return retryable;
       },
     }),
 });

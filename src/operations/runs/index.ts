@@ -3,10 +3,11 @@ import { CarillonError } from "../../model/errors.js";
 import { DEFAULT_GROUP, nameSchema } from "../../model/fields.js";
 import { isRunId } from "../../model/ids.js";
 import { isoTime, logEntrySchema, type Run, runSchema } from "../../model/run.js";
-import { reopenRuns } from "../../runs/reopen.js";
+import { viewRecord } from "../../runs/events.js";
+import { requestCancel, resubmitRuns } from "../../runs/submit.js";
 import { requireJob } from "../../store/jobs/rows.js";
-import { findKeyHolder, freeKey, lockFinishedRuns, readRunLog } from "../../store/runs/by-id.js";
-import { hashKey, requestCancel } from "../../store/runs/pending.js";
+import { lockFinishedRuns, readRunLog } from "../../store/runs/by-id.js";
+import { findKeyHolder, freeKey, hashKey } from "../../store/runs/keys.js";
 import { findRun, type RunRow, viewRun } from "../../store/runs/record.js";
 import type { Session } from "../../store/session.js";
 import { mayTouch } from "../calls/access.js";
@@ -106,8 +107,8 @@ export const runs = {
         if (name !== null) await requireJob(tx, { group, name });
         const [row] = await lockFinishedRuns(tx, [id]);
         if (!row) throw new CarillonError("conflict", `the run ${id} has not finished`);
-        const [run] = await reopenRuns(tx, [row], now());
-        return viewRun(run!);
+        const [run] = await resubmitRuns(tx, [row], now());
+        return viewRecord(run!);
       }, describeRun),
   }),
 };

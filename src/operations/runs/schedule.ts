@@ -14,18 +14,19 @@ import { hashText, jobIdOfRun, SHARDS, uniqueRunId } from "../../model/ids.js";
 import { runPolicyFields } from "../../model/job.js";
 import { LIMITS } from "../../model/limits.js";
 import { atField } from "../../model/validate.js";
+import { createRun, rowToSave, type RunRecord } from "../../runs/lifecycle.js";
+import { submitRuns } from "../../runs/submit.js";
 import { mapPaced } from "../../runtime/pacer.js";
 import { currentTrace } from "../../runtime/trace.js";
+import { sendByShard } from "../../store/changes.js";
+import { hashKey } from "../../store/runs/keys.js";
+import { writeInSlices } from "../../store/write-in-slices.js";
 import { parseDuration } from "../../time/duration.js";
 import { parseInstant } from "../../time/index.js";
-import { byShard, sendChanges } from "../../store/changes.js";
-import { enqueue, hashKey, pendingRun } from "../../store/runs/pending.js";
-import type { OpenRunRow } from "../../store/tables.js";
 import { byGroup } from "../calls/access.js";
 import { inBulk } from "../calls/bulk-input.js";
 import { gathered } from "../calls/gather.js";
 import { APPLICATION, type AuditEntry, type Context, operation } from "../calls/operation.js";
-import { writeInSlices } from "../../store/write-in-slices.js";
 
 const oneOffSchema = z
   .strictObject({
@@ -71,31 +72,26 @@ async function checkData(task: TaskRef, runs: OneOff[]): Promise<void> {
   }
 }
 
-/** A run, and the hash of its key: empty if it has none. */
-interface NewRun {
-  row: OpenRunRow;
-  hash: string;
-}
+const hashOf = (run: RunRecord): string => run.detail?.key?.hash ?? "";
 
 interface Call {
   context: Context;
-  runs: NewRun[];
+  runs: RunRecord[];
 }
 
 /** Stores the runs of one actor's calls in one transaction, and gives each call's outcomes. */
 async function store(calls: Call[]): Promise<Scheduled[][]> {
   // Keys are claimed in one order everywhere, so that two callers wait for each other and do not deadlock.
-  const rows = calls
+  const all = calls
     .flatMap((call) => call.runs)
-    .sort((a, b) => (a.hash < b.hash ? -1 : Number(a.hash > b.hash)))
-    .map(({ row }) => row);
-  const describe = (holders: Map<OpenRunRow, string>): AuditEntry[] =>
+    .sort((a, b) => (hashOf(a) < hashOf(b) ? -1 : Number(hashOf(a) > hashOf(b))));
+  const describe = (holders: Map<RunRecord, string>): AuditEntry[] =>
     calls
       // The application's own calls are not audited: they are its ordinary traffic, and each run is a record already.
       .filter((call) => call.context.actor !== APPLICATION)
       .flatMap((call) =>
         byGroup(
-          call.runs.filter(({ row }) => !holders.has(row)),
+          call.runs.filter((run) => !holders.has(run)),
           ({ row }) => row.job_group,
         ),
       )
@@ -104,18 +100,18 @@ async function store(calls: Call[]): Promise<Scheduled[][]> {
   const { context } = calls[0]!;
   const holders = await context.write(
     async (tx) => {
-      const taken = new Map<OpenRunRow, string>();
-      await writeInSlices(rows, async (some) => {
-        const ids = await enqueue(tx, some, context.now());
-        for (const [i, row] of some.entries()) if (ids[i] !== row.id) taken.set(row, ids[i]!);
+      const taken = new Map<RunRecord, string>();
+      await writeInSlices(all, async (some) => {
+        const ids = await submitRuns(tx, some, context.now());
+        for (const [i, run] of some.entries()) if (ids[i] !== run.row.id) taken.set(run, ids[i]!);
       });
       return taken;
     },
     describe,
-    () => rows.reduce((first, row) => Math.min(first, row.wake_at), Infinity),
+    () => all.reduce((first, run) => Math.min(first, run.dueAt), Infinity),
   );
   return calls.map(({ runs }) =>
-    runs.map(({ row }) => ({ id: holders.get(row) ?? row.id, duplicate: holders.has(row) })),
+    runs.map((run) => ({ id: holders.get(run) ?? run.row.id, duplicate: holders.has(run) })),
   );
 }
 
@@ -143,14 +139,14 @@ export const scheduleRuns = operation({
     const trace = currentTrace();
     const newRuns = await mapPaced(
       runs,
-      ({ at, in: wait, data, key, keyTtl, group, priority, ...policy }, i): NewRun => {
+      ({ at, in: wait, data, key, keyTtl, group, priority, ...policy }, i): RunRecord => {
         const time =
           at === undefined ? now + parseDuration(wait ?? "0s") : atField(["runs", i, "at"], () => parseInstant(at));
         const held =
           key === undefined ? undefined : { text: key, hash: hashKey(group, key), ttl: parseDuration(keyTtl) };
         const shard = (held ? hashText(held.hash) : nextShard++) % SHARDS;
         const subject = { job_group: group, job_name: null, trigger_name: null, pool: policy.executor, task };
-        const row = pendingRun(uniqueRunId(shard, time), subject, time, {
+        return createRun(uniqueRunId(shard, time), subject, time, {
           origin: "one-off",
           data,
           policy,
@@ -158,20 +154,17 @@ export const scheduleRuns = operation({
           key: held,
           trace,
         });
-        return { row, hash: held?.hash ?? "" };
       },
     );
 
     if (context.transaction) {
-      const rows = newRuns.map(({ row }) => row);
-      await sendChanges(
+      const rows = newRuns.map(rowToSave);
+      await sendByShard(
         context.transaction,
-        byShard(
-          rows,
-          (row) => jobIdOfRun(row.id),
-          (some) => ({ type: "enqueue", runs: some }),
-          (row) => JSON.stringify(row).length,
-        ),
+        rows,
+        (row) => jobIdOfRun(row.id),
+        (some) => ({ type: "enqueue", runs: some }),
+        (row) => JSON.stringify(row).length,
       );
       return rows.map(({ id }) => ({ id, duplicate: false }));
     }

@@ -1,11 +1,12 @@
-import sql from "sql-template-tag";
 import type { Events } from "../../model/events.js";
 import type { Clock, SystemClock } from "../../runtime/clock.js";
 import type { Logger } from "../../runtime/logger.js";
 import { Loop } from "../../runtime/loop.js";
-import type { Database } from "../../store/database.js";
+import { readDatabaseTime } from "../../store/cluster/clock.js";
 import { type NodeReport, reportOf } from "../../store/cluster/node-report.js";
-import { type NodeRow, nodes } from "../../store/tables.js";
+import { readHeartbeats, saveHeartbeat } from "../../store/cluster/nodes.js";
+import type { Database } from "../../store/database.js";
+import type { NodeRow } from "../../store/tables.js";
 
 const BEAT = 300;
 /** Saves an idle node half its work, and is still well within the lease for one that joins. */
@@ -69,8 +70,8 @@ export class Membership {
     // No time is written before the clock follows the store's.
     const { clock } = this.options;
     const sent = performance.now();
-    const reading = await this.db.one<{ clock: number }>(sql`SELECT ${this.db.dialect.now} AS clock`);
-    clock.observe?.(reading!.clock, sent, performance.now());
+    const reading = await readDatabaseTime(this.db);
+    clock.observe?.(reading, sent, performance.now());
     this.startedAt = clock.now();
     await this.beat();
     this.loop = new Loop({
@@ -114,12 +115,10 @@ export class Membership {
       beat_at: clock.now(),
       report,
     };
-    await this.db.insert(nodes, [row], { replace: ["beat", "beat_at", "report"] });
+    await saveHeartbeat(this.db, row);
 
     const sent = performance.now();
-    const rows = await this.db.all<NodeRow & { clock: number }>(
-      sql`SELECT n.*, ${this.db.dialect.now} AS clock FROM {nodes} n`,
-    );
+    const rows = await readHeartbeats(this.db);
     const received = performance.now();
     if (rows[0]) clock.observe?.(rows[0].clock, sent, received);
     const watched = Math.min(received - (this.lastSeen ?? received), LONGEST_STEP);

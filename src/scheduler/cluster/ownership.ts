@@ -1,5 +1,3 @@
-import sql from "sql-template-tag";
-import type { Database } from "../../store/database.js";
 import {
   expireNodes,
   holdLease,
@@ -7,10 +5,13 @@ import {
   moveShards,
   readLeaseHolders,
   readShards,
+  removeNode,
   takeLease,
 } from "../../store/cluster/leases.js";
 import { reportOf } from "../../store/cluster/node-report.js";
-import { leases, type NodeRow, nodes, type ShardRow } from "../../store/tables.js";
+import { readNodes } from "../../store/cluster/nodes.js";
+import type { Database } from "../../store/database.js";
+import type { ShardRow } from "../../store/tables.js";
 import { planMoves } from "./balance.js";
 import type { Membership } from "./membership.js";
 
@@ -24,7 +25,7 @@ export interface Share {
 export class Ownership {
   lease: Lease;
   /**
-   * The epochs that this node has written in this term. It fires a shard only at such an epoch: any other may have been
+   * The epochs that this node has written under its present lease. It fires a shard only at such an epoch: any other may have been
    * read, as having no owner, by a node that is about to take it.
    */
   private readonly accepted = new Map<number, number>();
@@ -74,8 +75,7 @@ export class Ownership {
     const { db, lease } = this;
     const moves = planMoves(await readShards(db), await this.members("leaving"), lease.node);
     await db.transaction(async (tx) => {
-      await tx.delete(nodes, [lease.node]);
-      if (await tx.delete(leases, [lease.node])) await moveShards(tx, moves);
+      if (await removeNode(tx, lease.node)) await moveShards(tx, moves);
     });
   }
 
@@ -89,7 +89,7 @@ export class Ownership {
     if (!holders.has(self) && state !== "leaving")
       throw new Error("the lease has ended, as this node was silent for too long");
     const expired = new Set(this.membership.expired.map(({ row }) => row.id));
-    const all = (await this.db.all<NodeRow>(sql`SELECT id, report FROM {nodes}`))
+    const all = (await readNodes(this.db))
       .filter(({ id }) => holders.has(id) && !expired.has(id))
       .map((row) => ({ id: row.id, state: row.id === self ? state : reportOf(row).state }));
     const wanted = all.some((node) => node.state === "active") ? "active" : "standby";

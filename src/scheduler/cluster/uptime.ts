@@ -1,11 +1,7 @@
 import type { Logger } from "../../runtime/logger.js";
 import { Loop } from "../../runtime/loop.js";
+import { saveUptimes, UPTIME_WRITTEN_EVERY, type UptimeSpan } from "../../store/cluster/outages.js";
 import type { Database } from "../../store/database.js";
-import { UPTIME_WRITTEN_EVERY } from "../../store/cluster/outages.js";
-import type { RowOf } from "../../store/table.js";
-import { uptimes } from "../../store/tables.js";
-
-type Span = RowOf<typeof uptimes>;
 
 /** Heartbeats further apart than this have an outage between them. */
 const LONGEST_GAP = 5000;
@@ -20,8 +16,8 @@ export interface UptimeOptions {
 
 /** Records the spans in which this node was in touch with the store. An outage is what no active span covers. */
 export class Uptime {
-  private span: Span | undefined;
-  private readonly unwritten = new Set<Span>();
+  private span: UptimeSpan | undefined;
+  private readonly unwritten = new Set<UptimeSpan>();
   private readonly loop: Loop;
 
   constructor(private readonly options: UptimeOptions) {
@@ -47,7 +43,7 @@ export class Uptime {
 
   async write(): Promise<void> {
     const written = new Map([...this.unwritten].map((span) => [span, { ...span }]));
-    await this.options.db.insert(uptimes, [...written.values()], { greatest: ["until_at"] });
+    await saveUptimes(this.options.db, [...written.values()]);
     for (const [span, copy] of written) if (span.until_at === copy.until_at) this.unwritten.delete(span);
   }
 

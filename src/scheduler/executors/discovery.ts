@@ -1,10 +1,10 @@
-import sql from "sql-template-tag";
 import { Dialer } from "../../link/dialer.js";
 import type { Party } from "../../link/handshake.js";
 import type { ExecutorEntry, Registry, Watch } from "../../registry/registry.js";
 import { Loop } from "../../runtime/loop.js";
-import type { Database } from "../../store/database.js";
+import { readExecutors } from "../../store/cluster/executors.js";
 import type { NodeReport } from "../../store/cluster/node-report.js";
+import type { Database } from "../../store/database.js";
 import type { Fleet } from "./fleet.js";
 
 export interface DiscoveryOptions extends Party {
@@ -52,12 +52,8 @@ export class Discovery {
     const busy = [...fleet.peers.values()].filter((peer) => peer.outstanding > 0);
     this.dialer.keep([...this.registered, ...busy].flatMap(({ address }) => address ?? []));
 
-    const strangers = busy.filter((peer) => !peer.everLinked && !peer.address).map((peer) => peer.id);
-    const rows = await db.allAmong<{ id: string; address: string | null }>(
-      "id",
-      strangers,
-      (among) => sql`SELECT id, address FROM {executors} WHERE id ${among}`,
-    );
+    const unknown = busy.filter((peer) => !peer.everLinked && !peer.address).map((peer) => peer.id);
+    const rows = await readExecutors(db, unknown);
     for (const { id, address } of rows) fleet.peer(id).address = address ?? undefined;
     return 500;
   }

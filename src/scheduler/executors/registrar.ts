@@ -4,12 +4,12 @@ import { CarillonError, messageOf } from "../../model/errors.js";
 import { jobLabel } from "../../model/fields.js";
 import { jobSchema } from "../../model/job.js";
 import { validate } from "../../model/validate.js";
-import { writeDefinitions } from "../../operations/definitions/write.js";
 import { createContext } from "../../operations/calls/invoke.js";
 import type { Services } from "../../operations/calls/operation.js";
+import { writeDefinitions } from "../../operations/definitions/write.js";
 import type { Logger } from "../../runtime/logger.js";
 import { Loop } from "../../runtime/loop.js";
-import { executors } from "../../store/tables.js";
+import { saveExecutor } from "../../store/cluster/executors.js";
 import type { Peer } from "./peer.js";
 
 /** Stores what executors say as they connect: who they are, and the jobs declared beside their tasks. */
@@ -45,7 +45,7 @@ export class Registrar {
         tasks: JSON.stringify([...peer.tasks]),
         linked_at: this.services.now(),
       };
-      await this.services.db.insert(executors, [row], { replace: ["linked_at"] });
+      await saveExecutor(this.services.db, row);
       await this.declareEach(pool, jobs);
       this.waiting.delete(peer);
     }

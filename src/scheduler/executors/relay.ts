@@ -1,13 +1,10 @@
-import sql from "sql-template-tag";
 import type { Channel, ChannelHandlers } from "../../link/channel.js";
 import { messageOf } from "../../model/errors.js";
 import { randomId } from "../../model/ids.js";
 import type { Logger } from "../../runtime/logger.js";
 import { Loop } from "../../runtime/loop.js";
+import { type Letter, sendMail, takeMail } from "../../store/cluster/mail.js";
 import type { Database } from "../../store/database.js";
-import type { NewRow } from "../../store/session.js";
-import type { RowOf } from "../../store/table.js";
-import { mail } from "../../store/tables.js";
 
 /** The body that opens a link. A null body closes one. */
 const OPEN = "open";
@@ -39,7 +36,7 @@ interface Link {
  */
 export class Relay {
   private readonly links = new Map<string, Link>();
-  private outbox: NewRow<typeof mail.columns>[] = [];
+  private outbox: Letter[] = [];
   private isBehind = false;
   private readonly loop: Loop;
 
@@ -84,21 +81,15 @@ export class Relay {
 
   private async send(): Promise<void> {
     const rows = [...this.outbox];
-    await this.options.db.insert(mail, rows);
+    await sendMail(this.options.db, rows);
     this.outbox.splice(0, rows.length);
   }
 
   private async exchange(): Promise<number> {
     const { db, self, onNode } = this.options;
     await this.send();
-    const rows = await db.all<RowOf<typeof mail>>(
-      sql`SELECT * FROM {mail} WHERE recipient = ${self} ORDER BY id LIMIT ${PAGE}`,
-    );
+    const rows = await takeMail(db, self, PAGE);
     this.isBehind = rows.length === PAGE;
-    await db.delete(
-      mail,
-      rows.map((row) => row.id),
-    );
     for (const { sender, link: id, body } of rows) {
       const link = this.links.get(id);
       if (body === null) this.forget(id, "the other node closed the link");

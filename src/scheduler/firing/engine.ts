@@ -1,125 +1,122 @@
 /**
- * The firing loop. Each pass reads what is new, plans one batch in memory, commits it, and only then speaks to
- * executors. Passes never overlap, and nothing else changes the cache. Any failure ends the term: the cache is
- * dropped, the epochs are raised, and the shards are adopted again like anyone else's, so there is one recovery path.
+ * The firing loop. Each pass loads what is new, plans a batch in memory, commits it, and only then tells executors.
+ *
+ * Invariants:
+ * 1. The database is the truth. The cache can be thrown away at any moment, and nothing is lost.
+ * 2. Only a shard's owner fires its triggers and changes its open runs. Each of its transactions locks its lease, and a
+ *    takeover deletes that lease first, so no write of an earlier owner can commit after the takeover.
+ * 3. A fire is a compare-and-set on its trigger's row, in the transaction that stores its run. So an instant has exactly
+ *    one record, and a fire that races an edit or a pause loses.
+ * 4. Nothing is said to an executor before it is committed, and an executor keeps each result until that is committed.
+ * 5. The store is read into the cache only while no batch is under way, and batches under way never share a job.
+ * 6. There is one way to recover. After any failure the node drops its cache, takes a new lease and higher epochs, and
+ *    adopts its own shards as it would a dead node's.
  */
-import type { Services } from "../../operations/calls/operation.js";
-import type { Logger } from "../../runtime/logger.js";
+import { isFinished } from "../../runs/lifecycle.js";
 import { Loop } from "../../runtime/loop.js";
-import type { Database } from "../../store/database.js";
 import { endWriters, writersOf } from "../../store/cluster/leases.js";
-import type { OpenRunRow } from "../../store/tables.js";
+import type { Database } from "../../store/database.js";
+import type { Session } from "../../store/session.js";
 import type { Membership } from "../cluster/membership.js";
 import { Ownership } from "../cluster/ownership.js";
-import type { Fleet } from "../executors/fleet.js";
-import type { Batch } from "./batch.js";
-import { type Due, type OpenRun, Shard } from "./cache.js";
-import { dispatch } from "./dispatch.js";
-import { targetOf } from "./due-queue.js";
-import { runErrands } from "./errands.js";
-import { Inbox } from "./inbox.js";
-import { Intake } from "./intake.js";
-import { readStartedRuns } from "./load.js";
-import { LEAD, reachOf, runPipeline } from "./pipeline.js";
-import { enforceTimeouts } from "./settle.js";
-import { Term } from "./term.js";
+import type { CachedWork } from "./cache/work.js";
+import { type CycleOptions, FiringCycle } from "./cycle.js";
+import { NoExecutorLog } from "./no-executor-log.js";
+import { StaleEpochError } from "./planning/claims.js";
 
-const FIRES_PER_BATCH = 2000;
-const RESULTS_PER_BATCH = 4000;
-/** This many results are worth a transaction of their own, beside that of the fires. */
-const RESULTS_APART = 400;
-/** In a rush, starting on time matters more than book-keeping, so results and parking may wait this long. */
-const RUSH_PATIENCE = 3000;
-/** A node that is alone hears of its own writes at once, so it polls often only while another may be writing. */
+/** A node that is alone hears of its own writes at once, so it polls often only while another process may be writing. */
 const POLL_OFTEN = 50;
 const POLL_SELDOM = 1000;
+/** How long after a write in a caller's transaction the node goes on polling often, as it cannot see the commit. */
 const AWAIT_CALLERS_COMMIT = 60_000;
 const BALANCE_EVERY = 2000;
 const BALANCE_ALONE = 10_000;
 const CHORES_EVERY = 500;
-const UNSERVED_WARNING_AFTER = 3000;
 /** Longer than two statements' deadlines, so that a loop whose every commit hangs never looks sound in between. */
-const FALTERS_FOR = 25_000;
+const FAILING_FOR = 25_000;
 
-export interface EngineOptions {
+type Duty = "poll" | "balance" | "chores";
+
+export interface EngineOptions extends Pick<
+  CycleOptions,
+  "services" | "recorder" | "fleet" | "clock" | "logger" | "lookahead" | "onCommitted"
+> {
   node: string;
-  services: Services;
-  fleet: Fleet;
   membership: Membership;
-  logger: Logger;
-  lookahead: number;
-  /** Whether to commit fires ahead of their instants. */
-  early: boolean;
   isActive(): boolean;
-  /** Given the runs that each batch has written, on the firing path: it must be quick. */
-  onCommitted(runs: OpenRun[]): void;
+  /** Called when the node has gained shards, before it fires them. */
+  onShardsGained(db: Session, owns: (shard: number) => boolean): Promise<void>;
 }
 
-interface Holdings {
-  term: Term;
-  intake: Intake;
-  inbox: Inbox;
+export interface EngineStatus {
+  leased: boolean;
+  shards: number;
+  cachedJobs: number;
+  openRuns: number;
+  nextDueAt: number;
 }
 
 export class Engine {
   /** While set, it does all but fire. For moments only: it does not rest while something is due. */
   withheld = false;
   private readonly writers: Database[];
-  private readonly db: Database;
   private readonly ownership: Ownership;
+  private readonly noExecutorLog: NoExecutorLog;
   private loop: Loop | undefined;
-  private held: Holdings | undefined;
-  private epochFloor = 0;
+  /** Undefined while the node has no lease that it can trust. */
+  private cycle: FiringCycle | undefined;
+  private epochToBeat = 0;
   private active = false;
-  private rushing = false;
-  private vigilantUntil = 0;
-  /** When the last two failed passes ended, in monotonic time. */
-  private failedAt: [number, number] = [-Infinity, -Infinity];
-  /** When each duty is next due, in monotonic time. */
-  private readonly next = { poll: 0, balance: 0, chores: 0 };
-  private warned = new Set<string>();
+  private stopping = false;
+  /** These three are in monotonic time. */
+  private readonly nextAt: Record<Duty, number> = { poll: 0, balance: 0, chores: 0 };
+  private lastTwoFailures: [number, number] = [-Infinity, -Infinity];
+  private pollOftenUntil = 0;
   private idlers: (() => void)[] = [];
 
   constructor(private readonly options: EngineOptions) {
-    const { node, services, fleet, membership } = options;
+    const { node, services, fleet, membership, logger } = options;
     this.writers = writersOf(node).map((owner) => services.db.separate({ size: 1, deadline: 10_000, owner }));
-    this.db = this.writers[0]!;
-    this.ownership = new Ownership(this.db, node, membership);
-    const tell = (peer: Parameters<Inbox["add"]>[0], news: Parameters<Inbox["add"]>[1]): void => {
-      this.held?.inbox.add(peer, news, services.now());
-      this.loop?.wake();
-    };
+    this.ownership = new Ownership(this.writers[0]!, node, membership);
+    this.noExecutorLog = new NoExecutorLog(logger);
     fleet.listener = {
-      heard: tell,
-      unlinked: (peer) => tell(peer, { type: "unlinked" }),
-      died: (peer) => tell(peer, { type: "died" }),
-      linked: (peer) => this.held?.inbox.claim(peer, [...this.held.term.cache.shards.values()]),
+      heard: (peer, news) => this.cycle?.report(peer, news),
+      unlinked: (peer) => this.cycle?.report(peer, { type: "unlinked" }),
+      died: (peer) => this.cycle?.report(peer, { type: "died" }),
+      linked: (peer) => this.cycle?.planner.executorLinked(peer),
       roomChanged: () => this.loop?.wake(),
       poolChanged: (pool) => {
-        this.held?.term.queue.reroute(pool);
+        this.cycle?.planner.poolChanged(pool);
         this.loop?.wake();
       },
     };
   }
 
-  get status(): { leased: boolean; shards: number; cachedJobs: number; openRuns: number; nextDueAt: number } {
-    const { cache, queue } = this.held?.term ?? {};
+  get status(): EngineStatus {
+    const cache = this.cycle?.planner.cache;
     return {
       leased: cache !== undefined,
       shards: cache?.shards.size ?? 0,
       cachedJobs: cache?.jobs.size ?? 0,
       openRuns: cache?.runs.size ?? 0,
-      nextDueAt: (this.active && queue?.nextDueAt()) || Infinity,
+      nextDueAt: (this.active && cache?.queue.nextDueAt()) || Infinity,
     };
   }
 
-  /** Two passes have failed lately; one may be a stale connection. A loop that cannot commit still takes a new lease each time. */
-  get isFaltering(): boolean {
-    return performance.now() - this.failedAt[0] < FALTERS_FOR;
+  /** The number of runs that have been committed ahead of their time, and wait for it to be sent. */
+  get earlyRuns(): number {
+    return this.cycle?.sender.early ?? 0;
   }
 
-  stranded(): Due[] {
-    return this.held?.term.queue.stranded() ?? [];
+  /** Two passes have failed lately; one alone may be a stale connection. A loop that cannot commit still gets a lease each time. */
+  get isFaltering(): boolean {
+    return performance.now() - this.lastTwoFailures[0] < FAILING_FOR;
+  }
+
+  /** All the due work that no executor can run. */
+  withoutExecutor(): CachedWork[] {
+    const queues = this.cycle?.planner.cache.queue.withoutExecutor() ?? [];
+    return queues.flatMap((queue) => queue.all().map((entry) => entry.work));
   }
 
   /** Resolves once the node has its lease and whatever shards were free. */
@@ -129,14 +126,14 @@ export class Engine {
   }
 
   /** Asks for a duty to be done now. */
-  hurry(duty: keyof Engine["next"]): void {
-    this.next[duty] = 0;
+  hurry(duty: Duty): void {
+    this.nextAt[duty] = 0;
     this.loop?.wake();
   }
 
   /** Change rows have been committed, or written to a caller's transaction that will commit at a time of its own. */
   expectChanges(when: "now" | "later"): void {
-    if (when === "later") this.vigilantUntil = performance.now() + AWAIT_CALLERS_COMMIT;
+    if (when === "later") this.pollOftenUntil = performance.now() + AWAIT_CALLERS_COMMIT;
     this.hurry("poll");
   }
 
@@ -149,16 +146,13 @@ export class Engine {
 
   /** Stops firing, and records the results that have arrived. The executors give the rest to the next owner. */
   async stop(): Promise<void> {
+    this.stopping = true;
     await this.loop?.stop();
-    this.loop = undefined;
-    while (this.held?.inbox.waitingSince !== undefined) {
-      this.held.inbox.apply(RESULTS_PER_BATCH);
-      await this.commit(this.held);
-    }
+    await this.cycle?.flushReports();
   }
 
   async leave(): Promise<void> {
-    this.endTerm();
+    this.endCycle();
     try {
       await this.ownership.leave();
     } finally {
@@ -173,161 +167,86 @@ export class Engine {
       if (rest > 0) for (const resolve of idlers.splice(0)) resolve();
       return rest;
     } catch (error) {
-      this.failedAt = [this.failedAt[1], performance.now()];
-      this.endTerm();
+      if (error instanceof StaleEpochError) this.epochToBeat = error.epochToBeat;
+      this.lastTwoFailures = [this.lastTwoFailures[1], performance.now()];
+      this.endCycle();
       throw error;
     } finally {
       this.idlers.push(...idlers);
     }
   }
 
-  private endTerm(): void {
-    this.held?.term.cache.keepShards(() => false);
-    this.held = undefined;
+  private endCycle(): void {
+    this.cycle?.end();
+    this.cycle = undefined;
   }
 
-  private async beginTerm(): Promise<Holdings> {
-    const { node, fleet, services, lookahead } = this.options;
-    if (this.writers.some((writer) => writer.abandoned)) await endWriters(services.db, node);
-    for (const writer of this.writers) writer.abandoned = false;
-    await this.ownership.renew(this.epochFloor);
-    this.epochFloor = this.next.balance = 0;
-    const term = new Term(fleet, services.now());
-    return (this.held = { term, intake: new Intake(term, this.db, lookahead), inbox: new Inbox(term) });
+  private async beginCycle(): Promise<FiringCycle> {
+    const { writers, options } = this;
+    if (writers.some((writer) => writer.abandoned)) await endWriters(options.services.db, options.node);
+    for (const writer of writers) writer.abandoned = false;
+    await this.ownership.renew(this.epochToBeat);
+    this.epochToBeat = this.nextAt.balance = 0;
+    this.noExecutorLog.countFrom(options.clock.now());
+    return (this.cycle = new FiringCycle({
+      ...options,
+      writers,
+      lease: this.ownership.lease,
+      nodes: () => options.membership.others.size + 1,
+      mayFire: () => this.active && !this.withheld && !this.stopping && options.isActive(),
+      isPollDue: () => performance.now() >= this.nextAt.poll,
+      onReport: () => this.loop?.wake(),
+      onCommitted: (runs) => {
+        options.onCommitted(runs);
+        // The end of such a run leaves a change row, which may well be for this node.
+        if (runs.some((run) => (run.job?.dependents.length || run.detail?.backfill) && isFinished(run)))
+          this.nextAt.poll = 0;
+      },
+    }));
   }
 
-  private isDue(duty: keyof Engine["next"], every: number): boolean {
+  private isDue(duty: Duty, every: number): boolean {
     const now = performance.now();
-    if (now < this.next[duty]) return false;
-    this.next[duty] = now + every;
+    if (now < this.nextAt[duty]) return false;
+    this.nextAt[duty] = now + every;
     return true;
   }
 
+  /** Resolves to the milliseconds to rest. */
   private async step(): Promise<number> {
-    const { services } = this.options;
+    const { clock, membership } = this.options;
     if (this.active !== this.options.isActive()) {
       this.active = !this.active;
-      // What came due on standby must be judged as downtime, not as a wait for room.
-      if (this.active) this.endTerm();
-      this.next.balance = 0;
+      // What came due on standby must count as downtime, not as a wait for room.
+      if (this.active) this.endCycle();
+      this.nextAt.balance = 0;
     }
-    const held = this.held ?? (await this.beginTerm());
-    const { term, intake, inbox } = held;
-    await this.read(held);
-
-    term.now = services.now();
-    if (this.mustSettle(held)) {
-      this.epochFloor = inbox.apply(RESULTS_PER_BATCH) ?? 0;
-      if (this.epochFloor > 0) throw new Error("an executor has seen a later owner of this node's shards");
-      term.parkSome(RESULTS_PER_BATCH);
-    }
-    if (this.isDue("chores", CHORES_EVERY)) this.doChores(term);
-    const results = term.batch.runs.length >= RESULTS_APART ? term.closeBatch() : undefined;
-    this.planFires(term);
-    const worked = results !== undefined || !term.batch.isEmpty;
-    await this.commit(held, results);
-
-    if (worked || this.rushing || intake.isBehind || inbox.waitingSince !== undefined || term.unparkedSince < Infinity)
-      return 0;
-    const dueIn = this.active ? term.queue.nextDueAt(this.options.early ? LEAD : 0) - services.now() : Infinity;
-    return Math.max(0, Math.min(dueIn, Math.max(this.next.poll - performance.now(), this.next.poll && 1)));
-  }
-
-  private async read({ term, intake, inbox }: Holdings): Promise<void> {
-    const { node, services, membership, logger, fleet } = this.options;
-    term.now = services.now();
-    intake.moveHorizon(term.now);
-
-    let started: OpenRunRow[] = [];
-    const gained = this.isDue("balance", membership.others.size > 0 ? BALANCE_EVERY : BALANCE_ALONE)
-      ? await this.balance(term)
-      : [];
-    if (gained.length > 0) {
-      // The answers wait in the inbox until these runs are loaded.
-      for (const peer of fleet.linked) inbox.claim(peer, gained);
-      started = await readStartedRuns(
-        this.db,
-        gained.map((shard) => shard.id),
-      );
-      await term.witness.adopt(this.db, term.cache.shards);
-      await intake.restart();
-      this.next.poll = 0;
-    }
-    const othersMayWrite = membership.others.size > 0 || performance.now() < this.vigilantUntil;
-    if (this.isDue("poll", othersMayWrite ? POLL_OFTEN : POLL_SELDOM)) {
-      const { errands, shardsMoved, more } = await intake.poll(node);
-      intake.setAside(await runErrands(errands, { db: this.db, lease: this.ownership.lease, services, logger, fleet }));
+    const cycle = this.cycle ?? (await this.beginCycle());
+    const isAlone = membership.others.size === 0;
+    cycle.moveHorizon();
+    if (this.isDue("balance", isAlone ? BALANCE_ALONE : BALANCE_EVERY)) await this.balance(cycle);
+    if (this.isDue("poll", isAlone && performance.now() > this.pollOftenUntil ? POLL_SELDOM : POLL_OFTEN)) {
+      const { requests, shardsMoved, more } = await cycle.poll();
       if (shardsMoved) this.hurry("balance");
-      if (more || errands.length > 0) this.next.poll = 0;
+      if (more || requests.length > 0) this.nextAt.poll = 0;
     }
-    if (intake.isBehind) await intake.loadSome(started);
+    await cycle.load();
+
+    const doChores = this.isDue("chores", CHORES_EVERY);
+    if (doChores) this.noExecutorLog.check(cycle.planner.cache.queue, clock.now());
+    if ((await cycle.planAndCommit(doChores)) || cycle.hasBacklog || this.nextAt.poll === 0) return 0;
+    const dueIn = this.active ? cycle.nextCommitAt - clock.now() : Infinity;
+    return Math.max(0, Math.min(dueIn, Math.max(this.nextAt.poll - performance.now(), 1)));
   }
 
-  /** Returns the shards gained. One that has been away and come back has a new epoch, and so is new. */
-  private async balance({ cache }: Term): Promise<Shard[]> {
+  private async balance(cycle: FiringCycle): Promise<void> {
+    const { shards } = cycle.planner.cache;
     const { own, unsettled } = await this.ownership.balance(this.active ? "active" : "standby");
-    if (unsettled) this.next.balance = Math.min(this.next.balance, performance.now() + POLL_OFTEN);
-    const before = cache.shards.size;
-    cache.keepShards((shard) => own.some((row) => row.id === shard.id && row.epoch === shard.epoch));
-    const gained = own.filter((row) => !cache.shards.has(row.id)).map((row) => new Shard(row.id, row.epoch));
-    for (const shard of gained) cache.shards.set(shard.id, shard);
-    if (own.length !== before)
+    if (unsettled) this.nextAt.balance = Math.min(this.nextAt.balance, performance.now() + POLL_OFTEN);
+    if (own.length !== shards.size)
       this.options.logger.info({ shards: own.length }, `This node has ${own.length} of the shards`);
-    return gained;
-  }
-
-  private doChores(term: Term): void {
-    enforceTimeouts(term);
-    const stuck = term.queue
-      .unserved()
-      .filter((ticket) => term.now - Math.max(ticket.dueAt, term.began) > UNSERVED_WARNING_AFTER)
-      .map((ticket) => targetOf(ticket.item));
-    for (const { pool, task } of stuck.filter((target) => !this.warned.has(target.pool))) {
-      this.options.logger.warn(
-        { pool, task },
-        `Work is waiting: no executor in the pool "${pool}" has the task "${task}"`,
-      );
-    }
-    this.warned = new Set(stuck.map((target) => target.pool));
-  }
-
-  private planFires(term: Term): void {
-    const { early, membership } = this.options;
-    // It reaches ahead only from a fire that is at hand, so that fires which are far apart are each committed as late as can be.
-    const isAtHand = early && term.queue.nextDueAt(LEAD) <= term.now;
-    const reach = isAtHand ? reachOf(membership.others.size + 1) : 0;
-    this.rushing = this.active && !this.withheld && this.options.isActive() && dispatch(term, FIRES_PER_BATCH, reach);
-  }
-
-  private mustSettle({ term, inbox }: Holdings): boolean {
-    return !this.rushing || term.now - Math.min(inbox.waitingSince ?? Infinity, term.unparkedSince) > RUSH_PATIENCE;
-  }
-
-  /** Fires go on for as long as `results` takes. */
-  private commit(held: Holdings, results?: Batch): Promise<void> {
-    const { term, inbox, intake } = held;
-    const { services, logger } = this.options;
-    const planned = [term.closeBatch(), results ?? []].flat().filter((batch) => !batch.isEmpty);
-    return runPipeline(planned, {
-      writers: this.writers,
-      lease: this.ownership.lease,
-      term,
-      inbox,
-      events: services.events,
-      now: services.now,
-      logger,
-      onCommitted: (runs) => {
-        this.options.onCommitted(runs);
-        if (runs.some((run) => run.finished && (run.job?.dependents || run.detail?.backfill))) this.next.poll = 0;
-      },
-      planAhead: () => {
-        term.now = services.now();
-        // Reading needs the cache and the store to agree, so the pipeline runs dry for it.
-        const mustRead = intake.isBehind || performance.now() >= this.next.poll;
-        const mayFire = results?.mark.done === false || (!mustRead && !this.mustSettle(held));
-        if (this.loop && mayFire) this.planFires(term);
-        return !term.batch.isEmpty;
-      },
-    });
+    if (!(await cycle.setShards(own))) return;
+    await this.options.onShardsGained(this.writers[0]!, (shard) => shards.has(shard));
+    this.nextAt.poll = 0;
   }
 }

@@ -1,25 +1,17 @@
 /** What alerts read of the jobs and runs that they are about. */
 import sql from "sql-template-tag";
 import { runIdRange } from "../../model/ids.js";
+import { HAS_STARTED } from "../runs/open.js";
 import type { Session } from "../session.js";
-import type { FinishedRunRow, JobRow, OpenRunRow } from "../tables.js";
+import type { FinishedRunRow, OpenRunRow } from "../tables.js";
 
 export type RunNames = Pick<OpenRunRow, "id" | "job_group" | "job_name" | "pool" | "task">;
 export type RunTimes = RunNames & Pick<FinishedRunRow, "state" | "started_at" | "finished_at">;
 
-/** Deleted jobs are left out. */
-export function readLiveJobs(session: Session, ids: readonly number[]): Promise<JobRow[]> {
-  return session.allAmong(
-    "bigint",
-    ids,
-    (among) => sql`SELECT * FROM {jobs} WHERE id ${among} AND definition IS NOT NULL`,
-  );
-}
-
 /** The runs still going that started before a time, the latest to start first. */
 export function readRunningSince(session: Session, before: number): Promise<(RunNames & { started_at: number })[]> {
   return session.all(sql`SELECT id, job_group, job_name, pool, task, started_at
-    FROM {open_runs} WHERE wake_at = 0 AND state = 'running' AND started_at < ${before} ORDER BY started_at DESC`);
+    FROM {open_runs} WHERE ${HAS_STARTED} AND state = 'running' AND started_at < ${before} ORDER BY started_at DESC`);
 }
 
 /** A job's latest finished runs. A shard's number stands for the one-off work of that shard. */

@@ -3,7 +3,7 @@ import sql from "sql-template-tag";
 import { sendChanges } from "../changes.js";
 import type { Database } from "../database.js";
 import type { Session } from "../session.js";
-import { leases, type NodeRow, type ShardRow, shards } from "../tables.js";
+import { leases, type NodeRow, nodes, type ShardRow, shards } from "../tables.js";
 
 export interface Lease {
   node: string;
@@ -76,4 +76,10 @@ export async function moveShards(tx: Session, moves: ShardRow[], floor = 0): Pro
     [...firstOfEach.values()].map((shard) => [shard, { type: "shard" }]),
   );
   return raised;
+}
+
+/** Removes a node that is stopping, with its lease. Resolves to false if the lease had already ended. */
+export async function removeNode(tx: Session, id: string): Promise<boolean> {
+  await tx.delete(nodes, [id]);
+  return (await tx.delete(leases, [id])) > 0;
 }

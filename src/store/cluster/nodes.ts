@@ -22,3 +22,13 @@ export function readShardOwners(session: Session): Promise<ShardRow[]> {
 export async function setNodeStandby(session: Session, id: string, standby: boolean): Promise<boolean> {
   return (await session.update(nodes, [{ id, standby: Number(standby) }], { set: ["standby"] })) > 0;
 }
+
+/** Creates a node's row, or renews its heartbeat. `standby` is left as it is stored, since any node's API may set it. */
+export function saveHeartbeat(session: Session, row: NodeRow): Promise<void> {
+  return session.insert(nodes, [row], { replace: ["beat", "beat_at", "report"] });
+}
+
+/** Every node, each with the database's time at the moment of reading. */
+export function readHeartbeats(session: Session): Promise<(NodeRow & { clock: number })[]> {
+  return session.all(sql`SELECT n.*, ${session.dialect.now} AS clock FROM {nodes} n`);
+}

@@ -1,5 +1,7 @@
 import sql from "sql-template-tag";
 import type { Session } from "../session.js";
+import type { RowOf } from "../table.js";
+import { uptimes } from "../tables.js";
 
 /** The start of an outage that began with a crash is known to within this. */
 export const UPTIME_WRITTEN_EVERY = 5000;
@@ -42,4 +44,11 @@ export async function lastActive(session: Session): Promise<number | null> {
     sql`SELECT MAX(until_at) AS last_up FROM {uptimes} WHERE active = 1`,
   );
   return row!.last_up;
+}
+
+/** A stretch of time in which a node was in touch with the store. */
+export type UptimeSpan = RowOf<typeof uptimes>;
+
+export function saveUptimes(session: Session, spans: UptimeSpan[]): Promise<void> {
+  return session.insert(uptimes, spans, { greatest: ["until_at"] });
 }

@@ -32,3 +32,17 @@ export function insertDependencies(tx: Session, edges: Edge[]): Promise<void> {
 export function deleteDependenciesOfJobs(tx: Session, jobIds: number[]): Promise<number> {
   return tx.delete(dependencies, jobIds);
 }
+
+/** For each of these jobs that others depend on, the ids of those others. */
+export async function readDependents(session: Session, ids: readonly number[]): Promise<Map<number, number[]>> {
+  const edges = await session.allAmong<Edge>(
+    "bigint",
+    ids,
+    (among) => sql`SELECT job_id, upstream_id FROM {dependencies} WHERE upstream_id ${among}`,
+  );
+  const dependents = new Map<number, number[]>();
+  for (const { job_id: id, upstream_id: upstream } of edges) {
+    if (!dependents.get(upstream)?.push(id)) dependents.set(upstream, [id]);
+  }
+  return dependents;
+}

@@ -109,3 +109,12 @@ export function updateJobs(tx: Session, rows: JobRow[]): Promise<number> {
 export function setJobPaused(tx: Session, { group, name }: JobKey, paused: boolean): Promise<number> {
   return tx.update(jobs, [{ job_group: group, name, paused: Number(paused) }], { set: ["paused"] });
 }
+
+/** Deleted jobs are left out. */
+export function readLiveJobs(session: Session, ids: readonly number[]): Promise<JobRow[]> {
+  return session.allAmong(
+    "bigint",
+    ids,
+    (among) => sql`SELECT * FROM {jobs} WHERE id ${among} AND definition IS NOT NULL`,
+  );
+}

@@ -1,5 +1,6 @@
 /** Queries on `job_states`, which holds what a job's last run saved for the next. */
 import sql from "sql-template-tag";
+import type { Json } from "../../model/json.js";
 import type { Session } from "../session.js";
 import { jobStates } from "../tables.js";
 
@@ -16,4 +17,9 @@ export function clearSavedStates(tx: Session, jobIds: number[]): Promise<number>
     jobIds.map((job_id) => ({ job_id, state: null })),
     { set: ["state"] },
   );
+}
+
+export function saveJobStates(tx: Session, states: { id: number; state: Json | undefined }[]): Promise<void> {
+  const rows = states.map(({ id, state }) => ({ job_id: id, state: JSON.stringify(state), pruned_before: null }));
+  return tx.insert(jobStates, rows, { replace: ["state"] });
 }

@@ -102,7 +102,32 @@ export function insertBackfillPage(
 /** Marks a backfill as cancelled and deletes its pages, leaving its runs as they are. Resolves to its new row. */
 export async function cancelBackfill(tx: Session, row: BackfillRow, now: number): Promise<BackfillRow> {
   const ended = { ...row, state: "cancelled", finished_at: now };
-  await tx.update(backfills, [ended], { set: ["state", "finished_at"] });
-  await tx.delete(backfillPages, [row.id]);
+  await saveBackfillProgress(tx, [ended]);
+  await deleteBackfillPages(tx, row.id);
   return ended;
+}
+
+export function lockBackfills(tx: Session, ids: string[]): Promise<BackfillRow[]> {
+  const { byPrimaryKey, forUpdate } = tx.dialect;
+  return tx.allAmong(
+    "id",
+    ids,
+    (among) => sql`SELECT * FROM {backfills} t ${byPrimaryKey} WHERE id ${among} ${forUpdate}`,
+  );
+}
+
+export function saveBackfillProgress(tx: Session, rows: BackfillRow[]): Promise<number> {
+  return tx.update(backfills, rows, { set: ["state", "progress", "finished_at"] });
+}
+
+/** Throws a `SyntaxError` if the page is missing or damaged. */
+export async function readBackfillPage(session: Session, id: string, page: number): Promise<Slot[]> {
+  const row = await session.one<{ slots: string }>(
+    sql`SELECT slots FROM {backfill_pages} WHERE backfill_id = ${id} AND page = ${page}`,
+  );
+  return JSON.parse(row?.slots ?? "") as Slot[];
+}
+
+export function deleteBackfillPages(tx: Session, id: string): Promise<number> {
+  return tx.delete(backfillPages, [id]);
 }

@@ -1,8 +1,9 @@
-/** Reading and locking runs by their ids, or by the key that one holds. */
+/** Reading and locking runs by their ids. */
 import sql from "sql-template-tag";
 import { type Groups, inGroups } from "../filters.js";
 import type { Session } from "../session.js";
-import { type FinishedRunRow, runKeys } from "../tables.js";
+import type { FinishedRunRow } from "../tables.js";
+import { HAS_STARTED } from "./open.js";
 import { type AttemptLog, parseLog, type RunRow, selectRuns } from "./record.js";
 
 /** Finished or not, in no order. */
@@ -37,7 +38,8 @@ export async function lockUnstartedRuns(tx: Session, ids: string[]): Promise<str
   const rows = await tx.allAmong<{ id: string }>(
     "id",
     ids,
-    (among) => sql`SELECT id FROM {open_runs} t ${byPrimaryKey} WHERE id ${among} AND wake_at > 0 ${forUpdate}`,
+    (among) =>
+      sql`SELECT id FROM {open_runs} t ${byPrimaryKey} WHERE id ${among} AND NOT (${HAS_STARTED}) ${forUpdate}`,
   );
   return rows.map((row) => row.id);
 }
@@ -50,16 +52,4 @@ export function lockFinishedRuns(tx: Session, ids: string[], groups?: Groups): P
     ids,
     (among) => sql`SELECT * FROM {runs} t ${byPrimaryKey} WHERE id ${among} AND ${inGroups(tx, groups)} ${forUpdate}`,
   );
-}
-
-/** The id of the run that holds the key with this hash, unless the key has expired. */
-export async function findKeyHolder(session: Session, hash: string, now: number): Promise<string | undefined> {
-  const row = await session.one<{ run_id: string }>(
-    sql`SELECT run_id FROM {run_keys} WHERE hash = ${hash} AND (expires_at IS NULL OR expires_at > ${now})`,
-  );
-  return row?.run_id;
-}
-
-export function freeKey(tx: Session, hash: string): Promise<number> {
-  return tx.delete(runKeys, [hash]);
 }

@@ -1,10 +1,11 @@
 /** Lists of runs for users, from `open_runs` and `runs` together. */
-import sql, { join, raw, type Sql } from "sql-template-tag";
+import sql, { empty, join, raw, type Sql } from "sql-template-tag";
 import { runIdRange } from "../../model/ids.js";
 import { FINISHED_STATES, OPEN_STATES, type RunState } from "../../model/run.js";
 import { allOf, type Groups, inGroups, type Page } from "../filters.js";
 import type { Session } from "../session.js";
 import { readMerged } from "../union.js";
+import { HAS_STARTED, WAKE_AT_ADOPTION } from "./open.js";
 import { FINISHED_COLUMNS, OPEN_COLUMNS, type RunRow } from "./record.js";
 
 /** The last run of a page: its id, with its `wake_at` if it was unfinished and its `finished_at` if not. */
@@ -59,10 +60,10 @@ export async function listAllRuns(session: Session, listing: RunListing): Promis
   const wantsOpen = after?.finished === undefined && OPEN_STATES.some((state) => states.includes(state));
   const ranges = after
     ? [sql`wake_at = ${after.wake ?? 0} AND id > ${after.id}`, sql`wake_at > ${after.wake ?? 0}`]
-    : [sql`wake_at >= 0`];
+    : [sql`wake_at >= ${raw(String(WAKE_AT_ADOPTION))}`];
   const openQuery = (range: Sql): Sql =>
     sql`SELECT ${OPEN_COLUMNS}, wake_at FROM {open_runs} WHERE ${filter} AND ${openIn(states)} AND ${range}
-      AND ${within("scheduled_at")} ${raw(states.includes("pending") ? "" : "AND wake_at = 0")}`;
+      AND ${within("scheduled_at")} ${states.includes("pending") ? empty : sql`AND ${HAS_STARTED}`}`;
   const open = wantsOpen ? await readMerged<ListedRun>(session, ranges.map(openQuery), "wake_at, id", limit) : [];
   if (open.length === limit) return open;
 

@@ -5,6 +5,7 @@ import type { FinishedState } from "../../model/run.js";
 import { allOf } from "../filters.js";
 import type { Session } from "../session.js";
 import { readMerged } from "../union.js";
+import { HAS_STARTED } from "./open.js";
 import { FINISHED_COLUMNS, OPEN_COLUMNS, type RunRow } from "./record.js";
 
 export interface InstantSearch {
@@ -81,7 +82,7 @@ export function findStartedRun(
   jobId: number,
 ): Promise<Pick<RunRow, "id" | "scheduled_at"> | undefined> {
   return session.one(
-    sql`SELECT id, scheduled_at FROM {open_runs} WHERE ${ofJob(jobId)} AND wake_at = 0 ORDER BY id LIMIT 1`,
+    sql`SELECT id, scheduled_at FROM {open_runs} WHERE ${ofJob(jobId)} AND ${HAS_STARTED} ORDER BY id LIMIT 1`,
   );
 }
 

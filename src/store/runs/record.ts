@@ -1,17 +1,10 @@
 /** A run as it is stored, and as users see it. A row's columns describe its latest attempt. */
 import sql, { raw, type Sql } from "sql-template-tag";
-import type { LogLine, Progress, Result, StopReason, TaskFailure } from "../../link/messages.js";
+import type { LogLine, Progress, StopReason, TaskFailure } from "../../link/messages.js";
 import type { RunPolicy } from "../../model/job.js";
 import type { Json } from "../../model/json.js";
 import { LIMITS } from "../../model/limits.js";
-import {
-  type FinishedState,
-  isoTime,
-  type MissCause,
-  type Run,
-  type RunOrigin,
-  type RunState,
-} from "../../model/run.js";
+import { type FinishedState, isoTime, type MissCause, type Run, type RunOrigin } from "../../model/run.js";
 import { checkDurations } from "../jobs/definitions.js";
 import type { Session } from "../session.js";
 import { type FinishedRunRow, runs } from "../tables.js";
@@ -89,12 +82,6 @@ export function parseDetail(text: string | null): RunDetail {
   return { unreadable: true, error: { name: "Error", message: "The stored details of this run are unreadable" } };
 }
 
-/** The latest attempt of a row that has ended one, to be kept in `earlier` when another follows. */
-export function pastAttemptOf(row: RunRow, state: FinishedState, finishedAt: number, error?: TaskFailure): PastAttempt {
-  const { attempt, executor, fence, started_at: startedAt } = row;
-  return { attempt, state, executor: executor!, fence: fence!, startedAt, finishedAt, error };
-}
-
 function withoutBlanks<T extends object>(value: T): T {
   for (const key in value) if (value[key] === undefined) delete value[key];
   return value;
@@ -102,7 +89,7 @@ function withoutBlanks<T extends object>(value: T): T {
 
 export function viewRun(row: RunRow, detail = parseDetail(row.detail)): Run {
   // Once its flag is set a pending run can never start, though its owner has yet to file it.
-  const state = row.cancelled && row.state === "pending" ? "cancelled" : (row.state as RunState);
+  const state = row.cancelled && row.state === "pending" ? "cancelled" : row.state;
   const { attempt, executor, fence, started_at: startedAt, finished_at: finishedAt } = row;
   const latest = executor
     ? [{ attempt, state, executor, fence: fence!, startedAt, finishedAt, error: detail.error }]
@@ -168,23 +155,4 @@ export function parseLog(log: string | null | undefined): AttemptLog[] {
   } catch {
     return [];
   }
-}
-
-/** Records what really became of an attempt that was given up as lost, never touching a newer one. True if it did. */
-export function attachLate(row: FinishedRunRow, detail: RunDetail, result: Result, endedAt: number): boolean {
-  const { outcome, error, fence } = result;
-  if (outcome === "returned" || outcome === "lost") return false;
-  const startedAt = endedAt - result.ranFor;
-  const earlier = detail.earlier?.find((each) => each.fence === fence && each.state === "lost");
-  if (earlier) {
-    Object.assign(earlier, { state: outcome, startedAt, finishedAt: endedAt, error });
-  } else if (row.fence === fence && row.state === "lost") {
-    Object.assign(row, { state: outcome, started_at: startedAt, finished_at: endedAt });
-    Object.assign(detail, { result: result.result, resultCut: result.resultCut, error });
-  } else {
-    return false;
-  }
-  if (result.log)
-    row.log = withLog(row.log, { attempt: earlier?.attempt ?? row.attempt, startedAt, lines: result.log });
-  return true;
 }

@@ -1,0 +1,218 @@
+/**
+ * Every change of a run's state. Nothing else assigns to a run's row, which is read-only outside this file.
+ *
+ *   createRun ─► pending ── startAttempt ─► running
+ *                 │  ▲ ▲                     │  │
+ *                 │  │ └─ retryRun ──────────┤  │
+ *                 │  │    returnAttempt      ┘  │
+ *        finishRun│  │reopenRun                 │finishRun
+ *                 ▼  │                          ▼
+ *       succeeded, failed, timed-out, cancelled, lost, skipped, misfired
+ *                      (applyLateResult corrects `lost`)
+ *
+ * These functions change only the record in memory. `saveRuns` stores it, with all that follows from the change.
+ */
+import type { Result, TaskFailure, Update } from "../link/messages.js";
+import { jobIdOfRun, shardOf } from "../model/ids.js";
+import { LIMITS } from "../model/limits.js";
+import type { FinishedState } from "../model/run.js";
+import { WAKE_AT_ADOPTION, wakeAtFor } from "../store/runs/open.js";
+import { parseDetail, type RunDetail, withLog } from "../store/runs/record.js";
+import type { FinishedRunRow, JobRow, OpenRunRow } from "../store/tables.js";
+
+type Columns = OpenRunRow & Pick<FinishedRunRow, "finished_at">;
+
+/** What saving a run needs to know of its job. */
+export interface JobFacts {
+  readonly id: number;
+  /** The ids of the jobs that depend on it. */
+  readonly dependents: readonly number[];
+  readonly succeedWithin: string | undefined;
+}
+
+/** A run on its way from one state to another. */
+export interface RunRecord {
+  /** Has the columns of both tables. It describes the latest attempt. */
+  readonly row: Readonly<Columns>;
+  /** The truth while the run is in memory: `row.detail` is made from it at each save. Most runs have none. */
+  detail: RunDetail | undefined;
+  /** The table that holds its row as it was last saved. */
+  storedIn: "none" | "open" | "history";
+  /** When its latest attempt was due to start. */
+  dueAt: number;
+  /** True from the moment that a trigger makes it until it is first saved. */
+  readonly isNewFire?: boolean;
+  /** Left out for one-off work, and by a caller that does not have the job in memory. */
+  readonly job?: JobFacts | undefined;
+}
+
+export type RunSubject = Pick<OpenRunRow, "job_group" | "job_name" | "trigger_name" | "pool" | "task">;
+
+const columnsOf = (run: RunRecord): Columns => run.row;
+
+export const isFinished = ({ row }: RunRecord): boolean => row.state !== "pending" && row.state !== "running";
+
+/** Whether it keeps its job's other runs from starting. That lasts from its first attempt to its end, retries included. */
+export const holdsJobPlace = ({ row }: RunRecord): boolean => row.wake_at === WAKE_AT_ADOPTION && row.job_name !== null;
+
+export function subjectOfJob(job: JobRow, trigger: string | null = null): RunSubject {
+  return { job_group: job.job_group, job_name: job.name, trigger_name: trigger, pool: job.pool, task: job.task };
+}
+
+export function addDetail(run: RunRecord, facts: RunDetail): void {
+  run.detail = Object.assign(run.detail ?? {}, facts);
+}
+
+/** The row to store. */
+export function rowToSave(run: RunRecord): Readonly<Columns> {
+  if (run.detail) columnsOf(run).detail = JSON.stringify(run.detail);
+  return run.row;
+}
+
+/** A new, pending run. It may start at `detail.notBefore`, or else at its instant. */
+export function createRun(id: string, subject: RunSubject, scheduledAt: number, detail?: RunDetail): RunRecord {
+  const dueAt = detail?.notBefore ?? scheduledAt;
+  const row: Columns = {
+    id,
+    job_group: subject.job_group,
+    job_name: subject.job_name,
+    trigger_name: subject.trigger_name,
+    pool: subject.pool,
+    task: subject.task,
+    state: "pending",
+    scheduled_at: scheduledAt,
+    started_at: null,
+    finished_at: NaN,
+    attempt: 0,
+    executor: null,
+    fence: null,
+    detail: null,
+    log: null,
+    shard: shardOf(jobIdOfRun(id)),
+    wake_at: wakeAtFor(dueAt),
+    cancelled: 0,
+  };
+  return { row, detail, storedIn: "none", dueAt };
+}
+
+/** The record of a row that was read from either table. */
+export function recordOf(stored: OpenRunRow | FinishedRunRow): RunRecord {
+  const detail = stored.detail === null ? undefined : parseDetail(stored.detail);
+  const run = createRun(stored.id, stored, stored.scheduled_at, detail);
+  Object.assign(run.row, stored);
+  run.storedIn = isFinished(run) ? "history" : "open";
+  return run;
+}
+
+/** Makes a pending run hold its job's place before it starts, as the parts of a broadcast do. */
+export function takeJobPlace(run: RunRecord): void {
+  if (run.row.job_name !== null) columnsOf(run).wake_at = WAKE_AT_ADOPTION;
+}
+
+/** pending → running. `target` is where the job's present definition sends it. */
+export function startAttempt(
+  run: RunRecord,
+  executor: string,
+  fence: number,
+  target: Pick<RunSubject, "pool" | "task">,
+): void {
+  const row = columnsOf(run);
+  row.state = "running";
+  row.attempt++;
+  row.executor = executor;
+  row.fence = fence;
+  row.pool = target.pool;
+  row.task = target.task;
+  row.wake_at = WAKE_AT_ADOPTION;
+}
+
+/** Takes in an executor's report on the running attempt, which had started at `startedAt` unless that is known already. */
+export function applyReport(run: RunRecord, { progress, log }: Update, startedAt: number): void {
+  const row = columnsOf(run);
+  row.started_at ??= startedAt;
+  if (progress) addDetail(run, { progress });
+  if (log?.length) row.log = withLog(row.log, { attempt: row.attempt, startedAt: row.started_at, lines: log });
+}
+
+function becomePending(run: RunRecord, notBefore: number): void {
+  const row = columnsOf(run);
+  if (!holdsJobPlace(run) || isFinished(run)) row.wake_at = wakeAtFor(notBefore);
+  row.state = "pending";
+  row.executor = row.fence = row.started_at = null;
+  run.dueAt = notBefore;
+  const ofLastAttempt = {
+    stop: undefined,
+    progress: undefined,
+    error: undefined,
+    result: undefined,
+    resultCut: undefined,
+  };
+  addDetail(run, { notBefore, ...ofLastAttempt });
+}
+
+function archiveAttempt(run: RunRecord, state: FinishedState, finishedAt: number, error?: TaskFailure): void {
+  const { attempt, executor, fence, started_at: startedAt } = run.row;
+  const ended = { attempt, state, executor: executor!, fence: fence!, startedAt, finishedAt, error };
+  addDetail(run, { earlier: [...(run.detail?.earlier ?? []), ended].slice(-LIMITS.attemptsKept) });
+}
+
+/** running → pending, for an attempt that provably never started. It is not counted. */
+export function returnAttempt(run: RunRecord): void {
+  columnsOf(run).attempt--;
+  becomePending(run, run.dueAt);
+}
+
+export interface AttemptEnd extends Pick<Result, "error" | "result" | "resultCut"> {
+  state: FinishedState;
+  at: number;
+}
+
+/** running → pending, for an attempt that ended badly and is followed by another at `notBefore`. */
+export function retryRun(run: RunRecord, { state, at, error }: AttemptEnd, notBefore: number): void {
+  archiveAttempt(run, state, at, error);
+  if (state === "lost") addDetail(run, { recoveries: (run.detail?.recoveries ?? 0) + 1 });
+  becomePending(run, notBefore);
+}
+
+/** pending or running → finished. Every run ends here, whether it started or not. */
+export function finishRun(run: RunRecord, { state, at, error, result, resultCut }: AttemptEnd): void {
+  const row = columnsOf(run);
+  // An attempt that was told to stop may have ended by itself, and then the reason for stopping it is not its story.
+  if (run.detail && row.state === "running" && state !== "cancelled") run.detail.reason = undefined;
+  if (result !== undefined || error) addDetail(run, { result, resultCut, error });
+  row.state = state;
+  row.finished_at = at;
+}
+
+/** finished → pending, when someone asks for another attempt. */
+export function reopenRun(run: RunRecord, now: number): void {
+  const row = columnsOf(run);
+  if (row.executor) archiveAttempt(run, row.state as FinishedState, row.finished_at, run.detail?.error);
+  becomePending(run, now);
+  addDetail(run, { reason: undefined });
+  row.finished_at = NaN;
+}
+
+/**
+ * lost → what really happened, when the result of an attempt that was given up arrives after all. It never touches a
+ * newer attempt. Returns false if the run has no such attempt.
+ */
+export function applyLateResult(run: RunRecord, result: Result, endedAt: number): boolean {
+  const { outcome, error, fence, log } = result;
+  if (outcome === "returned" || outcome === "lost") return false;
+  const row = columnsOf(run);
+  const startedAt = endedAt - result.ranFor;
+  const earlier = run.detail?.earlier?.find((each) => each.fence === fence && each.state === "lost");
+  if (earlier) {
+    Object.assign(earlier, { state: outcome, startedAt, finishedAt: endedAt, error });
+  } else if (row.fence === fence && row.state === "lost") {
+    row.state = outcome;
+    row.started_at = startedAt;
+    row.finished_at = endedAt;
+    addDetail(run, { result: result.result, resultCut: result.resultCut, error });
+  } else {
+    return false;
+  }
+  if (log) row.log = withLog(row.log, { attempt: earlier?.attempt ?? row.attempt, startedAt, lines: log });
+  return true;
+}

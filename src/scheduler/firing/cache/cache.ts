@@ -1,0 +1,128 @@
+import type { Update } from "../../../link/messages.js";
+import { DEFAULT_PRIORITY } from "../../../model/fields.js";
+import { shardOf } from "../../../model/ids.js";
+import { holdsJobPlace } from "../../../runs/lifecycle.js";
+import type { Peer } from "../../executors/peer.js";
+import { DueQueue } from "./due-queue.js";
+import { HeldWork } from "./held-work.js";
+import type { CachedJob, CachedTrigger } from "./job.js";
+import type { CachedRun } from "./run.js";
+import type { OwnedShard } from "./shard.js";
+import { isBackfill, policyOf } from "./work.js";
+
+/** Below any priority that users can give. */
+const BEHIND_LIVE_WORK = -2_000_000;
+
+/** An attempt that was recorded as lost, and that its executor turns out to be running still. */
+export interface RevivedAttempt {
+  peer: Peer;
+  fence: number;
+}
+
+/**
+ * The part of the store that a node keeps in memory: the near future of its shards. The database is the truth. The
+ * cache is ahead of it only by the batches being committed, and is thrown away whole if the fate of one is unknown.
+ */
+export class Cache {
+  readonly shards = new Map<number, OwnedShard>();
+  readonly jobs = new Map<number, CachedJob>();
+  readonly runs = new Map<string, CachedRun>();
+  /** Running runs that have a timeout. */
+  readonly timed = new Set<CachedRun>();
+  /** By job. They hold the job's place too. */
+  readonly revived = new Map<number, RevivedAttempt[]>();
+  /** Triggers whose `wakeIsStale` was set, oldest first, with the time at which it was. */
+  readonly staleWakes: { trigger: CachedTrigger; since: number }[] = [];
+  readonly queue: DueQueue;
+  readonly held: HeldWork;
+  pausedGroups: ReadonlySet<string> = new Set();
+  /** Whatever needs attention by this time is cached, or about to be. Anything later may be dropped. */
+  keepUntil = 0;
+
+  constructor(peers: ReadonlyMap<string, Peer>) {
+    this.queue = new DueQueue(peers);
+    this.held = new HeldWork(this.queue);
+  }
+
+  /** Adds a run, or files it anew once it has taken its job's place. */
+  addRun(run: CachedRun): void {
+    const { job } = run;
+    this.runs.set(run.row.id, run);
+    if (!job) return;
+    if (holdsJobPlace(run)) {
+      job.unstarted?.delete(run);
+      (job.holders ??= new Set()).add(run);
+    } else {
+      (job.unstarted ??= new Set()).add(run);
+    }
+  }
+
+  removeRun(run: CachedRun): void {
+    this.removeAttempt(run);
+    this.runs.delete(run.row.id);
+    run.entry = undefined;
+    run.job?.holders?.delete(run);
+    run.job?.unstarted?.delete(run);
+  }
+
+  /** For a run that is running on this executor. */
+  addAttempt(run: CachedRun, peer: Peer): void {
+    run.peer = peer;
+    peer.outstanding++;
+    run.shard.running.add(run.row.fence!, run);
+    if (policyOf(run)?.timeout) this.timed.add(run);
+  }
+
+  /** Call while the run's row still has the attempt's fence. */
+  removeAttempt(run: CachedRun): void {
+    run.returnCredit();
+    run.unconfirmed = false;
+    if (run.row.fence !== null) run.shard.running.delete(run.row.fence);
+    if (this.timed.size > 0) this.timed.delete(run);
+  }
+
+  /** The run whose present attempt a report is about. */
+  findAttempt({ id, shard, fence }: Pick<Update, "id" | "shard" | "fence">): CachedRun | undefined {
+    const run = this.shards.get(shard)?.running.get(fence);
+    return run?.row.id === id ? run : undefined;
+  }
+
+  isBusy(job: CachedJob): boolean {
+    return Boolean(job.holders?.size) || (this.revived.size > 0 && this.revived.has(job.id));
+  }
+
+  /** Queues a trigger's next fire, if that is near. */
+  queueTrigger(trigger: CachedTrigger): void {
+    const { row, compiled } = trigger;
+    trigger.entry = undefined;
+    if (!compiled || row.paused || row.next_at === null || (row.wake_at ?? row.next_at) > this.keepUntil) return;
+    this.queue.schedule(trigger, row.next_at + compiled.jitter, compiled.spec.priority ?? DEFAULT_PRIORITY);
+  }
+
+  queueRun(run: CachedRun): void {
+    const priority = run.detail?.priority ?? run.trigger?.compiled?.spec.priority ?? DEFAULT_PRIORITY;
+    this.queue.schedule(run, run.dueAt, isBackfill(run) ? BEHIND_LIVE_WORK : priority);
+  }
+
+  /** Releases the work that waited for the job to change, and drops the job if nothing of it is near any more. */
+  jobChanged(job: CachedJob | undefined): void {
+    if (!job) return;
+    this.held.jobChanged(job, this.isBusy(job));
+    const hasRuns = job.holders?.size || job.unstarted?.size;
+    if (!hasRuns && !job.triggers.some((trigger) => trigger.entry ?? trigger.wakeIsStale)) this.jobs.delete(job.id);
+  }
+
+  /** Forgets all about the shards that `keep` refuses. */
+  keepShards(keep: (shard: OwnedShard) => boolean): void {
+    const gone = new Set([...this.shards.values()].filter((shard) => !keep(shard)));
+    if (gone.size === 0) return;
+    for (const shard of gone) this.shards.delete(shard.id);
+    for (const run of this.runs.values()) if (gone.has(run.shard)) this.removeRun(run);
+    for (const id of this.revived.keys()) if (!this.shards.has(shardOf(id))) this.revived.delete(id);
+    for (const job of this.jobs.values()) {
+      if (!gone.has(job.shard)) continue;
+      for (const trigger of job.triggers) trigger.retire();
+      this.jobs.delete(job.id);
+    }
+  }
+}

@@ -1,0 +1,93 @@
+import type { RunPolicy } from "../../../model/job.js";
+import type { Json } from "../../../model/json.js";
+import type { JobFacts } from "../../../runs/lifecycle.js";
+import type { Calendars } from "../../../store/jobs/calendars.js";
+import type { NamedTrigger, StoredJob } from "../../../store/jobs/definitions.js";
+import type { FiredTriggerRow } from "../../../store/jobs/firing.js";
+import type { Schedule } from "../../../time/types.js";
+import type { EntryQueue, QueueEntry } from "./entry-queue.js";
+import type { CachedRun } from "./run.js";
+import type { OwnedShard } from "./shard.js";
+
+/** Shared by a batch and the jobs that it changes, so that a job can ask about it without keeping it all in memory. */
+export interface BatchStatus {
+  /** The batch has been committed, and executors have been told. */
+  done: boolean;
+}
+
+/** What firing needs of a definition besides its triggers and data. Jobs that agree in it share one object. */
+export type JobPolicy = Readonly<RunPolicy & Pick<StoredJob, "overlap" | "succeedWithin">>;
+
+export class CachedJob implements JobFacts {
+  group = "";
+  name = "";
+  pool = "";
+  task = "";
+  version = 0;
+  /** Undefined if the job is deleted or unreadable, and only its unfinished runs are left. */
+  policy: JobPolicy | undefined;
+  data: Json | undefined;
+  state: Json | undefined;
+  dependents: readonly number[] = NO_DEPENDENTS;
+  triggers: CachedTrigger[] = [];
+  /** The last batch that changed one of its triggers or runs. */
+  lastBatch: BatchStatus | undefined;
+  /** Its runs that hold the job's place, and its other unfinished runs. Most jobs need neither set most of the time. */
+  holders: Set<CachedRun> | undefined;
+  unstarted: Set<CachedRun> | undefined;
+  /** Its due work that a start check holds back until the job changes. */
+  held: EntryQueue | undefined;
+
+  constructor(
+    readonly id: number,
+    readonly shard: OwnedShard,
+  ) {}
+
+  get succeedWithin(): string | undefined {
+    return this.policy?.succeedWithin;
+  }
+
+  /** A copy. */
+  get runs(): CachedRun[] {
+    return [...(this.holders ?? []), ...(this.unstarted ?? [])];
+  }
+}
+
+export const NO_DEPENDENTS: readonly number[] = [];
+
+/** A trigger's definition, made ready for firing. */
+export interface CompiledTrigger {
+  spec: NamedTrigger;
+  calendars: Calendars;
+  schedule: Schedule;
+  /** Milliseconds by which each fire follows its instant. */
+  jitter: number;
+  /** Milliseconds of lateness that make a misfire. */
+  threshold: number;
+}
+
+export class CachedTrigger {
+  /** Its next fire's place in the due queue, if that fire is near. */
+  entry: QueueEntry | undefined;
+  /** Undefined if it is broken, or has no times of its own. */
+  compiled: CompiledTrigger | undefined;
+  /** Instants up to this one have only waited for room, so they are not misfires however late they are. */
+  excusedThrough = -Infinity;
+  /** Two or more instants came due during one run of the job. */
+  overran = false;
+  /** It has fired in a batch that is not done. */
+  inBatch = false;
+  /** Its next fire is far off, but its stored `wake_at` does not say so yet. Until it does, the trigger must stay cached. */
+  wakeIsStale = false;
+
+  constructor(
+    readonly job: CachedJob,
+    public row: FiredTriggerRow,
+  ) {}
+
+  /** Takes it out of every queue. */
+  retire(): void {
+    this.entry = this.compiled = undefined;
+    this.wakeIsStale = false;
+  }
+}

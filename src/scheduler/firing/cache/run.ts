@@ -1,0 +1,58 @@
+import type { RunRecord } from "../../../runs/lifecycle.js";
+import type { RunDetail } from "../../../store/runs/record.js";
+import type { Peer } from "../../executors/peer.js";
+import type { QueueEntry } from "./entry-queue.js";
+import type { BatchStatus, CachedJob, CachedTrigger } from "./job.js";
+import type { OwnedShard } from "./shard.js";
+
+/** An unfinished run, with what only its shard's owner knows about it. */
+export class CachedRun implements RunRecord {
+  readonly row: RunRecord["row"];
+  detail: RunDetail | undefined;
+  storedIn: RunRecord["storedIn"];
+  dueAt: number;
+  /** Its place in the due queue, while it is pending. */
+  entry: QueueEntry | undefined;
+  /** It has changed in a batch that is not done. */
+  inBatch = false;
+  /** For one-off work, which has no job to keep this. */
+  lastBatch: BatchStatus | undefined;
+  /** The trigger that fired it, until that fire is committed. */
+  firedBy: CachedTrigger | undefined;
+  /** The executor whose credit it uses, from the start of an attempt until its result arrives. */
+  peer: Peer | undefined;
+  /** It was adopted as running, and its executor has yet to say that it is. */
+  unconfirmed = false;
+  /** When its latest attempt was sent; 0 if an earlier owner sent it. */
+  sentAt = 0;
+
+  constructor(
+    record: RunRecord,
+    readonly shard: OwnedShard,
+    readonly job: CachedJob | undefined,
+  ) {
+    this.row = record.row;
+    this.detail = record.detail;
+    this.storedIn = record.storedIn;
+    this.dueAt = record.dueAt;
+  }
+
+  get isNewFire(): boolean {
+    return this.firedBy !== undefined;
+  }
+
+  /** Its attempt's result has arrived, and has yet to be applied. */
+  get hasReported(): boolean {
+    return this.row.state === "running" && !this.peer;
+  }
+
+  /** The trigger that it came from, if the job still has one of that name. */
+  get trigger(): CachedTrigger | undefined {
+    return this.firedBy ?? this.job?.triggers.find((each) => each.row.name === this.row.trigger_name);
+  }
+
+  returnCredit(): void {
+    if (this.peer) this.peer.outstanding--;
+    this.peer = undefined;
+  }
+}

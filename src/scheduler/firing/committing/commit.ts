@@ -1,0 +1,112 @@
+/** Writes a batch: a handful of statements, however many fires and results it has. It changes nothing in the cache. */
+import { CarillonError } from "../../../model/errors.js";
+import { applyLateResult, recordOf, type RunRecord } from "../../../runs/lifecycle.js";
+import { type RunRecorder, saveRuns } from "../../../runs/save.js";
+import { deleteChanges } from "../../../store/changes.js";
+import { holdLease, type Lease } from "../../../store/cluster/leases.js";
+import type { Database } from "../../../store/database.js";
+import { advanceTriggers, moveTriggerWakes, rearmTriggers, setTriggerErrors } from "../../../store/jobs/firing.js";
+import { saveJobStates } from "../../../store/jobs/states.js";
+import { readTriggers } from "../../../store/jobs/triggers.js";
+import { lockCorrectableRuns } from "../../../store/runs/history.js";
+import { findCancelled } from "../../../store/runs/open.js";
+import type { Session } from "../../../store/session.js";
+import type { CachedTrigger } from "../cache/job.js";
+import type { Batch, LateResult } from "../planning/batch.js";
+import type { CommitOutcome } from "../planning/planner.js";
+
+export interface CommitOptions {
+  lease: Lease;
+  recorder: RunRecorder;
+  now: number;
+}
+
+/** Only the owner raises an ordinal, so a trigger that has the new one was advanced by this transaction. */
+async function findLosers(tx: Session, fired: CachedTrigger[]): Promise<Set<CachedTrigger>> {
+  const stored = await readTriggers(tx, [...new Set(fired.map(({ row }) => row.job_id))]);
+  const won = ({ row }: CachedTrigger): boolean =>
+    stored.get(row.job_id)?.some((now) => now.number === row.number && now.ordinal === row.ordinal) ?? false;
+  return new Set(fired.filter((trigger) => !won(trigger)));
+}
+
+async function saveLateResults(tx: Session, late: LateResult[], { recorder, now }: CommitOptions): Promise<void> {
+  const rows = await lockCorrectableRuns(
+    tx,
+    late.map(({ result }) => result.id),
+  );
+  const byId = new Map(rows.map((row) => [row.id, recordOf(row)]));
+  const corrected = new Set<RunRecord>();
+  for (const { result, endedAt } of late) {
+    const run = byId.get(result.id);
+    if (run && applyLateResult(run, result, endedAt)) corrected.add(run);
+  }
+  await saveRuns(tx, [...corrected], recorder, now);
+}
+
+/** Takes the lease and writes the fires. Resolves to whether every trigger was as expected. */
+async function writeFires(tx: Session, batch: Batch, lease: Lease): Promise<boolean> {
+  const [, , allAdvanced] = await Promise.all([
+    holdLease(tx, lease),
+    rearmTriggers(
+      tx,
+      batch.rearmed.map(({ row }) => row),
+    ),
+    advanceTriggers(
+      tx,
+      batch.fired.map(({ row }) => row),
+    ),
+  ]);
+  return allAdvanced;
+}
+
+/** Writes the rest of a batch, leaving out the runs of the triggers that lost. */
+async function writeRest(
+  tx: Session,
+  batch: Batch,
+  losers: Set<CachedTrigger>,
+  options: CommitOptions,
+): Promise<CommitOutcome> {
+  const runs = losers.size > 0 ? batch.runs.filter((run) => !losers.has(run.firedBy!)) : batch.runs;
+  const werePending = batch.started.filter((run) => run.storedIn === "open").map((run) => run.row.id);
+  const [errorsSaved, , cancelled] = await Promise.all([
+    setTriggerErrors(
+      tx,
+      batch.errorsChanged.map(({ row }) => row),
+    ),
+    saveRuns(tx, runs, options.recorder, options.now),
+    // After the runs, whose rows are then locked: a cancel is either seen here, or sees the run as running.
+    findCancelled(tx, werePending),
+    saveJobStates(tx, [...batch.savedStates]),
+    deleteChanges(tx, batch.consumed),
+    moveTriggerWakes(tx, batch.wakesMoved),
+  ]);
+  if (batch.late.length > 0) await saveLateResults(tx, batch.late, options);
+  return { losers, errorsSaved: errorsSaved > 0, cancelled };
+}
+
+const TRIGGER_CHANGED = new CarillonError("conflict", "a trigger was changed under its fire");
+
+/**
+ * The first try sends every statement without waiting, as if no trigger had been changed meanwhile. If one has, it is
+ * rolled back, and the second try finds out which before it writes the runs.
+ */
+export async function commitBatch(db: Database, batch: Batch, options: CommitOptions): Promise<CommitOutcome> {
+  const { lease } = options;
+  const writeAllAtOnce = async (tx: Session): Promise<CommitOutcome> => {
+    const fires = writeFires(tx, batch, lease);
+    const rest = writeRest(tx, batch, new Set(), options);
+    // The fires are checked first: the run of a trigger that lost may collide with the record that the edit wrote.
+    rest.catch(() => {});
+    if (!(await fires)) throw TRIGGER_CHANGED;
+    return rest;
+  };
+  try {
+    return await db.transaction(writeAllAtOnce, { ready: true });
+  } catch (error) {
+    if (error !== TRIGGER_CHANGED) throw error;
+    return db.transaction(async (tx) => {
+      await writeFires(tx, batch, lease);
+      return writeRest(tx, batch, await findLosers(tx, batch.fired), options);
+    });
+  }
+}

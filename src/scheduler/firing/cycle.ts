@@ -1,0 +1,190 @@
+import type { Result } from "../../link/messages.js";
+import type { Services } from "../../operations/calls/operation.js";
+import type { RunRecorder } from "../../runs/save.js";
+import type { Clock } from "../../runtime/clock.js";
+import type { Logger } from "../../runtime/logger.js";
+import type { Lease } from "../../store/cluster/leases.js";
+import type { Database } from "../../store/database.js";
+import { readPausedGroups } from "../../store/jobs/paused-groups.js";
+import { readStartedRuns } from "../../store/runs/open.js";
+import type { OpenRunRow, ShardRow } from "../../store/tables.js";
+import type { Fleet } from "../executors/fleet.js";
+import type { Peer } from "../executors/peer.js";
+import type { CachedRun } from "./cache/run.js";
+import { announce } from "./committing/announce.js";
+import { commitBatch } from "./committing/commit.js";
+import { runPipeline } from "./committing/pipeline.js";
+import { Sender } from "./committing/sender.js";
+import { Loader, type Polled } from "./loading/loader.js";
+import type { Batch } from "./planning/batch.js";
+import { Planner } from "./planning/planner.js";
+import type { ExecutorReport } from "./planning/reports.js";
+import { carryOutRequests } from "./requests/requests.js";
+
+/** A fire is committed this long before its instant, so that the commit is no part of its lateness. */
+const COMMIT_AHEAD = 4;
+const AHEAD_PER_NODE = 6;
+const FURTHEST_AHEAD = 30;
+const FIRES_PER_BATCH = 2000;
+/** This many results are worth a transaction of their own, beside that of the fires. */
+const RESULTS_APART = 400;
+/** In a burst, starting on time matters more than recording, so results may wait this long. */
+const LONGEST_RESULT_WAIT = 3000;
+
+/**
+ * How far ahead a batch takes fires. A small transaction costs the database as much as fifty fires do, so this grows with
+ * the cluster, which then commits no more often than a single node.
+ */
+const aheadFor = (nodes: number): number =>
+  nodes > 1 ? Math.min(nodes * AHEAD_PER_NODE, FURTHEST_AHEAD) : COMMIT_AHEAD;
+
+export interface CycleOptions {
+  lease: Lease;
+  /** The firing connections. Reads go over the first. */
+  writers: Database[];
+  services: Services;
+  recorder: RunRecorder;
+  fleet: Fleet;
+  clock: Clock;
+  logger: Logger;
+  lookahead: number;
+  /** The number of nodes in the cluster. */
+  nodes(): number;
+  mayFire(): boolean;
+  isPollDue(): boolean;
+  /** Given the runs that each batch has saved. It is on the firing path, and must be quick. */
+  onCommitted(runs: CachedRun[]): void;
+  /** There is a report to apply. */
+  onReport(): void;
+}
+
+/** Passes data from each stage to the next: load, plan, commit, send. It lasts as long as one lease, and so does its cache. */
+export class FiringCycle {
+  readonly planner: Planner;
+  readonly sender: Sender;
+  private readonly loader: Loader;
+  private readonly db: Database;
+  /** The started runs of shards just gained. They are loaded before anything is planned. */
+  private adopted: OpenRunRow[] = [];
+  /** The last batch of fires was full. */
+  private inBurst = false;
+
+  constructor(private readonly options: CycleOptions) {
+    const { writers, fleet, lookahead, clock, services } = options;
+    this.db = writers[0]!;
+    this.planner = new Planner(fleet);
+    this.loader = new Loader(this.db, this.planner.cache, lookahead);
+    const giveBack = (peer: Peer, result: Result): void => this.report(peer, { type: "results", results: [result] });
+    this.sender = new Sender({ clock, events: services.events, giveBack });
+  }
+
+  /** Whether a pass has something to do at once, apart from work that comes due. */
+  get hasBacklog(): boolean {
+    return this.inBurst || this.loader.isBehind || this.planner.backlogSince < Infinity;
+  }
+
+  /** When the next fire should be committed. */
+  get nextCommitAt(): number {
+    return this.planner.cache.queue.nextDueAt(COMMIT_AHEAD);
+  }
+
+  report(peer: Peer, report: ExecutorReport): void {
+    this.planner.reports.add(peer, report, this.options.clock.now());
+    this.options.onReport();
+  }
+
+  /** Resolves to whether any of them is new. The executors' answers to its claims wait until `load` has read their runs. */
+  async setShards(own: ShardRow[]): Promise<boolean> {
+    const gained = this.planner.setShards(own);
+    if (gained.length === 0) return false;
+    this.adopted = await readStartedRuns(this.db, gained);
+    this.loader.restartScans();
+    this.planner.setPausedGroups(await readPausedGroups(this.db));
+    return true;
+  }
+
+  moveHorizon(): void {
+    this.planner.keepUntil(this.loader.moveHorizon(this.options.clock.now()));
+  }
+
+  /** Takes in the change rows, and carries out those that are requests. */
+  async poll(): Promise<Polled> {
+    const { db, loader, planner, options } = this;
+    const polled = await loader.poll(options.lease.node, options.clock.now());
+    planner.consume(polled.consumed);
+    if (polled.pausesChanged) planner.setPausedGroups(await readPausedGroups(db));
+    loader.postpone(await carryOutRequests(polled.requests, { ...options, db }), options.clock.now());
+    return polled;
+  }
+
+  async load(): Promise<void> {
+    if (!this.loader.isBehind) return;
+    const page = await this.loader.readPage(this.adopted.splice(0));
+    this.planner.refresh(page, this.options.clock.now());
+  }
+
+  /** Applies reports, starts what is due, and commits. Resolves, when no batch is under way, to whether there was any. */
+  async planAndCommit(checkTimeouts: boolean): Promise<boolean> {
+    const { planner, options } = this;
+    const now = options.clock.now();
+    if (this.resultsAreDue()) planner.applyReports(now);
+    if (checkTimeouts) planner.enforceTimeouts(now);
+    const results = planner.plannedRuns >= RESULTS_APART ? planner.takeBatch() : undefined;
+    const planned = [this.planFires(), results].filter((batch) => batch !== undefined);
+    await this.commit(planned, () => {
+      // Fires go on for as long as the results take. After that they give way to reading, for which no batch may be under way.
+      const mustRead = this.loader.isBehind || options.isPollDue() || this.resultsAreDue();
+      return results?.status.done === false || !mustRead ? this.planFires() : undefined;
+    });
+    return planned.length > 0;
+  }
+
+  /** Records the results that have arrived, and starts nothing. */
+  async flushReports(): Promise<void> {
+    while (this.planner.reports.waitingSince < Infinity) {
+      this.planner.applyReports(this.options.clock.now());
+      const batch = this.planner.takeBatch();
+      if (batch) await this.commit([batch], () => undefined);
+    }
+  }
+
+  /** Gives back the executors' credit. What was under way is in the store, for whoever owns the shards next. */
+  end(): void {
+    this.sender.stop();
+    this.planner.setShards([]);
+  }
+
+  private resultsAreDue(): boolean {
+    return !this.inBurst || this.options.clock.now() - this.planner.backlogSince > LONGEST_RESULT_WAIT;
+  }
+
+  private planFires(): Batch | undefined {
+    const { planner, options } = this;
+    const now = options.clock.now();
+    // It looks ahead only from a fire that is nearly due, so that fires which are far apart are each committed as late as can be.
+    const ahead = this.nextCommitAt <= now ? aheadFor(options.nodes()) : 0;
+    this.inBurst = options.mayFire() && planner.startDueWork(now, FIRES_PER_BATCH, ahead);
+    return planner.takeBatch();
+  }
+
+  private commit(planned: Batch[], planMore: () => Batch | undefined): Promise<void> {
+    const { planner, options } = this;
+    const { writers, lease, recorder, clock, services, logger } = options;
+    return runPipeline(planned, {
+      writers,
+      planMore,
+      commit: async (db, batch) => {
+        const outcome = await commitBatch(db, batch, { lease, recorder, now: clock.now() });
+        planner.batchCommitted(batch, outcome);
+        for (const { job } of outcome.losers) this.loader.reload(job.id);
+        return outcome;
+      },
+      deliver: async (batch, outcome) => {
+        announce(batch, outcome, services.events, logger);
+        await this.sender.send(batch, 2 * aheadFor(options.nodes()));
+        options.onCommitted(batch.runs);
+        planner.batchDone(batch);
+      },
+    });
+  }
+}

@@ -1,0 +1,178 @@
+import { isRunId, jobIdOfRun, shardOf } from "../../../model/ids.js";
+import { type Change, isRequest, type OwnerRequest, readChanges } from "../../../store/changes.js";
+import { readOpenRuns } from "../../../store/runs/open.js";
+import type { Session } from "../../../store/session.js";
+import type { OpenRunRow } from "../../../store/tables.js";
+import { scanPendingRuns, scanTriggers } from "../../../store/wake-scan.js";
+import { type LoadedJob, loadJobs } from "./jobs.js";
+
+const CHANGES_PER_POLL = 500;
+const RETRY_FAILED_AFTER = 30_000;
+const PAGE = 1000;
+/** How far ahead the store is read. */
+export const LOOKAHEAD = 30_000;
+/** The horizon moves in steps of this size, so that an idle node seldom reads. */
+const HORIZON_STEP = 2000;
+/** What is cached stays a little longer than a minute, so that a job which fires each minute is read only once. */
+const KEEP = 90_000;
+
+/** What the loader asks about the cache, so as not to read what is there already. */
+export interface CacheContents {
+  shards: ReadonlyMap<number, unknown>;
+  jobs: ReadonlyMap<number, unknown>;
+  runs: ReadonlyMap<string, unknown>;
+}
+
+export interface PendingRequest {
+  /** Of its change row. */
+  id: number;
+  request: OwnerRequest;
+}
+
+export interface Polled {
+  requests: PendingRequest[];
+  /** The ids of the notices that have been taken in. The next batch deletes their rows. */
+  consumed: number[];
+  pausesChanged: boolean;
+  shardsMoved: boolean;
+  /** There may be more change rows. */
+  more: boolean;
+}
+
+export interface LoadedPage {
+  /** Includes the job of each run. */
+  jobs: LoadedJob[];
+  runs: OpenRunRow[];
+  /** Jobs that are cached already, and of which another trigger has come near. */
+  nearJobIds: number[];
+}
+
+function takeSome<T>(set: Set<T>, count: number): T[] {
+  const taken: T[] = [];
+  for (const item of set) {
+    if (taken.length === count) break;
+    taken.push(item);
+    set.delete(item);
+  }
+  return taken;
+}
+
+/**
+ * Reads what the cache lacks. It changes neither the cache nor the store. Whatever needs attention by the horizon is
+ * found in one of two ways: a scan comes to it, or, if it was written behind the scan, its change row names it.
+ */
+export class Loader {
+  private readonly triggerScan = scanTriggers();
+  private readonly runScan = scanPendingRuns();
+  private readonly jobsToLoad = new Set<number>();
+  private readonly runsToLoad = new Set<string>();
+  /** Change rows that could not be acted on, and when each is tried again. */
+  private readonly failed = new Map<number, number>();
+  private horizon = 0;
+
+  constructor(
+    private readonly db: Session,
+    private readonly cache: CacheContents,
+    private readonly lookahead: number,
+  ) {}
+
+  /** Whether `readPage` has anything to read. */
+  get isBehind(): boolean {
+    if (this.cache.shards.size === 0) return false;
+    const scanning = this.triggerScan.isBehind(this.horizon) || this.runScan.isBehind(this.horizon);
+    return scanning || this.jobsToLoad.size > 0 || this.runsToLoad.size > 0;
+  }
+
+  /** Call after gaining shards, whose rows the scans have passed over. */
+  restartScans(): void {
+    this.triggerScan.restart();
+    this.runScan.restart();
+  }
+
+  /** Returns the time up to which the cache must keep what it has. */
+  moveHorizon(now: number): number {
+    if (now + this.lookahead >= this.horizon + HORIZON_STEP) this.horizon = now + this.lookahead;
+    return Math.max(this.horizon, now + KEEP);
+  }
+
+  reload(jobId: number): void {
+    this.jobsToLoad.add(jobId);
+  }
+
+  /** Passes over these change rows for a while, so that they hold up no others. */
+  postpone(changeIds: number[], now: number): void {
+    for (const id of changeIds) this.failed.set(id, now + RETRY_FAILED_AFTER);
+  }
+
+  async poll(node: string, now: number): Promise<Polled> {
+    for (const [id, retryAt] of this.failed) if (retryAt <= now) this.failed.delete(id);
+    const rows = await readChanges(this.db, node, [...this.failed.keys()], CHANGES_PER_POLL);
+    const more = rows.length === CHANGES_PER_POLL;
+    const polled: Polled = { requests: [], consumed: [], pausesChanged: false, shardsMoved: false, more };
+    const changedJobs: number[] = [];
+    for (const { id, shard, body } of rows) {
+      if (!this.cache.shards.has(shard)) {
+        polled.shardsMoved = true;
+        continue;
+      }
+      try {
+        const change = JSON.parse(body) as Change;
+        if (isRequest(change)) {
+          polled.requests.push({ id, request: change });
+          continue;
+        }
+        if (change.type === "jobs") changedJobs.push(...this.jobsWorthLoading(change.ids));
+        if (change.type === "runs") this.noteRuns(change.ids);
+        polled.pausesChanged ||= change.type === "pauses";
+        polled.shardsMoved ||= change.type === "shard";
+      } catch {
+        // What an unreadable row announced is in the tables, where the scans will find it.
+        this.restartScans();
+      }
+      polled.consumed.push(id);
+    }
+    // Jobs that are due together fire in the order of loading, and in order of id they share pages in the store.
+    for (const id of changedJobs.sort((a, b) => a - b)) this.jobsToLoad.add(id);
+    return polled;
+  }
+
+  /** Reads one page of what is waiting, along with the jobs of `started`, which must not wait. */
+  async readPage(started: OpenRunRow[]): Promise<LoadedPage> {
+    const { db, cache, horizon, jobsToLoad, runsToLoad } = this;
+    const shards = [...cache.shards.keys()];
+    const nearJobIds: number[] = [];
+    if (jobsToLoad.size < PAGE && this.triggerScan.isBehind(horizon)) {
+      for (const id of await this.triggerScan.next(db, shards, horizon, PAGE)) {
+        if (cache.jobs.has(id)) nearJobIds.push(id);
+        else jobsToLoad.add(id);
+      }
+    }
+    if (runsToLoad.size < PAGE && this.runScan.isBehind(horizon)) {
+      for (const id of await this.runScan.next(db, shards, horizon, PAGE)) if (!cache.runs.has(id)) runsToLoad.add(id);
+    }
+    const pending = await readOpenRuns(db, takeSome(runsToLoad, 2 * PAGE));
+    const runs = [...started, ...pending].filter((row) => cache.shards.has(row.shard));
+    const parents = runs.filter((row) => row.job_name !== null).map((row) => jobIdOfRun(row.id));
+    const ids = [...new Set([...takeSome(jobsToLoad, 2 * PAGE), ...parents])];
+    const jobs = await loadJobs(
+      db,
+      ids.filter((id) => cache.shards.has(shardOf(id))),
+    );
+    return { jobs, runs, nearJobIds };
+  }
+
+  private isNear(wakeAt: number | null): boolean {
+    return wakeAt !== null && wakeAt <= this.horizon;
+  }
+
+  private jobsWorthLoading(changed: [id: number, wakeAt: number | null][]): number[] {
+    return changed
+      .filter(([id, wakeAt]) => Number.isSafeInteger(id) && (this.isNear(wakeAt) || this.cache.jobs.has(id)))
+      .map(([id]) => id);
+  }
+
+  private noteRuns(changed: [id: string, wakeAt: number | null][]): void {
+    for (const [id, wakeAt] of changed)
+      if (this.isNear(wakeAt) && typeof id === "string" && isRunId(id)) this.runsToLoad.add(id);
+  }
+}

@@ -1,0 +1,89 @@
+import type { Result } from "../../../link/messages.js";
+import type { TriggerRow } from "../../../store/tables.js";
+import type { Peer } from "../../executors/peer.js";
+import type { Cache } from "../cache/cache.js";
+import type { BatchStatus, CachedJob, CachedTrigger } from "../cache/job.js";
+import { CachedRun } from "../cache/run.js";
+import type { CachedWork } from "../cache/work.js";
+
+export interface LateResult {
+  result: Result;
+  endedAt: number;
+}
+
+/** All that one transaction writes, and what is said to executors once it has committed. Nothing is said before. */
+export class Batch {
+  /** Triggers that have fired. Each is written only if nobody has changed it meanwhile. */
+  readonly fired: CachedTrigger[] = [];
+  /** `delay` triggers whose run has ended, each as it stood then: it may fire again in this batch. */
+  readonly rearmed: Pick<CachedTrigger, "job" | "row">[] = [];
+  /** Triggers that have been found broken, or found to work again. */
+  readonly errorsChanged: CachedTrigger[] = [];
+  /** Triggers whose `wake_at` is being moved up to a far-off fire. */
+  readonly wakesMoved: TriggerRow[] = [];
+  /** New, changed and finished runs. */
+  runs: CachedRun[] = [];
+  readonly savedStates = new Set<CachedJob>();
+  /** Results of runs that are not open, which may have been recorded as lost. */
+  readonly late: LateResult[] = [];
+  /** The change rows that have been acted on. */
+  readonly consumed: number[] = [];
+
+  /** Runs with a new attempt to send. */
+  readonly started: CachedRun[] = [];
+  readonly retrying: CachedRun[] = [];
+  /** Attempts to send again, since their executor does not have them. */
+  readonly resent: CachedRun[] = [];
+  readonly stopped: CachedRun[] = [];
+  /** Pairs of shard and fence. An executor may forget a result only once it is committed. */
+  readonly acks = new Map<Peer, number[]>();
+
+  readonly status: BatchStatus = { done: false };
+
+  get isEmpty(): boolean {
+    const { fired, rearmed, errorsChanged, wakesMoved, runs, consumed, resent, stopped } = this;
+    const lists = [fired, rearmed, errorsChanged, wakesMoved, runs, consumed, resent, stopped];
+    return this.acks.size === 0 && lists.every((list) => list.length === 0);
+  }
+
+  /** Whether another batch, which is not done, has changed this work's job. */
+  mustWaitFor(work: CachedWork): boolean {
+    const last = work instanceof CachedRun ? (work.job ?? work).lastBatch : work.job.lastBatch;
+    return last?.done === false && last !== this.status;
+  }
+
+  save(run: CachedRun): void {
+    if (run.inBatch) return;
+    run.inBatch = true;
+    (run.job ?? run).lastBatch = this.status;
+    this.runs.push(run);
+  }
+
+  resend(run: CachedRun): void {
+    (run.job ?? run).lastBatch = this.status;
+    this.resent.push(run);
+  }
+
+  /** Counts a fire of the trigger, and keeps the ordinal that the store must still have for the fire to be written. */
+  fire(trigger: CachedTrigger): void {
+    const { row, job } = trigger;
+    if (!trigger.inBatch) {
+      trigger.inBatch = true;
+      job.lastBatch = this.status;
+      row.old_ordinal = row.ordinal;
+      this.fired.push(trigger);
+    }
+    row.ordinal++;
+  }
+
+  acknowledge(peer: Peer, { shard, fence }: Result): void {
+    if (!this.acks.get(peer)?.push(shard, fence)) this.acks.set(peer, [shard, fence]);
+  }
+}
+
+/** All that the functions which plan have to work with. They change the cache, and put what must be stored in the batch. */
+export interface Planning {
+  readonly cache: Cache;
+  readonly batch: Batch;
+  readonly now: number;
+}

@@ -1,0 +1,72 @@
+/** Moves due work through the start checks to executors that have room. */
+import { addDetail, createRun, type RunRecord, startAttempt, takeJobPlace } from "../../../runs/lifecycle.js";
+import type { Peer } from "../../executors/peer.js";
+import type { QueueEntry } from "../cache/entry-queue.js";
+import { CachedTrigger } from "../cache/job.js";
+import { CachedRun } from "../cache/run.js";
+import { routeOf, targetOf } from "../cache/work.js";
+import type { Planning } from "./batch.js";
+import { passesChecks } from "./checks.js";
+import { takeAsRun } from "./fire.js";
+
+function queueForRoom(planning: Planning, entry: QueueEntry): void {
+  const { cache, now } = planning;
+  const trigger = entry.work instanceof CachedTrigger ? entry.work : undefined;
+  if (trigger && !entry.readyAt && now - entry.dueAt > trigger.compiled!.threshold) entry.cause ??= "downtime";
+  if (!passesChecks(planning, entry)) return;
+  if (cache.queue.waitForRoom(entry)) {
+    entry.readyAt ||= now;
+  } else {
+    entry.readyAt = 0;
+    entry.cause ??= "no-executor";
+    if (trigger) trigger.excusedThrough = -Infinity;
+  }
+}
+
+/** Each part of a broadcast is a run of its own, so that it can fail and be retried alone. The first keeps the id. */
+function splitIntoParts({ cache, batch, now }: Planning, whole: CachedRun): void {
+  const peers = cache.queue.candidates(whole);
+  const { row, shard, job } = whole;
+  const copy = (index: number): RunRecord =>
+    createRun(`${row.id}.${index}`, row, row.scheduled_at, { ...whole.detail, key: undefined });
+  peers.forEach((peer, index) => {
+    const run = index === 0 ? whole : new CachedRun(copy(index), shard, job);
+    run.firedBy = whole.firedBy;
+    run.dueAt = whole.dueAt;
+    run.sentAt = now;
+    addDetail(run, { part: { index, total: peers.length }, meantFor: peer.id });
+    takeJobPlace(run);
+    cache.addRun(run);
+    cache.queueRun(run);
+    batch.save(run);
+  });
+}
+
+function start(planning: Planning, run: CachedRun, peer: Peer): void {
+  if (routeOf(run) === "broadcast" && !run.detail?.part) return splitIntoParts(planning, run);
+  const { cache, batch, now } = planning;
+  startAttempt(run, peer.id, run.shard.nextFence(), targetOf(run));
+  run.sentAt = Math.max(now, run.dueAt);
+  cache.addRun(run);
+  cache.addAttempt(run, peer);
+  batch.save(run);
+  batch.started.push(run);
+}
+
+/** Starts up to `limit` runs that are due within `ahead` milliseconds. Returns true if there may be more to do at once. */
+export function dispatch(planning: Planning, limit: number, ahead: number): boolean {
+  const { queue } = planning.cache;
+  // Bounded, so that the first of a burst start before the rest have been looked at.
+  let checksLeft = 2 * limit;
+  for (let taken = 0; taken < limit; taken++) {
+    for (let due; checksLeft > 0 && (due = queue.popDue(planning.now, ahead)); checksLeft--)
+      queueForRoom(planning, due);
+    const next = queue.take();
+    if (!next) return checksLeft === 0;
+    // Things may have changed while it waited for room.
+    if (!passesChecks(planning, next.entry)) continue;
+    const run = takeAsRun(planning, next.entry);
+    if (run) start(planning, run, next.peer);
+  }
+  return true;
+}

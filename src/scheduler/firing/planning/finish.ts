@@ -1,0 +1,79 @@
+/** Ends a cached run or makes it wait again, and keeps the cache and its job's triggers in step. */
+import type { StopReason } from "../../../link/messages.js";
+import { fireOfRun, fireRunId } from "../../../model/ids.js";
+import { addDetail, type AttemptEnd, finishRun, holdsJobPlace, isFinished } from "../../../runs/lifecycle.js";
+import type { CachedTrigger, CompiledTrigger } from "../cache/job.js";
+import type { CachedRun } from "../cache/run.js";
+import { isBackfill } from "../cache/work.js";
+import type { Planning } from "./batch.js";
+import { setNextFire } from "./next-fire.js";
+
+/** Whether this is the last unfinished part of the trigger's latest fire. */
+function endsLatestFire({ job, row }: CachedTrigger, run: CachedRun): boolean {
+  const fire = fireOfRun(run.row.id);
+  if (fire !== fireRunId(job.id, run.row.scheduled_at, row.number, row.ordinal)) return false;
+  return !run.detail?.part || !job.runs.some((other) => fireOfRun(other.row.id) === fire);
+}
+
+/** A `delay` trigger has no next time until its run ends. */
+function rearmDelay(planning: Planning, trigger: CachedTrigger, { schedule }: CompiledTrigger, run: CachedRun): void {
+  if (trigger.row.next_at !== null || !endsLatestFire(trigger, run)) return;
+  setNextFire(planning, trigger, schedule.next(run.row.finished_at));
+  if (!trigger.inBatch) planning.batch.rearmed.push({ job: trigger.job, row: { ...trigger.row } });
+}
+
+/** Notes what the instants that came due while this run held the job's place were waiting for. */
+function noteInstantsBehind(trigger: CachedTrigger, { schedule, jitter }: CompiledTrigger, run: CachedRun): void {
+  const { next_at: nextAt } = trigger.row;
+  const startedAt = run.detail?.earlier?.[0]?.startedAt ?? run.row.started_at;
+  const endedAt = run.row.finished_at;
+  if (startedAt === null || nextAt === null || nextAt + jitter > endedAt) return;
+
+  const excuseThrough = (time: number): void => {
+    trigger.excusedThrough = Math.max(trigger.excusedThrough, time - jitter);
+  };
+  if (isBackfill(run)) {
+    // A backfill must cost no live instant, so one that came due during its run counts as having waited for room.
+    if (nextAt + jitter >= Math.min(run.sentAt || startedAt, startedAt)) excuseThrough(endedAt);
+  } else if (run.row.attempt === 1 && run.sentAt > 0) {
+    // Until the run started it was waiting for room, and so were the instants behind it.
+    excuseThrough(startedAt);
+  }
+  const first = schedule.next(Math.max(nextAt - 1, startedAt - jitter));
+  const second = first === null ? null : schedule.next(first);
+  if (second !== null && second + jitter <= endedAt) trigger.overran = true;
+}
+
+export function finish(planning: Planning, run: CachedRun, end: AttemptEnd): void {
+  const { cache, batch } = planning;
+  const { job } = run;
+  const keptOthersWaiting = holdsJobPlace(run) && job?.policy?.overlap !== "allow";
+  cache.removeRun(run);
+  finishRun(run, end);
+  batch.save(run);
+  if (!job) return;
+  for (const trigger of job.triggers) {
+    const { compiled } = trigger;
+    if (compiled?.spec.delay) rearmDelay(planning, trigger, compiled, run);
+    else if (compiled && keptOthersWaiting) noteInstantsBehind(trigger, compiled, run);
+  }
+  cache.jobChanged(job);
+}
+
+/** For a run that has become pending again. One that is far off and holds no place is left for a later scan to find. */
+export function requeue({ cache, batch }: Planning, run: CachedRun): void {
+  batch.save(run);
+  if (!holdsJobPlace(run) && run.dueAt > cache.keepUntil) cache.removeRun(run);
+  else cache.queueRun(run);
+  cache.jobChanged(run.job);
+}
+
+/** A pending run ends at once. A running attempt is only asked to stop, and holds its place until its executor says that it has. */
+export function stop(planning: Planning, run: CachedRun, reason: StopReason, why?: string): void {
+  if (isFinished(run) || run.detail?.stop === "cancelled" || run.detail?.stop === reason) return;
+  addDetail(run, { reason: why });
+  if (run.row.state === "pending") return finish(planning, run, { state: "cancelled", at: planning.now });
+  addDetail(run, { stop: reason });
+  planning.batch.save(run);
+  planning.batch.stopped.push(run);
+}

@@ -1,0 +1,142 @@
+import { addDetail, isFinished } from "../../../runs/lifecycle.js";
+import type { ShardRow } from "../../../store/tables.js";
+import type { Fleet } from "../../executors/fleet.js";
+import type { Peer } from "../../executors/peer.js";
+import { Cache } from "../cache/cache.js";
+import type { CachedTrigger } from "../cache/job.js";
+import { OwnedShard } from "../cache/shard.js";
+import type { LoadedPage } from "../loading/loader.js";
+import { Batch, type Planning } from "./batch.js";
+import { Claims } from "./claims.js";
+import { dispatch } from "./dispatch.js";
+import { moveStaleWakes } from "./next-fire.js";
+import { refreshCache } from "./refresh.js";
+import { PendingReports } from "./reports.js";
+import { enforceTimeouts } from "./results.js";
+
+const RESULTS_PER_BATCH = 4000;
+
+/** What the store said to a batch. */
+export interface CommitOutcome {
+  /** Triggers that someone changed first. Their fires were not written, and did not happen. */
+  losers: ReadonlySet<CachedTrigger>;
+  /** False if the triggers that seemed broken had only been read in the middle of an edit. */
+  errorsSaved: boolean;
+  /** Runs that were cancelled just before they were started, and must not be sent. */
+  cancelled: string[];
+}
+
+/**
+ * Decides what happens next, and gathers it into batches. It is the only thing that changes the cache, and it does no
+ * I/O but to send claims: rows, reports and the time are given to it.
+ *
+ * `refresh`, `applyReports` and `enforceTimeouts` may be called only while no batch is under way, since they may change
+ * any run. `startDueWork` may be called at any time, because it passes over the jobs of batches that are not done.
+ */
+export class Planner {
+  readonly cache: Cache;
+  readonly reports: PendingReports;
+  private readonly claims: Claims;
+  private batch = new Batch();
+
+  constructor(private readonly fleet: Pick<Fleet, "peers" | "peer" | "shun">) {
+    this.cache = new Cache(fleet.peers);
+    this.claims = new Claims(fleet);
+    this.reports = new PendingReports(this.cache, this.claims);
+  }
+
+  /** Since when reports or stale wake times have been waiting for `applyReports`; Infinity if none are. */
+  get backlogSince(): number {
+    return Math.min(this.reports.waitingSince, this.cache.staleWakes[0]?.since ?? Infinity);
+  }
+
+  /** The number of runs in the batch that is being planned. */
+  get plannedRuns(): number {
+    return this.batch.runs.length;
+  }
+
+  /** Keeps only these shards, claims the new ones, and returns their ids. One that has been away has a new epoch, and so is new. */
+  setShards(own: Pick<ShardRow, "id" | "epoch">[]): number[] {
+    const { cache } = this;
+    cache.keepShards((shard) => own.some((row) => row.id === shard.id && row.epoch === shard.epoch));
+    const gained = own.filter((row) => !cache.shards.has(row.id)).map((row) => new OwnedShard(row.id, row.epoch));
+    for (const shard of gained) cache.shards.set(shard.id, shard);
+    for (const peer of this.fleet.peers.values()) if (peer.channel) this.claims.send(peer, gained);
+    return gained.map((shard) => shard.id);
+  }
+
+  executorLinked(peer: Peer): void {
+    this.claims.send(peer, [...this.cache.shards.values()]);
+  }
+
+  poolChanged(pool: string): void {
+    this.cache.queue.reroute(pool);
+  }
+
+  keepUntil(time: number): void {
+    this.cache.keepUntil = Math.max(this.cache.keepUntil, time);
+  }
+
+  setPausedGroups(groups: ReadonlySet<string>): void {
+    this.cache.pausedGroups = groups;
+    this.cache.held.pausesChanged();
+  }
+
+  consume(changeIds: number[]): void {
+    this.batch.consumed.push(...changeIds);
+  }
+
+  /** Once for each batch: it may change runs, which a second reading of the store would not show yet. */
+  refresh(page: LoadedPage, now: number): void {
+    refreshCache(this.at(now), page, this.fleet);
+  }
+
+  applyReports(now: number): void {
+    this.reports.apply(this.at(now), RESULTS_PER_BATCH);
+    moveStaleWakes(this.at(now), RESULTS_PER_BATCH);
+  }
+
+  enforceTimeouts(now: number): void {
+    enforceTimeouts(this.at(now));
+  }
+
+  /** Starts up to `limit` runs that are due within `ahead` milliseconds. Returns true if there may be more to do at once. */
+  startDueWork(now: number, limit: number, ahead: number): boolean {
+    return dispatch(this.at(now), limit, ahead);
+  }
+
+  /** Ends the planning of one batch and begins the next. Undefined if there is nothing to commit. */
+  takeBatch(): Batch | undefined {
+    const { batch } = this;
+    if (batch.isEmpty) return undefined;
+    this.batch = new Batch();
+    return batch;
+  }
+
+  /** Takes in what the store said. The fires that lost are forgotten, and their jobs must be read again. */
+  batchCommitted(batch: Batch, { losers, cancelled }: CommitOutcome): void {
+    if (losers.size > 0) {
+      for (const run of batch.runs) if (losers.has(run.firedBy!)) this.cache.removeRun(run);
+      batch.runs = batch.runs.filter((run) => !losers.has(run.firedBy!));
+      for (const trigger of losers) trigger.retire();
+    }
+    for (const run of batch.runs) run.storedIn = isFinished(run) ? "history" : "open";
+    // Their flags are stored already, so there is nothing to write.
+    for (const id of cancelled) addDetail(this.cache.runs.get(id)!, { stop: "cancelled" });
+  }
+
+  /** Call once executors and listeners have been told. Its jobs may then be planned again. */
+  batchDone(batch: Batch): void {
+    for (const run of batch.runs) {
+      run.inBatch = false;
+      run.firedBy = undefined;
+    }
+    for (const trigger of batch.fired) trigger.inBatch = false;
+    batch.status.done = true;
+    this.cache.held.batchIsDone();
+  }
+
+  private at(now: number): Planning {
+    return { cache: this.cache, batch: this.batch, now };
+  }
+}

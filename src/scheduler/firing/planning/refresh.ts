@@ -1,0 +1,136 @@
+/** Brings the cache up to date with rows that have been read while no batch was under way. */
+import { LRUCache } from "lru-cache";
+import { messageOf } from "../../../model/errors.js";
+import { jobIdOfRun, shardOf } from "../../../model/ids.js";
+import { parseStored } from "../../../model/json.js";
+import { DEFAULT_MISFIRE_THRESHOLD } from "../../../model/trigger.js";
+import { recordOf } from "../../../runs/lifecycle.js";
+import { jitterOf, type StoredJob } from "../../../store/jobs/definitions.js";
+import { contextOf } from "../../../store/jobs/triggers.js";
+import type { OpenRunRow, TriggerRow } from "../../../store/tables.js";
+import { cached } from "../../../time/cache.js";
+import { compileSchedule } from "../../../time/compile.js";
+import { parseDuration } from "../../../time/duration.js";
+import type { Fleet } from "../../executors/fleet.js";
+import type { Cache } from "../cache/cache.js";
+import { CachedJob, CachedTrigger, type CompiledTrigger, type JobPolicy, NO_DEPENDENTS } from "../cache/job.js";
+import { CachedRun } from "../cache/run.js";
+import { isBackfill } from "../cache/work.js";
+import type { LoadedJob } from "../loading/jobs.js";
+import type { LoadedPage } from "../loading/loader.js";
+import type { Planning } from "./batch.js";
+import { finish, stop } from "./finish.js";
+
+const names = new LRUCache<string, string>({ max: 10_000, memoMethod: (name) => name });
+
+/** Most jobs have the same few groups, pools and tasks. One copy of each saves memory, and is quick to compare. */
+const shared = (name: string): string => names.memo(name);
+
+const policies = cached(1000, (text) => JSON.parse(text) as JobPolicy);
+
+function sharedPolicy({ executor, route, overlap, timeout, retry, recover, succeedWithin }: StoredJob): JobPolicy {
+  return policies(JSON.stringify({ executor, route, overlap, timeout, retry, recover, succeedWithin }));
+}
+
+function compile(job: CachedJob, row: TriggerRow, { definition, calendars }: LoadedJob): CompiledTrigger | undefined {
+  const spec = definition?.triggers.find((each) => each.name === row.name);
+  if (!spec) throw new Error("its definition is unreadable");
+  if (spec.dependsOn) return undefined;
+  return {
+    spec,
+    calendars,
+    schedule: compileSchedule(spec, contextOf(row, calendars)),
+    jitter: jitterOf(job, spec),
+    threshold: spec.misfireThreshold ? parseDuration(spec.misfireThreshold) : DEFAULT_MISFIRE_THRESHOLD,
+  };
+}
+
+function queueIfIdle(cache: Cache, trigger: CachedTrigger): void {
+  if (!trigger.entry && !trigger.wakeIsStale) cache.queueTrigger(trigger);
+}
+
+function refreshTrigger(
+  { cache, batch }: Planning,
+  job: CachedJob,
+  stored: TriggerRow,
+  loaded: LoadedJob,
+): CachedTrigger {
+  const known = job.triggers.find((each) => each.row.number === stored.number);
+  if (
+    known?.row.version === stored.version &&
+    known.row.ordinal === stored.ordinal &&
+    known.row.next_at === stored.next_at
+  ) {
+    queueIfIdle(cache, known);
+    return known;
+  }
+  const row = { old_ordinal: stored.ordinal, ...stored };
+  const trigger = known ?? new CachedTrigger(job, row);
+  trigger.retire();
+  trigger.row = row;
+  row.error = null;
+  try {
+    trigger.compiled = compile(job, row, loaded);
+  } catch (error) {
+    row.error = JSON.stringify(messageOf(error));
+  }
+  if (row.error !== stored.error) batch.errorsChanged.push(trigger);
+  cache.queueTrigger(trigger);
+  return trigger;
+}
+
+function refreshJob(planning: Planning, loaded: LoadedJob): CachedJob {
+  const { cache } = planning;
+  const { id, row, definition } = loaded;
+  const job = cache.jobs.get(id) ?? new CachedJob(id, cache.shards.get(shardOf(id))!);
+  const wasEdited = job.version !== row?.version;
+  cache.jobs.set(id, job);
+  job.policy = definition && sharedPolicy(definition);
+  job.data = definition?.data;
+  job.dependents = loaded.dependents ?? NO_DEPENDENTS;
+  if (row) {
+    job.group = shared(row.job_group);
+    job.name = row.name;
+    job.pool = shared(row.pool);
+    job.task = shared(row.task);
+    job.version = row.version;
+    job.state = parseStored(row.state);
+  }
+  const triggers = loaded.triggers.map((each) => refreshTrigger(planning, job, each, loaded));
+  for (const old of job.triggers) if (!triggers.includes(old)) old.retire();
+  job.triggers = triggers;
+  // A backfill's run may have been held by a pause of the job, which changes no version.
+  for (const run of job.runs) if (run.entry && (wasEdited || isBackfill(run))) cache.queueRun(run);
+  return job;
+}
+
+function adoptRun(planning: Planning, row: OpenRunRow, fleet: Pick<Fleet, "peer">): CachedRun {
+  const { cache, now } = planning;
+  const run = new CachedRun(recordOf(row), cache.shards.get(row.shard)!, cache.jobs.get(jobIdOfRun(row.id)));
+  cache.addRun(run);
+  if (row.state === "running" && row.executor) {
+    run.unconfirmed = true;
+    cache.addAttempt(run, fleet.peer(row.executor));
+  } else if (run.detail?.unreadable) {
+    // Its data is gone, and running it without would be worse than not running it.
+    finish(planning, run, { state: "failed", at: now });
+  } else {
+    cache.queueRun(run);
+  }
+  return run;
+}
+
+export function refreshCache(planning: Planning, page: LoadedPage, fleet: Pick<Fleet, "peer">): void {
+  const { cache } = planning;
+  for (const id of page.nearJobIds)
+    for (const trigger of cache.jobs.get(id)?.triggers ?? []) queueIfIdle(cache, trigger);
+  const jobs = page.jobs.map((loaded) => refreshJob(planning, loaded));
+  // Only the owner writes an open run, so of one that is cached already only the cancel flag can be news.
+  const runs = page.runs.map((row) => cache.runs.get(row.id) ?? adoptRun(planning, row, fleet));
+  runs.forEach((run, i) => page.runs[i]!.cancelled && stop(planning, run, "cancelled"));
+  for (const job of jobs) {
+    const orphans = job.policy ? [] : job.runs.filter((run) => run.row.state === "pending");
+    for (const run of orphans) stop(planning, run, "cancelled", "its job has been deleted, or is unreadable");
+    cache.jobChanged(job);
+  }
+}

@@ -1,0 +1,80 @@
+import type { RunNews } from "../../executors/fleet.js";
+import type { Peer } from "../../executors/peer.js";
+import type { Cache } from "../cache/cache.js";
+import type { CachedRun } from "../cache/run.js";
+import type { Planning } from "./batch.js";
+import type { Claims } from "./claims.js";
+import { applyResult, applyUpdate, forgetRevived, loseAttempts } from "./results.js";
+
+export type ExecutorReport = RunNews | { type: "unlinked" } | { type: "died" };
+
+/** What executors have said, kept in order until the next batch is planned: runs must not change while one is being committed. */
+export class PendingReports {
+  private items: { peer: Peer; report: ExecutorReport; at: number }[] = [];
+
+  constructor(
+    private readonly cache: Cache,
+    private readonly claims: Claims,
+  ) {}
+
+  /** When the oldest arrived; Infinity if there are none. */
+  get waitingSince(): number {
+    return this.items[0]?.at ?? Infinity;
+  }
+
+  add(peer: Peer, report: ExecutorReport, at: number): void {
+    // The executor's room is free at once, so that its next run need not wait for this result to be committed.
+    if (report.type === "results") for (const result of report.results) this.cache.findAttempt(result)?.returnCredit();
+    else if (report.type === "successes") this.eachSuccess(peer, report.work, (run) => run.returnCredit());
+    this.items.push({ peer, report, at });
+  }
+
+  /** Applies reports, oldest first, until the batch has about `limit` results. */
+  apply(planning: Planning, limit: number): void {
+    let taken = 0;
+    for (let results = 0; taken < this.items.length && results < limit; taken++) {
+      const { peer, report, at } = this.items[taken]!;
+      results += this.applyOne(planning, peer, report, at);
+    }
+    this.items = this.items.slice(taken);
+  }
+
+  /** Returns the number of results in it. */
+  private applyOne(planning: Planning, peer: Peer, report: ExecutorReport, at: number): number {
+    switch (report.type) {
+      case "results":
+        for (const result of report.results) applyResult(planning, peer, result, at);
+        return report.results.length;
+      case "successes":
+        this.eachSuccess(peer, report.work, ({ row: { id, shard, fence } }, ranFor, endedAgo) =>
+          applyResult(planning, peer, { id, shard, fence: fence!, ranFor, endedAgo, outcome: "succeeded" }, at),
+        );
+        return report.work.length / 4;
+      case "updates":
+        for (const update of report.updates) applyUpdate(planning, update, at);
+        return 0;
+      case "claimed":
+        this.claims.applyAnswer(planning, peer, report);
+        return 0;
+      case "unlinked":
+        // Runs are kept from overlapping only while their executors can be reached.
+        for (const jobId of this.cache.revived.keys()) forgetRevived(this.cache, jobId, (each) => each.peer === peer);
+        return 0;
+      case "died":
+        if (!peer.channel) loseAttempts(planning, peer);
+        return 0;
+    }
+  }
+
+  /** One that is not known is passed over: its shard is being claimed again, which brings the result in full. */
+  private eachSuccess(
+    peer: Peer,
+    work: number[],
+    act: (run: CachedRun, ranFor: number, endedAgo: number) => void,
+  ): void {
+    for (let i = 0; i < work.length; i += 4) {
+      const run = this.cache.shards.get(work[i]!)?.running.get(work[i + 1]!);
+      if (run?.row.executor === peer.id) act(run, work[i + 2]!, work[i + 3]!);
+    }
+  }
+}

@@ -1,0 +1,111 @@
+/** What an executor's report on an attempt, or the lack of one, means for the run. */
+import type { Result, Update } from "../../../link/messages.js";
+import { isRunId, jobIdOfRun } from "../../../model/ids.js";
+import { applyLateResult, applyReport, type AttemptEnd, retryRun, returnAttempt } from "../../../runs/lifecycle.js";
+import { delayBeforeRetry } from "../../../runs/retry-policy.js";
+import { parseDuration } from "../../../time/duration.js";
+import type { Peer } from "../../executors/peer.js";
+import type { Cache, RevivedAttempt } from "../cache/cache.js";
+import type { CachedRun } from "../cache/run.js";
+import type { OwnedShard } from "../cache/shard.js";
+import { policyOf } from "../cache/work.js";
+import type { Planning } from "./batch.js";
+import { finish, requeue, stop } from "./finish.js";
+
+/** The executor enforces a timeout first. The scheduler steps in if nothing comes of that within this time. */
+const TIMEOUT_GRACE = 1000;
+
+/** Executors report durations, which are rounded and take time to arrive. But nothing starts before it is sent. */
+function startOf(run: CachedRun, { ranFor }: Update, reportedAt: number): number {
+  return Math.min(Math.max(reportedAt - ranFor, run.sentAt), reportedAt);
+}
+
+export function applyUpdate({ cache, batch }: Planning, update: Update, receivedAt: number): void {
+  const run = cache.findAttempt(update);
+  if (!run) return;
+  applyReport(run, update, startOf(run, update, receivedAt));
+  batch.save(run);
+}
+
+/** For an attempt that provably never started. It costs the run nothing. */
+export function takeBack(planning: Planning, run: CachedRun): void {
+  const isUnwanted = run.detail?.stop === "cancelled" || (run.job && !run.job.policy);
+  planning.cache.removeAttempt(run);
+  returnAttempt(run);
+  if (isUnwanted) finish(planning, run, { state: "cancelled", at: planning.now });
+  else requeue(planning, run);
+}
+
+export function endAttempt(planning: Planning, run: CachedRun, result: Result, receivedAt: number): void {
+  const { outcome, error, resultCut } = result;
+  if (outcome === "returned") return takeBack(planning, run);
+  const { cache, batch } = planning;
+  const { row, job } = run;
+  const endedAt = Math.max(receivedAt - (result.endedAgo ?? 0), row.started_at ?? run.sentAt);
+  applyReport(run, result, startOf(run, result, endedAt));
+  if (job?.policy && result.state !== undefined) {
+    job.state = result.state;
+    batch.savedStates.add(job);
+  }
+
+  const end: AttemptEnd = { state: outcome, at: endedAt, error, result: result.result, resultCut };
+  const policy = outcome === "succeeded" || run.detail?.stop === "cancelled" ? undefined : policyOf(run);
+  const delay = policy && delayBeforeRetry(run, result, policy);
+  if (delay === undefined) return finish(planning, run, end);
+  cache.removeAttempt(run);
+  retryRun(run, end, endedAt + delay);
+  requeue(planning, run);
+  batch.retrying.push(run);
+}
+
+export function applyResult(planning: Planning, peer: Peer, result: Result, receivedAt: number): void {
+  const { cache, batch } = planning;
+  // The shard is another node's now. Unacknowledged, the result will be sent to that one.
+  if (!cache.shards.has(result.shard)) return;
+  batch.acknowledge(peer, result);
+  const run = cache.findAttempt(result);
+  if (run) return endAttempt(planning, run, result, receivedAt);
+
+  // It repeats a result that is recorded, or is about an attempt that was given up as lost.
+  if (!isRunId(result.id)) return;
+  forgetRevived(cache, jobIdOfRun(result.id), ({ fence }) => fence === result.fence);
+  const endedAt = receivedAt - (result.endedAgo ?? 0);
+  const later = cache.runs.get(result.id);
+  if (!later) batch.late.push({ result, endedAt });
+  else if (applyLateResult(later, result, endedAt)) batch.save(later);
+}
+
+export function forgetRevived(cache: Cache, jobId: number, test: (attempt: RevivedAttempt) => boolean): void {
+  const left = cache.revived.get(jobId)?.filter((attempt) => !test(attempt));
+  if (!left) return;
+  if (left.length > 0) cache.revived.set(jobId, left);
+  else cache.revived.delete(jobId);
+  cache.jobChanged(cache.jobs.get(jobId));
+}
+
+/** The attempts in these shards that were sent to this executor, and have no result yet. */
+export function attemptsAt(peer: Peer, shards: Iterable<OwnedShard>): CachedRun[] {
+  return [...shards].flatMap((shard) => shard.running.values().filter((run) => run.peer === peer));
+}
+
+/** Ends the attempts of an executor that has died, or that has said goodbye and so never started them. */
+export function loseAttempts(planning: Planning, peer: Peer): void {
+  const { cache, now } = planning;
+  const message = `The executor ${peer.label || peer.id} was lost before it gave a result`;
+  const error = { name: "ExecutorLost", message };
+  const outcome = peer.departed ? "returned" : "lost";
+  for (const run of attemptsAt(peer, cache.shards.values())) {
+    const { id, shard, fence } = run.row;
+    const ranFor = now - (run.sentAt || run.dueAt);
+    endAttempt(planning, run, { id, shard, fence: fence!, outcome, ranFor, error }, now);
+  }
+}
+
+export function enforceTimeouts(planning: Planning): void {
+  for (const run of planning.cache.timed) {
+    const timeout = policyOf(run)?.timeout;
+    // Until its executor says that it has started, it may be queued there or not have arrived.
+    const since = run.row.started_at ?? Infinity;
+    if (timeout && planning.now > since + parseDuration(timeout) + TIMEOUT_GRACE) stop(planning, run, "timed-out");
+  }
+}

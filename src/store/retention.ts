@@ -1,0 +1,108 @@
+import sql, { empty, raw, type Sql } from "sql-template-tag";
+import { runIdRange } from "../model/ids.js";
+import type { FinishedState } from "../model/run.js";
+import type { Session } from "./session.js";
+import { type Table, typeOf } from "./table.js";
+import type { FinishedRunRow } from "./tables.js";
+
+/** The queries that find and delete what is too old to keep. Each deletes one small batch. */
+import * as tables from "./tables.js";
+
+export const DELETE_BATCH = 2000;
+
+export type OldRun = Pick<FinishedRunRow, "id" | "state" | "scheduled_at">;
+
+export interface OldRunSearch {
+  /** This many of the latest are passed over. */
+  skip: number;
+  limit: number;
+  finishedBefore: number | undefined;
+}
+
+/** A job's finished runs, latest first. */
+export function readOldRuns(
+  session: Session,
+  jobId: number,
+  { skip, limit, finishedBefore }: OldRunSearch,
+): Promise<OldRun[]> {
+  const [low, high] = runIdRange(jobId);
+  const settled = finishedBefore === undefined ? empty : sql`AND finished_at < ${finishedBefore}`;
+  return session.all(sql`SELECT id, state, scheduled_at FROM {runs}
+    WHERE id > ${low} AND id < ${high} ${settled} ORDER BY id DESC LIMIT ${limit} OFFSET ${skip}`);
+}
+
+/** Records, for each job, that its runs for instants before the given time may be gone. */
+export function raiseJobHorizons(session: Session, horizons: [jobId: number, prunedBefore: number][]): Promise<void> {
+  const rows = horizons.map(([job_id, pruned_before]) => ({ job_id, state: null, pruned_before }));
+  return session.insert(tables.jobStates, rows, { greatest: ["pruned_before"] });
+}
+
+/**
+ * Deletes the oldest runs in one state that finished at or after `from` and before `horizon`. It deletes a range of the
+ * index, which costs a quarter of doing it by ids. Resolves to where it stopped, or undefined if there was nothing.
+ */
+export async function deleteRunsByAge(
+  session: Session,
+  state: FinishedState,
+  from: number,
+  horizon: number,
+): Promise<number | undefined> {
+  const range = sql`state = ${state} AND finished_at >= ${from}`;
+  const timeAt = async (offset: number): Promise<number | undefined> => {
+    const row = await session.one<{ finished_at: number }>(sql`SELECT finished_at FROM {runs}
+      WHERE ${range} AND finished_at < ${horizon} ORDER BY finished_at LIMIT 1 OFFSET ${offset}`);
+    return row?.finished_at;
+  };
+  if ((await timeAt(0)) === undefined) return undefined;
+  const last = await timeAt(DELETE_BATCH);
+  const until = last === undefined ? horizon : last + 1;
+  // The horizon first, so that a gap in history is never taken for a fact.
+  await session.insert(tables.settings, [{ name: "pruned-before", amount: horizon, content: null }], {
+    greatest: ["amount"],
+  });
+  await session.run(sql`DELETE FROM {runs} WHERE ${range} AND finished_at < ${until}`);
+  return until;
+}
+
+/** Resolves to whether there may be more. */
+async function deleteWhere(session: Session, table: Table, where: Sql): Promise<boolean> {
+  const key = table.key[0]!;
+  const rows = await session.all<{ id: string | number }>(
+    sql`SELECT ${raw(key)} AS id FROM ${raw(`{${table.name}}`)} WHERE ${where} LIMIT ${DELETE_BATCH}`,
+  );
+  if (rows.length === 0) return false;
+  // The test is made again: a key or a row may have been put to new use since.
+  const among = session.dialect.among(typeOf(table.columns[key]!), [...new Set(rows.map((row) => row.id))]);
+  await session.run(sql`${raw(`${session.dialect.deleteFrom(table.name)} WHERE ${key}`)} ${among} AND ${where}`);
+  return rows.length === DELETE_BATCH;
+}
+
+/** The times before which each kind of row is no longer wanted. */
+export interface Cutoffs {
+  now: number;
+  /** For what only explains runs, and goes when the last of them has. */
+  history: number;
+  counters: number;
+  audit: number;
+  /** For the pages of a backfill that was never started. */
+  orphanPages: number;
+}
+
+/** Deletes a batch from each table but those of runs and jobs. Resolves to whether there may be more. */
+export async function deleteExpiredRows(session: Session, cutoffs: Cutoffs): Promise<boolean> {
+  const { now, history } = cutoffs;
+  const expired: [Table, Sql][] = [
+    [tables.runKeys, sql`expires_at <= ${now}`],
+    [tables.jobVersions, sql`until_at < ${history}`],
+    [tables.uptimes, sql`until_at < ${history}`],
+    [tables.backfills, sql`finished_at < ${history}`],
+    [tables.backfillPages, sql`made_at < ${cutoffs.orphanPages} AND backfill_id NOT IN (SELECT id FROM {backfills})`],
+    [tables.counters, sql`minute_at < ${cutoffs.counters}`],
+    [tables.audit, sql`made_at < ${cutoffs.audit}`],
+    [tables.mail, sql`recipient NOT IN (SELECT id FROM {nodes}) AND sender NOT IN (SELECT id FROM {nodes})`],
+    [tables.executors, sql`linked_at < ${history} AND linked_at < (SELECT MIN(started_at) FROM {nodes})`],
+  ];
+  let more = false;
+  for (const [table, where] of expired) if (await deleteWhere(session, table, where)) more = true;
+  return more;
+}

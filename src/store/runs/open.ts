@@ -1,0 +1,73 @@
+/** Queries on `open_runs`, which holds the unfinished runs. Once a row exists only its shard's owner changes it, but for the cancel flag. */
+import sql, { raw } from "sql-template-tag";
+import type { Session } from "../session.js";
+import { type OpenRunRow, openRuns } from "../tables.js";
+
+/**
+ * The `wake_at` of a run that is running, or that holds its job's place between attempts. It sorts before every real
+ * time, so a node that adopts the shard finds all such runs with one read, before it fires anything.
+ */
+export const WAKE_AT_ADOPTION = 0;
+
+/** The test for such runs. The value is part of the text, so that every planner sees it. */
+export const HAS_STARTED = raw(`wake_at = ${WAKE_AT_ADOPTION}`);
+
+/** The `wake_at` of any other run. */
+export const wakeAtFor = (dueAt: number): number => Math.max(WAKE_AT_ADOPTION + 1, dueAt);
+
+const CHANGING = [
+  "pool",
+  "task",
+  "state",
+  "started_at",
+  "attempt",
+  "executor",
+  "fence",
+  "detail",
+  "log",
+  "wake_at",
+] as const;
+
+export function insertOpenRuns(tx: Session, rows: readonly OpenRunRow[]): Promise<void> {
+  return tx.insert(openRuns, rows);
+}
+
+export function updateOpenRuns(tx: Session, rows: readonly OpenRunRow[]): Promise<void> {
+  // An upsert always goes by the key. An update's plan would rest on this table's statistics, which are always stale.
+  return tx.insert(openRuns, rows, { replace: CHANGING });
+}
+
+export function deleteOpenRuns(tx: Session, ids: readonly string[]): Promise<number> {
+  return tx.delete(openRuns, ids);
+}
+
+export function readOpenRuns(session: Session, ids: readonly string[]): Promise<OpenRunRow[]> {
+  return session.allAmong("id", ids, (among) => sql`SELECT * FROM {open_runs} WHERE id ${among}`);
+}
+
+export function readStartedRuns(session: Session, shards: readonly number[]): Promise<OpenRunRow[]> {
+  return session.allAmong(
+    "int",
+    shards,
+    (among) => sql`SELECT * FROM {open_runs} WHERE ${HAS_STARTED} AND shard ${among}`,
+  );
+}
+
+/** Resolves to the number of runs found. */
+export function flagCancelled(tx: Session, ids: readonly string[]): Promise<number> {
+  return tx.update(
+    openRuns,
+    ids.map((id) => ({ id, cancelled: 1 })),
+    { set: ["cancelled"] },
+  );
+}
+
+/** Those of these runs whose cancel flag is set. */
+export async function findCancelled(session: Session, ids: readonly string[]): Promise<string[]> {
+  const rows = await session.allAmong<{ id: string }>(
+    "id",
+    ids,
+    (among) => sql`SELECT id FROM {open_runs} WHERE id ${among} AND cancelled = 1`,
+  );
+  return rows.map((row) => row.id);
+}
