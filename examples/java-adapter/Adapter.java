@@ -14,7 +14,7 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Executors;
 import java.util.concurrent.atomic.AtomicInteger;
 
-/** Serves existing Java jobs to Carillon's httpTask, each at POST /jobs/NAME. */
+/** Serves existing Java jobs to Carillon's httpTask, each at POST /jobs/NAME. POST /stop/NAME interrupts one. */
 public final class Adapter {
   /** Takes the run's data as JSON text, and returns its result as JSON text. */
   public interface Job {
@@ -29,6 +29,7 @@ public final class Adapter {
   private final Map<String, Job> jobs;
   private final byte[] authorization;
   private final Map<String, CompletableFuture<Answer>> runs = new ConcurrentHashMap<>();
+  private final Map<String, Thread> threads = new ConcurrentHashMap<>();
   private final Map<String, Boolean> successes =
       new LinkedHashMap<>() {
         @Override
@@ -52,6 +53,7 @@ public final class Adapter {
     HttpServer server = HttpServer.create(new InetSocketAddress(InetAddress.getLoopbackAddress(), port), 0);
     server.setExecutor(Executors.newCachedThreadPool());
     server.createContext("/jobs/", this::handle);
+    server.createContext("/stop/", this::handle);
     server.start();
     return server;
   }
@@ -81,11 +83,23 @@ public final class Adapter {
     byte[] data = exchange.getRequestBody().readNBytes(LONGEST_DATA + 1);
     if (data.length > LONGEST_DATA) return new Answer(413, "The data is too large");
 
-    // A retry whose first request is still at work, or whose answer was lost, gets that request's answer.
     String key = name + " " + runId + " " + headers.getFirst("Carillon-Part");
+    if (exchange.getRequestURI().getPath().startsWith("/stop/")) {
+      // Inside the map's lock, so that a thread that has gone on to other work is never interrupted.
+      threads.computeIfPresent(
+          key,
+          (same, thread) -> {
+            thread.interrupt();
+            return thread;
+          });
+      return new Answer(200, "null");
+    }
+
+    // A retry whose first request is still at work, or whose answer was lost, gets that request's answer.
     var own = new CompletableFuture<Answer>();
     var earlier = runs.putIfAbsent(key, own);
     if (earlier != null) return earlier.join();
+    threads.put(key, Thread.currentThread());
     try {
       String result = job.run(new String(data, UTF_8), Instant.parse(headers.getFirst("Carillon-Scheduled-At")));
       own.complete(new Answer(200, String.valueOf(result)));
@@ -95,6 +109,10 @@ public final class Adapter {
     } catch (Throwable failure) {
       runs.remove(key);
       own.complete(new Answer(500, failure.toString()));
+    } finally {
+      threads.remove(key, Thread.currentThread());
+      // An interrupt that the job did not consume would close the connection before the answer is written.
+      Thread.interrupted();
     }
     return own.join();
   }
@@ -106,7 +124,12 @@ public final class Adapter {
           if (data.equals("{}")) throw new IllegalStateException("Nothing to settle");
           return "{\"settlement\":" + settlements.incrementAndGet() + ",\"of\":" + data + "}";
         };
-    var adapter = new Adapter(Map.of("settle", settle), System.getenv("ADAPTER_TOKEN"));
+    Job pause =
+        (data, scheduledAt) -> {
+          Thread.sleep(Long.parseLong(data));
+          return "null";
+        };
+    var adapter = new Adapter(Map.of("settle", settle, "pause", pause), System.getenv("ADAPTER_TOKEN"));
     HttpServer server = adapter.listen(args.length > 0 ? Integer.parseInt(args[0]) : 8080);
     System.out.println("Listening on port " + server.getAddress().getPort());
   }

@@ -52,7 +52,8 @@ async function runExecutor(path: string, _flags: Flags, command: Command): Promi
   const { name = "default", scheduler, cluster, healthListen, concurrency, drainTimeout } = flags;
   const options = { ...linkOptions(flags), name, scheduler, cluster, healthListen, concurrency, drainTimeout };
   const logger = await loggerFor(flags);
-  const { containUnhandledErrors, loadTasksFile } = await import("../executor/tasks-file.js");
+  const { loadTasksFile } = await import("../executor/tasks-file.js");
+  const { containUnhandledErrors } = await import("../executor/uncaught.js");
   const { launchExecutor } = await import("../executor/start.js");
   const file = await loadTasksFile(path);
   containUnhandledErrors(logger);

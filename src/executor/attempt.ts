@@ -6,8 +6,17 @@ import { cut } from "../runtime/cut.js";
 import { AttemptLog } from "./attempt-log.js";
 import { describeFailure, encodeResult, type Failure } from "./output.js";
 
-/** `exiting`: the executor can wait no longer. The attempt keeps its own outcome if it still ends in time. */
-export type AbortCause = StopReason | "exiting";
+/**
+ * `exiting`: the executor can wait no longer. A task that still returns in time has succeeded, and any other was
+ * interrupted. `uncaught`: one of the task's callbacks has thrown, which fails the attempt whatever the task returns.
+ */
+export type AbortCause = StopReason | "exiting" | "uncaught";
+
+const ABORT_MESSAGES = {
+  cancelled: "The run was cancelled",
+  exiting: "The executor is exiting",
+  uncaught: "The task left an error unhandled",
+};
 
 /** The JSON text of a `Result`, or undefined for a success with nothing else to tell. */
 export type Report = string | undefined;
@@ -15,6 +24,8 @@ export type Report = string | undefined;
 /** Where a running task's reports go, and where it hears that it should stop. */
 export interface Reporter {
   readonly signal: AbortSignal;
+  /** Aborts when the attempt is over. For a task that is still running, that means that it has been given up. */
+  readonly ended: AbortSignal;
   log(level: LogLevel, text: string): void;
   progress(progress: Progress): void;
   saveState(state: Json): void;
@@ -28,6 +39,8 @@ export class Attempt implements Reporter {
   readonly startedAt: number;
   private cause: AbortCause | undefined;
   private controller: AbortController | undefined;
+  private endController: AbortController | undefined;
+  private uncaught: unknown;
   private cancelTimer: (() => void) | undefined;
   private lines: AttemptLog | undefined;
   private lastProgress: Progress | undefined;
@@ -47,15 +60,28 @@ export class Attempt implements Reporter {
     return this.controller.signal;
   }
 
+  get ended(): AbortSignal {
+    return this.isOver ? AbortSignal.abort() : (this.endController ??= new AbortController()).signal;
+  }
+
+  get isOver(): boolean {
+    return this.endedAt !== undefined;
+  }
+
   /** Asks the task to stop. The first cause stands. */
   abort(cause: AbortCause): void {
-    if (this.cause || this.endedAt !== undefined) return;
+    if (this.cause || this.isOver) return;
     this.cause = cause;
     this.controller?.abort(this.abortError(cause));
   }
 
+  abortFor(uncaught: unknown): void {
+    if (!this.cause) this.uncaught = uncaught;
+    this.abort("uncaught");
+  }
+
   log(level: LogLevel, text: string): void {
-    if (this.endedAt !== undefined) return;
+    if (this.isOver) return;
     (this.lines ??= new AttemptLog()).add(this.clock.now() - this.startedAt, level, text);
     this.changed = true;
   }
@@ -77,6 +103,7 @@ export class Attempt implements Reporter {
 
   /** `succeed`, `fail` and `abandon` each end the attempt. */
   succeed(value: unknown): Report {
+    if (this.cause === "uncaught") return this.fail(this.uncaught);
     const stopped = this.end();
     if (stopped) return this.stoppedReport(stopped);
     if (value === undefined && !this.lines && !this.lastProgress && this.state === undefined) return undefined;
@@ -88,19 +115,23 @@ export class Attempt implements Reporter {
 
   fail(thrown: unknown): string {
     const stopped = this.end();
-    return stopped ? this.stoppedReport(stopped) : this.report("failed", describeFailure(thrown));
+    if (stopped) return this.stoppedReport(stopped);
+    if (this.cause === "exiting") return this.interruptedReport();
+    return this.report("failed", describeFailure(this.cause === "uncaught" ? this.uncaught : thrown));
   }
 
-  abandon(): string {
+  /** Ends it without waiting for the task. */
+  abandon(cause: StopReason | "exiting"): string {
+    this.abort(cause);
     this.end();
-    return this.report("lost", { error: { name: "AbortError", message: "The executor exited before the task ended" } });
+    return cause === "exiting" ? this.interruptedReport() : this.stoppedReport(cause);
   }
 
   /** The outcome that overrides the task's own, if there is one. */
   stopped(now = this.clock.now()): StopReason | undefined {
     // A task that blocks the event loop ends before its timer can fire.
     if (now - this.startedAt > (this.dispatch.timeout ?? Infinity)) this.abort("timed-out");
-    return this.cause === "exiting" ? undefined : this.cause;
+    return this.cause === "cancelled" || this.cause === "timed-out" ? this.cause : undefined;
   }
 
   private end(): StopReason | undefined {
@@ -108,7 +139,12 @@ export class Attempt implements Reporter {
     const now = this.clock.now();
     const stopped = this.stopped(now);
     this.endedAt = now;
+    this.endController?.abort();
     return stopped;
+  }
+
+  private interruptedReport(): string {
+    return this.report("lost", { error: { name: "AbortError", message: "The executor exited before the task ended" } });
   }
 
   private stoppedReport(reason: StopReason): string {
@@ -123,12 +159,7 @@ export class Attempt implements Reporter {
   }
 
   private abortError(cause: AbortCause): DOMException {
-    if (cause !== "timed-out") {
-      return new DOMException(
-        cause === "cancelled" ? "The run was cancelled" : "The executor is exiting",
-        "AbortError",
-      );
-    }
+    if (cause !== "timed-out") return new DOMException(ABORT_MESSAGES[cause], "AbortError");
     const { timeout } = this.dispatch;
     return new DOMException(`The run timed out${timeout === undefined ? "" : ` after ${timeout} ms`}`, "TimeoutError");
   }

@@ -1,6 +1,14 @@
 import { hostname } from "node:os";
 import { type Channel, sendInBatches } from "../link/channel.js";
-import type { Credit, Dispatch, ExecutorMessage, Introduction, NodeMessage, StopReason } from "../link/messages.js";
+import type {
+  Credit,
+  Dispatch,
+  ExecutorMessage,
+  Introduction,
+  NodeMessage,
+  Stop,
+  StopReason,
+} from "../link/messages.js";
 import { randomId } from "../model/ids.js";
 import { type Clock, SystemClock } from "../runtime/clock.js";
 import type { Logger } from "../runtime/logger.js";
@@ -138,10 +146,7 @@ export class Executor {
     this.closed = true;
     clearInterval(this.ticker);
     for (const link of this.links) this.detach(link, "the executor has stopped");
-    for (const work of this.slots.running.slice()) {
-      work.attempt!.abort("exiting");
-      this.slots.abandon(work);
-    }
+    for (const work of this.slots.running.slice()) this.slots.abandon(work, "exiting");
     this.runner.close();
     this.onTurn?.();
   }
@@ -153,7 +158,7 @@ export class Executor {
     if (message.type === "run") this.accept(link, message.runs);
     else if (message.type === "ack") this.dispatches.acknowledge(link, message.work);
     else if (message.type === "claim") this.claim(link, message.serial, message.epochs);
-    else if (message.type === "stop") this.stop(link, message.shard, message.fence, message.reason);
+    else if (message.type === "stop") this.stop(link, message);
     else if (message.type === "nodes") events.nodes?.(message.addresses);
     this.requestTurn();
   }
@@ -209,10 +214,11 @@ export class Executor {
     this.slots.fill();
   }
 
-  private stop(link: NodeLink, number: number, fence: number, reason: StopReason): void {
+  private stop(link: NodeLink, { shard: number, fence, reason, force }: Stop): void {
     const shard = this.dispatches.shard(link, number);
     const work = shard.link === link ? shard.work.get(fence) : undefined;
     if (work?.queued) this.endUnstarted(work, reason);
+    else if (work?.attempt && force) this.slots.abandon(work, reason);
     else work?.attempt?.abort(reason);
   }
 
@@ -289,7 +295,7 @@ export class Executor {
       attempt!.abort("exiting");
     }
     await this.until(() => running.length === 0, ABORT_GRACE);
-    for (const work of running.slice()) this.slots.abandon(work);
+    for (const work of running.slice()) this.slots.abandon(work, "exiting");
     this.runner.close();
     await this.until(() => this.dispatches.unacknowledged === 0, DELIVERY_TIMEOUT);
     const count = this.dispatches.unacknowledged;

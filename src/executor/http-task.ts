@@ -9,6 +9,7 @@ import type { Json } from "../model/json.js";
 import { LIMITS } from "../model/limits.js";
 import { validate } from "../model/validate.js";
 import { cut } from "../runtime/cut.js";
+import { attemptEnded } from "./run-context.js";
 import { PermanentError, type TaskRun } from "./run.js";
 import { aboutTask, task, type Task, type TaskOptions } from "./task.js";
 
@@ -23,11 +24,19 @@ export interface HttpTaskOptions<Data = Json, Input = Data> extends TaskOptions 
   headers?: Record<string, string>;
   /** PEM text of the authorities to trust, in place of the system's. */
   ca?: string;
+  /**
+   * What a timeout or cancellation does. "wait", the default, holds the attempt until the server answers, and `{ url }`
+   * also asks the server to stop. "disconnect" is for a server that stops working when its client goes.
+   */
+  onStop?: "wait" | "disconnect" | { url: string };
   schema?: StandardSchemaV1<Input, Data>;
 }
 
+const urlSchema = z.url({ protocol: /^https?$/, error: "must be an http or https URL" });
+
 const optionsSchema = z.object({
-  url: z.url({ protocol: /^https?$/, error: "must be an http or https URL" }),
+  url: urlSchema,
+  onStop: z.union([z.enum(["wait", "disconnect"]), z.strictObject({ url: urlSchema })]).optional(),
   path: z.function().optional(),
   method: z.enum(METHODS).optional(),
   headers: z.record(z.string(), z.string()).optional(),
@@ -42,13 +51,20 @@ const LONGEST_ANSWER = 4 * LIMITS.result;
 /** A task that makes one request, with the run's id as its idempotency key. The answer's body is the result. */
 export function httpTask<Data = Json, Input = Data>(name: string, options: HttpTaskOptions<Data, Input>): Task<Input> {
   aboutTask(name, () => validate(optionsSchema, options));
-  const { url: base, path, method = "POST", headers, ca, ...rest } = options;
+  const { url: base, path, method = "POST", headers, ca, onStop = "wait", ...rest } = options;
   const handler = async (run: TaskRun<Data>): Promise<unknown> => {
     const url = below(base, path?.(run.data) ?? []);
     const body = method === "GET" ? undefined : JSON.stringify(run.data);
     // Only the origin is named: the rest of a URL often holds a key.
     const subject = `${method} to ${url.origin}`;
-    const request = { method, ca, signal: run.signal, headers: { ...runHeaders(run, body), ...headers } };
+    run.signal.throwIfAborted();
+    // Hanging up would free the job while the server works on.
+    const signal = onStop === "disconnect" ? run.signal : attemptEnded(run);
+    const request = { method, ca, signal, headers: { ...runHeaders(run, body), ...headers } };
+    if (typeof onStop === "object") {
+      const stop = { method: "POST", ca, signal, headers: { ...runHeaders(run, undefined), ...headers } };
+      run.signal.addEventListener("abort", () => void askToStop(new URL(onStop.url), stop, run));
+    }
     const { status, value, text } = await exchange(url, request, body).catch((error: unknown) => {
       throw new Error(`${subject} failed: ${messageOf(error)}`);
     });
@@ -57,6 +73,15 @@ export function httpTask<Data = Json, Input = Data>(name: string, options: HttpT
     throw status >= 500 || WORTH_A_RETRY.has(status) ? new Error(message) : new PermanentError(message);
   };
   return task(name, rest, handler) as Task as Task<Input>;
+}
+
+async function askToStop(url: URL, request: https.RequestOptions, { log }: TaskRun<unknown>): Promise<void> {
+  try {
+    const { status } = await exchange(url, request, undefined);
+    if (status >= 300) throw new Error(`it answered with status ${status}`);
+  } catch (error) {
+    log.warn(`Could not ask ${url.origin} to stop: ${messageOf(error)}`);
+  }
 }
 
 function below(base: string, segments: unknown[]): URL {

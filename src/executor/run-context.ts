@@ -10,6 +10,14 @@ type Run = TaskRun<unknown, unknown>;
 
 const stateSchema = z.object({ state: dataSchema });
 
+// Registered, so that two copies of the package in one process agree on it.
+const ENDED = Symbol.for("carillon.attemptEnded");
+
+/** Aborts when the executor gives the attempt up, so that a built-in task can release what it still holds. */
+export function attemptEnded(run: TaskRun<unknown>): AbortSignal {
+  return (run as RunContext)[ENDED];
+}
+
 /** Its functions need no `this`, so a task can destructure it, and none is made unless the task asks for it. */
 export class RunContext implements Run {
   readonly task: string;
@@ -53,6 +61,10 @@ export class RunContext implements Run {
 
   get signal(): AbortSignal {
     return this.#reporter.signal;
+  }
+
+  get [ENDED](): AbortSignal {
+    return this.#reporter.ended;
   }
 
   get log(): TaskLog {

@@ -2,12 +2,17 @@ import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { invalidInput } from "../model/errors.js";
 import { suggest } from "../model/validate.js";
 import type { Attempt, Report } from "./attempt.js";
+import { checkIsolation } from "./isolate/module.js";
 import { IsolatePool } from "./isolate/pool.js";
 import { RunContext } from "./run-context.js";
 import { type Middleware, PermanentError } from "./run.js";
 import { collectTasks, type Task, type Tasks } from "./task.js";
 import { activeTracer } from "../runtime/trace.js";
 import { inSpan } from "./tracing.js";
+import { survivesUncaughtErrors, traceUncaught } from "./uncaught.js";
+
+/** How long a task has to end by itself after one of its callbacks has thrown. */
+const UNCAUGHT_GRACE = 2000;
 
 export interface RunnerOptions {
   tasks: Tasks;
@@ -25,26 +30,40 @@ export class Runner {
 
   constructor({ tasks, middleware = [], context }: RunnerOptions) {
     this.tasks = new Map(collectTasks(tasks).map((each) => [each.name, each]));
+    this.tasks.forEach(checkIsolation);
     this.middleware = middleware;
     this.context = context;
   }
 
   /** Calls back when the task has ended: by the next microtask, if it does not wait for anything. */
   async run(attempt: Attempt, onEnd: (report: Report) => void): Promise<void> {
-    let report: Report;
+    let value: unknown;
     try {
-      const tracer = activeTracer();
-      const value = tracer ? inSpan(tracer, attempt, this.callTask.bind(this, attempt)) : this.callTask(attempt);
-      report = attempt.succeed(await value);
+      value = await (survivesUncaughtErrors() ? this.callWatched(attempt, onEnd) : this.callInSpan(attempt));
     } catch (thrown) {
-      report = attempt.fail(thrown);
+      return attempt.isOver ? undefined : onEnd(attempt.fail(thrown));
     }
-    onEnd(report);
+    if (!attempt.isOver) onEnd(attempt.succeed(value));
   }
 
   /** Ends the processes of isolated tasks by force. */
   close(): void {
     this.isolates.close();
+  }
+
+  /** A callback that throws may be the one that would have settled the task's promise, so that is not awaited for ever. */
+  private callWatched(attempt: Attempt, onEnd: (report: Report) => void): unknown {
+    const onUncaught = (thrown: unknown): void => {
+      if (attempt.isOver) return;
+      attempt.abortFor(thrown);
+      setTimeout(() => attempt.isOver || onEnd(attempt.fail(thrown)), UNCAUGHT_GRACE);
+    };
+    return traceUncaught(onUncaught, () => this.callInSpan(attempt));
+  }
+
+  private callInSpan(attempt: Attempt): unknown {
+    const tracer = activeTracer();
+    return tracer ? inSpan(tracer, attempt, () => this.callTask(attempt)) : this.callTask(attempt);
   }
 
   private callTask(attempt: Attempt): unknown {

@@ -1,4 +1,4 @@
-import { spawn } from "node:child_process";
+import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { once } from "node:events";
 import type { Readable } from "node:stream";
 import type { StandardSchemaV1 } from "@standard-schema/spec";
@@ -8,7 +8,8 @@ import type { Json } from "../model/json.js";
 import { validate } from "../model/validate.js";
 import { type Duration, toMilliseconds } from "../time/duration.js";
 import { LONGEST_LINE } from "./attempt-log.js";
-import { describeExit, OWN_GROUP, signalGroup } from "./process-group.js";
+import { describeExit, OWN_GROUP, signalGroup, startGroupGuard } from "./process-group.js";
+import { attemptEnded } from "./run-context.js";
 import type { TaskRun } from "./run.js";
 import { aboutTask, task, type Task, type TaskOptions } from "./task.js";
 
@@ -46,13 +47,6 @@ const optionsSchema = z.object({
 
 /** Linux refuses to start a program with a variable of 128 KiB. */
 const LONGEST_VARIABLE = 100_000;
-
-/** Commands that must not outlive this process. */
-const running = new Set<() => void>();
-
-function killRunning(): void {
-  for (const kill of running) kill();
-}
 
 /** A task that runs a command. Its output is the run's log, and the last line of its standard output the result. */
 export function shellTask<Data = Json, Input = Data>(
@@ -93,7 +87,15 @@ async function runCommand(
   const { signal, log } = run;
   signal.throwIfAborted();
   const data = JSON.stringify(run.data) ?? "null";
-  const child = spawn(program!, args, { ...OWN_GROUP, cwd, env: { ...environment(run, data), ...env } });
+  const guard = startGroupGuard(({ message }) => log.warn(`This command would outlive its executor: ${message}`));
+  let child: ChildProcessWithoutNullStreams;
+  try {
+    child = spawn(program!, args, { ...OWN_GROUP, cwd, env: { ...environment(run, data), ...env } });
+  } catch (error) {
+    guard.dismiss();
+    throw error;
+  }
+  guard.watch(child);
   const kill = (): void => signalGroup(child, "SIGKILL");
   let timer: NodeJS.Timeout | undefined;
   const terminate = (): void => {
@@ -105,9 +107,8 @@ async function runCommand(
       for (const stream of child.stdio) stream?.destroy();
     }, grace);
   };
-  if (running.size === 0) process.on("exit", killRunning);
-  running.add(kill);
   signal.addEventListener("abort", terminate);
+  attemptEnded(run).addEventListener("abort", kill);
   // What the command left in the background would overlap the next run.
   child.on("exit", terminate);
   try {
@@ -122,9 +123,9 @@ async function runCommand(
     throw new Error([`The command ${describeExit(code, cause)}`, lastError() ?? []].flat().join(": "));
   } finally {
     clearTimeout(timer);
+    attemptEnded(run).removeEventListener("abort", kill);
     kill();
-    running.delete(kill);
-    if (running.size === 0) process.off("exit", killRunning);
+    guard.dismiss();
   }
 }
 

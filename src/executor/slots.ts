@@ -1,3 +1,4 @@
+import type { StopReason } from "../link/messages.js";
 import { putIn, takeOut } from "../runtime/bag.js";
 import type { Clock } from "../runtime/clock.js";
 import { Attempt, type Report } from "./attempt.js";
@@ -49,8 +50,8 @@ export class Slots {
   }
 
   /** Ends a running attempt without waiting for its task. */
-  abandon(work: Work): void {
-    this.end(work, work.attempt!, work.attempt!.abandon());
+  abandon(work: Work, cause: StopReason | "exiting"): void {
+    this.end(work, work.attempt!, work.attempt!.abandon(cause));
   }
 
   private canStart(): boolean {

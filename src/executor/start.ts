@@ -8,7 +8,7 @@ import { createLogger } from "../runtime/logger.js";
 import { toMilliseconds } from "../time/duration.js";
 import { Executor } from "./executor.js";
 import { serveHealth } from "./health.js";
-import { haltIfIsolated } from "./isolate/source.js";
+import { refuseToStartInChild } from "./isolate/module.js";
 import type { AppContext } from "./run.js";
 import { checkOptions, type StartExecutorOptions } from "./start-options.js";
 
@@ -27,7 +27,7 @@ export interface RunningExecutor {
 export async function startExecutor<Context = AppContext>(
   options: StartExecutorOptions<Context>,
 ): Promise<RunningExecutor> {
-  await haltIfIsolated(options?.context);
+  refuseToStartInChild();
   return launchExecutor(options);
 }
 

@@ -7,7 +7,7 @@ import { jobFields, type JobInput, jobSchema } from "../model/job.js";
 import type { Json } from "../model/json.js";
 import { triggerFields, type TriggerInput, triggerSchema } from "../model/trigger.js";
 import { validate } from "../model/validate.js";
-import { definingModule, loading } from "./isolate/source.js";
+import { isolateSchema, isolationOf } from "./isolate/module.js";
 import type { AppContext, TaskRun } from "./run.js";
 
 // Registered, so that two copies of the package in one process agree on it.
@@ -19,7 +19,7 @@ export interface Task<Data = unknown, Result = unknown> {
   readonly schema?: StandardSchemaV1<Data, unknown>;
   /** The job declared beside the task. The executor that has the task supplies the pool. */
   readonly job?: DeclaredJob;
-  /** Present if it runs in a child process, which finds it by loading `file`. */
+  /** Present if it runs in a child process, which finds it among the exports of `file`. */
   readonly isolate?: { file: string | undefined };
   readonly handler: (run: never) => Result | PromiseLike<Result>;
 }
@@ -34,8 +34,11 @@ export type TaskHandler<Data = Json, Result = unknown, Context = AppContext> = (
 /** Any key but `schema` and `isolate` declares a job with the task's name. */
 export interface TaskOptions
   extends Omit<JobInput, "name" | "task" | "executor" | "initial">, Omit<TriggerInput, "name" | "data"> {
-  /** Runs each attempt in a child process, which can be stopped by force. */
-  isolate?: boolean;
+  /**
+   * Runs each attempt in a child process, which can be stopped by force. Give the module that exports the task, as
+   * `import.meta.url` or `__filename`. In a tasks file `true` is enough.
+   */
+  isolate?: boolean | string;
   /** Change it to make this declaration count as new although it equals an earlier one. */
   revision?: string | number;
 }
@@ -50,7 +53,7 @@ const optionsSchema = z
     schema: z
       .custom((value) => "~standard" in Object(value), "must be a Standard Schema, as from Zod, Valibot or ArkType")
       .optional(),
-    isolate: z.boolean().optional(),
+    isolate: isolateSchema.optional(),
     revision: z.union([nameSchema, z.number()]).optional(),
   });
 
@@ -76,16 +79,14 @@ export function task(name: string, second: unknown, third?: unknown): Task {
     validate(optionsSchema, options);
     const { schema, isolate, ...declaration } = options as TaskOptions & Pick<Task, "schema">;
     const job = declaredJob(name, declaration);
-    const defined = Object.freeze({
+    return Object.freeze({
       [TASK]: true,
       name,
       schema,
       job,
-      isolate: isolate ? { file: definingModule() } : undefined,
+      isolate: isolationOf(isolate),
       handler: handler as Task["handler"],
     });
-    if (isolate) loading()?.defined(defined);
-    return defined;
   });
 }
 

@@ -4,9 +4,6 @@ import { createJiti } from "jiti";
 import { z } from "zod";
 import { CarillonError, messageOf } from "../model/errors.js";
 import { validate } from "../model/validate.js";
-import type { Logger } from "../runtime/logger.js";
-import { tasksFiles } from "./isolate/source.js";
-import { describeFailure } from "./output.js";
 import type { AppContext, Middleware } from "./run.js";
 import { middlewareSchema } from "./start-options.js";
 import { collectTasks, type Task } from "./task.js";
@@ -34,10 +31,11 @@ export async function loadTasksFile(path: string): Promise<TasksFile> {
   try {
     if (!(await stat(path)).isFile()) throw new Error("it is not a file");
     const exports = await importModule(path);
-    const tasks = collectTasks(exports);
+    const tasks = collectTasks(exports).map((each) =>
+      each.isolate ? { ...each, isolate: { file: each.isolate.file ?? resolve(path) } } : each,
+    );
     if (tasks.length === 0)
       throw new Error('it exports no task, such as: export const hello = task("hello", () => {})');
-    for (const each of tasks) tasksFiles.set(each, resolve(path));
     const { middleware } = validate(z.object({ middleware: middlewareSchema }), {
       middleware: [exports.middleware ?? []].flat(),
     });
@@ -47,23 +45,4 @@ export async function loadTasksFile(path: string): Promise<TasksFile> {
     const cause = code === "ENOENT" && missing === path ? "there is no such file" : messageOf(error).trim();
     throw new CarillonError("invalid", `Cannot load the tasks file ${path}: ${cause}`);
   }
-}
-
-/**
- * Logs the rejections and exceptions that tasks leave unhandled, which would otherwise end the process and with it
- * every other run. For a process that does nothing but run tasks. Returns a function that undoes it.
- */
-export function containUnhandledErrors(logger: Logger): () => void {
-  const report = (thrown: unknown): void => {
-    const { error } = describeFailure(thrown);
-    logger.error({ error }, `A task left an error unhandled; the other runs go on: ${error.stack ?? error.message}`);
-  };
-  // Once the log's reader is gone, each report would raise the next error.
-  const ignore = (): void => {};
-  process.stderr.on("error", ignore);
-  process.on("uncaughtException", report).on("unhandledRejection", report);
-  return () => {
-    process.stderr.off("error", ignore);
-    process.off("uncaughtException", report).off("unhandledRejection", report);
-  };
 }

@@ -35,6 +35,7 @@ export interface Dialled {
 
 /** Room for a directory of some thousand nodes. */
 const HANDSHAKE_BYTES = 64 * 1024;
+const RETIE_PAUSE = 250;
 
 /** Connects and shakes hands, once. `signal` has no effect after that. */
 export async function dial(
@@ -96,9 +97,10 @@ function opened(webSocket: WebSocket, to: Address): Promise<LinkSocket> {
 
 /**
  * TCP sends no keepalive probes while data is unacknowledged, so a busy link to a host that has vanished would stand
- * for a quarter of an hour. A second connection that carries nothing is always probed.
+ * for a quarter of an hour. A second connection that carries nothing is always probed. This keeps one tied to the
+ * link for as long as that is open.
  */
-export async function addLifeline(to: Address, options: DialOptions, link: Dialled): Promise<void> {
+export async function keepLifeline(to: Address, options: DialOptions, link: Dialled): Promise<void> {
   const linkGone = new AbortController();
   void link.connection.gone.then(() => linkGone.abort());
   for (let failures = 1; link.connection.open; failures++) {
@@ -106,7 +108,10 @@ export async function addLifeline(to: Address, options: DialOptions, link: Diall
       const { connection, answer } = await dial(to, options, linkGone.signal, link.nonce);
       if (answer.type !== "welcome") return connection.close("a lifeline needs no directory");
       connection.sendJson({ type: "tie" });
-      return link.connection.tie(connection);
+      link.connection.tie(connection);
+      // The pause keeps a proxy that closes every lifeline at once from being dialled without rest.
+      await Promise.all([connection.gone, sleep(RETIE_PAUSE, undefined, { ref: false })]);
+      failures = 0;
     } catch (error) {
       options.logger.debug({ address: to.name }, `The link to ${to.name} has no lifeline: ${messageOf(error)}`);
       if (error instanceof Refusal) return;

@@ -3,7 +3,7 @@ import { parseAddress, urlOf } from "../runtime/address.js";
 import { backoff } from "../runtime/backoff.js";
 import { Loop } from "../runtime/loop.js";
 import type { Channel } from "./channel.js";
-import { addLifeline, dial, type Dialled, type DialOptions } from "./dial.js";
+import { keepLifeline, dial, type Dialled, type DialOptions } from "./dial.js";
 import { Refusal } from "./handshake.js";
 
 export interface DialerOptions extends DialOptions {
@@ -134,7 +134,7 @@ export class Dialer {
       this.delayRedial(target);
       for (const { loop } of this.targets.values()) loop.wake();
     });
-    void addLifeline(parseAddress(target.address), this.options, link);
+    void keepLifeline(parseAddress(target.address), this.options, link);
     this.options.onChannel(link.connection, target.address);
   }
 

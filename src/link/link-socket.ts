@@ -10,8 +10,8 @@ export const SOCKET_OPTIONS = { perMessageDeflate: false, maxPayload: 64 * 1024 
 
 /** Node follows this much silence with ten probes, a second apart. */
 const KEEPALIVE_IDLE = 3000;
-/** A process that exits drops both connections at once, and the last messages on the link may still be unread. */
-const LIFELINE_GRACE = 250;
+/** How long a link outlasts its lifeline. A proxy closes a lifeline for being idle, and the dialler then ties another. */
+const LIFELINE_GRACE = 2000;
 const CLOSE_REASON_BYTES = 123;
 
 /**
@@ -26,6 +26,7 @@ export class LinkSocket implements Channel {
   private handshakeTexts: string[] | undefined = [];
   private onArrival: (() => void) | undefined;
   private reason: string | undefined;
+  private lifeline: LinkSocket | undefined;
   private readonly liftHandshakeLimits: () => void;
 
   constructor(
@@ -49,6 +50,7 @@ export class LinkSocket implements Channel {
         this.liftHandshakeLimits();
         if (!this.handshakeTexts) this.receiver.end(this.reason);
         this.onArrival?.();
+        this.lifeline?.destroy("its link closed");
         resolve();
       });
     });
@@ -84,13 +86,19 @@ export class LinkSocket implements Channel {
     this.liftHandshakeLimits();
   }
 
-  /** Closes this link when its lifeline dies, and the lifeline only once the link has delivered everything. */
+  /** Closes this link when it has lost its lifeline, and the lifeline only once the link has delivered everything. */
   tie(lifeline: LinkSocket): void {
+    const replaced = this.lifeline;
+    this.lifeline = lifeline;
+    replaced?.destroy("it has been replaced");
+    if (this.webSocket.readyState === this.webSocket.CLOSED) lifeline.destroy("its link closed");
+    const closeUnlessReplaced = (reason: string): void => {
+      if (this.lifeline === lifeline) this.destroy(`its lifeline ended: ${reason}`);
+    };
     lifeline.listen({
       message: () => {},
-      closed: (reason) => setTimeout(() => this.destroy(`its lifeline ended: ${reason}`), LIFELINE_GRACE).unref(),
+      closed: (reason) => setTimeout(closeUnlessReplaced, LIFELINE_GRACE, reason).unref(),
     });
-    void this.gone.then(() => lifeline.destroy("its link closed"));
   }
 
   listen(handlers: ChannelHandlers): void {

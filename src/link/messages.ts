@@ -37,6 +37,15 @@ export interface Dispatch {
 
 export type StopReason = "cancelled" | "timed-out";
 
+export interface Stop {
+  type: "stop";
+  shard: number;
+  fence: number;
+  reason: StopReason;
+  /** An operator has given the run up: the attempt ends now, whether or not its task does. */
+  force?: true;
+}
+
 export type NodeMessage =
   /** The first message. Epochs are kept per `store`, a random id that the database gets when it is created. */
   | { type: "node"; id: string; store: string }
@@ -45,7 +54,7 @@ export type NodeMessage =
   /** Makes this link the one that hears about these shards. Answered by `claimed`. */
   | { type: "claim"; serial: number; epochs: [shard: number, epoch: number][] }
   | { type: "run"; runs: Dispatch[] }
-  | { type: "stop"; shard: number; fence: number; reason: StopReason }
+  | Stop
   /** Pairs of shard and fence, one after the other. */
   | { type: "ack"; work: number[] };
 

@@ -1,4 +1,4 @@
-import { haltIfIsolated } from "../executor/isolate/source.js";
+import { refuseToStartInChild } from "../executor/isolate/module.js";
 import type { AppContext } from "../executor/run.js";
 import { CarillonError } from "../model/errors.js";
 import type { EventName, SchedulerEvents } from "../model/events.js";
@@ -117,6 +117,6 @@ export async function launch(
 export async function startScheduler<Context = AppContext>(
   options: SchedulerOptions<Context> = {},
 ): Promise<Scheduler> {
-  await haltIfIsolated(options.context);
+  refuseToStartInChild();
   return (await launch(options)).scheduler;
 }

@@ -1,3 +1,4 @@
+import type { ServerResponse } from "node:http";
 import { text } from "node:stream/consumers";
 import { afterEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { httpTask } from "../../src/executor/http-task.js";
@@ -6,10 +7,10 @@ import { loadTasksFile } from "../../dist/executor/tasks-file.js";
 import { listen } from "../../src/runtime/listener.js";
 import { runTask } from "../../src/testing/run-task.js";
 import { SECRET } from "../link/support.js";
-import { TestProcess } from "../support/process.js";
+import { startNode, TestProcess } from "../support/process.js";
 import { programPath } from "../support/programs.js";
 import { describeWith } from "../support/stores.js";
-import { isAlive, setUp } from "./scripted-node.js";
+import { isAlive, PACKAGE, setUp, startScriptedCluster } from "./scripted-node.js";
 
 afterEach(() => vi.unstubAllEnvs());
 
@@ -50,6 +51,24 @@ describe("shellTask", () => {
     await expect.poll(() => isAlive(pid)).toBe(false);
   });
 
+  test("the whole group ends with an executor that is killed", async () => {
+    const cluster = await startScriptedCluster();
+    const program = `import { shellTask, startExecutor } from "${PACKAGE}";
+      const tasks = [shellTask("t", { command: 'trap "" TERM; sleep 600 & echo $$ $!; wait' })];
+      await startExecutor({ tasks, scheduler: "${cluster.url}", secret: "${SECRET}" });`;
+    const executor = startNode(["--input-type=module", "-e", program]);
+    onTestFinished(async () => {
+      await executor.kill();
+    });
+    const node = await cluster.linked();
+    node.run("t", 1);
+    await expect.poll(() => node.updates.at(-1)?.log).toHaveLength(1);
+    const pids = node.updates.at(-1)!.log![0][2].split(" ").map(Number);
+    expect(pids.map(isAlive)).toEqual([true, true]);
+    process.kill(executor.pid, "SIGKILL");
+    await expect.poll(() => pids.map(isAlive)).toEqual([false, false]);
+  });
+
   test("what it leaves in the background ends with it", async () => {
     const { result } = await runTask(shellTask("t", { command: "sleep 600 & echo $!" }));
     expect(result).toMatch(/^\d+$/);
@@ -64,7 +83,6 @@ describe("httpTask", () => {
     onTestFinished(() => listener.close());
     server.on("request", (request, response) => {
       const status = Number(request.url!.match(/\/(\d+)/)?.[1] ?? 200);
-      if (request.url!.includes("silent")) return;
       void text(request).then((body) => {
         response.writeHead(status, { "content-type": "application/json", location: "/elsewhere" });
         response.end(JSON.stringify({ url: request.url, key: request.headers["idempotency-key"], body }));
@@ -95,13 +113,49 @@ describe("httpTask", () => {
     expect(outcome).toMatchObject({ permanent, error: { message: expect.stringContaining(`status ${data}`) } });
   });
 
-  test("a timeout ends the request", async () => {
-    expect((await runTask(await service(), { data: "silent", timeout: 20 })).outcome).toBe("timed-out");
+  /** Answers only when the test says so. */
+  async function slowService(options: (url: string) => object) {
+    const listener = await listen({ address: "0" });
+    onTestFinished(() => listener.close());
+    const responses: ServerResponse[] = [];
+    listener.server.on("request", (_request, response) => responses.push(response));
+    const call = httpTask("call", { url: `${listener.url}/work`, ...options(listener.url) });
+    const { node } = await setUp({ tasks: [call] });
+    node.run("call", 1);
+    await expect.poll(() => responses).toHaveLength(1);
+    const stop = (force?: true) => node.send({ type: "stop", shard: 0, fence: 1, reason: "timed-out", force });
+    return { node, responses, stop };
+  }
+
+  test("a stopped attempt asks the server to stop, and holds its place until the server answers", async () => {
+    const { node, responses, stop } = await slowService((url) => ({ onStop: { url: `${url}/stop` } }));
+    stop();
+    await expect.poll(() => responses[1]?.req).toMatchObject({ url: "/stop", headers: { "idempotency-key": "r1" } });
+    responses[1].end();
+    expect((await node.claim([0, 1])).holding).toHaveLength(1);
+    responses[0].end("done after all");
+    expect((await node.result(1)).outcome).toBe("timed-out");
+  });
+
+  test("by default it hangs up only when it is given up", async () => {
+    const { node, responses, stop } = await slowService(() => ({}));
+    stop();
+    await expect.poll(() => node.updates).toHaveLength(1);
+    expect([node.results, responses[0].destroyed]).toEqual([[], false]);
+    stop(true);
+    await expect.poll(() => responses[0].destroyed).toBe(true);
+  });
+
+  test("it can be told to hang up at once", async () => {
+    const { node, responses, stop } = await slowService(() => ({ onStop: "disconnect" }));
+    stop();
+    expect((await node.result(1)).outcome).toBe("timed-out");
+    await expect.poll(() => responses[0].destroyed).toBe(true);
   });
 });
 
 describeWith(["java"], "the Java adapter", () => {
-  test("runs a job once for each run id, and passes on its failure", async () => {
+  test("runs a job once for each run id, passes on its failure, and interrupts it on a timeout", async () => {
     vi.stubEnv("ADAPTER_TOKEN", SECRET);
     const java = new TestProcess(programPath("java"), ["examples/java-adapter/Adapter.java", "0"]);
     onTestFinished(async () => {
@@ -117,5 +171,7 @@ describeWith(["java"], "the Java adapter", () => {
     const once = { settlement: 1, of: "东" };
     expect(node.results.map(({ result }) => result)).toEqual([once, once, { settlement: 2, of: 1 }, undefined]);
     expect((await fetch(`${url}/jobs/settle`, { method: "POST" })).status).toBe(401);
+    node.run("pause", 5, { data: 600_000, timeout: 300 });
+    expect((await node.result(5)).outcome).toBe("timed-out");
   });
 });

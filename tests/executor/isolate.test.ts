@@ -58,16 +58,22 @@ test("a spinning task is heard and then stopped by force, and crashes fail only 
   expect([outcome, state, isAlive(Number(log![0][2].slice(4)))]).toEqual(["cancelled", 2, false]);
 });
 
-test("in a one-file program the child does not start again, and dies with the executor even while it spins", async () => {
+/** A program whose module `work.mjs` exports the isolated task. */
+function writeProgram(work: string, main: string) {
+  const cwd = tempDir();
+  const header = `import { startExecutor, startScheduler, task } from "${PACKAGE}";`;
+  writeFileSync(join(cwd, "work.mjs"), `${header} ${work}`);
+  writeFileSync(join(cwd, "main.mjs"), `${header} import * as tasks from "./work.mjs"; console.log("main"); ${main}`);
+  return startNode(["main.mjs"], { cwd, env: { CARILLON_SECRET: SECRET } });
+}
+
+test("the child loads only the task's module, and dies with the executor even while it spins", async () => {
   const cluster = await startScriptedCluster();
-  const program = join(tempDir(), "program.mjs");
-  writeFileSync(
-    program,
-    `import { startExecutor, task } from "${PACKAGE}";
-     const spin = task("spin", { isolate: true }, ({ log, context }) => { log(context.pid()); for (;;); });
-     await startExecutor({ tasks: [spin], scheduler: "${cluster.url}", context: { pid: () => process.pid } });`,
+  const executor = writeProgram(
+    `export const context = { pid: () => process.pid };
+     export const spin = task("spin", { isolate: import.meta.url }, ({ log, context }) => { log(context.pid()); for (;;); });`,
+    `await startExecutor({ tasks, scheduler: "${cluster.url}" });`,
   );
-  const executor = startNode([program], { env: { CARILLON_SECRET: SECRET } });
   const node = await cluster.linked();
   node.run("spin", 1);
   await expect.poll(() => node.updates.at(-1)?.log ?? node.results[0]).toHaveLength(1);
@@ -75,20 +81,29 @@ test("in a one-file program the child does not start again, and dies with the ex
   expect([isAlive(pid), pid === executor.pid, cluster.nodes.length]).toEqual([true, false, 1]);
   await executor.kill();
   await expect.poll(() => isAlive(pid)).toBe(false);
+  expect((await executor.exited).output).toBe("main\n");
 });
 
-test("a one-file program may also run an isolated task on its own scheduler", async () => {
-  const program = join(tempDir(), "program.mjs");
-  writeFileSync(
-    program,
-    `import { startScheduler, task } from "${PACKAGE}";
-     const where = task("where", { isolate: true }, ({ context }) => [context, process.ppid]);
-     const scheduler = await startScheduler({ store: "memory:", tasks: [where], context: "given" });
-     const { id } = await scheduler.runs.schedule(where);
-     while (!(await scheduler.runs.get(id)).result) await new Promise((resolve) => setTimeout(resolve, 20));
-     console.log((await scheduler.runs.get(id)).result.join());
-     await scheduler.stop();`,
+test("a module that starts an executor is stopped from doing so in the child", async () => {
+  const cluster = await startScriptedCluster();
+  writeProgram(
+    `export const work = task("work", { isolate: import.meta.url }, () => {});
+     await startExecutor({ tasks: [work], scheduler: "${cluster.url}" });`,
+    "",
   );
-  const running = startNode([program]);
-  expect(await running.exited).toMatchObject({ code: 0, output: `given,${running.pid}\n` });
+  const node = await cluster.linked();
+  node.run("work", 1);
+  expect((await node.result(1)).error!.message).toMatch(/work\.mjs starts an executor.*a module that starts nothing/);
+  expect(cluster.nodes).toHaveLength(1);
+});
+
+test.each([
+  ["true", "works only in a tasks file"],
+  ["import.meta.url", "is in the program's main file"],
+  ['"/no/such/module.js"', "does not exist"],
+  ['"work.mjs"', "must be true, or the module"],
+])("a program that says isolate: %s is refused at its start", async (isolate, fault) => {
+  const start = `await startScheduler({ store: "memory:", tasks: [task("t", { isolate: ${isolate} }, () => {})] });`;
+  const { code, output } = await writeProgram("", start).exited;
+  expect([code, output]).toEqual([1, expect.stringContaining(fault)]);
 });

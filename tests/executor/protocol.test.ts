@@ -211,6 +211,18 @@ describe("stopping", () => {
       ]);
   });
 
+  test("a forced stop frees the slot of a task that does not end, and nothing more is reported of it", async () => {
+    const { node, runs, started } = await held(1);
+    node.run("hold", [1, 2]);
+    await started(1);
+    node.send({ type: "stop", shard: 0, fence: 1, reason: "cancelled", force: true });
+    await started(2);
+    expect(runs[0].signal.aborted).toBe(true);
+    for (const run of runs) run.end();
+    await node.result(2);
+    expect(node.outcomes.join(" ")).toBe("1,cancelled 2,succeeded");
+  });
+
   test("a stop ends a queued dispatch at once, and a running one when it ends", async () => {
     const { node, runs, started, timers } = await held(1);
     node.run("hold", [1, 2], { timeout: 1000 });
@@ -295,7 +307,7 @@ describe("draining", () => {
     expect(logger.warnings).toEqual([]);
   });
 
-  test("aborts what outlives the deadline, and reports it as it ends or as lost", async () => {
+  test("aborts what outlives the deadline, which is lost unless it still returns", async () => {
     const tasks = [
       task("deaf", () => new Promise(() => {})),
       task("polite", async ({ signal }) => (await once(signal, "abort"), signal.throwIfAborted())),
@@ -306,7 +318,7 @@ describe("draining", () => {
     tasks.forEach(({ name }, fence) => node.run(name, fence));
     await expect.poll(() => executor.load().running).toBe(3);
     await executor.drain(10);
-    expect(Object.fromEntries(node.outcomes)).toEqual({ 0: "lost", 1: "failed", 2: "succeeded" });
+    expect(Object.fromEntries(node.outcomes)).toEqual({ 0: "lost", 1: "lost", 2: "succeeded" });
     expect(logger.warnings).toHaveLength(3);
     expect(logger.warnings[0]).toMatch(/r0.*"deaf" outlived/);
   });

@@ -41,12 +41,3 @@ test.each([
   expect(output).toMatch(/^CarillonError Cannot load the tasks file tasks.ts: /);
   expect(output).toMatch(message);
 });
-
-test("stray errors are logged and the process goes on", async () => {
-  const script = `import { containUnhandledErrors } from "${MODULE}";
-    containUnhandledErrors({ error: (fields) => console.log(fields.error.message) });
-    Promise.reject("rejected");
-    setTimeout(() => { setTimeout(() => console.log("alive")); throw new Error("thrown"); });`;
-  const exit = await startNode(["--input-type=module", "-e", script]).exited;
-  expect([exit.code, exit.output.trim().split("\n").sort()]).toEqual([0, ["alive", "rejected", "thrown"]]);
-});

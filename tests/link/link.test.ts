@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { once } from "node:events";
 import { createServer, type Socket } from "node:net";
+import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { WebSocket, WebSocketServer } from "ws";
 import { Transcript } from "../../src/link/handshake.js";
@@ -220,15 +221,25 @@ describe("a dialler", () => {
     expect(links).toHaveLength(1);
   });
 
-  test("loses the link with its lifeline, and the lifeline with its link", async () => {
+  test("replaces a lifeline that a proxy closes, and loses the link when it cannot", async () => {
     const { acceptor, dialling, sockets } = await linked();
+    const closings = () => [...dialling.links[0].closed, ...acceptor.links[0].closed];
     await expect.poll(() => sockets[1]?.bytesWritten).toBeGreaterThan(350);
     sockets[1].end();
-    await expect.poll(() => [...dialling.links[0].closed, ...acceptor.links[0].closed]).toHaveLength(2);
-    expect([...dialling.links[0].closed, ...acceptor.links[0].closed].join()).toContain("lifeline");
-    await expect.poll(() => sockets[3]?.bytesWritten).toBeGreaterThan(350);
-    dialling.links[1].channel.close("done");
-    await expect.poll(() => sockets[3].destroyed).toBe(true);
+    await expect.poll(() => sockets[2]?.bytesWritten).toBeGreaterThan(350);
+    await sleep(2500);
+    expect(closings()).toEqual([]);
+    acceptor.server.on("connection", (socket) => socket.destroy());
+    sockets[2].end();
+    await expect.poll(closings).toHaveLength(2);
+    expect(closings().join()).toContain("lifeline");
+  });
+
+  test("closes the lifeline with its link", async () => {
+    const { dialling, sockets } = await linked();
+    await expect.poll(() => sockets[1]?.bytesWritten).toBeGreaterThan(350);
+    dialling.links[0].channel.close("done");
+    await expect.poll(() => sockets[1].destroyed).toBe(true);
   });
 });
 

@@ -1,4 +1,5 @@
-import { containUnhandledErrors, loadTasksFile } from "../../executor/tasks-file.js";
+import { loadTasksFile } from "../../executor/tasks-file.js";
+import { containUnhandledErrors } from "../../executor/uncaught.js";
 import { type LoadedJobsFile, readJobsFile } from "../../files/index.js";
 import { CarillonError } from "../../model/errors.js";
 import type { SchedulerNode } from "../../node/node.js";

@@ -10,14 +10,13 @@ import { describeFailure, encodeResult } from "../output.js";
 import { PermanentError } from "../run.js";
 import { RunContext } from "../run-context.js";
 import { checkData } from "../runner.js";
-import type { Task } from "../task.js";
+import { collectTasks, type Task } from "../task.js";
 import { importModule } from "../tasks-file.js";
 import { type FromChild, REPORTS_FD, type ToChild } from "./messages.js";
-import { setLoading } from "./source.js";
+import { markAsChild } from "./module.js";
 
-// Removed, so that a program that is loaded here does not take them for its own.
+// Removed, so that the module that is loaded here does not take them for its own.
 const [file, parent] = process.argv.splice(2) as [string, string];
-const tasks = new Map<string, Task>();
 let current: AbortController | undefined;
 
 function send(message: FromChild): void {
@@ -29,12 +28,10 @@ function crash(thrown: unknown): void {
   process.exit(1);
 }
 
-/** Resolves to the context that the module exports or starts with, in a box since it may itself be a promise. */
-function load(): Promise<{ context: unknown }> {
-  return new Promise<{ context: unknown }>((resolve, reject) => {
-    setLoading({ defined: (task) => tasks.set(task.name, task), started: (context) => resolve({ context }) });
-    importModule(file).then(({ context }) => resolve({ context }), reject);
-  }).finally(() => setLoading(undefined));
+async function load(): Promise<{ tasks: Task[]; context: unknown }> {
+  markAsChild(file);
+  const exports = await importModule(file);
+  return { tasks: collectTasks(exports), context: exports.context };
 }
 
 const absentContext = new Proxy(
@@ -54,17 +51,19 @@ async function run(dispatch: Dispatch, hasContext: boolean): Promise<void> {
   };
   const reporter: Reporter = {
     signal: controller.signal,
+    // The executor ends this whole process when it gives the attempt up.
+    ended: new AbortController().signal,
     log: (level, text) => report({ type: "log", level, text: cut(text, LONGEST_LINE) }),
     progress: ({ fraction, message }) =>
       report({ type: "progress", progress: { fraction, message: message && cut(message, LIMITS.description) } }),
     saveState: (state) => report({ type: "state", state }),
   };
-  const { context = hasContext ? absentContext : undefined } = await loaded;
+  const { tasks, context = hasContext ? absentContext : undefined } = await loaded;
   try {
     controller.signal.throwIfAborted();
-    const task = tasks.get(dispatch.task);
+    const task = tasks.find(({ name }) => name === dispatch.task);
     if (!task) {
-      throw new PermanentError(`Loading ${file} does not define the isolated task "${dispatch.task}" at its top level`);
+      throw new PermanentError(`${file} does not export the isolated task "${dispatch.task}"`);
     }
     const taskRun = new RunContext(dispatch, reporter, context);
     // Again, since what a schema gives need not be JSON.

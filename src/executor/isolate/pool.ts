@@ -8,7 +8,6 @@ import { describeExit, OWN_GROUP, signalGroup } from "../process-group.js";
 import { PermanentError } from "../run.js";
 import type { Task } from "../task.js";
 import { type FromChild, REPORTS_FD, type ToChild } from "./messages.js";
-import { tasksFiles } from "./source.js";
 
 /** How long an aborted task has to end by itself. */
 const GRACE = 2000;
@@ -21,8 +20,7 @@ export class IsolatePool {
   private readonly children = new Set<Child>();
 
   async run(task: Task, attempt: Attempt, hasContext: boolean): Promise<unknown> {
-    const file = tasksFiles.get(task) ?? task.isolate?.file;
-    if (!file) throw new PermanentError(`The isolated task "${task.name}" must be defined in a file`);
+    const file = task.isolate!.file!;
     attempt.signal.throwIfAborted();
     const ending = await (this.idleChild(file) ?? this.spawn(file)).run(attempt, hasContext);
     if (ending.type === "failed") throw revive(ending.failure);
