@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { END_OF_TIME, START_OF_TIME } from "../time/civil.js";
 import { zoneOf } from "../time/compile.js";
-import { compileSchedule, firstFire, parseInstant, type Schedule } from "../time/index.js";
+import { compileSchedule, firstFire, parseInstant, refuseNumberedWeekdays, type Schedule } from "../time/index.js";
 import type { CalendarSpec } from "../time/spec.js";
 import { calendarSchema } from "./calendar.js";
 import { invalidInput } from "./errors.js";
@@ -33,12 +33,14 @@ function isObject(value: unknown): value is object {
 
 /**
  * Validation costs three times what the search does. A cron expression with at most a zone is two strings, and
- * compiling them raises the same errors, so such a trigger is not validated first.
+ * compiling them raises the same errors, so only the check that compiling lacks is made first.
  */
 function readTrigger(input: TriggerInput): Trigger {
   let plain = isObject(input) && typeof input.cron === "string";
   for (const key in input) plain &&= key === "cron" || (key === "timeZone" && typeof input.timeZone === "string");
-  return plain ? (input as Trigger) : validate(triggerSchema, input);
+  if (!plain) return validate(triggerSchema, input);
+  atField([], () => refuseNumberedWeekdays(input));
+  return input as Trigger;
 }
 
 /** Callers in a loop pass the same count each time, so the options are validated only when they differ in shape or count. */

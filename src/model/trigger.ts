@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { checkSchedule } from "../time/index.js";
+import { checkSchedule, refuseNumberedWeekdays } from "../time/index.js";
 import { INTERVAL_UNITS, MISFIRE_POLICIES, ScheduleError, soleKey } from "../time/spec.js";
 import { calendarSchema } from "./calendar.js";
 import { dataSchema, durationSchema, instantSchema, nameSchema, prioritySchema } from "./fields.js";
@@ -66,6 +66,7 @@ function checkTrigger(trigger: Trigger): void {
     return;
   }
   if (trigger.on) throw new ScheduleError("goes only with dependsOn", ["on"]);
+  refuseNumberedWeekdays(trigger);
   checkSchedule(trigger, trigger.misfire);
 }
 

@@ -5,6 +5,7 @@ import { suggest } from "../model/validate.js";
 import { DAY, END_OF_TIME } from "../time/civil.js";
 import { formatDuration } from "../time/duration.js";
 import { checkSchedule, compileSchedule, type Schedule } from "../time/index.js";
+import { nameQuartzWeekdays } from "../time/numbered-weekdays.js";
 import { type MisfirePolicy, ScheduleError } from "../time/spec.js";
 import { ELAPSED_UNITS, firstFrom, type Plan, quartzFires, YEAR } from "./fire-times.js";
 import { DAY_NAMES, formatInstant, formatTimeOfDay } from "./java/time.js";
@@ -78,7 +79,7 @@ function whenOf(timing: Timing, start: number | undefined): Trigger {
   const startAt = start === undefined ? undefined : formatInstant(start);
   switch (timing.kind) {
     case "cron":
-      return { cron: timing.expression, startAt };
+      return { cron: nameQuartzWeekdays(timing.expression), startAt };
     case "calendarInterval":
       return { calendarInterval: { every: timing.every, unit: timing.unit }, startAt };
     case "daily": {

@@ -1,7 +1,7 @@
 import { LRUCache } from "lru-cache";
 import { maskOf } from "./bits.js";
 import { DAY, firstDayOf, monthOf, SECOND, weekdayOf } from "./civil.js";
-import { parseCron } from "./cron-parser.js";
+import { parseCron, splitCron } from "./cron-parser.js";
 import type { CronPattern } from "./cron-pattern.js";
 import { parseDate, parseWeekdays, parseWindow, readDate } from "./instant.js";
 import { append, intersect, NO_TIME, type Spans, WHOLE_DAY } from "./spans.js";
@@ -55,12 +55,13 @@ function outsideWindow({ from, to }: { from: number; to: number }): Spans {
   return open;
 }
 
-function outsideMatches(pattern: CronPattern): Spans {
+/** Each match excludes `seconds` seconds. */
+function outsideMatches(pattern: CronPattern, seconds: number): Spans {
   const open: number[] = [];
   let from = 0;
   for (let second = pattern.nextTime(0); second >= 0; second = pattern.nextTime(from)) {
     append(open, from * SECOND, second * SECOND);
-    from = second + 1;
+    from = second + seconds;
   }
   append(open, from * SECOND, DAY);
   return open;
@@ -88,7 +89,8 @@ function parseRule(spec: CalendarSpec, kind: (typeof KINDS)[number]): Rule {
       return { appliesOn: () => true, open: outsideWindow(parseWindow(spec.daily!)) };
     case "cron": {
       const pattern = parseCron(spec.cron!);
-      return { appliesOn: (day) => pattern.hasDay(day), open: outsideMatches(pattern) };
+      const seconds = splitCron(spec.cron!).length === 5 ? 60 : 1;
+      return { appliesOn: (day) => pattern.hasDay(day), open: outsideMatches(pattern, seconds) };
     }
   }
 }

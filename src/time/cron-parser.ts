@@ -5,7 +5,7 @@ import { type Field, FIELDS, parseRange, parseTerm } from "./cron-field.js";
 import { CronPattern } from "./cron-pattern.js";
 import { quote, ScheduleError } from "./spec.js";
 
-const LONGEST = 1000;
+export const LONGEST_CRON = 1000;
 
 const MACROS = new Map([
   ["@yearly", "0 0 1 1 *"],
@@ -19,7 +19,8 @@ const MACROS = new Map([
 
 /** The fields of an expression or macro: five in Unix's dialect, six or seven in Quartz's. */
 export function splitCron(expression: string): string[] {
-  if (expression.length > LONGEST) throw new ScheduleError(`is longer than the limit of ${LONGEST} characters`);
+  if (expression.length > LONGEST_CRON)
+    throw new ScheduleError(`is longer than the limit of ${LONGEST_CRON} characters`);
   // Chinese and Japanese keyboards type full-width commas, stars and question marks.
   const text = expression.normalize("NFKC").trim();
   const fields = (MACROS.get(text.toLowerCase()) ?? text).match(/\S+/g) ?? [];
@@ -72,8 +73,19 @@ function parseDays(dateText: string, weekdayText: string, unix: boolean): DayRul
   );
 }
 
+/** EventBridge has six fields too, but with a year last and no second first, so its `?` is in the third or fifth. */
+function refuseEventBridge(fields: string[]): void {
+  const marked = fields.length === 6 && (fields[2] === "?") !== (fields[4] === "?");
+  if (!marked || !/^(?:\*|\d{4})/.test(fields[5]!)) return;
+  const expression = fields.join(" ").replace(/^cron\((.*)\)$/i, "$1");
+  throw new ScheduleError(
+    `${quote(expression)} is in EventBridge's form, with a year and no second; add the second, as in "0 ${expression}"`,
+  );
+}
+
 export const parseCron = cached(10_000, (expression): CronPattern => {
   const fields = splitCron(expression);
+  refuseEventBridge(fields);
   const unix = fields.length === 5;
   const [second, minute, hour, date, month, weekday, year = "*"] = unix ? ["0", ...fields] : fields;
   return new CronPattern({

@@ -5,4 +5,5 @@ export { compileSchedule, firstFire } from "./compile.js";
 export { explainInstant, type InstantFacts } from "./explain.js";
 export { parseInstant } from "./instant.js";
 export { decideMisfire } from "./misfire.js";
+export { refuseNumberedWeekdays } from "./numbered-weekdays.js";
 export type { MisfireDecision, Restart, Schedule, ScheduleContext } from "./types.js";

@@ -1,5 +1,7 @@
+import sql from "sql-template-tag";
 import { expect, it } from "vitest";
 import { connect } from "../../src/index.js";
+import { openStore } from "../../src/store/open.js";
 import { describeEachStore } from "../support/stores.js";
 import { type Call, releasedStore, seen, upgrade } from "./released.js";
 
@@ -44,6 +46,25 @@ describeEachStore(
       expect(await as("admin").tokens.self()).toMatchObject({ name: "admin", role: "admin" });
       expect((await as("billing").jobs.list()).items.map(({ name }) => name)).toEqual(["settle", "结算/eu"]);
       await expect(as("revoked").tokens.self()).rejects.toMatchObject({ code: "unauthorized" });
+    });
+
+    it("names the weekdays that it numbered, so that all that it holds can be put again", async () => {
+      const url = await releasedStore(store);
+      const { s } = await upgrade(url);
+      await s.advance("1s");
+      const triggerOf = async (name: string) => (await s.jobs.get(name))!.triggers[0];
+      expect(await triggerOf("numbered-weekdays")).toMatchObject({ cron: "0 0 9 * * SUN-THU" });
+      expect(await triggerOf("numbered-weekdays-with-year")).toMatchObject({ cron: "0 0 9 * * MON,FRI#2 2027" });
+      expect(await triggerOf("numbered-weekdays-with-mark")).toMatchObject({ cron: "0 0 9 ? * 2" });
+      expect(await triggerOf("numbered-weekdays-inline")).toMatchObject({ exclude: [{ cron: "* * * * * SUN" }] });
+      expect(await triggerOf("put-in-transaction")).toMatchObject({ cron: "0 0 15 * * MON" });
+      const file = await s.jobs.export();
+      expect(file.calendars!["numbered-weekdays"]).toEqual({ cron: "* * * * * FRI-SAT" });
+      const { jobs } = await s.jobs.apply(file, { source: "again", dryRun: true });
+      expect(new Set(jobs.map(({ outcome }) => outcome))).toEqual(new Set(["unchanged"]));
+      const opened = await openStore({ store: url, cluster: "default", tablePrefix: "carillon_" });
+      const versions = await opened.db.all(sql`SELECT definition FROM {job_versions}`).finally(() => opened.close());
+      expect(JSON.stringify(versions)).toContain("0 0 10 * * WED,THU");
     });
 
     it("goes on to make the calls that 0.1.0 would have made", async () => {

@@ -267,3 +267,9 @@ describe("nextFireTimes", () => {
     expect(() => nextFireTimes(trigger, options)).toThrow(message);
   });
 });
+
+test("a cron calendar with five fields excludes whole minutes, and one with six only seconds", () => {
+  const around = (cron) => fires({ cron: "0,59 * * * * ?", exclude: [{ cron }] }, "2027-03-01T23:58:30Z", 2);
+  expect(around("59 23 * * *")).toEqual(["2027-03-01T23:58:59", "2027-03-02T00:00"]);
+  expect(around("0 59 23 * * ?")).toEqual(["2027-03-01T23:58:59", "2027-03-01T23:59:59"]);
+});

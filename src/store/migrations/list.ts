@@ -1,6 +1,7 @@
 import type { Session } from "../session.js";
 import * as initial from "./001-initial.js";
 import * as missingIndex from "./002-missing-index.js";
+import * as namedWeekdays from "./003-named-weekdays.js";
 import { createTable } from "./steps.js";
 
 /** What a migration's file exports. It uses the tables of earlier migrations, never those of `tables.ts`, which move on. */
@@ -21,4 +22,5 @@ export const MIGRATIONS: Migration[] = [
     },
   },
   missingIndex,
+  namedWeekdays,
 ];
