@@ -1,5 +1,6 @@
 /** Schedules of many shapes and zones, such as a large installation has. */
 import type { JobInput } from "carillon";
+import moment from "moment-timezone";
 
 const ZONES = Intl.supportedValuesOf("timeZone");
 const DAYS = ["* * ?", "? * MON-FRI", "1/2 * ?", "? * SAT,SUN", "L * ?", "15W * ?", "? * 6#3", "* * ?"];
@@ -18,7 +19,7 @@ export function variedJob(index: number, group: string): JobInput {
 
 /** Makes differing expressions, in every zone, that all fire next at `instant`, which is a whole second. */
 export function cronsDueAt(instant: number): (index: number) => { cron: string; timeZone: string } {
-  const clocks = ZONES.map((timeZone) => new Date(instant).toLocaleTimeString("en-GB", { timeZone }));
+  const clocks = ZONES.map((timeZone) => moment.tz(instant, timeZone).format("HH:mm:ss"));
   return (index) => {
     const [hour, minute, second] = clocks[index % ZONES.length]!.split(":").map(Number) as [number, number, number];
     const minutes = `${minute},${(minute + 10 + (index % 41)) % 60}`;

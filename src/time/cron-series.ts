@@ -22,7 +22,7 @@ export class CronSeries implements Series {
 
   next(after: number): number {
     for (let from = after + 1; from < Infinity;) {
-      const { end, offset, changedAt, offsetBefore } = this.zone.periodAt(from);
+      const { end, offset, start: changedAt, offsetBefore } = this.zone.periodAt(from);
       let wall = from + offset;
       if (this.fixedHours) {
         // Search from what the clock showed just as it changed. That includes times which were skipped, and leaves

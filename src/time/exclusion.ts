@@ -60,7 +60,7 @@ export class Exclusion {
   }
 
   private stretchFrom(instant: number, until: number): Stretch {
-    const { end, offset, changedAt } = this.zone.periodAt(instant);
+    const { end, offset, start: changedAt } = this.zone.periodAt(instant);
     const day = dayOf(instant + offset);
     const midnight = day * DAY - offset;
     // A fire at a clock change may have been moved there, and so be out of step with later ones. It is a stretch alone.

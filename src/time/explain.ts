@@ -18,7 +18,7 @@ export function explainInstant(spec: ScheduleSpec, context: ScheduleContext, ins
   const bare = compileInstants({ ...spec, exclude: [] }, context);
   const scheduled = bare.next(instant - 1) === instant;
 
-  const { offset, changedAt, offsetBefore } = zoneOf(spec).periodAt(instant);
+  const { offset, start: changedAt, offsetBefore } = zoneOf(spec).periodAt(instant);
   const wall = instant + offset;
   const day = dayOf(wall);
   const index = calendarsOf(spec, context).findIndex(

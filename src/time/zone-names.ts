@@ -2,9 +2,10 @@ import { cached } from "./cache.js";
 import { HOUR, MINUTE, SECOND } from "./civil.js";
 import { quote, ScheduleError } from "./spec.js";
 import { suggest } from "./suggest.js";
+import { offsetTableOf, zoneNames } from "./zone-rules.js";
 import { Zone } from "./zone.js";
 
-const UTC = new Zone(0);
+const UTC = Zone.fixed(0);
 const FIXED = /^(?:GMT|UTC)?\s*([+-])(\d\d?)(?::?([0-5]\d)(?::([0-5]\d))?)?$/i;
 const WIDEST_OFFSET = 18 * HOUR;
 
@@ -42,7 +43,7 @@ export function readOffset(text: string): number | undefined {
 function unknownZone(name: string): ScheduleError {
   const meant = MEANINGS.get(name.toUpperCase());
   if (meant) return new ScheduleError(`${quote(name)} does not name one time zone; write ${meant}`);
-  const zones = Intl.supportedValuesOf("timeZone");
+  const zones = zoneNames();
   const city = `/${name.split("/").at(-1)!.replaceAll(" ", "_").toLowerCase()}`;
   const hint = suggest(zones.find((zone) => zone.toLowerCase().endsWith(city)) ?? name, zones);
   return new ScheduleError(
@@ -50,27 +51,14 @@ function unknownZone(name: string): ScheduleError {
   );
 }
 
-function offsetFormat(timeZone: string): Intl.DateTimeFormat {
-  // Intl takes Java's abbreviations too, and would read BST as Bangladesh.
-  if (/^[a-z]{3}$/i.test(timeZone) && !PLAIN_SHORT_NAMES.has(timeZone.toUpperCase())) throw unknownZone(timeZone);
-  // Newer versions of Node take offsets, among them those that `readOffset` has refused.
-  if (!/^[a-z]/i.test(timeZone)) throw unknownZone(timeZone);
-  try {
-    return new Intl.DateTimeFormat("en-US", { timeZone, timeZoneName: "longOffset", year: "numeric" });
-  } catch {
-    throw unknownZone(timeZone);
-  }
-}
-
 const zoneNamed = cached(1000, (text) => {
   const name = text.trim();
   const fixed = readOffset(name);
-  if (fixed !== undefined) return new Zone(fixed);
-  const format = offsetFormat(name);
-  return new Zone((instant) => {
-    const shown = format.format(instant);
-    return readOffset(shown.slice(shown.indexOf("GMT")))!;
-  });
+  if (fixed !== undefined) return Zone.fixed(fixed);
+  const misleading = /^[a-z]{3}$/i.test(name) && !PLAIN_SHORT_NAMES.has(name.toUpperCase());
+  const table = misleading ? undefined : offsetTableOf(name);
+  if (!table) throw unknownZone(name);
+  return new Zone(table);
 });
 
 /** The zone with this IANA name or fixed offset. With no name it is UTC, never the host's zone. */

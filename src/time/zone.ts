@@ -1,43 +1,46 @@
 import { DAY } from "./civil.js";
+import { edgesUpTo } from "./spans.js";
 
-/** The instants [start, end), over which a zone's offset holds. Periods are also cut where the table's pages meet. */
+/** The instants [start, end) from one change of a zone's clocks to the next. Either end may be infinite. */
 export interface Period {
   readonly start: number;
   readonly end: number;
   readonly offset: number;
-  /** When the clocks changed to this offset; -Infinity if that was too long before `start` to matter. */
-  readonly changedAt: number;
   readonly offsetBefore: number;
 }
 
-/** About three days. No zone has changed its clocks and changed them back within so short a time. */
-const PROBE = 2 ** 28;
-/** About thirteen months. */
-const PAGE = 128 * PROBE;
-
-function steady(start: number, end: number, offset: number): Period {
-  return { start, end, offset, changedAt: -Infinity, offsetBefore: offset };
+/** `offsets[i]` holds until the instant `changes[i]`, so there is one more offset than there are changes. */
+export interface OffsetTable {
+  readonly changes: readonly number[];
+  readonly offsets: readonly number[];
 }
 
-/** A zone's offsets, as a table that is filled a page at a time so that look-ups never wait for `Intl`. */
+/** The tables go to the year 2499. A zone that still changes its clocks in that year does so for ever. */
+const LAST_TABLE_YEAR = Date.UTC(2499, 0);
+/** After 400 years the calendar repeats, weekdays included, and so does any yearly rule. */
+const CYCLE = 146_097 * DAY;
+
 export class Zone {
-  private readonly pages = new Map<number, Period[]>();
+  private readonly periods = new Map<number, Period>();
+  private readonly repeats: boolean;
   private recent: Period;
 
-  /** `rule` is a fixed offset, or a slow way to learn the offset at an instant. */
-  constructor(private readonly rule: number | ((instant: number) => number)) {
-    this.recent = typeof rule === "number" ? steady(-Infinity, Infinity, rule) : steady(0, 0, 0);
+  constructor(private readonly table: OffsetTable) {
+    this.repeats = (table.changes.at(-1) ?? 0) >= LAST_TABLE_YEAR;
+    this.recent = this.listedPeriodAt(0);
+  }
+
+  static fixed(offset: number): Zone {
+    return new Zone({ changes: [], offsets: [offset] });
   }
 
   periodAt(instant: number): Period {
-    const { recent, rule } = this;
-    if ((instant >= recent.start && instant < recent.end) || typeof rule === "number") return recent;
-    const index = Math.floor(instant / PAGE);
-    let page = this.pages.get(index);
-    if (!page) this.pages.set(index, (page = readPage(rule, index * PAGE)));
-    let i = 0;
-    while (page[i]!.end <= instant) i++;
-    return (this.recent = page[i]!);
+    const { recent } = this;
+    if (instant >= recent.start && instant < recent.end) return recent;
+    if (!this.repeats || instant < LAST_TABLE_YEAR) return (this.recent = this.listedPeriodAt(instant));
+    const shift = (Math.floor((instant - LAST_TABLE_YEAR) / CYCLE) + 1) * CYCLE;
+    const { start, end, offset, offsetBefore } = this.listedPeriodAt(instant - shift);
+    return (this.recent = { start: start + shift, end: end + shift, offset, offsetBefore });
   }
 
   wallAt(instant: number): number {
@@ -50,27 +53,21 @@ export class Zone {
     while (wall - period.offset >= period.end) period = this.periodAt(period.end);
     return Math.max(wall - period.offset, period.start);
   }
-}
 
-function readPage(offsetAt: (instant: number) => number, pageStart: number): Period[] {
-  const pageEnd = pageStart + PAGE;
-  const periods: Period[] = [];
-  // Starting early finds a change whose repeated hour reaches into this page.
-  let known = pageStart - PROBE;
-  let current = steady(pageStart, pageEnd, offsetAt(known));
-  while (known < pageEnd - 1) {
-    let probe = Math.min(known + PROBE, pageEnd - 1);
-    if (offsetAt(probe) !== current.offset) {
-      while (probe - known > 1) {
-        const middle = Math.floor((known + probe) / 2);
-        if (offsetAt(middle) === current.offset) known = middle;
-        else probe = middle;
-      }
-      if (probe > pageStart) periods.push({ ...current, end: probe });
-      const start = Math.max(probe, pageStart);
-      current = { start, end: pageEnd, offset: offsetAt(probe), changedAt: probe, offsetBefore: current.offset };
+  private listedPeriodAt(instant: number): Period {
+    const { changes, offsets } = this.table;
+    const i = edgesUpTo(changes, instant);
+    let period = this.periods.get(i);
+    if (!period) {
+      const offset = offsets[i]!;
+      period = {
+        start: changes[i - 1] ?? -Infinity,
+        end: changes[i] ?? Infinity,
+        offset,
+        offsetBefore: offsets[i - 1] ?? offset,
+      };
+      this.periods.set(i, period);
     }
-    known = probe;
+    return period;
   }
-  return [...periods, current];
 }

@@ -22,11 +22,11 @@ const ZONES = [
   "Pacific/Apia",
 ];
 
-/** Clock changes according to Temporal, which shares no code with our table. */
+/** Clock changes according to Temporal, which shares no code with our table. It has Node's rules, so only the past. */
 const changes = ZONES.flatMap((timeZone) => {
   const found = [];
-  let time = Temporal.Instant.from("2010-01-01T00:00Z").toZonedDateTimeISO(timeZone);
-  for (let next; (next = time.getTimeZoneTransition("next")) && next.year < 2032; time = next) {
+  let time = Temporal.Instant.from("2004-01-01T00:00Z").toZonedDateTimeISO(timeZone);
+  for (let next; (next = time.getTimeZoneTransition("next")) && next.year < 2026; time = next) {
     found.push({
       timeZone,
       at: next.epochMilliseconds,
