@@ -80,6 +80,23 @@ function DestinationDialog({ taken, onClose }: { taken: string[]; onClose: () =>
   );
 }
 
+function nameAndWarning({ name, secrets }: Stored): ReactNode {
+  const warning = {
+    encrypted: undefined,
+    unencrypted: t("Stored unencrypted: set CARILLON_SECRET.", "未加密存储：请设置 CARILLON_SECRET。"),
+    unreadable: t(
+      "This scheduler lacks the secret that encrypted it, and cannot send to it.",
+      "此调度器没有加密它所用的密钥，无法向其发送。",
+    ),
+  }[secrets];
+  return (
+    <>
+      <span className="name">{name}</span>
+      {warning && <div className="bad toned">{warning}</div>}
+    </>
+  );
+}
+
 function controls({ name }: Stored): ReactNode {
   const test = async (): Promise<void> => {
     const [outcome] = await call("alerts.test", { name });
@@ -123,7 +140,7 @@ export function Destinations(): ReactNode {
             keyOf={(row) => row.name}
             empty={t("There is no destination, so alerts reach nobody.", "没有告警目标，告警不会通知任何人。")}
             columns={[
-              [t("Name", "名称"), (row) => <span className="name">{row.name}</span>],
+              [t("Name", "名称"), nameAndWarning],
               [t("Type", "类型"), (row) => typeNames()[row.type]],
               [t("To", "发往"), (row) => row.to?.join(", ") ?? row.server, "wide minor"],
               [t("Groups", "分组"), (row) => row.groups?.join(", ") ?? t("All", "全部"), "cut minor"],

@@ -10,6 +10,7 @@ import { readShards } from "../store/cluster/leases.js";
 import type { Database } from "../store/database.js";
 import { EVERY_GROUP, readPausedGroups } from "../store/jobs/paused-groups.js";
 import { evaluateAlerts } from "./evaluate.js";
+import type { Keyring } from "./keyring.js";
 import { NoExecutorReporter, noteExecutorsFound, type WaitingWork } from "./no-executor.js";
 import { writeNotes } from "./notes.js";
 import { Sender } from "./sender.js";
@@ -31,6 +32,7 @@ export interface AlerterOptions {
   db: Database;
   logger: Logger;
   cluster: string;
+  keyring: Keyring;
   now: () => number;
 }
 
@@ -38,6 +40,8 @@ const IDLE_PAUSE = 1000;
 /** Between the transactions of a backlog. On SQLite they share one connection with firing. */
 const BACKLOG_PAUSE = 10;
 const CHECK_WAITING_EVERY = 5000;
+/** Any node sends what the sweeper has left for this long, as the sweeper may lack the key to a destination. */
+const LEFT_TO_SWEEPER = 5000;
 
 export class Alerter {
   private readonly db: Database;
@@ -49,10 +53,16 @@ export class Alerter {
   private checkedAt = -Infinity;
 
   constructor(private readonly options: AlerterOptions) {
-    const { logger, cluster, now } = options;
+    const { logger, cluster, keyring, now } = options;
     // A pool of its own, so that a wait for the alerts' lock takes no connection from the API.
     this.db = options.db.separate({ size: 2, deadline: 30_000 });
-    this.sender = new Sender({ db: this.db, logger, cluster: cluster === "default" ? undefined : cluster, now });
+    this.sender = new Sender({
+      db: this.db,
+      logger,
+      cluster: cluster === "default" ? undefined : cluster,
+      keyring,
+      now,
+    });
     this.loop = new Loop({ duty: "raise alerts", logger, pass: () => this.pass() });
   }
 
@@ -83,12 +93,15 @@ export class Alerter {
   private async step(): Promise<boolean> {
     const { db, sender } = this;
     const { node, now } = this.options;
-    if (Math.abs(now() - this.checkedAt) >= CHECK_WAITING_EVERY) await this.checkWaiting((this.checkedAt = now()));
-    if (!node.isSweeper()) return false;
+    const isTimeToCheck = Math.abs(now() - this.checkedAt) >= CHECK_WAITING_EVERY;
+    if (isTimeToCheck) await this.checkWaiting((this.checkedAt = now()));
+    const isSweeper = node.isSweeper();
+    if (!isSweeper && !isTimeToCheck) return false;
 
-    const due = await readDueWork(db, now());
+    const due = await readDueWork(db, isSweeper ? now() : now() - LEFT_TO_SWEEPER);
     if (due.heartbeats && (await this.clusterCanFire())) await sender.sendHeartbeats();
-    const more = (due.notes || due.alerts || due.watches) && (await db.transaction((tx) => evaluateAlerts(tx, now())));
+    const mustEvaluate = isSweeper && (due.notes || due.alerts || due.watches);
+    const more = mustEvaluate && (await db.transaction((tx) => evaluateAlerts(tx, now())));
     if (due.messages) await sender.sendMessages();
     return more;
   }

@@ -2,15 +2,10 @@
 import { z } from "zod";
 import { type Alert, ALERT_KINDS } from "../model/alert.js";
 import { nameSchema, positiveDurationSchema } from "../model/fields.js";
-import { isoTime, timeSchema } from "../model/run.js";
-import { readDestinationRows } from "../store/alerts/destinations.js";
-import type { Session } from "../store/session.js";
-import type { DestinationRow } from "../store/tables.js";
 import { parseDuration } from "../time/duration.js";
-import { readStored } from "./notes.js";
 
 export const MOST_DESTINATIONS = 500;
-const TYPES = ["webhook", "email", "heartbeat"] as const;
+export const DESTINATION_TYPES = ["webhook", "email", "heartbeat"] as const;
 
 const FIELDS = {
   webhook: { needs: ["secret"], takes: ["groups", "kinds"] },
@@ -34,7 +29,7 @@ const oneOrMore = (item: z.ZodType<string, string>, most: number): z.ZodType<Tex
   z.union([item, z.array(item).min(1).max(most)]);
 
 export const destinationFields = {
-  type: z.enum(TYPES),
+  type: z.enum(DESTINATION_TYPES),
   url: z.string().trim().max(4096).describe("http(s)://…, or for email smtp(s)://USER:PASSWORD@HOST:PORT"),
   secret: oneOrMore(secretSchema, 3).optional().describe("Signs a webhook. With several, as in a rotation, each signs"),
   from: addressSchema.optional(),
@@ -52,6 +47,9 @@ export const destinationFields = {
 
 export type Destination = z.output<z.ZodObject<typeof destinationFields>>;
 export type DestinationInput = z.input<z.ZodObject<typeof destinationFields>>;
+export type DestinationSecrets = Pick<Destination, "url" | "secret">;
+/** All that is not secret. `server` is the URL's scheme, host and port. */
+export type DestinationSettings = Omit<Destination, keyof DestinationSecrets> & { server: string };
 
 function whyNotUrl({ type, url: text }: Destination): string | undefined {
   const url = URL.parse(text);
@@ -86,45 +84,8 @@ export function checkDestination({ value, issues }: z.core.ParsePayload<Destinat
   if (intervalOf(value) < 1000) refuse("every", "must be at least 1s");
 }
 
-export const intervalOf = ({ every = "1m" }: Destination): number => parseDuration(every);
+export const intervalOf = ({ every = "1m" }: Pick<Destination, "every">): number => parseDuration(every);
 
-export function wants({ type, groups, kinds }: Destination, alert: Alert): boolean {
+export function wants({ type, groups, kinds }: DestinationSettings, alert: Alert): boolean {
   return type !== "heartbeat" && (!groups || groups.includes(alert.group)) && (!kinds || kinds.includes(alert.kind));
-}
-
-export const destinationViewSchema = z.object({
-  name: z.string(),
-  type: z.enum(TYPES),
-  server: z.string().describe("The URL's scheme, host and port. The rest may be secret, and is never shown"),
-  from: z.string().optional(),
-  to: z.array(z.string()).optional(),
-  groups: z.array(z.string()).optional(),
-  kinds: z.array(z.enum(ALERT_KINDS)).optional(),
-  every: z.string().optional(),
-  updatedAt: timeSchema,
-});
-
-export type StoredDestination = Omit<DestinationRow, "definition"> & { definition: Destination };
-
-export function viewDestination(row: StoredDestination): z.output<typeof destinationViewSchema> {
-  const { type, url, from, to, groups, kinds, every } = row.definition;
-  const { protocol, host } = new URL(url);
-  return {
-    name: row.name,
-    type,
-    server: `${protocol}//${host}`,
-    ...(to && { from, to: [to].flat() }),
-    ...(groups && { groups }),
-    ...(kinds && { kinds }),
-    ...(every && { every }),
-    updatedAt: isoTime(row.updated_at),
-  };
-}
-
-export async function readDestinations(session: Session): Promise<StoredDestination[]> {
-  const rows = await readDestinationRows(session);
-  return rows.flatMap((row) => {
-    const definition = readStored<Destination>(row.definition);
-    return definition ? { ...row, definition } : [];
-  });
 }

@@ -18,10 +18,12 @@ import { lockAlerts } from "../store/alerts/lock.js";
 import type { Session } from "../store/session.js";
 import type { DeliveryRow } from "../store/tables.js";
 import { MINUTE } from "../time/civil.js";
-import { type Destination, readDestinations, wants } from "./destination.js";
+import { type Destination, wants } from "./destination.js";
 import { addTo, type Digest, emptyDigest } from "./digest.js";
+import type { Keyring } from "./keyring.js";
 import { readStored } from "./notes.js";
 import { ATTEMPT_TIMEOUT, type Failure } from "./send.js";
+import { CANNOT_DECRYPT, decryptDestination, readDestinations } from "./stored-destinations.js";
 
 export const DELIVERY_STATES = ["gathering", "sending", "delivered", "failed"] as const;
 
@@ -51,8 +53,8 @@ function newMessage(destination: string, now: number): DeliveryRow {
 
 export async function addToMessages(tx: Session, news: Alert[], now: number): Promise<void> {
   if (news.length === 0) return;
-  for (const { name, definition } of await readDestinations(tx)) {
-    const wanted = news.filter((alert) => wants(definition, alert));
+  for (const { name, settings } of await readDestinations(tx)) {
+    const wanted = news.filter((alert) => wants(settings, alert));
     if (wanted.length === 0) continue;
     const latest = await readRecentDeliveries(tx, name, now - RECENT);
     const row = latest.find(({ state }) => state === "gathering") ?? newMessage(name, now);
@@ -73,23 +75,33 @@ export interface Claim {
 
 /**
  * Takes the next message of each destination that is not `busy`. The attempt is counted, and the next one planned,
- * before it is made: so no other node makes it too, and a crash in the middle only delays the message.
+ * before it is made: so no other node makes it too, and a crash in the middle only delays the message. One whose
+ * destination this node cannot decrypt is given that as its error, and stays due for any node that can.
  */
-export async function claimDue(tx: Session, now: number, busy: ReadonlySet<string>): Promise<Claim[]> {
+export async function claimDue(
+  tx: Session,
+  now: number,
+  busy: ReadonlySet<string>,
+  keyring: Keyring,
+): Promise<Claim[]> {
   await lockAlerts(tx);
   const unsent = await readUnsentDeliveries(tx);
-  const destinations = new Map((await readDestinations(tx)).map(({ name, definition }) => [name, definition]));
+  const destinations = new Map((await readDestinations(tx)).map((stored) => [stored.name, stored]));
   const claims = new Map<string, Claim>();
   const blocked = new Map<string, number>();
   const changed: DeliveryRow[] = [];
   for (const row of unsent) {
     const { destination: name } = row;
-    const destination = destinations.get(name);
+    const stored = destinations.get(name);
     const ahead = blocked.get(name);
     const queueEnds = row.created_at + LONGEST_QUEUEING;
     if (row.due_at! <= now && !busy.has(name) && !claims.has(name)) {
-      if (!destination || destination.type === "heartbeat") {
+      const destination = stored && decryptDestination(stored, keyring);
+      if (!stored || stored.settings.type === "heartbeat") {
         Object.assign(row, { state: "failed", due_at: null, error: JSON.stringify("its destination is gone") });
+      } else if (!destination) {
+        if (row.error === JSON.stringify(CANNOT_DECRYPT)) continue;
+        row.error = JSON.stringify(CANNOT_DECRYPT);
       } else if (ahead !== undefined && now < queueEnds) {
         row.due_at = Math.min(ahead, queueEnds);
       } else {

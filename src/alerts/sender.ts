@@ -3,14 +3,17 @@ import { messageOf } from "../model/errors.js";
 import type { Logger } from "../runtime/logger.js";
 import { claimHeartbeat } from "../store/alerts/destinations.js";
 import type { Database } from "../store/database.js";
-import { intervalOf, readDestinations } from "./destination.js";
+import { intervalOf } from "./destination.js";
+import type { Keyring } from "./keyring.js";
 import { claimDue, digestOf, messageId, recordAttempt } from "./outbox.js";
 import { type Failure, send } from "./send.js";
+import { CANNOT_DECRYPT, decryptDestination, readDestinations } from "./stored-destinations.js";
 
 export interface SenderOptions {
   db: Database;
   logger: Logger;
   cluster: string | undefined;
+  keyring: Keyring;
   now: () => number;
 }
 
@@ -25,8 +28,8 @@ export class Sender {
   }
 
   async sendMessages(): Promise<void> {
-    const { db, now, cluster } = this.options;
-    const claims = await db.transaction((tx) => claimDue(tx, now(), new Set(this.busy.keys())));
+    const { db, now, cluster, keyring } = this.options;
+    const claims = await db.transaction((tx) => claimDue(tx, now(), new Set(this.busy.keys()), keyring));
     for (const { row, destination } of claims) {
       const message = { id: row.id, cluster, at: row.sealed_at!, digest: digestOf(row) };
       this.track(row.destination, send(destination, message, this.stopping.signal), (failure) =>
@@ -37,10 +40,16 @@ export class Sender {
 
   /** A heartbeat is claimed by a write, so none is sent while the store refuses writes. A failed one is not retried. */
   async sendHeartbeats(): Promise<void> {
-    const { db, cluster } = this.options;
-    for (const { name, definition, due_at: due } of await readDestinations(db)) {
+    const { db, cluster, keyring } = this.options;
+    for (const stored of await readDestinations(db)) {
+      const { name, due_at: due } = stored;
       const at = this.options.now();
       if (due === null || due > at || this.busy.has(name)) continue;
+      const definition = decryptDestination(stored, keyring);
+      if (!definition) {
+        this.log(name, { reason: CANNOT_DECRYPT });
+        continue;
+      }
       const claimed = await claimHeartbeat(db, name, due, at + intervalOf(definition));
       const message = { id: messageId(at), cluster, at, digest: undefined };
       if (claimed) this.track(name, send(definition, message, this.stopping.signal));

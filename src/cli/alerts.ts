@@ -71,6 +71,7 @@ async function destinations({ api, show }: Call<object>): Promise<void> {
       TO: (each) => each.to?.join(", "),
       GROUPS: (each) => (each.type === "heartbeat" ? null : (each.groups?.join(", ") ?? "(all)")),
       KINDS: (each) => (each.type === "heartbeat" ? null : (each.kinds?.join(", ") ?? "(all)")),
+      SECRETS: (each) => each.secrets,
     }),
   );
 }

@@ -31,6 +31,6 @@ export function startAlerter(node: SchedulerNode): Alerter {
       return able;
     },
   };
-  const { db, logger, settings } = node.parts;
-  return new Alerter({ node: view, db, logger, cluster: settings.cluster, now: node.services.now });
+  const { db, logger, settings, keyring } = node.parts;
+  return new Alerter({ node: view, db, logger, cluster: settings.cluster, keyring, now: node.services.now });
 }

@@ -1,6 +1,7 @@
 import { EventEmitter, once } from "node:events";
 import type { Alerter } from "../alerts/alerter.js";
 import { AlertObserver } from "../alerts/run-observer.js";
+import type { Keyring } from "../alerts/keyring.js";
 import { Executor } from "../executor/executor.js";
 import type { NodeGauges } from "../http/metrics.js";
 import { acceptLinks } from "../link/accept.js";
@@ -37,6 +38,7 @@ export interface NodeParts {
   db: Database;
   /** The random id that the store got when it was created. */
   storeId: string;
+  keyring: Keyring;
   listener: Listener | undefined;
   logger: Logger;
   clock: Clock;
@@ -81,6 +83,7 @@ export class SchedulerNode {
       // Not the firing loop's name, or a long edit would keep that loop waiting for its counters.
       recorder: { name: `${this.id}-edits`, observers },
       now: () => clock.now(),
+      keyring: parts.keyring,
       reserveJobs: jobNumbers(db),
       written: (visible) => this.engine.expectChanges(visible),
     };

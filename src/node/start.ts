@@ -1,4 +1,6 @@
 import { refuseToStartInChild } from "../executor/isolate/module.js";
+import { Keyring } from "../alerts/keyring.js";
+import { reencryptDestinations } from "../alerts/stored-destinations.js";
 import type { AppContext } from "../executor/run.js";
 import { CarillonError } from "../model/errors.js";
 import type { EventName, SchedulerEvents } from "../model/events.js";
@@ -63,10 +65,13 @@ export async function launch(
 
     const { clock = new SystemClock(), lookahead = LOOKAHEAD } = extras;
     const { db } = store;
+    const keyring = new Keyring(settings.secrets, store);
+    await reencryptDestinations(db, keyring, logger);
     const node = new SchedulerNode({
       settings,
       db,
       storeId: await readStoreId(db),
+      keyring,
       listener,
       logger,
       clock,

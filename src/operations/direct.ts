@@ -1,5 +1,7 @@
 import { z } from "zod";
 import { AlertObserver } from "../alerts/run-observer.js";
+import { Keyring } from "../alerts/keyring.js";
+import { parseSecrets } from "../link/secret.js";
 import { Events } from "../model/events.js";
 import { validate } from "../model/validate.js";
 import { readDatabaseTime } from "../store/cluster/clock.js";
@@ -19,11 +21,13 @@ export async function withStore<T>(options: z.input<typeof optionsSchema>, work:
     const { db } = store;
     // The nodes go by the store's clock, whatever this host's says.
     const offset = (await readDatabaseTime(db)) - Date.now();
+    const secret = process.env.CARILLON_SECRET;
     const services: Services = {
       db,
       now: () => Date.now() + offset,
       events: new Events(() => {}),
       recorder: { name: "direct", observers: [new AlertObserver()] },
+      keyring: new Keyring(secret ? parseSecrets(secret) : [], store),
       reserveJobs: jobNumbers(db),
       written: () => {},
     };

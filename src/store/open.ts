@@ -23,6 +23,8 @@ export interface Store {
   db: Database;
   /** The URL without credentials or options, fit for logs. */
   label: string;
+  /** The absolute path of a SQLite file. */
+  file: string | undefined;
   schema: SchemaVersions;
   close(): Promise<void>;
 }
@@ -30,12 +32,12 @@ export interface Store {
 const FORMS = "use memory:, sqlite:PATH, postgres://USER:PASSWORD@HOST/DATABASE or mysql://USER:PASSWORD@HOST/DATABASE";
 
 /** Drivers load only here, so that executors and clients never pay for them. */
-function locate(text: string): { label: string; open(): Promise<Driver> } {
+function locate(text: string): { label: string; file?: string; open(): Promise<Driver> } {
   const sqlite = async (path?: string): Promise<Driver> => (await import("./dialects/sqlite.js")).openSqlite(path);
   if (text === "memory:" || text === "sqlite::memory:") return { label: "memory:", open: () => sqlite() };
 
   const file = /^sqlite:(?:\/\/)?(.+)/.exec(text)?.[1];
-  if (file) return { label: `sqlite:${file}`, open: () => sqlite(resolve(file)) };
+  if (file) return { label: `sqlite:${file}`, file: resolve(file), open: () => sqlite(resolve(file)) };
 
   // The text may hold a password, so no message repeats it. An @ after the host is a password's unescaped / ? or #.
   const url = URL.parse(text);
@@ -75,7 +77,7 @@ export async function openStore(
     db = new Database(await location.open(), prefix, { size: 8, deadline: 60_000 });
     const fault = await db.driver.findFault(db.runner);
     if (fault) throw new CarillonError("invalid", fault);
-    return { db, label: location.label, schema: await migrate(db, migrations), close };
+    return { db, label: location.label, file: location.file, schema: await migrate(db, migrations), close };
   } catch (error) {
     await close().catch(() => {});
     const code = error instanceof CarillonError ? error.code : "unavailable";

@@ -4,7 +4,7 @@ import { reportOf } from "../../src/store/cluster/node-report.js";
 import { at, startKit } from "../scheduler/kit.js";
 import { killProcesses, startNode } from "../support/process.js";
 import { describeEachStore } from "../support/stores.js";
-import { openBeside, pass, startAlerting, startReceiver } from "./kit.js";
+import { openBeside, pass, startAlerting, startReceiver, WITH_SECRET } from "./kit.js";
 
 const FAIL = { data: { fails: 99 } };
 const PATIENT = { timeout: 60_000 };
@@ -16,7 +16,7 @@ const CRASH = `
     task("hangs", () => new Promise(() => void s.jobs.run("fails"))),
     task("fails", () => Promise.reject(new Error("no"))),
   ];
-  const s = await startScheduler({ store: process.argv[1], tasks });
+  const s = await startScheduler({ store: process.argv[1], tasks, secret: "${WITH_SECRET.secret}" });
   s.on("run:finished", () => process.kill(process.pid, "SIGKILL"));
   await s.jobs.put([{ name: "hangs" }, { name: "fails" }]);
   await s.alerts.putDestination("hook", JSON.parse(process.argv[2]));
@@ -31,7 +31,7 @@ describeEachStore(
       const [url, hook] = [await store.freshUrl(), await startReceiver()];
       const crash = startNode(["--input-type=module", "-e", CRASH, url, JSON.stringify(hook.webhook)]);
       expect(await crash.exited).toMatchObject({ signal: "SIGKILL" });
-      const { s } = await startKit(url, { now: new Date() });
+      const { s } = await startKit(url, { ...WITH_SECRET, now: new Date() });
       await expect.poll(async () => (await s.alerts.list()).total, PATIENT).toBe(2);
       await pass(s, "1m");
       expect(hook.payloads().map(({ data }) => data.opened)).toEqual([{ failed: 1, lost: 1 }]);
@@ -46,7 +46,7 @@ describeEachStore(
       await s.stop();
 
       hook.answer = (response) => response.end();
-      const { s: next } = await startKit(url, { now: at(20) });
+      const { s: next } = await startKit(url, { ...WITH_SECRET, now: at(20) });
       await next.jobs.run("work");
       await pass(next, "1m", "10s");
       expect(hook.summaries()).toEqual(["work failed", "work failed", "work succeeded after failing"]);
@@ -55,7 +55,7 @@ describeEachStore(
 
     it("sends one message for the failures on two nodes", async () => {
       const { s: a, url, hook } = await startAlerting(store);
-      const { s: b } = await startKit(url);
+      const { s: b } = await startKit(url, WITH_SECRET);
       const shards = async () => (await a.nodes.list()).map((node) => node.shards.length);
       await expect.poll(shards, PATIENT).toEqual([60, 60]);
       const triggers = [{ at: at(0) }];
@@ -69,7 +69,7 @@ describeEachStore(
 
     it("sends no heartbeat while the node is alive but cannot commit its fires", async () => {
       const [url, monitor] = [await store.freshUrl(), await startReceiver()];
-      const { s } = await startKit(url);
+      const { s } = await startKit(url, WITH_SECRET);
       const db = await openBeside(url);
       await db.run(sql`ALTER TABLE {counters} RENAME TO away`);
       await s.runs.schedule("work");

@@ -13,6 +13,9 @@ import type { TestStore } from "../support/stores.js";
 
 export const SECRET = `whsec_${Buffer.from("a key that is only for these tests").toString("base64")}`;
 
+/** Without one, a database server takes no destination. */
+export const WITH_SECRET = { secret: "the secret of the test cluster" };
+
 /** An HTTP server that keeps what it is sent. Replace `answer` to make it misbehave. */
 export async function startReceiver() {
   const requests: { method?: string; url?: string; headers: IncomingHttpHeaders; body: string }[] = [];
@@ -82,7 +85,7 @@ export async function pass(s: TestScheduler, ...steps: string[]) {
 /** A test scheduler whose alerts all go to one webhook. */
 export async function startAlerting(store: TestStore | string, options?: TestSchedulerOptions) {
   const hook = await startReceiver();
-  const { s, url } = await startKit(store, options);
+  const { s, url } = await startKit(store, { ...WITH_SECRET, ...options });
   await s.alerts.putDestination("hook", hook.webhook);
   const open = async () => (await s.alerts.list()).items.map(({ task, job, kind }) => `${job ?? task} ${kind}`).sort();
   return { s, url, hook, open };

@@ -7,7 +7,7 @@ import { startKit } from "../scheduler/kit.js";
 import { makeCertificate } from "../support/certificate.js";
 import { freePort } from "../support/ports.js";
 import { describeEachStore, freshUrl } from "../support/stores.js";
-import { openBeside, pass, SECRET, startAlerting, startMailServer, startReceiver } from "./kit.js";
+import { openBeside, pass, SECRET, startAlerting, startMailServer, startReceiver, WITH_SECRET } from "./kit.js";
 
 const FAIL = { data: { fails: 99 } };
 const status =
@@ -94,7 +94,7 @@ describeEachStore("sending alerts", (store) => {
   });
 
   it("sends heartbeats only while the cluster can fire", async () => {
-    const { s } = await startKit(store);
+    const { s } = await startKit(store, WITH_SECRET);
     const monitor = await startReceiver();
     await s.alerts.putDestination("monitor", { type: "heartbeat", url: `${monitor.url}/ping`, every: "30s" });
     await pass(s, "29s", "1s");

@@ -1,5 +1,6 @@
 /** Each thing that users can ask for is one `Operation`. The library, HTTP routes, client, access and audit derive from it. */
 import { z } from "zod";
+import type { Keyring } from "../../alerts/keyring.js";
 import type { Events } from "../../model/events.js";
 import type { Json } from "../../model/json.js";
 import type { RunRecorder } from "../../runs/save.js";
@@ -36,6 +37,7 @@ export interface Services {
   events: Events;
   /** For the runs that an operation ends, as when an edit drops the instants that a trigger owed. */
   recorder: RunRecorder;
+  keyring: Keyring;
   /** Reserves `count` consecutive job numbers, and resolves to the first. Not for use inside a transaction. */
   reserveJobs(count: number): Promise<number>;
   /**

@@ -1,18 +1,25 @@
 import { z } from "zod";
 import {
   checkDestination,
+  DESTINATION_TYPES,
   destinationFields,
   type DestinationInput,
-  destinationViewSchema,
   MOST_DESTINATIONS,
-  readDestinations,
-  viewDestination,
 } from "../../alerts/destination.js";
 import { summarise } from "../../alerts/digest.js";
+import type { Keyring } from "../../alerts/keyring.js";
 import { viewAlert } from "../../alerts/lifecycle.js";
 import { readStored } from "../../alerts/notes.js";
 import { DELIVERY_STATES, digestOf, messageId, retryMessagesNow } from "../../alerts/outbox.js";
 import { send } from "../../alerts/send.js";
+import {
+  CANNOT_DECRYPT,
+  decryptDestination,
+  encryptDestination,
+  parseDestination,
+  readDestinations,
+  type StoredDestination,
+} from "../../alerts/stored-destinations.js";
 import { ALERT_KINDS, alertSchema } from "../../model/alert.js";
 import { CarillonError } from "../../model/errors.js";
 import { nameSchema } from "../../model/fields.js";
@@ -58,6 +65,37 @@ function viewDelivery(row: DeliveryRow): z.output<typeof deliverySchema> {
     createdAt: isoTime(row.created_at),
     triedAt: isoTime(row.tried_at),
     nextAttemptAt: isoTime(row.due_at),
+  };
+}
+
+const destinationViewSchema = z.object({
+  name: z.string(),
+  type: z.enum(DESTINATION_TYPES),
+  server: z.string().describe("The URL's scheme, host and port. The rest may be secret, and is never shown"),
+  from: z.string().optional(),
+  to: z.array(z.string()).optional(),
+  groups: z.array(z.string()).optional(),
+  kinds: z.array(z.enum(ALERT_KINDS)).optional(),
+  every: z.string().optional(),
+  secrets: z
+    .enum(["encrypted", "unencrypted", "unreadable"])
+    .describe("How its URL and secret are stored. `unreadable` if the node that answers lacks their key"),
+  updatedAt: timeSchema,
+});
+
+function viewDestination(stored: StoredDestination, keyring: Keyring): z.output<typeof destinationViewSchema> {
+  const { type, server, from, to, groups, kinds, every } = stored.settings;
+  return {
+    name: stored.name,
+    type,
+    server,
+    ...(to && { from, to: [to].flat() }),
+    ...(groups && { groups }),
+    ...(kinds && { kinds }),
+    ...(every && { every }),
+    secrets:
+      "plain" in stored.secrets ? "unencrypted" : decryptDestination(stored, keyring) ? "encrypted" : "unreadable",
+    updatedAt: isoTime(stored.updated_at),
   };
 }
 
@@ -119,7 +157,8 @@ export const alerts = {
     output: z.array(destinationViewSchema),
     scope: "cluster",
     args: () => ({}),
-    handler: async (_input, { db }) => (await readDestinations(db)).map(viewDestination),
+    handler: async (_input, { db, keyring }) =>
+      (await readDestinations(db)).map((each) => viewDestination(each, keyring)),
   }),
 
   putDestination: operation({
@@ -130,24 +169,22 @@ export const alerts = {
     output: destinationViewSchema,
     scope: "cluster",
     args: (name: string, destination: DestinationInput) => ({ ...destination, name }),
-    async handler({ name, ...definition }, context) {
-      const now = context.now();
-      const row = { name, definition, updated_at: now, due_at: definition.type === "heartbeat" ? now : null };
-      const view = viewDestination(row);
-      const { name: _name, updatedAt: _updatedAt, ...detail } = view;
-      await context.write(
+    handler: ({ name, ...destination }, { write, now, keyring }) =>
+      write(
         async (tx) => {
           await lockAlerts(tx);
           const others = (await readDestinations(tx)).filter((each) => each.name !== name);
           if (others.length >= MOST_DESTINATIONS)
             throw new CarillonError("too-large", `the limit is ${MOST_DESTINATIONS} alert destinations`);
-          await saveDestination(tx, { ...row, definition: JSON.stringify(definition) });
-          await retryMessagesNow(tx, name, now);
+          const at = now();
+          const definition = encryptDestination(name, destination, keyring);
+          const row = { name, definition, updated_at: at, due_at: destination.type === "heartbeat" ? at : null };
+          await saveDestination(tx, row);
+          await retryMessagesNow(tx, name, at);
+          return viewDestination(parseDestination(row)!, keyring);
         },
-        () => [{ target: name, detail }],
-      );
-      return view;
-    },
+        ({ name: target, secrets: _secrets, updatedAt: _updatedAt, ...detail }) => [{ target, detail }],
+      ),
   }),
 
   deleteDestination: operation({
@@ -177,16 +214,18 @@ export const alerts = {
     args: (name?: string) => ({ name }),
     async handler({ name }, context) {
       const chosen = (await readDestinations(context.db)).filter((each) =>
-        name === undefined ? each.definition.type !== "heartbeat" : each.name === name,
+        name === undefined ? each.settings.type !== "heartbeat" : each.name === name,
       );
       if (name !== undefined && chosen.length === 0) throw missing(name);
       // It changes nothing, but belongs in the audit log.
       await context.write(async () => {});
       const at = context.now();
       return Promise.all(
-        chosen.map(async ({ name: destination, definition }) => {
-          const failure = await send(definition, { id: messageId(at), cluster: undefined, at, digest: undefined });
-          return { destination, ok: !failure, error: failure?.reason ?? null };
+        chosen.map(async (stored) => {
+          const destination = decryptDestination(stored, context.keyring);
+          const message = { id: messageId(at), cluster: undefined, at, digest: undefined };
+          const failure = destination ? await send(destination, message) : { reason: CANNOT_DECRYPT };
+          return { destination: stored.name, ok: !failure, error: failure?.reason ?? null };
         }),
       );
     },

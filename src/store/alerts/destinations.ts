@@ -10,6 +10,10 @@ export function saveDestination(tx: Session, row: DestinationRow): Promise<void>
   return tx.insert(alertDestinations, [row], { replace: ["definition", "updated_at", "due_at"] });
 }
 
+export async function saveDefinition(tx: Session, name: string, definition: string): Promise<void> {
+  await tx.update(alertDestinations, [{ name, definition }], { set: ["definition"] });
+}
+
 /** Resolves to false if there is none of that name. */
 export async function deleteDestination(tx: Session, name: string): Promise<boolean> {
   return (await tx.delete(alertDestinations, [name])) > 0;
