@@ -52,7 +52,14 @@ export function useChange<T = void>(work: (value: T) => Promise<unknown>): UseMu
 
 export function identity(): Output<"tokens.self"> {
   return (
-    queryClient.getQueryData(["tokens.self", {}]) ?? { id: null, name: "", role: "viewer", groups: [], expiresAt: null }
+    queryClient.getQueryData(["tokens.self", {}]) ?? {
+      id: null,
+      name: "",
+      role: "viewer",
+      groups: [],
+      pools: null,
+      expiresAt: null,
+    }
   );
 }
 

@@ -17,6 +17,7 @@ function TokenDialog({ onCreated, onClose }: { onCreated: (token: Created) => vo
     name: "",
     role: "viewer",
     groups: identity().groups ?? undefined,
+    pools: identity().pools ?? undefined,
   });
   const bind = binder(draft, setDraft);
   const roles = {
@@ -28,7 +29,7 @@ function TokenDialog({ onCreated, onClose }: { onCreated: (token: Created) => vo
     <Dialog
       title={t("New token", "新建令牌")}
       verb={t("Create", "创建")}
-      run={() => call("tokens.create", draft).then(onCreated)}
+      run={() => call("tokens.create", { ...draft, pools: draft.groups && draft.pools }).then(onCreated)}
       onClose={onClose}
     >
       <Text
@@ -43,6 +44,14 @@ function TokenDialog({ onCreated, onClose }: { onCreated: (token: Created) => vo
         placeholder={t("All; or billing, reports", "全部；例如 billing, reports")}
         {...bind("groups")}
       />
+      {draft.groups && (
+        <List
+          label={t("Pools", "执行器池")}
+          hint={t("Where it may run tasks.", "它可以在哪些池中运行任务。")}
+          placeholder={t("Those that its groups' jobs use", "其分组的作业所用的池")}
+          {...bind("pools")}
+        />
+      )}
       <Text
         label={t("Expires in", "有效期")}
         placeholder={t("Never; or 90d", "永久；例如 90d")}
@@ -62,6 +71,11 @@ function revoke({ id, name, state }: Output<"tokens.list">[number]): ReactNode {
       </Action>
     )
   );
+}
+
+function poolsOf({ groups, pools }: Output<"tokens.list">[number]): ReactNode {
+  const unnamed = groups ? t("Its jobs'", "其作业所用") : t("All", "全部");
+  return pools?.join(", ") ?? <span className="faint">{unnamed}</span>;
 }
 
 export function Tokens(): ReactNode {
@@ -111,6 +125,7 @@ export function Tokens(): ReactNode {
                 (row) => row.groups?.join(", ") ?? <span className="faint">{t("All", "全部")}</span>,
                 "wide minor",
               ],
+              [t("Pools", "执行器池"), poolsOf, "cut minor"],
               [t("Made by", "创建者"), (row) => row.createdBy, "cut minor"],
               [t("Made", "创建于"), (row) => <Time at={row.createdAt} />, "time minor"],
               [t("Expires", "过期"), (row) => <Time at={row.expiresAt} />, "time minor"],

@@ -17,6 +17,7 @@ interface CreateFlags {
   name?: string;
   role?: Role;
   group?: string[];
+  pool?: string[];
   expiresIn?: string;
 }
 
@@ -56,8 +57,8 @@ async function viaStoreOrApi(command: Command, work: (api: Api) => Promise<void>
 async function create({ api, flags, show }: Call<CreateFlags>): Promise<void> {
   // Only the first token, made straight in the store, is an admin's without asking.
   const direct = (await api.tokens.self()).id === null;
-  const { role = direct ? "admin" : "viewer", name = role, group: groups, expiresIn } = flags;
-  const token = await api.tokens.create({ name, role, groups, expiresIn });
+  const { role = direct ? "admin" : "viewer", name = role, group: groups, pool: pools, expiresIn } = flags;
+  const token = await api.tokens.create({ name, role, groups, pools, expiresIn });
   await show(token, () => token.secret);
   if (!flags.json) note(`Made the token "${name}" (${token.id}) with the role ${role}. It cannot be shown again.`);
 }
@@ -70,6 +71,7 @@ async function list({ api, show }: Call<object>): Promise<void> {
       NAME: (token) => token.name,
       ROLE: (token) => token.role,
       GROUPS: (token) => token.groups?.join(", ") ?? "all",
+      POOLS: (token) => token.pools?.join(", ") ?? (token.groups ? "its jobs'" : "all"),
       STATE: (token) => token.state,
       CREATED: (token) => time(token.createdAt),
       EXPIRES: (token) => time(token.expiresAt),
@@ -117,6 +119,11 @@ export function addAccessCommands(program: Command): void {
     .option("--name <name>", "what the audit log calls its holder (default: its role)")
     .option("--role <role>", "viewer, operator or admin (default: admin with --store, otherwise viewer)")
     .option("--group <group>", "limit it to this job group (may be repeated)", repeated)
+    .option(
+      "--pool <pool>",
+      "with --group, a pool that it may use (may be repeated; default: those of its jobs)",
+      repeated,
+    )
     .option("--expires-in <duration>", "how long it lasts (default: for ever)")
     .action(withApi(create, viaStoreOrApi));
   tokenCommand("list", "list tokens", ["carillon tokens"]).action(withApi(list, viaStoreOrApi));

@@ -19,6 +19,7 @@ export const LIMITS = {
   bodyDepth: 64,
   bodyValues: 10_000_000,
   groupsPerToken: 1000,
+  poolsPerToken: 1000,
   /** Instants in the range of one backfill. */
   backfill: 1_000_000,
   /** Days in one forecast. */

@@ -4,6 +4,7 @@
  */
 import * as initial from "./migrations/001-initial.js";
 import type { RunState } from "../model/run.js";
+import * as tokenPools from "./migrations/004-token-pools.js";
 import type { RowOf } from "./table.js";
 
 export const settings = initial.settings;
@@ -58,7 +59,7 @@ export const backfillPages = initial.backfillPages;
 
 export const audit = initial.audit;
 
-export const tokens = initial.tokens;
+export const tokens = tokenPools.tokens;
 
 export const alertNotes = initial.alertNotes;
 

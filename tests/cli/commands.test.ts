@@ -133,7 +133,7 @@ it("waits for every part of a broadcast, and fails if one does", async () => {
   });
   const options = { tasks: [halves], name: "halves", scheduler: env.CARILLON_URL, secret: SECRET, logger: silent };
   const executors = await Promise.all([startInProcess(options), startInProcess(options)]);
-  onTestFinished(async () => void (await Promise.all(executors.map((each) => each.stop()))));
+  for (const executor of executors) onTestFinished(() => executor.stop());
   await expect
     .poll(async () => (await api.executors.list()).filter((each) => each.pool === "halves"), { timeout: 20_000 })
     .toHaveLength(2);
@@ -159,8 +159,8 @@ it("schedules once for a key, and cancels", async () => {
 });
 
 it("makes, limits and revokes tokens, and audits that", async () => {
-  const CARILLON_TOKEN = (await text("tokens create --name reader --group files")).trim();
-  expect(await text("tokens")).toMatch(/reader +viewer +files +active/);
+  const CARILLON_TOKEN = (await text("tokens create --name reader --group files --pool a --pool b")).trim();
+  expect(await text("tokens")).toMatch(/reader +viewer +files +a, b +active/);
   expect((await cli("jobs pause --all --group files", { CARILLON_TOKEN })).code).toBe(1);
   // A store in the environment does not get round the token.
   expect((await cli("tokens create", { CARILLON_TOKEN, CARILLON_STORE: "sqlite:other.db" })).code).toBe(1);

@@ -221,15 +221,18 @@ describeWith(["chromium"], "the dashboard in a browser", () => {
     await click(page, "New token");
     await field(page, "Name").fill("deploy");
     await field(page, "Groups").fill("a, b");
+    await field(page, "Pools").fill("mail");
+    await photograph(page, "token");
     await click(page, "Create");
     expect(await field(page, 'The secret of "deploy"').inputValue()).toMatch(/^carillon_/);
     expect(await s.tokens.list()).toContainEqual(
-      expect.objectContaining({ name: "deploy", role: "viewer", groups: ["a", "b"] }),
+      expect.objectContaining({ name: "deploy", role: "viewer", groups: ["a", "b"], pools: ["mail"] }),
     );
 
     await page.clock.install();
     await page.reload();
     await shows(page, "deploy");
+    await photograph(page, "tokens");
     await click(page, "Live");
     await shows(page, "Refresh paused");
     // Counted in the page, as the browser may report a request some time after it was made.

@@ -32,8 +32,8 @@ export async function serve(options: SchedulerOptions = {}) {
     url,
     lines,
     admin: connect({ url, token: ADMIN_TOKEN, ca: options.ca }),
-    as: async (role: "viewer" | "operator" | "admin", groups?: string[]) => {
-      const { secret, id } = await scheduler.tokens.create({ name: `a ${role}`, role, groups });
+    as: async (role: "viewer" | "operator" | "admin", groups?: string[], pools?: string[]) => {
+      const { secret, id } = await scheduler.tokens.create({ name: `a ${role}`, role, groups, pools });
       return Object.assign(connect({ url, token: secret }), { secret, id });
     },
     /** `route` is a method and a whole path. */

@@ -26,6 +26,7 @@ describeEachStore(
         name: "救援",
         role: "admin",
         groups: null,
+        pools: null,
         expiresAt: null,
       });
       expect(made.createdBy).toBe("command line");
@@ -33,7 +34,7 @@ describeEachStore(
 
     test("leave an audit log that is paged, filtered and kept to the reader's groups", async () => {
       const { admin, as } = await serve({ store: await kind.freshUrl() });
-      const operator = await as("operator", ["东"]);
+      const operator = await as("operator", ["东"], ["default"]);
       await admin.jobs.put({ group: "west", name: "w" });
       await operator.jobs.put({ group: "东", name: "e" });
       await operator.jobs.pause({ group: "东", name: "e" });

@@ -24,7 +24,7 @@ import type { Session } from "../../store/session.js";
 import type { JobRow } from "../../store/tables.js";
 import { parseEnd, parseMoment } from "../../time/instant.js";
 import { type Context, operation } from "../calls/operation.js";
-import { type JobRef, keyFrom, ownGroup } from "../jobs/ref.js";
+import { type JobRef, keyFrom, ownGroup, ownPool } from "../jobs/ref.js";
 import { timeZoneField, zoneForJob } from "../jobs/time-zone.js";
 import { findInstants, type Instants, needingRuns, pagesOf } from "./instants.js";
 import { backfillSchema, viewBackfill } from "./view.js";
@@ -95,6 +95,7 @@ export const startBackfill = operation({
   input: startInput,
   output: backfillSchema,
   scope: ownGroup,
+  pools: ownPool,
   args: (job: JobRef, options: BackfillOptions) => ({ ...keyFrom(job), ...options }),
   async handler(input, context) {
     const { db } = context;

@@ -1,5 +1,7 @@
 import { CarillonError } from "../../model/errors.js";
 import type { Groups } from "../../store/filters.js";
+import { findPoolsInUse } from "../../store/security/pools.js";
+import type { Session } from "../../store/session.js";
 import { type Actor, type Role, ROLES } from "./operation.js";
 
 export function mayTouch({ groups }: Actor, group: string): boolean {
@@ -19,6 +21,26 @@ export function requireGroups(actor: Actor, groups: string[]): void {
 export function requireAllGroups(actor: Actor, what: string): void {
   if (!actor.groups) return;
   throw new CarillonError("forbidden", `${what} concerns the whole cluster, and this token is limited to some groups`);
+}
+
+/**
+ * Those of `pools` in which the actor may not start work. Ask before the call writes anything, or a job that it puts
+ * would open its own pool.
+ */
+export async function findClosedPools(session: Session, actor: Actor, pools: string[]): Promise<Set<string>> {
+  if (!actor.groups) return new Set();
+  const closed = new Set(pools);
+  for (const open of actor.pools ?? (await findPoolsInUse(session, actor.groups, [...closed]))) closed.delete(open);
+  return closed;
+}
+
+export async function requirePools(session: Session, actor: Actor, pools: string[]): Promise<void> {
+  const [closed] = await findClosedPools(session, actor, pools);
+  if (closed === undefined) return;
+  const why = actor.pools
+    ? "which is not among those that it was made with"
+    : "as no job of its groups does; an admin can put the first job there, or make a token with that pool (--pool)";
+  throw new CarillonError("forbidden", `this token may not use the pool "${closed}", ${why}`);
 }
 
 /** The groups that a list may show: the one asked for, which must be open to the actor, or else all that are. */

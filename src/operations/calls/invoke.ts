@@ -2,7 +2,7 @@ import { CarillonError } from "../../model/errors.js";
 import { borrowSession } from "../../store/borrow.js";
 import { insertAuditRows } from "../../store/security/audit.js";
 import type { Session } from "../../store/session.js";
-import { requireAllGroups, requireGroups, requireRole } from "./access.js";
+import { requireAllGroups, requireGroups, requirePools, requireRole } from "./access.js";
 import { validateInput } from "./bulk-input.js";
 import type { Actor, AnyOperation, AuditEntry, Context, Services } from "./operation.js";
 
@@ -77,6 +77,8 @@ export async function invoke(services: Services, call: Invocation): Promise<unkn
   admit(actor, name, operation);
   const input = await validateInput(operation.input, call.input);
   if (actor.groups && typeof operation.scope === "function") requireGroups(actor, operation.scope(input as never));
+  if (actor.groups && operation.pools)
+    await requirePools(services.db, actor, await operation.pools(input, services.db));
 
   const context = createContext(services, actor, name, input);
   if (call.transaction !== undefined) {

@@ -16,6 +16,8 @@ export interface Actor {
   role: Role;
   /** The only job groups that it may see or touch; all if left out. */
   groups?: readonly string[] | undefined;
+  /** With `groups`, the only pools in which it may start work; those that its groups' jobs use if left out. */
+  pools?: readonly string[] | undefined;
   /** The token that it presented, if it came over HTTP. */
   token?: { id: string; hash: string; expiresAt: number | null };
 }
@@ -75,6 +77,8 @@ export interface Operation<Input extends z.ZodObject, Output extends z.ZodType, 
    * the handler filters or checks by itself. With "any", no group is involved. "cluster" is closed to such actors.
    */
   scope: ((input: z.output<Input>) => string[]) | "handler" | "any" | "cluster";
+  /** The pools in which a call would start work, now or later. An actor limited to some groups must have them all. */
+  pools?(input: z.output<Input>, db: Database): string[] | Promise<string[]>;
   /** Turns the library method's arguments into the input. It runs on the caller's side, as `result` does. */
   args(...args: Args): Call<z.input<Input>> | Promise<Call<z.input<Input>>>;
   /** Turns the output into what the method returns, where they differ. */

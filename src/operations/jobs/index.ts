@@ -21,7 +21,7 @@ import { glanceAtJobs } from "./glance.js";
 import { jobGraph } from "./graph.js";
 import { pauseJob } from "./pausing.js";
 import { applyJobs, putJobs } from "./put.js";
-import { type JobRef, keyFrom, ownGroup } from "./ref.js";
+import { type JobRef, keyFrom, ownGroup, ownPool } from "./ref.js";
 import { jobViewSchema, viewJob, viewJobs } from "./view.js";
 
 const oneJob = { input: jobKeySchema, scope: ownGroup, args: (job: JobRef) => keyFrom(job) };
@@ -125,6 +125,7 @@ export const jobs = {
     input: jobKeySchema.extend({ data: dataSchema.optional() }),
     output: runSchema,
     scope: ownGroup,
+    pools: ownPool,
     args: (job: JobRef, options?: { data?: unknown }) => ({ ...keyFrom(job), ...options }),
     async handler({ data, ...key }, context) {
       const job = await requireJob(context.db, key);

@@ -12,7 +12,7 @@ import type { StoredJob } from "../../store/jobs/definitions.js";
 import { keyText } from "../../store/jobs/rows.js";
 import { slicesBySize } from "../../store/session.js";
 import type { TriggerRow } from "../../store/tables.js";
-import { requireAllGroups, requireGroups } from "../calls/access.js";
+import { requireAllGroups } from "../calls/access.js";
 import { inBulk } from "../calls/bulk-input.js";
 import { gathered } from "../calls/gather.js";
 import { type Context, operation } from "../calls/operation.js";
@@ -84,6 +84,7 @@ export const putJobs = operation({
   }),
   output: z.array(outcomeSchema),
   scope: ({ jobs }) => jobs.flatMap(groupsNamedBy),
+  pools: ({ jobs }) => jobs.map((job) => job.executor),
   args: (jobs: JobInput | JobInput[], options?: PutOptions) => ({ jobs: [jobs].flat().map(withoutStatus), ...options }),
   result: (outcomes, jobs, _options?) => (Array.isArray(jobs) ? outcomes : outcomes[0]!),
   async handler({ jobs, ifAbsent, force }, context) {
@@ -150,7 +151,8 @@ export const applyJobs = operation({
     replanned: z.array(changeSchema).describe("Other jobs that use a calendar which changes"),
     calendars: z.array(z.object({ name: z.string(), outcome: z.enum(OUTCOMES) })),
   }),
-  scope: "handler",
+  scope: ({ jobs }) => jobs.flatMap(groupsNamedBy),
+  pools: ({ jobs }) => jobs.map((job) => job.executor),
   args: (file: JobsFile, options?: ApplyOptions) => ({
     jobs: file.jobs,
     calendars: file.calendars,
@@ -159,7 +161,6 @@ export const applyJobs = operation({
   }),
   async handler({ jobs, calendars, source, prune, dryRun, force, keepOthers }, context) {
     if (Object.keys(calendars).length > 0) requireAllGroups(context.actor, "putting a calendar");
-    if (context.actor.groups) requireGroups(context.actor, jobs.flatMap(groupsNamedBy));
     const onConflict = force ? "force" : keepOthers ? "keep" : "refuse";
     const request: DefinitionsRequest = { jobs, calendars, source, prune, onConflict };
     const plan = await (dryRun ? previewDefinitions : writeDefinitions)(context, request);

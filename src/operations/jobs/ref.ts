@@ -1,5 +1,7 @@
 import type { z } from "zod";
-import type { jobKeySchema } from "../../model/fields.js";
+import type { JobKey, jobKeySchema } from "../../model/fields.js";
+import { requireJob } from "../../store/jobs/rows.js";
+import type { Session } from "../../store/session.js";
 
 /** A job's name in the default group, or anything that has its `group` and `name`, such as the job itself. */
 export type JobRef = string | z.input<typeof jobKeySchema>;
@@ -9,3 +11,7 @@ export function keyFrom(job: JobRef): z.input<typeof jobKeySchema> {
 }
 
 export const ownGroup = ({ group }: { group: string }): string[] => [group];
+
+export async function ownPool({ group, name }: JobKey, db: Session): Promise<string[]> {
+  return [(await requireJob(db, { group, name })).pool];
+}

@@ -8,7 +8,7 @@ import { writeDefinitions } from "../definitions/write.js";
 import { pauseTrigger, requireTrigger } from "./pausing.js";
 import { previewTrigger } from "./preview.js";
 import { groupsNamedBy } from "./put.js";
-import { type JobRef, keyFrom, ownGroup } from "./ref.js";
+import { type JobRef, keyFrom, ownGroup, ownPool } from "./ref.js";
 import { type TriggerStatus, triggerStatusSchema, viewJobs } from "./view.js";
 
 const triggerKey = jobKeySchema.extend({ trigger: nameSchema });
@@ -55,6 +55,7 @@ export const triggers = {
     input: editKey.extend({ definition: triggerSchema }),
     output: viewSchema,
     scope: ({ group, definition }) => groupsNamedBy({ group, triggers: [definition] }),
+    pools: ownPool,
     args: (job: JobRef, trigger: string, definition: TriggerInput, options?: { force?: boolean }) => ({
       ...keyFrom(job),
       trigger,

@@ -7,7 +7,7 @@ import { requestCancel, resubmitRuns } from "../../runs/submit.js";
 import { findJobs, keyText } from "../../store/jobs/rows.js";
 import { lockFinishedRuns, readCancellableRuns } from "../../store/runs/by-id.js";
 import type { Session } from "../../store/session.js";
-import { visibleGroups } from "../calls/access.js";
+import { findClosedPools, visibleGroups } from "../calls/access.js";
 import { type Context, operation } from "../calls/operation.js";
 import { listRuns } from "./list.js";
 
@@ -78,7 +78,7 @@ export const cancelRuns = operation({
 
 export const retryRuns = operation({
   summary:
-    "Retry the finished runs among these ids, or in the next page of a filter. A filter with no state means failures. Runs of deleted jobs are passed over.",
+    "Retry the finished runs among these ids, or in the next page of a filter. A filter with no state means failures. Runs of deleted jobs, or in pools that the token may not use, are passed over.",
   route: "POST /runs/retry",
   ...bulk,
   handler: (selection, context) =>
@@ -92,7 +92,17 @@ export const retryRuns = operation({
           tx,
           keys.filter((key) => key !== undefined),
         );
-        const retryable = rows.filter((_, i) => !keys[i] || jobs.get(keyText(keys[i]))?.definition);
+        // A job's run is retried in the job's present pool.
+        const candidates = rows.flatMap((row, i) => {
+          const job = keys[i] && jobs.get(keyText(keys[i]));
+          return !keys[i] || job?.definition ? { row, pool: (job ?? row).pool } : [];
+        });
+        const closed = await findClosedPools(
+          tx,
+          context.actor,
+          candidates.map(({ pool }) => pool),
+        );
+        const retryable = candidates.flatMap(({ row, pool }) => (closed.has(pool) ? [] : row));
         await resubmitRuns(tx, retryable, context.now());
         return retryable;
       },

@@ -10,7 +10,7 @@ import { lockFinishedRuns, readRunLog } from "../../store/runs/by-id.js";
 import { findKeyHolder, freeKey, hashKey } from "../../store/runs/keys.js";
 import { findRun, type RunRow, viewRun } from "../../store/runs/record.js";
 import type { Session } from "../../store/session.js";
-import { mayTouch } from "../calls/access.js";
+import { mayTouch, requirePools } from "../calls/access.js";
 import { type Actor, type AuditEntry, lookup, operation } from "../calls/operation.js";
 import { ownGroup } from "../jobs/ref.js";
 import { cancelRuns, retryRuns } from "./bulk.js";
@@ -103,8 +103,8 @@ export const runs = {
     output: runSchema,
     handler: ({ id }, { write, actor, now }) =>
       write(async (tx) => {
-        const { job_group: group, job_name: name } = await requireRun(tx, actor, id);
-        if (name !== null) await requireJob(tx, { group, name });
+        const { job_group: group, job_name: name, pool } = await requireRun(tx, actor, id);
+        await requirePools(tx, actor, [name === null ? pool : (await requireJob(tx, { group, name })).pool]);
         const [row] = await lockFinishedRuns(tx, [id]);
         if (!row) throw new CarillonError("conflict", `the run ${id} has not finished`);
         const [run] = await resubmitRuns(tx, [row], now());

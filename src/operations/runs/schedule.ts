@@ -127,6 +127,7 @@ export const scheduleRuns = operation({
   input: z.strictObject({ task: nameSchema, runs: inBulk(z.array(oneOffSchema).max(LIMITS.bulk)) }),
   output: z.array(scheduledSchema),
   scope: ({ runs }) => runs.map((run) => run.group),
+  pools: ({ runs }) => runs.map((run) => run.executor),
   async args(task: TaskRef, given: (OneOff & InTransaction) | OneOff[] = {}, options?: InTransaction) {
     const { transaction, ...single } = Array.isArray(given) ? { transaction: undefined } : given;
     const runs = Array.isArray(given) ? given : [single];

@@ -33,8 +33,14 @@ export async function authenticate({ db, now }: Services, secret: string): Promi
   const token = row && viewToken(row, now());
   const refusal = whyRefused(token);
   if (refusal) throw refusal;
-  const { id, name, role, groups } = token!;
-  return { name, role, groups: groups ?? undefined, token: { id, hash, expiresAt: row!.expires_at } };
+  const { id, name, role, groups, pools } = token!;
+  return {
+    name,
+    role,
+    groups: groups ?? undefined,
+    pools: pools ?? undefined,
+    token: { id, hash, expiresAt: row!.expires_at },
+  };
 }
 
 /** For each authenticated actor, why its token is no longer good, if it is not. */

@@ -9,6 +9,12 @@ export const identitySchema = z.object({
   name: z.string(),
   role: z.enum(ROLES),
   groups: z.array(z.string()).nullable().describe("The only job groups that it may see or touch; null for all"),
+  pools: z
+    .array(z.string())
+    .nullable()
+    .describe(
+      "The only pools in which it may start work. Null for those that its groups' jobs use, or with no groups for all",
+    ),
   expiresAt: timeSchema.nullable(),
 });
 
@@ -30,6 +36,7 @@ export function viewToken(row: TokenRow, now: number): Token {
     name: row.name,
     role: row.role as Role,
     groups: JSON.parse(row.job_groups ?? "null") as string[] | null,
+    pools: JSON.parse(row.pools ?? "null") as string[] | null,
     state: row.revoked_at !== null ? "revoked" : (row.expires_at ?? Infinity) <= now ? "expired" : "active",
     createdBy: row.created_by,
     createdAt: isoTime(row.created_at),

@@ -33,21 +33,29 @@ import { identitySchema, type Token, tokenSchema, viewToken } from "./token-view
 
 const EXPIRED_KEPT = 30 * 86_400_000;
 
-const createInput = z.strictObject({
-  name: nameSchema
-    .refine((name) => name !== APPLICATION.name, "is what the audit log calls a scheduler's own process")
-    .describe("What the audit log calls its holder"),
-  role: z.enum(ROLES),
-  groups: z
-    .array(nameSchema)
-    .min(1, "must name a group; leave it out for all groups")
-    .max(LIMITS.groupsPerToken)
-    .optional(),
-  expiresIn: positiveDurationSchema.optional(),
-});
+const createInput = z
+  .strictObject({
+    name: nameSchema
+      .refine((name) => name !== APPLICATION.name, "is what the audit log calls a scheduler's own process")
+      .describe("What the audit log calls its holder"),
+    role: z.enum(ROLES),
+    groups: z
+      .array(nameSchema)
+      .min(1, "must name a group; leave it out for all groups")
+      .max(LIMITS.groupsPerToken)
+      .optional(),
+    pools: z
+      .array(nameSchema)
+      .min(1, "must name a pool; leave it out for those that its groups' jobs use")
+      .max(LIMITS.poolsPerToken)
+      .optional()
+      .describe("The only pools in which it may start work; those that its groups' jobs use if left out"),
+    expiresIn: positiveDurationSchema.optional(),
+  })
+  .refine(({ groups, pools }) => groups || !pools, { path: ["pools"], message: "goes only with groups" });
 
 function newTokenRow(secret: string, name: string, role: Role, creator: Actor, now: number): TokenRow {
-  const unlimited = { job_groups: null, expires_at: null, revoked_at: null };
+  const unlimited = { job_groups: null, pools: null, expires_at: null, revoked_at: null };
   return {
     hash: hashSecret(secret),
     id: randomId(),
@@ -59,9 +67,13 @@ function newTokenRow(secret: string, name: string, role: Role, creator: Actor, n
   };
 }
 
-function describeToken({ id, name, role, groups, expiresAt }: Token): AuditEntry[] {
+function describeToken({ id, name, role, groups, pools, expiresAt }: Token): AuditEntry[] {
   return [
-    { group: groups?.length === 1 ? groups[0] : undefined, target: name, detail: { id, role, groups, expiresAt } },
+    {
+      group: groups?.length === 1 ? groups[0] : undefined,
+      target: name,
+      detail: { id, role, groups, ...(pools && { pools }), expiresAt },
+    },
   ];
 }
 
@@ -90,13 +102,17 @@ export const tokens = {
     input: createInput,
     output: tokenSchema.extend({ secret: z.string() }),
     scope: "handler",
+    pools: ({ pools = [] }) => pools,
     args: (token: z.input<typeof createInput>) => ({ ...token }),
-    async handler({ name, role, groups, expiresIn }, { actor, write, now }) {
+    async handler({ name, role, groups, pools: asked, expiresIn }, { actor, write, now }) {
       if (groups) requireGroups(actor, groups);
       else requireAllGroups(actor, "a token without groups");
       const secret = newSecret();
       const row = newTokenRow(secret, name, role, actor, now());
       if (groups) row.job_groups = JSON.stringify([...new Set(groups)]);
+      // Its groups' jobs may use more pools than its maker has.
+      const pools = asked ?? actor.pools;
+      if (pools) row.pools = JSON.stringify([...new Set(pools)]);
       // A limited admin must not outlast its own token by making another.
       const latest = (actor.groups && actor.token?.expiresAt) ?? Infinity;
       const end = Math.min(expiresIn ? row.created_at + parseDuration(expiresIn) : Infinity, latest);
@@ -154,11 +170,12 @@ export const tokens = {
     ...noInput,
     output: identitySchema,
     scope: "any",
-    handler: async (_input, { actor: { name, role, groups, token } }) => ({
+    handler: async (_input, { actor: { name, role, groups, pools, token } }) => ({
       id: token?.id ?? null,
       name,
       role,
       groups: groups ? [...groups] : null,
+      pools: pools ? [...pools] : null,
       expiresAt: isoTime(token?.expiresAt),
     }),
   }),

@@ -2,6 +2,7 @@ import type { Session } from "../session.js";
 import * as initial from "./001-initial.js";
 import * as missingIndex from "./002-missing-index.js";
 import * as namedWeekdays from "./003-named-weekdays.js";
+import * as tokenPools from "./004-token-pools.js";
 import { createTable } from "./steps.js";
 
 /** What a migration's file exports. It uses the tables of earlier migrations, never those of `tables.ts`, which move on. */
@@ -23,4 +24,5 @@ export const MIGRATIONS: Migration[] = [
   },
   missingIndex,
   namedWeekdays,
+  tokenPools,
 ];
