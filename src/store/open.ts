@@ -3,6 +3,7 @@ import { z } from "zod";
 import { CarillonError, messageOf } from "../model/errors.js";
 import { Database } from "./database.js";
 import type { Driver } from "./dialects/dialect.js";
+import { splitUrl } from "./dialects/server-url.js";
 import { migrate, type SchemaVersions } from "./migrate.js";
 import type { Migration } from "./migrations/list.js";
 
@@ -39,26 +40,21 @@ function locate(text: string): { label: string; file?: string; open(): Promise<D
   const file = /^sqlite:(?:\/\/)?(.+)/.exec(text)?.[1];
   if (file) return { label: `sqlite:${file}`, file: resolve(file), open: () => sqlite(resolve(file)) };
 
-  // The text may hold a password, so no message repeats it. An @ after the host is a password's unescaped / ? or #.
-  const url = URL.parse(text);
-  if (
-    !url ||
-    `${url.pathname}${url.hash}`.includes("@") ||
-    (!url.username && url.search.includes("@") && !url.pathname)
-  ) {
+  const url = splitUrl(text);
+  if (!url) {
     throw new CarillonError(
       "invalid",
       `the store is not a valid URL; ${FORMS}, with / ? # in a password percent-encoded`,
     );
   }
-  const label = `${url.protocol}//${url.host}${url.pathname}`;
-  if (url.protocol === "postgres:" || url.protocol === "postgresql:") {
-    return { label, open: async () => (await import("./dialects/postgres.js")).openPostgres(text) };
+  const { scheme, label } = url;
+  if (scheme === "postgres" || scheme === "postgresql") {
+    return { label, open: async () => (await import("./dialects/postgres.js")).openPostgres(url) };
   }
-  if (url.protocol === "mysql:" || url.protocol === "mariadb:") {
-    return { label, open: async () => (await import("./dialects/mysql.js")).openMysql(text) };
+  if (scheme === "mysql" || scheme === "mariadb") {
+    return { label, open: async () => (await import("./dialects/mysql.js")).openMysql(url) };
   }
-  throw new CarillonError("invalid", `"${url.protocol}" is not a kind of store; ${FORMS}`);
+  throw new CarillonError("invalid", `"${scheme}:" is not a kind of store; ${FORMS}`);
 }
 
 /** Connects, and brings the schema up to date. Each cluster has tables of its own. */

@@ -1,5 +1,8 @@
 import { CarillonError, messageOf } from "../../model/errors.js";
 import { faultAt } from "../../files/text.js";
+import { mysqlOptions } from "../../store/dialects/mysql-url.js";
+import { postgresTargets } from "../../store/dialects/postgres-url.js";
+import { type ServerUrl, splitUrl } from "../../store/dialects/server-url.js";
 
 /** Column names are in lower case, whatever the database does. */
 export type Row = Record<string, unknown>;
@@ -16,7 +19,7 @@ interface Connection {
 
 export interface DatabaseAddress {
   dialect: Snapshot["dialect"];
-  url: URL;
+  url: ServerUrl;
   /** Safe to print. */
   label: string;
   /** From JDBC's `currentSchema`. */
@@ -26,12 +29,11 @@ export interface DatabaseAddress {
 export const isUrl = (source: string): boolean => /^(?:jdbc:|[a-z][a-z\d+]+:\/\/)/i.test(source);
 
 const DIALECTS = new Map<string, Snapshot["dialect"]>([
-  ["postgres:", "postgres"],
-  ["postgresql:", "postgres"],
-  ["mysql:", "mysql"],
-  ["mariadb:", "mysql"],
+  ["postgres", "postgres"],
+  ["postgresql", "postgres"],
+  ["mysql", "mysql"],
+  ["mariadb", "mysql"],
 ]);
-const CONNECT_TIMEOUT = 15_000;
 
 /** Takes a URL as Carillon's stores do, or as JDBC does. Messages never repeat it, as it may hold a password. */
 export function parseAddress(
@@ -39,40 +41,31 @@ export function parseAddress(
   where: string,
   login: { user?: string; password?: string } = {},
 ): DatabaseAddress {
-  const url = URL.parse(text.replace(/^jdbc:/i, ""));
-  const dialect = DIALECTS.get(url?.protocol ?? "");
-  if (!url || !dialect)
-    throw faultAt(where, "is not the URL of one PostgreSQL or MySQL server, as postgres://host/name");
-  // An unescaped / or # in a password moves the rest of it to where messages would show it.
-  if ((url.pathname + url.hash).includes("@")) throw faultAt(where, "the URL's password needs percent-encoding");
-  const { searchParams } = url;
-  url.username ||= encodeURIComponent(searchParams.get("user") ?? login.user ?? "");
-  url.password ||= encodeURIComponent(searchParams.get("password") ?? login.password ?? "");
-  const schema = searchParams.get("currentSchema")?.split(",")[0];
-  return { dialect, url, schema, label: `${dialect}://${url.host}${url.pathname}` };
+  const url = splitUrl(text.trim().replace(/^jdbc:/i, ""));
+  const dialect = DIALECTS.get(url?.scheme ?? "");
+  if (!url || !dialect) {
+    throw faultAt(
+      where,
+      "is not the URL of one PostgreSQL or MySQL server, as postgres://host/name, with / ? # in a password percent-encoded",
+    );
+  }
+  const options = new Map(url.options);
+  url.user ||= options.get("user") ?? login.user ?? "";
+  url.password ||= options.get("password") ?? login.password ?? "";
+  const schema = options.get("currentSchema")?.split(",")[0];
+  return { dialect, url, schema, label: url.label.replace(url.scheme, dialect) };
 }
 
-async function openPostgres(url: URL): Promise<Connection> {
-  const { Client } = await import("pg");
-  const client = new Client({ connectionString: url.href, connectionTimeoutMillis: CONNECT_TIMEOUT });
-  // A broken connection also fails the query that is waiting on it.
-  client.on("error", () => {});
-  await client.connect();
+async function openPostgres(url: ServerUrl): Promise<Connection> {
+  const { connectToFirst } = await import("../../store/dialects/postgres-pool.js");
+  const { client } = await connectToFirst(postgresTargets(url, "ignore"));
   return { query: async (text) => (await client.query<Row>(text)).rows, end: () => client.end() };
 }
 
-async function openMysql(url: URL): Promise<Connection> {
+async function openMysql(url: ServerUrl): Promise<Connection> {
   const { createConnection } = await import("mysql2/promise");
-  // JDBC's options mean nothing to this driver, but a demand for TLS must not be dropped with them.
-  const uri = new URL(url);
-  uri.search = "";
-  for (const [key, value] of url.searchParams) {
-    if (key === "ssl" || key === "socketPath") uri.searchParams.set(key, value);
-    else if (/^(?:useSSL=true|requireSSL=true|sslMode=(?:require|verify|trust))/i.test(`${key}=${value}`)) {
-      if (!uri.searchParams.has("ssl")) uri.searchParams.set("ssl", "{}");
-    }
-  }
-  const connection = await createConnection({ uri: uri.href, connectTimeout: CONNECT_TIMEOUT });
+  const connection = await createConnection(mysqlOptions(url, "ignore"));
+  // A broken connection also fails the query that is waiting on it.
   connection.on("error", () => {});
   return { query: async (text) => (await connection.query(text))[0] as Row[], end: () => connection.end() };
 }

@@ -102,6 +102,7 @@ export interface Driver {
 /** A session that says nothing for this long in the middle of a transaction is ended by the server. */
 export const ABANDONED_AFTER_SECONDS = 30;
 export const CONNECT_TIMEOUT = 5000;
+export const KEEP_ALIVE_AFTER = 5000;
 
 export function assignments(set: [string, unknown][], prefix = ""): Sql {
   return join(set.map(([column, value]) => sql`${raw(prefix + column)} = ${value}`));

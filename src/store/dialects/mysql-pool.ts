@@ -73,20 +73,17 @@ async function setUp(connection: mysql.Connection, { owner, lockWait }: PoolOpti
 function explainRefusal(error: Error & { code?: string }): never {
   if (error.code === "PUBLIC_KEY_RETRIEVAL_NOT_ALLOWED") {
     error.message =
-      'MySQL 8 wants the password encrypted; add ?ssl={"verifyIdentity":true} to the URL for TLS or, on a network that you trust, ?allowPublicKeyRetrieval=true';
+      "MySQL 8 wants the password encrypted; add ?ssl-mode=VERIFY_IDENTITY to the URL for TLS or, on a network that you trust, ?allowPublicKeyRetrieval=true";
   }
   throw error;
 }
 
 /** `packet` is kept at the limit of the latest session, since the server or its setting can change. */
-export function createPool(url: string, options: PoolOptions, packet: { limit: number }): Pool {
+export function createPool(server: mysql.ConnectionOptions, options: PoolOptions, packet: { limit: number }): Pool {
   const pool = mysql.createPool({
-    uri: url,
-    charset: "utf8mb4",
+    ...server,
     decimalNumbers: true,
     connectionLimit: options.size,
-    connectTimeout: CONNECT_TIMEOUT,
-    keepAliveInitialDelay: 5000,
     // Let go of idle connections well before the server's `wait_timeout` does.
     maxIdle: 0,
     idleTimeout: (ABANDONED_AFTER_SECONDS * 1000) / 3,

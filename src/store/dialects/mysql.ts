@@ -10,6 +10,8 @@ import {
   type Runner,
 } from "./dialect.js";
 import { createPool, fitsAsText, sessionLock, toReply } from "./mysql-pool.js";
+import { mysqlOptions } from "./mysql-url.js";
+import type { ServerUrl } from "./server-url.js";
 
 // JSON_TABLE's columns need the collation too: without it MariaDB matches no Chinese keys, and only warns.
 const TYPES = {
@@ -103,12 +105,13 @@ async function scalar(runner: Runner, expression: Sql): Promise<unknown> {
   return (await runner.run(sql`SELECT ${expression} AS answer`)).rows[0]?.answer;
 }
 
-export function openMysql(url: string): Driver {
+export function openMysql(url: ServerUrl): Driver {
+  const server = mysqlOptions(url);
   const packet = { limit: SMALLEST_PACKET };
   return {
     dialect: { ...dialect, fits: (statement) => fitsAsText(statement, packet.limit) },
     remote: true,
-    pool: (options) => createPool(url, options, packet),
+    pool: (options) => createPool(server, options, packet),
     async findFault(runner) {
       const { rows } = await runner.run(sql`SELECT VERSION() AS version, @@max_allowed_packet AS packet,
         IF(@@log_bin AND @@sql_log_bin, @@binlog_format, NULL) AS binlog`);

@@ -2,17 +2,16 @@ import pg from "pg";
 import sql, { empty, join, raw } from "sql-template-tag";
 import {
   ABANDONED_AFTER_SECONDS,
-  type AnyRow,
   columnList,
   columnWithDefault,
-  CONNECT_TIMEOUT,
   type Dialect,
   type Driver,
-  type Pool,
-  type PoolOptions,
   type Runner,
 } from "./dialect.js";
 import { binaryArray } from "./postgres-arrays.js";
+import { createPool, Router, runnerOn } from "./postgres-pool.js";
+import { postgresTargets } from "./postgres-url.js";
+import type { ServerUrl } from "./server-url.js";
 import { standard } from "./standard.js";
 
 const PARAMETER_TYPES = { int: "int", bigint: "bigint", id: "text", name: "text", text: "text" };
@@ -87,48 +86,6 @@ const dialect: Dialect = {
   isOutage: (error) => !(error instanceof pg.DatabaseError) || /^(08|53|57|58|25006|25P03)/.test(error.code ?? ""),
 };
 
-// Every number stored fits a double. Given per query, so that an application's own use of `pg` is left alone.
-const types = new pg.TypeOverrides();
-types.setTypeParser(pg.types.builtins.INT8, Number);
-types.setTypeParser(pg.types.builtins.NUMERIC, Number);
-
-function runnerOn(client: pg.ClientBase): Runner {
-  return {
-    async run({ text, values }) {
-      const { rows, rowCount } = await client.query<AnyRow>({ text, values, types });
-      return { rows, count: rowCount ?? 0 };
-    },
-  };
-}
-
-function createPool(url: string, { size }: PoolOptions): Pool {
-  const pool = new pg.Pool({
-    connectionString: url,
-    max: size,
-    min: 1,
-    pipeline: true,
-    connectionTimeoutMillis: CONNECT_TIMEOUT,
-    keepAlive: true,
-    keepAliveInitialDelayMillis: 5000,
-    fallback_application_name: "carillon",
-  });
-  // A broken connection fails the statement that uses it next; unheard, these events would end the process.
-  pool.on("error", () => {});
-  pool.on("connect", (client) => client.on("error", () => {}));
-  return {
-    async connect() {
-      const client = await pool.connect();
-      const release = (broken: boolean): void => {
-        // Otherwise the driver would wait for the answers that it is still owed.
-        if (broken) client.connection.stream.destroy();
-        client.release(broken);
-      };
-      return { ...runnerOn(client), release };
-    },
-    close: () => pool.end(),
-  };
-}
-
 async function findFault(runner: Runner): Promise<string | undefined> {
   const { rows } = await runner.run(
     sql`SELECT current_setting('server_version_num')::int / 10000 AS major, current_setting('server_encoding') AS encoding`,
@@ -140,12 +97,13 @@ async function findFault(runner: Runner): Promise<string | undefined> {
   return `the database's encoding is ${encoding}, which cannot hold all text; make one with CREATE DATABASE name ENCODING 'UTF8' LC_COLLATE 'C' LC_CTYPE 'C' TEMPLATE template0, and move any tables there with pg_dump`;
 }
 
-export function openPostgres(url: string): Driver {
+export function openPostgres(url: ServerUrl): Driver {
+  const router = new Router(() => postgresTargets(url));
   return {
     dialect,
     remote: true,
     pipelines: true,
-    pool: (options) => createPool(url, options),
+    pool: (options) => createPool(router, options),
     findFault,
     async exclusively(runner, name, work) {
       await runner.run(sql`SELECT pg_advisory_xact_lock(hashtext(${name}))`);
