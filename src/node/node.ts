@@ -138,10 +138,17 @@ export class SchedulerNode {
 
   get gauges(): NodeGauges {
     const { fleet, engine, membership } = this;
-    const { openRuns, shards } = engine.status;
+    const { shards } = engine.status;
     const executors = fleet.report().map(({ id, state }) => ({ pool: fleet.peer(id).pool, state }));
     const nodes = membership.live.length + 1;
-    return { executors, openRuns, shards, nodes, active: this.isActive, ready: this.whyUnready === undefined };
+    return {
+      executors,
+      openRuns: engine.countOpenRuns(),
+      shards,
+      nodes,
+      active: this.isActive,
+      ready: this.whyUnready === undefined,
+    };
   }
 
   /** `prepare` runs once the clock follows the store's, and before anything can fire. */

@@ -22,7 +22,7 @@ async function startShortSighted(store: TestStore) {
   onTestFinished(() => s.stop());
   const goTo = async (second: number, expectedCalls: number) => {
     clock.set(+at(second));
-    await expect.poll(() => [calls.length, node.engine.status.openRuns]).toEqual([expectedCalls, 0]);
+    await expect.poll(() => [calls.length, node.engine.countOpenRuns()]).toEqual([expectedCalls, 0]);
     await node.engine.idle();
   };
   return { s, node, calls, goTo };

@@ -58,7 +58,7 @@ function plannerWith(input: Partial<JobInput>) {
     return batch.runs.map(({ row, detail }) => `${row.scheduled_at - FIRST} ${detail?.stop ?? row.state}`);
   };
   const reportSuccess = (time: number) => {
-    const [run] = planner.cache.runs.values();
+    const [run] = planner.cache.jobs.get(JOB_ID)!.holders;
     planner.reports.add(peer, { type: "successes", work: [run!.row.shard, run!.row.fence!, 0, 0] }, FIRST + time);
   };
   return { plan, load, reportSuccess, applyReports: (time: number) => planner.applyReports(FIRST + time) };

@@ -52,7 +52,6 @@ export interface EngineStatus {
   leased: boolean;
   shards: number;
   cachedJobs: number;
-  openRuns: number;
   nextDueAt: number;
 }
 
@@ -98,9 +97,13 @@ export class Engine {
       leased: cache !== undefined,
       shards: cache?.shards.size ?? 0,
       cachedJobs: cache?.jobs.size ?? 0,
-      openRuns: cache?.runs.size ?? 0,
       nextDueAt: (this.active && cache?.queue.nextDueAt()) || Infinity,
     };
+  }
+
+  /** The number of this node's runs that are running, waiting or soon due. */
+  countOpenRuns(): number {
+    return this.cycle?.planner.cache.countRuns() ?? 0;
   }
 
   /** The number of runs that have been committed ahead of their time, and wait for it to be sent. */

@@ -2,6 +2,8 @@ import type { Update } from "../../../link/messages.js";
 import { DEFAULT_PRIORITY } from "../../../model/fields.js";
 import { shardOf } from "../../../model/ids.js";
 import { holdsJobPlace } from "../../../runs/lifecycle.js";
+import { putIn, takeOut } from "../../../runtime/bag.js";
+import type { OpenRunRow } from "../../../store/tables.js";
 import type { Peer } from "../../executors/peer.js";
 import { DueQueue } from "./due-queue.js";
 import { HeldWork } from "./held-work.js";
@@ -26,7 +28,8 @@ export interface RevivedAttempt {
 export class Cache {
   readonly shards = new Map<number, OwnedShard>();
   readonly jobs = new Map<number, CachedJob>();
-  readonly runs = new Map<string, CachedRun>();
+  /** The runs that have been loaded or queued. A fire that starts at once is found by its fence, which saves hashing its id. */
+  readonly runsById = new Map<string, CachedRun>();
   /** Running runs that have a timeout. */
   readonly timed = new Set<CachedRun>();
   /** By job. They hold the job's place too. */
@@ -44,14 +47,16 @@ export class Cache {
     this.held = new HeldWork(this.queue);
   }
 
-  /** Adds a run, or files it anew once it has taken its job's place. */
+  /** Files a run under its job, and again once it has taken the job's place. */
   addRun(run: CachedRun): void {
     const { job } = run;
-    this.runs.set(run.row.id, run);
-    if (!job) return;
+    if (!job || run.place >= 0) return;
     if (holdsJobPlace(run)) {
       job.unstarted?.delete(run);
-      (job.holders ??= new Set()).add(run);
+      // Pushing onto an empty array would reserve room for seventeen runs.
+      if (job.holders.length > 0) return putIn(job.holders, run);
+      job.holders = [run];
+      run.place = 0;
     } else {
       (job.unstarted ??= new Set()).add(run);
     }
@@ -59,10 +64,9 @@ export class Cache {
 
   removeRun(run: CachedRun): void {
     this.removeAttempt(run);
-    this.runs.delete(run.row.id);
+    if (this.runsById.size > 0) this.runsById.delete(run.row.id);
     run.entry = undefined;
-    run.job?.holders?.delete(run);
-    run.job?.unstarted?.delete(run);
+    if (run.job && !takeOut(run.job.holders, run)) run.job.unstarted?.delete(run);
   }
 
   /** For a run that is running on this executor. */
@@ -87,8 +91,19 @@ export class Cache {
     return run?.row.id === id ? run : undefined;
   }
 
+  /** The run that a stored row belongs to. */
+  findRun({ id, shard, fence }: OpenRunRow): CachedRun | undefined {
+    return this.runsById.get(id) ?? (fence === null ? undefined : this.findAttempt({ id, shard, fence }));
+  }
+
+  /** The number of unfinished runs. */
+  countRuns(): number {
+    const running = [...this.shards.values()].flatMap((shard) => shard.running.values());
+    return this.runsById.size + running.filter((run) => !this.runsById.has(run.row.id)).length;
+  }
+
   isBusy(job: CachedJob): boolean {
-    return Boolean(job.holders?.size) || (this.revived.size > 0 && this.revived.has(job.id));
+    return job.holders.length > 0 || (this.revived.size > 0 && this.revived.has(job.id));
   }
 
   /** Queues a trigger's next fire, if that is near. */
@@ -100,6 +115,7 @@ export class Cache {
   }
 
   queueRun(run: CachedRun): void {
+    this.runsById.set(run.row.id, run);
     const priority = run.detail?.priority ?? run.trigger?.compiled?.spec.priority ?? DEFAULT_PRIORITY;
     this.queue.schedule(run, run.dueAt, isBackfill(run) ? BEHIND_LIVE_WORK : priority);
   }
@@ -108,7 +124,7 @@ export class Cache {
   jobChanged(job: CachedJob | undefined): void {
     if (!job) return;
     this.held.jobChanged(job, this.isBusy(job));
-    const hasRuns = job.holders?.size || job.unstarted?.size;
+    const hasRuns = job.holders.length > 0 || job.unstarted?.size;
     if (!hasRuns && !job.triggers.some((trigger) => trigger.entry ?? trigger.wakeIsStale)) this.jobs.delete(job.id);
   }
 
@@ -116,8 +132,11 @@ export class Cache {
   keepShards(keep: (shard: OwnedShard) => boolean): void {
     const gone = new Set([...this.shards.values()].filter((shard) => !keep(shard)));
     if (gone.size === 0) return;
-    for (const shard of gone) this.shards.delete(shard.id);
-    for (const run of this.runs.values()) if (gone.has(run.shard)) this.removeRun(run);
+    for (const shard of gone) {
+      this.shards.delete(shard.id);
+      for (const run of shard.running.values()) this.removeRun(run);
+    }
+    for (const run of this.runsById.values()) if (gone.has(run.shard)) this.removeRun(run);
     for (const id of this.revived.keys()) if (!this.shards.has(shardOf(id))) this.revived.delete(id);
     for (const job of this.jobs.values()) {
       if (!gone.has(job.shard)) continue;

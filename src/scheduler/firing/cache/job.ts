@@ -26,14 +26,16 @@ export class CachedJob implements JobFacts {
   version = 0;
   /** Undefined if the job is deleted or unreadable, and only its unfinished runs are left. */
   policy: JobPolicy | undefined;
-  data: Json | undefined;
+  /** As JSON text, which is what is sent, and takes a fraction of the memory. */
+  data: string | undefined;
   state: Json | undefined;
   dependents: readonly number[] = NO_DEPENDENTS;
   triggers: CachedTrigger[] = [];
   /** The last batch that changed one of its triggers or runs. */
   lastBatch: BatchStatus | undefined;
-  /** Its runs that hold the job's place, and its other unfinished runs. Most jobs need neither set most of the time. */
-  holders: Set<CachedRun> | undefined;
+  /** Its runs that hold the job's place, as a bag. There is seldom more than one. */
+  holders: CachedRun[] = [];
+  /** Its other unfinished runs. Most jobs never have any. */
   unstarted: Set<CachedRun> | undefined;
   /** Its due work that a start check holds back until the job changes. */
   held: EntryQueue | undefined;
@@ -49,7 +51,7 @@ export class CachedJob implements JobFacts {
 
   /** A copy. */
   get runs(): CachedRun[] {
-    return [...(this.holders ?? []), ...(this.unstarted ?? [])];
+    return [...this.holders, ...(this.unstarted ?? [])];
   }
 }
 
@@ -64,6 +66,9 @@ export interface CompiledTrigger {
   jitter: number;
   /** Milliseconds of lateness that make a misfire. */
   threshold: number;
+  /** Parts of its runs' dispatches as JSON text; see `dispatchText`. */
+  fixedMembers: string;
+  data: string | undefined;
 }
 
 export class CachedTrigger {

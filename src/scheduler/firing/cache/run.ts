@@ -1,4 +1,5 @@
 import type { RunRecord } from "../../../runs/lifecycle.js";
+import type { Placed } from "../../../runtime/bag.js";
 import type { RunDetail } from "../../../store/runs/record.js";
 import type { Peer } from "../../executors/peer.js";
 import type { QueueEntry } from "./entry-queue.js";
@@ -6,13 +7,15 @@ import type { BatchStatus, CachedJob, CachedTrigger } from "./job.js";
 import type { OwnedShard } from "./shard.js";
 
 /** An unfinished run, with what only its shard's owner knows about it. */
-export class CachedRun implements RunRecord {
+export class CachedRun implements RunRecord, Placed {
   readonly row: RunRecord["row"];
   detail: RunDetail | undefined;
   storedIn: RunRecord["storedIn"];
   dueAt: number;
   /** Its place in the due queue, while it is pending. */
   entry: QueueEntry | undefined;
+  /** Its index among its job's `holders`. */
+  place = -1;
   /** It has changed in a batch that is not done. */
   inBatch = false;
   /** For one-off work, which has no job to keep this. */

@@ -1,14 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Dispatch, Result } from "../../../link/messages.js";
+import type { Result } from "../../../link/messages.js";
 import type { Events } from "../../../model/events.js";
-import { mergeData } from "../../../model/json.js";
 import { viewRecord } from "../../../runs/events.js";
 import type { Clock } from "../../../runtime/clock.js";
 import { activeTracer } from "../../../runtime/trace.js";
-import { parseDuration } from "../../../time/duration.js";
 import type { Peer } from "../../executors/peer.js";
+import { dispatchText } from "../cache/dispatch-text.js";
 import type { CachedRun } from "../cache/run.js";
-import { policyOf } from "../cache/work.js";
 import type { Batch } from "../planning/batch.js";
 import { recordFire } from "./spans.js";
 
@@ -22,30 +20,6 @@ export interface SenderOptions {
   giveBack: (peer: Peer, result: Result) => void;
 }
 
-function dispatchOf(run: CachedRun, trace: string | undefined): Dispatch {
-  const { row, job, detail, shard } = run;
-  const timeout = policyOf(run)?.timeout;
-  return {
-    id: row.id,
-    shard: shard.id,
-    epoch: shard.epoch,
-    fence: row.fence!,
-    attempt: row.attempt,
-    task: row.task,
-    group: row.job_group,
-    job: row.job_name ?? undefined,
-    trigger: row.trigger_name ?? undefined,
-    scheduledAt: row.scheduled_at,
-    data: mergeData(mergeData(job?.data, run.trigger?.compiled?.spec.data), detail?.data),
-    state: job?.state,
-    timeout: timeout ? parseDuration(timeout) : undefined,
-    missed: detail?.missed,
-    part: detail?.part,
-    upstream: detail?.upstream,
-    trace,
-  };
-}
-
 /** Passes over a run that has ended, or whose shard has gone, since it was planned. */
 function sendRuns(runs: CachedRun[]): void {
   const outgoing = new Map<Peer, string[]>();
@@ -53,7 +27,7 @@ function sendRuns(runs: CachedRun[]): void {
   for (const run of runs) {
     const { peer } = run;
     if (!peer) continue;
-    const dispatch = JSON.stringify(dispatchOf(run, tracer ? recordFire(tracer, run) : run.detail?.trace));
+    const dispatch = dispatchText(run, tracer ? recordFire(tracer, run) : run.detail?.trace);
     if (!outgoing.get(peer)?.push(dispatch)) outgoing.set(peer, [dispatch]);
   }
   for (const [peer, dispatches] of outgoing) peer.sendRuns(dispatches);

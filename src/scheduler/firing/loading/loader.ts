@@ -20,7 +20,7 @@ const KEEP = 90_000;
 export interface CacheContents {
   shards: ReadonlyMap<number, unknown>;
   jobs: ReadonlyMap<number, unknown>;
-  runs: ReadonlyMap<string, unknown>;
+  runsById: ReadonlyMap<string, unknown>;
 }
 
 export interface PendingRequest {
@@ -148,7 +148,8 @@ export class Loader {
       }
     }
     if (runsToLoad.size < PAGE && this.runScan.isBehind(horizon)) {
-      for (const id of await this.runScan.next(db, shards, horizon, PAGE)) if (!cache.runs.has(id)) runsToLoad.add(id);
+      for (const id of await this.runScan.next(db, shards, horizon, PAGE))
+        if (!cache.runsById.has(id)) runsToLoad.add(id);
     }
     const pending = await readOpenRuns(db, takeSome(runsToLoad, 2 * PAGE));
     const runs = [...started, ...pending].filter((row) => cache.shards.has(row.shard));

@@ -32,7 +32,7 @@ export function applyOverlapPolicy(planning: Planning, entry: QueueEntry, hold: 
   const { overlap } = job.policy!;
   // A backfill's runs and live runs only ever wait for each other: neither is skipped for the other, nor replaces it.
   const onlyWaits = overlap === "wait" || isBackfill(entry.work);
-  const rivals = onlyWaits ? [] : [...(job.holders ?? [])].filter((run) => !isBackfill(run));
+  const rivals = onlyWaits ? [] : job.holders.filter((run) => !isBackfill(run));
   if (overlap === "skip" && rivals.some((run) => wasUnderWayAt(run, entry.dueAt)))
     return skip(planning, entry, rivals[0]!);
 

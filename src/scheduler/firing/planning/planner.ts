@@ -122,7 +122,7 @@ export class Planner {
     }
     for (const run of batch.runs) run.storedIn = isFinished(run) ? "history" : "open";
     // Their flags are stored already, so there is nothing to write.
-    for (const id of cancelled) addDetail(this.cache.runs.get(id)!, { stop: "cancelled" });
+    for (const id of cancelled) addDetail(this.cache.runsById.get(id)!, { stop: "cancelled" });
   }
 
   /** Call once executors and listeners have been told. Its jobs may then be planned again. */

@@ -13,6 +13,7 @@ import { compileSchedule } from "../../../time/compile.js";
 import { parseDuration } from "../../../time/duration.js";
 import type { Fleet } from "../../executors/fleet.js";
 import type { Cache } from "../cache/cache.js";
+import { fixedMembers, mergeDataText } from "../cache/dispatch-text.js";
 import { CachedJob, CachedTrigger, type CompiledTrigger, type JobPolicy, NO_DEPENDENTS } from "../cache/job.js";
 import { CachedRun } from "../cache/run.js";
 import { isBackfill } from "../cache/work.js";
@@ -42,6 +43,8 @@ function compile(job: CachedJob, row: TriggerRow, { definition, calendars }: Loa
     schedule: compileSchedule(spec, contextOf(row, calendars)),
     jitter: jitterOf(job, spec),
     threshold: spec.misfireThreshold ? parseDuration(spec.misfireThreshold) : DEFAULT_MISFIRE_THRESHOLD,
+    fixedMembers: fixedMembers({ group: job.group, job: job.name, trigger: row.name, task: job.task }, job.policy),
+    data: mergeDataText(job.data, spec.data),
   };
 }
 
@@ -86,7 +89,7 @@ function refreshJob(planning: Planning, loaded: LoadedJob): CachedJob {
   const wasEdited = job.version !== row?.version;
   cache.jobs.set(id, job);
   job.policy = definition && sharedPolicy(definition);
-  job.data = definition?.data;
+  job.data = JSON.stringify(definition?.data);
   job.dependents = loaded.dependents ?? NO_DEPENDENTS;
   if (row) {
     job.group = shared(row.job_group);
@@ -107,6 +110,7 @@ function refreshJob(planning: Planning, loaded: LoadedJob): CachedJob {
 function adoptRun(planning: Planning, row: OpenRunRow, fleet: Pick<Fleet, "peer">): CachedRun {
   const { cache, now } = planning;
   const run = new CachedRun(recordOf(row), cache.shards.get(row.shard)!, cache.jobs.get(jobIdOfRun(row.id)));
+  cache.runsById.set(row.id, run);
   cache.addRun(run);
   if (row.state === "running" && row.executor) {
     run.unconfirmed = true;
@@ -126,7 +130,7 @@ export function refreshCache(planning: Planning, page: LoadedPage, fleet: Pick<F
     for (const trigger of cache.jobs.get(id)?.triggers ?? []) queueIfIdle(cache, trigger);
   const jobs = page.jobs.map((loaded) => refreshJob(planning, loaded));
   // Only the owner writes an open run, so of one that is cached already only the cancel flag can be news.
-  const runs = page.runs.map((row) => cache.runs.get(row.id) ?? adoptRun(planning, row, fleet));
+  const runs = page.runs.map((row) => cache.findRun(row) ?? adoptRun(planning, row, fleet));
   runs.forEach((run, i) => page.runs[i]!.cancelled && stop(planning, run, "cancelled"));
   for (const job of jobs) {
     const orphans = job.policy ? [] : job.runs.filter((run) => run.row.state === "pending");

@@ -70,7 +70,8 @@ export function applyResult(planning: Planning, peer: Peer, result: Result, rece
   if (!isRunId(result.id)) return;
   forgetRevived(cache, jobIdOfRun(result.id), ({ fence }) => fence === result.fence);
   const endedAt = receivedAt - (result.endedAgo ?? 0);
-  const later = cache.runs.get(result.id);
+  // A run that has gone on to another attempt was pending in between.
+  const later = cache.runsById.get(result.id);
   if (!later) batch.late.push({ result, endedAt });
   else if (applyLateResult(later, result, endedAt)) batch.save(later);
 }
