@@ -1,9 +1,8 @@
 /** Webhooks as the Standard Webhooks specification has them, and heartbeats. */
 import { createHmac } from "node:crypto";
-import http, { type IncomingMessage } from "node:http";
-import https from "node:https";
+import type { IncomingMessage } from "node:http";
 import { isoTime } from "../model/run.js";
-import { VERSION } from "../runtime/version.js";
+import { type RequestOptions, sendRequest } from "../runtime/http-request.js";
 import { type Destination, keyOfSecret } from "./destination.js";
 import { emptyDigest, isAllClear, type Message, summarise, unlisted } from "./digest.js";
 import type { Failure } from "./send.js";
@@ -21,18 +20,9 @@ function retryAfterOf({ headers: { "retry-after": text = "" } }: IncomingMessage
   return (/^\d+$/.test(text) ? Number(text) * 1000 : Date.parse(text) - Date.now()) || 0;
 }
 
-/** Only the status is read. `node:http` follows no redirect, and sends a URL's user and password as Basic auth. */
-async function request(to: Destination, options: https.RequestOptions, body?: string): Promise<Failure | undefined> {
-  const url = new URL(to.url);
-  const headers = { "user-agent": `carillon/${VERSION}`, ...(options.headers as http.OutgoingHttpHeaders) };
-  const response = await new Promise<IncomingMessage>((resolve, reject) => {
-    const client = url.protocol === "https:" ? https : http;
-    client
-      .request(url, { ...options, headers, ca: to.ca, agent: false }, resolve)
-      .on("error", reject)
-      .on("close", () => reject(Object.assign(new Error("closed"), { code: "ECONNRESET" })))
-      .end(body);
-  });
+/** Only the status is read. */
+async function request(to: Destination, options: RequestOptions, body?: string): Promise<Failure | undefined> {
+  const response = await sendRequest(new URL(to.url), { ...options, ca: to.ca }, body);
   response.destroy();
   const status = response.statusCode!;
   if (status >= 200 && status < 300) return undefined;

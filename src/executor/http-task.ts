@@ -1,5 +1,4 @@
-import http, { type IncomingMessage } from "node:http";
-import https from "node:https";
+import type { OutgoingHttpHeaders } from "node:http";
 import { MIMEType } from "node:util";
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { z } from "zod";
@@ -9,6 +8,7 @@ import type { Json } from "../model/json.js";
 import { LIMITS } from "../model/limits.js";
 import { validate } from "../model/validate.js";
 import { cut } from "../runtime/cut.js";
+import { type RequestOptions, sendRequest } from "../runtime/http-request.js";
 import { attemptEnded } from "./run-context.js";
 import { PermanentError, type TaskRun } from "./run.js";
 import { aboutTask, task, type Task, type TaskOptions } from "./task.js";
@@ -75,7 +75,7 @@ export function httpTask<Data = Json, Input = Data>(name: string, options: HttpT
   return task(name, rest, handler) as Task as Task<Input>;
 }
 
-async function askToStop(url: URL, request: https.RequestOptions, { log }: TaskRun<unknown>): Promise<void> {
+async function askToStop(url: URL, request: RequestOptions, { log }: TaskRun<unknown>): Promise<void> {
   try {
     const { status } = await exchange(url, request, undefined);
     if (status >= 300) throw new Error(`it answered with status ${status}`);
@@ -95,7 +95,7 @@ function below(base: string, segments: unknown[]): URL {
   return url;
 }
 
-function runHeaders(run: TaskRun<unknown>, body: string | undefined): http.OutgoingHttpHeaders {
+function runHeaders(run: TaskRun<unknown>, body: string | undefined): OutgoingHttpHeaders {
   return {
     ...(body !== undefined && { "content-type": "application/json", "content-length": Buffer.byteLength(body) }),
     "idempotency-key": run.runId,
@@ -107,17 +107,12 @@ function runHeaders(run: TaskRun<unknown>, body: string | undefined): http.Outgo
   };
 }
 
-/** Not `fetch`, which gives up on an answer after five minutes; a job may take hours. Redirects are not followed. */
 async function exchange(
   url: URL,
-  options: https.RequestOptions,
+  options: RequestOptions,
   body: string | undefined,
 ): Promise<{ status: number; text: string; value: unknown }> {
-  const response = await new Promise<IncomingMessage>((resolve, reject) => {
-    const request = (url.protocol === "https:" ? https : http).request(url, { ...options, agent: false }, resolve);
-    request.setSocketKeepAlive(true, 30_000);
-    request.on("error", reject).end(body);
-  });
+  const response = await sendRequest(url, options, body);
   const chunks: Buffer[] = [];
   let size = 0;
   for await (const chunk of response as AsyncIterable<Buffer>) {

@@ -6,6 +6,7 @@ import { createParser, type EventSourceMessage } from "eventsource-parser";
 import type { ClusterEvent } from "../model/cluster-events.js";
 import { CarillonError, messageOf } from "../model/errors.js";
 import { currentTrace } from "../runtime/trace.js";
+import { USER_AGENT } from "../runtime/version.js";
 import { API_ROOT, errorIn, EVENTS_PATH, KEEP_ALIVE_EVERY, OPERATION_HEADER } from "./wire.js";
 
 export interface Endpoint {
@@ -40,6 +41,7 @@ function exchange({ url, token, ca, timeout }: Endpoint, request: Request): Prom
   const traceparent = currentTrace();
   const headers = {
     authorization: `Bearer ${token}`,
+    "user-agent": USER_AGENT,
     ...(body && { "content-type": "application/json" }),
     ...(traceparent && { traceparent }),
   };
