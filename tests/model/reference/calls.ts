@@ -1,0 +1,100 @@
+/** What each call of the API does, and what it answers: "ok", what it reports, or an error's code. */
+import { cancelBackfill, startBackfill } from "./backfills.js";
+import { put, remove, setPaused } from "./edits.js";
+import { cancel, putBack, setKeyExpiry } from "./runs.js";
+import { type Call, historyLine, type OneOff } from "./terms.js";
+import { addRun, copyOf, jobOf, type Run, type World } from "./world.js";
+
+function holderOf(world: World, group: string, key: string | undefined) {
+  const holder = world.keys[`${group}/${key}`];
+  return holder && holder.expiresAt > world.now ? holder : undefined;
+}
+
+function schedule(world: World, { label, task, group, key, in: wait, priority, work }: OneOff): string {
+  const holder = holderOf(world, group, key);
+  if (holder) return holder.task === task ? `duplicate of ${holder.label}` : "conflict";
+  if (key) world.keys = { ...world.keys, [`${group}/${key}`]: { task, label, expiresAt: Infinity } };
+  const at = world.now + wait;
+  addRun(world, {
+    job: undefined,
+    source: label,
+    origin: "one-off",
+    scheduledAt: at,
+    dueAt: at,
+    group,
+    priority,
+    work,
+  });
+  return "ok";
+}
+
+function cancelByKey(world: World, group: string, key: string): string {
+  const label = holderOf(world, group, key)?.label;
+  const run = [...world.open, ...world.history].find(({ source }) => source === label);
+  if (!run) return "nothing";
+  if (world.open.includes(run)) cancel(world, run);
+  if (run.attempt === 0)
+    world.keys = Object.fromEntries(Object.entries(world.keys).filter(([, held]) => held.label !== label));
+  return run.source;
+}
+
+function retry(world: World, finished: Run): string {
+  if (world.open.includes(finished)) return "conflict";
+  if (finished.job && !jobOf(world, finished)) return "not-found";
+  world.history = world.history.filter((run) => run !== finished);
+  const run = { ...finished, finishedAt: undefined, cancelled: undefined, retriedByHand: true };
+  putBack(run, world.now);
+  world.open.push(run);
+  setKeyExpiry(world, run, Infinity);
+  return "ok";
+}
+
+function answer(world: World, call: Call, run: Run | undefined): string {
+  if ("job" in call && typeof call.job === "string" && !world.jobs[call.job]) return "not-found";
+  switch (call.call) {
+    case "put":
+      return put(world, call.job);
+    case "delete":
+      return remove(world, call.job);
+    case "schedule":
+      return schedule(world, call.oneOff);
+    case "cancelByKey":
+      return cancelByKey(world, call.group, call.key);
+    case "retry":
+      return retry(world, run!);
+    case "backfill":
+      return startBackfill(world, call);
+    case "pause":
+    case "resume":
+      setPaused(world, call.scope, call.call === "pause");
+      return "ok";
+    case "run":
+      addRun(world, { job: call.job, source: call.label, origin: "manual", scheduledAt: world.now, priority: 5 });
+      return "ok";
+    case "cancel":
+      if (world.open.includes(run!)) cancel(world, run!);
+      return "ok";
+    case "cancelBackfill":
+      cancelBackfill(world, call.index);
+      return "ok";
+  }
+}
+
+/** Whether a retry takes up a key that has expired is left open. */
+function withoutExpiredKeys(world: World): World {
+  const keys = Object.entries(world.keys).filter(([, { expiresAt }]) => expiresAt > world.now);
+  return { ...world, keys: Object.fromEntries(keys) };
+}
+
+/** What may come of a call. A line of history can fit several runs, and then the call may mean any of them. */
+export function outcomesOf(before: World, call: Call): { world: World; answer: string }[] {
+  const all = (world: World) => [...world.open, ...world.history];
+  const meant = "run" in call ? all(before).flatMap((run, i) => (historyLine(run) === call.run ? [i] : [])) : [-1];
+  const starts = call.call === "retry" ? [before, withoutExpiredKeys(before)] : [before];
+  return starts.flatMap((start) =>
+    meant.map((index) => {
+      const world = copyOf(start);
+      return { world, answer: answer(world, call, all(world)[index]) };
+    }),
+  );
+}

@@ -1,0 +1,147 @@
+/**
+ * What a scheduler may do next, by itself and without the clock moving. The steps that are listed may be taken in any
+ * order, so an order that the manual promises appears here as a step that is not listed until its turn.
+ */
+import { canGoOn, goOn, ownRuns } from "./backfills.js";
+import { fireDependents } from "./dependents.js";
+import { policyDecides } from "./misfires.js";
+import { callTask, cancel, endAttempt, finish, fire, outcomeOf, retryTimes, send, takeBack } from "./runs.js";
+import type { Seen } from "./terms.js";
+import { isGroupPaused, isJobPaused, isPaused, type Job, jobOf, type Run, type World } from "./world.js";
+
+export interface Step {
+  /** Time may move on without it. */
+  optional?: boolean;
+  /** Given a copy of the world that the step was listed for. */
+  take(world: World): void;
+}
+
+/** A run may be stored this long before it is due. The manual says about 4 ms, and a batch reaches a little further. */
+export const STORED_EARLY = 6;
+
+/** A fire or a pending run whose time has come, or is about to. */
+interface Due {
+  job: Job | undefined;
+  at: number;
+  priority: number | undefined;
+  run?: Run;
+  /** The ways to get its run. They give none if the misfire policy drops it. */
+  ways(skipping: boolean): ((world: World) => Run | undefined)[];
+}
+
+function isHeldByPause(world: World, run: Run): boolean {
+  const job = jobOf(world, run);
+  if (run.attempt > 0 || run.holdsSince !== undefined) return false;
+  return job ? run.backfill !== undefined && isJobPaused(world, job) : isGroupPaused(world, run.group);
+}
+
+function dueWork(world: World): Due[] {
+  const horizon = world.now + STORED_EARLY;
+  const due: Due[] = [];
+  world.open.forEach((run, index) => {
+    if (run.state !== "pending" || run.dueAt > horizon || isHeldByPause(world, run)) return;
+    const priority = run.backfill === undefined ? run.priority : -Infinity;
+    due.push({ job: jobOf(world, run), at: run.dueAt, priority, run, ways: () => [(copy) => copy.open[index]] });
+  });
+  for (const [name, job] of Object.entries(world.jobs)) {
+    job.triggers.forEach((trigger, index) => {
+      if (trigger.next > horizon || isPaused(world, job, trigger)) return;
+      const way = (byPolicy: boolean) => (copy: World) => {
+        const run = fire(copy, copy.jobs[name]!, copy.jobs[name]!.triggers[index]!, byPolicy);
+        if (!byPolicy || trigger.misfire !== "skip") return run;
+        finish(copy, run, "misfired");
+        return undefined;
+      };
+      // Where both policies drop an instant, either may be the one to record it.
+      const ways = (skipping: boolean) => {
+        const answers = policyDecides(trigger, world.now);
+        return (skipping && answers.includes(true) ? [true, false] : answers).map(way);
+      };
+      due.push({ job, at: trigger.next, priority: trigger.priority, ways });
+    });
+  }
+  return due;
+}
+
+const hasRoom = (world: World) => world.open.filter((run) => run.current).length < world.slots;
+
+/** The runs that keep this work from starting. */
+function inTheWay(world: World, { job, run }: Due): Run[] {
+  if (!job || job.definition.overlap === "allow" || run?.holdsSince !== undefined) return [];
+  return world.open.filter((other) => other.job === job.definition.name && other.holdsSince !== undefined);
+}
+
+function overlapSteps(world: World, due: Due, holders: Run[]): Step[] {
+  // A backfill's runs and live ones only wait for each other, and a retry that someone asked for waits its turn.
+  if (due.at > world.now || due.run?.backfill !== undefined /* FAULT retry */) return [];
+  const live = holders.filter((run) => run.backfill === undefined);
+  const { overlap } = due.job!.definition;
+  // Work that was waiting for room when the other run started need not be looked at again until there is room.
+  const isNew = (since: number) => since < due.at - STORED_EARLY || (since <= due.at && hasRoom(world));
+  if (overlap === "replace") {
+    const indexes = live.filter((run) => !run.cancelled).map((run) => world.open.indexOf(run));
+    const optional = !hasRoom(world) && !live.some((run) => isNew(run.current?.sentAt ?? world.now));
+    return indexes.map((index) => ({ optional, take: (copy) => cancel(copy, copy.open[index]!) }));
+  }
+  if (overlap !== "skip" || !live.some((run) => run.holdsSince! <= due.at || run.dueAt === due.at)) return [];
+  const optional = !live.some((run) => isNew(run.current?.sentAt ?? run.holdsSince!));
+  return due.ways(true).map((way) => ({
+    optional,
+    take(copy) {
+      const run = way(copy);
+      if (run) finish(copy, run, "skipped");
+    },
+  }));
+}
+
+const goesBefore = (a: Due, b: Due) => a.at < b.at || (a.at === b.at && a.priority! > b.priority!);
+
+function startSteps(world: World): Step[] {
+  const steps: Step[] = [];
+  const ready: Due[] = [];
+  for (const due of dueWork(world)) {
+    const holders = inTheWay(world, due);
+    if (holders.length > 0) steps.push(...overlapSteps(world, due, holders));
+    else ready.push(due);
+  }
+  if (!hasRoom(world)) return steps;
+  for (const due of ready.filter((each) => !ready.some((other) => goesBefore(other, each)))) {
+    for (const way of due.ways(false)) {
+      const take = (copy: World) => {
+        const run = way(copy);
+        if (run) send(copy, run);
+      };
+      steps.push({ optional: due.at > world.now, take });
+    }
+  }
+  return steps;
+}
+
+function attemptSteps(world: World, run: Run, index: number, seen: Seen): Step[] {
+  const { current } = run;
+  if (!current || (current.endsAt ?? current.sentAt) > world.now) return [];
+  if (current.endsAt === undefined) {
+    const call: Step = { take: (copy) => callTask(copy, copy.open[index]!) };
+    return current.stopped ? [call, { take: (copy) => takeBack(copy, copy.open[index]!) }] : [call];
+  }
+  const outcome = outcomeOf(run);
+  return (retryTimes(world, run, outcome, seen) ?? [undefined]).map((retryAt) => ({
+    take: (copy) => endAttempt(copy, copy.open[index]!, outcome, retryAt),
+  }));
+}
+
+export function stepsFrom(world: World, seen: Seen): Step[] {
+  const notices = world.notices.map((notice) => ({
+    take(copy: World) {
+      copy.notices = copy.notices.filter((each) => each !== notice);
+      fireDependents(copy, notice.job, notice.instant);
+    },
+  }));
+  const backfills = world.backfills.flatMap((backfill, index) =>
+    canGoOn(world, backfill, index)
+      ? [{ optional: ownRuns(world, index).length > 0, take: (copy: World) => goOn(copy, index) }]
+      : [],
+  );
+  const attempts = world.open.flatMap((run, index) => attemptSteps(world, run, index, seen));
+  return [...attempts, ...notices, ...backfills, ...startSteps(world)];
+}

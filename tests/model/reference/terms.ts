@@ -1,0 +1,121 @@
+/**
+ * What is asked of a scheduler and what is seen of it, in terms that the model and the real one share.
+ * Times are milliseconds since the start of a scenario.
+ */
+
+export type Schedule =
+  | { kind: "cron"; period: number }
+  | { kind: "every"; period: number; startAt?: number; repeat?: number }
+  | { kind: "at"; time: number }
+  | { kind: "delay"; period: number }
+  | { kind: "dependsOn"; jobs: string[]; on: "success" | "failure" | "any" };
+
+export interface TriggerDefinition {
+  name: string;
+  schedule: Schedule;
+  misfire: "once" | "skip" | "all";
+  threshold: number;
+  priority: number;
+}
+
+/** How a run's task behaves, and the policies that apply to it. */
+export interface Work {
+  takes: number;
+  /** This many of its first attempts throw. */
+  fails: number;
+  maxAttempts: number;
+  timeout?: number;
+  recover?: boolean;
+}
+
+export interface JobDefinition {
+  name: string;
+  overlap: "wait" | "skip" | "replace" | "allow";
+  work: Work;
+  triggers: TriggerDefinition[];
+  /** The model reads neither of these, which is how it says that they change nothing. */
+  description?: string;
+  spelling?: number;
+}
+
+export interface OneOff {
+  /** Tells the run from all others. */
+  label: string;
+  task: string;
+  group: string;
+  key?: string;
+  in: number;
+  priority: number;
+  work: Work;
+}
+
+export type Scope = { job: string; trigger?: string } | { group: string } | "cluster";
+
+/** A call of the API. A run is named by its line in history. */
+export type Call =
+  | { call: "put"; job: JobDefinition }
+  | { call: "delete"; job: string }
+  | { call: "pause" | "resume"; scope: Scope }
+  | { call: "run"; job: string; label: string }
+  | { call: "schedule"; oneOff: OneOff }
+  | { call: "cancelByKey"; group: string; key: string }
+  | { call: "cancel" | "retry"; run: string }
+  | { call: "backfill"; job: string; from: number; to: number; all: boolean; force: boolean }
+  | { call: "cancelBackfill"; index: number };
+
+/** Finished runs are deleted at these ages. */
+export interface Retention {
+  maxAge: number;
+  failureMaxAge: number;
+}
+
+export type Origin = "trigger" | "manual" | "one-off" | "dependency" | "backfill";
+export type Ending = "succeeded" | "failed" | "timed-out" | "lost" | "cancelled" | "skipped" | "misfired";
+
+export interface RunFacts {
+  job: string | undefined;
+  /** The name of its trigger, or the label that it was given. */
+  source: string;
+  scheduledAt: number;
+  missed: number;
+  attempt: number;
+}
+
+export interface RecordFacts extends RunFacts {
+  origin: Origin;
+  state: "pending" | "running" | Ending;
+  finishedAt: number | undefined;
+}
+
+/** What the real scheduler was seen to do during one operation. */
+export interface Seen {
+  starts: { at: number; line: string }[];
+  /** The wait before a retry is partly random, so the model takes it from here, and checks its bounds. */
+  retries: { run: string; at: number }[];
+}
+
+/** How long a task goes on after its signal aborts. */
+export const STOPS_IN = 1300;
+export const BACKOFF = 2000;
+export const KEY_TTL = 20_000;
+
+export const groupOf = (job: string) => (job < "c" ? "default" : "other");
+export const isFailure = (state: string) => state === "failed" || state === "timed-out" || state === "lost";
+export const seconds = (time: number) => `${time / 1000}s`;
+export const resultOf = (run: Pick<RunFacts, "job" | "scheduledAt">) => `${run.job}@${seconds(run.scheduledAt)}`;
+
+export function runLine({ job = "one-off", source, scheduledAt, missed, attempt }: RunFacts) {
+  return `${job}/${source} for ${seconds(scheduledAt)}${missed ? ` and ${missed} before` : ""}, attempt ${attempt}`;
+}
+
+export function startLine(run: RunFacts, { takes, fails }: Work, upstream: unknown[]) {
+  return `${runLine(run)}, takes ${seconds(takes)}, fails ${fails}, upstream ${JSON.stringify(upstream)}`;
+}
+
+export function historyLine(run: RecordFacts) {
+  return `${runLine(run)} (${run.origin}): ${run.state}${run.finishedAt === undefined ? "" : ` at ${seconds(run.finishedAt)}`}`;
+}
+
+export function isExpired({ state, finishedAt }: RecordFacts, retention: Retention, now: number) {
+  return finishedAt !== undefined && finishedAt < now - retention[isFailure(state) ? "failureMaxAge" : "maxAge"];
+}

@@ -1,0 +1,171 @@
+/** One state that a correct scheduler could be in. */
+import { groupOf, type JobDefinition, type RecordFacts, type TriggerDefinition, type Work } from "./terms.js";
+
+export interface Trigger extends TriggerDefinition {
+  /** Stays while the schedule does, whatever the name. */
+  id: number;
+  /** When the schedule began. */
+  anchor: number;
+  /** The oldest instant that is not in history; Infinity if there is none. */
+  next: number;
+  /** The latest instant that is. */
+  last: number;
+  paused: boolean;
+  /** When it was last seen unpaused by a live scheduler. Later instants have not begun to wait. */
+  seenAt: number;
+  /** The misfire policy must decide about instants up to the first of these times, and may up to the second. */
+  missedThrough: number;
+  doubtfulThrough: number;
+}
+
+export interface Job {
+  definition: JobDefinition;
+  paused: boolean;
+  triggers: Trigger[];
+}
+
+/** The triggers that a job had from one edit to the next. */
+export interface Version {
+  job: string;
+  from: number;
+  /** Undefined while it was deleted. */
+  triggers: readonly Trigger[] | undefined;
+}
+
+export interface Attempt {
+  work: Work;
+  sentAt: number;
+  /** Undefined until the task has been called. */
+  endsAt?: number;
+  stopped?: "cancelled" | "timed-out";
+}
+
+export interface Run extends RecordFacts {
+  group: string;
+  trigger?: number;
+  /** When it may next start. */
+  dueAt: number;
+  /** Undefined where the manual gives it none. */
+  priority?: number;
+  /** Only one-off work has its own. */
+  work?: Work;
+  upstream?: unknown[];
+  backfill?: number;
+  /** Since when it has held its job's place. */
+  holdsSince?: number;
+  current?: Readonly<Attempt>;
+  recoveries?: number;
+  cancelled?: boolean;
+  retriedByHand?: boolean;
+}
+
+export interface Key {
+  task: string;
+  label: string;
+  expiresAt: number;
+}
+
+export interface Backfill {
+  job: string;
+  from: number;
+  to: number;
+  running: boolean;
+  left: readonly { instant: number; trigger: Trigger }[];
+  nextAt: number;
+}
+
+/** What is `readonly` is shared between copies, so it is replaced and never changed. */
+export interface World {
+  now: number;
+  /** The pool's concurrency; 0 while the scheduler stops. */
+  slots: number;
+  jobs: Record<string, Job>;
+  open: Run[];
+  backfills: Backfill[];
+  history: readonly Readonly<Run>[];
+  versions: readonly Version[];
+  pausedGroups: readonly string[];
+  keys: Readonly<Record<string, Readonly<Key>>>;
+  /** Dependent jobs that have yet to look at an instant. */
+  notices: readonly { job: string; instant: number }[];
+  /** `trigger instant` for each fire of a dependent, for ever. */
+  dependentFires: readonly string[];
+  /** History before this time may have been deleted. */
+  prunedBefore: number;
+  triggersMade: number;
+  /** The tasks that have been called at this moment. */
+  starts: readonly string[];
+}
+
+export function emptyWorld(slots: number): World {
+  return {
+    now: 0,
+    slots,
+    jobs: {},
+    open: [],
+    backfills: [],
+    history: [],
+    versions: [],
+    pausedGroups: [],
+    keys: {},
+    notices: [],
+    dependentFires: [],
+    prunedBefore: -Infinity,
+    triggersMade: 0,
+    starts: [],
+  };
+}
+
+export function copyOf(world: World): World {
+  const jobs: World["jobs"] = {};
+  for (const [name, job] of Object.entries(world.jobs))
+    jobs[name] = { ...job, triggers: job.triggers.map((trigger) => ({ ...trigger })) };
+  const open = world.open.map((run) => ({ ...run }));
+  return { ...world, jobs, open, backfills: world.backfills.map((backfill) => ({ ...backfill })) };
+}
+
+/** Equal for worlds that are the same, given that their histories were the same before `since`. */
+export function fingerprint(world: World, since: number) {
+  const unordered = (items: readonly unknown[]) => items.map((item) => JSON.stringify(item)).sort();
+  const triggers = Object.values(world.jobs).flatMap((job) => job.triggers);
+  return [
+    triggers.map((each) => [each.id, each.next, each.last, each.missedThrough, each.doubtfulThrough]),
+    unordered(world.open),
+    unordered(world.history.filter((run) => run.finishedAt! >= since)),
+    unordered(world.notices),
+    world.backfills.map(({ running, left, nextAt }) => [running, left.length, nextAt]),
+    JSON.stringify(world.keys),
+    world.starts.toSorted(),
+  ].join("|");
+}
+
+export const EVERY_GROUP = "*";
+
+export const isGroupPaused = (world: World, group: string) =>
+  world.pausedGroups.includes(group) || world.pausedGroups.includes(EVERY_GROUP);
+
+export const isJobPaused = (world: World, job: Job) => job.paused || isGroupPaused(world, groupOf(job.definition.name));
+
+export const isPaused = (world: World, job: Job, trigger: Trigger) => trigger.paused || isJobPaused(world, job);
+
+export const jobOf = (world: World, run: Run): Job | undefined => world.jobs[run.job ?? ""];
+
+/** A job's run goes by the job's present definition, and has none once that is deleted. */
+export const workOf = (world: World, run: Run): Work | undefined => run.work ?? jobOf(world, run)?.definition.work;
+
+export const runsOf = (world: World, job: string) => [...world.open, ...world.history].filter((run) => run.job === job);
+
+export function addRun(world: World, facts: Pick<Run, "job" | "source" | "origin" | "scheduledAt"> & Partial<Run>) {
+  const group = facts.group ?? groupOf(facts.job!);
+  const run: Run = {
+    group,
+    missed: 0,
+    attempt: 0,
+    state: "pending",
+    finishedAt: undefined,
+    dueAt: world.now,
+    ...facts,
+  };
+  world.open.push(run);
+  return run;
+}

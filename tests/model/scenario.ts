@@ -1,0 +1,88 @@
+/** Plays operations on the real scheduler and on the model, and compares them. */
+import type { Operation } from "./operations.js";
+import { Mismatch, Model } from "./reference/model.js";
+import { callFor } from "./requests.js";
+import { Subject } from "./subject.js";
+
+/** The next instant of a trigger or a pending run that is further off than `margin`. */
+function nextInstant({ world }: Model, margin: number): number {
+  const triggers = Object.values(world.jobs).flatMap((job) => job.triggers.map(({ next }) => next));
+  const oneOffs = world.open.filter(({ attempt }) => attempt === 0).map(({ dueAt }) => dueAt);
+  return Math.min(...[...triggers, ...oneOffs].filter((time) => time > world.now + margin));
+}
+
+export class Scenario {
+  readonly played: Operation[] = [];
+  private readonly model: Model;
+  private readonly subject: Subject;
+
+  private constructor(store: string, slots: number) {
+    this.model = new Model(slots);
+    this.subject = new Subject(store, slots);
+  }
+
+  /** Throws an error that tells the whole story, and how to replay it, if the two differ. */
+  static async run(store: string, slots: number, play: (scenario: Scenario) => Promise<void>): Promise<number> {
+    const scenario = new Scenario(store, slots);
+    const { subject, played } = scenario;
+    await subject.start(0);
+    try {
+      await play(scenario);
+      await scenario.compareHistory();
+      return played.length;
+    } catch (error) {
+      const story = subject.story.map((line) => line());
+      const fault = error instanceof Mismatch ? error.message : (error as Error).stack;
+      const replay = `npm run model -- --replay '${JSON.stringify({ slots, operations: played })}'`;
+      throw new Error([`With a concurrency of ${slots}:`, ...story, "", fault, "", replay].join("\n"));
+    } finally {
+      await subject.stop();
+    }
+  }
+
+  async play(operation: Operation) {
+    const { model, subject } = this;
+    this.played.push(operation);
+    await this.apply(operation);
+    if (subject.errors.length > 0) throw new Mismatch(`The scheduler logged: ${subject.errors[0]}`);
+    if (!model.isCertain) await this.compareHistory();
+  }
+
+  private async compareHistory() {
+    this.model.compareHistory(await this.subject.history());
+  }
+
+  private async apply(operation: Operation) {
+    const { model, subject } = this;
+    const { now } = model.world;
+    switch (operation.do) {
+      case "advance":
+      case "approach": {
+        const end = "by" in operation ? now + operation.by : nextInstant(model, operation.before) - operation.before;
+        if (end === Infinity) return;
+        await subject.move("advanceTo", end);
+        return model.advanceTo(end, subject.takeSeen());
+      }
+      case "jump":
+        await subject.move("jumpTo", now + operation.by);
+        return model.jumpTo(now + operation.by, subject.takeSeen());
+      case "restart":
+        await subject.restartAt(now + operation.downFor, operation.retention);
+        await subject.settle();
+        return model.restartAt(now + operation.downFor, operation.retention, subject.takeSeen());
+      default: {
+        const call = callFor(operation, model.world, `#${this.played.length}`);
+        if (!call) return;
+        if (
+          (call.call === "put" || call.call === "delete") &&
+          model.world.open.some((run) => run.current && run.current.endsAt === undefined)
+        )
+          return; // FAULT early
+        if ("run" in call) await this.compareHistory();
+        const answer = await subject.call(call);
+        await subject.settle();
+        return model.call([[{ call, answer }]], subject.takeSeen());
+      }
+    }
+  }
+}

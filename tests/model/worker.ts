@@ -1,0 +1,26 @@
+/** A process of the long form. It checks each seed that it is sent, side by side, and answers with a `Verdict`. */
+import { checkSeed } from "./check.js";
+import { storesAt } from "./stores.js";
+
+export interface Assignment {
+  seed: number;
+  postgres: string | undefined;
+}
+
+export interface Verdict {
+  seed: number;
+  operations: number;
+  failed: boolean;
+}
+
+// Shrinking is left to the parent, which then has the machine to itself.
+process.on("message", ({ seed, postgres }: Assignment) => {
+  const answer = (verdict: Verdict) => process.send!(verdict);
+  checkSeed(seed, storesAt(postgres), 0).then(
+    (operations) => answer({ seed, operations, failed: false }),
+    (error: Error) => {
+      console.error(error.message);
+      answer({ seed, operations: 0, failed: true });
+    },
+  );
+});
