@@ -42,7 +42,7 @@ export function endOf({ endAt }: ScheduleSpec, zone: Zone): number {
 /** Many triggers name one stored calendar, which may be too long to look up by its text each time. */
 const stored = new WeakMap<CalendarSpec, Calendar>();
 
-function findCalendar(entry: string | CalendarSpec, context: ScheduleContext): Calendar {
+function findCalendar(entry: string | CalendarSpec, context: Pick<ScheduleContext, "calendars">): Calendar {
   if (typeof entry !== "string") return compileCalendar(entry);
   const spec = context.calendars?.get(entry);
   if (!spec) throw new ScheduleError(`there is no calendar named ${quote(entry)}`);
@@ -51,7 +51,7 @@ function findCalendar(entry: string | CalendarSpec, context: ScheduleContext): C
   return calendar;
 }
 
-export function calendarsOf({ exclude = [] }: ScheduleSpec, context: ScheduleContext): Calendar[] {
+export function calendarsOf({ exclude = [] }: ScheduleSpec, context: Pick<ScheduleContext, "calendars">): Calendar[] {
   return exclude.map((entry, i) => within(["exclude", i], () => findCalendar(entry, context)));
 }
 

@@ -101,3 +101,17 @@ export class Exclusion {
     return count;
   }
 }
+
+/** The first instant from `from` on that a calendar excludes. It may be Infinity if there is none up to `until`. */
+export function firstExcluded(calendars: readonly Calendar[], zone: Zone, from: number, until: number): number {
+  for (let instant = from; calendars.length > 0 && instant <= until;) {
+    const { end, offset } = zone.periodAt(instant);
+    const day = dayOf(instant + offset);
+    const midnight = day * DAY - offset;
+    const open = openTimes(calendars, day);
+    const edge = edgesUpTo(open, instant - midnight);
+    if (edge % 2 === 0) return instant;
+    instant = Math.min(midnight + open[edge]!, end);
+  }
+  return Infinity;
+}

@@ -1,7 +1,5 @@
-import { openTimes } from "./calendar.js";
-import { DAY, dayOf } from "./civil.js";
 import { calendarsOf, compileInstants, zoneOf } from "./compile.js";
-import { edgesUpTo } from "./spans.js";
+import { firstExcluded } from "./exclusion.js";
 import type { CalendarSpec, ScheduleSpec } from "./spec.js";
 import type { ScheduleContext } from "./types.js";
 
@@ -18,11 +16,11 @@ export function explainInstant(spec: ScheduleSpec, context: ScheduleContext, ins
   const bare = compileInstants({ ...spec, exclude: [] }, context);
   const scheduled = bare.next(instant - 1) === instant;
 
-  const { offset, start: changedAt, offsetBefore } = zoneOf(spec).periodAt(instant);
+  const zone = zoneOf(spec);
+  const { offset, start: changedAt, offsetBefore } = zone.periodAt(instant);
   const wall = instant + offset;
-  const day = dayOf(wall);
   const index = calendarsOf(spec, context).findIndex(
-    (calendar) => edgesUpTo(openTimes([calendar], day), wall - day * DAY) % 2 === 0,
+    (each) => firstExcluded([each], zone, instant, instant) === instant,
   );
 
   const meant = (scheduled && instant === changedAt ? bare.series.nextWall?.(instant + offsetBefore) : wall) ?? wall;

@@ -153,6 +153,31 @@ describeEachStore("forecast", (store) => {
     expect(forecast.pools[0]!.fires).toBe(21);
   });
 
+  it("agrees with firing, a job's status and explain where jitter meets the end or excluded time", async () => {
+    const { s, calls } = await startKit(store);
+    await s.calendars.put("barred", { daily: { from: "00:02:10", to: "00:05" } });
+    const bounds = { ends: { endAt: at(130) }, barred: { exclude: ["barred"], endAt: at(299) } };
+    await s.jobs.put(
+      Object.entries(bounds).flatMap(([name, bound]) =>
+        [1, 2, 3].map((i) => job(`${name}-${i}`, { cron: "0/20 1-9 * * * ?", jitter: "50m", ...bound })),
+      ),
+    );
+    const { buckets } = (await s.forecast.get({ period: "10m" })).pools[0]!;
+    const { nextFireAt } = (await s.jobs.get("barred-1"))!.status;
+    const glanced = (await s.jobs.glance(["barred-1"], { fires: 4 }))[0]!.triggers[0]!.next;
+    await s.advance("2h");
+
+    expect(calls).toHaveLength(24);
+    expect(Math.max(...calls.map((call) => call.at))).toBeLessThan(130);
+    expect(buckets.flatMap((bucket) => Array(bucket.fires).fill(bucket.at))).toEqual(
+      calls.map((call) => at(call.at - (call.at % 5)).toISOString()),
+    );
+    const starts = (await s.runs.list({ job: "barred-1" })).items.map((run) => run.startedAt!).sort();
+    expect([nextFireAt, glanced]).toEqual([starts[0], starts]);
+    const { answers } = await s.jobs.explain("barred-1", { at: starts[3]! });
+    expect(answers).toMatchObject([{ code: "ran", instant: at(120).toISOString(), lateBy: 0 }]);
+  });
+
   it("finds a peak and its jobs, and a jitter that does flatten it", async () => {
     const { s } = await startKit(store, { concurrency: 10 });
     const burst = (jitter?: string) =>

@@ -2,7 +2,8 @@ import type { z } from "zod";
 import { instantSchema, jobKeySchema } from "../../model/fields.js";
 import { isoTime } from "../../model/run.js";
 import { atField } from "../../model/validate.js";
-import { definitionOf } from "../../store/jobs/definitions.js";
+import { readCalendars } from "../../store/jobs/calendars.js";
+import { calendarNames, definitionOf } from "../../store/jobs/definitions.js";
 import { findJob, requireJob } from "../../store/jobs/rows.js";
 import { readHistory } from "../../store/jobs/versions.js";
 import { DAY, MINUTE, SECOND } from "../../time/civil.js";
@@ -59,7 +60,11 @@ export const explainJob = operation({
     const window = at === undefined ? undefined : atField(["at"], () => windowOf(at, zone));
     // Jitter can put a fire after the end of the version that had its instant.
     const history = await readHistory(db, job, (window?.from ?? now) - DAY, window?.to ?? now);
-    const inquiry = { ...history, db, actor, job, now };
+    const calendars = await readCalendars(
+      db,
+      calendarNames(history.versions.flatMap((each) => each.definition.triggers)),
+    );
+    const inquiry = { ...history, db, actor, job, now, calendars };
     const findings = await (window ? explainMoment(inquiry, window) : explainPresent(inquiry));
     const answers = withoutRepeats(findings).map((finding) => {
       const facts = Object.fromEntries(Object.entries(finding).filter(([, value]) => value !== undefined));

@@ -1,3 +1,4 @@
+import type { Calendars } from "../../store/jobs/calendars.js";
 import type { JobHistory, Version } from "../../store/jobs/versions.js";
 import type { JobRow } from "../../store/tables.js";
 import type { Context } from "../calls/operation.js";
@@ -6,6 +7,8 @@ import type { Context } from "../calls/operation.js";
 export interface Inquiry extends JobHistory, Pick<Context, "db" | "actor"> {
   job: JobRow;
   now: number;
+  /** The stored calendars that any of its versions names. */
+  calendars: Calendars;
 }
 
 export function presentVersion({ versions }: Inquiry): Version | undefined {

@@ -1,7 +1,7 @@
 /** What became, or will become, of the instant that someone means by a time. */
 import { triggerOfRun } from "../../model/ids.js";
 import { isoTime } from "../../model/run.js";
-import { type Calendars, readCalendars, readCalendarsChangedAfter } from "../../store/jobs/calendars.js";
+import { readCalendarsChangedAfter } from "../../store/jobs/calendars.js";
 import { calendarNames, jitterOf } from "../../store/jobs/definitions.js";
 import { keyOf } from "../../store/jobs/rows.js";
 import { contextOf } from "../../store/jobs/triggers.js";
@@ -11,6 +11,7 @@ import { parseDetail, type RunRow } from "../../store/runs/record.js";
 import { compileInstants, zoneOf } from "../../time/compile.js";
 import { describeSchedule } from "../../time/describe.js";
 import { explainInstant, type ScheduleContext } from "../../time/index.js";
+import { NO_JITTER } from "../../time/jitter.js";
 import { ScheduleError } from "../../time/spec.js";
 import type { Finding } from "./answers.js";
 import type { Inquiry } from "./inquiry.js";
@@ -36,13 +37,8 @@ interface Candidate {
 
 const RUNS_SHOWN = 20;
 
-function candidatesOf(
-  inquiry: Inquiry,
-  version: Version,
-  trigger: PlacedTrigger,
-  window: Window,
-  calendars: Calendars,
-): Candidate[] {
+function candidatesOf(inquiry: Inquiry, version: Version, trigger: PlacedTrigger, window: Window): Candidate[] {
+  const { calendars } = inquiry;
   const { spec, anchor, number } = trigger;
   const context = contextOf(trigger, calendars);
   const nextFire = inquiry.present.get(number)?.next_at ?? Infinity;
@@ -55,11 +51,11 @@ function candidatesOf(
     version.from + Number(anchor !== version.from || !spec.every),
     version.until === Infinity ? nextFire : Infinity,
   );
-  return [...new Set([0, jitterOf(keyOf(inquiry.job), spec)])]
-    .flatMap((shift) => {
-      const instant = withoutCalendars.next(Math.max(window.from - shift, since) - 1) ?? Infinity;
-      return instant <= Math.min(window.to - shift, version.until)
-        ? [{ trigger, context, instant, distance: instant + shift - window.from }]
+  return [...new Set([NO_JITTER, jitterOf(keyOf(inquiry.job), spec, calendars)])]
+    .flatMap((jitter) => {
+      const instant = withoutCalendars.next(Math.max(jitter.instantAt(window.from - 1), since - 1)) ?? Infinity;
+      return instant <= Math.min(jitter.instantAt(window.to), version.until)
+        ? [{ trigger, context, instant, distance: jitter.startOf(instant) - window.from }]
         : [];
     })
     .sort((a, b) => a.distance - b.distance)
@@ -113,15 +109,9 @@ async function explainInstantOf(inquiry: Inquiry, { trigger, context, instant }:
   return about(name, instant, found);
 }
 
-function whyNoInstant(
-  inquiry: Inquiry,
-  version: Version,
-  trigger: PlacedTrigger,
-  time: number,
-  calendars: Calendars,
-): Finding {
+function whyNoInstant(inquiry: Inquiry, version: Version, trigger: PlacedTrigger, time: number): Finding {
   const { name, spec, number } = trigger;
-  const { horizon, present } = inquiry;
+  const { horizon, present, calendars } = inquiry;
   if (spec.delay && horizon !== undefined && time < horizon)
     return { code: "unknown", trigger: name, horizon: isoTime(horizon) };
   const schedule = compileInstants(spec, contextOf(trigger, calendars));
@@ -178,8 +168,7 @@ function catchingFaults<T>(trigger: PlacedTrigger, faults: Finding[], work: () =
 }
 
 export async function explainMoment(inquiry: Inquiry, window: Window): Promise<Finding[]> {
-  const { db, job, versions } = inquiry;
-  const calendars = await readCalendars(db, calendarNames(versions.flatMap((each) => each.definition.triggers)));
+  const { job, versions } = inquiry;
   const inForce = versions.filter(({ from, until }) => from <= window.to && window.from <= until).at(-1);
   const faults: Finding[] = [];
   const all = versions.flatMap((version) =>
@@ -187,7 +176,7 @@ export async function explainMoment(inquiry: Inquiry, window: Window): Promise<F
       .filter(({ spec }) => !spec.dependsOn)
       .flatMap((trigger) =>
         catchingFaults(trigger, version === inForce ? faults : [], () => {
-          const candidates = candidatesOf(inquiry, version, trigger, window, calendars);
+          const candidates = candidatesOf(inquiry, version, trigger, window);
           // Its calendars must compile too.
           if (candidates[0]) explainInstant(trigger.spec, candidates[0].context, candidates[0].instant);
           return candidates;
@@ -225,9 +214,7 @@ export async function explainMoment(inquiry: Inquiry, window: Window): Promise<F
       const findings = await explainDependent(inquiry, trigger, window);
       found.push(...findings.filter(({ code }) => !answered || code !== "depends-on"));
     } else if (!answered) {
-      found.push(
-        ...catchingFaults(trigger, faults, () => [whyNoInstant(inquiry, inForce, trigger, window.from, calendars)]),
-      );
+      found.push(...catchingFaults(trigger, faults, () => [whyNoInstant(inquiry, inForce, trigger, window.from)]));
     }
   }
   if (!answered && inForce.triggers.length === 0) found.push({ code: "no-triggers" });

@@ -19,7 +19,7 @@ export async function explainUnfired(inquiry: Inquiry, trigger: PlacedTrigger, i
   const row = inquiry.present.get(trigger.number)!;
   if (row.error) return [{ code: "broken", trigger: row.name, error: JSON.parse(row.error) as string }];
   if (row.paused) return [];
-  const due = instant + jitterOf(keyOf(inquiry.job), trigger.spec);
+  const due = jitterOf(keyOf(inquiry.job), trigger.spec, inquiry.calendars).startOf(instant);
   return about(
     row.name,
     instant,

@@ -18,10 +18,10 @@ export function about(trigger: string | null | undefined, instant: number, findi
   return findings.map((finding) => ({ ...(trigger && { trigger }), instant: isoTime(instant), ...finding }));
 }
 
-function jitterOfRun({ job, versions }: Inquiry, row: RunRow, { origin }: Run): number {
+function jitterOfRun({ job, versions, calendars }: Inquiry, row: RunRow, { origin }: Run, instant: number): number {
   const version = versions.find(({ until }) => row.scheduled_at <= until);
   const trigger = version?.triggers.find(({ number }) => number === triggerOfRun(row.id));
-  return trigger && origin === "trigger" ? jitterOf(keyOf(job), trigger.spec) : 0;
+  return trigger && origin === "trigger" ? jitterOf(keyOf(job), trigger.spec, calendars).startOf(instant) - instant : 0;
 }
 
 /** The job's own run that was under way at `due`. */
@@ -106,7 +106,7 @@ export async function explainRun(inquiry: Inquiry, row: RunRow, instant = row.sc
   const detail = parseDetail(row.detail);
   const run = viewRun(row, detail);
   const { id: runId, cause, state } = run;
-  const jitter = jitterOfRun(inquiry, row, run);
+  const jitter = jitterOfRun(inquiry, row, run, instant);
   // A dependency or a backfill is due when it is queued, and a retry moves that time on.
   const due = run.origin === "trigger" ? instant + jitter : Math.max(instant, detail.notBefore ?? 0);
   const found: Finding[] = [];

@@ -33,7 +33,7 @@ export async function readOneOffs(db: Session, groups: Groups, span: Span): Prom
       };
       jobs.set(key, job);
       const timetable = fixedTimetable([{ first: due, step: 0, count: 1, gap: Infinity }]);
-      job.streams.push({ job, trigger: "", timetable, since: 0, shift: 0, size, movable: false });
+      job.streams.push({ job, trigger: "", timetable, since: 0, shift: 0, share: 0, size, movable: false });
     }
   }
   return [...jobs.values()];

@@ -2,7 +2,7 @@ import TinyQueue from "tinyqueue";
 import type { Pacer } from "../../runtime/pacer.js";
 import { describeJob } from "./peaks.js";
 import type { Pool } from "./pool.js";
-import type { Job, Stream } from "./read.js";
+import { type Job, startsOf, type Stream } from "./read.js";
 import type { Forecast } from "./view.js";
 
 const SHOWN = 100;
@@ -27,9 +27,10 @@ interface Cursor {
 /** The first fires of all the streams, earliest first. */
 function* firstFires(streams: Stream[]): Generator<[number, Stream]> {
   const cursors = new TinyQueue<Cursor>([], (a, b) => a.at - b.at || a.index - b.index);
-  for (const [index, { timetable, shift }] of streams.entries()) {
-    for (const { first, step, count } of timetable.series.slice(0, COMPARED)) {
-      cursors.push({ at: first + shift, step, left: Math.min(count, COMPARED), index });
+  for (const [index, stream] of streams.entries()) {
+    for (const series of stream.timetable.series.slice(0, COMPARED)) {
+      const { first, step } = startsOf(stream, series);
+      cursors.push({ at: first, step, left: Math.min(series.count, COMPARED), index });
     }
   }
   for (let cursor; (cursor = cursors.pop());) {

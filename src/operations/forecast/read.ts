@@ -2,11 +2,11 @@
 import type { Overlap } from "../../model/job.js";
 import type { Pacer } from "../../runtime/pacer.js";
 import type { Groups } from "../../store/filters.js";
-import { definitionOf, jitterOf, type NamedTrigger, upstreamsOf } from "../../store/jobs/definitions.js";
+import { definitionOf, type NamedTrigger, unboundedJitterOf, upstreamsOf } from "../../store/jobs/definitions.js";
 import { keyText } from "../../store/jobs/rows.js";
 import { type ActiveTrigger, readSchedulePage, type SchedulePage } from "../../store/jobs/schedules.js";
 import type { Session } from "../../store/session.js";
-import type { ScheduleSpec } from "../../time/spec.js";
+import { hasBoundedJitter, type JitteredSpec } from "../../time/jitter.js";
 import type { Series } from "./series.js";
 import type { Source } from "./view.js";
 
@@ -36,7 +36,7 @@ export interface Job {
 
 /** A schedule, shared by all the triggers that have it. */
 export interface Timetable {
-  spec: ScheduleSpec;
+  spec: JitteredSpec;
   anchor: number;
   restart: string | null;
   /** How far before the forecast's start an instant may lie and still fire within it. */
@@ -51,9 +51,20 @@ export interface Stream {
   timetable: Timetable;
   since: number;
   shift: number;
+  /** The part of any lost leeway that comes off `shift`. */
+  share: number;
   size: number;
   /** Whether jitter can be put on it. */
   movable: boolean;
+}
+
+/** When a stream's runs for a series start: the first, and the time between them. */
+export function startsOf(
+  { shift, share }: Stream,
+  { first, step, count, lost }: Series,
+): { first: number; step: number } {
+  if (!lost) return { first: first + shift, step };
+  return { first: first + shift - share * lost[0], step: step - (share * (lost[1] - lost[0])) / (count - 1 || 1) };
 }
 
 export interface Dependent {
@@ -70,13 +81,25 @@ export interface Workload {
   unreadable: number;
 }
 
-/** Triggers of one zone that have the same key have the same instants. */
+/** Triggers of one zone that have the same key have the same instants, and lose the same leeway for jitter. */
 function timetableKey(spec: NamedTrigger, row: ActiveTrigger): string {
   const { cron, every, repeat, daily, calendarInterval, at, startAt, endAt, exclude } = spec;
   if (cron && !startAt && !endAt && !exclude) return cron;
   // A `delay` goes by its own job's runs, so it shares with none.
   const own = spec.delay ? [row.job_id, row.name] : (every || calendarInterval) && [startAt ?? row.anchor, row.restart];
-  return JSON.stringify([cron, every, repeat, daily, calendarInterval, at, startAt, endAt, exclude, own]);
+  return JSON.stringify([
+    cron,
+    every,
+    repeat,
+    daily,
+    calendarInterval,
+    at,
+    startAt,
+    endAt,
+    exclude,
+    own,
+    hasBoundedJitter(spec) && spec.jitter,
+  ]);
 }
 
 function nextPageSize({ rows }: SchedulePage): number {
@@ -119,7 +142,8 @@ export async function readWorkload(db: Session, groups: Groups, span: Span, pace
     const since = row.next_at ?? -Infinity;
     // Most schedules need not even be compiled for a short span.
     const timetable = since < span.to ? timetableOf(spec, row) : idle;
-    const stream = { job, trigger: spec.name, timetable, since, shift: jitterOf(job, spec), size: 1, movable: true };
+    const { offset: shift, share } = unboundedJitterOf(job, spec);
+    const stream = { job, trigger: spec.name, timetable, since, shift, share, size: 1, movable: true };
     // A push onto an empty array makes V8 reserve 17 elements, which adds up over 100,000 jobs with one stream each.
     if (job.streams.length === 0) job.streams = [stream];
     else job.streams.push(stream);

@@ -3,6 +3,7 @@ import type { BoundedSchedule } from "../../time/bounded.js";
 import { HOUR, MINUTE, SECOND } from "../../time/civil.js";
 import { compileInstants, zoneOf } from "../../time/compile.js";
 import { parseInterval } from "../../time/interval.js";
+import type { Leeway } from "../../time/jitter.js";
 import type { ScheduleContext } from "../../time/index.js";
 import type { ScheduleSpec } from "../../time/spec.js";
 
@@ -13,6 +14,8 @@ export interface Series {
   count: number;
   /** The least time from one of these to the schedule's next fire. */
   gap: number;
+  /** Near `endAt` or excluded time: how much less than the jitter the leeway is, at the first fire and the last. */
+  lost?: [first: number, last: number];
 }
 
 const UNITS: Record<string, number> = { millisecond: 1, second: SECOND, minute: MINUTE, hour: HOUR };
@@ -74,5 +77,19 @@ export function* seriesOf(
       for (const [i, fire] of fires.entries()) yield { first: fire, step: count > 1 ? step : 0, count, gap: gaps[i]! };
     }
     first = count > 1 ? (schedule.next(first + count * step - 1) ?? Infinity) : next;
+  }
+}
+
+/** Splits each series where the leeway for jitter starts or stops shrinking. */
+export function* withLeeway(all: Iterable<Series>, leeway: Leeway): Generator<Series> {
+  for (const { first: from, step, count: total, gap } of all) {
+    let first = from;
+    for (const range of leeway.ranges(from, step, total)) {
+      const { count } = range;
+      const series: Series = { first, step, count, gap };
+      if (range.first < leeway.most) series.lost = [leeway.most - range.first, leeway.most - range.last];
+      yield series;
+      first += count * step;
+    }
   }
 }

@@ -7,9 +7,10 @@ import { contextOf } from "../../store/jobs/triggers.js";
 import type { Session } from "../../store/session.js";
 import { DAY } from "../../time/civil.js";
 import { parseInterval } from "../../time/interval.js";
+import { hasBoundedJitter, Leeway } from "../../time/jitter.js";
 import { ScheduleError } from "../../time/spec.js";
 import type { Dependent, Job, Span, Stream, Workload } from "./read.js";
-import { type Series, seriesOf } from "./series.js";
+import { type Series, seriesOf, withLeeway } from "./series.js";
 
 /** Treats a `delay` as an interval, of the delay plus the job's duration, that starts at its next fire. */
 function delayAsInterval({ job, timetable, since }: Stream, { from }: Span): void {
@@ -84,7 +85,8 @@ export async function fillTimetables(db: Session, workload: Workload, span: Span
     const { spec, lookback } = timetable;
     const found: Series[] = [];
     try {
-      for (const series of seriesOf(spec, contextOf(timetable, calendars), span.from - lookback - 1, span.to - 1)) {
+      const all = seriesOf(spec, contextOf(timetable, calendars), span.from - lookback - 1, span.to - 1);
+      for (const series of hasBoundedJitter(spec) ? withLeeway(all, new Leeway(spec, calendars)) : all) {
         if (found.push(series) > 1 && pacer.isDue) await pacer.rest();
       }
     } catch (error) {

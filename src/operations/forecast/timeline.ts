@@ -1,7 +1,7 @@
 /** Adds up a pool's streams, second by second. A cell is one second, counted from the start of the forecast. */
 import type { Pacer } from "../../runtime/pacer.js";
 import { SECOND } from "../../time/civil.js";
-import type { Span, Stream } from "./read.js";
+import { type Span, startsOf, type Stream } from "./read.js";
 import type { Series } from "./series.js";
 
 /** A stream's part of one series: `count` starts, `stride` seconds apart, from the second `cell`. */
@@ -32,27 +32,26 @@ const CELLS_AT_ONCE = 50_000;
 
 /** Calls back with the stream's starts. Those before the span have negative cells, and may still be running in it. */
 export function eachStarts(stream: Stream, span: Span, visit: (starts: Starts, stream: Stream) => void): void {
-  const { job, shift, since, size } = stream;
+  const { job, since, size } = stream;
   const place = (series: Series, first: number, step: number, count: number, weight: number): void => {
     // Runs that may not overlap take at most the time between two fires.
     const seconds = (job.overlap === "allow" ? job.duration : Math.min(job.duration, series.gap)) / SECOND;
-    const cell = Math.floor((first + shift - span.from) / SECOND);
+    const cell = Math.floor((first - span.from) / SECOND);
     visit({ cell, stride: step / SECOND, count, size: size * weight, seconds, gap: series.gap }, stream);
   };
   for (const series of stream.timetable.series) {
-    const { step } = series;
-    const unit = step || 1;
-    const low = Math.max(0, Math.ceil((since - series.first) / unit));
-    const high = Math.min(series.count, Math.ceil((span.to - shift - series.first) / unit));
+    const { first: earliest, step } = startsOf(stream, series);
+    const low = Math.max(0, Math.ceil((since - series.first) / (series.step || 1)));
+    const high = Math.min(series.count, Math.ceil((span.to - earliest) / (step || 1)));
     const count = high - low;
-    const first = series.first + low * step;
+    const first = earliest + low * step;
     if (count <= 0) continue;
     if (Number.isInteger(step / SECOND)) {
       place(series, first, step || SECOND, count, 1);
     } else if (count <= PLACED_SINGLY) {
       for (let i = 0; i < count; i++) place(series, first + i * step, SECOND, 1, 1);
     } else {
-      const cellOf = (time: number): number => Math.floor((time + shift - span.from) / SECOND);
+      const cellOf = (time: number): number => Math.floor((time - span.from) / SECOND);
       const cells = cellOf(first + (count - 1) * step) - cellOf(first) + 1;
       place(series, first, SECOND, cells, count / cells);
     }

@@ -47,7 +47,8 @@ export const glanceAtJobs = operation({
         const described = definitions[i]!.map(async (trigger) => {
           const row = triggerRows.get(job.id)!.find((each) => each.name === trigger.name)!;
           const instants = nextInstants(trigger, row, calendars, row.paused || row.error ? 0 : fires);
-          const next = instants.map((instant) => isoTime(instant + jitterOf(keyOf(job), trigger)));
+          const jitter = jitterOf(keyOf(job), trigger, calendars);
+          const next = instants.map((instant) => isoTime(jitter.startOf(instant)));
           return { name: trigger.name, words: await describeTrigger(trigger, language), next };
         });
         // A damaged trigger must not cost the page its other jobs; `jobs.get` says what is wrong with it.

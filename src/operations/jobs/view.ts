@@ -3,7 +3,14 @@ import { jsonSchema } from "../../model/fields.js";
 import { jobFields, jobSchema } from "../../model/job.js";
 import { parseStored } from "../../model/json.js";
 import { isoTime, timeSchema } from "../../model/run.js";
-import { definitionOf, jitterOf, type NamedTrigger, type StoredJob } from "../../store/jobs/definitions.js";
+import { type Calendars, readCalendars } from "../../store/jobs/calendars.js";
+import {
+  calendarsLimitingJitter,
+  definitionOf,
+  jitterOf,
+  type NamedTrigger,
+  type StoredJob,
+} from "../../store/jobs/definitions.js";
 import { keyOf } from "../../store/jobs/rows.js";
 import { readSavedState } from "../../store/jobs/states.js";
 import { PAUSED_BY, type PauseScope, readTriggers, spentDelays } from "../../store/jobs/triggers.js";
@@ -43,7 +50,13 @@ export type TriggerStatus = z.output<typeof triggerStatusSchema>;
 
 export const jobViewSchema = z.object({ ...jobFields, status: statusSchema }).meta({ id: "Job" }) as z.ZodType<Job>;
 
-function viewTrigger(job: JobRow, row: TriggerRow, trigger: NamedTrigger | undefined, ended: boolean): TriggerStatus {
+function viewTrigger(
+  job: JobRow,
+  row: TriggerRow,
+  trigger: NamedTrigger | undefined,
+  ended: boolean,
+  calendars: Calendars,
+): TriggerStatus {
   const error = row.error
     ? ((parseStored(row.error) as string | undefined) ?? row.error)
     : trigger
@@ -54,7 +67,8 @@ function viewTrigger(job: JobRow, row: TriggerRow, trigger: NamedTrigger | undef
   return {
     name: row.name,
     state: error ? "broken" : row.paused && idle !== "completed" ? "paused" : idle,
-    nextFireAt: !error && row.next_at !== null ? isoTime(row.next_at + jitterOf(keyOf(job), trigger!)) : null,
+    nextFireAt:
+      !error && row.next_at !== null ? isoTime(jitterOf(keyOf(job), trigger!, calendars).startOf(row.next_at)) : null,
     lastFireAt: row.ordinal > 0 ? isoTime(row.last_at) : null,
     pausedBy: SCOPES.filter((scope) => row.paused & PAUSED_BY[scope]),
     ...(error && { error }),
@@ -67,14 +81,21 @@ export async function viewJobs(session: Session, rows: JobRow[]): Promise<Job[]>
     rows.map((row) => row.id),
   );
   const views: Job[] = [];
-  for (const row of rows) {
-    const definition = definitionOf(row);
+  const definitions = rows.map(definitionOf);
+  const calendars = await readCalendars(
+    session,
+    calendarsLimitingJitter(definitions.flatMap((each) => each?.triggers ?? [])),
+  );
+  for (const [index, row] of rows.entries()) {
+    const definition = definitions[index];
     const named = new Map(definition?.triggers.map((trigger, i) => [trigger.name, { trigger, i }]));
     const own = (triggerRows.get(row.id) ?? []).sort(
       (a, b) => (named.get(a.name)?.i ?? 0) - (named.get(b.name)?.i ?? 0),
     );
     const spent = await spentDelays(session, definition, own);
-    const triggers = own.map((each) => viewTrigger(row, each, named.get(each.name)?.trigger, spent.includes(each)));
+    const triggers = own.map((each) =>
+      viewTrigger(row, each, named.get(each.name)?.trigger, spent.includes(each), calendars),
+    );
     const upcoming = triggers.filter((each) => each.state === "scheduled").map((each) => each.nextFireAt!);
     views.push({
       ...(definition ?? { ...jobSchema.parse({ ...keyOf(row), executor: row.pool }), triggers: [] }),

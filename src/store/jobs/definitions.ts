@@ -6,7 +6,10 @@ import type { JobDefinition } from "../../model/job.js";
 import { jobLabel } from "../../model/job-label.js";
 import type { Trigger } from "../../model/trigger.js";
 import { parseDuration } from "../../time/duration.js";
+import { hasBoundedJitter, Jitter, Leeway, NO_JITTER } from "../../time/jitter.js";
+import { ScheduleError } from "../../time/spec.js";
 import type { JobRow } from "../tables.js";
+import type { Calendars } from "./calendars.js";
 import { keyOf, keyText } from "./rows.js";
 
 export type NamedTrigger = Trigger & { name: string };
@@ -46,9 +49,28 @@ export function calendarNames(triggers: Trigger[]): string[] {
   return [...new Set(triggers.flatMap((trigger) => trigger.exclude ?? []).filter((each) => typeof each === "string"))];
 }
 
-/** How long after each instant this job's trigger fires. */
-export function jitterOf(key: JobKey, { jitter }: Trigger): number {
-  return jitter ? Math.floor((hashText(`jitter\n${keyText(key)}`) / 2 ** 32) * parseDuration(jitter)) : 0;
+/** This job's jitter as it is away from the trigger's end and its excluded times. */
+export function unboundedJitterOf(key: JobKey, { jitter }: Trigger): Jitter {
+  return jitter ? new Jitter(hashText(`jitter\n${keyText(key)}`) / 2 ** 32, parseDuration(jitter)) : NO_JITTER;
+}
+
+/** When this job's trigger starts the run for each instant. */
+export function jitterOf(key: JobKey, trigger: Trigger, calendars: Calendars): Jitter {
+  const unbounded = unboundedJitterOf(key, trigger);
+  if (!hasBoundedJitter(trigger)) return unbounded;
+  try {
+    const leeway = new Leeway(trigger, calendars);
+    return new Jitter(unbounded.share, leeway.most, leeway);
+  } catch (error) {
+    // Compiling the schedule reports the fault. A view of the trigger, or of its past runs, must not fail for it.
+    if (error instanceof ScheduleError) return unbounded;
+    throw error;
+  }
+}
+
+/** The stored calendars that `jitterOf` needs for these triggers. */
+export function calendarsLimitingJitter(triggers: Trigger[]): string[] {
+  return calendarNames(triggers.filter((trigger) => trigger.jitter));
 }
 
 /** The jobs that a `dependsOn` trigger names. */

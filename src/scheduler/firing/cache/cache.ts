@@ -111,7 +111,7 @@ export class Cache {
     const { row, compiled } = trigger;
     trigger.entry = undefined;
     if (!compiled || row.paused || row.next_at === null || (row.wake_at ?? row.next_at) > this.keepUntil) return;
-    this.queue.schedule(trigger, row.next_at + compiled.jitter, compiled.spec.priority ?? DEFAULT_PRIORITY);
+    this.queue.schedule(trigger, compiled.jitter.startOf(row.next_at), compiled.spec.priority ?? DEFAULT_PRIORITY);
   }
 
   queueRun(run: CachedRun): void {

@@ -4,6 +4,7 @@ import type { JobFacts } from "../../../runs/lifecycle.js";
 import type { Calendars } from "../../../store/jobs/calendars.js";
 import type { NamedTrigger, StoredJob } from "../../../store/jobs/definitions.js";
 import type { FiredTriggerRow } from "../../../store/jobs/firing.js";
+import type { Jitter } from "../../../time/jitter.js";
 import type { Schedule } from "../../../time/types.js";
 import type { EntryQueue, QueueEntry } from "./entry-queue.js";
 import type { CachedRun } from "./run.js";
@@ -62,8 +63,7 @@ export interface CompiledTrigger {
   spec: NamedTrigger;
   calendars: Calendars;
   schedule: Schedule;
-  /** Milliseconds by which each fire follows its instant. */
-  jitter: number;
+  jitter: Jitter;
   /** Milliseconds of lateness that make a misfire. */
   threshold: number;
   /** Parts of its runs' dispatches as JSON text; see `dispatchText`. */

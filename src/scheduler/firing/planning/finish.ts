@@ -27,21 +27,21 @@ function noteInstantsBehind(trigger: CachedTrigger, { schedule, jitter }: Compil
   const { next_at: nextAt } = trigger.row;
   const startedAt = run.detail?.earlier?.[0]?.startedAt ?? run.row.started_at;
   const endedAt = run.row.finished_at;
-  if (startedAt === null || nextAt === null || nextAt + jitter > endedAt) return;
+  if (startedAt === null || nextAt === null || jitter.startOf(nextAt) > endedAt) return;
 
   const excuseThrough = (time: number): void => {
-    trigger.excusedThrough = Math.max(trigger.excusedThrough, time - jitter);
+    trigger.excusedThrough = Math.max(trigger.excusedThrough, jitter.instantAt(time));
   };
   if (isBackfill(run)) {
     // A backfill must cost no live instant, so one that came due during its run counts as having waited for room.
-    if (nextAt + jitter >= Math.min(run.sentAt || startedAt, startedAt)) excuseThrough(endedAt);
+    if (jitter.startOf(nextAt) >= Math.min(run.sentAt || startedAt, startedAt)) excuseThrough(endedAt);
   } else if (run.row.attempt === 1 && run.sentAt > 0) {
     // Until the run started it was waiting for room, and so were the instants behind it.
     excuseThrough(startedAt);
   }
-  const first = schedule.next(Math.max(nextAt - 1, startedAt - jitter));
+  const first = schedule.next(Math.max(nextAt - 1, jitter.instantAt(startedAt)));
   const second = first === null ? null : schedule.next(first);
-  if (second !== null && second + jitter <= endedAt) trigger.overran = true;
+  if (second !== null && jitter.startOf(second) <= endedAt) trigger.overran = true;
 }
 
 export function finish(planning: Planning, run: CachedRun, end: AttemptEnd): void {

@@ -60,7 +60,7 @@ function createFiredRun(trigger: CachedTrigger, scheduledAt: number, detail: Run
   const subject = { job_group: job.group, job_name: job.name, trigger_name: row.name, pool: job.pool, task: job.task };
   const run = new CachedRun(createRun(id, subject, scheduledAt, detail), job.shard, job);
   run.firedBy = trigger;
-  run.dueAt = scheduledAt + trigger.compiled!.jitter;
+  run.dueAt = trigger.compiled!.jitter.startOf(scheduledAt);
   return run;
 }
 
@@ -69,7 +69,7 @@ function fire(planning: Planning, trigger: CachedTrigger, entry: QueueEntry): Ca
   const { row } = trigger;
   const compiled = trigger.compiled!;
   const due = row.next_at!;
-  const now = planning.now - compiled.jitter;
+  const now = compiled.jitter.instantAt(planning.now);
   let decided: ReturnType<typeof decide>;
   try {
     decided = decide(trigger, entry, now);

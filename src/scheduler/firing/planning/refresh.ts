@@ -41,7 +41,7 @@ function compile(job: CachedJob, row: TriggerRow, { definition, calendars }: Loa
     spec,
     calendars,
     schedule: compileSchedule(spec, contextOf(row, calendars)),
-    jitter: jitterOf(job, spec),
+    jitter: jitterOf(job, spec, calendars),
     threshold: spec.misfireThreshold ? parseDuration(spec.misfireThreshold) : DEFAULT_MISFIRE_THRESHOLD,
     fixedMembers: fixedMembers({ group: job.group, job: job.name, trigger: row.name, task: job.task }, job.policy),
     data: mergeDataText(job.data, spec.data),
