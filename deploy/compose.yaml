@@ -11,7 +11,6 @@ x-carillon: &carillon
   build:
     context: ..
     dockerfile: deploy/Dockerfile
-  init: true
   restart: unless-stopped
 
 x-scheduler: &scheduler

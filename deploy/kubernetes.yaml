@@ -106,6 +106,8 @@ spec:
     spec:
       enableServiceLinks: false
       automountServiceAccountToken: false
+      # The pod's own first process then reaps the orphans of tasks' commands, even if your image has no init.
+      shareProcessNamespace: true
       # The drain timeout, and time to deliver the results.
       terminationGracePeriodSeconds: 45
       containers:
@@ -115,7 +117,7 @@ spec:
           env:
             - { name: CARILLON_SCHEDULER, value: "http://carillon:7420" }
             - { name: CARILLON_SECRET_FILE, value: /run/secrets/carillon/secret }
-            - { name: CARILLON_HEALTH_LISTEN, value: "0.0.0.0:7421" }
+            - { name: CARILLON_HEALTH_LISTEN, value: ":7421" }
           ports:
             - { name: health, containerPort: 7421 }
           # No liveness probe: it would kill a task for keeping the event loop busy.

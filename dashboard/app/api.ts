@@ -1,3 +1,4 @@
+import { pathAndQuery } from "../../src/http/paths.js";
 import type { CarillonError, ErrorCode, Issue } from "../../src/model/errors.js";
 import { type Input, MODEL, type Name, type Output } from "./model.js";
 import { signOut, token } from "./token.js";
@@ -13,21 +14,20 @@ export class ApiError extends Error {
   }
 }
 
-function queryOf(fields: Record<string, unknown>): string {
-  const pairs = Object.entries(fields).flatMap(([name, value]) =>
+function pairsOf(fields: Record<string, unknown>): string[][] {
+  return Object.entries(fields).flatMap(([name, value]) =>
     ([value ?? []].flat() as string[]).map((each) => [name, each]),
   );
-  return pairs.length > 0 ? `?${new URLSearchParams(pairs).toString()}` : "";
 }
 
 export async function call<N extends Name>(name: N, input: Input<N>, signal?: AbortSignal): Promise<Output<N>> {
   const { method, path, pathFields, hasBody } = MODEL.OPERATIONS[name]!;
   const given = input as Record<string, unknown>;
   const rest = Object.fromEntries(Object.entries(given).filter(([field]) => !pathFields.includes(field)));
-  const filled = path.replace(/:(\w+)/g, (_, field: string) => encodeURIComponent(given[field] as string));
+  const target = pathAndQuery(path, (field) => String(given[field]), hasBody ? [] : pairsOf(rest));
   const secret = token.value;
 
-  const response = await fetch(`.${MODEL.API_ROOT}${filled}${hasBody ? "" : queryOf(rest)}`, {
+  const response = await fetch(`.${MODEL.API_ROOT}${target}`, {
     method,
     signal,
     headers: { authorization: `Bearer ${secret}`, ...(hasBody && { "content-type": "application/json" }) },

@@ -13,6 +13,7 @@ import { readBody } from "./body.js";
 import { mergeInput } from "./input.js";
 import { stringifyInPieces } from "./large-json.js";
 import { createOpenApi } from "./openapi.js";
+import { IN_QUERY } from "./paths.js";
 import { API_ROOT, errorBody, OPERATION_HEADER, routeOf, STATUS_OF } from "./wire.js";
 
 export interface Guarded {
@@ -66,8 +67,11 @@ export function createGuardedApp(services: Services, logger: Logger): Hono<Guard
       const limit = operation.role === "viewer" || !hasBody ? LIMITS.readBody : LIMITS.body;
       // A DELETE's body is read too: to ignore `{"force": false}` or a filter there would be dangerous.
       const body = method === "GET" ? {} : await readBody(c.env.incoming, limit);
-      const inPath = Object.fromEntries(Object.entries(c.req.param()).map(([key, text]) => [key, [text as string]]));
-      const input = mergeInput(operation.input, [inPath, c.req.queries()], body);
+      const query = c.req.queries();
+      const inPath = Object.entries<string>(c.req.param())
+        .filter(([key, text]) => !(text === IN_QUERY && key in query))
+        .map(([key, text]): [string, string[]] => [key, [text]]);
+      const input = mergeInput(operation.input, [Object.fromEntries(inPath), query], body);
       const call = (): Promise<unknown> => invoke(services, { name, operation, input, actor });
       const output = await continueTrace(c.req.header("traceparent"), call);
       return c.body(stringifyInPieces(output), 200, { "content-type": "application/json" });

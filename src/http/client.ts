@@ -11,7 +11,8 @@ import { parseAddress, urlOf } from "../runtime/address.js";
 import { type Duration, toMilliseconds } from "../time/duration.js";
 import { requireSize } from "./body.js";
 import { type Endpoint, follow, type Request, send } from "./transport.js";
-import { PATH_FIELD, routeOf } from "./wire.js";
+import { pathAndQuery } from "./paths.js";
+import { routeOf } from "./wire.js";
 
 export interface ConnectOptions {
   /** Any node, or a load balancer in front of them; `CARILLON_URL` if left out. */
@@ -64,22 +65,22 @@ function segmentOf(field: string, value: unknown): string {
   // Such a path would lead to another route. No name or id is like this, so nothing is there.
   if (/^\.{0,2}$|\p{Cs}/u.test(text))
     throw new CarillonError("not-found", `nothing has the ${field} ${JSON.stringify(text)}`);
-  return encodeURIComponent(text);
+  return text;
 }
 
 function requestFor(operation: AnyOperation, input: Record<string, unknown>): Request {
   // Checked here too, because JSON would turn a NaN or a Map into something that the scheduler accepts.
   const checked = validate(operation.input, input);
   const { method, path: pattern, pathFields, hasBody } = routeOf(operation);
-  const path = pattern.replace(PATH_FIELD, (_match, field: string) => segmentOf(field, checked[field]));
+  const segment = (field: string): string => segmentOf(field, checked[field]);
   const rest = Object.entries(input).filter(([field, value]) => value !== undefined && !pathFields.includes(field));
   if (hasBody) {
     const body = JSON.stringify(Object.fromEntries(rest));
     requireSize(Buffer.byteLength(body), LIMITS.body);
-    return { method, path, body };
+    return { method, path: pathAndQuery(pattern, segment), body };
   }
   const pairs = rest.flatMap(([field, value]) => [value].flat().map((each): [string, string] => [field, textOf(each)]));
-  return { method, path: pairs.length > 0 ? `${path}?${new URLSearchParams(pairs).toString()}` : path };
+  return { method, path: pathAndQuery(pattern, segment, pairs) };
 }
 
 /** A scheduler's methods, over HTTP. Nothing is sent until one is called, and there is nothing to close. */

@@ -4,7 +4,8 @@ import { clusterEventSchema } from "../model/cluster-events.js";
 import { listOperations } from "../operations/index.js";
 import type { AnyOperation } from "../operations/calls/operation.js";
 import { VERSION } from "../runtime/version.js";
-import { API_ROOT, errorBodySchema, EVENTS_PATH, PATH_FIELD, routeOf } from "./wire.js";
+import { PATH_FIELD } from "./paths.js";
+import { API_ROOT, errorBodySchema, EVENTS_PATH, routeOf } from "./wire.js";
 
 type Schema = z.core.JSONSchema.BaseSchema;
 type Components = Record<string, Schema>;

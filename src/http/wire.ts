@@ -2,6 +2,7 @@
 import { z } from "zod";
 import { CarillonError, type ErrorCode } from "../model/errors.js";
 import type { AnyOperation } from "../operations/calls/operation.js";
+import { PATH_FIELD } from "./paths.js";
 
 export const API_ROOT = "/api/v1";
 export const EVENTS_PATH = "/events";
@@ -48,8 +49,6 @@ export interface Route {
   /** Whether the other fields go in a JSON body, or else in the query. */
   hasBody: boolean;
 }
-
-export const PATH_FIELD = /:(\w+)/g;
 
 export function routeOf({ route }: Pick<AnyOperation, "route">): Route {
   const [method, path] = route.split(" ") as [string, string];

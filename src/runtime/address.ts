@@ -16,7 +16,7 @@ export function hostAndPort(host: string, port: number): string {
 
 /** Reads `host:port` or an http(s) or ws(s) URL. `implied` supplies what a bare host leaves out. */
 export function parseAddress(text: string, implied: { secure: boolean; port?: number } = { secure: false }): Address {
-  const trimmed = text.trim();
+  const trimmed = isIPv6(text.trim()) ? `[${text.trim()}]` : text.trim();
   const bare = !SCHEME.test(trimmed);
   const url = URL.parse(bare ? `${implied.secure ? "https" : "http"}://${trimmed}` : trimmed);
   if (url && /^(http|ws)s?:$/.test(url.protocol) && !url.username && !url.password && !url.search) {

@@ -7,7 +7,7 @@ import { CarillonError, messageOf } from "../model/errors.js";
 import { hostAndPort, parseAddress, urlOf } from "./address.js";
 
 export interface ListenOptions {
-  /** `HOST:PORT`, or a bare port on loopback. Port 0 is any free one. */
+  /** `HOST:PORT`, a bare port on loopback, or `:PORT` on every address, IPv4 and IPv6. Port 0 is any free one. */
   address: string;
   /** PEM text. */
   tls?: { cert: string; key: string };
@@ -48,7 +48,7 @@ export async function listen({ address, tls, advertise }: ListenOptions): Promis
     socket.once("close", () => sockets.delete(socket));
   });
   try {
-    await once(server.listen(wanted), "listening");
+    await once(server.listen({ host: wanted.host || undefined, port: wanted.port }), "listening");
   } catch (error) {
     const cause = BIND_FAILURES[(error as NodeJS.ErrnoException).code ?? ""] ?? messageOf(error);
     throw new CarillonError("unavailable", `Cannot listen on ${hostAndPort(wanted.host, wanted.port)}: ${cause}`);
@@ -73,8 +73,9 @@ export async function listen({ address, tls, advertise }: ListenOptions): Promis
   };
 }
 
+/** The host is empty for every address. */
 function parseBind(address: string): { host: string; port: number } {
-  const match = /^(?:(?:\[([\da-f:.]+)\]|([\w.-]+)):)?(\d{1,5})$/i.exec(address.trim());
+  const match = /^(?:(?:\[([\da-f:.]+)\]|([\w.-]*)):)?(\d{1,5})$/i.exec(address.trim());
   if (match && Number(match[3]) <= 65_535) return { host: match[1] ?? match[2] ?? LOOPBACK, port: Number(match[3]) };
   throw new CarillonError(
     "invalid",

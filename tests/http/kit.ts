@@ -1,5 +1,6 @@
 import { onTestFinished } from "vitest";
-import { API_ROOT, PATH_FIELD, routeOf } from "../../src/http/wire.js";
+import { PATH_FIELD } from "../../src/http/paths.js";
+import { API_ROOT, routeOf } from "../../src/http/wire.js";
 import { type ClusterEvent, type Client, connect, type SchedulerOptions, task } from "../../src/index.js";
 import type { AnyOperation } from "../../src/operations/calls/operation.js";
 import { launch } from "../../src/node/start.js";

@@ -85,12 +85,15 @@ describe("a listener", () => {
     const { advertised, port } = await startAcceptor({ advertise: "Node-1" });
     expect(advertised).toBe(`http://node-1:${port}`);
     expect((await startAcceptor({ advertise: "https://edge/a/" })).advertised).toBe("https://edge:443/a");
+    const pod = await startAcceptor({ advertise: "FD00:10:244::1:5" });
+    expect(pod.advertised).toBe(`http://[fd00:10:244::1:5]:${pod.port}`);
   });
 
   test.each([
     [{ address: "localhost" }, "expected a port"],
     [{ address: "127.0.0.1:70000" }, "up to 65535"],
     [{ address: "0", advertise: "0.0.0.0:1" }, "other hosts can dial"],
+    [{ address: "0", advertise: "::" }, "other hosts can dial"],
     [{ address: "0", advertise: "http://me:hunter2@host" }, /^"host" is not an address/],
     [{ address: "0", tls: { cert: "cert.pem", key: "key.pem" } }, "as PEM text"],
   ])("refuses %j", (options, message) => expect(listen(options)).rejects.toThrow(message));

@@ -31,6 +31,7 @@ const PROGRAMS = {
     optional: true,
   },
   pgbouncer: { candidates: () => search("pgbouncer", "/usr/sbin"), install: apt("pgbouncer") },
+  nginx: { candidates: () => search("nginx", "/usr/sbin"), install: apt("nginx-light") },
   zookeeper: { candidates: () => ["/usr/share/java/zookeeper.jar"], install: apt("zookeeper") },
   chromium: { candidates: () => search("chromium", "/usr/bin"), install: apt("chromium") },
   python3: { candidates: () => search("python3", "/usr/bin"), install: apt("python3") },
