@@ -59,6 +59,7 @@ function Cluster({ nodes }: { nodes: Node[] }): ReactNode {
           [t("Shards", "分片"), (node) => node.shards.length, "number"],
           [t("Executors", "执行器"), (node) => node.executors, "number minor"],
           [t("Version", "版本"), (node) => node.version, "minor"],
+          [t("Zone rules", "时区规则"), (node) => node.zoneRules ?? NOTHING, "minor"],
           [t("Started", "启动于"), (node) => <Time at={node.startedAt} />, "time minor"],
           may("nodes.standby") && ["", standby, "controls"],
         ]}

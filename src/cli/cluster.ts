@@ -32,6 +32,7 @@ async function listNodes({ api, show }: Call<object>): Promise<void> {
       EXECUTORS: (node) => node.executors,
       ADDRESS: (node) => node.address,
       VERSION: (node) => node.version,
+      "ZONE RULES": (node) => node.zoneRules,
       STARTED: (node) => time(node.startedAt),
     }),
   );

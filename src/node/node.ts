@@ -1,7 +1,7 @@
 import { EventEmitter, once } from "node:events";
 import type { Alerter } from "../alerts/alerter.js";
-import { AlertObserver } from "../alerts/run-observer.js";
 import type { Keyring } from "../alerts/keyring.js";
+import { AlertObserver } from "../alerts/run-observer.js";
 import { Executor } from "../executor/executor.js";
 import type { NodeGauges } from "../http/metrics.js";
 import { acceptLinks } from "../link/accept.js";
@@ -25,11 +25,13 @@ import { Registrar } from "../scheduler/executors/registrar.js";
 import { Relay } from "../scheduler/executors/relay.js";
 import type { CachedRun } from "../scheduler/firing/cache/run.js";
 import { Engine } from "../scheduler/firing/engine.js";
+import { Replanner } from "../scheduler/replanner.js";
 import { Retention } from "../scheduler/retention.js";
 import type { NodeReport } from "../store/cluster/node-report.js";
 import type { Database } from "../store/database.js";
 import { jobNumbers } from "../store/jobs/numbers.js";
 import { toMilliseconds } from "../time/duration.js";
+import { zoneRulesVersion } from "../time/zone-rules.js";
 import { startAlerter } from "./alerting.js";
 import type { SchedulerSettings } from "./options.js";
 
@@ -69,6 +71,7 @@ export class SchedulerNode {
   private readonly helpers: { stop(): Promise<void> }[] = [];
   private discovery: Discovery | undefined;
   private relay: Relay | undefined;
+  private replanner: Replanner | undefined;
   private leaving = false;
   private view = "";
 
@@ -192,7 +195,13 @@ export class SchedulerNode {
       onExecutor: (channel) => fleet.attach(channel, true),
       onNode: executor && ((channel) => executor.attach(channel)),
     });
-    this.helpers.push(retention);
+    this.replanner = new Replanner({
+      services: this.services,
+      logger,
+      otherVersions: () => membership.live.map(({ report }) => report.zoneRules),
+      isSweeper: () => this.isSweeper,
+    });
+    this.helpers.push(retention, this.replanner);
     await this.engine.start();
     this.helpers.push((this.alerter = startAlerter(this)));
     await this.published();
@@ -236,6 +245,7 @@ export class SchedulerNode {
   private report(): NodeReport {
     return {
       version: VERSION,
+      zoneRules: zoneRulesVersion(),
       state: this.leaving ? "leaving" : this.isActive && this.engine.status.leased ? "active" : "standby",
       faltering: this.engine.isFaltering,
       links: this.fleet.report(),
@@ -251,6 +261,7 @@ export class SchedulerNode {
     fleet.announce(this.addresses());
     const view = [this.isActive, ...membership.live.map(({ row, report }) => `${row.id} ${report.state}`)].join();
     if (view !== this.view || membership.expired.length > 0) this.engine.hurry("balance");
+    if (view !== this.view) this.replanner?.wake();
     this.view = view;
     this.beats.emit("beat");
   }

@@ -69,14 +69,13 @@ describeEachStore(
 
     it("goes on to make the calls that 0.1.0 would have made", async () => {
       const { s, calls, instantsOf } = await upgrade(await releasedStore(store));
+      const vancouver = async () => (await s.jobs.get("vancouver"))!.status.nextFireAt;
+      await expect.poll(vancouver, { timeout: 20_000 }).toBe("2027-01-08T16:00:00.000Z");
       await s.advance("7d");
 
       expect(inOrder(calls)).toEqual(inOrder(seen.calls));
-      expect(instantsOf("vancouver")).toHaveLength(7);
-      expect(instantsOf("five-fields-calendar").slice(-2)).toEqual([
-        "2027-01-14T13:00:00.000Z",
-        "2027-01-14T13:00:30.000Z",
-      ]);
+      expect(instantsOf("vancouver").map((at) => at.slice(11, 16))).toEqual(Array(7).fill("16:00"));
+      expect(instantsOf("five-fields-calendar")).toEqual(["2027-01-14T13:00:00.000Z", "2027-01-14T13:00:30.000Z"]);
       expect(await s.backfills.get(seen.backfills[0].id)).toMatchObject({ state: "completed", succeeded: 5 });
       expect(await s.runs.schedule("work", { key: "done" })).toMatchObject({ duplicate: true });
     });

@@ -20,6 +20,7 @@ const nodeSchema = z
     label: z.string(),
     address: z.string().nullable(),
     version: z.string(),
+    zoneRules: z.string().nullable().describe("Its release of the IANA time zone database; null for a node of 0.1.0"),
     state: z.enum(["active", "standby", "leaving", "silent"]),
     shards: z.array(z.int()),
     executors: z.int().describe("How many it has a link to"),
@@ -34,12 +35,13 @@ export async function listNodes({ db, now }: Pick<Context, "db" | "now">): Promi
   const rows = await readNodes(db);
   const shards = await readShardOwners(db);
   return rows.map((row): NodeInfo => {
-    const { version, state, links } = reportOf(row);
+    const { version, zoneRules = null, state, links } = reportOf(row);
     return {
       id: row.id,
       label: row.label,
       address: row.address,
       version,
+      zoneRules,
       state: now() - row.beat_at > SILENT_AFTER ? "silent" : state,
       shards: shards.filter((shard) => shard.owner === row.id).map((shard) => shard.id),
       executors: links.length,

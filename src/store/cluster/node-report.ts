@@ -3,6 +3,8 @@ import type { NodeRow } from "../tables.js";
 /** What a node says about itself with each heartbeat. */
 export interface NodeReport {
   version: string;
+  /** The release of the IANA time zone database that it goes by. Absent if it takes its rules from Node. */
+  zoneRules?: string;
   /** Only `active` nodes are given shards. */
   state: "active" | "standby" | "leaving";
   /** Its firing loop keeps failing. */

@@ -1,6 +1,8 @@
 /** Queries on `triggers`, which holds each trigger's next fire and pauses. Its schedule is in the job's definition. */
 import sql, { empty } from "sql-template-tag";
 import { fireRunId } from "../../model/ids.js";
+import { dependsOnRules, realign } from "../../time/realign.js";
+import type { ScheduleSpec } from "../../time/spec.js";
 import type { Restart, ScheduleContext } from "../../time/types.js";
 import { type Groups, inGroups } from "../filters.js";
 import { ROWS_PER_TURN, type Session, slices } from "../session.js";
@@ -57,6 +59,16 @@ export async function spentDelays(
 
 export function contextOf(row: Pick<TriggerRow, "anchor" | "restart">, calendars: Calendars): ScheduleContext {
   return { anchor: row.anchor, restart: row.restart ? (JSON.parse(row.restart) as Restart) : undefined, calendars };
+}
+
+/** The row's next fire under this process's zone rules. A damaged trigger keeps its own, and is reported when compiled. */
+export function realignedFire(spec: ScheduleSpec, row: TriggerRow, calendars: Calendars, now: number): number | null {
+  const { next_at: next, last_at: last } = row;
+  try {
+    return next !== null && dependsOnRules(spec) ? realign(spec, contextOf(row, calendars), { next, last }, now) : next;
+  } catch {
+    return next;
+  }
 }
 
 export type BrokenTrigger = Pick<JobRow, "job_group" | "name"> & { trigger_name: string; error: string };

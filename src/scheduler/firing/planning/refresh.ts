@@ -6,7 +6,7 @@ import { parseStored } from "../../../model/json.js";
 import { DEFAULT_MISFIRE_THRESHOLD } from "../../../model/trigger.js";
 import { recordOf } from "../../../runs/lifecycle.js";
 import { jitterOf, type StoredJob } from "../../../store/jobs/definitions.js";
-import { contextOf } from "../../../store/jobs/triggers.js";
+import { contextOf, realignedFire } from "../../../store/jobs/triggers.js";
 import type { OpenRunRow, TriggerRow } from "../../../store/tables.js";
 import { cached } from "../../../time/cache.js";
 import { compileSchedule } from "../../../time/compile.js";
@@ -53,7 +53,7 @@ function queueIfIdle(cache: Cache, trigger: CachedTrigger): void {
 }
 
 function refreshTrigger(
-  { cache, batch }: Planning,
+  { cache, batch, now }: Planning,
   job: CachedJob,
   stored: TriggerRow,
   loaded: LoadedJob,
@@ -77,6 +77,8 @@ function refreshTrigger(
   } catch (error) {
     row.error = JSON.stringify(messageOf(error));
   }
+  // A node with other zone rules may have planned it. Fired as it stands, it could come due again under this node's.
+  if (trigger.compiled) row.next_at = realignedFire(trigger.compiled.spec, row, loaded.calendars, now) ?? row.next_at;
   if (row.error !== stored.error) batch.errorsChanged.push(trigger);
   cache.queueTrigger(trigger);
   return trigger;
