@@ -80,7 +80,7 @@ export async function saveRuns(
     ),
     insertFinishedRuns(tx, ended.map(rowToSave)),
     updateFinishedRuns(tx, corrected.map(rowToSave)),
-    addToCounters(tx, countRuns(ended, name, now)),
+    addToCounters(tx, countRuns([...ended, ...corrected], name, now)),
     extendKeys(tx, ended),
     signalDependents(tx, [...ended, ...corrected]),
     reportToBackfills(tx, ended),

@@ -22,15 +22,29 @@ export function tallyOf({ row, detail, dueAt }: RunRecord): Tally {
   };
 }
 
-const ZEROS = { succeeded: 0, failed: 0, missed: 0, started: 0, lateness_sum: 0, lateness_max: 0, duration_sum: 0 };
+const ZEROS = {
+  succeeded: 0,
+  failed: 0,
+  missed: 0,
+  started: 0,
+  lateness_sum: 0,
+  lateness_max: 0,
+  duration_sum: 0,
+  stored_successes: 0,
+  stored_others: 0,
+};
 
 /** What these finished runs add to the present minute's counters: one row for each pool. */
-export function countRuns(ended: RunRecord[], node: string, now: number): CounterRow[] {
+export function countRuns(finished: RunRecord[], node: string, now: number): CounterRow[] {
   const byPool = new Map<string, CounterRow>();
-  for (const run of ended) {
+  for (const run of finished) {
     const { pool, state } = run.row;
     let sums = byPool.get(pool);
     if (!sums) byPool.set(pool, (sums = { minute_at: now - (now % MINUTE), node, pool, ...ZEROS }));
+    if (state === "succeeded") sums.stored_successes++;
+    else sums.stored_others++;
+    // A run that a late result corrects was in the other totals when it was given up.
+    if (run.storedIn === "history") continue;
     const { missed, timing } = tallyOf(run);
     if (state === "succeeded") sums.succeeded++;
     else if (isFailure(state)) sums.failed++;

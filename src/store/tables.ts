@@ -5,6 +5,7 @@
 import * as initial from "./migrations/001-initial.js";
 import type { RunState } from "../model/run.js";
 import * as tokenPools from "./migrations/004-token-pools.js";
+import * as historyCounts from "./migrations/005-history-counts.js";
 import type { RowOf } from "./table.js";
 
 export const settings = initial.settings;
@@ -48,7 +49,7 @@ export type FinishedRunRow = RowOf<typeof runs> & { state: RunState };
 
 export const runKeys = initial.runKeys;
 
-export const counters = initial.counters;
+export const counters = historyCounts.counters;
 export type CounterRow = RowOf<typeof counters>;
 
 export const uptimes = initial.uptimes;

@@ -1,12 +1,14 @@
 import sql from "sql-template-tag";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { STREAMS_PER_TOKEN } from "../../src/http/events/feed.js";
-import { AuditSource, MOST_PER_READ, RunSource, SWEEP_EVERY, type Source } from "../../src/http/events/sources.js";
+import { AuditSource, MOST_PER_READ, type Source } from "../../src/http/events/sources.js";
+import { RunSource, SWEEP_EVERY } from "../../src/http/events/run-source.js";
 import { EventStream, MOST_BEHIND } from "../../src/http/events/stream.js";
 import { clusterEventSchema } from "../../src/model/cluster-events.js";
 import { APPLICATION, type Services } from "../../src/operations/calls/operation.js";
 import { openStore } from "../../src/store/open.js";
 import { audit, runs } from "../../src/store/tables.js";
+import { at, startKit } from "../scheduler/kit.js";
 import { describeEachStore } from "../support/stores.js";
 import { listenTo, serve, summary } from "./kit.js";
 
@@ -71,7 +73,7 @@ describeEachStore(
       const { db, clock, services } = await bareStore(await kind.freshUrl());
       const start = clock.now;
       await db.insert(runs, [finished("old", start - 10)]);
-      const source = new RunSource(services, ["failed"]);
+      const source = new RunSource(services, "others");
       expect(await read(source)).toEqual([]);
       await db.insert(runs, [finished("first", start + 100), finished("slow", start - 5)]);
       expect(await read(source)).toEqual(["failed slow", "failed first"]);
@@ -89,6 +91,35 @@ describeEachStore(
       expect(await sweep()).toEqual(["failed held"]);
       await db.insert(runs, [finished("first", clock.now)], { replace: ["finished_at"] });
       expect(await sweep()).toEqual(["failed first"]);
+    });
+
+    test("says lagged for a run that is stored too late to be found, and only then", async () => {
+      const { s, url } = await startKit(kind);
+      const { clock, services } = await bareStore(url);
+      await s.runs.schedule("work");
+      await s.settle();
+      clock.now = +at(0);
+      const sources = [new RunSource(services, "successes"), new RunSource(services, "others")];
+      const sweeps = async (count: number) => {
+        const told: string[] = [];
+        for (let i = 0; i < count * SWEEP_EVERY; i++, clock.now += 500) {
+          for (const source of sources) told.push(...(await source.read()).map(({ type }) => type));
+        }
+        return told;
+      };
+      expect(await sweeps(1)).toEqual([]);
+      await s.runs.schedule("work", [{}, { data: { fails: 1 } }]);
+      await s.runs.cancel(await s.runs.schedule("work", { in: "1h" }));
+      await s.settle();
+      expect(await sweeps(14)).toEqual(Array(3).fill("run:finished"));
+
+      // The node's clock has stood still, so what it stores now finished over a minute ago for the reader.
+      await s.runs.schedule("work");
+      await s.settle();
+      expect(await sweeps(2)).toEqual(["lagged"]);
+      await s.runs.cancel(await s.runs.schedule("work", { in: "1h" }));
+      await s.settle();
+      expect(await sweeps(2)).toEqual(["lagged"]);
     });
   },
   { kinds: ["sqlite", ...SERVERS] },
@@ -115,7 +146,7 @@ describeEachStore(
 
 test("a flood is told as lagged, and what follows it is told again", async () => {
   const { db, clock, services } = await bareStore("memory:");
-  const sources = [new AuditSource(services), new RunSource(services, ["failed"])];
+  const sources = [new AuditSource(services), new RunSource(services, "others")];
   const readBoth = () => Promise.all(sources.map(read));
   const add = async (names: string[]) => {
     await db.insert(audit, names.map(entry));

@@ -36,6 +36,8 @@ describeEachStore("the store", (store) => {
       started: 2,
       lateness_sum: 2,
       lateness_max: 5,
+      stored_successes: 0,
+      stored_others: 0,
       duration_sum: 2,
     };
     await db.insert(counters, [row]);

@@ -1,14 +1,14 @@
 /** Reads the store for all of a node's streams at once, and only while there is one. */
 import type { ClusterEvent } from "../../model/cluster-events.js";
 import { CarillonError } from "../../model/errors.js";
-import { FINISHED_STATES } from "../../model/run.js";
 import { mayTouch } from "../../operations/calls/access.js";
 import type { Actor, Services } from "../../operations/calls/operation.js";
 import { mayRead } from "../../operations/security/audit.js";
 import { findLapsed } from "../../operations/security/authenticate.js";
 import type { Logger } from "../../runtime/logger.js";
 import { Loop } from "../../runtime/loop.js";
-import { AuditSource, executorSource, nodeSource, READ_EVERY, RunSource, type Source } from "./sources.js";
+import { AuditSource, executorSource, nodeSource, READ_EVERY, type Source } from "./sources.js";
+import { RunSource } from "./run-source.js";
 
 export interface Subscriber {
   actor: Actor;
@@ -72,11 +72,8 @@ export class Feed {
     const sources: Source[] = [
       new AuditSource(services),
       // Apart, so that a flood of successes does not hide a failure.
-      new RunSource(services, ["succeeded"]),
-      new RunSource(
-        services,
-        FINISHED_STATES.filter((state) => state !== "succeeded"),
-      ),
+      new RunSource(services, "successes"),
+      new RunSource(services, "others"),
       nodeSource(services),
       executorSource(services),
     ];

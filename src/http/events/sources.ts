@@ -3,17 +3,10 @@
  * changes its own state only after its last query, so a read that fails can be repeated and loses nothing.
  */
 import type { ClusterEvent } from "../../model/cluster-events.js";
-import { type FinishedState, isoTime } from "../../model/run.js";
 import type { Services } from "../../operations/calls/operation.js";
 import { listExecutors } from "../../operations/monitoring/executors.js";
 import { listNodes } from "../../operations/monitoring/nodes.js";
 import { viewAudit } from "../../operations/security/audit.js";
-import {
-  type FinishTime,
-  readFinishTimesSince,
-  readRunSummaries,
-  type RunSummary,
-} from "../../store/runs/finished-lately.js";
 import { readAuditRows, readAuditRowsAfter, readLatestAuditIds } from "../../store/security/audit.js";
 
 export interface Source {
@@ -24,7 +17,7 @@ export const READ_EVERY = 500;
 /**
  * For how many reads a row that commits late can still be found. Counting reads, not time, lets this outlast an outage.
  */
-const LOOKBACK_READS = 120;
+export const LOOKBACK_READS = 120;
 /** More events than this in one read are replaced by one `lagged`, because sending them all would delay fires. */
 export const MOST_PER_READ = 5000;
 const GAPS_WATCHED = 5000;
@@ -64,77 +57,6 @@ export class AuditSource implements Source {
       if (!present.has(id)) watched.push([id, this.reads]);
     }
     this.gaps = new Map(watched.slice(-GAPS_WATCHED));
-  }
-}
-
-/** Most reads go back over only this many earlier ones. One in every `SWEEP_EVERY` goes back over `LOOKBACK_READS`. */
-const SHORT_LOOKBACK_READS = 6;
-export const SWEEP_EVERY = 10;
-const RUNS_REMEMBERED = 30_000;
-
-/** A run that is retried by hand finishes again under the same id. */
-const keyOf = ({ id, finished_at }: FinishTime): string => `${id} ${finished_at}`;
-
-function runEvent(row: RunSummary): ClusterEvent {
-  const { id, job_group: group, job_name: job, trigger_name: trigger, pool, task, attempt } = row;
-  const times = { scheduledAt: isoTime(row.scheduled_at), finishedAt: isoTime(row.finished_at) };
-  const state = row.state as FinishedState;
-  return { type: "run:finished", run: { id, group, job, trigger, pool, task, state, ...times, attempt } };
-}
-
-/**
- * A run is stored some time after it finished: moments as a rule, but many seconds after a failover. So each read
- * goes back over a stretch that has been read already, and reports the runs that it has not seen.
- */
-export class RunSource implements Source {
-  /** When the latest reads began, oldest first. Every run seen that finished since the first is in `seen`. */
-  private readTimes: number[] = [];
-  private readonly seen = new Map<string, number>();
-  private reads = 0;
-
-  constructor(
-    private readonly services: Services,
-    private readonly states: readonly FinishedState[],
-  ) {}
-
-  async read(): Promise<ClusterEvent[]> {
-    const { db } = this.services;
-    const now = this.services.now();
-    const first = this.readTimes.length === 0;
-    const readTimes = first ? [now - LOOKBACK_READS * READ_EVERY] : this.readTimes;
-    const from =
-      this.reads % SWEEP_EVERY === 0 ? readTimes[0]! : (readTimes.at(-SHORT_LOOKBACK_READS) ?? readTimes[0]!);
-    const most = first ? RUNS_REMEMBERED : MOST_PER_READ;
-    const finished = await readFinishTimesSince(db, {
-      states: this.states,
-      since: from,
-      limit: this.seen.size + most + 1,
-    });
-    const fresh = new Map(finished.filter((each) => !this.seen.has(keyOf(each))).map((each) => [keyOf(each), each]));
-    if (fresh.size > most) {
-      this.readTimes = [now + 1];
-      this.forget();
-      return first ? [] : [{ type: "lagged" }];
-    }
-
-    const ids = first ? [] : [...fresh.values()].map((each) => each.id);
-    const rows = await readRunSummaries(db, ids);
-    for (const [key, each] of fresh) this.seen.set(key, each.finished_at);
-    this.readTimes = [...readTimes, Math.max(now, readTimes.at(-1)!)].slice(-LOOKBACK_READS);
-    if (this.reads++ % SWEEP_EVERY === 0 || this.seen.size > RUNS_REMEMBERED) this.forget();
-    return rows
-      .filter((row) => fresh.has(keyOf(row)))
-      .sort((a, b) => a.finished_at - b.finished_at)
-      .map(runEvent);
-  }
-
-  /** Forgets runs that no read will meet again. If too many remain, later reads look back less far, to bound memory. */
-  private forget(): void {
-    for (;;) {
-      for (const [key, finishedAt] of this.seen) if (finishedAt < this.readTimes[0]!) this.seen.delete(key);
-      if (this.seen.size <= RUNS_REMEMBERED || this.readTimes.length === 1) return;
-      this.readTimes.splice(0, Math.ceil(this.readTimes.length / 10));
-    }
   }
 }
 

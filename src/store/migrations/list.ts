@@ -3,6 +3,7 @@ import * as initial from "./001-initial.js";
 import * as missingIndex from "./002-missing-index.js";
 import * as namedWeekdays from "./003-named-weekdays.js";
 import * as tokenPools from "./004-token-pools.js";
+import * as historyCounts from "./005-history-counts.js";
 import { createTable } from "./steps.js";
 
 /** What a migration's file exports. It uses the tables of earlier migrations, never those of `tables.ts`, which move on. */
@@ -25,4 +26,5 @@ export const MIGRATIONS: Migration[] = [
   missingIndex,
   namedWeekdays,
   tokenPools,
+  historyCounts,
 ];

@@ -1,9 +1,10 @@
 /** Reads of the runs of all jobs that finished since some time, through the index on state and finishing time. */
-import sql, { join, raw } from "sql-template-tag";
-import type { FinishedState } from "../../model/run.js";
+import sql, { join, raw, type Sql } from "sql-template-tag";
+import { FINISHED_STATES, type FinishedState } from "../../model/run.js";
 import { type Groups, inGroups } from "../filters.js";
 import type { Session } from "../session.js";
 import type { FinishedRunRow } from "../tables.js";
+import { unionAll } from "../union.js";
 
 export type Failure = Pick<FinishedRunRow, "id" | "job_group" | "job_name" | "task" | "finished_at">;
 
@@ -19,13 +20,44 @@ export function readFailuresSince(
 
 export type FinishTime = Pick<FinishedRunRow, "id" | "finished_at">;
 
+export type Outcomes = "successes" | "others";
+
+export interface FinishedSince {
+  outcomes: Outcomes;
+  since: number;
+  limit: number;
+}
+
+function finishTimes({ outcomes, since, limit }: FinishedSince): Sql {
+  const states = FINISHED_STATES.filter((state) => (state === "succeeded") === (outcomes === "successes"));
+  return sql`id, finished_at FROM {runs} WHERE state IN (${join(states)}) AND finished_at >= ${since} LIMIT ${limit}`;
+}
+
 /** In no order. */
-export function readFinishTimesSince(
+export function readFinishTimesSince(session: Session, filter: FinishedSince): Promise<FinishTime[]> {
+  return session.all(sql`SELECT ${finishTimes(filter)}`);
+}
+
+/**
+ * The same, with how many such outcomes were stored in each minute from `storedSince` on. It is one statement, so that
+ * the two parts see the same commits.
+ */
+export async function readFinishTimesAndCounts(
   session: Session,
-  { states, since, limit }: { states: readonly FinishedState[]; since: number; limit: number },
-): Promise<FinishTime[]> {
-  return session.all(sql`SELECT id, finished_at FROM {runs}
-    WHERE state IN (${join(states)}) AND finished_at >= ${since} LIMIT ${limit}`);
+  filter: FinishedSince,
+  storedSince: number,
+): Promise<{ finished: FinishTime[]; storedByMinute: Map<number, number> }> {
+  const rows = await session.all<{ total: number; id: string | null; finished_at: number }>(
+    unionAll([
+      sql`SELECT 0 AS total, ${finishTimes(filter)}`,
+      sql`SELECT SUM(${raw(`stored_${filter.outcomes}`)}) AS total, NULL AS id, minute_at FROM {counters}
+        WHERE minute_at >= ${storedSince} GROUP BY minute_at`,
+    ]),
+  );
+  return {
+    finished: rows.filter((row): row is typeof row & FinishTime => row.id !== null),
+    storedByMinute: new Map(rows.filter((row) => row.id === null).map((row) => [row.finished_at, row.total])),
+  };
 }
 
 export type RunSummary = Omit<FinishedRunRow, "started_at" | "executor" | "fence" | "detail" | "log">;

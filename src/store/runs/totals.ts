@@ -4,7 +4,7 @@ import { allOf } from "../filters.js";
 import type { Session } from "../session.js";
 import type { CounterRow } from "../tables.js";
 
-export type MinuteTotals = Omit<CounterRow, "node" | "pool" | "duration_sum">;
+export type MinuteTotals = Omit<CounterRow, "node" | "pool" | "duration_sum" | "stored_successes" | "stored_others">;
 
 /** For one pool, or all. A minute in which no run finished has no row. */
 export function readTotalsByMinute(
