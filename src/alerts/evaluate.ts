@@ -1,11 +1,12 @@
 /** Turns notes and passing time into alerts, and their news into messages, all in one transaction. */
-import { ALERT_KINDS, RUN_ALERT_KINDS } from "../model/alert.js";
+import { ALERT_KINDS, type AlertKind, RUN_ALERT_KINDS } from "../model/alert.js";
 import { readDueSubjects } from "../store/alerts/alerts.js";
 import { lockAlerts } from "../store/alerts/lock.js";
+import { hasFailedOneOff } from "../store/alerts/subjects.js";
 import { readOverdueJobs } from "../store/alerts/watches.js";
 import type { Session } from "../store/session.js";
 import { AlertSet } from "./lifecycle.js";
-import { jobIdsAmong, type Note, takeNotes } from "./notes.js";
+import { isOneOff, jobIdsAmong, type Note, takeNotes } from "./notes.js";
 import { addToMessages } from "./outbox.js";
 import { type JobStatus, readJobStatuses, Watches } from "./watches.js";
 
@@ -23,12 +24,23 @@ function apply(note: Note, alerts: AlertSet, watches: Watches, jobs: Map<number,
     case "cleared":
       return alerts.recover(subject, [note.kind], at);
     case "success":
+      if (isOneOff(subject)) return;
       alerts.recover(subject, RUN_ALERT_KINDS, at, note.lateRun);
       if (watches.succeed(id, at)) alerts.recover(subject, ["overdue"], at);
       return;
     case "edited":
       if (watches.update(id, job, at)) alerts.withdraw(subject, ["overdue"]);
       if (!job || job.paused) alerts.withdraw(subject, job ? ["no-executor"] : ALERT_KINDS);
+  }
+}
+
+/** One alert stands for all the failed one-off runs of a task, so a success ends it only if none of them is left. */
+async function recoverOneOffs(tx: Session, notes: Note[], alerts: AlertSet): Promise<void> {
+  const successes = notes.filter(({ type, subject }) => type === "success" && isOneOff(subject));
+  for (const [subject, at] of new Map(successes.map((note) => [note.subject, note.at]))) {
+    for (const alert of alerts.openedByRuns(subject)) {
+      if (!(await hasFailedOneOff(tx, alert))) alerts.recover(subject, [alert.kind as AlertKind], at);
+    }
   }
 }
 
@@ -51,7 +63,8 @@ export async function evaluateAlerts(tx: Session, now: number): Promise<boolean>
   const jobs = await readJobStatuses(tx, idsOf("trouble", "edited"));
 
   for (const note of notes) apply(note, alerts, watches, jobs);
-  for (const subject of closing) alerts.closeDue(subject, now);
+  await recoverOneOffs(tx, notes, alerts);
+  for (const subject of closing) alerts.settleDue(subject, now);
   for (const id of expiring) {
     const overdue = watches.expire(id, jobs.get(id), now);
     if (overdue) alerts.raise(overdue);

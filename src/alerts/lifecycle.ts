@@ -2,19 +2,23 @@
  * The life of an alert: it opens, recurs, recovers and is closed.
  * Destinations are told when it opens, when it has recurred for hours, and when its recovery has lasted. That is `news`.
  */
-import type { Alert, AlertKind } from "../model/alert.js";
+import { type Alert, type AlertKind, RUN_ALERT_KINDS } from "../model/alert.js";
 import { isoTime } from "../model/run.js";
 import { deleteAlertsAbout, readAlertsAbout, saveAlerts } from "../store/alerts/alerts.js";
 import type { Session } from "../store/session.js";
 import type { AlertRow } from "../store/tables.js";
 import { HOUR } from "../time/civil.js";
-import { type ProblemNote, readStored, type Subject } from "./notes.js";
+import { isOneOff, type ProblemNote, readStored, type Subject } from "./notes.js";
 
 /** A recovery is announced once it has lasted this long, so a job that fails now and again stays one alert. */
 const RECOVERY_HOLD = 60_000;
 const REMIND_AFTER = 6 * HOUR;
+/** Each failure of one-off work is of different work, so those that follow the first are told sooner, and always. */
+const TELL_ONE_OFFS_AFTER = HOUR;
 /** How often a node says again that work has no executor. */
 export const RENEW_EVERY = HOUR / 6;
+
+const isRunAlert = (kind: string): boolean => (RUN_ALERT_KINDS as readonly string[]).includes(kind);
 
 /** When an alert that has neither recurred nor recovered is dropped. */
 function expiryOf({ kind, job_id: job, last_at: last }: AlertRow): number | null {
@@ -53,10 +57,11 @@ export class AlertSet {
     return set;
   }
 
-  raise({ subject, kind, at, ...note }: ProblemNote): void {
-    this.closeDue(subject, at);
+  raise({ subject, kind, at, firstAt = at, ...note }: ProblemNote): void {
+    this.settleDue(subject, at);
     const old = this.of(subject).get(kind);
-    const isNews = !old || at - old.told_at >= REMIND_AFTER;
+    const isFailedOneOff = isOneOff(subject) && isRunAlert(kind);
+    const isNews = !old || at - old.told_at >= (isFailedOneOff ? TELL_ONE_OFFS_AFTER : REMIND_AFTER);
     const row: AlertRow = {
       subject,
       kind,
@@ -68,16 +73,21 @@ export class AlertSet {
       run_id: note.runId,
       message: JSON.stringify(note.message),
       total: Math.max(1, (old?.total ?? 0) + note.count),
-      opened_at: old?.opened_at ?? at,
+      opened_at: Math.min(old?.opened_at ?? at, firstAt, at),
       last_at: Math.max(at, old?.last_at ?? at),
       told_at: isNews ? at : old.told_at,
       recovered_at: null,
       due_at: null,
     };
-    row.due_at = expiryOf(row);
+    row.due_at = isFailedOneOff && !isNews ? row.told_at + TELL_ONE_OFFS_AFTER : expiryOf(row);
     this.of(subject).set(kind, row);
     this.changed.add(subject);
     if (isNews) this.news.push(viewAlert(row));
+  }
+
+  /** The alerts about a subject that its runs opened, and that have not recovered. */
+  openedByRuns(subject: Subject): AlertRow[] {
+    return [...this.of(subject).values()].filter((row) => isRunAlert(row.kind) && row.recovered_at === null);
   }
 
   /** With `runId`, only an alert about that very run recovers. */
@@ -98,11 +108,19 @@ export class AlertSet {
     }
   }
 
-  closeDue(subject: Subject, now: number): void {
+  /** Announces recoveries that have lasted and failures not told yet, and drops alerts that have expired. */
+  settleDue(subject: Subject, now: number): void {
     for (const row of this.rows.get(subject)?.values() ?? []) {
       if (row.due_at === null || row.due_at > now) continue;
-      if (row.recovered_at !== null) this.news.push(viewAlert(row));
-      this.remove(row);
+      const hasExpired = row.recovered_at === null && row.due_at === expiryOf(row);
+      if (!hasExpired) this.news.push(viewAlert(row));
+      if (hasExpired || row.recovered_at !== null) {
+        this.remove(row);
+      } else {
+        row.told_at = now;
+        row.due_at = expiryOf(row);
+        this.changed.add(subject);
+      }
     }
   }
 

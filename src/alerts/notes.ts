@@ -26,6 +26,8 @@ const problemSchema = z.object({
   task: z.string(),
   /** Zero where the note only says that a condition holds. */
   count: z.int(),
+  /** When the earliest of several happened. */
+  firstAt: z.int().optional(),
   message: z.string(),
   runId: z.string().nullable(),
 });
@@ -50,6 +52,8 @@ export function oneOffSubject(group: string, task: string): Subject {
 export function subjectOf({ id, job_group: group, job_name: job, task }: RunNames): Subject {
   return job === null ? oneOffSubject(group, task) : String(jobIdOfRun(id));
 }
+
+export const isOneOff = (subject: Subject): boolean => subject.startsWith("t");
 
 export function jobIdsAmong(subjects: Iterable<Subject>): number[] {
   return [...subjects].map(Number).filter((id) => !Number.isNaN(id));

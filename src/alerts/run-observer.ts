@@ -9,14 +9,12 @@ import { cut } from "../runtime/cut.js";
 import { readOpenAlerts } from "../store/alerts/alerts.js";
 import type { Session } from "../store/session.js";
 import { parseDuration } from "../time/duration.js";
-import { aboutRun, jobIdsAmong, type Note, readNotes, subjectOf, writeNotes } from "./notes.js";
+import { aboutRun, jobIdsAmong, type Note, type ProblemNote, readNotes, subjectOf, writeNotes } from "./notes.js";
 import { slackOf } from "./watches.js";
 
 const MESSAGE_LENGTH = 300;
 /** Past this many notes in one commit, a repeat of a job's last failure goes uncounted, so that applying them keeps up. */
 const MANY_NOTES = 100;
-/** One-off work may have failed on another node, so its successes are noted this often whatever this node has seen. */
-const ONE_OFF_SUCCESS_EVERY = 10_000;
 
 /** Instants missed through a pause or an edit were missed on purpose, and raise no alert. */
 const MISSED_BECAUSE: Partial<Record<MissCause, string>> = {
@@ -36,11 +34,9 @@ interface Problem {
 interface Memory {
   /** By id, the jobs whose next success must be noted, because it ends an alert. */
   problems: Map<number, Problem>;
-  /** Until when the successes of a watched job, or of a task's one-offs, need no note. Forgetting one only costs a note. */
+  /** Until when the successes of a watched job need no note. Forgetting one only costs a note. */
   quietUntil: LRUCache<string, number>;
 }
-
-const taskKey = ({ row }: RunRecord): string => `${row.job_group}\n${row.task}`;
 
 /** The notes of one transaction. What they change in the memory is kept apart until `commit`. */
 class NoteList {
@@ -66,7 +62,8 @@ class NoteList {
     const { row, detail, job } = run;
     if (isFailure(row.state)) {
       this.addProblem(run, row.state, row.finished_at, detail?.error?.message || "It gave no reason");
-    } else if (row.state === "succeeded" && (job ? this.isJobNews(run, job) : this.isTaskNews(run))) {
+    } else if (row.state === "succeeded" && (job ? this.isJobNews(run, job) : detail?.reopened)) {
+      // A one-off run makes up only for its own failure.
       const subject = subjectOf(row);
       this.add(subject, { type: "success", subject, at: row.finished_at });
     }
@@ -111,24 +108,28 @@ class NoteList {
     return movesDeadline || problem !== undefined;
   }
 
-  private isTaskNews(run: RunRecord): boolean {
-    return this.beginQuiet(taskKey(run), this.now, ONE_OFF_SUCCESS_EVERY);
-  }
-
   private addProblem(run: RunRecord, kind: AlertKind, at: number, message: string): void {
     const { job, row } = run;
     if (job) {
       const isRepeat = kind !== "misfired" && this.problemOf(job.id)?.kind === kind;
       this.problems.set(job.id, { kind, runId: row.id });
       if (isRepeat && this.notes.size >= MANY_NOTES) return;
-    } else {
-      this.quietUntil.set(taskKey(run), 0);
     }
     const about = aboutRun(row);
     const key = `${about.subject} ${kind}`;
-    const earlier = this.notes.get(key);
-    const count = 1 + (earlier?.type === "trouble" ? earlier.count : 0);
-    this.add(key, { type: "trouble", ...about, kind, at, count, message: cut(message, MESSAGE_LENGTH), runId: row.id });
+    const earlier = this.notes.get(key) as ProblemNote | undefined;
+    const count = 1 + (earlier?.count ?? 0);
+    const firstAt = earlier && Math.min(earlier.firstAt ?? earlier.at, at);
+    this.add(key, {
+      type: "trouble",
+      ...about,
+      kind,
+      at,
+      firstAt,
+      count,
+      message: cut(message, MESSAGE_LENGTH),
+      runId: row.id,
+    });
   }
 
   private add(key: string, note: Note): void {

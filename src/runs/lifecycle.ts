@@ -189,7 +189,7 @@ export function reopenRun(run: RunRecord, now: number): void {
   const row = columnsOf(run);
   if (row.executor) archiveAttempt(run, row.state as FinishedState, row.finished_at, run.detail?.error);
   becomePending(run, now);
-  addDetail(run, { reason: undefined });
+  addDetail(run, { reason: undefined, reopened: true });
   row.finished_at = NaN;
 }
 

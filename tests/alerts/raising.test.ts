@@ -185,20 +185,39 @@ describeEachStore("raising alerts", (store) => {
     expect(await open()).toEqual(["by-group overdue", "by-job overdue", "by-trigger overdue"]);
   });
 
-  it("gives one-off work one alert for its task, which a success ends and a quiet day drops", async () => {
+  it("gives one-off work one alert for its task, which only retrying all of it ends, and a quiet day drops", async () => {
     const { s, hook, open } = await startAlerting(store);
-    await s.runs.schedule("work");
-    await s.settle();
-    await s.runs.schedule("work", [FAIL, FAIL, FAIL, { ...FAIL, group: "other" }]);
+    const ONCE = { data: { fails: 1 } };
+    const [first] = await s.runs.schedule("work", [ONCE, { ...FAIL, group: "other" }]);
+    await s.advance("1s");
+    const others = await s.runs.schedule("work", [ONCE, ONCE]);
     await pass(s);
     expect((await s.alerts.list({ group: "default" })).items).toMatchObject([{ job: null, task: "work", count: 3 }]);
+
     await s.runs.schedule("work");
+    await s.runs.retryMany({ ids: others.map(({ id }) => id) });
     await pass(s, "10s", "1m", "10s");
+    expect(await open()).toEqual(["work failed", "work failed"]);
+
+    await s.runs.retry(first!);
+    await pass(s, "1m", "10s");
     expect(hook.summaries()).toEqual(["2 jobs failed", "work (one-off) succeeded after failing"]);
     expect(await open()).toEqual(["work failed"]);
     await pass(s, "1d", "10s");
     expect(await open()).toEqual([]);
     expect(hook.requests).toHaveLength(2);
+  });
+
+  it("tells of a one-off failure that joins an open alert, once, an hour after the first", async () => {
+    const { s, hook, open } = await startAlerting(store);
+    await s.runs.schedule("work", FAIL);
+    await pass(s, "10s", "10m");
+    const { id } = await s.runs.schedule("work", FAIL);
+    await pass(s, "49m", "10s");
+    expect(hook.requests).toHaveLength(1);
+    await pass(s, "1m", "10s", "2h", "10s");
+    expect(hook.payloads().map(({ data }) => data.alerts)).toMatchObject([[{ count: 1 }], [{ count: 2, runId: id }]]);
+    expect(await open()).toEqual(["work failed"]);
   });
 });
 

@@ -26,7 +26,7 @@ export function readAlertsAbout(session: Session, subjects: readonly string[]): 
   return session.allAmong("id", subjects, (among) => sql`SELECT * FROM {alerts} WHERE subject ${among}`);
 }
 
-/** The subjects that have an alert which is due to be closed. */
+/** The subjects that have an alert which is due to be told or closed. */
 export async function readDueSubjects(session: Session, now: number, limit: number): Promise<string[]> {
   const rows = await session.all<{ subject: string }>(
     sql`SELECT subject FROM {alerts} WHERE due_at <= ${now} ORDER BY due_at LIMIT ${limit}`,

@@ -3,7 +3,7 @@ import sql from "sql-template-tag";
 import { runIdRange } from "../../model/ids.js";
 import { HAS_STARTED } from "../runs/open.js";
 import type { Session } from "../session.js";
-import type { FinishedRunRow, OpenRunRow } from "../tables.js";
+import type { AlertRow, FinishedRunRow, OpenRunRow } from "../tables.js";
 
 export type RunNames = Pick<OpenRunRow, "id" | "job_group" | "job_name" | "pool" | "task">;
 export type RunTimes = RunNames & Pick<FinishedRunRow, "state" | "started_at" | "finished_at">;
@@ -19,4 +19,12 @@ export function readLatestRunTimes(session: Session, jobId: number, limit: numbe
   const [low, high] = runIdRange(jobId);
   return session.all(sql`SELECT id, job_group, job_name, pool, task, state, started_at, finished_at
     FROM {runs} WHERE id > ${low} AND id < ${high} ORDER BY id DESC LIMIT ${limit}`);
+}
+
+/** Whether history has a one-off run of an alert's group and task that ended as the alert says, since it opened. */
+export async function hasFailedOneOff(session: Session, alert: AlertRow): Promise<boolean> {
+  const found = await session.one(sql`SELECT id FROM {runs}
+    WHERE job_group = ${alert.job_group} AND state = ${alert.kind} AND finished_at >= ${alert.opened_at}
+      AND job_name IS NULL AND task = ${alert.task} LIMIT 1`);
+  return found !== undefined;
 }

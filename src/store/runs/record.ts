@@ -42,6 +42,8 @@ export interface RunDetail {
   /** When it may start, if that is not its `scheduled_at`. */
   notBefore?: number | undefined;
   stop?: StopReason | undefined;
+  /** It had finished, and someone asked for another attempt. */
+  reopened?: true | undefined;
   earlier?: PastAttempt[] | undefined;
   /** Attempts that do not count against `maxAttempts`, because their executor died. */
   recoveries?: number | undefined;
