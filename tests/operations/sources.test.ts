@@ -80,6 +80,29 @@ describeEachStore("sources", (store) => {
     expect(await stored("nightly")).toEqual(["billing", "0 2 * * *", "tasks:billing", 2]);
   });
 
+  it("takes numbered weekdays from an executor of 0.1.0 as they fired, and does not apply them twice", async () => {
+    const secret = "a secret of a fair length";
+    const { s } = await startKit(store, { listen: "127.0.0.1:0", secret });
+    const join = async (marker: string) => {
+      const tasks = ["weekly", marker].map((name) => task(name, { cron: "0 0 9 * * MON" }, () => {}));
+      // This release's `task` refuses it.
+      tasks[0]!.job!.triggers![0]!.cron = "0 0 9 * * 1-5";
+      const executor = await startExecutor({
+        scheduler: s.url,
+        secret,
+        logger: createLogger({ level: "silent" }),
+        tasks,
+      });
+      onTestFinished(() => executor.stop());
+      await expect.poll(() => s.jobs.get(marker), { timeout: 20_000 }).not.toBeNull();
+    };
+    await join("first");
+    expect((await s.jobs.get("weekly"))!.triggers).toEqual([{ name: "cron", cron: "0 0 9 * * SUN-THU" }]);
+    await s.jobs.delete("weekly");
+    await join("second");
+    expect(await s.jobs.get("weekly")).toBeNull();
+  });
+
   if (store.kind === "memory") return;
 
   it("applies each declared definition once: an old version reverts neither a newer one nor an operator", async () => {

@@ -3,13 +3,16 @@ import type { DeclaredJob } from "../../link/messages.js";
 import { CarillonError, messageOf } from "../../model/errors.js";
 import { jobLabel } from "../../model/fields.js";
 import { jobSchema } from "../../model/job.js";
+import type { Trigger } from "../../model/trigger.js";
 import { validate } from "../../model/validate.js";
 import { createContext } from "../../operations/calls/invoke.js";
 import type { Services } from "../../operations/calls/operation.js";
+import { nameTriggers } from "../../operations/definitions/trigger-names.js";
 import { writeDefinitions } from "../../operations/definitions/write.js";
 import type { Logger } from "../../runtime/logger.js";
 import { Loop } from "../../runtime/loop.js";
 import { saveExecutor } from "../../store/cluster/executors.js";
+import { withNamedWeekdays } from "../../time/numbered-weekdays.js";
 import type { Peer } from "./peer.js";
 
 /** Stores what executors say as they connect: who they are, and the jobs declared beside their tasks. */
@@ -72,6 +75,18 @@ export interface Declaration {
   always: boolean;
 }
 
+/**
+ * An executor of 0.1.0 may declare numbered weekdays that are now refused. They get the spelling, and keep the trigger
+ * names, that the store's migration left. Anything malformed is passed on for validation to refuse.
+ */
+function respelled(triggers: Trigger[] | undefined): Trigger[] | undefined {
+  try {
+    return triggers && nameTriggers(triggers, []).map(withNamedWeekdays);
+  } catch {
+    return triggers;
+  }
+}
+
 /** Each definition is applied the first time that it is seen, so a restarting old version reverts nothing. */
 export async function declareJobs(
   services: Services,
@@ -80,10 +95,13 @@ export async function declareJobs(
 ): Promise<void> {
   if (jobs.length === 0 && !always) return;
   const source = `tasks:${pool}`;
-  const parsed = jobs.map(({ revision: _revision, ...job }) => validate(jobSchema, { ...job, executor: pool }));
+  const parsed = jobs.map(({ revision: _revision, ...job }) =>
+    validate(jobSchema, { ...job, executor: pool, triggers: respelled(job.triggers as Trigger[] | undefined) }),
+  );
+  // The triggers are hashed as they were declared, so that respelling them does not make a declaration new.
   const declarations = parsed.map((job, i) =>
     createHash("sha256")
-      .update(JSON.stringify([job, jobs[i]!.revision]))
+      .update(JSON.stringify([{ ...job, triggers: jobs[i]!.triggers ?? [] }, jobs[i]!.revision]))
       .digest("base64url")
       .slice(0, 16),
   );
