@@ -59,6 +59,7 @@ export default defineConfig({
     reportCompressedSize: false,
     // These have light-dark(), which must reach them as it is for the rail and the log to stay dark.
     cssTarget: ["chrome123", "firefox120", "safari17.5"],
-    rolldownOptions: { checks: { moduleLevelDirective: false } },
+    // The JSON parser imports this module only when it runs in Node.
+    rolldownOptions: { external: ["node:string_decoder"], checks: { moduleLevelDirective: false } },
   },
 });

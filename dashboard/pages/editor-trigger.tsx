@@ -11,16 +11,6 @@ import { KindFields, kindNames, withKind } from "./editor-kinds.js";
 
 const ZONES = ["UTC", ...Intl.supportedValuesOf("timeZone")];
 
-/** The zone in which to list fires: the trigger's, unless it is half typed or this browser does not know it. */
-function readableZone(timeZone = "UTC"): string {
-  try {
-    stamp(0, timeZone);
-    return timeZone;
-  } catch {
-    return "UTC";
-  }
-}
-
 export const newTrigger = (): Trigger => withKind({}, "cron");
 
 /** Calendars written inside the trigger have no box, and are kept. */
@@ -107,7 +97,8 @@ export function TriggerEditor({ trigger, group, job, onChange, onRemove }: Props
     onChange(withKind(trigger, next));
   };
   const timed = kind !== "dependsOn";
-  const zone = readableZone(trigger.timeZone);
+  // The scheduler gives the wall-clock times, because this browser's zone rules may be older than its own.
+  const local = preview.data?.local.map((time) => `${time}Z`) ?? [];
 
   return (
     <div className="trigger">
@@ -130,17 +121,19 @@ export function TriggerEditor({ trigger, group, job, onChange, onRemove }: Props
           <>
             <p className="words">{preview.data?.words}</p>
             <ol>
-              {preview.data?.next.map((time) => (
+              {preview.data?.next.map((time, i) => (
                 <li key={time}>
-                  <span className="faint">{weekday(time, zone)}</span>
-                  {stamp(time, zone)}
+                  <span className="faint">{weekday(local[i]!, "UTC")}</span>
+                  {stamp(local[i]!, "UTC")}
                   <span className="faint">{relative(time)}</span>
                 </li>
               ))}
             </ol>
             {timed && preview.data && (
               <small className="faint">
-                {preview.data.next.length > 0 ? zone : t("It has no fire ahead.", "今后不会再触发。")}
+                {preview.data.next.length > 0
+                  ? (trigger.timeZone ?? "UTC")
+                  : t("It has no fire ahead.", "今后不会再触发。")}
               </small>
             )}
           </>

@@ -70,11 +70,17 @@ describeEachStore("the dashboard's operations", (store) => {
     expect(await s.triggers.preview({ cron: "0 9 * * *", exclude: ["off"] }, { count: 2 })).toEqual({
       words: expect.stringMatching(/09:00.*excluding off \(UTC\)/),
       next: ["2027-03-01T09:00:00.000Z", "2027-03-03T09:00:00.000Z"],
+      local: ["2027-03-01T09:00:00.000", "2027-03-03T09:00:00.000"],
+    });
+    expect(await s.triggers.preview({ cron: "0 9 * * *", timeZone: "America/Vancouver" }, { count: 1 })).toMatchObject({
+      next: ["2027-03-01T16:00:00.000Z"],
+      local: ["2027-03-01T09:00:00.000"],
     });
     expect((await s.triggers.preview({ every: "5m" }, { language: "zh" })).words).toBe("每 5 分钟");
     expect(await s.triggers.preview({ dependsOn: ["a", "b"] })).toEqual({
       words: "After the success of a, b",
       next: [],
+      local: [],
     });
     await expect(s.triggers.preview({ cron: "0 9 * * *", exclude: ["none"] })).rejects.toMatchObject({
       code: "invalid",

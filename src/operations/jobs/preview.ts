@@ -9,7 +9,7 @@ import { calendarNames, definitionOf } from "../../store/jobs/definitions.js";
 import { requireJob } from "../../store/jobs/rows.js";
 import { readTriggers, spentDelays } from "../../store/jobs/triggers.js";
 import type { Session } from "../../store/session.js";
-import { firstFire } from "../../time/compile.js";
+import { firstFire, zoneOf } from "../../time/compile.js";
 import { operation } from "../calls/operation.js";
 import { planTriggers } from "../definitions/plan-triggers.js";
 import {
@@ -56,12 +56,19 @@ export const previewTrigger = operation({
   role: "viewer",
   route: "POST /preview",
   input: previewOptions.extend({ definition: triggerSchema }),
-  output: descriptionSchema,
+  output: descriptionSchema.extend({
+    local: z.array(z.iso.datetime({ local: true })).describe("The same instants on the trigger's wall clock"),
+  }),
   scope: ({ job }) => (job ? [job.group] : []),
   args: (definition: TriggerInput, options?: z.input<typeof previewOptions>) => ({ definition, ...options }),
   async handler({ definition, job, language, count }, { db, now }) {
     const [position, calendars] = await positionOncePut(db, definition, job, now());
-    const next = nextInstants(definition, position, calendars, count).map((instant) => isoTime(instant));
-    return { words: await describeTrigger(definition, language), next };
+    const instants = nextInstants(definition, position, calendars, count);
+    const zone = zoneOf(definition);
+    return {
+      words: await describeTrigger(definition, language),
+      next: instants.map((instant) => isoTime(instant)),
+      local: instants.map((instant) => isoTime(zone.wallAt(instant)).slice(0, -1)),
+    };
   },
 });
