@@ -13,7 +13,7 @@ import { DAY } from "../time/civil.js";
 import { type Duration, toMilliseconds } from "../time/duration.js";
 
 export interface SchedulerOptions<Context = AppContext> extends ProcessOptions<Context> {
-  /** `memory:`, `sqlite:PATH`, `postgres://…` or `mysql://…`; `sqlite:.carillon/carillon.db` if left out. */
+  /** `memory:`, `sqlite:PATH`, `postgres://…` or `mysql://…`; `sqlite:.carillon/carillon.db` if left out, except in production. */
   store?: string;
   /** What the store's table names start with; `carillon_` if left out. */
   tablePrefix?: string;
@@ -69,6 +69,10 @@ export type SchedulerSettings = Omit<z.output<typeof optionsSchema>, "tasks" | "
 
 export function checkOptions(options: unknown): SchedulerSettings {
   const settings = validate(optionsSchema, options);
+  if (process.env.NODE_ENV === "production" && (options as SchedulerOptions).store === undefined) {
+    const message = `is required in production, where replicas that each fell back on ${settings.store} would each fire every job`;
+    throw invalidInput([{ path: ["store"], message }]);
+  }
   const { listen, registry } = settings;
   const stray =
     listen === undefined ? (["advertise", "tls"] as const).find((key) => settings[key] !== undefined) : undefined;
