@@ -4,7 +4,8 @@ const LONGEST_QUEUE = 10_000;
 const QUICK = 200;
 
 /**
- * How much work an executor asks for: its concurrency, and a queue of as much as it finished in the last tick or two.
+ * How much work nodes may assign to an executor: its concurrency, and a queue of as much as it finished in the last tick
+ * or two. Most of that queue waits at the nodes; see `divideLimits`.
  * Within a burst every result lengthens the queue by one, so the credit doubles each time that a node refills it.
  */
 export class Capacity {

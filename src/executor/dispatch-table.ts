@@ -21,6 +21,8 @@ export class Work implements Placed {
   readonly fence: number;
   attempt: Attempt | undefined;
   place = -1;
+  /** Where it is in the `Activity`, while it runs. */
+  activityPlace = 0;
   report: Report;
   /** It arrived after its shard's last claim, so the node can match a result that gives only its shard and fence. */
   knownByFence = true;
@@ -88,8 +90,12 @@ export class DispatchTable {
     if (epoch < shard.epoch || (epoch === shard.epoch && link.nodeId !== shard.nodeId)) return false;
     let unfinished = 0;
     for (const work of shard.work.values()) if (work.dispatch) unfinished++;
-    if (shard.link) shard.link.outstanding -= unfinished;
+    if (shard.link) {
+      shard.link.outstanding -= unfinished;
+      shard.link.claimedShards--;
+    }
     link.outstanding += unfinished;
+    link.claimedShards++;
     shard.epoch = epoch;
     shard.nodeId = link.nodeId;
     shard.link = link;

@@ -7,16 +7,21 @@ import type {
   Introduction,
   NodeMessage,
   Stop,
+  Usage,
   StopReason,
 } from "../link/messages.js";
 import { randomId } from "../model/ids.js";
-import { type Clock, SystemClock } from "../runtime/clock.js";
+import { type Clock } from "../runtime/clock.js";
 import type { Logger } from "../runtime/logger.js";
 import { Capacity } from "./credit.js";
 import { DispatchTable, type Work } from "./dispatch-table.js";
+import { Drain } from "./drain.js";
+import { divideLimits, NodeLimit } from "./limits.js";
 import { NodeLink } from "./node-link.js";
 import { Runner, type RunnerOptions } from "./runner.js";
 import { Slots } from "./slots.js";
+import { Trial } from "./trial.js";
+import { Activity } from "./watchdog/activity.js";
 
 export interface ExecutorOptions extends RunnerOptions {
   pool: string;
@@ -48,33 +53,34 @@ const FIRST_UPDATE = 200;
 const UPDATE_EVERY = 500;
 /** How long work may wait before its node is made to keep to its window. */
 const LONGEST_WAIT = 1000;
-/** How long a draining executor waits for tasks that it has aborted, and then for acknowledgements. */
-const ABORT_GRACE = 1000;
-const DELIVERY_TIMEOUT = 10_000;
 
 /** The executor's side of the protocol, for any number of nodes and whatever carries their channels. */
 export class Executor {
   readonly id = randomId();
   /** Attempts that have ended since the start. */
   ended = 0;
+  readonly activity: Activity;
   private readonly introduction: Introduction;
   private readonly links = new Set<NodeLink>();
   private readonly dispatches = new DispatchTable();
   private readonly runner: Runner;
   private readonly capacity: Capacity;
   private readonly slots: Slots;
+  private readonly trial = new Trial();
+  private readonly drainer: Drain;
   private readonly ticker: NodeJS.Timeout;
   private turnRequested = false;
   private draining: Promise<void> | undefined;
-  private onTurn: (() => void) | undefined;
   private closed = false;
 
   constructor(private readonly options: ExecutorOptions) {
     const { pool, address, clock, concurrency = DEFAULT_CONCURRENCY, declares = true } = options;
     this.runner = new Runner(options);
     this.capacity = new Capacity(concurrency);
+    this.activity = Activity.forConcurrency(concurrency);
     this.slots = new Slots({
       concurrency,
+      activity: this.activity,
       clock,
       runner: this.runner,
       requestTurn: () => this.requestTurn(),
@@ -85,6 +91,12 @@ export class Executor {
         this.dispatches.finish(work, report, endedAt!);
         this.requestTurn();
       },
+    });
+    this.drainer = new Drain({
+      slots: this.slots,
+      runner: this.runner,
+      dispatches: this.dispatches,
+      logger: options.logger,
     });
     this.ticker = setInterval(() => this.tick(), TICK).unref();
     const tasks = [...this.runner.tasks.values()];
@@ -137,7 +149,7 @@ export class Executor {
     // Deferred, so that `draining` is set before anything is sent.
     this.draining = Promise.resolve().then(() => this.finishWork(timeout));
     for (const link of this.links) link.grant(this.creditFor(link), true);
-    for (const work of this.slots.waiting()) this.endUnstarted(work, "returned");
+    this.returnUnstarted(() => true);
     return this.draining;
   }
 
@@ -146,28 +158,30 @@ export class Executor {
     this.closed = true;
     clearInterval(this.ticker);
     for (const link of this.links) this.detach(link, "the executor has stopped");
-    for (const work of this.slots.running.slice()) this.slots.abandon(work, "exiting");
+    this.slots.abandonAll();
     this.runner.close();
-    this.onTurn?.();
+    this.drainer.stopWaiting();
   }
 
   private receive(link: NodeLink, message: NodeMessage, events: LinkEvents): void {
-    if (message.type === "node") return this.identify(link, message.id, message.store);
+    if (message.type === "node") return this.identify(link, message);
     if (!link.shards) throw new Error("the node did not introduce itself");
     // Types that a later version adds are passed over.
     if (message.type === "run") this.accept(link, message.runs);
     else if (message.type === "ack") this.dispatches.acknowledge(link, message.work);
     else if (message.type === "claim") this.claim(link, message.serial, message.epochs);
     else if (message.type === "stop") this.stop(link, message);
+    else if (message.type === "usage") this.confirmLimit(link, message);
     else if (message.type === "nodes") events.nodes?.(message.addresses);
     this.requestTurn();
   }
 
-  private identify(link: NodeLink, nodeId: string, store: string): void {
+  private identify(link: NodeLink, { id: nodeId, store, limits }: Extract<NodeMessage, { type: "node" }>): void {
     for (const older of this.links) {
       if (older !== link && older.nodeId === nodeId) this.detach(older, "the node has a newer link");
     }
     link.nodeId = nodeId;
+    link.limit = limits && new NodeLimit();
     link.shards = this.dispatches.shardsOf(store);
     this.options.logger.info({ node: nodeId }, `Linked to the scheduler at ${link.channel.peer}`);
   }
@@ -176,7 +190,7 @@ export class Executor {
     if (!this.links.delete(link)) return;
     link.channel.close(reason);
     // The node may be gone for good, and whoever adopts its shards may want this work elsewhere.
-    for (const work of this.slots.waiting()) if (work.shard.link === link) this.endUnstarted(work, "returned");
+    this.returnUnstarted((work) => work.shard.link === link);
     this.dispatches.release(link);
     if (this.closed || link.nodeId === undefined) return;
     this.options.logger.info({ node: link.nodeId }, `The link to ${link.channel.peer} closed: ${reason}`);
@@ -198,6 +212,7 @@ export class Executor {
         this.dispatches.resend(work);
       }
     }
+    this.divideLimits();
     this.flush();
     link.send(answer);
     this.sendUpdates(running);
@@ -208,10 +223,32 @@ export class Executor {
     for (const dispatch of runs) {
       const work = this.dispatches.admit(link, dispatch, now);
       if (!work) continue;
-      if (this.draining) this.endUnstarted(work, "returned");
-      else this.slots.enqueue(work);
+      if (this.draining || !this.enqueue(work)) this.endUnstarted(work, "returned");
     }
     this.slots.fill();
+  }
+
+  /** Returns false if it cannot run here now. */
+  private enqueue(work: Work): boolean {
+    if (!work.dispatch!.trial) {
+      this.slots.enqueue(work);
+      return true;
+    }
+    return this.trial.begin(work, () => {
+      this.slots.enqueue(work);
+      this.slots.fill();
+    });
+  }
+
+  private confirmLimit(link: NodeLink, usage: Usage): void {
+    link.limit?.confirm(usage, performance.now());
+    this.divideLimits();
+  }
+
+  private divideLimits(): void {
+    const links = [...this.links];
+    const unclaimed = links.reduce((left, link) => left - link.outstanding, this.dispatches.outstanding);
+    divideLimits(links, this.introduction.concurrency, unclaimed, performance.now());
   }
 
   private stop(link: NodeLink, { shard: number, fence, reason, force }: Stop): void {
@@ -220,6 +257,12 @@ export class Executor {
     if (work?.queued) this.endUnstarted(work, reason);
     else if (work?.attempt && force) this.slots.abandon(work, reason);
     else work?.attempt?.abort(reason);
+  }
+
+  private returnUnstarted(test: (work: Work) => boolean): void {
+    for (const work of [...this.slots.waiting(), ...this.trial.waiting]) {
+      if (work.queued && test(work)) this.endUnstarted(work, "returned");
+    }
   }
 
   private endUnstarted(work: Work, outcome: StopReason | "returned"): void {
@@ -234,7 +277,7 @@ export class Executor {
       this.turnRequested = false;
       this.flush();
       this.slots.nextTurn();
-      this.onTurn?.();
+      this.drainer.check();
     });
   }
 
@@ -250,17 +293,20 @@ export class Executor {
   private creditFor(link: NodeLink): Credit {
     const others = this.dispatches.outstanding - link.outstanding;
     if (this.draining) return { type: "credit", window: 0, others, draining: true };
-    return { type: "credit", window: this.capacity.window(this.links.size, others), others };
+    const window = this.capacity.window(this.links.size, others);
+    return { type: "credit", window, others, limit: link.limit?.value, serial: link.limit?.serial };
   }
 
   private tick(): void {
     const now = performance.now();
+    this.activity.tick();
     this.capacity.tick();
+    this.divideLimits();
     this.handBackExcess(now);
     this.flush();
     const due = ({ attempt, since, updated }: Work): boolean =>
       attempt!.changed && now - since >= (updated ? UPDATE_EVERY : FIRST_UPDATE);
-    this.sendUpdates(this.slots.running.filter(due));
+    this.sendUpdates([...this.slots.running.filter(due), ...this.trial.takePassed(this.options.clock.now())]);
   }
 
   /** Work that waits here, behind tasks that turned out slow, might start at once on another executor. */
@@ -286,34 +332,7 @@ export class Executor {
   }
 
   private async finishWork(timeout: number): Promise<void> {
-    const { running } = this.slots;
-    const { logger } = this.options;
-    await this.until(() => running.length === 0, timeout);
-    for (const { attempt } of running) {
-      const { id, task } = attempt!.dispatch;
-      logger.warn({ runId: id, task }, `Run ${id} of the task "${task}" outlived the drain timeout and is aborted`);
-      attempt!.abort("exiting");
-    }
-    await this.until(() => running.length === 0, ABORT_GRACE);
-    for (const work of running.slice()) this.slots.abandon(work, "exiting");
-    this.runner.close();
-    await this.until(() => this.dispatches.unacknowledged === 0, DELIVERY_TIMEOUT);
-    const count = this.dispatches.unacknowledged;
-    if (count > 0) logger.warn({ count }, `Exiting with ${count} results that no scheduler has acknowledged`);
-    else for (const link of this.links) link.send({ type: "goodbye" });
+    if (await this.drainer.finishWork(timeout)) for (const link of this.links) link.send({ type: "goodbye" });
     this.close();
-  }
-
-  /** On real time, whatever the executor's clock: a process must be able to exit under a clock that stands still. */
-  private async until(done: () => boolean, timeout: number): Promise<void> {
-    if (done() || this.closed) return;
-    let cancel: (() => void) | undefined;
-    await new Promise<void>((resolve) => {
-      cancel = new SystemClock().after(timeout, resolve);
-      this.onTurn = () => {
-        if (done() || this.closed) resolve();
-      };
-    });
-    cancel?.();
   }
 }

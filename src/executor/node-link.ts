@@ -1,6 +1,7 @@
 import { type Channel, sendInBatches } from "../link/channel.js";
 import type { Credit, ExecutorMessage } from "../link/messages.js";
 import type { ClaimedShard, Work } from "./dispatch-table.js";
+import type { NodeLimit } from "./limits.js";
 
 /** The protocol promises credit every second. This leaves room for a late tick. */
 const CREDIT_EVERY = 800;
@@ -10,6 +11,8 @@ export class NodeLink {
   /** Both are known from the node's first message. */
   nodeId: string | undefined;
   shards: Map<number, ClaimedShard> | undefined;
+  limit: NodeLimit | undefined;
+  claimedShards = 0;
   /** Dispatches without a result, in the shards that this link has claimed. */
   outstanding = 0;
   /** Finished work whose results are yet to be sent. */
@@ -27,7 +30,11 @@ export class NodeLink {
   grant(credit: Credit, exact: boolean): void {
     const last = this.granted;
     const now = performance.now();
-    const changed = !last || differsMuch(last.window, credit.window) || differsMuch(last.others, credit.others);
+    const changed =
+      !last ||
+      last.serial !== credit.serial ||
+      differsMuch(last.window, credit.window) ||
+      differsMuch(last.others, credit.others);
     if (!exact && !changed && now - this.grantedAt < CREDIT_EVERY) return;
     this.granted = credit;
     this.grantedAt = now;

@@ -4,11 +4,13 @@ import type { Clock } from "../runtime/clock.js";
 import { Attempt, type Report } from "./attempt.js";
 import type { Work } from "./dispatch-table.js";
 import type { Runner } from "./runner.js";
+import type { Activity } from "./watchdog/activity.js";
 
 export interface SlotsOptions {
   concurrency: number;
   runner: Runner;
   clock: Clock;
+  activity: Activity;
   onEnd(work: Work, attempt: Attempt, report: Report): void;
   /** Asks for a call of `nextTurn` once the event loop has come round. */
   requestTurn(): void;
@@ -54,6 +56,10 @@ export class Slots {
     this.end(work, work.attempt!, work.attempt!.abandon(cause));
   }
 
+  abandonAll(): void {
+    for (const work of this.running.slice()) this.abandon(work, "exiting");
+  }
+
   private canStart(): boolean {
     return this.head < this.queue.length && this.running.length < this.options.concurrency;
   }
@@ -81,11 +87,13 @@ export class Slots {
   private run(work: Work): void {
     const attempt = (work.attempt = new Attempt(work.dispatch!, this.options.clock));
     putIn(this.running, work);
+    work.activityPlace = this.options.activity.started(work.shard.number, work.fence, work.since);
     void this.options.runner.run(attempt, (report) => this.end(work, attempt, report));
   }
 
   private end(work: Work, attempt: Attempt, report: Report): void {
     if (!takeOut(this.running, work)) return;
+    this.options.activity.ended(work.activityPlace);
     this.options.onEnd(work, attempt, report);
     this.fill();
   }

@@ -1,4 +1,5 @@
 import { acceptLinks } from "../link/accept.js";
+import type { Channel } from "../link/channel.js";
 import type { Party } from "../link/handshake.js";
 import { openRegistry } from "../registry/open.js";
 import type { Registration } from "../registry/registry.js";
@@ -6,11 +7,13 @@ import { SystemClock } from "../runtime/clock.js";
 import { listen } from "../runtime/listener.js";
 import { createLogger } from "../runtime/logger.js";
 import { toMilliseconds } from "../time/duration.js";
-import { Executor } from "./executor.js";
+import { Executor, type LinkEvents } from "./executor.js";
 import { serveHealth } from "./health.js";
 import { refuseToStartInChild } from "./isolate/module.js";
 import type { AppContext } from "./run.js";
 import { checkOptions, type StartExecutorOptions } from "./start-options.js";
+import type { LinkMessengerSettings } from "./watchdog/link-messenger.js";
+import { Watchdog } from "./watchdog/watchdog.js";
 
 export interface RunningExecutor {
   /** Random at each start. */
@@ -50,9 +53,24 @@ export async function launchExecutor(options: unknown, stopWaiting?: AbortSignal
     const address = listener?.advertised.replace(/^http:\/\//, "");
     const executor = new Executor({ ...settings, pool, logger, address, clock: new SystemClock() });
     releases.push(() => executor.close());
+    const { registry, registryAuth, ca, seeds } = settings;
+    const watchdog = new Watchdog<LinkMessengerSettings>({
+      executor,
+      messenger: "executor/watchdog/link-messenger.js",
+      settings: { cluster, secrets, ca, pool, seeds, nodes: [] },
+      logger,
+    });
+    releases.push(() => watchdog.stop());
+    const attach = (channel: Channel, events: LinkEvents = {}): void => {
+      const nodes = (addresses: string[]): void => {
+        watchdog.change({ nodes: addresses });
+        events.nodes?.(addresses);
+      };
+      executor.attach(channel, { ...events, nodes });
+    };
     if (listener) {
       listener.server.on("request", (_request, response) => response.writeHead(426).end("A Carillon executor\n"));
-      acceptLinks(listener, { ...party, onChannel: (channel) => executor.attach(channel) });
+      acceptLinks(listener, { ...party, onChannel: attach });
     }
 
     let registration: Registration | undefined;
@@ -69,12 +87,11 @@ export async function launchExecutor(options: unknown, stopWaiting?: AbortSignal
       healthUrl = health.url;
     }
 
-    const { registry, registryAuth, ca, seeds } = settings;
     registration = (await openRegistry({ ...party, ca, registry, registryAuth })).join({
       pool,
       address,
       seeds,
-      attach: (channel, nodes) => new Promise((closed) => executor.attach(channel, { nodes, closed })),
+      attach: (channel, nodes) => new Promise((closed) => attach(channel, { nodes, closed })),
     });
     releases.push(() => registration?.stop());
     await Promise.race([registration.ready, interrupted]);

@@ -14,6 +14,11 @@ const KEEPALIVE_IDLE = 3000;
 const LIFELINE_GRACE = 2000;
 const CLOSE_REASON_BYTES = 123;
 
+/** Has the kernel close the socket if the other host vanishes. */
+export function keepAlive(socket: Socket): Socket {
+  return socket.setKeepAlive(true, KEEPALIVE_IDLE);
+}
+
 /**
  * A WebSocket, first for the handshake (`sendJson`, `expect`) and then as a channel. It is never closed because the
  * other end is silent: that end's kernel answers keepalive probes even while the process is frozen or busy.
@@ -35,7 +40,7 @@ export class LinkSocket implements Channel {
     readonly peer: string,
     handshakeBytes: number,
   ) {
-    socket.setNoDelay(true).setKeepAlive(true, KEEPALIVE_IDLE);
+    keepAlive(socket).setNoDelay(true);
     this.liftHandshakeLimits = this.limitHandshake(socket, handshakeBytes);
     webSocket.on("message", (data) => {
       const text = (data as Buffer).toString();

@@ -33,6 +33,8 @@ export interface Dispatch {
   upstream?: Record<string, Json>;
   /** A W3C `traceparent`. */
   trace?: string;
+  /** The run may be what kills its executors. No other dispatch with a trial may start until it has run for this long. */
+  trial?: number;
 }
 
 export type StopReason = "cancelled" | "timed-out";
@@ -46,15 +48,26 @@ export interface Stop {
   force?: true;
 }
 
+/** How a node stands to the `limit` in the latest credit. */
+export interface Usage {
+  type: "usage";
+  serial: number;
+  /** Its dispatches that would be lost if the executor died now. */
+  inDoubt: number;
+  /** It could use a higher limit. */
+  full: boolean;
+}
+
 export type NodeMessage =
   /** The first message. Epochs are kept per `store`, a random id that the database gets when it is created. */
-  | { type: "node"; id: string; store: string }
+  | { type: "node"; id: string; store: string; limits?: true }
   /** Where every live node listens. Sent again whenever that changes. */
   | { type: "nodes"; addresses: string[] }
   /** Makes this link the one that hears about these shards. Answered by `claimed`. */
   | { type: "claim"; serial: number; epochs: [shard: number, epoch: number][] }
   | { type: "run"; runs: Dispatch[] }
   | Stop
+  | Usage
   /** Pairs of shard and fence, one after the other. */
   | { type: "ack"; work: number[] };
 
@@ -122,11 +135,24 @@ export interface Introduction {
 
 export interface Credit {
   type: "credit";
-  /** How many dispatches without a result this node may have here. */
+  /** How many runs without a result this node may assign to the executor. */
   window: number;
+  /** How many of those it may have sent; twice the concurrency if left out. */
+  limit?: number;
+  /** Names this value of `limit`, for the node's `usage`. */
+  serial?: number;
   /** How many the other nodes have here. */
   others: number;
   draining?: true;
+}
+
+/** From a second thread, over a connection of its own, while the executor's own thread is blocked and shortly after. */
+export interface Alive {
+  type: "alive";
+  id: string;
+  blocked: boolean;
+  /** The `shard`, `fence` and `ranFor` of each running attempt, one after the other. */
+  running: number[];
 }
 
 export type ExecutorMessage =

@@ -3,6 +3,7 @@ import type { Alerter } from "../alerts/alerter.js";
 import type { Keyring } from "../alerts/keyring.js";
 import { AlertObserver } from "../alerts/run-observer.js";
 import { Executor } from "../executor/executor.js";
+import { Watchdog } from "../executor/watchdog/watchdog.js";
 import type { NodeGauges } from "../http/metrics.js";
 import { acceptLinks } from "../link/accept.js";
 import { pipe } from "../link/pipe.js";
@@ -21,6 +22,7 @@ import { Membership } from "../scheduler/cluster/membership.js";
 import { Uptime } from "../scheduler/cluster/uptime.js";
 import { Discovery } from "../scheduler/executors/discovery.js";
 import { Fleet } from "../scheduler/executors/fleet.js";
+import type { MailMessengerSettings } from "../scheduler/executors/mail-messenger.js";
 import { Registrar } from "../scheduler/executors/registrar.js";
 import { Relay } from "../scheduler/executors/relay.js";
 import type { CachedRun } from "../scheduler/firing/cache/run.js";
@@ -41,6 +43,8 @@ export interface NodeParts {
   /** The random id that the store got when it was created. */
   storeId: string;
   keyring: Keyring;
+  /** False for a store in memory, which ends with this process. */
+  durable: boolean;
   listener: Listener | undefined;
   logger: Logger;
   clock: Clock;
@@ -92,7 +96,7 @@ export class SchedulerNode {
     };
     this.registrar = new Registrar(this.services, logger);
     this.fleet = new Fleet({
-      greeting: { type: "node", id: this.id, store: storeId },
+      greeting: { type: "node", id: this.id, store: storeId, limits: true },
       logger,
       events,
       onIntroduced: (peer, jobs) => this.registrar.add(peer, peer.relayed || peer.id === this.executor?.id ? [] : jobs),
@@ -156,7 +160,7 @@ export class SchedulerNode {
 
   /** `prepare` runs once the clock follows the store's, and before anything can fire. */
   async start(prepare: () => Promise<void>): Promise<void> {
-    const { settings, db, listener, logger } = this.parts;
+    const { settings, db, durable, listener, logger } = this.parts;
     const { executor, fleet, membership } = this;
     const party = { role: "node", cluster: settings.cluster, secrets: settings.secrets, logger } as const;
     if (settings.secrets.length > 0) this.discovery = new Discovery({ ...party, db, fleet, ca: settings.ca });
@@ -175,8 +179,14 @@ export class SchedulerNode {
     }
     if (executor) {
       const [nodeEnd, executorEnd] = pipe();
-      fleet.attach(nodeEnd);
+      fleet.attach(nodeEnd, durable ? "in-process" : "direct");
       executor.attach(executorEnd);
+    }
+    if (executor && durable) {
+      const { store, cluster, tablePrefix } = settings;
+      const messenger = "scheduler/executors/mail-messenger.js";
+      const forMessenger: MailMessengerSettings = { node: this.id, store, cluster, tablePrefix };
+      this.helpers.push(new Watchdog({ executor, messenger, settings: forMessenger, logger }));
     }
 
     const retention = new Retention({
@@ -192,7 +202,9 @@ export class SchedulerNode {
       self: this.id,
       logger,
       nodes: () => new Map(membership.live.map(({ row, report }) => [row.id, report.local !== undefined])),
-      onExecutor: (channel) => fleet.attach(channel, true),
+      onExecutor: (channel) => fleet.attach(channel, "relayed"),
+      awaitsExecutor: () => fleet.awaited.length > 0,
+      onAlive: (message) => fleet.hearAlive(message),
       onNode: executor && ((channel) => executor.attach(channel)),
     });
     this.replanner = new Replanner({

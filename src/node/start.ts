@@ -70,6 +70,7 @@ export async function launch(
     const node = new SchedulerNode({
       settings,
       db,
+      durable: store.label !== "memory:",
       storeId: await readStoreId(db),
       keyring,
       listener,

@@ -142,6 +142,7 @@ function becomePending(run: RunRecord, notBefore: number): void {
   run.dueAt = notBefore;
   const ofLastAttempt = {
     stop: undefined,
+    passedTrial: undefined,
     progress: undefined,
     error: undefined,
     result: undefined,
@@ -157,20 +158,23 @@ function archiveAttempt(run: RunRecord, state: FinishedState, finishedAt: number
 }
 
 /** running → pending, for an attempt that provably never started. It is not counted. */
-export function returnAttempt(run: RunRecord): void {
+export function returnAttempt(run: RunRecord, notBefore = run.dueAt): void {
   columnsOf(run).attempt--;
-  becomePending(run, run.dueAt);
+  becomePending(run, notBefore);
 }
 
 export interface AttemptEnd extends Pick<Result, "error" | "result" | "resultCut"> {
   state: FinishedState;
   at: number;
+  /** It was lost, but its task is known not to have caused that. */
+  excused?: boolean | undefined;
 }
 
 /** running → pending, for an attempt that ended badly and is followed by another at `notBefore`. */
-export function retryRun(run: RunRecord, { state, at, error }: AttemptEnd, notBefore: number): void {
+export function retryRun(run: RunRecord, { state, at, error, excused }: AttemptEnd, notBefore: number): void {
   archiveAttempt(run, state, at, error);
   if (state === "lost") addDetail(run, { recoveries: (run.detail?.recoveries ?? 0) + 1 });
+  if (excused) addDetail(run, { excused: (run.detail?.excused ?? 0) + 1 });
   becomePending(run, notBefore);
 }
 

@@ -9,11 +9,43 @@ const DEFAULT_BACKOFF = 1000;
 const DEFAULT_MAX_BACKOFF = 3_600_000;
 /** A task that kills its executor must not go on killing executors for ever. */
 const MOST_RECOVERIES = 10;
+/** With those that were excused. */
+const MOST_RECOVERIES_IN_ALL = 100;
+const LOSSES_BEFORE_TRIAL = 2;
+const FIRST_TRIAL = 2000;
+const LONGEST_TRIAL = 86_400_000;
+
+const countedLosses = ({ detail }: RunRecord): number => (detail?.recoveries ?? 0) - (detail?.excused ?? 0);
+
+/**
+ * A task that kills its executor takes its neighbours with it, and they all look alike. So from its second loss on, a run
+ * starts on trial for this many milliseconds, and an executor has one run on trial at a time. Only a loss during its
+ * trial counts against a run. Each other loss doubles the trial, so that a task which kills late is found too.
+ */
+export function trialOf(run: RunRecord): number | undefined {
+  if (countedLosses(run) < LOSSES_BEFORE_TRIAL || run.detail!.earlier?.at(-1)?.state !== "lost") return undefined;
+  return Math.min(FIRST_TRIAL * 2 ** (run.detail!.excused ?? 0), LONGEST_TRIAL);
+}
+
+export function passesTrial(run: RunRecord, ranFor: number): boolean {
+  return !run.detail?.passedTrial && ranFor >= (trialOf(run) ?? Infinity);
+}
+
+/** For a run that was returned because another was on trial. It is random, so that those which wait do not come together. */
+export const delayBeforeTrial = (): number => 500 + Math.floor(Math.random() * 1000);
 
 /** The milliseconds to wait before the next attempt, or undefined if there is to be none. */
-export function delayBeforeRetry(run: RunRecord, result: Result, { recover, retry }: RunPolicy): number | undefined {
+export function delayBeforeRetry(
+  run: RunRecord,
+  result: Result,
+  { recover, retry }: RunPolicy,
+  excused = false,
+): number | undefined {
   const recoveries = run.detail?.recoveries ?? 0;
-  if (result.outcome === "lost") return recover && recoveries < MOST_RECOVERIES ? 0 : undefined;
+  if (result.outcome === "lost") {
+    const mayRecover = recoveries < MOST_RECOVERIES_IN_ALL && (excused || countedLosses(run) < MOST_RECOVERIES);
+    return recover && mayRecover ? 0 : undefined;
+  }
 
   const failures = run.row.attempt - recoveries;
   const retriable = result.outcome === "timed-out" || (result.outcome === "failed" && !result.permanent);

@@ -55,7 +55,7 @@ async function settle(
     await nextTurn();
     await node.engine.idle();
     const { running = 0, queued = 0, unacknowledged = 0 } = node.executor?.load() ?? {};
-    const sent = node.executor ? node.fleet.peer(node.executor.id).outstanding - node.engine.earlyRuns : 0;
+    const sent = node.executor ? node.fleet.peer(node.executor.id).outstanding - node.engine.unsentRuns : 0;
     const working = waitForTasks && running > sleepers();
     const starting = queued > 0 && running < node.parts.settings.concurrency;
     calm = working || starting || unacknowledged > 0 || sent !== running + queued || commits > before ? 0 : calm + 1;

@@ -173,6 +173,18 @@ test("a long attempt is updated once, and then only when it has news", async () 
   expect(node.updates.map(({ fence }) => fence)).toEqual([2, 2]);
 });
 
+test("one dispatch is on trial at a time, and its node hears when it has outlasted the trial", async () => {
+  const { node, runs, started, advance } = await held();
+  node.run("hold", [1, 2], { trial: 2000 });
+  node.run("hold", 3);
+  await started(2);
+  expect([node.outcomes, runs.map(({ fence }) => fence)]).toEqual([[[2, "returned"]], [3, 1]]);
+  advance(2000);
+  await expect.poll(() => node.updates).toContainEqual({ id: "r1", shard: 0, fence: 1, ranFor: 2000 });
+  node.run("hold", 4, { trial: 2000 });
+  await started(3);
+});
+
 test("a missing task fails only its own run", async () => {
   const { node } = await held();
   node.run("quik", 1);

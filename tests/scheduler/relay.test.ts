@@ -15,6 +15,8 @@ it("hears all that a node said before it left, so that no goodbye is missed", as
     self: "a",
     logger: createLogger({ level: "silent" }),
     nodes: () => nodes,
+    awaitsExecutor: () => false,
+    onAlive() {},
     onExecutor: () => {},
     onNode: (channel) => {
       nodes.delete("b");

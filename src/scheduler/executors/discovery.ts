@@ -6,6 +6,7 @@ import { readExecutors } from "../../store/cluster/executors.js";
 import type { NodeReport } from "../../store/cluster/node-report.js";
 import type { Database } from "../../store/database.js";
 import type { Fleet } from "./fleet.js";
+import { Probes } from "./probes.js";
 
 export interface DiscoveryOptions extends Party {
   db: Database;
@@ -19,6 +20,7 @@ export interface DiscoveryOptions extends Party {
  */
 export class Discovery {
   private readonly dialer: Dialer;
+  private readonly probes = new Probes();
   private readonly loop: Loop;
   private registered: ExecutorEntry[] = [];
   private watch: Watch | undefined;
@@ -45,12 +47,16 @@ export class Discovery {
   async stop(): Promise<void> {
     await Promise.all([this.loop.stop(), this.watch?.stop()]);
     this.dialer.stop();
+    this.probes.check([]);
   }
 
   private async pass(): Promise<number> {
     const { db, fleet } = this.options;
     const busy = [...fleet.peers.values()].filter((peer) => peer.outstanding > 0);
     this.dialer.keep([...this.registered, ...busy].flatMap(({ address }) => address ?? []));
+
+    const blocked = this.probes.check(fleet.awaited.flatMap(({ address }) => address ?? []));
+    for (const peer of fleet.awaited) if (blocked.includes(peer.address!)) peer.unseenFor = 0;
 
     const unknown = busy.filter((peer) => !peer.everLinked && !peer.address).map((peer) => peer.id);
     const rows = await readExecutors(db, unknown);

@@ -1,18 +1,23 @@
 import type { Channel } from "../../link/channel.js";
-import type { DeclaredJob, ExecutorMessage, NodeMessage } from "../../link/messages.js";
+import type { Alive, DeclaredJob, ExecutorMessage, NodeMessage } from "../../link/messages.js";
 import type { Events } from "../../model/events.js";
 import { validate } from "../../model/validate.js";
 import type { Logger } from "../../runtime/logger.js";
 import type { NodeReport } from "../../store/cluster/node-report.js";
 import { Peer } from "./peer.js";
-import { claimedSchema, introductionSchema, tidyResult, tidySuccesses, tidyUpdate } from "./reports.js";
+import { aliveSchema, claimedSchema, introductionSchema, tidyResult, tidySuccesses, tidyUpdate } from "./reports.js";
 
 const UNRESPONSIVE_AFTER = 3500;
 const DEAD_AFTER = 5000;
+/** How long a sign of life counts as much as a link. */
+const SEEN_FOR = 2000;
 /** A node that has just started cannot tell a dead executor from one that has yet to find it. */
 const TIME_TO_BE_FOUND = 15_000;
 
-export type RunNews = Extract<ExecutorMessage, { type: "claimed" | "updates" | "results" | "successes" }>;
+export type RunNews = Extract<ExecutorMessage, { type: "claimed" | "updates" | "results" | "successes" }> | Alive;
+
+/** `relayed`: in another node's process. `in-process`: in this one's, on a store that outlives it. */
+export type LinkKind = "direct" | "relayed" | "in-process";
 
 /** How the firing path hears about executors. */
 export interface FleetListener {
@@ -21,6 +26,8 @@ export interface FleetListener {
   /** Which executors can take this pool's work has changed. */
   poolChanged(pool: string): void;
   roomChanged(): void;
+  /** What may be sent to this executor has changed. */
+  creditChanged(peer: Peer): void;
   heard(peer: Peer, news: RunNews): void;
   died(peer: Peer): void;
 }
@@ -32,6 +39,8 @@ export interface FleetOptions {
   onIntroduced(peer: Peer, jobs: DeclaredJob[]): void;
   onLinksChanged(): void;
 }
+
+const isInTouch = (peer: Peer): boolean => peer.channel !== undefined || peer.unseenFor < SEEN_FOR;
 
 /** The executors that this node knows, their links, and the judgement of when one is dead. */
 export class Fleet {
@@ -56,19 +65,20 @@ export class Fleet {
     return peer;
   }
 
-  attach(channel: Channel, relayed = false): void {
+  attach(channel: Channel, kind: LinkKind = "direct"): void {
     let peer: Peer | undefined;
     this.channels.add(channel);
     channel.listen({
       message: (text) => {
-        const message = JSON.parse(text) as ExecutorMessage;
-        if (!peer) peer = this.introduce(channel, message, relayed);
+        const message = JSON.parse(text) as ExecutorMessage | Alive;
+        if (message.type === "alive") peer = this.hearAlive(message);
+        else if (!peer) peer = this.introduce(channel, message, kind);
         else if (peer.channel === channel) this.receive(peer, message);
       },
       closed: (reason) => {
         this.channels.delete(channel);
         if (peer?.channel === channel) this.unlink(peer, reason);
-        else if (!peer && !this.closed && !relayed)
+        else if (!peer && !this.closed && kind !== "relayed")
           this.options.logger.warn({}, `No link to ${channel.peer}: ${reason}`);
       },
     });
@@ -88,12 +98,29 @@ export class Fleet {
     this.watchedInAll += watched;
     for (const peer of this.peers.values()) {
       peer.quietFor += watched;
-      peer.unheldFor = peer.channel || held.has(peer.id) || watched === 0 ? 0 : peer.unheldFor + watched;
+      peer.unseenFor += watched;
+      peer.unheldFor = isInTouch(peer) || held.has(peer.id) || watched === 0 ? 0 : peer.unheldFor + watched;
       if (peer.channel && peer.quietFor > UNRESPONSIVE_AFTER) this.setUnresponsive(peer, true);
       if (peer.unheldFor < DEAD_AFTER || (!peer.everLinked && this.watchedInAll < TIME_TO_BE_FOUND)) continue;
       if (peer.outstanding > 0) this.listener?.died(peer);
       else this.peers.delete(peer.id);
     }
+  }
+
+  /** Takes a message from an executor's watchdog thread. */
+  hearAlive(message: unknown): Peer {
+    const alive = validate(aliveSchema, message);
+    const peer = this.peer(alive.id);
+    if (!peer.departed) peer.unseenFor = 0;
+    if (!alive.blocked) return peer;
+    if (peer.channel) this.setUnresponsive(peer, true);
+    this.listener?.heard(peer, alive);
+    return peer;
+  }
+
+  /** The executors that have runs of this node's, and no link to it. */
+  get awaited(): Peer[] {
+    return [...this.peers.values()].filter((peer) => peer.outstanding > 0 && !peer.channel);
   }
 
   /** Gives an executor no more work over this link. */
@@ -105,10 +132,10 @@ export class Fleet {
   }
 
   report(): NodeReport["links"] {
-    return this.linked.map(({ id, outstanding, draining, unresponsive }) => ({
+    return [...this.peers.values()].filter(isInTouch).map(({ id, channel, outstanding, draining, unresponsive }) => ({
       id,
       outstanding,
-      state: draining ? "draining" : unresponsive ? "unresponsive" : "ready",
+      state: draining ? "draining" : unresponsive || !channel ? "unresponsive" : "ready",
     }));
   }
 
@@ -117,13 +144,14 @@ export class Fleet {
     for (const channel of this.channels) channel.close("the scheduler has stopped");
   }
 
-  private introduce(channel: Channel, message: unknown, relayed: boolean): Peer {
+  private introduce(channel: Channel, message: unknown, kind: LinkKind): Peer {
     const { id, pool, label, address, startedAt, tasks, concurrency, jobs } = validate(introductionSchema, message);
     const peer = this.peer(id);
     const older = peer.channel;
     if (older) this.unlink(peer, "it has a newer link");
     older?.close("replaced by a newer link");
-    Object.assign(peer, { pool, label, concurrency, channel, relayed, tasks: new Set(tasks) });
+    Object.assign(peer, { pool, label, concurrency, channel, tasks: new Set(tasks) });
+    Object.assign(peer, { relayed: kind === "relayed", inProcess: kind === "in-process" });
     Object.assign(peer, { everLinked: true, unresponsive: false, quietFor: 0, unheldFor: 0 });
     peer.address = address ?? undefined;
     peer.startedAt = startedAt ?? 0;
@@ -146,9 +174,14 @@ export class Fleet {
         const hadRoom = peer.room > 0;
         peer.window = Number(message.window) || 0;
         peer.others = Number(message.others) || 0;
+        peer.limit = Math.min(Number(message.limit ?? Infinity) || 0, 2 * peer.concurrency);
+        peer.limitSerial = message.serial;
+        const wasDraining = peer.draining;
+        peer.draining = Boolean(message.draining);
+        this.listener?.creditChanged(peer);
+        peer.reportUsage();
         if (!hadRoom && peer.room > 0) this.listener?.roomChanged();
-        if (peer.draining === Boolean(message.draining)) return;
-        peer.draining = !peer.draining;
+        if (peer.draining === wasDraining) return;
         this.listener?.poolChanged(peer.pool);
         return this.options.onLinksChanged();
       }
@@ -165,6 +198,7 @@ export class Fleet {
         return this.listener?.heard(peer, validate(claimedSchema, message));
       case "goodbye":
         peer.departed = true;
+        peer.unseenFor = Infinity;
         peer.channel?.close("it has stopped");
         this.unlink(peer, "it has stopped");
         return this.listener?.died(peer);
@@ -179,13 +213,13 @@ export class Fleet {
     const { id, label, pool } = peer;
     if (unresponsive)
       this.options.logger.warn({ executor: id }, `Executor ${label} is silent, and gets no new work until it speaks`);
+    this.listener?.creditChanged(peer);
     this.listener?.poolChanged(pool);
   }
 
   private unlink(peer: Peer, reason: string): void {
     const { id, pool, label } = peer;
-    peer.channel = undefined;
-    peer.window = 0;
+    peer.dropLink();
     if (this.closed) return;
     this.listener?.unlinked(peer);
     this.listener?.poolChanged(pool);

@@ -1,6 +1,8 @@
 import { type Channel, sendInBatches } from "../../link/channel.js";
 import type { NodeMessage } from "../../link/messages.js";
 
+const REPEAT_FULL_AFTER = 500;
+
 /** One executor process, as this node sees it. It outlasts its links, for as long as it has runs. */
 export class Peer {
   pool = "";
@@ -14,6 +16,8 @@ export class Peer {
   channel: Channel | undefined;
   /** It lives in another node's process, and its link goes through the store. */
   relayed = false;
+  /** It lives in this node's process, and the store outlives them both. */
+  inProcess = false;
   everLinked = false;
   draining = false;
   /** It has said goodbye, so none of the runs that still name it has started. */
@@ -24,19 +28,61 @@ export class Peer {
   quietFor = 0;
   /** Watched milliseconds since any node last had a link to it. */
   unheldFor = 0;
+  /** Watched milliseconds since it last showed, without a link, that it is alive. */
+  unseenFor = Infinity;
 
   /** Claims that it has refused in a row. */
   refusals = 0;
 
+  /** How many runs this node may assign to it, and how many of those it may have sent. */
   window = 0;
-  /** What this node has sent and had no result for, and what it says the other nodes have. */
+  limit = 0;
+  /** Undefined if the executor does not ask to be told how its limit is used. */
+  limitSerial: number | undefined;
+  /** The runs that this node has assigned to it and had no result for, and how many of those have left this node. */
   outstanding = 0;
+  sent = 0;
+  /** Its results that have arrived, and are not yet in a batch. */
+  unrecorded = 0;
+  /** What it says that the other nodes have. */
   others = 0;
+  private reported = { serial: NaN, inDoubt: 0, fullAt: -Infinity };
 
   constructor(readonly id: string) {}
 
+  get takesWork(): boolean {
+    return this.channel !== undefined && !this.unresponsive && !this.draining;
+  }
+
   get room(): number {
-    return this.unresponsive ? 0 : this.window - this.outstanding;
+    if (this.unresponsive) return 0;
+    const room = this.window - this.outstanding;
+    // At least one, since a node that has no work for an executor never asks it for a higher limit.
+    return this.inProcess ? Math.min(room, Math.max(1, this.limit) - this.inDoubt) : room;
+  }
+
+  /** The runs that its death would cost. This node dies with an executor in its process, and then only the store counts. */
+  private get inDoubt(): number {
+    return this.inProcess ? this.outstanding + this.unrecorded : this.sent;
+  }
+
+  /** Tells the executor when this node has seen a new limit, is coming down to it, or could use a higher one. */
+  reportUsage(): void {
+    const { limitSerial: serial, limit, inDoubt, reported } = this;
+    if (serial === undefined) return;
+    const now = performance.now();
+    const full = Math.max(this.outstanding, inDoubt) >= Math.max(1, limit);
+    const comingDown = reported.inDoubt > limit && inDoubt < reported.inDoubt;
+    if (serial === reported.serial && !comingDown && !(full && now - reported.fullAt > REPEAT_FULL_AFTER)) return;
+    this.reported = { serial, inDoubt, fullAt: full ? now : reported.fullAt };
+    this.send({ type: "usage", serial, inDoubt, full });
+  }
+
+  /** A new link starts with no credit, and counts its limits afresh. */
+  dropLink(): void {
+    this.channel = this.limitSerial = undefined;
+    this.window = this.limit = 0;
+    this.reported.serial = NaN;
   }
 
   send(message: NodeMessage): void {

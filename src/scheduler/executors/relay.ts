@@ -3,7 +3,7 @@ import { messageOf } from "../../model/errors.js";
 import { randomId } from "../../model/ids.js";
 import type { Logger } from "../../runtime/logger.js";
 import { Loop } from "../../runtime/loop.js";
-import { type Letter, sendMail, takeMail } from "../../store/cluster/mail.js";
+import { ALIVE_LINK, type Letter, sendMail, takeMail } from "../../store/cluster/mail.js";
 import type { Database } from "../../store/database.js";
 
 /** The body that opens a link. A null body closes one. */
@@ -21,6 +21,10 @@ export interface RelayOptions {
   onExecutor(channel: Channel): void;
   /** Takes the executor's end of a link that another node opened, if this process has an executor. */
   onNode: ((channel: Channel) => void) | undefined;
+  /** Whether an executor that has this node's runs has no link to it, and so may be blocked inside another node. */
+  awaitsExecutor(): boolean;
+  /** Takes a message from the watchdog thread of such a node. */
+  onAlive(message: unknown): void;
 }
 
 interface Link {
@@ -57,7 +61,8 @@ export class Relay {
     const gone = [...this.links].filter(([, link]) => !before.has(link.node));
     let rest = 300;
     try {
-      if (this.links.size + this.outbox.length > 0 || (onNode && nodes().size > 0)) rest = await this.exchange();
+      const mayHaveMail = (onNode && nodes().size > 0) || this.options.awaitsExecutor();
+      if (this.links.size + this.outbox.length > 0 || mayHaveMail) rest = await this.exchange();
     } catch (error) {
       // Closings are kept until they get through: a node's end of a link may have nothing to say, and so never ask.
       this.outbox = this.outbox.filter(({ body }) => body === null);
@@ -93,6 +98,7 @@ export class Relay {
     for (const { sender, link: id, body } of rows) {
       const link = this.links.get(id);
       if (body === null) this.forget(id, "the other node closed the link");
+      else if (id === ALIVE_LINK) this.options.onAlive(JSON.parse(body));
       else if (link) this.deliver(id, link, body);
       else if (body === OPEN && onNode) onNode(this.open(id, { node: sender, outgoing: false }));
       else this.post(sender, id, null);

@@ -4,9 +4,11 @@ import type { Result, Update } from "../../link/messages.js";
 import { nameSchema } from "../../model/fields.js";
 import { LIMITS } from "../../model/limits.js";
 
+const executorId = z.string().regex(/^[\w.-]{1,64}$/);
+
 export const introductionSchema = z.object({
   type: z.literal("executor"),
-  id: z.string().regex(/^[\w.-]{1,64}$/),
+  id: executorId,
   pool: nameSchema,
   label: nameSchema,
   address: nameSchema.nullish(),
@@ -24,6 +26,13 @@ export const claimedSchema = z.object({
   serial: z.int(),
   holding: z.array(z.tuple([z.int(), z.int(), z.string()])),
   refused: z.array(z.tuple([z.int(), z.int().max(2 ** 20)])),
+});
+
+export const aliveSchema = z.object({
+  type: z.literal("alive"),
+  id: executorId,
+  blocked: z.boolean(),
+  running: z.array(z.int().min(0)).refine(({ length }) => length % 3 === 0, "must be three numbers for each attempt"),
 });
 
 const OUTCOMES = new Set(["succeeded", "failed", "cancelled", "timed-out", "returned", "lost"]);

@@ -74,7 +74,7 @@ export class FiringCycle {
     this.db = writers[0]!;
     this.planner = new Planner(fleet);
     this.loader = new Loader(this.db, this.planner.cache, lookahead);
-    const giveBack = (peer: Peer, result: Result): void => this.report(peer, { type: "results", results: [result] });
+    const giveBack = (peer: Peer, results: Result[]): void => this.takeReport(peer, { type: "results", results });
     this.sender = new Sender({ clock, events: services.events, giveBack });
   }
 
@@ -89,8 +89,8 @@ export class FiringCycle {
   }
 
   report(peer: Peer, report: ExecutorReport): void {
-    this.planner.reports.add(peer, report, this.options.clock.now());
-    this.options.onReport();
+    this.takeReport(peer, report);
+    this.sender.serve(peer);
   }
 
   /** Resolves to whether any of them is new. The executors' answers to its claims wait until `load` has read their runs. */
@@ -129,11 +129,13 @@ export class FiringCycle {
     const now = options.clock.now();
     if (this.resultsAreDue()) planner.applyReports(now);
     if (checkTimeouts) planner.enforceTimeouts(now);
-    const results = planner.plannedRuns >= RESULTS_APART ? planner.takeBatch() : undefined;
+    // The room that these results have freed may be used only in their own transaction, or after it.
+    const alone = planner.hasResultsFromThisProcess;
+    const results = !alone && planner.plannedRuns >= RESULTS_APART ? planner.takeBatch() : undefined;
     const planned = [this.planFires(), results].filter((batch) => batch !== undefined);
     await this.commit(planned, () => {
       // Fires go on for as long as the results take. After that they give way to reading, for which no batch may be under way.
-      const mustRead = this.loader.isBehind || options.isPollDue() || this.resultsAreDue();
+      const mustRead = alone || this.loader.isBehind || options.isPollDue() || this.resultsAreDue();
       return results?.status.done === false || !mustRead ? this.planFires() : undefined;
     });
     return planned.length > 0;
@@ -152,6 +154,12 @@ export class FiringCycle {
   end(): void {
     this.sender.stop();
     this.planner.setShards([]);
+    this.planner.reports.discard();
+  }
+
+  private takeReport(peer: Peer, report: ExecutorReport): void {
+    this.planner.reports.add(peer, report, this.options.clock.now());
+    this.options.onReport();
   }
 
   private resultsAreDue(): boolean {

@@ -83,6 +83,7 @@ export class Engine {
       unlinked: (peer) => this.cycle?.report(peer, { type: "unlinked" }),
       died: (peer) => this.cycle?.report(peer, { type: "died" }),
       linked: (peer) => this.cycle?.planner.executorLinked(peer),
+      creditChanged: (peer) => this.cycle?.sender.serve(peer),
       roomChanged: () => this.loop?.wake(),
       poolChanged: (pool) => {
         this.cycle?.planner.poolChanged(pool);
@@ -106,9 +107,9 @@ export class Engine {
     return this.cycle?.planner.cache.countRuns() ?? 0;
   }
 
-  /** The number of runs that have been committed ahead of their time, and wait for it to be sent. */
-  get earlyRuns(): number {
-    return this.cycle?.sender.early ?? 0;
+  /** The number of runs that have been committed, and wait for their time or for their executor's limit. */
+  get unsentRuns(): number {
+    return this.cycle?.sender.waiting ?? 0;
   }
 
   /** Two passes have failed lately; one alone may be a stale connection. A loop that cannot commit still gets a lease each time. */

@@ -47,6 +47,10 @@ export interface RunDetail {
   earlier?: PastAttempt[] | undefined;
   /** Attempts that do not count against `maxAttempts`, because their executor died. */
   recoveries?: number | undefined;
+  /** How many of those losses are known not to have been the task's doing. */
+  excused?: number | undefined;
+  /** The running attempt has outlasted its trial. */
+  passedTrial?: true | undefined;
   progress?: Progress | undefined;
   result?: Json | undefined;
   resultCut?: true | undefined;

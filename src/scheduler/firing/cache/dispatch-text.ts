@@ -5,6 +5,7 @@
 import type { Dispatch } from "../../../link/messages.js";
 import type { RunPolicy } from "../../../model/job.js";
 import { type Json, mergeData, parseStored } from "../../../model/json.js";
+import { trialOf } from "../../../runs/retry-policy.js";
 import { parseDuration } from "../../../time/duration.js";
 import type { CachedRun } from "./run.js";
 import { policyOf } from "./work.js";
@@ -40,7 +41,7 @@ export function dispatchText(run: CachedRun, trace: string | undefined): string 
   if (data !== undefined) rest += `,"data":${data}`;
   if (detail || trace || job?.state !== undefined) {
     const { missed, part, upstream } = detail ?? {};
-    rest += members({ state: job?.state, missed, part, upstream, trace });
+    rest += members({ state: job?.state, missed, part, upstream, trace, trial: trialOf(run) });
   }
   return `{"id":${JSON.stringify(row.id)},"shard":${shard.id},"epoch":${shard.epoch},"fence":${row.fence},"attempt":${row.attempt},"scheduledAt":${row.scheduled_at}${rest}}`;
 }

@@ -24,6 +24,10 @@ export class CachedRun implements RunRecord, Placed {
   firedBy: CachedTrigger | undefined;
   /** The executor whose credit it uses, from the start of an attempt until its result arrives. */
   peer: Peer | undefined;
+  /** Its dispatch has left this node, or may have left an earlier owner, and has had no result. */
+  inDoubt = false;
+  /** Its dispatch as JSON text, while that waits in a `SendQueue`. */
+  unsent: string | undefined;
   /** It was adopted as running, and its executor has yet to say that it is. */
   unconfirmed = false;
   /** When its latest attempt was sent; 0 if an earlier owner sent it. */
@@ -54,7 +58,21 @@ export class CachedRun implements RunRecord, Placed {
     return this.firedBy ?? this.job?.triggers.find((each) => each.row.name === this.row.trigger_name);
   }
 
+  markSent(): void {
+    this.unsent = undefined;
+    this.inDoubt = true;
+    this.peer!.sent++;
+  }
+
+  /** Its executor has answered for it, or has proved never to have had it. */
+  clearDoubt(): void {
+    if (this.inDoubt) this.peer!.sent--;
+    this.inDoubt = false;
+  }
+
   returnCredit(): void {
+    this.clearDoubt();
+    this.unsent = undefined;
     if (this.peer) this.peer.outstanding--;
     this.peer = undefined;
   }

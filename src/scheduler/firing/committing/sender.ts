@@ -8,6 +8,7 @@ import type { Peer } from "../../executors/peer.js";
 import { dispatchText } from "../cache/dispatch-text.js";
 import type { CachedRun } from "../cache/run.js";
 import type { Batch } from "../planning/batch.js";
+import { SendQueue } from "./send-queue.js";
 import { recordFire } from "./spans.js";
 
 /** Fires that are close together go in one message, at the cost of this many milliseconds of lateness. */
@@ -16,35 +17,38 @@ const BETWEEN_SENDS = 2;
 export interface SenderOptions {
   clock: Clock;
   events: Events;
-  /** Takes an attempt that provably never left, as if its executor had returned it. */
-  giveBack: (peer: Peer, result: Result) => void;
-}
-
-/** Passes over a run that has ended, or whose shard has gone, since it was planned. */
-function sendRuns(runs: CachedRun[]): void {
-  const outgoing = new Map<Peer, string[]>();
-  const tracer = activeTracer();
-  for (const run of runs) {
-    const { peer } = run;
-    if (!peer) continue;
-    const dispatch = dispatchText(run, tracer ? recordFire(tracer, run) : run.detail?.trace);
-    if (!outgoing.get(peer)?.push(dispatch)) outgoing.set(peer, [dispatch]);
-  }
-  for (const [peer, dispatches] of outgoing) peer.sendRuns(dispatches);
+  /** Takes attempts that provably never left, as if their executor had returned them. */
+  giveBack: (peer: Peer, results: Result[]) => void;
 }
 
 /** Tells executors what a batch has committed. A run that was committed ahead of its time is sent when it is due. */
 export class Sender {
   private unsent: { started: CachedRun[]; resent: CachedRun[] } = { started: [], resent: [] };
+  private readonly queues = new Map<Peer, SendQueue>();
   private cancelTimer: (() => void) | undefined;
   private onAllSent: (() => void)[] = [];
 
   constructor(private readonly options: SenderOptions) {}
 
-  /** The number of committed runs whose time has not come. */
-  get early(): number {
+  /** The number of committed runs that wait for their time, or for their executor's limit. */
+  get waiting(): number {
     const now = this.options.clock.now();
-    return this.unsent.started.filter((run) => run.peer && run.dueAt > now).length;
+    const early = this.unsent.started.filter((run) => run.peer && run.dueAt > now);
+    return [...this.queues.values()].reduce((count, queue) => count + queue.runs.length, early.length);
+  }
+
+  /** Sends an executor what now fits its limit, and gives back what should no longer wait for it. */
+  serve(peer: Peer): void {
+    const { events } = this.options;
+    const queue = this.queues.get(peer);
+    if (queue) {
+      const unwanted = queue.takeUnwanted(performance.now());
+      const sent = queue.send();
+      if (queue.isEmpty) this.queues.delete(peer);
+      this.giveBack(peer, unwanted);
+      if (events.wants("run:started")) for (const run of sent) events.emit("run:started", viewRecord(run));
+    }
+    peer.reportUsage();
   }
 
   /**
@@ -56,8 +60,11 @@ export class Sender {
     const { started, resent } = this.unsent;
     this.unsent = { started: started.concat(batch.started), resent: resent.concat(batch.resent) };
     const allSent = this.sendDue();
-    for (const { peer, row, detail } of batch.stopped) {
-      if (detail?.stop) peer?.send({ type: "stop", shard: row.shard, fence: row.fence!, reason: detail.stop });
+    for (const run of batch.stopped) {
+      const { peer, row, detail } = run;
+      if (!peer || !detail?.stop) continue;
+      if (run.unsent !== undefined) this.giveBack(peer, [run]);
+      else peer.send({ type: "stop", shard: row.shard, fence: row.fence!, reason: detail.stop });
     }
     if (allSent || batch.started.length === 0) return;
     await Promise.race([
@@ -69,6 +76,7 @@ export class Sender {
   /** What has not been sent is in the store, and its shard's next owner sends it. */
   stop(): void {
     this.cancelTimer?.();
+    this.queues.clear();
     this.unsent = { started: [], resent: [] };
   }
 
@@ -80,8 +88,7 @@ export class Sender {
     const isDue = (run: CachedRun): boolean => run.dueAt <= now;
     const isEarly = (run: CachedRun): boolean => run.dueAt > now;
     this.unsent = { started: started.filter(isEarly), resent: resent.filter(isEarly) };
-    this.sendFirstTime(started.filter(isDue));
-    sendRuns(resent.filter(isDue));
+    this.enqueue(resent.concat(started).filter(isDue));
 
     this.cancelTimer?.();
     const next = [...this.unsent.started, ...this.unsent.resent].reduce(
@@ -101,16 +108,39 @@ export class Sender {
     return false;
   }
 
-  private sendFirstTime(runs: CachedRun[]): void {
-    const { events, giveBack } = this.options;
-    const going: CachedRun[] = [];
+  /** Passes over a run that has ended, or whose shard has gone, since it was planned. */
+  private enqueue(runs: CachedRun[]): void {
+    const tracer = activeTracer();
+    const now = performance.now();
+    const peers = new Set<Peer>();
     for (const run of runs) {
-      const { peer, row, detail } = run;
-      if (peer?.channel && !detail?.stop) going.push(run);
-      else if (peer)
-        giveBack(peer, { id: row.id, shard: row.shard, fence: row.fence!, outcome: "returned", ranFor: 0 });
+      const { peer } = run;
+      if (!peer || run.unsent !== undefined) continue;
+      const text = dispatchText(run, tracer ? recordFire(tracer, run) : run.detail?.trace);
+      // One that is sent again already counts toward the limit.
+      if (run.inDoubt) peer.sendRuns([text]);
+      else if (run.detail?.stop) this.giveBack(peer, [run]);
+      else this.queueFor(peer).add(run, text, now);
+      peers.add(peer);
     }
-    sendRuns(going);
-    if (events.wants("run:started")) for (const run of going) events.emit("run:started", viewRecord(run));
+    for (const peer of peers) this.serve(peer);
+  }
+
+  private queueFor(peer: Peer): SendQueue {
+    let queue = this.queues.get(peer);
+    if (!queue) this.queues.set(peer, (queue = new SendQueue(peer)));
+    return queue;
+  }
+
+  private giveBack(peer: Peer, runs: CachedRun[]): void {
+    if (runs.length === 0) return;
+    const returned = ({ row }: CachedRun): Result => ({
+      id: row.id,
+      shard: row.shard,
+      fence: row.fence!,
+      outcome: "returned",
+      ranFor: 0,
+    });
+    this.options.giveBack(peer, runs.map(returned));
   }
 }

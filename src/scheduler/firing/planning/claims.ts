@@ -9,7 +9,7 @@ import type { Peer } from "../../executors/peer.js";
 import type { CachedRun } from "../cache/run.js";
 import type { OwnedShard } from "../cache/shard.js";
 import type { Planning } from "./batch.js";
-import { attemptsAt, takeBack } from "./results.js";
+import { attemptsAt } from "./results.js";
 
 export type ClaimAnswer = Extract<ExecutorMessage, { type: "claimed" }>;
 
@@ -35,11 +35,8 @@ function reconcile(planning: Planning, peer: Peer, shards: OwnedShard[], holding
     cache.revived.set(jobId, [...(cache.revived.get(jobId) ?? []), { peer, fence }]);
   }
   for (const run of attemptsAt(peer, shards)) {
-    if (run.unconfirmed && run.detail?.stop && !held.has(run)) {
-      // It was sent under an earlier epoch if at all, so it can no longer arrive.
-      takeBack(planning, run);
-      continue;
-    }
+    // It was sent under an earlier epoch if at all, so it can no longer arrive.
+    if (run.unconfirmed && !held.has(run)) run.clearDoubt();
     if (!held.has(run)) batch.resend(run);
     if (run.detail?.stop) batch.stopped.push(run);
     if (!run.unconfirmed) continue;

@@ -55,6 +55,11 @@ export class Planner {
     return this.batch.runs.length;
   }
 
+  /** Whether the batch that is being planned has results of an executor that would die with this node. */
+  get hasResultsFromThisProcess(): boolean {
+    return [...this.batch.acks.keys()].some((peer) => peer.inProcess);
+  }
+
   /** Keeps only these shards, claims the new ones, and returns their ids. One that has been away has a new epoch, and so is new. */
   setShards(own: Pick<ShardRow, "id" | "epoch">[]): number[] {
     const { cache } = this;

@@ -4,13 +4,16 @@ import type { Cache } from "../cache/cache.js";
 import type { CachedRun } from "../cache/run.js";
 import type { Planning } from "./batch.js";
 import type { Claims } from "./claims.js";
-import { applyResult, applyUpdate, forgetRevived, loseAttempts } from "./results.js";
+import { applyResult, applyRunningTime, applyUpdate, forgetRevived, loseAttempts } from "./results.js";
 
 export type ExecutorReport = RunNews | { type: "unlinked" } | { type: "died" };
 
+const resultsIn = (report: ExecutorReport): number =>
+  report.type === "results" ? report.results.length : report.type === "successes" ? report.work.length / 4 : 0;
+
 /** What executors have said, kept in order until the next batch is planned: runs must not change while one is being committed. */
 export class PendingReports {
-  private items: { peer: Peer; report: ExecutorReport; at: number }[] = [];
+  private readonly items: { peer: Peer; report: ExecutorReport; at: number }[] = [];
 
   constructor(
     private readonly cache: Cache,
@@ -26,43 +29,55 @@ export class PendingReports {
     // The executor's room is free at once, so that its next run need not wait for this result to be committed.
     if (report.type === "results") for (const result of report.results) this.cache.findAttempt(result)?.returnCredit();
     else if (report.type === "successes") this.eachSuccess(peer, report.work, (run) => run.returnCredit());
+    peer.unrecorded += resultsIn(report);
     this.items.push({ peer, report, at });
+  }
+
+  /** Executors send their results again to whoever claims the shards next. */
+  discard(): void {
+    for (const { peer, report } of this.items.splice(0)) peer.unrecorded -= resultsIn(report);
   }
 
   /** Applies reports, oldest first, until the batch has about `limit` results. */
   apply(planning: Planning, limit: number): void {
     let taken = 0;
     for (let results = 0; taken < this.items.length && results < limit; taken++) {
-      const { peer, report, at } = this.items[taken]!;
-      results += this.applyOne(planning, peer, report, at);
+      results += resultsIn(this.items[taken]!.report);
     }
-    this.items = this.items.slice(taken);
+    const items = this.items.splice(0, taken);
+    for (const { peer, report } of items) peer.unrecorded -= resultsIn(report);
+    for (const { peer, report, at } of items) this.applyOne(planning, peer, report, at);
   }
 
-  /** Returns the number of results in it. */
-  private applyOne(planning: Planning, peer: Peer, report: ExecutorReport, at: number): number {
+  private applyOne(planning: Planning, peer: Peer, report: ExecutorReport, at: number): void {
     switch (report.type) {
       case "results":
         for (const result of report.results) applyResult(planning, peer, result, at);
-        return report.results.length;
+        return;
       case "successes":
         this.eachSuccess(peer, report.work, ({ row: { id, shard, fence } }, ranFor, endedAgo) =>
           applyResult(planning, peer, { id, shard, fence: fence!, ranFor, endedAgo, outcome: "succeeded" }, at),
         );
-        return report.work.length / 4;
+        return;
       case "updates":
         for (const update of report.updates) applyUpdate(planning, update, at);
-        return 0;
+        return;
+      case "alive":
+        for (let i = 0; i < report.running.length; i += 3) {
+          const run = this.attemptAt(peer, report.running[i]!, report.running[i + 1]!);
+          if (run) applyRunningTime(planning, run, report.running[i + 2]!, at);
+        }
+        return;
       case "claimed":
         this.claims.applyAnswer(planning, peer, report);
-        return 0;
+        return;
       case "unlinked":
         // Runs are kept from overlapping only while their executors can be reached.
         for (const jobId of this.cache.revived.keys()) forgetRevived(this.cache, jobId, (each) => each.peer === peer);
-        return 0;
+        return;
       case "died":
         if (!peer.channel) loseAttempts(planning, peer);
-        return 0;
+        return;
     }
   }
 
@@ -73,8 +88,13 @@ export class PendingReports {
     act: (run: CachedRun, ranFor: number, endedAgo: number) => void,
   ): void {
     for (let i = 0; i < work.length; i += 4) {
-      const run = this.cache.shards.get(work[i]!)?.running.get(work[i + 1]!);
-      if (run?.row.executor === peer.id) act(run, work[i + 2]!, work[i + 3]!);
+      const run = this.attemptAt(peer, work[i]!, work[i + 1]!);
+      if (run) act(run, work[i + 2]!, work[i + 3]!);
     }
+  }
+
+  private attemptAt(peer: Peer, shard: number, fence: number): CachedRun | undefined {
+    const run = this.cache.shards.get(shard)?.running.get(fence);
+    return run?.row.executor === peer.id ? run : undefined;
   }
 }

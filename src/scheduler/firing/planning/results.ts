@@ -1,8 +1,15 @@
 /** What an executor's report on an attempt, or the lack of one, means for the run. */
 import type { Result, Update } from "../../../link/messages.js";
 import { isRunId, jobIdOfRun } from "../../../model/ids.js";
-import { applyLateResult, applyReport, type AttemptEnd, retryRun, returnAttempt } from "../../../runs/lifecycle.js";
-import { delayBeforeRetry } from "../../../runs/retry-policy.js";
+import {
+  addDetail,
+  applyLateResult,
+  applyReport,
+  type AttemptEnd,
+  retryRun,
+  returnAttempt,
+} from "../../../runs/lifecycle.js";
+import { delayBeforeRetry, delayBeforeTrial, passesTrial, trialOf } from "../../../runs/retry-policy.js";
 import { parseDuration } from "../../../time/duration.js";
 import type { Peer } from "../../executors/peer.js";
 import type { Cache, RevivedAttempt } from "../cache/cache.js";
@@ -24,33 +31,51 @@ export function applyUpdate({ cache, batch }: Planning, update: Update, received
   const run = cache.findAttempt(update);
   if (!run) return;
   applyReport(run, update, startOf(run, update, receivedAt));
+  if (passesTrial(run, update.ranFor)) addDetail(run, { passedTrial: true });
   batch.save(run);
+}
+
+/** A blocked executor repeats how long each attempt has run. That is saved only when something follows from it. */
+export function applyRunningTime(planning: Planning, run: CachedRun, ranFor: number, receivedAt: number): void {
+  const { id, shard, fence, started_at: startedAt } = run.row;
+  if (startedAt === null || passesTrial(run, ranFor))
+    applyUpdate(planning, { id, shard, fence: fence!, ranFor }, receivedAt);
 }
 
 /** For an attempt that provably never started. It costs the run nothing. */
 export function takeBack(planning: Planning, run: CachedRun): void {
   const isUnwanted = run.detail?.stop === "cancelled" || (run.job && !run.job.policy);
   planning.cache.removeAttempt(run);
-  returnAttempt(run);
+  returnAttempt(run, trialOf(run) ? planning.now + delayBeforeTrial() : run.dueAt);
   if (isUnwanted) finish(planning, run, { state: "cancelled", at: planning.now });
   else requeue(planning, run);
 }
 
-export function endAttempt(planning: Planning, run: CachedRun, result: Result, receivedAt: number): void {
+/** `reported` is false for the result that stands in for one from a dead executor. */
+export function endAttempt(
+  planning: Planning,
+  run: CachedRun,
+  result: Result,
+  receivedAt: number,
+  reported = true,
+): void {
   const { outcome, error, resultCut } = result;
   if (outcome === "returned") return takeBack(planning, run);
   const { cache, batch } = planning;
   const { row, job } = run;
   const endedAt = Math.max(receivedAt - (result.endedAgo ?? 0), row.started_at ?? run.sentAt);
-  applyReport(run, result, startOf(run, result, endedAt));
+  // Nobody knows when, or whether, an attempt started on an executor that died without reporting on it.
+  if (reported) applyReport(run, result, startOf(run, result, endedAt));
   if (job?.policy && result.state !== undefined) {
     job.state = result.state;
     batch.savedStates.add(job);
   }
 
   const end: AttemptEnd = { state: outcome, at: endedAt, error, result: result.result, resultCut };
+  // An executor that reports a loss is stopping in good order, so no task has killed it.
+  if (outcome === "lost") end.excused = reported || run.detail?.passedTrial;
   const policy = outcome === "succeeded" || run.detail?.stop === "cancelled" ? undefined : policyOf(run);
-  const delay = policy && delayBeforeRetry(run, result, policy);
+  const delay = policy && delayBeforeRetry(run, result, policy, end.excused);
   if (delay === undefined) return finish(planning, run, end);
   cache.removeAttempt(run);
   retryRun(run, end, endedAt + delay);
@@ -94,11 +119,10 @@ export function loseAttempts(planning: Planning, peer: Peer): void {
   const { cache, now } = planning;
   const message = `The executor ${peer.label || peer.id} was lost before it gave a result`;
   const error = { name: "ExecutorLost", message };
-  const outcome = peer.departed ? "returned" : "lost";
   for (const run of attemptsAt(peer, cache.shards.values())) {
     const { id, shard, fence } = run.row;
-    const ranFor = now - (run.sentAt || run.dueAt);
-    endAttempt(planning, run, { id, shard, fence: fence!, outcome, ranFor, error }, now);
+    if (peer.departed || !run.inDoubt) takeBack(planning, run);
+    else endAttempt(planning, run, { id, shard, fence: fence!, outcome: "lost", ranFor: 0, error }, now, false);
   }
 }
 

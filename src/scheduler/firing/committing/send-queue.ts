@@ -1,0 +1,61 @@
+import type { Peer } from "../../executors/peer.js";
+import type { CachedRun } from "../cache/run.js";
+
+/** Once the oldest run has waited this long, the executor's tasks have turned slow, and others may be quicker. */
+const LONGEST_WAIT = 1000;
+
+/**
+ * The committed runs that wait at this node for one executor, which may have only so many in doubt. Each result makes
+ * room for the next with no commit in between. These runs have provably not started, so they can go elsewhere at no cost.
+ */
+export class SendQueue {
+  /** From `head` on. An entry whose text is no longer its run's `unsent` has left the queue, and is passed over. */
+  private entries: { run: CachedRun; text: string; since: number }[] = [];
+  private head = 0;
+
+  constructor(private readonly peer: Peer) {}
+
+  get runs(): CachedRun[] {
+    return this.entries.slice(this.head).flatMap(({ run, text }) => (run.unsent === text ? [run] : []));
+  }
+
+  add(run: CachedRun, text: string, now: number): void {
+    run.unsent = text;
+    this.entries.push({ run, text, since: now });
+  }
+
+  /** Sends as many as the executor's limit allows, and returns them. */
+  send(): CachedRun[] {
+    const { peer, entries } = this;
+    const runs: CachedRun[] = [];
+    const texts: string[] = [];
+    while (this.head < entries.length && peer.sent < peer.limit) {
+      const { run, text } = entries[this.head++]!;
+      if (run.unsent !== text) continue;
+      run.markSent();
+      runs.push(run);
+      texts.push(text);
+    }
+    if (this.head * 2 > entries.length) this.entries = entries.slice(this.head);
+    if (this.entries !== entries) this.head = 0;
+    peer.sendRuns(texts);
+    return runs;
+  }
+
+  /** Removes and returns the runs that should go elsewhere: all if the executor takes none, or else any long excess. */
+  takeUnwanted(now: number): CachedRun[] {
+    const { peer, entries } = this;
+    const isSlow = now - (entries[this.head]?.since ?? now) > LONGEST_WAIT;
+    const count = !peer.takesWork ? Infinity : isSlow ? peer.outstanding - peer.window : 0;
+    const runs: CachedRun[] = [];
+    while (runs.length < count && entries.length > this.head) {
+      const { run, text } = entries.pop()!;
+      if (run.unsent === text) runs.push(run);
+    }
+    return runs.reverse();
+  }
+
+  get isEmpty(): boolean {
+    return this.head === this.entries.length;
+  }
+}
