@@ -35,6 +35,8 @@ export interface SchedulerEvents {
 
 export type EventName = keyof SchedulerEvents;
 
+export type NamedEvent = [name: EventName, event: SchedulerEvents[EventName]];
+
 /** A listener that throws or rejects harms only itself. */
 export class Events {
   private readonly emitter = new EventEmitter().setMaxListeners(0);

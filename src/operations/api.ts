@@ -1,13 +1,14 @@
 /** Turns the table of operations into methods, for the scheduler in this process and for the HTTP client alike. */
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { z } from "zod";
-import { CarillonError } from "../model/errors.js";
+import { CarillonError, invalidInput } from "../model/errors.js";
 import type { JobInput } from "../model/job.js";
+import type { InTransaction } from "../model/transaction.js";
 import { listOperations, type operations } from "./index.js";
 import type { Invocation } from "./calls/invoke.js";
 import type { Operation } from "./calls/operation.js";
 import type { PutOptions, PutOutcome } from "./jobs/put.js";
-import type { InTransaction, OneOff, Scheduled } from "./runs/schedule.js";
+import type { OneOff, Scheduled } from "./runs/schedule.js";
 
 type Method<Entry> =
   Entry extends Operation<infer _Input extends z.ZodObject, infer _Output extends z.ZodType, infer Args, infer Result>
@@ -45,12 +46,32 @@ export type Api = {
     : Derived[Area];
 };
 
+/** Looks in every argument, even one that the method does not have, so that a transaction is never ignored. */
+function takeTransaction(given: unknown[]): { transaction: unknown; args: never[] } {
+  let transaction: unknown;
+  const args = given.map((argument) => {
+    if (typeof argument !== "object" || argument === null || !("transaction" in argument)) return argument;
+    const { transaction: found, ...rest } = argument;
+    if (found !== undefined) transaction = found;
+    return rest;
+  });
+  return { transaction, args: args as never[] };
+}
+
+function cannotTakeTransaction(name: string): CarillonError {
+  const others = listOperations().flatMap((each) => (each.operation.takesTransaction ? each.name : []));
+  const message = `${name} cannot take part in your transaction; these can: ${others.sort().join(", ")}`;
+  return invalidInput([{ path: ["transaction"], message }]);
+}
+
 export function createApi(send: (call: Omit<Invocation, "actor">) => Promise<unknown>): Api {
   const api: Record<string, Record<string, unknown>> = {};
   for (const { name, operation } of listOperations()) {
     const [area, method] = name.split(".") as [string, string];
-    (api[area] ??= {})[method] = async (...args: never[]): Promise<unknown> => {
-      const { transaction, ...input } = await operation.args(...args);
+    (api[area] ??= {})[method] = async (...given: unknown[]): Promise<unknown> => {
+      const { transaction, args } = takeTransaction(given);
+      if (transaction !== undefined && !operation.takesTransaction) throw cannotTakeTransaction(name);
+      const input = await operation.args(...args);
       try {
         const output = await send({ name, operation, input, transaction });
         return operation.result ? operation.result(output, ...args) : output;

@@ -2,9 +2,10 @@
  * How pending runs reach their shard's owner from anywhere else. One-offs, runs by hand, dependents, backfills and
  * retries by hand all come this way: a row among the open runs, and a change row that names it.
  */
+import { CarillonError } from "../model/errors.js";
 import { noticeRuns } from "../store/changes.js";
 import { deleteFinishedRuns } from "../store/runs/history.js";
-import { claimKeys, setKeyExpiries } from "../store/runs/keys.js";
+import { type Claim, claimKeys, setKeyExpiries } from "../store/runs/keys.js";
 import { flagCancelled, insertOpenRuns, WAKE_AT_ADOPTION } from "../store/runs/open.js";
 import type { Session } from "../store/session.js";
 import type { FinishedRunRow } from "../store/tables.js";
@@ -15,13 +16,31 @@ async function storeAndNotify(tx: Session, runs: RunRecord[]): Promise<void> {
   await Promise.all([insertOpenRuns(tx, runs.map(rowToSave)), noticeRuns(tx, notices)]);
 }
 
-/** Stores new runs, except those whose key is taken. Resolves to the id that stands for each. */
-export async function submitRuns(tx: Session, runs: RunRecord[], now: number): Promise<string[]> {
-  const wanted = new Map<string, string>();
-  for (const { row, detail } of runs)
-    if (detail?.key && !wanted.has(detail.key.hash)) wanted.set(detail.key.hash, row.id);
-  const holders = await claimKeys(tx, wanted, now);
-  const ids = runs.map(({ row, detail }) => (detail?.key ? holders.get(detail.key.hash)! : row.id));
+/**
+ * Stores new runs, except those whose key is taken, and resolves to the id that stands for each. A key that a run of
+ * another task holds is a `conflict`, unless `anyHolder` is set: that run would not do this one's work.
+ */
+export async function submitRuns(
+  tx: Session,
+  runs: RunRecord[],
+  now: number,
+  { anyHolder = false } = {},
+): Promise<string[]> {
+  const claims = new Map<string, Claim>();
+  for (const { row, detail } of runs) {
+    const hash = detail?.key?.hash;
+    if (hash && !claims.has(hash)) claims.set(hash, { hash, run_id: row.id, task: row.task });
+  }
+  const holders = await claimKeys(tx, [...claims.values()], now);
+  const ids = runs.map(({ row, detail }) => {
+    if (!detail?.key) return row.id;
+    const { run_id: id, task } = holders.get(detail.key.hash)!;
+    if (anyHolder || task === null || task === row.task) return id;
+    throw new CarillonError(
+      "conflict",
+      `the key ${JSON.stringify(detail.key.text)} is held by a run of the task "${task}" (${id}); a group's tasks share its keys, so put the task's name in the key`,
+    );
+  });
   await storeAndNotify(
     tx,
     runs.filter(({ row }, i) => ids[i] === row.id),

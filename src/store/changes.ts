@@ -3,10 +3,11 @@
  * consumes rows by deleting them, never by remembering the last id, because ids are not given out in order of commit.
  */
 import sql, { empty } from "sql-template-tag";
+import type { NamedEvent } from "../model/events.js";
 import { jobIdOfRun, shardOf } from "../model/ids.js";
 import type { ParsedJob } from "../model/job.js";
 import { type Ending, jobIdOfBackfill } from "./runs/backfills.js";
-import { type Session, slicesBySize } from "./session.js";
+import { type Session, slices, slicesBySize } from "./session.js";
 import type { RowOf } from "./table.js";
 import { changes, type OpenRunRow } from "./tables.js";
 
@@ -20,6 +21,9 @@ export type Notice =
 
 /** Work that the owner carries out, in the transaction that deletes the row, and so exactly once. */
 export type OwnerRequest =
+  /** What a caller's transaction did, for the owner's listeners. The caller's own process cannot see the commit. */
+  | { type: "events"; events: NamedEvent[] }
+  /** Only 0.1.0 writes these two, for calls in a caller's transaction. */
   | { type: "enqueue"; runs: OpenRunRow[] }
   | { type: "put"; jobs: ParsedJob[]; ifAbsent: boolean; force: boolean; actor: string }
   | { type: "upstream"; signals: Signal[] }
@@ -37,8 +41,10 @@ export interface BackfillNews {
 
 export type Change = Notice | OwnerRequest;
 
+const REQUESTS = new Set<Change["type"]>(["events", "enqueue", "put", "upstream", "backfill"]);
+
 export function isRequest(change: Change): change is OwnerRequest {
-  return change.type === "enqueue" || change.type === "put" || change.type === "upstream" || change.type === "backfill";
+  return REQUESTS.has(change.type);
 }
 
 export function sendChanges(tx: Session, list: [shard: number, change: Change][]): Promise<void> {
@@ -49,12 +55,11 @@ export function sendChanges(tx: Session, list: [shard: number, change: Change][]
 }
 
 /** Sends each item to the shard of its job, in as few rows as their size allows. */
-export function sendByShard<T>(
+function sendByShard<T>(
   tx: Session,
   items: T[],
   jobIdOf: (item: T) => number,
   wrap: (items: T[]) => Change,
-  lengthOf: (item: T) => number = () => 0,
 ): Promise<void> {
   const shards = new Map<number, T[]>();
   for (const item of items) {
@@ -62,7 +67,7 @@ export function sendByShard<T>(
     if (!shards.get(shard)?.push(item)) shards.set(shard, [item]);
   }
   const rows = [...shards].flatMap(([shard, all]) =>
-    [...slicesBySize(all, lengthOf)].map((some): [number, Change] => [shard, wrap(some)]),
+    [...slices(all)].map((some): [number, Change] => [shard, wrap(some)]),
   );
   return sendChanges(tx, rows);
 }
@@ -100,6 +105,15 @@ export function sendBackfillNews(tx: Session, news: BackfillNews[]): Promise<voi
     news,
     ({ id }) => jobIdOfBackfill(id),
     (some) => ({ type: "backfill", news: some }),
+  );
+}
+
+/** Always to one shard, so that they keep their order. */
+export function sendEvents(tx: Session, events: NamedEvent[]): Promise<void> {
+  const parts = [...slicesBySize(events, (event) => 2 * JSON.stringify(event).length)];
+  return sendChanges(
+    tx,
+    parts.map((some) => [0, { type: "events", events: some }]),
   );
 }
 

@@ -10,6 +10,11 @@ const CONFLICT_TRIES = 12;
 export interface DatabaseOptions extends PoolOptions {
   /** Milliseconds after which a statement is given up and its connection destroyed, as in a silent partition. */
   deadline: number;
+  /**
+   * With `lockWait`: a transaction that gives up on a lock is tried again until the deadline. Between tries it holds no
+   * lock and no connection, so whoever keeps it waiting does not, through it, hold up others.
+   */
+  waitsInTurns?: true;
 }
 
 const isUnavailable = (error: unknown): boolean => error instanceof CarillonError && error.code === "unavailable";
@@ -36,22 +41,41 @@ export class Database extends Session {
 
   /**
    * `work` may be run again after losing a race, so it must change nothing outside the database. If it is `ready`, which
-   * is to say that it has nothing left to decide, it builds its statements while SQLite is busy with another's.
+   * is to say that it has nothing left to decide, it builds its statements while SQLite is busy with another's. Unless
+   * it is `patient`, it fails the first time that it gives up on a lock.
    */
-  async transaction<T>(work: (tx: Session) => Promise<T>, { ready = false } = {}): Promise<T> {
-    for (let tries = 1; ; tries++) {
+  async transaction<T>(work: (tx: Session) => Promise<T>, { ready = false, patient = true } = {}): Promise<T> {
+    const giveUpAt = performance.now() + this.options.deadline;
+    for (let conflicts = 0, waits = 0; ;) {
       const onCommit: (() => void)[] = [];
       let value: T;
       try {
         value = await this.transactOnce(work, ready, onCommit);
       } catch (error) {
-        if (tries === CONFLICT_TRIES || !this.dialect.isConflict(error)) throw error;
-        await sleep(backoff(tries, 2, 500));
+        if (patient && this.options.waitsInTurns && this.dialect.isLockTimeout(error)) {
+          if (performance.now() > giveUpAt) {
+            throw new CarillonError(
+              "unavailable",
+              "another transaction has kept what this call needs locked for too long",
+            );
+          }
+          await sleep(backoff(++waits, 100, 1000));
+        } else {
+          if (++conflicts === CONFLICT_TRIES || !this.dialect.isConflict(error)) throw error;
+          await sleep(backoff(conflicts, 2, 500));
+        }
         continue;
       }
       for (const callback of onCommit) callback();
       return value;
     }
+  }
+
+  /** For MySQL and MariaDB: a session whose reads lock nothing, and also see rows that have yet to be committed. */
+  readingUncommitted(): Session {
+    const run = (statement: Sql): Promise<Reply> =>
+      this.runOnOne("read", raw("SET TRANSACTION ISOLATION LEVEL READ UNCOMMITTED"), statement);
+    return new Session(this.dialect, this.prefix, { run });
   }
 
   close(): Promise<void> {
@@ -103,11 +127,17 @@ export class Database extends Session {
   private async runAlone(statement: Sql): Promise<Reply> {
     const reads = /^\s*SELECT/.test(statement.strings[0]!);
     // PostgreSQL's limit on waiting is set for each transaction.
-    if (!reads && this.options.lockWait) return this.transactOnce((tx) => tx.runner.run(statement), false, []);
-    const connection = await this.connect(reads ? "read" : "write");
+    if (!reads && this.options.lockWait) return this.transaction((tx) => tx.runner.run(statement));
+    return this.runOnOne(reads ? "read" : "write", statement);
+  }
+
+  /** Runs the statements in turn on one connection, and resolves to the last one's reply. */
+  private async runOnOne(purpose: "read" | "write", ...statements: Sql[]): Promise<Reply> {
+    const connection = await this.connect(purpose);
     let broken = false;
     try {
-      return await this.runOn(connection, statement);
+      for (const statement of statements.slice(0, -1)) await this.runOn(connection, statement);
+      return await this.runOn(connection, statements.at(-1)!);
     } catch (error) {
       broken = isUnavailable(error);
       throw error;

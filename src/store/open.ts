@@ -70,7 +70,7 @@ export async function openStore(
     await db?.driver.close();
   };
   try {
-    db = new Database(await location.open(), prefix, { size: 8, deadline: 60_000 });
+    db = new Database(await location.open(), prefix, { size: 8, deadline: 60_000, lockWait: 1000, waitsInTurns: true });
     const fault = await db.driver.findFault(db.runner);
     if (fault) throw new CarillonError("invalid", fault);
     return { db, label: location.label, file: location.file, schema: await migrate(db, migrations), close };

@@ -49,6 +49,11 @@ function statementsOf(fields: Fields, rows: readonly AnyRow[]): Generator<AnyRow
 
 /** Runs SQL, inside a transaction or not, and writes any number of rows in a few statements. */
 export class Session {
+  /** Set in a caller's transaction on a server, where reads may be out of date: it reads all that has been committed. */
+  readonly committed: Session | undefined;
+  /** Finds the rows that this transaction has made, and locks none. It may find other transactions' too. */
+  readonly uncommitted: Session = this;
+
   constructor(
     readonly dialect: Dialect,
     readonly prefix: string,
@@ -126,9 +131,22 @@ export class Session {
   /** Deletes by the first column of the primary key, and resolves to the number of rows found. */
   async delete<C extends Columns>(table: Table<C>, keys: readonly (string | number)[]): Promise<number> {
     const column = table.key[0]!;
+    if (this.dialect.deleteJoined) {
+      const rows = keys.map((key) => ({ [column]: key }));
+      return this.deleteMatching(table, [column], rows);
+    }
     const head = raw(`${this.dialect.deleteFrom(table.name)} WHERE ${column}`);
     const type = typeOf(table.columns[column]!);
     return total(await this.sendEach(slices(keys), (slice) => sql`${head} ${this.dialect.among(type, slice)}`));
+  }
+
+  /** Deletes the rows that equal one of `rows` in the columns `names`. It needs the dialect's `deleteJoined`. */
+  async deleteMatching(table: Table, names: readonly string[], rows: readonly AnyRow[]): Promise<number> {
+    const { dialect } = this;
+    const match = names.map((name) => `t.${name} = r.${name}`).join(" AND ");
+    const build = (part: AnyRow[]): Sql =>
+      dialect.deleteJoined!(table.name, dialect.rows(fieldsOf(table, names), part), match);
+    return total(await this.sendEach(slices(rows), build));
   }
 
   /**

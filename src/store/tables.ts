@@ -3,6 +3,7 @@
  * versions: `extend(first.jobs, second.jobs)`. A test compares these with what the migrations make of each database.
  */
 import * as initial from "./migrations/001-initial.js";
+import * as callersTransactions from "./migrations/006-callers-transactions.js";
 import type { RunState } from "../model/run.js";
 import * as tokenPools from "./migrations/004-token-pools.js";
 import * as historyCounts from "./migrations/005-history-counts.js";
@@ -47,7 +48,7 @@ export type OpenRunRow = RowOf<typeof openRuns> & { state: RunState };
 export const runs = initial.runs;
 export type FinishedRunRow = RowOf<typeof runs> & { state: RunState };
 
-export const runKeys = initial.runKeys;
+export const runKeys = callersTransactions.runKeys;
 
 export const counters = historyCounts.counters;
 export type CounterRow = RowOf<typeof counters>;

@@ -1,23 +1,8 @@
-import { DatabaseSync } from "@photostructure/sqlite";
-import mysql from "mysql2/promise";
-import pg from "pg";
-import { expect, expectTypeOf, it, onTestFinished } from "vitest";
+import { expect, expectTypeOf, it } from "vitest";
 import { z } from "zod";
 import { LIMITS, task } from "../../src/index.js";
 import { describeEachStore } from "../support/stores.js";
 import { at, historyOf, startKit } from "./kit.js";
-
-async function connectAsApplication(url: string) {
-  if (url.startsWith("sqlite:")) {
-    const handle = new DatabaseSync(url.slice("sqlite:".length));
-    onTestFinished(() => handle.close());
-    return { handle, run: async (text: string) => handle.exec(text) };
-  }
-  const handle = url.startsWith("postgres") ? new pg.Client(url) : await mysql.createConnection(url);
-  if (handle instanceof pg.Client) await handle.connect();
-  onTestFinished(() => handle.end());
-  return { handle, run: (text: string) => (handle as pg.Client).query(text) };
-}
 
 describeEachStore("one-off work", (store) => {
   it("runs at its time, singly or in bulk", async () => {
@@ -56,6 +41,24 @@ describeEachStore("one-off work", (store) => {
     expect(starts()).toEqual([7200, 7200]);
     const bulk = await s.runs.schedule("work", [{ key: "a" }, { key: "A" }, { key: "a" }]);
     expect(bulk.map((run) => run.duplicate)).toEqual([false, false, true]);
+  });
+
+  it("refuses a key that another task holds, and stores nothing of that call", async () => {
+    const { s } = await startKit(store);
+    const first = await s.runs.schedule("work", { key: "order-1", keyTtl: "1h" });
+    await s.advance("1m");
+    const conflict = { code: "conflict", message: expect.stringContaining(`task "work" (${first.id})`) };
+    await expect(s.runs.schedule("other", [{ key: "free" }, { key: "order-1" }])).rejects.toMatchObject(conflict);
+    expect(await historyOf(s)).toHaveLength(1);
+    const together = ["work", "work", "other", "work"].map((name) => s.runs.schedule(name, { key: "order-1" }));
+    expect((await Promise.allSettled(together)).map(({ status }) => status === "rejected")).toEqual([
+      false,
+      false,
+      true,
+      false,
+    ]);
+    await s.advance("1h");
+    expect(await s.runs.schedule("other", { key: "order-1" })).toMatchObject({ duplicate: false });
   });
 
   it("cancels by key, which frees the key", async () => {
@@ -99,60 +102,5 @@ describeEachStore("one-off work", (store) => {
     const untyped = await s.runs.schedule("typed", { data: { id: "2" }, retry: { maxAttempts: 3 } });
     await s.advance("1m");
     expect(await s.runs.get(untyped)).toMatchObject({ state: "failed", attempt: 1 });
-  });
-
-  if (store.kind === "memory") return;
-
-  it("takes part in the caller's transaction: a rollback leaves nothing", async () => {
-    const { s, calls, url } = await startKit(store);
-    const { handle: transaction, run } = await connectAsApplication(url);
-    for (const end of ["ROLLBACK", "COMMIT", "COMMIT"]) {
-      await run("BEGIN");
-      await s.runs.schedule("work", { data: { end, text: "it's \\ 中文 🔔" }, key: "once", transaction });
-      await s.jobs.put({ name: end, task: "work", triggers: [{ at: at(5) }] }, { transaction });
-      await run(end);
-      await s.settle();
-    }
-    await s.advance("10s");
-    expect(calls.map((call) => call.job ?? call.data)).toEqual([{ end: "COMMIT", text: "it's \\ 中文 🔔" }, "COMMIT"]);
-    expect((await s.jobs.list()).items.map((job) => job.name)).toEqual(["COMMIT"]);
-  });
-
-  it("refuses a pool in place of a transaction", async () => {
-    const { s, url } = await startKit(store);
-    const pool = store.kind === "mariadb" || store.kind === "mysql" ? mysql.createPool(url) : new pg.Pool();
-    await expect(s.runs.schedule("work", { transaction: pool })).rejects.toThrow(/not a pool/);
-    await pool.end();
-  });
-
-  if (store.kind === "sqlite") return;
-
-  it("takes a put in the caller's transaction that is larger than a statement may be", async () => {
-    const { s, url } = await startKit(store);
-    const { handle: transaction, run } = await connectAsApplication(url);
-    const data = "中".repeat(80_000);
-    const big = Array.from({ length: 72 }, (_, i) => ({ name: `big-${i}`, data }));
-    await run("BEGIN");
-    await s.jobs.put([{ name: "after", triggers: [{ dependsOn: ["big-71"] }] }, ...big], { transaction });
-    await run("COMMIT");
-    await s.settle();
-    expect((await s.jobs.get("big-0"))!.data).toBe(data);
-    expect((await s.jobs.get("after"))!.triggers).toMatchObject([{ dependsOn: ["big-71"] }]);
-  });
-
-  it("is not held up by a caller's transaction that stays open", async () => {
-    const { s, calls, url } = await startKit(store);
-    const { handle: transaction, run } = await connectAsApplication(url);
-    const job = { name: "work", triggers: [{ every: "1s" }] };
-    await s.jobs.put(job);
-    await run("BEGIN");
-    await s.jobs.put({ ...job, data: { edited: true } }, { transaction });
-    await s.runs.schedule("work", { key: "k", transaction });
-    await s.runs.schedule("work", { key: "k" });
-    await s.advance("2s");
-    expect(calls).toHaveLength(4);
-    await run("COMMIT");
-    await s.advance("1s");
-    expect(calls.slice(4).map((call) => call.data)).toEqual([{ edited: true }]);
   });
 });

@@ -78,6 +78,7 @@ describeEachStore(
       expect(instantsOf("five-fields-calendar")).toEqual(["2027-01-14T13:00:00.000Z", "2027-01-14T13:00:30.000Z"]);
       expect(await s.backfills.get(seen.backfills[0].id)).toMatchObject({ state: "completed", succeeded: 5 });
       expect(await s.runs.schedule("work", { key: "done" })).toMatchObject({ duplicate: true });
+      await expect(s.runs.schedule("another", { key: "done" })).rejects.toMatchObject({ code: "conflict" });
     });
   },
   { kinds: ["sqlite", "postgres", "mariadb", "mysql"] },

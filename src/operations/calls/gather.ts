@@ -1,6 +1,7 @@
 /** Lets small calls that come together share their trips to the database. A call that comes alone waits for nothing. */
 import { CarillonError } from "../../model/errors.js";
 import type { Database } from "../../store/database.js";
+import type { Context } from "./operation.js";
 
 /** Milliseconds after which the next batch starts anyway, so that one which waits for a lock holds up no other. */
 const LONGEST_WAIT = 25;
@@ -54,4 +55,22 @@ export function gathered<Input, Output>(
       const call = { input, resolve, reject };
       if (!queues.get(kind)?.push(call)) void drain(queues, kind, [call]);
     });
+}
+
+/** Like `gathered`, for an actor's writes. Those of one `kind` share the first one's context. */
+export function gatheredWrites<Input, Output>(
+  most: number,
+  work: (context: Context, inputs: Input[]) => Promise<Output[]>,
+): (context: Context, kind: string, input: Input) => Promise<Output> {
+  const gather = gathered(most, (calls: { context: Context; input: Input }[]) => {
+    const { context } = calls[0]!;
+    // A row that stays locked must hold up only the call that needs it.
+    const write = calls.length > 1 ? context.writeUnlessLocked : context.write;
+    const inputs = calls.map(({ input }) => input);
+    return work({ ...context, write }, inputs);
+  });
+  return async (context, kind, input) => {
+    if (context.transaction) return (await work(context, [input]))[0]!;
+    return gather(context.db, `${kind} ${context.actor.name}`, { context, input });
+  };
 }

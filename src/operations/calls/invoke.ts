@@ -1,9 +1,8 @@
-import { CarillonError } from "../../model/errors.js";
-import { borrowSession } from "../../store/borrow.js";
 import { insertAuditRows } from "../../store/security/audit.js";
 import type { Session } from "../../store/session.js";
 import { requireAllGroups, requireGroups, requirePools, requireRole } from "./access.js";
 import { validateInput } from "./bulk-input.js";
+import { inCallersTransaction } from "./callers-transaction.js";
 import type { Actor, AnyOperation, AuditEntry, Context, Services } from "./operation.js";
 
 /**
@@ -24,12 +23,12 @@ export function createContext(
   actor: Actor,
   name: string,
   input: Record<string, unknown> = {},
+  transaction?: Session,
 ): Context {
-  return {
-    ...services,
-    actor,
-    async write(work, describe = () => describeInput(input), firstDue = () => -Infinity) {
-      const written = await services.db.transaction(async (tx) => {
+  const writer =
+    (patient: boolean): Context["write"] =>
+    async (work, describe = () => describeInput(input), firstDue = () => -Infinity) => {
+      const workAndAudit: typeof work = async (tx) => {
         const value = await work(tx);
         const rows = describe(value).map(({ group, target, detail }) => ({
           made_at: services.now(),
@@ -41,20 +40,13 @@ export function createContext(
         }));
         await insertAuditRows(tx, rows);
         return value;
-      });
+      };
+      if (transaction) return workAndAudit(transaction);
+      const written = await services.db.transaction(workAndAudit, { patient });
       if (firstDue(written) < services.now() + WAKE_IF_DUE_WITHIN) services.written("now");
       return written;
-    },
-  };
-}
-
-function borrow({ db }: Services, handle: object): Session {
-  const session = typeof handle === "object" && handle !== null ? borrowSession(db, handle) : undefined;
-  if (session) return session;
-  throw new CarillonError(
-    "invalid",
-    "transaction: must be one connection to the store's own database (a pg client, a mysql2 connection or a SQLite database), not a pool",
-  );
+    };
+  return { ...services, actor, transaction, write: writer(true), writeUnlessLocked: writer(false) };
 }
 
 export interface Invocation {
@@ -62,7 +54,7 @@ export interface Invocation {
   operation: AnyOperation;
   input: unknown;
   actor: Actor;
-  transaction?: object | undefined;
+  transaction?: unknown;
 }
 
 /** The checks that need no input, so that HTTP can refuse a call before it reads the body. */
@@ -80,10 +72,8 @@ export async function invoke(services: Services, call: Invocation): Promise<unkn
   if (actor.groups && operation.pools)
     await requirePools(services.db, actor, await operation.pools(input, services.db));
 
-  const context = createContext(services, actor, name, input);
-  if (call.transaction !== undefined) {
-    context.transaction = borrow(services, call.transaction);
-    services.written("later");
-  }
-  return operation.handler(input, context);
+  if (call.transaction === undefined) return operation.handler(input, createContext(services, actor, name, input));
+  return inCallersTransaction(services, call.transaction, (borrowing, tx) =>
+    operation.handler(input, createContext(borrowing, actor, name, input, tx)),
+  );
 }

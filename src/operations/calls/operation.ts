@@ -61,7 +61,9 @@ export interface Context extends Services {
     describe?: (value: T) => AuditEntry[],
     firstDue?: (value: T) => number,
   ) => Promise<T>;
-  /** The caller's own transaction, if it gave one. Only change rows may be written to it. */
+  /** Like `write`, but fails within a second or so if another transaction holds a row that it needs. */
+  writeUnlessLocked: Context["write"];
+  /** The caller's own transaction, if it gave one. `write` then goes to it. */
   transaction?: Session | undefined;
 }
 
@@ -79,16 +81,16 @@ export interface Operation<Input extends z.ZodObject, Output extends z.ZodType, 
   scope: ((input: z.output<Input>) => string[]) | "handler" | "any" | "cluster";
   /** The pools in which a call would start work, now or later. An actor limited to some groups must have them all. */
   pools?(input: z.output<Input>, db: Database): string[] | Promise<string[]>;
+  /** The method takes the option `transaction`. All that the handler reads and writes must go through `write`. */
+  takesTransaction?: true;
   /** Turns the library method's arguments into the input. It runs on the caller's side, as `result` does. */
-  args(...args: Args): Call<z.input<Input>> | Promise<Call<z.input<Input>>>;
+  args(...args: Args): z.input<Input> | Promise<z.input<Input>>;
   /** Turns the output into what the method returns, where they differ. */
   result?(output: z.output<Output>, ...args: Args): Result;
   /** The method returns null where the handler says `not-found`. */
   nullable?: null extends Result ? true : never;
   handler(input: z.output<Input>, context: Context): Promise<z.output<Output>>;
 }
-
-export type Call<Input> = Input & { transaction?: object | undefined };
 
 export type AnyOperation = Omit<Operation<z.ZodObject, z.ZodType, never[], unknown>, "scope"> & {
   scope: ((input: never) => string[]) | "handler" | "any" | "cluster";

@@ -10,6 +10,7 @@ import type { Session } from "../../store/session.js";
 import type { JobRow } from "../../store/tables.js";
 import { mayTouch } from "../calls/access.js";
 import type { Actor } from "../calls/operation.js";
+import type { PlanOptions } from "./request.js";
 
 interface Edit {
   row: JobRow;
@@ -57,12 +58,12 @@ function findCycle(edges: Edge[]): number[] | undefined {
 }
 
 /** Resolves to the edges that the edited jobs will have. */
-export async function planDependencies(session: Session, edits: Edit[], actor: Actor): Promise<Edge[]> {
+export async function planDependencies(session: Session, edits: Edit[], { actor, lock }: PlanOptions): Promise<Edge[]> {
   const dependents = edits.filter((edit) => hasDependencies(edit.after));
   if (dependents.length === 0 && edits.every((edit) => edit.after)) return [];
 
   const named = dependents.flatMap(({ after }) => after!.triggers.flatMap((each) => upstreamsOf(after!.group, each)));
-  const known = await findJobs(session, named);
+  const known = await findJobs(session, named, lock);
   const edited = new Map<number, Edit>();
   await new Pacer().each(edits, (edit) => {
     known.set(keyText(keyOf(edit.row)), edit.row);

@@ -84,5 +84,5 @@ export async function planDefinitions(
     );
     if (row.last_trigger !== plan.triggers.lastNumber) plan.row = { ...row, last_trigger: plan.triggers.lastNumber };
   }
-  return { ...context, jobs, replanned, calendarOutcomes, edges: await planDependencies(session, edits, actor) };
+  return { ...context, jobs, replanned, calendarOutcomes, edges: await planDependencies(session, edits, options) };
 }

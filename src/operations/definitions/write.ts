@@ -6,7 +6,7 @@ import { mapPaced, Pacer } from "../../runtime/pacer.js";
 import { noticeJobs } from "../../store/changes.js";
 import { putCalendars } from "../../store/jobs/calendars.js";
 import { deleteDependenciesOfJobs, insertDependencies } from "../../store/jobs/dependencies.js";
-import { lockDefinitions } from "../../store/jobs/lock.js";
+import { lockDefinitions, lockDependencies } from "../../store/jobs/lock.js";
 import { insertJobs, keyOf, updateJobs } from "../../store/jobs/rows.js";
 import { clearSavedStates } from "../../store/jobs/states.js";
 import { deleteTriggersOfJobs, putTriggers } from "../../store/jobs/triggers.js";
@@ -129,14 +129,11 @@ export async function writeDefinitions(
   complete?: (tx: Session) => Promise<Partial<DefinitionsRequest>>,
 ): Promise<DefinitionsPlan> {
   const firstNumber = await context.reserveJobs(request.jobs?.length ?? 0);
-  const exclusive =
-    request.exclusive ||
-    request.prune ||
-    Object.keys(request.calendars ?? {}).length > 0 ||
-    request.jobs?.some(hasDependencies);
+  const exclusive = request.exclusive || request.prune || Object.keys(request.calendars ?? {}).length > 0;
   const plan = await context.write(
     async (tx) => {
       await lockDefinitions(tx, exclusive ? "exclusive" : "shared");
+      if (request.jobs?.some(hasDependencies)) await lockDependencies(tx);
       const whole = { ...request, ...(await complete?.(tx)) };
       const planned = await planDefinitions(tx, whole, {
         actor: context.actor,

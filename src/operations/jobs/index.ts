@@ -3,6 +3,7 @@ import { dataSchema, jobKeySchema, nameSchema } from "../../model/fields.js";
 import { uniqueRunId } from "../../model/ids.js";
 import { jobsFileSchema } from "../../model/jobs-file.js";
 import { runSchema } from "../../model/run.js";
+import type { InTransaction } from "../../model/transaction.js";
 import { viewRecord } from "../../runs/events.js";
 import { createRun, subjectOfJob } from "../../runs/lifecycle.js";
 import { submitRuns } from "../../runs/submit.js";
@@ -91,6 +92,8 @@ export const jobs = {
     role: "operator",
     route: "DELETE /jobs/:group/:name",
     ...oneJob,
+    takesTransaction: true,
+    args: (job: JobRef, _options?: InTransaction) => keyFrom(job),
     output: z.null(),
     async handler(key, context) {
       await writeDefinitions(context, { onConflict: "force" }, async (tx) => ({

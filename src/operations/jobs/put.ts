@@ -2,35 +2,24 @@
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { nameSchema } from "../../model/fields.js";
-import { type JobInput, jobSchema, type ParsedJob } from "../../model/job.js";
+import { type JobInput, jobSchema } from "../../model/job.js";
 import { type JobsFile, jobsFileSchema } from "../../model/jobs-file.js";
 import { LIMITS } from "../../model/limits.js";
 import { isoTime, timeSchema } from "../../model/run.js";
+import type { InTransaction } from "../../model/transaction.js";
 import { mapPaced } from "../../runtime/pacer.js";
-import { sendChanges } from "../../store/changes.js";
 import type { StoredJob } from "../../store/jobs/definitions.js";
 import { keyText } from "../../store/jobs/rows.js";
-import { slicesBySize } from "../../store/session.js";
 import type { TriggerRow } from "../../store/tables.js";
 import { requireAllGroups } from "../calls/access.js";
 import { inBulk } from "../calls/bulk-input.js";
-import { gathered } from "../calls/gather.js";
-import { type Context, operation } from "../calls/operation.js";
+import { gatheredWrites } from "../calls/gather.js";
+import { operation } from "../calls/operation.js";
 import { hasDependencies } from "../definitions/dependencies.js";
 import { type JobPlan, OUTCOMES } from "../definitions/plan-job.js";
 import type { DefinitionsRequest } from "../definitions/request.js";
 import { AUDITED_SINGLY, previewDefinitions, writeDefinitions } from "../definitions/write.js";
 import type { Job } from "./view.js";
-
-/**
- * Splits a put that one change row cannot hold. Jobs with dependencies go together in the last part, after all that
- * they name.
- */
-function inParts(jobs: ParsedJob[]): ParsedJob[][] {
-  const plain = jobs.filter((job) => !hasDependencies(job));
-  const parts = [...slicesBySize(plain, (job) => JSON.stringify(job).length)];
-  return parts.length <= 1 ? [jobs] : [...parts, jobs.filter(hasDependencies)];
-}
 
 const outcomeSchema = z.object({
   group: z.string(),
@@ -41,13 +30,11 @@ const outcomeSchema = z.object({
 
 export type PutOutcome = z.output<typeof outcomeSchema>;
 
-export interface PutOptions {
+export interface PutOptions extends InTransaction {
   /** Leave alone any job that exists. */
   ifAbsent?: boolean;
   /** Change a job even if a file or a task's declaration put it. */
   force?: boolean;
-  /** A connection that is in a transaction on the store's database. The put takes effect just after its commit. */
-  transaction?: object;
 }
 
 function outcomeOf({ row, outcome, reason }: JobPlan): PutOutcome {
@@ -58,12 +45,11 @@ function outcomeOf({ row, outcome, reason }: JobPlan): PutOutcome {
  * Writes puts of one job each, from one actor and with the same options, together. A batch is small enough to audit job
  * by job.
  */
-const putOne = gathered(AUDITED_SINGLY, async (calls: { context: Context; request: DefinitionsRequest }[]) => {
-  const { context, request } = calls[0]!;
-  const given = calls.map((call) => call.request.jobs![0]!);
+const putOne = gatheredWrites(AUDITED_SINGLY, async (context, requests: DefinitionsRequest[]) => {
+  const given = requests.map((request) => request.jobs![0]!);
   // In one order everywhere, so that two batches wait for each other and do not deadlock.
   const jobs = given.toSorted((a, b) => (keyText(a) < keyText(b) ? -1 : 1));
-  const plan = await writeDefinitions(context, { ...request, jobs });
+  const plan = await writeDefinitions(context, { ...requests[0]!, jobs });
   return given.map((job) => outcomeOf(plan.jobs[jobs.indexOf(job)]!));
 });
 
@@ -85,22 +71,13 @@ export const putJobs = operation({
   output: z.array(outcomeSchema),
   scope: ({ jobs }) => jobs.flatMap(groupsNamedBy),
   pools: ({ jobs }) => jobs.map((job) => job.executor),
+  takesTransaction: true,
   args: (jobs: JobInput | JobInput[], options?: PutOptions) => ({ jobs: [jobs].flat().map(withoutStatus), ...options }),
   result: (outcomes, jobs, _options?) => (Array.isArray(jobs) ? outcomes : outcomes[0]!),
   async handler({ jobs, ifAbsent, force }, context) {
     const request: DefinitionsRequest = { jobs, ifAbsent, onConflict: force ? "force" : "refuse" };
-    if (!context.transaction) {
-      if (jobs.length !== 1 || hasDependencies(jobs[0]))
-        return mapPaced((await writeDefinitions(context, request)).jobs, outcomeOf);
-      return [await putOne(context.db, `${ifAbsent} ${force} ${context.actor.name}`, { context, request })];
-    }
-    const preview = await previewDefinitions(context, request);
-    // Always to one shard, so that such puts are carried out in order.
-    await sendChanges(
-      context.transaction,
-      inParts(jobs).map((some) => [0, { type: "put", jobs: some, ifAbsent, force, actor: context.actor.name }]),
-    );
-    return preview.jobs.map(outcomeOf);
+    if (jobs.length === 1 && !hasDependencies(jobs[0])) return [await putOne(context, `${ifAbsent} ${force}`, request)];
+    return mapPaced((await writeDefinitions(context, request)).jobs, outcomeOf);
   },
 });
 

@@ -3,12 +3,14 @@ import { CarillonError } from "../../model/errors.js";
 import { DEFAULT_GROUP, nameSchema } from "../../model/fields.js";
 import { isRunId } from "../../model/ids.js";
 import { isoTime, logEntrySchema, type Run, runSchema } from "../../model/run.js";
+import type { InTransaction } from "../../model/transaction.js";
 import { viewRecord } from "../../runs/events.js";
 import { requestCancel, resubmitRuns } from "../../runs/submit.js";
+import { outdatedSnapshot } from "../../store/borrowed-session.js";
 import { requireJob } from "../../store/jobs/rows.js";
-import { lockFinishedRuns, readRunLog } from "../../store/runs/by-id.js";
+import { findLatestRun, lockFinishedRuns, readLockedRun, readRunLog } from "../../store/runs/by-id.js";
 import { findKeyHolder, freeKey, hashKey } from "../../store/runs/keys.js";
-import { findRun, type RunRow, viewRun } from "../../store/runs/record.js";
+import { type RunRow, viewRun } from "../../store/runs/record.js";
 import type { Session } from "../../store/session.js";
 import { mayTouch, requirePools } from "../calls/access.js";
 import { type Actor, type AuditEntry, lookup, operation } from "../calls/operation.js";
@@ -24,17 +26,23 @@ const oneRun = {
 } as const;
 
 async function requireRun(session: Session, actor: Actor, id: string): Promise<RunRow> {
-  const row = isRunId(id) ? await findRun(session, id) : undefined;
+  const row = isRunId(id) ? await findLatestRun(session, id) : undefined;
   if (row && mayTouch(actor, row.job_group)) return row;
   throw new CarillonError("not-found", `there is no run ${JSON.stringify(id)}`);
 }
 
 const describeRun = (run: Run | null): AuditEntry[] => (run ? [{ group: run.group, target: run.id }] : []);
 
-async function cancel(tx: Session, actor: Actor, id: string): Promise<Run> {
-  await requireRun(tx, actor, id);
-  await requestCancel(tx, [id]);
-  return viewRun(await requireRun(tx, actor, id));
+const isOpen = (row: RunRow): boolean => row.state === "pending" || row.state === "running";
+
+async function cancel(tx: Session, actor: Actor, row: RunRow): Promise<Run> {
+  const { id } = row;
+  if (!isOpen(row)) return viewRun(row);
+  if ((await requestCancel(tx, [id])) > 0) return viewRun(await readLockedRun(tx, id));
+  // It has just finished, unless this transaction cannot see it.
+  const latest = await requireRun(tx, actor, id);
+  if (tx.committed && isOpen(latest)) throw outdatedSnapshot(`the run ${id} was made`);
+  return viewRun(latest);
 }
 
 export const runs = {
@@ -73,7 +81,10 @@ export const runs = {
     route: "POST /runs/:id/cancel",
     ...oneRun,
     output: runSchema,
-    handler: ({ id }, { write, actor }) => write((tx) => cancel(tx, actor, id), describeRun),
+    takesTransaction: true,
+    args: (run: string | { id: string }, _options?: InTransaction) => oneRun.args(run),
+    handler: ({ id }, { write, actor }) =>
+      write(async (tx) => cancel(tx, actor, await requireRun(tx, actor, id)), describeRun),
   }),
 
   cancelByKey: operation({
@@ -83,14 +94,16 @@ export const runs = {
     input: z.strictObject({ key: nameSchema, group: nameSchema.default(DEFAULT_GROUP) }),
     output: runSchema.nullable(),
     scope: ownGroup,
-    args: (key: string, options?: { group?: string }) => ({ key, ...options }),
+    takesTransaction: true,
+    args: (key: string, options?: { group?: string } & InTransaction) => ({ key, ...options }),
     handler: ({ key, group }, { write, actor, now }) =>
       write(async (tx) => {
         const hash = hashKey(group, key);
         const holder = await findKeyHolder(tx, hash, now());
-        if (!holder || !(await findRun(tx, holder))) return null;
-        const run = await cancel(tx, actor, holder);
-        if (run.state === "cancelled" && run.attempt === 0) await freeKey(tx, hash);
+        const row = holder && (await findLatestRun(tx, holder));
+        if (!row) return null;
+        const run = await cancel(tx, actor, row);
+        if (run.state === "cancelled" && run.attempt === 0) await freeKey(tx, hash, run.id);
         return run;
       }, describeRun),
   }),

@@ -10,22 +10,21 @@ import {
   nameSchema,
   prioritySchema,
 } from "../../model/fields.js";
-import { hashText, jobIdOfRun, SHARDS, uniqueRunId } from "../../model/ids.js";
+import { hashText, SHARDS, uniqueRunId } from "../../model/ids.js";
 import { runPolicyFields } from "../../model/job.js";
 import { LIMITS } from "../../model/limits.js";
 import { atField } from "../../model/validate.js";
-import { createRun, rowToSave, type RunRecord } from "../../runs/lifecycle.js";
+import { createRun, type RunRecord } from "../../runs/lifecycle.js";
 import { submitRuns } from "../../runs/submit.js";
 import { mapPaced } from "../../runtime/pacer.js";
 import { currentTrace } from "../../runtime/trace.js";
-import { sendByShard } from "../../store/changes.js";
 import { hashKey } from "../../store/runs/keys.js";
 import { writeInSlices } from "../../store/write-in-slices.js";
 import { parseDuration } from "../../time/duration.js";
 import { parseInstant } from "../../time/index.js";
 import { byGroup } from "../calls/access.js";
 import { inBulk } from "../calls/bulk-input.js";
-import { gathered } from "../calls/gather.js";
+import { gatheredWrites } from "../calls/gather.js";
 import { APPLICATION, type AuditEntry, type Context, operation } from "../calls/operation.js";
 
 const oneOffSchema = z
@@ -50,11 +49,6 @@ const scheduledSchema = z.object({
 
 export type Scheduled = z.output<typeof scheduledSchema>;
 
-export interface InTransaction {
-  /** A connection that is in a transaction on the store's database. A rollback leaves nothing. */
-  transaction?: object;
-}
-
 type TaskRef = string | { name: string; schema?: StandardSchemaV1 | undefined };
 
 /** The executor checks again, but only here can the caller be told. */
@@ -74,30 +68,22 @@ async function checkData(task: TaskRef, runs: OneOff[]): Promise<void> {
 
 const hashOf = (run: RunRecord): string => run.detail?.key?.hash ?? "";
 
-interface Call {
-  context: Context;
-  runs: RunRecord[];
-}
-
 /** Stores the runs of one actor's calls in one transaction, and gives each call's outcomes. */
-async function store(calls: Call[]): Promise<Scheduled[][]> {
+async function store(context: Context, calls: RunRecord[][]): Promise<Scheduled[][]> {
   // Keys are claimed in one order everywhere, so that two callers wait for each other and do not deadlock.
-  const all = calls
-    .flatMap((call) => call.runs)
-    .sort((a, b) => (hashOf(a) < hashOf(b) ? -1 : Number(hashOf(a) > hashOf(b))));
+  const all = calls.flat().sort((a, b) => (hashOf(a) < hashOf(b) ? -1 : Number(hashOf(a) > hashOf(b))));
+  // The application's own calls are not audited: they are its ordinary traffic, and each run is a record already.
+  const audited = context.actor === APPLICATION ? [] : calls;
   const describe = (holders: Map<RunRecord, string>): AuditEntry[] =>
-    calls
-      // The application's own calls are not audited: they are its ordinary traffic, and each run is a record already.
-      .filter((call) => call.context.actor !== APPLICATION)
-      .flatMap((call) =>
+    audited
+      .flatMap((runs) =>
         byGroup(
-          call.runs.filter((run) => !holders.has(run)),
+          runs.filter((run) => !holders.has(run)),
           ({ row }) => row.job_group,
         ),
       )
       .map(([group, some]) => ({ group, target: some[0]!.row.task, detail: { runs: some.length } }));
 
-  const { context } = calls[0]!;
   const holders = await context.write(
     async (tx) => {
       const taken = new Map<RunRecord, string>();
@@ -110,12 +96,10 @@ async function store(calls: Call[]): Promise<Scheduled[][]> {
     describe,
     () => all.reduce((first, run) => Math.min(first, run.dueAt), Infinity),
   );
-  return calls.map(({ runs }) =>
-    runs.map((run) => ({ id: holders.get(run) ?? run.row.id, duplicate: holders.has(run) })),
-  );
+  return calls.map((runs) => runs.map((run) => ({ id: holders.get(run) ?? run.row.id, duplicate: holders.has(run) })));
 }
 
-const storeOne = gathered(200, store);
+const storeOne = gatheredWrites(200, store);
 
 /** Runs with no key go to the shards in turn. */
 let nextShard = Math.floor(Math.random() * SHARDS);
@@ -128,11 +112,11 @@ export const scheduleRuns = operation({
   output: z.array(scheduledSchema),
   scope: ({ runs }) => runs.map((run) => run.group),
   pools: ({ runs }) => runs.map((run) => run.executor),
-  async args(task: TaskRef, given: (OneOff & InTransaction) | OneOff[] = {}, options?: InTransaction) {
-    const { transaction, ...single } = Array.isArray(given) ? { transaction: undefined } : given;
-    const runs = Array.isArray(given) ? given : [single];
+  takesTransaction: true,
+  async args(task: TaskRef, given: OneOff | OneOff[] = {}, options?: object) {
+    const runs = [given].flat();
     await checkData(task, runs);
-    return { task: typeof task === "string" ? task : task?.name, runs, transaction, ...options };
+    return { task: typeof task === "string" ? task : task?.name, runs, ...options };
   },
   result: (scheduled, _task, given?, _options?) => (Array.isArray(given) ? scheduled : scheduled[0]!),
   async handler({ task, runs }, context) {
@@ -158,18 +142,7 @@ export const scheduleRuns = operation({
       },
     );
 
-    if (context.transaction) {
-      const rows = newRuns.map(rowToSave);
-      await sendByShard(
-        context.transaction,
-        rows,
-        (row) => jobIdOfRun(row.id),
-        (some) => ({ type: "enqueue", runs: some }),
-        (row) => JSON.stringify(row).length,
-      );
-      return rows.map(({ id }) => ({ id, duplicate: false }));
-    }
-    const call = { context, runs: newRuns };
-    return runs.length === 1 ? storeOne(context.db, context.actor.name, call) : (await store([call]))[0]!;
+    if (runs.length === 1) return storeOne(context, String(context.actor === APPLICATION), newRuns);
+    return (await store(context, [newRuns]))[0]!;
   },
 });

@@ -15,6 +15,10 @@ export interface Dialect {
   skipLocked: Sql;
   /** Follows a table's name where a scan, which small tables invite, would lock other nodes' rows. */
   byPrimaryKey: Sql;
+  /** Joins two tables so that the first is read first. A locking read that began with the second would lock all of it. */
+  joinInOrder: Sql;
+  /** Whether locking a missing row or a range may lock the gap around it, as on MySQL above READ COMMITTED. */
+  locksGaps?: true;
   /** Starts a write transaction on a connection of a pool with these options. */
   begin(options: PoolOptions): string;
   /** Whether the server would take a statement of this size. Absent where the limit is out of reach. */
@@ -25,6 +29,11 @@ export interface Dialect {
   among(type: ColumnType, values: readonly (string | number)[]): Sql;
   /** Joins `table`, named `t`, to `rows` on `match`, and sets each column to its value or expression. */
   updateFrom(table: string, rows: Sql, match: string, set: [column: string, value: unknown][]): Sql;
+  /**
+   * Deletes the rows of `table`, named `t`, that join `rows` on `match`. For a database that may answer a test of the key
+   * alone by scanning the table, and so wait for every row that another transaction holds.
+   */
+  deleteJoined?(table: string, rows: Sql, match: string): Sql;
   /** What precedes the WHERE of a delete by primary key. */
   deleteFrom(table: string): string;
   /** Ends an insert. With nothing to set, rows whose key exists are left out. */
@@ -81,6 +90,12 @@ export interface PoolOptions {
   lockWait?: number | undefined;
 }
 
+/** How statements are written for a caller's own connection, and run on it. */
+export interface Borrowed {
+  dialect: Dialect;
+  runner: Runner;
+}
+
 export interface Driver {
   dialect: Dialect;
   /** Whether a statement can go unanswered for ever, and so needs a deadline. */
@@ -95,7 +110,7 @@ export interface Driver {
   /** Ends the sessions that `owner` has left open, and so frees their locks. */
   endSessions(runner: Runner, owner: string): Promise<void>;
   /** Wraps a connection of the caller's own, or returns undefined if it is not this database's kind. */
-  borrow(handle: object): Runner | undefined;
+  borrow(handle: object): Borrowed | undefined;
   close(): Promise<void>;
 }
 

@@ -16,12 +16,12 @@ const PACKET_MARGIN = 1024;
 
 export const sessionLock = (owner: string): string => `carillon ${owner}`;
 
-export function toReply([result]: [mysql.QueryResult, unknown]): Reply {
+function toReply([result]: [mysql.QueryResult, unknown]): Reply {
   return Array.isArray(result) ? { rows: result as AnyRow[], count: 0 } : { rows: [], count: result.affectedRows };
 }
 
 /** `sizeOfText` gives the bytes that a string takes. The 24 are for a number, or for what surrounds a string. */
-function sizeOf({ strings, values }: Sql, sizeOfText: (text: string) => number): number {
+export function sizeOf({ strings, values }: Sql, sizeOfText: (text: string) => number): number {
   let size = PACKET_MARGIN;
   for (const value of [strings, ...values].flat()) size += 24 + (typeof value === "string" ? sizeOfText(value) : 0);
   return size;
@@ -36,6 +36,13 @@ export function fitsAsText(statement: Sql, limit: number): boolean {
   );
 }
 
+export function tooLarge(size: number, limit: number): CarillonError {
+  return new CarillonError(
+    "too-large",
+    `a row of about ${size} bytes is more than the database's max_allowed_packet of ${limit}; raise that setting, or store less`,
+  );
+}
+
 /** The server answers a packet that is too large by hanging up, which would look like an outage. So none is sent. */
 async function runWithin(limit: number, connection: mysql.Connection, statement: Sql): Promise<Reply> {
   if (fitsAsText(statement, limit)) {
@@ -43,12 +50,7 @@ async function runWithin(limit: number, connection: mysql.Connection, statement:
   }
   // A prepared statement costs another round trip, but its values are not escaped, which can halve them.
   const size = sizeOf(statement, (text) => Buffer.byteLength(text));
-  if (size > limit) {
-    throw new CarillonError(
-      "too-large",
-      `a row of about ${size} bytes is more than the database's max_allowed_packet of ${limit}; raise that setting, or store less`,
-    );
-  }
+  if (size > limit) throw tooLarge(size, limit);
   const reply = toReply(await connection.execute(statement.sql, statement.values as mysql.ExecuteValues));
   connection.unprepare(statement.sql);
   return reply;

@@ -9,7 +9,8 @@ import {
   rowsAsJson,
   type Runner,
 } from "./dialect.js";
-import { createPool, fitsAsText, sessionLock, toReply } from "./mysql-pool.js";
+import { borrowMysql } from "./mysql-borrow.js";
+import { createPool, fitsAsText, sessionLock } from "./mysql-pool.js";
 import { mysqlOptions } from "./mysql-url.js";
 import type { ServerUrl } from "./server-url.js";
 
@@ -39,6 +40,7 @@ const dialect: Dialect = {
   forShare: raw("LOCK IN SHARE MODE"),
   skipLocked: raw("FOR UPDATE SKIP LOCKED"),
   byPrimaryKey: raw("FORCE INDEX (PRIMARY)"),
+  joinInOrder: raw("STRAIGHT_JOIN"),
   begin: () => "START TRANSACTION",
   rows(fields, rows) {
     const columns = fields.map(([name, type], i) => `${name} ${TYPES[type]} PATH '$[${i}]'`);
@@ -47,6 +49,8 @@ const dialect: Dialect = {
   among: (_type, values) => sql`IN (${values})`,
   updateFrom: (table, rows, match, set) =>
     sql`UPDATE ${rows} STRAIGHT_JOIN ${raw(`{${table}}`)} AS t FORCE INDEX (PRIMARY) ON ${raw(match)} SET ${assignments(set, "t.")}`,
+  deleteJoined: (table, rows, match) =>
+    sql`DELETE t FROM ${rows} STRAIGHT_JOIN ${raw(`{${table}}`)} AS t FORCE INDEX (PRIMARY) ON ${raw(match)}`,
   deleteFrom: (table) => `DELETE {${table}} FROM {${table}} FORCE INDEX (PRIMARY)`,
   // INSERT IGNORE would swallow every other error too.
   onConflict: ([first], set) =>
@@ -134,12 +138,7 @@ export function openMysql(url: ServerUrl): Driver {
         if (error.code !== "ER_NO_SUCH_THREAD") throw error;
       });
     },
-    borrow(handle) {
-      if (!("beginTransaction" in handle)) return undefined;
-      const connection = ("promise" in handle ? (handle.promise as () => object)() : handle) as mysql.Connection;
-      // A prepared statement, because this session's sql_mode is not ours to set.
-      return { run: async (s) => toReply(await connection.execute(s.sql, s.values as mysql.ExecuteValues)) };
-    },
+    borrow: (handle) => borrowMysql(handle, dialect, packet.limit),
     close: async () => {},
   };
 }

@@ -1,7 +1,9 @@
 import pg from "pg";
 import sql, { empty, join, raw } from "sql-template-tag";
+import type { ColumnType } from "../table.js";
 import {
   ABANDONED_AFTER_SECONDS,
+  type AnyRow,
   columnList,
   columnWithDefault,
   type Dialect,
@@ -9,7 +11,8 @@ import {
   type Runner,
 } from "./dialect.js";
 import { binaryArray } from "./postgres-arrays.js";
-import { createPool, Router, runnerOn } from "./postgres-pool.js";
+import { borrowPostgres } from "./postgres-borrow.js";
+import { createPool, Router } from "./postgres-pool.js";
 import { postgresTargets } from "./postgres-url.js";
 import type { ServerUrl } from "./server-url.js";
 import { standard } from "./standard.js";
@@ -39,6 +42,19 @@ const LONGEST_NAME = 63;
 
 const sessionName = (owner: string): string => `carillon ${owner}`;
 
+/** Makes a dialect's `rows`. `arrayOf` gives one column's values. */
+function rowsFromArrays(
+  arrayOf: (type: ColumnType, rows: readonly AnyRow[], name: string) => unknown,
+): Dialect["rows"] {
+  return (fields, rows) => {
+    // In a select list the arrays are read side by side as a stream; in FROM each would be stored first.
+    const columns = fields.map(
+      ([name, type]) => sql`unnest(${arrayOf(type, rows, name)}::${raw(PARAMETER_TYPES[type])}[]) AS ${raw(name)}`,
+    );
+    return sql`(SELECT ${join(columns)}) AS r`;
+  };
+}
+
 const dialect: Dialect = {
   ...standard,
   now: raw("floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint"),
@@ -52,13 +68,7 @@ const dialect: Dialect = {
     if (lockWait) statements.push(`SET LOCAL lock_timeout = ${Math.ceil(lockWait)}`);
     return statements.join("; ");
   },
-  rows(fields, rows) {
-    // In a select list the arrays are read side by side as a stream; in FROM each would be stored first.
-    const columns = fields.map(
-      ([name, type]) => sql`unnest(${binaryArray(type, rows, name)}::${raw(PARAMETER_TYPES[type])}[]) AS ${raw(name)}`,
-    );
-    return sql`(SELECT ${join(columns)}) AS r`;
-  },
+  rows: rowsFromArrays(binaryArray),
   among: (type, values) => sql`= ANY(${values}::${raw(PARAMETER_TYPES[type])}[])`,
   createTable(table) {
     const columns = columnList(table, COLUMN_TYPES, "bigint GENERATED ALWAYS AS IDENTITY");
@@ -84,6 +94,11 @@ const dialect: Dialect = {
   // The server's own errors for a broken connection, no resources, a shutdown or a cancelled statement, a failed disk, a
   // standby and an abandoned transaction.
   isOutage: (error) => !(error instanceof pg.DatabaseError) || /^(08|53|57|58|25006|25P03)/.test(error.code ?? ""),
+};
+
+const borrowedDialect: Dialect = {
+  ...dialect,
+  rows: rowsFromArrays((_type, rows, name) => rows.map((row) => row[name])),
 };
 
 async function findFault(runner: Runner): Promise<string | undefined> {
@@ -117,8 +132,10 @@ export function openPostgres(url: ServerUrl): Driver {
           WHERE application_name = ${pg.escapeLiteral(sessionName(owner))} AND usename = session_user AND pid <> pg_backend_pid()`),
       );
     },
-    // A pool has `query` too, but would run the statement outside the caller's transaction.
-    borrow: (handle) => ("escapeLiteral" in handle ? runnerOn(handle as pg.ClientBase) : undefined),
+    borrow(handle) {
+      const runner = borrowPostgres(handle);
+      return runner && { dialect: borrowedDialect, runner };
+    },
     close: async () => {},
   };
 }

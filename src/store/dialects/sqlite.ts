@@ -13,6 +13,7 @@ import {
   type Reply,
   rowsAsJson,
 } from "./dialect.js";
+import { borrowSqlite } from "./sqlite-borrow.js";
 import type { WorkerReply, WorkerRequest } from "./sqlite-worker.js";
 import { standard } from "./standard.js";
 
@@ -100,10 +101,6 @@ class Thread {
   }
 }
 
-interface SyncDatabase {
-  prepare(text: string): { run(...values: unknown[]): { changes: number | bigint } };
-}
-
 /** With no path the database is in memory. */
 export function openSqlite(path?: string): Driver {
   if (path) mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
@@ -121,11 +118,7 @@ export function openSqlite(path?: string): Driver {
     findFault: async () => undefined,
     exclusively: (_runner, _name, work) => work(),
     endSessions: async () => {},
-    borrow(handle) {
-      if (!path || !("prepare" in handle && "exec" in handle)) return undefined;
-      const own = handle as SyncDatabase;
-      return { run: async (s) => ({ rows: [], count: Number(own.prepare(s.sql).run(...s.values).changes) }) };
-    },
+    borrow: (handle) => ({ dialect, runner: borrowSqlite(handle) }),
     async close() {
       await reader?.close();
       await writer.close();

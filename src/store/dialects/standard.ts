@@ -2,7 +2,8 @@ import sql, { raw } from "sql-template-tag";
 import { assignments, type Dialect } from "./dialect.js";
 
 /** The syntax that PostgreSQL and SQLite share. */
-export const standard: Pick<Dialect, "updateFrom" | "deleteFrom" | "onConflict" | "offered"> = {
+export const standard: Pick<Dialect, "joinInOrder" | "updateFrom" | "deleteFrom" | "onConflict" | "offered"> = {
+  joinInOrder: raw("CROSS JOIN"),
   updateFrom: (table, rows, match, set) =>
     sql`UPDATE ${raw(`{${table}}`)} AS t SET ${assignments(set)} FROM ${rows} WHERE ${raw(match)}`,
   deleteFrom: (table) => `DELETE FROM {${table}}`,

@@ -2,7 +2,8 @@
 import sql, { empty } from "sql-template-tag";
 import { CarillonError } from "../../model/errors.js";
 import type { JobKey } from "../../model/fields.js";
-import { DEFAULT_GROUP } from "../../model/job-label.js";
+import { DEFAULT_GROUP, jobLabel } from "../../model/job-label.js";
+import { outdatedSnapshot } from "../borrowed-session.js";
 import { allOf, contains } from "../filters.js";
 import { ROWS_PER_TURN, type Session, slices } from "../session.js";
 import { type JobRow, jobs } from "../tables.js";
@@ -16,8 +17,7 @@ export function keyOf(row: Pick<JobRow, "job_group" | "name">): JobKey {
   return { group: row.job_group, name: row.name };
 }
 
-/** Includes deleted jobs. */
-export async function findJobs(session: Session, keys: JobKey[], lock = false): Promise<Map<string, JobRow>> {
+async function readJobs(session: Session, keys: JobKey[], lock: boolean): Promise<Map<string, JobRow>> {
   const found = new Map<string, JobRow>();
   const { dialect } = session;
   for (const some of slices(keys, ROWS_PER_TURN)) {
@@ -30,10 +30,26 @@ export async function findJobs(session: Session, keys: JobKey[], lock = false): 
     );
     // MySQL refuses a locking read that names JSON_TABLE at its top level.
     const rows =
-      await session.all<JobRow>(sql`SELECT t.* FROM (SELECT * FROM ${wanted}) r CROSS JOIN {jobs} t ${dialect.byPrimaryKey}
+      await session.all<JobRow>(sql`SELECT t.* FROM (SELECT * FROM ${wanted}) r ${dialect.joinInOrder} {jobs} t ${dialect.byPrimaryKey}
       WHERE t.job_group = r.job_group AND t.name = r.name ${lock ? dialect.forUpdate : empty}`);
     for (const row of rows) found.set(keyText(keyOf(row)), row);
   }
+  return found;
+}
+
+/** Includes deleted jobs. */
+export async function findJobs(session: Session, keys: JobKey[], lock = false): Promise<Map<string, JobRow>> {
+  if (!lock || !session.committed) return readJobs(session, keys, lock);
+  const committed = await readJobs(session.committed, keys, false);
+  let present = keys;
+  if (session.dialect.locksGaps) {
+    const others = keys.filter((key) => !committed.has(keyText(key)));
+    const own = await readJobs(session.uncommitted, others, false);
+    present = keys.filter((key) => committed.has(keyText(key)) || own.has(keyText(key)));
+  }
+  const found = await readJobs(session, present, true);
+  const unseen = [...committed].find(([key, row]) => row.definition && !found.has(key));
+  if (unseen) throw outdatedSnapshot(`${jobLabel(keyOf(unseen[1]))} was created`);
   return found;
 }
 

@@ -4,6 +4,7 @@ import { fireRunId } from "../../model/ids.js";
 import { dependsOnRules, realign } from "../../time/realign.js";
 import type { ScheduleSpec } from "../../time/spec.js";
 import type { Restart, ScheduleContext } from "../../time/types.js";
+import { rowsToLock } from "../borrowed-session.js";
 import { type Groups, inGroups } from "../filters.js";
 import { ROWS_PER_TURN, type Session, slices } from "../session.js";
 import { type JobRow, type TriggerRow, triggers } from "../tables.js";
@@ -27,7 +28,7 @@ export async function readTriggers(
   // One slice at a time: answers that come all at once would hold up firing while they are parsed.
   for (const some of slices(jobIds, ROWS_PER_TURN)) {
     const rows = await session.all<TriggerRow>(sql`SELECT * FROM {triggers} t ${byPrimaryKey}
-      WHERE job_id ${session.dialect.among("bigint", some)} ${lock ? forUpdate : empty}`);
+      WHERE ${await rowsToLock(session, triggers, some)} ${lock ? forUpdate : empty}`);
     for (const row of rows) if (!byJob.get(row.job_id)?.push(row)) byJob.set(row.job_id, [row]);
   }
   return byJob;

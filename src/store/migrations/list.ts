@@ -4,6 +4,7 @@ import * as missingIndex from "./002-missing-index.js";
 import * as namedWeekdays from "./003-named-weekdays.js";
 import * as tokenPools from "./004-token-pools.js";
 import * as historyCounts from "./005-history-counts.js";
+import * as callersTransactions from "./006-callers-transactions.js";
 import { createTable } from "./steps.js";
 
 /** What a migration's file exports. It uses the tables of earlier migrations, never those of `tables.ts`, which move on. */
@@ -27,4 +28,5 @@ export const MIGRATIONS: Migration[] = [
   namedWeekdays,
   tokenPools,
   historyCounts,
+  callersTransactions,
 ];

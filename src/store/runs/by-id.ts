@@ -3,8 +3,8 @@ import sql from "sql-template-tag";
 import { type Groups, inGroups } from "../filters.js";
 import type { Session } from "../session.js";
 import type { FinishedRunRow } from "../tables.js";
-import { HAS_STARTED } from "./open.js";
-import { type AttemptLog, parseLog, type RunRow, selectRuns } from "./record.js";
+import { HAS_STARTED, readOpenRuns } from "./open.js";
+import { type AttemptLog, findRun, OPEN_COLUMNS, parseLog, type RunRow, selectRuns } from "./record.js";
 
 /** Finished or not, in no order. */
 export function readRuns(session: Session, ids: string[]): Promise<RunRow[]> {
@@ -30,6 +30,21 @@ export function readCancellableRuns(
     (among) =>
       sql`SELECT id, job_group FROM {open_runs} WHERE id ${among} AND cancelled = 0 AND ${inGroups(session, groups)}`,
   );
+}
+
+/**
+ * Like `findRun`, for a transaction that is about to change the run. A caller's transaction may have made the run itself,
+ * or may be too old to see it.
+ */
+export async function findLatestRun(tx: Session, id: string): Promise<RunRow | undefined> {
+  return (await findRun(tx.committed ?? tx, id)) ?? (tx.committed && (await readOpenRuns(tx.uncommitted, [id]))[0]);
+}
+
+/** Reads the latest state of an open run whose row this transaction has locked. */
+export async function readLockedRun(tx: Session, id: string): Promise<RunRow> {
+  return (await tx.one<RunRow>(
+    sql`SELECT ${OPEN_COLUMNS} FROM {open_runs} t WHERE id = ${id} ${tx.dialect.forUpdate}`,
+  ))!;
 }
 
 /** Locks those of the runs that have never started, and resolves to their ids. */

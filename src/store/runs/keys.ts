@@ -1,7 +1,7 @@
 /** Queries on `run_keys`, which says which run holds each idempotency key. */
 import { createHash } from "node:crypto";
-import sql from "sql-template-tag";
-import { type Session, slices } from "../session.js";
+import sql, { empty, raw, type Sql } from "sql-template-tag";
+import { ROWS_PER_TURN, type Session, slices } from "../session.js";
 import type { RowOf } from "../table.js";
 import { runKeys } from "../tables.js";
 
@@ -9,44 +9,66 @@ export function hashKey(group: string, key: string): string {
   return createHash("sha256").update(`${group}\n${key}`).digest("base64url");
 }
 
-/** Resolves to the id of the run that holds each key: the given one, or an earlier one whose key is still alive. */
-export async function claimKeys(tx: Session, wanted: Map<string, string>, now: number): Promise<Map<string, string>> {
+type KeyRow = RowOf<typeof runKeys>;
+export type Claim = Omit<KeyRow, "expires_at">;
+
+/** Inserts the rows whose key is free, waiting for any transaction that is taking one, and gives each key's row. */
+async function insertOrRead(tx: Session, rows: KeyRow[]): Promise<Map<string, KeyRow>> {
+  await tx.insert(runKeys, rows, {});
+  const { locksGaps, byPrimaryKey, forUpdate } = tx.dialect;
+  // On MySQL the insert has locked them all, and in a caller's transaction only a locking read sees their latest state.
+  const stored = await tx.allAmong<KeyRow>(
+    "id",
+    rows.map((row) => row.hash),
+    (among) => sql`SELECT * FROM {run_keys} t ${byPrimaryKey} WHERE hash ${among} ${locksGaps ? forUpdate : empty}`,
+  );
+  const offered = new Set(rows.map((row) => row.run_id));
+  // PostgreSQL above READ COMMITTED may show a row that has been deleted beside the one that took its place.
+  const inserted = stored.filter((row) => offered.has(row.run_id));
+  return new Map([...stored, ...inserted].map((row) => [row.hash, row]));
+}
+
+const isAlive = ({ expires_at: expiry }: KeyRow, now: number): boolean => expiry === null || expiry > now;
+
+function deleteKeys(tx: Session, hashes: string[], test: Sql): Promise<number> {
+  const { dialect } = tx;
+  return tx.run(sql`${raw(dialect.deleteFrom(runKeys.name))} WHERE hash ${dialect.among("id", hashes)} AND ${test}`);
+}
+
+/** Resolves to the holder of each key: the one that claims it, or an earlier one whose key is still alive. */
+export async function claimKeys(tx: Session, claims: Claim[], now: number): Promise<Map<string, Claim>> {
+  const holders = new Map<string, Claim>();
   // In one order everywhere, so that two callers wait for each other and do not deadlock.
-  const hashes = [...wanted.keys()].sort();
-  for (const some of slices(hashes)) {
-    await tx.run(sql`DELETE FROM {run_keys} WHERE hash ${tx.dialect.among("id", some)} AND expires_at <= ${now}`);
-  }
-  const holders = new Map<string, string>();
-  // A key that is freed between these two statements goes round again.
-  for (let left = hashes; left.length > 0; left = left.filter((hash) => !holders.has(hash))) {
-    await tx.insert(
-      runKeys,
-      left.map((hash) => ({ hash, run_id: wanted.get(hash)!, expires_at: null })),
-      {},
-    );
-    const rows = await tx.allAmong<{ hash: string; run_id: string }>(
-      "id",
-      left,
-      (among) => sql`SELECT hash, run_id FROM {run_keys} WHERE hash ${among}`,
-    );
-    for (const row of rows) holders.set(row.hash, row.run_id);
+  let left = claims.map((claim) => ({ ...claim, expires_at: null })).sort((a, b) => (a.hash < b.hash ? -1 : 1));
+  // A key that has expired, or that is freed between the insert and the read, goes round again.
+  for (; left.length > 0; left = left.filter(({ hash }) => !holders.has(hash))) {
+    const expired: string[] = [];
+    for (const [hash, row] of await insertOrRead(tx, left)) {
+      if (isAlive(row, now)) holders.set(hash, row);
+      else expired.push(hash);
+    }
+    for (const some of slices(expired, ROWS_PER_TURN)) await deleteKeys(tx, some, sql`expires_at <= ${now}`);
   }
   return holders;
 }
 
 /** A key that has since passed to another run is left alone. */
-export function setKeyExpiries(tx: Session, keys: RowOf<typeof runKeys>[]): Promise<number> {
+export function setKeyExpiries(tx: Session, keys: Omit<KeyRow, "task">[]): Promise<number> {
   return tx.update(runKeys, keys, { set: ["expires_at"], expect: ["run_id"] });
 }
 
-/** The id of the run that holds the key with this hash, unless the key has expired. */
-export async function findKeyHolder(session: Session, hash: string, now: number): Promise<string | undefined> {
-  const row = await session.one<{ run_id: string }>(
-    sql`SELECT run_id FROM {run_keys} WHERE hash = ${hash} AND (expires_at IS NULL OR expires_at > ${now})`,
-  );
-  return row?.run_id;
+/**
+ * The id of the run that holds the key with this hash, unless the key has expired. It offers a row of its own, which is
+ * the one way to see past a caller's snapshot and yet lock no gap.
+ */
+export async function findKeyHolder(tx: Session, hash: string, now: number): Promise<string | undefined> {
+  const probe = { hash, run_id: "none", task: null, expires_at: 0 };
+  const row = (await insertOrRead(tx, [probe])).get(hash);
+  if (row?.run_id === probe.run_id) await freeKey(tx, hash, probe.run_id);
+  return row && isAlive(row, now) ? row.run_id : undefined;
 }
 
-export function freeKey(tx: Session, hash: string): Promise<number> {
-  return tx.delete(runKeys, [hash]);
+/** A key that has since passed to another run is left alone. */
+export function freeKey(tx: Session, hash: string, runId: string): Promise<number> {
+  return deleteKeys(tx, [hash], sql`run_id = ${runId}`);
 }

@@ -30,6 +30,7 @@ async function consume(tx: Session, ids: number[]): Promise<void> {
   if ((await deleteChanges(tx, ids)) !== ids.length) throw new Error("another node has acted on this node's changes");
 }
 
+/** A put that 0.1.0 left in a caller's transaction. */
 async function put(
   id: number,
   request: Extract<OwnerRequest, { type: "put" }>,
@@ -55,14 +56,17 @@ async function carryOutTogether(pending: PendingRequest[], options: RequestOptio
   const submitted = requests.flatMap((request) => (request.type === "enqueue" ? request.runs : []));
   const signals = requests.flatMap((request) => (request.type === "upstream" ? request.signals : []));
   const news = requests.flatMap((request) => (request.type === "backfill" ? request.news : []));
+  const events = requests.flatMap((request) => (request.type === "events" ? request.events : []));
   await db.transaction(async (tx) => {
+    tx.afterCommit(() => events.forEach(([name, event]) => services.events.emit(name, event)));
     const now = services.now();
     await holdLease(tx, lease);
     await consume(
       tx,
       pending.map(({ id }) => id),
     );
-    await submitRuns(tx, submitted.map(recordOf), now);
+    // Their caller can no longer be refused.
+    await submitRuns(tx, submitted.map(recordOf), now, { anyHolder: true });
     await fireDependents(tx, signals, { recorder, events: services.events, now });
     await feedBackfills(tx, news, {
       now,

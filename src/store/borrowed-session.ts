@@ -1,0 +1,96 @@
+/**
+ * A session in a caller's transaction, whose isolation level is not ours to choose. Above READ COMMITTED its plain reads
+ * are as old as the transaction. There MySQL also locks the gap in which a missing row would lie, or which borders on a
+ * range, and so stops others from inserting their rows. So on MySQL only rows that exist are locked, by their whole key.
+ */
+import sql, { join, raw, type Sql } from "sql-template-tag";
+import { CarillonError } from "../model/errors.js";
+import type { Database } from "./database.js";
+import type { AnyRow } from "./dialects/dialect.js";
+import { Session } from "./session.js";
+import { type Column, type RowOf, type Table, typeOf } from "./table.js";
+
+type Key = string | number;
+
+/** The transaction's reads leave out a commit that the call depends on. */
+export function outdatedSnapshot(what: string): CarillonError {
+  return new CarillonError("conflict", `${what} after this transaction began to read; run the transaction again`);
+}
+
+function readKeys(session: Session, { name, key, columns }: Table, firsts: readonly Key[]): Promise<AnyRow[]> {
+  const head = raw(`SELECT ${key.join(", ")} FROM {${name}} WHERE ${key[0]}`);
+  return session.allAmong(typeOf(columns[key[0]!]!), firsts, (among) => sql`${head} ${among}`);
+}
+
+/** The whole keys of the rows whose key starts with one of `firsts`: those committed, and the transaction's own. */
+async function findKeys(tx: Session, table: Table, firsts: readonly Key[]): Promise<AnyRow[]> {
+  return (await Promise.all([tx.committed!, tx.uncommitted].map((each) => readKeys(each, table, firsts)))).flat();
+}
+
+function anyOf({ key }: Table, rows: AnyRow[]): Sql {
+  if (rows.length === 0) return raw("false");
+  const testOf = (row: AnyRow): Sql[] => key.map((name) => sql`${raw(name)} = ${row[name]}`);
+  return join(
+    rows.map((row) => join(testOf(row), " AND ", "(", ")")),
+    " OR ",
+  );
+}
+
+/** A test for the rows whose key starts with one of `firsts`, under which a locking read locks no other rows' places. */
+export async function rowsToLock(tx: Session, table: Table, firsts: readonly Key[]): Promise<Sql> {
+  if (tx.dialect.locksGaps) return anyOf(table, await findKeys(tx, table, firsts));
+  const first = table.key[0]!;
+  return sql`${raw(first)} ${tx.dialect.among(typeOf(table.columns[first]!), firsts)}`;
+}
+
+export class BorrowedSession extends Session {
+  override readonly committed: Session | undefined;
+  override readonly uncommitted: Session;
+  private last: Promise<unknown> = Promise.resolve();
+
+  /** `own` runs statements on the caller's connection. */
+  constructor(
+    private readonly own: Session,
+    db: Database,
+  ) {
+    super(own.dialect, own.prefix, { ordered: true, run: (statement) => this.inTurn(() => own.runner.run(statement)) });
+    // On SQLite the caller is the only writer, and its reads are up to date.
+    this.committed = db.driver.remote ? db : undefined;
+    // At SERIALIZABLE, MySQL locks gaps even for a plain read.
+    this.uncommitted = own.dialect.locksGaps ? db.readingUncommitted() : this;
+  }
+
+  /** Nobody sees the caller commit, so nothing is called back. */
+  override afterCommit(): void {}
+
+  override update<C extends Record<string, Column>>(
+    table: Table<C>,
+    rows: readonly Partial<RowOf<Table<C>>>[],
+    columns: { set: readonly (keyof C & string)[]; expect?: readonly (keyof C & string)[] },
+  ): Promise<number> {
+    // The rows of a table with a longer key are updated only after a locking read has found them.
+    if (!this.dialect.locksGaps || table.key.length > 1) return super.update(table, rows, columns);
+    const keyOf = (row: AnyRow): Key => row[table.key[0]!] as Key;
+    return this.inTurn(async () => {
+      const present = new Set((await findKeys(this, table, rows.map(keyOf))).map(keyOf));
+      const found = rows.filter((row) => present.has(keyOf(row)));
+      return this.own.update(table, found, columns);
+    });
+  }
+
+  override delete<C extends Record<string, Column>>(table: Table<C>, keys: readonly Key[]): Promise<number> {
+    if (!this.dialect.locksGaps) return super.delete(table, keys);
+    return this.inTurn(async () => this.own.deleteMatching(table, table.key, await findKeys(this, table, keys)));
+  }
+
+  /** Waits for the statements under way, and refuses any more, so that none can follow a rollback to the savepoint. */
+  async end(): Promise<void> {
+    await this.inTurn(() => Promise.reject(new Error("the call has ended"))).catch(() => {});
+  }
+
+  private inTurn<T>(work: () => Promise<T>): Promise<T> {
+    const result = this.last.then(work);
+    this.last = result;
+    return result;
+  }
+}
