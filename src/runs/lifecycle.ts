@@ -16,7 +16,7 @@ import type { Result, TaskFailure, Update } from "../link/messages.js";
 import { jobIdOfRun, shardOf } from "../model/ids.js";
 import { LIMITS } from "../model/limits.js";
 import type { FinishedState } from "../model/run.js";
-import { WAKE_AT_ADOPTION, wakeAtFor } from "../store/runs/open.js";
+import { CANCELLED, WAKE_AT_ADOPTION, wakeAtFor } from "../store/runs/open.js";
 import { parseDetail, type RunDetail, withLog } from "../store/runs/record.js";
 import type { FinishedRunRow, JobRow, OpenRunRow } from "../store/tables.js";
 
@@ -57,6 +57,14 @@ export const holdsJobPlace = ({ row }: RunRecord): boolean => row.wake_at === WA
 
 export function subjectOfJob(job: JobRow, trigger: string | null = null): RunSubject {
   return { job_group: job.job_group, job_name: job.name, trigger_name: trigger, pool: job.pool, task: job.task };
+}
+
+/** Whether its job has been deleted since it was made, even if one of that name exists again. */
+export const outlivedJob = ({ row }: RunRecord): boolean => row.cancelled === CANCELLED.jobDeleted;
+
+/** Takes in the flag that someone else has set on its stored row. */
+export function noteCancelFlag(run: RunRecord, cancelled: number): void {
+  columnsOf(run).cancelled = cancelled;
 }
 
 export function addDetail(run: RunRecord, facts: RunDetail): void {

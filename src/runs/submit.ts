@@ -6,8 +6,8 @@ import { CarillonError } from "../model/errors.js";
 import { noticeRuns } from "../store/changes.js";
 import { deleteFinishedRuns } from "../store/runs/history.js";
 import { type Claim, claimKeys, setKeyExpiries } from "../store/runs/keys.js";
-import { flagCancelled, insertOpenRuns, WAKE_AT_ADOPTION } from "../store/runs/open.js";
-import type { Session } from "../store/session.js";
+import { flagCancelled, flagRunsOfDeletedJobs, insertOpenRuns, WAKE_AT_ADOPTION } from "../store/runs/open.js";
+import { type Session, slices } from "../store/session.js";
 import type { FinishedRunRow } from "../store/tables.js";
 import { recordOf, reopenRun, rowToSave, type RunRecord } from "./lifecycle.js";
 
@@ -73,4 +73,14 @@ export async function requestCancel(tx: Session, ids: string[]): Promise<number>
       ids.map((id) => [id, WAKE_AT_ADOPTION]),
     );
   return found;
+}
+
+/** Cancels the pending runs of jobs that are being deleted, and any further attempt of their running ones. */
+export async function cancelRunsOfDeletedJobs(tx: Session, jobIds: number[]): Promise<void> {
+  const ids = await flagRunsOfDeletedJobs(tx, jobIds);
+  for (const some of slices(ids))
+    await noticeRuns(
+      tx,
+      some.map((id) => [id, WAKE_AT_ADOPTION]),
+    );
 }

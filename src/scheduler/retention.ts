@@ -104,7 +104,7 @@ export class Retention {
     const dependents = await readDependents(db, jobIds);
     for (const id of jobIds) {
       this.jobsToTrim.delete(id);
-      // A dependent job may still be waiting for a slower upstream, and will then need this one's run.
+      // The owner of a dependent job may be behind, and has yet to read how this one's runs ended.
       const finishedBefore = dependents.has(id) ? now() - DAY : undefined;
       const old = await readOldRuns(db, id, { skip: maxRunsPerJob, limit, finishedBefore });
       let failures = 0;

@@ -17,6 +17,11 @@ export function outdatedSnapshot(what: string): CarillonError {
   return new CarillonError("conflict", `${what} after this transaction began to read; run the transaction again`);
 }
 
+/** Between them these see every row that a write must reckon with: the transaction's own, and all that are committed. */
+export function readersOf(tx: Session): Session[] {
+  return tx.committed ? [tx, tx.committed] : [tx];
+}
+
 function readKeys(session: Session, { name, key, columns }: Table, firsts: readonly Key[]): Promise<AnyRow[]> {
   const head = raw(`SELECT ${key.join(", ")} FROM {${name}} WHERE ${key[0]}`);
   return session.allAmong(typeOf(columns[key[0]!]!), firsts, (among) => sql`${head} ${among}`);

@@ -1,11 +1,10 @@
+/** The queries that find and delete what is too old to keep. Each deletes one small batch. */
 import sql, { empty, raw, type Sql } from "sql-template-tag";
 import { runIdRange } from "../model/ids.js";
 import type { FinishedState } from "../model/run.js";
 import type { Session } from "./session.js";
 import { type Table, typeOf } from "./table.js";
 import type { FinishedRunRow } from "./tables.js";
-
-/** The queries that find and delete what is too old to keep. Each deletes one small batch. */
 import * as tables from "./tables.js";
 
 export const DELETE_BATCH = 2000;
@@ -94,6 +93,7 @@ export async function deleteExpiredRows(session: Session, cutoffs: Cutoffs): Pro
   const expired: [Table, Sql][] = [
     [tables.runKeys, sql`expires_at <= ${now}`],
     [tables.jobVersions, sql`until_at < ${history}`],
+    [tables.keptVerdicts, sql`kept_at < ${history}`],
     [tables.uptimes, sql`until_at < ${history}`],
     [tables.backfills, sql`finished_at < ${history}`],
     [tables.backfillPages, sql`made_at < ${cutoffs.orphanPages} AND backfill_id NOT IN (SELECT id FROM {backfills})`],

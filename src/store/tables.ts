@@ -4,6 +4,7 @@
  */
 import * as initial from "./migrations/001-initial.js";
 import * as callersTransactions from "./migrations/006-callers-transactions.js";
+import * as fired from "./migrations/007-fired-instants.js";
 import type { RunState } from "../model/run.js";
 import * as tokenPools from "./migrations/004-token-pools.js";
 import * as historyCounts from "./migrations/005-history-counts.js";
@@ -37,6 +38,10 @@ export const triggers = initial.triggers;
 export type TriggerRow = RowOf<typeof triggers>;
 
 export const dependencies = initial.dependencies;
+
+export const firedInstants = fired.firedInstants;
+
+export const keptVerdicts = fired.keptVerdicts;
 
 export const calendars = initial.calendars;
 

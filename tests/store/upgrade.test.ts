@@ -67,6 +67,20 @@ describeEachStore(
       expect(JSON.stringify(versions)).toContain("0 0 10 * * WED,THU");
     });
 
+    it("does not fire a dependent again for an instant that 0.1.0 fired it for", async () => {
+      const { s, instantsOf } = await upgrade(await releasedStore(store));
+      const [fired] = (await s.runs.list({ job: "after-one" })).items;
+      const upstream = (await s.runs.list({ job: "extract" })).items.find(
+        (run) => run.scheduledAt === fired!.scheduledAt,
+      );
+      // As a new trigger, it would give its run another id.
+      await s.jobs.delete("after-one");
+      await s.jobs.put({ name: "after-one", task: "work", triggers: [{ dependsOn: ["extract"] }] });
+      await s.runs.retry(upstream!);
+      await s.settle();
+      expect([instantsOf("extract"), instantsOf("after-one")]).toEqual([[fired!.scheduledAt], []]);
+    });
+
     it("goes on to make the calls that 0.1.0 would have made", async () => {
       const { s, calls, instantsOf } = await upgrade(await releasedStore(store));
       const vancouver = async () => (await s.jobs.get("vancouver"))!.status.nextFireAt;

@@ -1,6 +1,6 @@
 /** Refuses an edit that would leave a `dependsOn` trigger naming a missing job, or make a cycle. */
 import { CarillonError, invalidInput, type Issue } from "../../model/errors.js";
-import { jobLabel } from "../../model/fields.js";
+import { type JobKey, jobLabel } from "../../model/fields.js";
 import type { Trigger } from "../../model/trigger.js";
 import { Pacer } from "../../runtime/pacer.js";
 import { type StoredJob, upstreamsOf } from "../../store/jobs/definitions.js";
@@ -24,12 +24,14 @@ export function hasDependencies(job: { triggers: Trigger[] } | undefined): boole
 }
 
 /** The graph spans groups, and an error must not name a job that its reader may not see. */
+export function labelFor(actor: Actor, key: JobKey): string {
+  return mayTouch(actor, key.group) ? jobLabel(key) : "a job in another group";
+}
+
 async function labelsOf(session: Session, ids: number[], edits: Edit[], actor: Actor): Promise<string[]> {
   const stored = await readJobIdentities(session, ids);
   const rows = new Map([...stored, ...edits.map((edit) => edit.row)].map((row) => [row.id, row]));
-  return ids
-    .map((id) => keyOf(rows.get(id)!))
-    .map((key) => (mayTouch(actor, key.group) ? jobLabel(key) : "a job in another group"));
+  return ids.map((id) => labelFor(actor, keyOf(rows.get(id)!)));
 }
 
 /**

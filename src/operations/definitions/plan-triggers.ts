@@ -3,17 +3,22 @@ import { isDeepStrictEqual } from "node:util";
 import { invalidInput, type Issue } from "../../model/errors.js";
 import { fireRunId } from "../../model/ids.js";
 import type { ParsedJob } from "../../model/job.js";
-import { WHEN_KEYS } from "../../model/trigger.js";
 import { atField } from "../../model/validate.js";
 import { createRun, finishRun, type RunRecord, subjectOfJob } from "../../runs/lifecycle.js";
 import type { Calendars } from "../../store/jobs/calendars.js";
 import type { NamedTrigger, StoredJob } from "../../store/jobs/definitions.js";
+import type { SeriesInstant } from "../../store/jobs/fired.js";
+import { dependentSeries, removedTriggersSeries } from "../../store/jobs/fired-series.js";
+import { keyOf } from "../../store/jobs/rows.js";
 import { contextOf, PAUSED_BY } from "../../store/jobs/triggers.js";
 import type { RunDetail } from "../../store/runs/record.js";
 import type { JobRow, TriggerRow } from "../../store/tables.js";
 import { parseDuration } from "../../time/duration.js";
 import { compileSchedule, firstFire, parseInstant } from "../../time/index.js";
+import type { InstantSet } from "../../time/instant-set.js";
 import { ScheduleError } from "../../time/spec.js";
+import { FURTHEST_FIRE_AHEAD, instantOfAt } from "./earlier-fires.js";
+import { matchTriggers } from "./match-triggers.js";
 
 /** What all the triggers of one write are planned against. */
 export interface TriggerContext {
@@ -30,6 +35,8 @@ export interface TriggerChange {
   rows: TriggerRow[];
   /** Those of `rows` whose `delay` has run past its end. */
   spent: TriggerRow[];
+  /** The last instants of the triggers that earlier writes removed from a job with this key. */
+  earlierFires: InstantSet | undefined;
   /** The bits that the job, its group and the cluster put on every trigger. */
   paused: number;
   initial?: ParsedJob["initial"];
@@ -41,6 +48,10 @@ export interface PlannedTriggers {
   lastNumber: number;
   /** Misfire records for the instants that were due, and not yet fired, when their trigger was removed. */
   owed: RunRecord[];
+  /** The last instant of each removed trigger, which is to be remembered. */
+  lastFires: SeriesInstant[];
+  /** For each `dependsOn` trigger whose condition changes, its old and new series of fired instants. */
+  movedSeries: [from: string, to: string][];
 }
 
 /** A trigger's `wake_at`. It is null while the trigger is paused, so that no node loads it. */
@@ -53,10 +64,9 @@ export function earliestWake(rows: TriggerRow[]): number | null {
   return earliest === Infinity ? null : earliest;
 }
 
-const whenOf = (trigger: NamedTrigger): string => JSON.stringify(WHEN_KEYS.map((key) => trigger[key]));
-
-function exclusionsOf({ endAt, exclude = [] }: NamedTrigger, calendars: Calendars): unknown {
-  return [endAt, exclude.map((each) => (typeof each === "string" ? calendars.get(each) : each))];
+/** What takes instants away from a schedule. Ends and calendars are read in the trigger's zone. */
+function boundsOf({ startAt, endAt, exclude = [], timeZone }: NamedTrigger, calendars: Calendars): unknown {
+  return [startAt, endAt, timeZone, exclude.map((each) => (typeof each === "string" ? calendars.get(each) : each))];
 }
 
 /** The next fire under a new end or new calendars. Overdue instants stay due, and no earlier instant becomes due. */
@@ -77,30 +87,53 @@ function replan(
   return schedule.next(Math.max(Math.min(now, (row.next_at ?? Infinity) - 1), row.last_at ?? -Infinity));
 }
 
+/** What the job's removed triggers, of this write and of earlier ones, have fired. */
+interface Fired {
+  has(instant: number): boolean;
+  /** -Infinity if there is none. */
+  latest: number;
+}
+
 /**
  * Where a new trigger starts. `from` is its `initial.from`, and `replaces` is true if the edit removes another trigger.
  */
 function start(
   trigger: NamedTrigger,
-  { from, replaces }: { from: string | undefined; replaces: boolean },
+  { from, replaces, fired }: { from: string | undefined; replaces: boolean; fired: Fired },
   { now, calendars }: TriggerContext,
-): Pick<TriggerRow, "anchor" | "next_at" | "last_at"> {
-  if (trigger.dependsOn) return { anchor: now, next_at: null, last_at: null };
+): Pick<TriggerRow, "anchor" | "ordinal" | "next_at" | "last_at"> {
+  if (trigger.dependsOn) return { anchor: now, ordinal: 0, next_at: null, last_at: null };
+  if (trigger.at && fired.has(instantOfAt(trigger))) {
+    return { anchor: now, ordinal: 1, next_at: null, last_at: instantOfAt(trigger) };
+  }
+  // An `at` is owed even if it is past, so only its own instant counts against it.
+  const floor = trigger.at ? -Infinity : fired.latest;
   if (from !== undefined) {
     const anchor = parseInstant(from, trigger.timeZone);
-    const next_at = trigger.delay ? anchor : compileSchedule(trigger, { anchor, calendars }).next(anchor - 1);
-    return { anchor, next_at, last_at: anchor - 1 };
+    const last_at = Math.max(anchor - 1, floor);
+    const next_at = trigger.delay ? last_at + 1 : compileSchedule(trigger, { anchor, calendars }).next(last_at);
+    return { anchor, ordinal: 0, next_at, last_at };
   }
   // A new interval fires at once, as in Quartz. One that replaces another waits an interval, so that an edit causes no run.
   const waits = replaces && !trigger.startAt;
-  const anchor = waits && trigger.every ? now + parseDuration(trigger.every) : now;
-  const context = { anchor, calendars };
-  const next_at =
-    waits && (trigger.calendarInterval || trigger.delay)
-      ? compileSchedule(trigger, context).next(now)
-      : firstFire(trigger, context, now);
+  const firstFrom = (time: number): Pick<TriggerRow, "anchor" | "next_at"> => {
+    const anchor = waits && trigger.every ? time + parseDuration(trigger.every) : time;
+    const context = { anchor, calendars };
+    const next_at =
+      waits && (trigger.calendarInterval || trigger.delay)
+        ? compileSchedule(trigger, context).next(time)
+        : firstFire(trigger, context, time);
+    return { anchor, next_at };
+  };
+  let { anchor, next_at } = firstFrom(now);
   if (next_at === null) throw new ScheduleError("this schedule can never fire");
-  return { anchor, next_at, last_at: null };
+  if (next_at <= floor) {
+    const countsFromPut = !trigger.startAt && !trigger.cron && !trigger.daily;
+    if (countsFromPut || trigger.delay) ({ anchor, next_at } = firstFrom(waits ? floor : floor + 1));
+    else next_at = compileSchedule(trigger, { anchor, calendars }).next(floor);
+  }
+  // With `last_at` set, a later change of a calendar cannot bring the next fire back to an instant that has fired.
+  return { anchor, ordinal: 0, next_at, last_at: floor > now ? floor : null };
 }
 
 function owedBy(job: JobRow, trigger: NamedTrigger | undefined, row: TriggerRow, context: TriggerContext): RunRecord[] {
@@ -120,26 +153,26 @@ function owedBy(job: JobRow, trigger: NamedTrigger | undefined, row: TriggerRow,
   return [{ isNewFire: true, ...run }];
 }
 
-/** A trigger whose schedule is unchanged keeps its row, even under a new name. Any other starts afresh. */
+/** A trigger whose schedule is unchanged keeps its row, under any name or spelling. Any other starts afresh. */
 export function planTriggers(change: TriggerChange, context: TriggerContext): PlannedTriggers {
-  const { job, after, path } = change;
+  const { job, after, earlierFires, path } = change;
+  const key = keyOf(job);
   const before = new Map(change.before?.triggers.map((trigger) => [trigger.name, trigger]));
-  const whens = new Map([...before].map(([name, trigger]) => [name, whenOf(trigger)]));
-  const left = new Map(change.rows.map((row) => [row.name, row]));
-  const take = (name: string | undefined): TriggerRow | undefined => {
-    const row = name === undefined ? undefined : left.get(name);
-    if (row) left.delete(row.name);
-    return row;
+  const { kept, removed } = matchTriggers(key, before, after, change.rows);
+
+  const owed: RunRecord[] = [];
+  const lastInstants: number[] = [];
+  for (const row of removed.values()) {
+    const records = owedBy(job, before.get(row.name), row, context);
+    owed.push(...records);
+    const last = records[0]?.row.scheduled_at ?? (row.ordinal > 0 ? row.last_at : null);
+    if (last !== null && !before.get(row.name)?.dependsOn) lastInstants.push(last);
+  }
+  const furthest = context.now + FURTHEST_FIRE_AHEAD;
+  const fired: Fired = {
+    has: (instant) => lastInstants.includes(instant) || Boolean(earlierFires?.has(instant)),
+    latest: Math.max(earlierFires?.latestBy(furthest) ?? -Infinity, ...lastInstants.filter((each) => each <= furthest)),
   };
-  const kept = after
-    .map((trigger) =>
-      whens.has(trigger.name) && whens.get(trigger.name) === whenOf(trigger) ? take(trigger.name) : undefined,
-    )
-    .map((row, i) => {
-      if (row || left.size === 0) return row;
-      const when = whenOf(after[i]!);
-      return take([...left.keys()].find((name) => whens.get(name) === when));
-    });
 
   const initial = change.initial?.triggers ?? {};
   const unknown = Object.keys(initial).find((name) => !after.some((trigger) => trigger.name === name));
@@ -153,8 +186,8 @@ export function planTriggers(change: TriggerChange, context: TriggerContext): Pl
       let row: TriggerRow;
       if (old) {
         const same = isDeepStrictEqual(
-          exclusionsOf(before.get(old.name)!, context.oldCalendars),
-          exclusionsOf(trigger, context.calendars),
+          boundsOf(before.get(old.name)!, context.oldCalendars),
+          boundsOf(trigger, context.calendars),
         );
         const spent = change.spent.includes(old);
         const keepsNext = trigger.dependsOn || (same && !(spent && old.error !== null));
@@ -163,14 +196,13 @@ export function planTriggers(change: TriggerChange, context: TriggerContext): Pl
       } else {
         const given = Object.hasOwn(initial, trigger.name) ? initial[trigger.name] : undefined;
         // An edited trigger stays paused, also when the edit changed the name that it had by default.
-        const predecessor = left.get(trigger.name) ?? (left.size === 1 ? [...left.values()][0] : undefined);
+        const predecessor = removed.get(trigger.name) ?? (removed.size === 1 ? [...removed.values()][0] : undefined);
         row = {
           job_id: job.id,
           number: ++lastNumber,
           name: trigger.name,
           version: 1,
-          ordinal: 0,
-          ...start(trigger, { from: given?.from, replaces: left.size > 0 }, context),
+          ...start(trigger, { from: given?.from, replaces: removed.size > 0, fired }, context),
           wake_at: null,
           restart: null,
           paused: change.paused | (given?.paused ? PAUSED_BY.trigger : (predecessor?.paused ?? 0) & PAUSED_BY.trigger),
@@ -182,9 +214,13 @@ export function planTriggers(change: TriggerChange, context: TriggerContext): Pl
       return row;
     }),
   );
-  return {
-    rows,
-    lastNumber,
-    owed: [...left.values()].flatMap((row) => owedBy(job, before.get(row.name), row, context)),
-  };
+  const movedSeries = after
+    .flatMap((trigger, i): [string, string][] =>
+      trigger.dependsOn && kept[i]
+        ? [[dependentSeries(key, before.get(kept[i].name)!), dependentSeries(key, trigger)]]
+        : [],
+    )
+    .filter(([from, to]) => from !== to);
+  const lastFires = lastInstants.map((instant): SeriesInstant => [removedTriggersSeries(key), instant]);
+  return { rows, lastNumber, owed, lastFires, movedSeries };
 }

@@ -11,10 +11,12 @@ import { PAUSED_BY, readTriggers, spentDelays } from "../../store/jobs/triggers.
 import type { Session } from "../../store/session.js";
 import { mayTouch } from "../calls/access.js";
 import { planDependencies } from "./dependencies.js";
+import { readEarlierFires } from "./earlier-fires.js";
 import { planCalendars, type PlannedCalendars, requireCalendars } from "./plan-calendars.js";
 import { type JobPlan, planDeletion, planJob } from "./plan-job.js";
 import { planTriggers, type TriggerContext } from "./plan-triggers.js";
 import type { DefinitionsRequest, PlanOptions } from "./request.js";
+import { requireSharedInstants } from "./shared-instants.js";
 
 export interface DefinitionsPlan extends TriggerContext, PlannedCalendars {
   /** The jobs asked for, in order, then the deleted ones. */
@@ -67,6 +69,13 @@ export async function planDefinitions(
     rewritten.flatMap(({ old }) => (old ? [old.id] : [])),
     lock,
   );
+  // A job with no row has had no trigger lately, so only a start in the past can meet an earlier job's fires.
+  const mayRepeat = edits.filter(({ old, after, initial }) => old ?? initial ?? after!.triggers.some(({ at }) => at));
+  const earlier = await readEarlierFires(
+    session,
+    mayRepeat.flatMap(({ after }) => after ?? []),
+    now,
+  );
   for (const plan of rewritten) {
     if (pacer.isDue) await pacer.rest();
     const { row, before, after, initial, path } = plan;
@@ -78,11 +87,14 @@ export async function planDefinitions(
     plan.oldTriggers = rows.get(row.id) ?? [];
     const job = plan.old?.definition ? plan.old : row;
     const spent = before && after ? await spentDelays(session, before, plan.oldTriggers) : [];
+    const earlierFires = after && earlier.get(after);
     plan.triggers = planTriggers(
-      { job, before, after: after?.triggers ?? [], rows: plan.oldTriggers, spent, paused, initial, path },
+      { job, before, after: after?.triggers ?? [], rows: plan.oldTriggers, spent, earlierFires, paused, initial, path },
       context,
     );
     if (row.last_trigger !== plan.triggers.lastNumber) plan.row = { ...row, last_trigger: plan.triggers.lastNumber };
   }
-  return { ...context, jobs, replanned, calendarOutcomes, edges: await planDependencies(session, edits, options) };
+  const edges = await planDependencies(session, edits, options);
+  await requireSharedInstants(session, rewritten, context, actor);
+  return { ...context, jobs, replanned, calendarOutcomes, edges };
 }

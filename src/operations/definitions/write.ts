@@ -2,10 +2,12 @@
 import { noteEdits } from "../../alerts/notes.js";
 import type { Calendar } from "../../model/calendar.js";
 import { type RunRecorder, saveRuns } from "../../runs/save.js";
+import { cancelRunsOfDeletedJobs } from "../../runs/submit.js";
 import { mapPaced, Pacer } from "../../runtime/pacer.js";
 import { noticeJobs } from "../../store/changes.js";
 import { putCalendars } from "../../store/jobs/calendars.js";
 import { deleteDependenciesOfJobs, insertDependencies } from "../../store/jobs/dependencies.js";
+import { addFiredInstants, copyFiredInstants } from "../../store/jobs/fired.js";
 import { lockDefinitions, lockDependencies } from "../../store/jobs/lock.js";
 import { insertJobs, keyOf, updateJobs } from "../../store/jobs/rows.js";
 import { clearSavedStates } from "../../store/jobs/states.js";
@@ -75,6 +77,13 @@ async function writePlan(tx: Session, plan: DefinitionsPlan, recorder: RunRecord
     writeInSlices(all, (some) => writeJobs(tx, some, recorder, now)),
   ]);
   await writeInSlices(plan.edges, (some) => insertDependencies(tx, some));
+  await cancelRunsOfDeletedJobs(tx, idsOf(plan.jobs.filter(({ outcome }) => outcome === "deleted")));
+  const planned = all.flatMap((job) => job.triggers ?? []);
+  await addFiredInstants(
+    tx,
+    planned.flatMap(({ lastFires }) => lastFires),
+  );
+  for (const [from, to] of planned.flatMap(({ movedSeries }) => movedSeries)) await copyFiredInstants(tx, from, to);
 }
 
 const isChange = (job: JobPlan): job is JobPlan & { outcome: "created" | "updated" | "deleted" } =>

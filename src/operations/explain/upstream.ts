@@ -4,6 +4,7 @@ import { isoTime } from "../../model/run.js";
 import { upstreamsOf } from "../../store/jobs/definitions.js";
 import { findJobs, keyText } from "../../store/jobs/rows.js";
 import { type PlacedTrigger, readHistory } from "../../store/jobs/versions.js";
+import { readKeptVerdicts, withKept } from "../../store/runs/kept-verdicts.js";
 import { findRunsOfJob, type InstantSearch } from "../../store/runs/of-job.js";
 import { findRun } from "../../store/runs/record.js";
 import { conditionHolds, readVerdicts } from "../../store/runs/verdicts.js";
@@ -48,7 +49,8 @@ export async function explainDependent(
     db,
     ids.map((id) => [id, instant]),
   );
-  const verdicts = ids.map((id) => verdictOn(id, instant));
+  const kept = (await readKeptVerdicts(db, [[job.id, instant]]))([job.id, instant]);
+  const verdicts = ids.map((id) => withKept(verdictOn(id, instant), kept?.[id]));
   const upstreams = keys.map((key, i) => ({
     ...key,
     state: mayTouch(actor, key.group) ? verdicts[i]!.state : ("hidden" as const),

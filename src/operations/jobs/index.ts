@@ -131,14 +131,15 @@ export const jobs = {
     pools: ownPool,
     args: (job: JobRef, options?: { data?: unknown }) => ({ ...keyFrom(job), ...options }),
     async handler({ data, ...key }, context) {
-      const job = await requireJob(context.db, key);
-      const now = context.now();
-      const run = createRun(uniqueRunId(job.id, now), subjectOfJob(job), now, {
-        origin: "manual",
-        data,
-        trace: currentTrace(),
+      const trace = currentTrace();
+      const run = await context.write(async (tx) => {
+        // With the job locked, a deletion either comes first or finds this run to cancel.
+        const job = await requireJob(tx, key, true);
+        const now = context.now();
+        const made = createRun(uniqueRunId(job.id, now), subjectOfJob(job), now, { origin: "manual", data, trace });
+        await submitRuns(tx, [made], now);
+        return made;
       });
-      await context.write((tx) => submitRuns(tx, [run], now));
       return viewRecord(run);
     },
   }),

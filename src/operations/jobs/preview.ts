@@ -11,6 +11,7 @@ import { readTriggers, spentDelays } from "../../store/jobs/triggers.js";
 import type { Session } from "../../store/session.js";
 import { firstFire, zoneOf } from "../../time/compile.js";
 import { operation } from "../calls/operation.js";
+import { readEarlierFires } from "../definitions/earlier-fires.js";
 import { planTriggers } from "../definitions/plan-triggers.js";
 import {
   describeTrigger,
@@ -41,7 +42,9 @@ async function positionOncePut(
   }
   const rows = (await readTriggers(db, [job.id])).get(job.id)?.filter((row) => row.name === old.name) ?? [];
   const spent = await spentDelays(db, before, rows);
-  const change = { job, before, after: [{ ...trigger, name: old.name }], rows, spent, paused: 0, path: [] };
+  const after = [{ ...trigger, name: old.name }];
+  const [earlierFires] = (await readEarlierFires(db, [{ ...key, triggers: after }], now)).values();
+  const change = { job, before, after, rows, spent, earlierFires, paused: 0, path: [] };
   return [planTriggers(change, { now, calendars, oldCalendars: calendars }).rows[0]!, calendars];
 }
 

@@ -5,6 +5,7 @@ import * as namedWeekdays from "./003-named-weekdays.js";
 import * as tokenPools from "./004-token-pools.js";
 import * as historyCounts from "./005-history-counts.js";
 import * as callersTransactions from "./006-callers-transactions.js";
+import * as firedInstants from "./007-fired-instants.js";
 import { createTable } from "./steps.js";
 
 /** What a migration's file exports. It uses the tables of earlier migrations, never those of `tables.ts`, which move on. */
@@ -29,4 +30,5 @@ export const MIGRATIONS: Migration[] = [
   tokenPools,
   historyCounts,
   callersTransactions,
+  firedInstants,
 ];

@@ -3,7 +3,7 @@ import sql from "sql-template-tag";
 import { type Groups, inGroups } from "../filters.js";
 import type { Session } from "../session.js";
 import type { FinishedRunRow } from "../tables.js";
-import { HAS_STARTED, readOpenRuns } from "./open.js";
+import { CANCELLED, HAS_STARTED, readOpenRuns } from "./open.js";
 import { type AttemptLog, findRun, OPEN_COLUMNS, parseLog, type RunRow, selectRuns } from "./record.js";
 
 /** Finished or not, in no order. */
@@ -28,7 +28,7 @@ export function readCancellableRuns(
     "id",
     ids,
     (among) =>
-      sql`SELECT id, job_group FROM {open_runs} WHERE id ${among} AND cancelled = 0 AND ${inGroups(session, groups)}`,
+      sql`SELECT id, job_group FROM {open_runs} WHERE id ${among} AND cancelled <> ${CANCELLED.asked} AND ${inGroups(session, groups)}`,
   );
 }
 

@@ -33,7 +33,7 @@ function matching(session: Session, { groups, task, pool }: RunListing): Sql {
 
 /** A pending run that someone has asked to cancel is shown as cancelled, so it must be found as one. */
 function openIn(states: readonly RunState[]): Sql {
-  return sql`CASE WHEN cancelled = 1 AND state = 'pending' THEN 'cancelled' ELSE state END IN (${join(states)})`;
+  return sql`CASE WHEN cancelled <> 0 AND state = 'pending' THEN 'cancelled' ELSE state END IN (${join(states)})`;
 }
 
 /** Latest instant first. `from` and `to` bound the scheduled time. */

@@ -1,6 +1,8 @@
 /** Queries on `open_runs`, which holds the unfinished runs. Once a row exists only its shard's owner changes it, but for the cancel flag. */
 import sql, { raw } from "sql-template-tag";
-import type { Session } from "../session.js";
+import { runIdRange } from "../../model/ids.js";
+import { readersOf } from "../borrowed-session.js";
+import { type Session, slices } from "../session.js";
 import { type OpenRunRow, openRuns } from "../tables.js";
 
 /**
@@ -14,6 +16,12 @@ export const HAS_STARTED = raw(`wake_at = ${WAKE_AT_ADOPTION}`);
 
 /** The `wake_at` of any other run. */
 export const wakeAtFor = (dueAt: number): number => Math.max(WAKE_AT_ADOPTION + 1, dueAt);
+
+/**
+ * The values of `cancelled`. Under either, no further attempt starts. `asked` also stops the running attempt, while
+ * `jobDeleted` lets it finish, and keeps it apart from any job that is later put under the same name.
+ */
+export const CANCELLED = { asked: 1, jobDeleted: 2 } as const;
 
 const CHANGING = [
   "pool",
@@ -57,9 +65,33 @@ export function readStartedRuns(session: Session, shards: readonly number[]): Pr
 export function flagCancelled(tx: Session, ids: readonly string[]): Promise<number> {
   return tx.update(
     openRuns,
-    ids.map((id) => ({ id, cancelled: 1 })),
+    ids.map((id) => ({ id, cancelled: CANCELLED.asked })),
     { set: ["cancelled"] },
   );
+}
+
+/** Flags every unfinished run of these jobs, and resolves to their ids. */
+export async function flagRunsOfDeletedJobs(tx: Session, jobIds: number[]): Promise<string[]> {
+  const { dialect } = tx;
+  const found = new Set<string>();
+  for (const some of slices(jobIds)) {
+    const ranges = dialect.rows(
+      [
+        ["low", "id"],
+        ["high", "id"],
+      ],
+      some.map((id) => runIdRange(id)).map(([low, high]) => ({ low, high })),
+    );
+    for (const reader of readersOf(tx)) {
+      const rows = await reader.all<{ id: string }>(sql`SELECT t.id FROM (SELECT * FROM ${ranges}) r
+        CROSS JOIN {open_runs} t ${dialect.byPrimaryKey} WHERE t.id > r.low AND t.id < r.high`);
+      for (const { id } of rows) found.add(id);
+    }
+  }
+  const ids = [...found];
+  const flagged = ids.map((id) => ({ id, cancelled: CANCELLED.jobDeleted, old_cancelled: 0 }));
+  await tx.update(openRuns, flagged, { set: ["cancelled"], expect: ["cancelled"] });
+  return ids;
 }
 
 /** Those of these runs whose cancel flag is set. */
@@ -67,7 +99,7 @@ export async function findCancelled(session: Session, ids: readonly string[]): P
   const rows = await session.allAmong<{ id: string }>(
     "id",
     ids,
-    (among) => sql`SELECT id FROM {open_runs} WHERE id ${among} AND cancelled = 1`,
+    (among) => sql`SELECT id FROM {open_runs} WHERE id ${among} AND cancelled <> 0`,
   );
   return rows.map((row) => row.id);
 }

@@ -8,6 +8,7 @@ import { type FinishedState, isoTime, type MissCause, type Run, type RunOrigin }
 import { checkDurations } from "../jobs/definitions.js";
 import type { Session } from "../session.js";
 import { type FinishedRunRow, runs } from "../tables.js";
+import { CANCELLED } from "./open.js";
 
 export interface PastAttempt {
   attempt: number;
@@ -118,7 +119,7 @@ export function viewRun(row: RunRow, detail = parseDetail(row.detail)): Run {
     cause: detail.cause,
     reason: detail.reason,
     notBefore: state === "pending" ? isoTime(detail.notBefore ?? row.scheduled_at) : undefined,
-    stopping: state === "running" ? (row.cancelled ? "cancelled" : detail.stop) : undefined,
+    stopping: state === "running" ? (row.cancelled === CANCELLED.asked ? "cancelled" : detail.stop) : undefined,
     startedAt: attempts[0]?.startedAt ?? null,
     finishedAt: isoTime(finishedAt),
     attempt,

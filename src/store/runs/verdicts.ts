@@ -1,4 +1,4 @@
-/** How jobs' runs for given instants have ended, which is all that a `dependsOn` trigger goes by. */
+/** How jobs' runs for given instants have ended, which is what a `dependsOn` trigger goes by. */
 import sql, { raw, type Sql } from "sql-template-tag";
 import { fireOfRun, runIdPrefix, runIdRange } from "../../model/ids.js";
 import type { Json } from "../../model/json.js";
@@ -14,6 +14,8 @@ export interface Verdict {
   state: (typeof VERDICTS)[number];
   /** For a broadcast, a list of its parts' results. Null unless it succeeded. */
   result: Json;
+  /** The result was too large or was not JSON, so it is not given. */
+  resultCut?: true;
   finishedAt: number;
   /** The backfill that the run came from. */
   backfill?: string | undefined;
@@ -45,8 +47,12 @@ function verdictOf(rows: Outcome[]): Verdict {
   const ended = { finishedAt: last.finished_at!, backfill: parseDetail(last.detail).backfill };
   const parts = good.find((each) => each.includes(last));
   if (!parts) return { ...ended, state: rows.some((row) => isFailure(row.state)) ? "failed" : "dropped", result: null };
-  const details = parts.map((row) => parseDetail(row.detail)).sort((a, b) => a.part!.index - b.part!.index);
-  const results = details.map((detail) => detail.result ?? null);
+  const details = parts.map((row) => parseDetail(row.detail));
+  if (details.some((detail) => detail.resultCut))
+    return { ...ended, state: "succeeded", result: null, resultCut: true };
+  // By index, so that a part which retention has deleted does not move the others.
+  const results = Array.from({ length: details[0]!.part?.total ?? 1 }, (): Json => null);
+  for (const { part, result = null } of details) results[part?.index ?? 0] = result;
   return { ...ended, state: "succeeded", result: details[0]!.part ? results : results[0]! };
 }
 

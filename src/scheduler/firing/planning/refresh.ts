@@ -4,7 +4,7 @@ import { messageOf } from "../../../model/errors.js";
 import { jobIdOfRun, shardOf } from "../../../model/ids.js";
 import { parseStored } from "../../../model/json.js";
 import { DEFAULT_MISFIRE_THRESHOLD } from "../../../model/trigger.js";
-import { recordOf } from "../../../runs/lifecycle.js";
+import { noteCancelFlag, outlivedJob, recordOf } from "../../../runs/lifecycle.js";
 import { jitterOf, type StoredJob } from "../../../store/jobs/definitions.js";
 import { contextOf, realignedFire } from "../../../store/jobs/triggers.js";
 import type { OpenRunRow, TriggerRow } from "../../../store/tables.js";
@@ -127,6 +127,12 @@ function adoptRun(planning: Planning, row: OpenRunRow, fleet: Pick<Fleet, "peer"
   return run;
 }
 
+function applyCancelFlag(planning: Planning, run: CachedRun, flag: number): void {
+  noteCancelFlag(run, flag);
+  if (!outlivedJob(run)) stop(planning, run, "cancelled");
+  else if (run.row.state === "pending") stop(planning, run, "cancelled", "its job has been deleted");
+}
+
 export function refreshCache(planning: Planning, page: LoadedPage, fleet: Pick<Fleet, "peer">): void {
   const { cache } = planning;
   for (const id of page.nearJobIds)
@@ -134,7 +140,7 @@ export function refreshCache(planning: Planning, page: LoadedPage, fleet: Pick<F
   const jobs = page.jobs.map((loaded) => refreshJob(planning, loaded));
   // Only the owner writes an open run, so of one that is cached already only the cancel flag can be news.
   const runs = page.runs.map((row) => cache.findRun(row) ?? adoptRun(planning, row, fleet));
-  runs.forEach((run, i) => page.runs[i]!.cancelled && stop(planning, run, "cancelled"));
+  runs.forEach((run, i) => page.runs[i]!.cancelled && applyCancelFlag(planning, run, page.runs[i]!.cancelled));
   for (const job of jobs) {
     const orphans = job.policy ? [] : job.runs.filter((run) => run.row.state === "pending");
     for (const run of orphans) stop(planning, run, "cancelled", "its job has been deleted, or is unreadable");

@@ -6,6 +6,7 @@ import {
   applyLateResult,
   applyReport,
   type AttemptEnd,
+  outlivedJob,
   retryRun,
   returnAttempt,
 } from "../../../runs/lifecycle.js";
@@ -42,12 +43,16 @@ export function applyRunningTime(planning: Planning, run: CachedRun, ranFor: num
     applyUpdate(planning, { id, shard, fence: fence!, ranFor }, receivedAt);
 }
 
+const hasLostJob = (run: CachedRun): boolean => run.job !== undefined && (!run.job.policy || outlivedJob(run));
+
+const isUnwanted = (run: CachedRun): boolean => run.detail?.stop === "cancelled" || hasLostJob(run);
+
 /** For an attempt that provably never started. It costs the run nothing. */
 export function takeBack(planning: Planning, run: CachedRun): void {
-  const isUnwanted = run.detail?.stop === "cancelled" || (run.job && !run.job.policy);
+  const ends = isUnwanted(run);
   planning.cache.removeAttempt(run);
   returnAttempt(run, trialOf(run) ? planning.now + delayBeforeTrial() : run.dueAt);
-  if (isUnwanted) finish(planning, run, { state: "cancelled", at: planning.now });
+  if (ends) finish(planning, run, { state: "cancelled", at: planning.now });
   else requeue(planning, run);
 }
 
@@ -66,7 +71,7 @@ export function endAttempt(
   const endedAt = Math.max(receivedAt - (result.endedAgo ?? 0), row.started_at ?? run.sentAt);
   // Nobody knows when, or whether, an attempt started on an executor that died without reporting on it.
   if (reported) applyReport(run, result, startOf(run, result, endedAt));
-  if (job?.policy && result.state !== undefined) {
+  if (job && !hasLostJob(run) && result.state !== undefined) {
     job.state = result.state;
     batch.savedStates.add(job);
   }
@@ -74,7 +79,7 @@ export function endAttempt(
   const end: AttemptEnd = { state: outcome, at: endedAt, error, result: result.result, resultCut };
   // An executor that reports a loss is stopping in good order, so no task has killed it.
   if (outcome === "lost") end.excused = reported || run.detail?.passedTrial;
-  const policy = outcome === "succeeded" || run.detail?.stop === "cancelled" ? undefined : policyOf(run);
+  const policy = outcome === "succeeded" || isUnwanted(run) ? undefined : policyOf(run);
   const delay = policy && delayBeforeRetry(run, result, policy, end.excused);
   if (delay === undefined) return finish(planning, run, end);
   cache.removeAttempt(run);

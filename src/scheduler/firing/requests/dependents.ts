@@ -1,17 +1,30 @@
-/** Fires `dependsOn` triggers. A signal only says where to look: history says what the upstream jobs did. */
+/**
+ * Fires `dependsOn` triggers. A signal only says where to look: history says what the upstream jobs did. Neither
+ * whether a trigger has fired nor what it is waiting with rests on history alone, since retention deletes that.
+ */
 import type { Events } from "../../../model/events.js";
 import type { JobKey } from "../../../model/fields.js";
 import { fireRunId } from "../../../model/ids.js";
+import { LIMITS } from "../../../model/limits.js";
 import { emitFires } from "../../../runs/events.js";
 import { createRun, finishRun, isFinished, type RunRecord, subjectOfJob } from "../../../runs/lifecycle.js";
 import { type RunRecorder, saveRuns } from "../../../runs/save.js";
 import { submitRuns } from "../../../runs/submit.js";
 import { sendBackfillNews, type Signal } from "../../../store/changes.js";
 import { definitionOf, type NamedTrigger, upstreamsOf } from "../../../store/jobs/definitions.js";
+import { addFiredInstants, readFiredInstants, type SeriesInstant } from "../../../store/jobs/fired.js";
+import { dependentSeries } from "../../../store/jobs/fired-series.js";
 import { countDependentFires } from "../../../store/jobs/firing.js";
-import { findJobs, keyText, readLiveJobs } from "../../../store/jobs/rows.js";
+import { findJobs, keyOf, keyText, readLiveJobs } from "../../../store/jobs/rows.js";
 import { readTriggers } from "../../../store/jobs/triggers.js";
 import { findRunIds } from "../../../store/runs/history.js";
+import {
+  deleteKeptVerdicts,
+  type KeptVerdicts,
+  readKeptVerdicts,
+  saveKeptVerdicts,
+  withKept,
+} from "../../../store/runs/kept-verdicts.js";
 import { conditionHolds, readVerdicts, type Verdict } from "../../../store/runs/verdicts.js";
 import { type Session, slices } from "../../../store/session.js";
 import type { JobRow, TriggerRow } from "../../../store/tables.js";
@@ -27,25 +40,39 @@ export interface DependentsOptions {
 
 /** A trigger that may fire for an instant. */
 interface Candidate {
-  /** One id for each trigger and instant is what makes it fire once, however many upstream runs signal it. */
+  /** The id that its run would have. */
   id: string;
   job: JobRow;
   spec: NamedTrigger;
   row: TriggerRow;
+  /** Where the instants that it has fired for are recorded. */
+  series: string;
   instant: number;
 }
 
-/** The triggers that the signals concern, and that have not yet fired for their instant. */
+interface Upstream {
+  id: number;
+  /** As the dependent's task sees it. */
+  name: string;
+  verdict: Verdict;
+}
+
+const signalOf = ({ job, instant }: Candidate): Signal => [job.id, instant];
+const fireOf = ({ series, instant }: Candidate): SeriesInstant => [series, instant];
+const hasEnded = ({ verdict }: Upstream): boolean => verdict.state !== "absent" && verdict.state !== "unfinished";
+
+/** Each trigger that the signals concern, once for each instant for which it has no run. */
 async function findCandidates(tx: Session, signals: Signal[]): Promise<Candidate[]> {
   const ids = [...new Set(signals.map(([jobId]) => jobId))];
+  // The lock comes first, so that an edit or a deletion either is seen here or sees these fires.
+  const triggerRows = await readTriggers(tx, ids, true);
   const jobs = await readLiveJobs(tx, ids);
-  const triggerRows = await readTriggers(tx, ids);
   const triggersByJob = new Map(
     jobs.map((job) => [
       job.id,
       (definitionOf(job)?.triggers ?? []).flatMap((spec) => {
         const row = spec.dependsOn && triggerRows.get(job.id)?.find((each) => each.name === spec.name);
-        return row ? [{ job, spec, row }] : [];
+        return row ? [{ job, spec, row, series: dependentSeries(keyOf(job), spec) }] : [];
       }),
     ]),
   );
@@ -60,50 +87,102 @@ async function findCandidates(tx: Session, signals: Signal[]): Promise<Candidate
   return [...candidates.values()];
 }
 
-/** For each candidate, how each of its upstream jobs did, by the name that its task will see. */
-async function readUpstreams(tx: Session, candidates: Candidate[]): Promise<Map<string, Verdict>[]> {
+/** For each candidate, how each of its upstream jobs did. */
+async function readUpstreams(
+  tx: Session,
+  candidates: Candidate[],
+  keptFor: (signal: Signal) => KeptVerdicts | undefined,
+): Promise<Upstream[][]> {
   const keys = candidates.map(({ job, spec }) => upstreamsOf(job.job_group, spec));
   const jobs = await findJobs(tx, [...new Map(keys.flat().map((key) => [keyText(key), key])).values()]);
   // No job has the id -1, so a name whose row is gone is a job without runs.
   const idOf = (key: JobKey): number => jobs.get(keyText(key))?.id ?? -1;
   const wanted = candidates.flatMap(({ instant }, i) => keys[i]!.map((key): Signal => [idOf(key), instant]));
   const verdictOn = await readVerdicts(tx, wanted);
-  return candidates.map(({ job, instant }, i) => {
-    const nameOf = (key: JobKey): string => (key.group === job.job_group ? key.name : `${key.group}/${key.name}`);
-    return new Map(keys[i]!.map((key) => [nameOf(key), verdictOn(idOf(key), instant)]));
-  });
+  return candidates.map((candidate, i) =>
+    keys[i]!.map((key) => ({
+      id: idOf(key),
+      name: key.group === candidate.job.job_group ? key.name : `${key.group}/${key.name}`,
+      verdict: withKept(verdictOn(idOf(key), candidate.instant), keptFor(signalOf(candidate))?.[idOf(key)]),
+    })),
+  );
 }
 
-/** Counts the fire on the trigger's row, and gives its run. A paused trigger's is a misfire. */
-function fire({ id, job, spec, row, instant }: Candidate, upstreams: Map<string, Verdict>, now: number): RunRecord {
-  const lastToEnd = [...upstreams.values()].reduce((a, b) => (b.finishedAt > a.finishedAt ? b : a));
+/** Counts the fire on the trigger's row, and gives its run. It ends at once if it is paused or lacks a result. */
+function fire({ id, job, spec, row, instant }: Candidate, upstreams: Upstream[], now: number): RunRecord {
+  const lastToEnd = upstreams.map(({ verdict }) => verdict).reduce((a, b) => (b.finishedAt > a.finishedAt ? b : a));
+  const cut = upstreams.find(({ verdict }) => verdict.resultCut);
   const run = createRun(id, subjectOfJob(job, row.name), instant, {
     origin: "dependency",
-    upstream: Object.fromEntries([...upstreams].map(([name, { result }]) => [name, result])),
+    upstream: Object.fromEntries(upstreams.map(({ name, verdict }) => [name, verdict.result])),
     data: spec.data,
     priority: spec.priority,
-    cause: row.paused ? "pause" : undefined,
+    cause: row.paused && !cut ? "pause" : undefined,
     notBefore: now,
     backfill: lastToEnd.backfill,
   });
-  if (row.paused) finishRun(run, { state: "misfired", at: now });
+  if (cut) {
+    const message =
+      `The result of ${cut.name} is over the limit of ${LIMITS.result} bytes, or is not JSON, so it cannot be passed on. ` +
+      "Have that task return a reference to its output. A retry of this run gets null in its place";
+    finishRun(run, { state: "failed", at: now, error: { name: "UpstreamResultCut", message } });
+  } else if (row.paused) {
+    finishRun(run, { state: "misfired", at: now });
+  }
   row.ordinal++;
   row.last_at = Math.max(row.last_at ?? instant, instant);
   return { isNewFire: true, ...run };
 }
 
-async function fireSome(tx: Session, signals: Signal[], { recorder, events, now }: DependentsOptions): Promise<void> {
-  const candidates = await findCandidates(tx, signals);
-  const upstreams = await readUpstreams(tx, candidates);
-  const runs: RunRecord[] = [];
-  const fired = new Set<TriggerRow>();
-  for (const [i, candidate] of candidates.entries()) {
-    if (!conditionHolds(candidate.spec, [...upstreams[i]!.values()])) continue;
-    runs.push(fire(candidate, upstreams[i]!, now));
-    fired.add(candidate.row);
+/** Whether it needs the runs of several jobs together. `failure` is content with one. */
+const joinsRuns = ({ spec }: Candidate): boolean => spec.dependsOn!.length > 1 && spec.on !== "failure";
+
+/** Keeps the ended upstream runs of the candidates that go on waiting, and drops what no trigger needs any more. */
+async function keepVerdicts(
+  tx: Session,
+  waiting: [Candidate, Upstream[]][],
+  hadKept: Candidate[],
+  now: number,
+): Promise<void> {
+  const kept = new Map<string, [Signal, KeptVerdicts]>();
+  for (const [candidate, upstreams] of waiting) {
+    const signal = signalOf(candidate);
+    const verdicts = kept.get(signal.join())?.[1] ?? {};
+    for (const { id, verdict } of upstreams.filter(hasEnded)) verdicts[id] = verdict;
+    kept.set(signal.join(), [signal, verdicts]);
   }
+  const needless = hadKept.map(signalOf).filter((signal) => !kept.has(signal.join()));
+  await Promise.all([saveKeptVerdicts(tx, [...kept.values()], now), deleteKeptVerdicts(tx, needless)]);
+}
+
+async function fireSome(tx: Session, signals: Signal[], { recorder, events, now }: DependentsOptions): Promise<void> {
+  const signalled = await findCandidates(tx, signals);
+  const known = await readFiredInstants(tx, signalled.map(fireOf));
+  const candidates = signalled.filter(({ series, instant }) => !known.get(series)!.has(instant));
+  const joins = candidates.filter(joinsRuns);
+  const keptFor = await readKeptVerdicts(tx, joins.map(signalOf));
+  const upstreams = await readUpstreams(tx, candidates, keptFor);
+  const runs: RunRecord[] = [];
+  const fired: Candidate[] = [];
+  const waiting: [Candidate, Upstream[]][] = [];
+  for (const [i, candidate] of candidates.entries()) {
+    const verdicts = upstreams[i]!.map(({ verdict }) => verdict);
+    if (conditionHolds(candidate.spec, verdicts)) {
+      runs.push(fire(candidate, upstreams[i]!, now));
+      fired.push(candidate);
+    } else if (joinsRuns(candidate)) {
+      waiting.push([candidate, upstreams[i]!]);
+    }
+  }
+  await addFiredInstants(tx, fired.map(fireOf), known);
+  await keepVerdicts(
+    tx,
+    waiting,
+    joins.filter((each) => keptFor(signalOf(each))),
+    now,
+  );
   const pending = runs.filter((run) => !isFinished(run));
-  await countDependentFires(tx, [...fired]);
+  await countDependentFires(tx, [...new Set(fired.map(({ row }) => row))]);
   await submitRuns(tx, pending, now);
   await sendBackfillNews(
     tx,
