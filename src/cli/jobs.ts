@@ -3,7 +3,7 @@ import { CarillonError } from "../model/errors.js";
 import { jobLabel } from "../model/job-label.js";
 import { followNewRun } from "./follow.js";
 import { apiCommand, type Call, found, withApi } from "./kit/api.js";
-import { addNoun, json } from "./kit/command.js";
+import { addNoun, readData } from "./kit/command.js";
 import { flag } from "./kit/environment.js";
 import { findJob, groupFlag } from "./kit/job.js";
 import { listing, note, plural, printFile, withProgress } from "./kit/output.js";
@@ -43,9 +43,10 @@ async function get({ api, args: [text], flags, show }: Call<Scope>): Promise<voi
   });
 }
 
-async function run(call: Call<Scope & { data?: unknown; wait?: boolean }>): Promise<void> {
+async function run(call: Call<Scope & { data?: string; wait?: boolean }>): Promise<void> {
   const { api, args, flags, show } = call;
-  const started = await api.jobs.run(await findJob(api, args[0]!, flags.group), { data: flags.data });
+  const data = await readData(flags.data);
+  const started = await api.jobs.run(await findJob(api, args[0]!, flags.group), { data });
   await (flags.wait ? followNewRun(call, started.id) : show(started, () => started.id));
 }
 
@@ -121,7 +122,7 @@ export function addJobsCommand(program: Command): void {
     `carillon jobs run settle --data '{"region": "east"}' --wait`,
   ])
     .addOption(groupFlag())
-    .option("--data <json>", "merged over the job's own", json)
+    .option("--data <json>", "merged over the job's own")
     .option("--wait", "follow its log to the end, and fail unless it succeeds")
     .action(withApi(run));
   for (const [verb, description] of [

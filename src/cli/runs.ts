@@ -3,7 +3,7 @@ import { CarillonError } from "../model/errors.js";
 import type { RunState } from "../model/run.js";
 import { followNewRun, followRun, printLog } from "./follow.js";
 import { apiCommand, type Call, found, withApi } from "./kit/api.js";
-import { addNoun, json, wholeNumber, words } from "./kit/command.js";
+import { addNoun, readData, wholeNumber, words } from "./kit/command.js";
 import { findJob, groupFlag } from "./kit/job.js";
 import { note, printJson } from "./kit/output.js";
 import { limitFlag, readList } from "./kit/pages.js";
@@ -23,7 +23,7 @@ interface ListFlags {
 interface ScheduleFlags {
   at?: string;
   in?: string;
-  data?: unknown;
+  data?: string;
   key?: string;
   group?: string;
   executor?: string;
@@ -71,7 +71,8 @@ async function retry(call: Call<{ wait?: boolean }>): Promise<void> {
 }
 
 async function schedule(call: Call<ScheduleFlags>): Promise<void> {
-  const { at, data, key, group, executor, timeout, maxAttempts, wait } = call.flags;
+  const { at, key, group, executor, timeout, maxAttempts, wait } = call.flags;
+  const data = await readData(call.flags.data);
   const policy = { executor, timeout, retry: maxAttempts === undefined ? undefined : { maxAttempts } };
   const scheduled = await call.api.runs.schedule(call.args[0]!, { at, in: call.flags.in, data, key, group, ...policy });
   if (scheduled.duplicate) note("Nothing new was scheduled: this run holds the key");
@@ -115,7 +116,7 @@ export function addRunsCommand(program: Command): void {
   ])
     .option("--at <time>", "when; UTC unless it has an offset (default: now)")
     .option("--in <duration>", "instead of --at: this long from now")
-    .option("--data <json>", "what the task is given", json)
+    .option("--data <json>", "what the task is given")
     .option("--key <key>", "while a run of the group holds this key, scheduling it again does nothing")
     .addOption(groupFlag("the group that it counts under"))
     .option("--executor <pool>", "the pool that runs it (default: default)")

@@ -1,6 +1,5 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { CarillonError } from "../../model/errors.js";
-import { readJson } from "../../model/json-reader.js";
 import { suggest } from "../../model/validate.js";
 
 export function withExamples(command: Command, examples: string[]): Command {
@@ -40,11 +39,14 @@ export function words(value: string, earlier: string[] = []): string[] {
   return [...earlier, ...value.split(",").map((word) => word.trim())];
 }
 
-export function json(text: string): unknown {
+/** The value of --data. It is read in the command's action, so that the parser is loaded only if it is needed. */
+export async function readData(text: string | undefined): Promise<unknown> {
+  if (text === undefined) return undefined;
+  const { readJson } = await import("../../model/json-reader.js");
   try {
     return readJson(text);
   } catch (error) {
-    if (error instanceof CarillonError) throw new InvalidArgumentError(`${error.message}.`);
-    throw new InvalidArgumentError(`It must be JSON, such as '{"region": "east"}'.`);
+    const fault = error instanceof CarillonError ? error.message : `must be JSON, such as '{"region": "east"}'`;
+    throw new CarillonError("invalid", `--data: ${fault}`);
   }
 }

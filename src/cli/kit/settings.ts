@@ -38,8 +38,8 @@ export function storeFlags({ shared = true, description = STORES } = {}): Option
   ];
 }
 
-/** A store is always required. The flag is accepted because service files have it. */
-export const requireStoreFlag = (): Option => setting("--require-store", "").hideHelp();
+export const requireStoreFlag = (): Option =>
+  setting("--require-store", "has no effect, as a store is always required");
 
 /** There is no default: replicas that each fell back on a file of their own would each fire every job. */
 export function storeOptions({ store, cluster, tablePrefix }: StoreFlags): StoreFlags {
