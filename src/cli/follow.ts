@@ -12,7 +12,7 @@ type AsJson = "entries" | "run";
 
 const GAP_MARK = /^\[cut: \d+ lines /;
 
-/** The entries of `log` that `earlier` lacks. A full log keeps its start and end, so positions say nothing. */
+/** The entries of `log` that `earlier` lacks. They are compared by content, as a full log drops lines from its middle. */
 export function newEntries(earlier: LogEntry[], log: LogEntry[]): LogEntry[] {
   const seen = new Map<string, number>();
   for (const key of earlier.map((entry) => JSON.stringify(entry))) seen.set(key, (seen.get(key) ?? 0) + 1);
@@ -22,11 +22,11 @@ export function newEntries(earlier: LogEntry[], log: LogEntry[]): LogEntry[] {
     seen.set(key, left - 1);
     return left <= 0;
   });
-  // A gap whose lines have all been shown is none.
+  // The mark of a cut is left out if the line after it has been shown, since then so have those that were cut.
   return log.filter((entry, i) => isNew[i] && !(GAP_MARK.test(entry.message) && isNew[i + 1] === false));
 }
 
-/** Says where each attempt begins, if it follows `before`. */
+/** Prints a heading wherever the attempt changes. `before` is the attempt of the entry that was printed last. */
 export function printLog(entries: LogEntry[], before = 1): void {
   entries.forEach((entry, i) => {
     if (entry.attempt !== (entries[i - 1]?.attempt ?? before)) print(`Attempt ${entry.attempt}`);

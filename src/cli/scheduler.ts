@@ -30,7 +30,7 @@ interface Flags extends StoreFlags, LinkFlags, LogFlags {
   maxRunsPerJob?: number;
 }
 
-/** A server's URL may hold a password, so it is not repeated. */
+/** The command that makes a token on this store. A server's URL may hold a password, so it is not shown. */
 function tokenHint({ store, cluster, tablePrefix }: StoreFlags): string {
   if (store?.endsWith("memory:")) return "CARILLON_ADMIN_TOKEN, at the next start";
   const given = { store: store && (store.startsWith("sqlite:") ? store : "URL"), cluster, "table-prefix": tablePrefix };
@@ -48,7 +48,7 @@ async function runScheduler(flags: Flags): Promise<void> {
   const options = { ...storeOptions(flags), ...link, adminToken, name, standby, startDelay, retention, logger };
   const { launch } = await import("../node/start.js");
   const { applyAtStart } = await import("./startup-jobs.js");
-  // Once the node has started, no failure of the store may end the process.
+  // These reads are made before the node starts, because afterwards a failure of the store must not end the process.
   const prepare = async (api: Api): Promise<void> => {
     if (file) await applyAtStart(api, file, logger);
     if ((await api.tokens.list()).some((token) => token.state === "active")) return;

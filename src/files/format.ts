@@ -34,7 +34,7 @@ function tidy(job: JobInput, { omitDefaults }: FormatOptions): object {
 }
 
 const isText = ({ tag }: ScalarNode): boolean => tag.endsWith(":str");
-/** In double quotes they can be written as escapes, which a terminal does not obey. */
+/** Text with control characters goes in double quotes, where they become escapes that a terminal does not obey. */
 const hasControls = (text: string): boolean => text.replaceAll("\n", "").search(CONTROLS) >= 0;
 const widthOf = (node: Node): number =>
   node.kind === "scalar" && !node.value.includes("\n") ? node.value.length + 2 : Infinity;

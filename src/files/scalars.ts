@@ -32,7 +32,7 @@ export function readWord(text: string): number | boolean | Word | undefined {
   return String(Number(text)) === text ? Number(text) : new Word(text);
 }
 
-/** As much of JSON Schema as says which type goes where. */
+/** The part of JSON Schema that gives each field's type. */
 export interface Shape {
   type?: string;
   anyOf?: Shape[];

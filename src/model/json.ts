@@ -2,7 +2,7 @@ import { LIMITS } from "./limits.js";
 
 export type Json = null | boolean | number | string | Json[] | { [key: string]: Json };
 
-/** Names the first thing in `value` that JSON would drop or change without a word. Dates become ISO text. */
+/** Names the first thing in `value` that JSON would silently drop or change. Dates become ISO text. */
 export function whyNotJson(value: unknown, depth = 0): string | undefined {
   if (typeof value === "number") return Number.isFinite(value) ? undefined : `${value} is not a JSON number`;
   if (value === null || value === undefined || typeof value === "string" || typeof value === "boolean")

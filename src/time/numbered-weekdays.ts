@@ -60,7 +60,8 @@ const refusalOf = cached(10_000, (expression): { message?: string } => {
 
 /** Throws `ScheduleError`, offering both readings, if the weekdays of the trigger or calendar could be meant either way. */
 export function refuseNumberedWeekdays({ cron }: { cron?: string }): void {
-  const { message } = cron === undefined || cron.includes("?") ? {} : within(["cron"], () => refusalOf(cron));
+  if (cron === undefined || cron.includes("?")) return;
+  const { message } = within(["cron"], () => refusalOf(cron));
   if (message) throw new ScheduleError(message, ["cron"]);
 }
 

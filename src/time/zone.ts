@@ -21,11 +21,13 @@ const LAST_TABLE_YEAR = Date.UTC(2499, 0);
 const CYCLE = 146_097 * DAY;
 
 export class Zone {
-  private readonly periods = new Map<number, Period>();
+  /** By their place in the table, as they are needed. */
+  private readonly periods: (Period | undefined)[];
   private readonly repeats: boolean;
   private recent: Period;
 
   constructor(private readonly table: OffsetTable) {
+    this.periods = table.offsets.map(() => undefined);
     this.repeats = (table.changes.at(-1) ?? 0) >= LAST_TABLE_YEAR;
     this.recent = this.listedPeriodAt(0);
   }
@@ -57,7 +59,7 @@ export class Zone {
   private listedPeriodAt(instant: number): Period {
     const { changes, offsets } = this.table;
     const i = edgesUpTo(changes, instant);
-    let period = this.periods.get(i);
+    let period = this.periods[i];
     if (!period) {
       const offset = offsets[i]!;
       period = {
@@ -66,7 +68,7 @@ export class Zone {
         offset,
         offsetBefore: offsets[i - 1] ?? offset,
       };
-      this.periods.set(i, period);
+      this.periods[i] = period;
     }
     return period;
   }

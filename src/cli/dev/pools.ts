@@ -31,7 +31,7 @@ export class StandIns {
     }
   }
 
-  /** The node's own executor drains meanwhile, so that the timeout passes only once. */
+  /** Drains the node's own executor at the same time, so that stopping takes one timeout at most. */
   async drain(): Promise<void> {
     const timeout = toMilliseconds(this.node.parts.settings.drainTimeout);
     await Promise.all([this.node.executor!, ...this.executors.values()].map((each) => each.drain(timeout)));

@@ -48,7 +48,7 @@ async function launchAnywhere(options: object, listen: string | undefined, extra
   }
 }
 
-/** The last start's token while it has weeks to go, or else a new one. It expires, in case the store is not a scratch one. */
+/** Reuses the last start's token if it has a month left. A new one expires, in case the store outlives development. */
 async function tokenFor(api: Api, services: Services, earlier: string | undefined): Promise<string> {
   const holder = earlier === undefined ? undefined : await authenticate(services, earlier).catch(() => undefined);
   if ((holder?.token?.expiresAt ?? 0) > services.now() + 30 * DAY) return earlier!;
@@ -63,7 +63,7 @@ async function applyBesideTasks(api: Api, node: SchedulerNode, file: LoadedJobsF
     (error: unknown) => error instanceof CarillonError && error.issues.some(({ path }) => path.includes("dependsOn")),
   );
   const jobs = settings.tasks.flatMap((task) => task.job ?? []);
-  // The start declares them again, and then reports any fault.
+  // A fault is ignored here, because the node declares these jobs again as it starts, and reports it then.
   if (needsTasks) await declareJobs(node.services, logger, { pool: settings.pool, jobs, always: true }).catch(() => {});
   await applyAtStart(api, file, logger, prune);
 }

@@ -34,7 +34,7 @@ export function readSession(folder: string): DevSession | undefined {
   }
 }
 
-/** Once its process is gone, some other program may have its port. */
+/** Checked before the token is sent, because once the process is gone another program may have its port. */
 export function isRunning(session: DevSession | undefined): session is Required<DevSession> {
   try {
     return session?.pid !== undefined && process.kill(session.pid, 0);
