@@ -14,6 +14,7 @@
  */
 import type { Result, TaskFailure, Update } from "../link/messages.js";
 import { jobIdOfRun, shardOf } from "../model/ids.js";
+import { laneOf, precedenceOf } from "../model/lane.js";
 import { LIMITS } from "../model/limits.js";
 import type { FinishedState } from "../model/run.js";
 import { CANCELLED, WAKE_AT_ADOPTION, wakeAtFor } from "../store/runs/open.js";
@@ -73,8 +74,9 @@ export function addDetail(run: RunRecord, facts: RunDetail): void {
 
 /** The row to store. */
 export function rowToSave(run: RunRecord): Readonly<Columns> {
-  if (run.detail) columnsOf(run).detail = JSON.stringify(run.detail);
-  return run.row;
+  const row = columnsOf(run);
+  if (run.detail) row.size = (row.detail = JSON.stringify(run.detail)).length;
+  return row;
 }
 
 /** A new, pending run. It may start at `detail.notBefore`, or else at its instant. */
@@ -99,7 +101,11 @@ export function createRun(id: string, subject: RunSubject, scheduledAt: number, 
     shard: shardOf(jobIdOfRun(id)),
     wake_at: wakeAtFor(dueAt),
     cancelled: 0,
+    lane: null,
+    precedence: precedenceOf(detail),
+    size: 0,
   };
+  row.lane = laneOf(row, detail);
   return { row, detail, storedIn: "none", dueAt };
 }
 
@@ -112,9 +118,14 @@ export function recordOf(stored: OpenRunRow | FinishedRunRow): RunRecord {
   return run;
 }
 
+function leaveLane(row: Columns): void {
+  row.wake_at = WAKE_AT_ADOPTION;
+  row.lane = null;
+}
+
 /** Makes a pending run hold its job's place before it starts, as the parts of a broadcast do. */
 export function takeJobPlace(run: RunRecord): void {
-  if (run.row.job_name !== null) columnsOf(run).wake_at = WAKE_AT_ADOPTION;
+  if (run.row.job_name !== null) leaveLane(columnsOf(run));
 }
 
 /** pending → running. `target` is where the job's present definition sends it. */
@@ -131,7 +142,7 @@ export function startAttempt(
   row.fence = fence;
   row.pool = target.pool;
   row.task = target.task;
-  row.wake_at = WAKE_AT_ADOPTION;
+  leaveLane(row);
 }
 
 /** Takes in an executor's report on the running attempt, which had started at `startedAt` unless that is known already. */
@@ -144,7 +155,10 @@ export function applyReport(run: RunRecord, { progress, log }: Update, startedAt
 
 function becomePending(run: RunRecord, notBefore: number): void {
   const row = columnsOf(run);
-  if (!holdsJobPlace(run) || isFinished(run)) row.wake_at = wakeAtFor(notBefore);
+  if (!holdsJobPlace(run) || isFinished(run)) {
+    row.wake_at = wakeAtFor(notBefore);
+    row.lane = laneOf(row, run.detail);
+  }
   row.state = "pending";
   row.executor = row.fence = row.started_at = null;
   run.dueAt = notBefore;

@@ -3,29 +3,17 @@
  * retries by hand all come this way: a row among the open runs, and a change row that names it.
  */
 import { CarillonError } from "../model/errors.js";
-import { noticeRuns } from "../store/changes.js";
+import { mapPaced } from "../runtime/pacer.js";
+import { noticePendingRuns, noticeRuns } from "../store/changes.js";
 import { deleteFinishedRuns } from "../store/runs/history.js";
 import { type Claim, claimKeys, setKeyExpiries } from "../store/runs/keys.js";
 import { flagCancelled, flagRunsOfDeletedJobs, insertOpenRuns, WAKE_AT_ADOPTION } from "../store/runs/open.js";
 import { type Session, slices } from "../store/session.js";
 import type { FinishedRunRow } from "../store/tables.js";
+import { writeInSlices } from "../store/write-in-slices.js";
 import { recordOf, reopenRun, rowToSave, type RunRecord } from "./lifecycle.js";
 
-async function storeAndNotify(tx: Session, runs: RunRecord[]): Promise<void> {
-  const notices = runs.map(({ row }): [string, number] => [row.id, row.wake_at]);
-  await Promise.all([insertOpenRuns(tx, runs.map(rowToSave)), noticeRuns(tx, notices)]);
-}
-
-/**
- * Stores new runs, except those whose key is taken, and resolves to the id that stands for each. A key that a run of
- * another task holds is a `conflict`, unless `anyHolder` is set: that run would not do this one's work.
- */
-export async function submitRuns(
-  tx: Session,
-  runs: RunRecord[],
-  now: number,
-  { anyHolder = false } = {},
-): Promise<string[]> {
+async function storeSome(tx: Session, runs: RunRecord[], now: number, anyHolder: boolean): Promise<string[]> {
   const claims = new Map<string, Claim>();
   for (const { row, detail } of runs) {
     const hash = detail?.key?.hash;
@@ -41,11 +29,31 @@ export async function submitRuns(
       `the key ${JSON.stringify(detail.key.text)} is held by a run of the task "${task}" (${id}); a group's tasks share its keys, so put the task's name in the key`,
     );
   });
-  await storeAndNotify(
+  await insertOpenRuns(
     tx,
-    runs.filter(({ row }, i) => ids[i] === row.id),
+    runs.filter(({ row }, i) => ids[i] === row.id).map((run) => run.row),
   );
   return ids;
+}
+
+/**
+ * Stores new runs, except those whose key is taken, and resolves to the id that stands for each. A key that a run of
+ * another task holds is a `conflict`, unless `anyHolder` is set: that run would not do this one's work.
+ */
+export async function submitRuns(
+  tx: Session,
+  runs: RunRecord[],
+  now: number,
+  { anyHolder = false } = {},
+): Promise<string[]> {
+  const rows = await mapPaced(runs, rowToSave);
+  const ids: Promise<string[]>[] = [];
+  await Promise.all([
+    // News of a run that turns out to be a duplicate does no harm, and sending it now saves a trip to the database.
+    noticePendingRuns(tx, rows),
+    writeInSlices(runs, (some) => (ids[ids.length] = storeSome(tx, some, now, anyHolder))),
+  ]);
+  return (await Promise.all(ids)).flat();
 }
 
 /** Moves finished runs, whose rows the transaction has locked, back among the pending ones. */
@@ -60,7 +68,8 @@ export async function resubmitRuns(tx: Session, rows: FinishedRunRow[], now: num
     rows.map((row) => row.id),
   );
   await setKeyExpiries(tx, keys);
-  await storeAndNotify(tx, runs);
+  const pending = runs.map(rowToSave);
+  await Promise.all([insertOpenRuns(tx, pending), noticePendingRuns(tx, pending)]);
   return runs;
 }
 

@@ -11,10 +11,15 @@ import { type Session, slices, slicesBySize } from "./session.js";
 import type { RowOf } from "./table.js";
 import { changes, type OpenRunRow } from "./tables.js";
 
+/** With no lane, the run is to be read at once: it has been flagged. */
+export type RunNotice = [id: string, wakeAt: number, lane?: string, size?: number];
+
 /** News that the owner answers by reading rows again. Each id comes with the time that it next needs attention. */
 export type Notice =
   | { type: "jobs"; ids: [id: number, wakeAt: number | null][] }
-  | { type: "runs"; ids: [id: string, wakeAt: number | null][] }
+  | { type: "runs"; ids: RunNotice[] }
+  /** So many runs have joined these lanes, from these times on, that they are not named. */
+  | { type: "lanes"; lanes: [lane: string, wakeAt: number][] }
   | { type: "pauses" }
   /** The shard has been handed to its present owner. */
   | { type: "shard" };
@@ -81,13 +86,41 @@ export function noticeJobs(tx: Session, ids: [id: number, wakeAt: number | null]
   );
 }
 
-export function noticeRuns(tx: Session, ids: [id: string, wakeAt: number | null][]): Promise<void> {
+export function noticeRuns(tx: Session, ids: RunNotice[]): Promise<void> {
   return sendByShard(
     tx,
     ids,
     ([id]) => jobIdOfRun(id),
     (some) => ({ type: "runs", ids: some }),
   );
+}
+
+/** Past this many new runs in a lane, its owners read them in the lane's order. Read as named, they might start out of it. */
+const NAMED_PER_LANE = 200;
+
+/** Tells their shards' owners of new pending runs. */
+export function noticePendingRuns(tx: Session, rows: readonly Readonly<OpenRunRow>[]): Promise<unknown> {
+  const byLane = new Map<string, Readonly<OpenRunRow>[]>();
+  for (const row of rows) if (!byLane.get(row.lane!)?.push(row)) byLane.set(row.lane!, [row]);
+  const named: RunNotice[] = [];
+  const unnamed: [shard: number, lane: string, wakeAt: number][] = [];
+  for (const [lane, runs] of byLane) {
+    if (runs.length <= NAMED_PER_LANE) {
+      for (const { id, wake_at: wakeAt, size } of runs) named.push([id, wakeAt, lane, size]);
+      continue;
+    }
+    const first = runs.reduce((earliest, run) => Math.min(earliest, run.wake_at), Infinity);
+    for (const shard of new Set(runs.map((run) => run.shard))) unnamed.push([shard, lane, first]);
+  }
+  return Promise.all([
+    noticeRuns(tx, named),
+    sendByShard(
+      tx,
+      unnamed,
+      ([shard]) => shard,
+      (some) => ({ type: "lanes", lanes: some.map(([, lane, at]) => [lane, at]) }),
+    ),
+  ]);
 }
 
 export function sendUpstreamSignals(tx: Session, signals: Signal[]): Promise<void> {

@@ -32,7 +32,7 @@ export function readOldRuns(
 
 /** Records, for each job, that its runs for instants before the given time may be gone. */
 export function raiseJobHorizons(session: Session, horizons: [jobId: number, prunedBefore: number][]): Promise<void> {
-  const rows = horizons.map(([job_id, pruned_before]) => ({ job_id, state: null, pruned_before }));
+  const rows = horizons.map(([job_id, pruned_before]) => ({ job_id, state: null, fence: null, pruned_before }));
   return session.insert(tables.jobStates, rows, { greatest: ["pruned_before"] });
 }
 

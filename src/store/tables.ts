@@ -8,6 +8,8 @@ import * as fired from "./migrations/007-fired-instants.js";
 import type { RunState } from "../model/run.js";
 import * as tokenPools from "./migrations/004-token-pools.js";
 import * as historyCounts from "./migrations/005-history-counts.js";
+import * as firingMarks from "./migrations/008-firing-marks.js";
+import * as lanes from "./migrations/009-lanes.js";
 import type { RowOf } from "./table.js";
 
 export const settings = initial.settings;
@@ -17,7 +19,7 @@ export type NodeRow = RowOf<typeof nodes>;
 
 export const leases = initial.leases;
 
-export const shards = initial.shards;
+export const shards = firingMarks.shards;
 export type ShardRow = RowOf<typeof shards>;
 
 export const executors = initial.executors;
@@ -32,9 +34,9 @@ export type JobRow = RowOf<typeof jobs>;
 
 export const jobVersions = initial.jobVersions;
 
-export const jobStates = initial.jobStates;
+export const jobStates = firingMarks.jobStates;
 
-export const triggers = initial.triggers;
+export const triggers = firingMarks.triggers;
 export type TriggerRow = RowOf<typeof triggers>;
 
 export const dependencies = initial.dependencies;
@@ -47,7 +49,7 @@ export const calendars = initial.calendars;
 
 export const pausedGroups = initial.pausedGroups;
 
-export const openRuns = initial.openRuns;
+export const openRuns = lanes.openRuns;
 export type OpenRunRow = RowOf<typeof openRuns> & { state: RunState };
 
 export const runs = initial.runs;

@@ -1,9 +1,10 @@
 /** The planner alone, with no store, for moments too brief to meet on a real clock. */
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, vi } from "vitest";
 import { pipe } from "../../src/link/pipe.js";
-import { shardOf } from "../../src/model/ids.js";
+import { shardOf, uniqueRunId } from "../../src/model/ids.js";
 import { type JobInput, jobSchema } from "../../src/model/job.js";
 import { nameTriggers } from "../../src/operations/definitions/trigger-names.js";
+import { createRun, rowToSave } from "../../src/runs/lifecycle.js";
 import { Peer } from "../../src/scheduler/executors/peer.js";
 import type { LoadedJob } from "../../src/scheduler/firing/loading/jobs.js";
 import { Planner } from "../../src/scheduler/firing/planning/planner.js";
@@ -11,13 +12,21 @@ import { Planner } from "../../src/scheduler/firing/planning/planner.js";
 const FIRST = Date.parse("2100-01-01T00:00:00Z");
 const AHEAD = 30;
 const JOB_ID = 1000;
+const NOTHING = { jobs: [], runs: [], bounds: [], nearJobIds: [] };
 
 /** As the loader gives a job that fires each second from FIRST. */
 function loadedJob(input: Partial<JobInput>): LoadedJob {
   const parsed = jobSchema.parse({ name: "work", triggers: [{ every: "1s", startAt: new Date(FIRST) }], ...input });
   const definition = { ...parsed, triggers: nameTriggers(parsed.triggers, []) };
   const names = { job_group: "default", name: "work", pool: "default", task: "work" };
-  const times = { next_at: FIRST, wake_at: FIRST, anchor: FIRST, last_at: null, resumed_at: null };
+  const times = {
+    next_at: FIRST,
+    wake_at: FIRST,
+    anchor: FIRST,
+    last_at: null,
+    resumed_at: null,
+    excused_through: null,
+  };
   const trigger = {
     job_id: JOB_ID,
     number: 1,
@@ -30,7 +39,7 @@ function loadedJob(input: Partial<JobInput>): LoadedJob {
   };
   return {
     id: JOB_ID,
-    row: { id: JOB_ID, ...names, version: 1, definition: JSON.stringify(definition), state: null },
+    row: { id: JOB_ID, ...names, version: 1, definition: JSON.stringify(definition), state: null, state_fence: null },
     definition,
     triggers: [{ ...trigger, ...times }],
     calendars: new Map(),
@@ -43,9 +52,9 @@ function plannerWith(input: Partial<JobInput>) {
   const able = { pool: "default", tasks: new Set(["work"]), window: 9, channel: pipe()[0] };
   const peer = Object.assign(new Peer("executor"), able);
   const planner = new Planner({ peers: new Map([[peer.id, peer]]), peer: () => peer, shun: () => {} });
-  planner.setShards([{ id: shardOf(JOB_ID), epoch: 1 }]);
-  planner.keepUntil(Infinity);
-  const load = (job: LoadedJob, time = 0) => planner.refresh({ jobs: [job], runs: [], nearJobIds: [] }, FIRST + time);
+  planner.setShards([{ id: shardOf(JOB_ID), epoch: 1, fence_limit: 0 }], 0);
+  planner.moveHorizon(Infinity, Infinity);
+  const load = (job: LoadedJob, time = 0) => planner.refresh({ ...NOTHING, jobs: [job] }, FIRST + time);
   load(loadedJob(input));
 
   /** Plans a batch, takes it as committed, and gives its runs. */
@@ -61,7 +70,7 @@ function plannerWith(input: Partial<JobInput>) {
     const [run] = planner.cache.jobs.get(JOB_ID)!.holders;
     planner.reports.add(peer, { type: "successes", work: [run!.row.shard, run!.row.fence!, 0, 0] }, FIRST + time);
   };
-  return { plan, load, reportSuccess, applyReports: (time: number) => planner.applyReports(FIRST + time) };
+  return { planner, plan, load, reportSuccess, applyReports: (time: number) => planner.applyReports(FIRST + time) };
 }
 
 describe("with a run under way", () => {
@@ -94,4 +103,29 @@ describe("with a run under way", () => {
     applyReports(1500);
     expect(plan(1500)).toEqual(["0 succeeded", "1000 running"]);
   });
+});
+
+it("fires nothing for a job that was deleted between the reads of its triggers and of its row", () => {
+  const { plan, load } = plannerWith({ overlap: "skip" });
+  expect(plan(0)).toEqual(["0 running"]);
+  const { triggers, row, ...rest } = loadedJob({});
+  const fired = { ...triggers[0]!, ordinal: 1, next_at: FIRST + 1000 };
+  load({ ...rest, triggers: [fired], row: { ...row!, definition: null }, definition: undefined }, 500);
+  expect(plan(1000)).toEqual([]);
+});
+
+it("looks at each waiting run of a `replace` job only a few times, however many wait", () => {
+  const { planner, plan, reportSuccess, applyReports } = plannerWith({ overlap: "replace", triggers: [] });
+  const job = { ...loadedJob({ overlap: "replace", triggers: [] }), triggers: [] };
+  const subject = { job_group: "default", job_name: "work", trigger_name: null, pool: "default", task: "work" };
+  const runs = Array.from({ length: 200 }, () => rowToSave(createRun(uniqueRunId(JOB_ID, FIRST), subject, FIRST)));
+  planner.refresh({ ...NOTHING, jobs: [job], runs }, FIRST);
+  const rechecks = vi.spyOn(planner.cache.queue, "recheck");
+  for (let time = 0; time < runs.length; time++) {
+    while (plan(time).length > 0 || planner.cache.queue.nextDueAt() < Infinity);
+    reportSuccess(time);
+    applyReports(time);
+  }
+  expect(planner.cache.countRuns()).toBe(0);
+  expect(rechecks.mock.calls.length).toBeLessThan(5 * runs.length);
 });

@@ -208,3 +208,13 @@ describeEachStore("runs", (store) => {
     ]);
   });
 });
+
+it.each(["skip", "replace"] as const)("runs each retry by hand in its turn, under %s", async (overlap) => {
+  const { s, starts } = await startKit("memory:");
+  await s.jobs.put({ name: "work", overlap, data: { fails: 1, takes: "2s" }, triggers: [{ every: "10s", repeat: 3 }] });
+  await s.advance("100s");
+  await s.runs.retryMany({ filter: { job: "work" } });
+  await s.advance("10s");
+  expect(await storyOf(s, "work")).toEqual(["0 succeeded", "10 succeeded", "20 succeeded", "30 succeeded"]);
+  expect(starts().slice(4)).toEqual([100, 102, 104, 106]);
+});

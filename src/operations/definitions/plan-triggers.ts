@@ -207,6 +207,7 @@ export function planTriggers(change: TriggerChange, context: TriggerContext): Pl
           restart: null,
           paused: change.paused | (given?.paused ? PAUSED_BY.trigger : (predecessor?.paused ?? 0) & PAUSED_BY.trigger),
           resumed_at: null,
+          excused_through: null,
           error: null,
         };
       }

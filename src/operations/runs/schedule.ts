@@ -19,7 +19,6 @@ import { submitRuns } from "../../runs/submit.js";
 import { mapPaced } from "../../runtime/pacer.js";
 import { currentTrace } from "../../runtime/trace.js";
 import { hashKey } from "../../store/runs/keys.js";
-import { writeInSlices } from "../../store/write-in-slices.js";
 import { parseDuration } from "../../time/duration.js";
 import { parseInstant } from "../../time/index.js";
 import { byGroup } from "../calls/access.js";
@@ -87,10 +86,8 @@ async function store(context: Context, calls: RunRecord[][]): Promise<Scheduled[
   const holders = await context.write(
     async (tx) => {
       const taken = new Map<RunRecord, string>();
-      await writeInSlices(all, async (some) => {
-        const ids = await submitRuns(tx, some, context.now());
-        for (const [i, run] of some.entries()) if (ids[i] !== run.row.id) taken.set(run, ids[i]!);
-      });
+      const ids = await submitRuns(tx, all, context.now());
+      for (const [i, run] of all.entries()) if (ids[i] !== run.row.id) taken.set(run, ids[i]!);
       return taken;
     },
     describe,

@@ -3,6 +3,7 @@ import type { Services } from "../../operations/calls/operation.js";
 import type { RunRecorder } from "../../runs/save.js";
 import type { Clock } from "../../runtime/clock.js";
 import type { Logger } from "../../runtime/logger.js";
+import { readDatabaseTime } from "../../store/cluster/clock.js";
 import type { Lease } from "../../store/cluster/leases.js";
 import type { Database } from "../../store/database.js";
 import { readPausedGroups } from "../../store/jobs/paused-groups.js";
@@ -95,7 +96,7 @@ export class FiringCycle {
 
   /** Resolves to whether any of them is new. The executors' answers to its claims wait until `load` has read their runs. */
   async setShards(own: ShardRow[]): Promise<boolean> {
-    const gained = this.planner.setShards(own);
+    const gained = this.planner.setShards(own, await readDatabaseTime(this.db));
     if (gained.length === 0) return false;
     this.adopted = await readStartedRuns(this.db, gained);
     this.loader.restartScans();
@@ -104,7 +105,8 @@ export class FiringCycle {
   }
 
   moveHorizon(): void {
-    this.planner.keepUntil(this.loader.moveHorizon(this.options.clock.now()));
+    const { horizon, keepUntil } = this.loader.moveHorizon(this.options.clock.now());
+    this.planner.moveHorizon(horizon, keepUntil);
   }
 
   /** Takes in the change rows, and carries out those that are requests. */
@@ -112,6 +114,7 @@ export class FiringCycle {
     const { db, loader, planner, options } = this;
     const polled = await loader.poll(options.lease.node, options.clock.now());
     planner.consume(polled.consumed);
+    planner.noteUncached(polled.uncached);
     if (polled.pausesChanged) planner.setPausedGroups(await readPausedGroups(db));
     loader.postpone(await carryOutRequests(polled.requests, { ...options, db }), options.clock.now());
     return polled;
@@ -124,11 +127,12 @@ export class FiringCycle {
   }
 
   /** Applies reports, starts what is due, and commits. Resolves, when no batch is under way, to whether there was any. */
-  async planAndCommit(checkTimeouts: boolean): Promise<boolean> {
+  async planAndCommit(doChores: boolean): Promise<boolean> {
     const { planner, options } = this;
     const now = options.clock.now();
     if (this.resultsAreDue()) planner.applyReports(now);
-    if (checkTimeouts) planner.enforceTimeouts(now);
+    if (doChores) planner.enforceTimeouts(now);
+    if (doChores && this.resultsAreDue()) planner.storeRoomWaits(now);
     // The room that these results have freed may be used only in their own transaction, or after it.
     const alone = planner.hasResultsFromThisProcess;
     const results = !alone && planner.plannedRuns >= RESULTS_APART ? planner.takeBatch() : undefined;
@@ -141,19 +145,20 @@ export class FiringCycle {
     return planned.length > 0;
   }
 
-  /** Records the results that have arrived, and starts nothing. */
-  async flushReports(): Promise<void> {
-    while (this.planner.reports.waitingSince < Infinity) {
+  /** Records what only this node knows: the results that have arrived, and the waits for room. It starts nothing. */
+  async flush(): Promise<void> {
+    this.planner.storeRoomWaits(this.options.clock.now(), true);
+    do {
       this.planner.applyReports(this.options.clock.now());
       const batch = this.planner.takeBatch();
       if (batch) await this.commit([batch], () => undefined);
-    }
+    } while (this.planner.reports.waitingSince < Infinity);
   }
 
   /** Gives back the executors' credit. What was under way is in the store, for whoever owns the shards next. */
   end(): void {
     this.sender.stop();
-    this.planner.setShards([]);
+    this.planner.setShards([], 0);
     this.planner.reports.discard();
   }
 

@@ -152,7 +152,7 @@ export class Engine {
   async stop(): Promise<void> {
     this.stopping = true;
     await this.loop?.stop();
-    await this.cycle?.flushReports();
+    await this.cycle?.flush();
   }
 
   async leave(): Promise<void> {

@@ -53,7 +53,7 @@ export async function expireNodes(db: Database, silent: Pick<NodeRow, "id" | "be
 /** A shard whose owner has no lease is given as having none. */
 export function readShards(session: Session): Promise<ShardRow[]> {
   return session.all(
-    sql`SELECT s.id, l.node AS owner, s.epoch FROM {shards} s LEFT JOIN {leases} l ON l.node = s.owner ORDER BY s.id`,
+    sql`SELECT s.id, l.node AS owner, s.epoch, s.fence_limit FROM {shards} s LEFT JOIN {leases} l ON l.node = s.owner ORDER BY s.id`,
   );
 }
 
@@ -82,4 +82,11 @@ export async function moveShards(tx: Session, moves: ShardRow[], floor = 0): Pro
 export async function removeNode(tx: Session, id: string): Promise<boolean> {
   await tx.delete(nodes, [id]);
   return (await tx.delete(leases, [id])) > 0;
+}
+
+/** Raises each shard's `fence_limit`, unless another batch of the same owner has raised it further. */
+export function reserveFences(tx: Session, limits: Omit<ShardRow, "owner">[]): Promise<void> {
+  // The rows exist, so only the limit is written. In one order, so that two batches cannot deadlock.
+  const rows = limits.map((row) => ({ ...row, owner: null })).sort((a, b) => a.id - b.id);
+  return tx.insert(shards, rows, { greatest: ["fence_limit"] });
 }

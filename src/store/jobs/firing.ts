@@ -6,13 +6,17 @@ import { type JobRow, type TriggerRow, triggers } from "../tables.js";
 export type JobToFire = Pick<JobRow, "id" | "job_group" | "name" | "pool" | "task" | "version" | "definition"> & {
   /** What its last run saved. */
   state: string | null;
+  /** The highest fence of an attempt that has saved a state. */
+  state_fence: number | null;
 };
 
 export function readJobsToFire(session: Session, ids: readonly number[]): Promise<JobToFire[]> {
   return session.allAmong(
     "bigint",
     ids,
-    (among) => sql`SELECT j.id, j.job_group, j.name, j.pool, j.task, j.version, j.definition, s.state
+    (
+      among,
+    ) => sql`SELECT j.id, j.job_group, j.name, j.pool, j.task, j.version, j.definition, s.state, s.fence AS state_fence
       FROM {jobs} j LEFT JOIN {job_states} s ON s.job_id = j.id WHERE j.id ${among}`,
   );
 }
@@ -47,4 +51,8 @@ export function setTriggerErrors(tx: Session, rows: TriggerRow[]): Promise<numbe
 /** For `dependsOn` triggers, which have no next time to compare. */
 export function countDependentFires(tx: Session, rows: TriggerRow[]): Promise<number> {
   return tx.update(triggers, rows, { set: ["ordinal", "last_at"] });
+}
+
+export function saveExcuses(tx: Session, rows: TriggerRow[]): Promise<number> {
+  return tx.update(triggers, rows, { set: ["excused_through"] });
 }

@@ -19,7 +19,19 @@ export function clearSavedStates(tx: Session, jobIds: number[]): Promise<number>
   );
 }
 
-export function saveJobStates(tx: Session, states: { id: number; state: Json | undefined }[]): Promise<void> {
-  const rows = states.map(({ id, state }) => ({ job_id: id, state: JSON.stringify(state), pruned_before: null }));
-  return tx.insert(jobStates, rows, { replace: ["state"] });
+export interface SavedState {
+  jobId: number;
+  state: Json | undefined;
+  /** Of the attempt that saved it. */
+  fence: number;
+}
+
+export function saveJobStates(tx: Session, states: SavedState[]): Promise<void> {
+  const rows = states.map(({ jobId, state, fence }) => ({
+    job_id: jobId,
+    state: JSON.stringify(state),
+    fence,
+    pruned_before: null,
+  }));
+  return tx.insert(jobStates, rows, { replace: ["state"], greatest: ["fence"] });
 }

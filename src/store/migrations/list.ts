@@ -6,6 +6,8 @@ import * as tokenPools from "./004-token-pools.js";
 import * as historyCounts from "./005-history-counts.js";
 import * as callersTransactions from "./006-callers-transactions.js";
 import * as firedInstants from "./007-fired-instants.js";
+import * as firingMarks from "./008-firing-marks.js";
+import * as lanes from "./009-lanes.js";
 import { createTable } from "./steps.js";
 
 /** What a migration's file exports. It uses the tables of earlier migrations, never those of `tables.ts`, which move on. */
@@ -31,4 +33,6 @@ export const MIGRATIONS: Migration[] = [
   historyCounts,
   callersTransactions,
   firedInstants,
+  firingMarks,
+  lanes,
 ];

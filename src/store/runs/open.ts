@@ -34,6 +34,9 @@ const CHANGING = [
   "detail",
   "log",
   "wake_at",
+  "lane",
+  "precedence",
+  "size",
 ] as const;
 
 export function insertOpenRuns(tx: Session, rows: readonly OpenRunRow[]): Promise<void> {

@@ -42,9 +42,9 @@ export interface RunDetail {
   reason?: string | undefined;
   /** When it may start, if that is not its `scheduled_at`. */
   notBefore?: number | undefined;
-  stop?: StopReason | undefined;
-  /** It had finished, and someone asked for another attempt. */
+  /** Someone asked for it to be retried after it had finished. */
   reopened?: true | undefined;
+  stop?: StopReason | undefined;
   earlier?: PastAttempt[] | undefined;
   /** Attempts that do not count against `maxAttempts`, because their executor died. */
   recoveries?: number | undefined;

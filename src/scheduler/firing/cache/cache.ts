@@ -1,6 +1,7 @@
 import type { Update } from "../../../link/messages.js";
 import { DEFAULT_PRIORITY } from "../../../model/fields.js";
 import { shardOf } from "../../../model/ids.js";
+import { priorityOf } from "../../../model/lane.js";
 import { holdsJobPlace } from "../../../runs/lifecycle.js";
 import { putIn, takeOut } from "../../../runtime/bag.js";
 import type { OpenRunRow } from "../../../store/tables.js";
@@ -8,12 +9,10 @@ import type { Peer } from "../../executors/peer.js";
 import { DueQueue } from "./due-queue.js";
 import { HeldWork } from "./held-work.js";
 import type { CachedJob, CachedTrigger } from "./job.js";
+import { Lanes } from "./lanes.js";
 import type { CachedRun } from "./run.js";
 import type { OwnedShard } from "./shard.js";
-import { isBackfill, policyOf } from "./work.js";
-
-/** Below any priority that users can give. */
-const BEHIND_LIVE_WORK = -2_000_000;
+import { policyOf } from "./work.js";
 
 /** An attempt that was recorded as lost, and that its executor turns out to be running still. */
 export interface RevivedAttempt {
@@ -38,6 +37,7 @@ export class Cache {
   readonly staleWakes: { trigger: CachedTrigger; since: number }[] = [];
   readonly queue: DueQueue;
   readonly held: HeldWork;
+  readonly lanes = new Lanes((run) => this.evict(run));
   pausedGroups: ReadonlySet<string> = new Set();
   /** Whatever needs attention by this time is cached, or about to be. Anything later may be dropped. */
   keepUntil = 0;
@@ -50,6 +50,7 @@ export class Cache {
   /** Files a run under its job, and again once it has taken the job's place. */
   addRun(run: CachedRun): void {
     const { job } = run;
+    if (run.row.lane === null) this.lanes.remove(run);
     if (!job || run.place >= 0) return;
     if (holdsJobPlace(run)) {
       job.unstarted?.delete(run);
@@ -64,9 +65,16 @@ export class Cache {
 
   removeRun(run: CachedRun): void {
     this.removeAttempt(run);
+    this.lanes.remove(run);
     if (this.runsById.size > 0) this.runsById.delete(run.row.id);
     run.entry = undefined;
     if (run.job && !takeOut(run.job.holders, run)) run.job.unstarted?.delete(run);
+  }
+
+  /** For a pending run that is to wait in the store alone. */
+  evict(run: CachedRun): void {
+    this.removeRun(run);
+    this.jobChanged(run.job);
   }
 
   /** For a run that is running on this executor. */
@@ -116,8 +124,8 @@ export class Cache {
 
   queueRun(run: CachedRun): void {
     this.runsById.set(run.row.id, run);
-    const priority = run.detail?.priority ?? run.trigger?.compiled?.spec.priority ?? DEFAULT_PRIORITY;
-    this.queue.schedule(run, run.dueAt, isBackfill(run) ? BEHIND_LIVE_WORK : priority);
+    if (run.row.lane !== null && !run.lane) this.lanes.add(run, run.row.lane);
+    this.queue.schedule(run, run.dueAt, priorityOf(run.detail, run.trigger?.compiled?.spec.priority));
   }
 
   /** Releases the work that waited for the job to change, and drops the job if nothing of it is near any more. */

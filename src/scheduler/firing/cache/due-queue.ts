@@ -7,6 +7,8 @@ import { targetOf, type CachedWork } from "./work.js";
 interface RoomQueue {
   peers: Peer[];
   entries: EntryQueue;
+  /** How many entries have been taken, by which its executors take turns. */
+  taken: number;
 }
 
 interface PoolRoutes {
@@ -44,7 +46,6 @@ export class DueQueue {
   }
 
   recheckWhenDue(entry: QueueEntry): void {
-    entry.readyAt = 0;
     this.exactlyOnTime.push(entry);
   }
 
@@ -83,7 +84,7 @@ export class DueQueue {
     }
     if (!best) return undefined;
     const entry = best.entries.pop()!;
-    return { entry, peer: choosePeer(entry.work, best.peers) };
+    return { entry, peer: choosePeer(entry.work, best.peers, best.taken++) };
   }
 
   /** Call when a pool's executors have changed. */
@@ -93,6 +94,11 @@ export class DueQueue {
       for (const entry of queue.entries.all()) this.recheck(entry);
     }
     this.pools.delete(pool);
+  }
+
+  /** All the work that only waits for some executor to have room. */
+  waitingForRoom(): QueueEntry[] {
+    return [...this.active].flatMap((queue) => queue.entries.all());
   }
 
   /** For each pool that has any, the due work that no executor can run. */
@@ -116,7 +122,7 @@ export class DueQueue {
   private queueOf(pool: PoolRoutes, peers: Peer[]): RoomQueue {
     const key = peers.map((peer) => peer.id).join();
     let queue = pool.byPeers.get(key);
-    if (!queue) pool.byPeers.set(key, (queue = { peers, entries: new EntryQueue() }));
+    if (!queue) pool.byPeers.set(key, (queue = { peers, entries: new EntryQueue(), taken: 0 }));
     return queue;
   }
 }

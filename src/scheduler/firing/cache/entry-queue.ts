@@ -24,6 +24,8 @@ const isValid = (entry: QueueEntry): boolean => entry.work.entry === entry;
 
 /** Entries that have left the sorted list are dropped from memory once there are this many, and they are half of it. */
 const COMPACT_AFTER = 1024;
+/** A queue is swept of void entries when it has doubled since the last sweep, and grown by this many. */
+const SWEEP_SLACK = 32;
 
 /**
  * A priority queue that throws away void entries as it meets them. A burst arrives already in order, so entries go on a
@@ -32,9 +34,11 @@ const COMPACT_AFTER = 1024;
 export class EntryQueue {
   private sorted: QueueEntry[] = [];
   private head = 0;
-  private readonly heap = new TinyQueue<QueueEntry>([], compareEntries);
+  private sweepAt = SWEEP_SLACK;
+  private heap = new TinyQueue<QueueEntry>([], compareEntries);
 
   push(entry: QueueEntry): void {
+    if (this.sorted.length - this.head + this.heap.length >= this.sweepAt) this.sweep();
     if (this.head === this.sorted.length || compareEntries(this.sorted.at(-1)!, entry) < 0) this.sorted.push(entry);
     else this.heap.push(entry);
   }
@@ -58,6 +62,14 @@ export class EntryQueue {
   /** In no particular order. */
   all(): QueueEntry[] {
     return [...this.sorted.slice(this.head), ...this.heap.data].filter(isValid);
+  }
+
+  /** Void entries deep in a queue that does not move would keep their work in memory for ever. */
+  private sweep(): void {
+    this.sorted = this.sorted.slice(this.head).filter(isValid);
+    this.head = 0;
+    this.heap = new TinyQueue(this.heap.data.filter(isValid), compareEntries);
+    this.sweepAt = 2 * (this.sorted.length + this.heap.length) + SWEEP_SLACK;
   }
 
   private drop(first: QueueEntry): void {

@@ -2,17 +2,31 @@ import type { Release } from "../../../runs/start-checks.js";
 import type { DueQueue } from "./due-queue.js";
 import { EntryQueue, type QueueEntry } from "./entry-queue.js";
 import type { CachedJob } from "./job.js";
+import { CachedRun } from "./run.js";
+import { type CachedWork, isBackfill } from "./work.js";
+
+/** Whether work only ever waits for its job's other runs. Under `skip` and `replace`, any other competes with them. */
+export function waitsItsTurn(work: CachedWork): boolean {
+  return (
+    work.job?.policy?.overlap === "wait" ||
+    isBackfill(work) ||
+    (work instanceof CachedRun && work.detail?.reopened === true)
+  );
+}
 
 /** Due work that is being held back. Each kind of release has its own store, and sends its work back to be checked again. */
 export class HeldWork {
-  private readonly byPauses: QueueEntry[] = [];
+  private readonly byPauses = new EntryQueue();
   private readonly byBatch: QueueEntry[] = [];
 
   constructor(private readonly queue: DueQueue) {}
 
   private readonly stores: Record<Release, (entry: QueueEntry) => void> = {
     "pauses-change": (entry) => this.byPauses.push(entry),
-    "job-changes": (entry) => (entry.work.job!.held ??= new EntryQueue()).push(entry),
+    "job-changes": (entry) => {
+      const held = (entry.work.job!.held ??= { inTurn: new EntryQueue(), competing: new EntryQueue() });
+      (waitsItsTurn(entry.work) ? held.inTurn : held.competing).push(entry);
+    },
   };
 
   holdUntil(release: Release, entry: QueueEntry): void {
@@ -25,19 +39,18 @@ export class HeldWork {
   }
 
   pausesChanged(): void {
-    for (const entry of this.byPauses.splice(0)) this.queue.recheck(entry);
+    for (let entry; (entry = this.byPauses.pop());) this.queue.recheck(entry);
   }
 
   batchIsDone(): void {
     for (const entry of this.byBatch.splice(0)) this.queue.recheck(entry);
   }
 
+  /** The first of each queue is enough: when that starts or ends, the job has changed again. So a long queue costs no more. */
   jobChanged(job: CachedJob, isBusy: boolean): void {
-    const { held } = job;
-    if (!held) return;
-    if (job.policy?.overlap !== "wait") while (held.peek()) this.queue.recheck(held.pop()!);
-    // Under `wait` the first is enough: whatever becomes of it changes the job again.
-    else if (!isBusy && held.peek()) this.queue.recheck(held.pop()!);
-    if (!held.peek()) job.held = undefined;
+    if (!job.held) return;
+    const { inTurn, competing } = job.held;
+    for (const entry of [isBusy ? undefined : inTurn.pop(), competing.pop()]) if (entry) this.queue.recheck(entry);
+    if (!inTurn.peek() && !competing.peek()) job.held = undefined;
   }
 }

@@ -30,16 +30,18 @@ export class CachedJob implements JobFacts {
   /** As JSON text, which is what is sent, and takes a fraction of the memory. */
   data: string | undefined;
   state: Json | undefined;
+  /** The highest fence of an attempt that has saved a state. */
+  stateFence = 0;
   dependents: readonly number[] = NO_DEPENDENTS;
   triggers: CachedTrigger[] = [];
   /** The last batch that changed one of its triggers or runs. */
   lastBatch: BatchStatus | undefined;
   /** Its runs that hold the job's place, as a bag. There is seldom more than one. */
   holders: CachedRun[] = [];
-  /** Its other unfinished runs. Most jobs never have any. */
+  /** Its other unfinished runs. Only the front of its lanes is here. */
   unstarted: Set<CachedRun> | undefined;
   /** Its due work that a start check holds back until the job changes. */
-  held: EntryQueue | undefined;
+  held: Record<"inTurn" | "competing", EntryQueue> | undefined;
 
   constructor(
     readonly id: number,
@@ -76,7 +78,7 @@ export class CachedTrigger {
   entry: QueueEntry | undefined;
   /** Undefined if it is broken, or has no times of its own. */
   compiled: CompiledTrigger | undefined;
-  /** Instants up to this one have only waited for room, so they are not misfires however late they are. */
+  /** Instants up to this one have only waited for room; see `room-wait.ts`. It may be ahead of the row's. */
   excusedThrough = -Infinity;
   /** Two or more instants came due during one run of the job. */
   overran = false;

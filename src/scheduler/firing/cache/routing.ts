@@ -38,10 +38,8 @@ export function pinnedPeer(work: CachedWork, candidates: Peer[]): Peer | undefin
 
 const loadOf = (peer: Peer): number => (peer.outstanding + peer.others) / peer.concurrency;
 
-let turn = 0;
-
-/** Chooses among `peers`, at least one of which has room. */
-export function choosePeer(work: CachedWork, peers: Peer[]): Peer {
+/** Chooses among `peers`, at least one of which has room. `turn` counts the earlier choices among these same executors. */
+export function choosePeer(work: CachedWork, peers: Peer[], turn: number): Peer {
   if (peers.length === 1) return peers[0]!;
   const route = routeOf(work);
   if (route === "random") {
@@ -49,7 +47,7 @@ export function choosePeer(work: CachedWork, peers: Peer[]): Peer {
     return open[Math.floor(Math.random() * open.length)]!;
   }
   // Each job goes round by itself, from a place of its own, so jobs that fire together cannot fall into step.
-  const start = work instanceof CachedTrigger ? Math.floor(work.job.id / SHARDS) + work.row.ordinal : turn++;
+  const start = work instanceof CachedTrigger ? Math.floor(work.job.id / SHARDS) + work.row.ordinal : turn;
   let best: Peer | undefined;
   for (let i = 0; i < peers.length; i++) {
     const peer = peers[(start + i) % peers.length]!;

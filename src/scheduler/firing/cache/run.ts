@@ -4,6 +4,7 @@ import type { RunDetail } from "../../../store/runs/record.js";
 import type { Peer } from "../../executors/peer.js";
 import type { QueueEntry } from "./entry-queue.js";
 import type { BatchStatus, CachedJob, CachedTrigger } from "./job.js";
+import type { Lane } from "./lanes.js";
 import type { OwnedShard } from "./shard.js";
 
 /** An unfinished run, with what only its shard's owner knows about it. */
@@ -14,6 +15,8 @@ export class CachedRun implements RunRecord, Placed {
   dueAt: number;
   /** Its place in the due queue, while it is pending. */
   entry: QueueEntry | undefined;
+  /** Its lane, while it is pending and holds no place. */
+  lane: Lane | undefined;
   /** Its index among its job's `holders`. */
   place = -1;
   /** It has changed in a batch that is not done. */

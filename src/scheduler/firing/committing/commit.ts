@@ -3,10 +3,17 @@ import { CarillonError } from "../../../model/errors.js";
 import { applyLateResult, recordOf, type RunRecord } from "../../../runs/lifecycle.js";
 import { type RunRecorder, saveRuns } from "../../../runs/save.js";
 import { deleteChanges } from "../../../store/changes.js";
-import { holdLease, type Lease } from "../../../store/cluster/leases.js";
+import { holdLease, type Lease, reserveFences } from "../../../store/cluster/leases.js";
 import type { Database } from "../../../store/database.js";
-import { advanceTriggers, moveTriggerWakes, rearmTriggers, setTriggerErrors } from "../../../store/jobs/firing.js";
-import { saveJobStates } from "../../../store/jobs/states.js";
+import {
+  advanceTriggers,
+  moveTriggerWakes,
+  readJobsToFire,
+  rearmTriggers,
+  saveExcuses,
+  setTriggerErrors,
+} from "../../../store/jobs/firing.js";
+import { type SavedState, saveJobStates } from "../../../store/jobs/states.js";
 import { readTriggers } from "../../../store/jobs/triggers.js";
 import { lockCorrectableRuns } from "../../../store/runs/history.js";
 import { findCancelled } from "../../../store/runs/open.js";
@@ -43,6 +50,16 @@ async function saveLateResults(tx: Session, late: LateResult[], { recorder, now 
   await saveRuns(tx, [...corrected], recorder, now);
 }
 
+async function saveLateStates(tx: Session, states: SavedState[]): Promise<void> {
+  const latest = new Map(states.toSorted((a, b) => a.fence - b.fence).map((each) => [each.jobId, each]));
+  const jobs = await readJobsToFire(tx, [...latest.keys()]);
+  const outdated = jobs.filter((job) => job.definition && (job.state_fence ?? 0) < latest.get(job.id)!.fence);
+  await saveJobStates(
+    tx,
+    outdated.map((job) => latest.get(job.id)!),
+  );
+}
+
 /** Takes the lease and writes the fires. Resolves to whether every trigger was as expected. */
 async function writeFires(tx: Session, batch: Batch, lease: Lease): Promise<boolean> {
   const [, , allAdvanced] = await Promise.all([
@@ -76,11 +93,23 @@ async function writeRest(
     saveRuns(tx, runs, options.recorder, options.now),
     // After the runs, whose rows are then locked: a cancel is either seen here, or sees the run as running.
     findCancelled(tx, werePending),
-    saveJobStates(tx, [...batch.savedStates]),
+    saveJobStates(
+      tx,
+      [...batch.savedStates].map(({ id, state, stateFence }) => ({ jobId: id, state, fence: stateFence })),
+    ),
+    saveExcuses(
+      tx,
+      [...batch.excused].map(({ row }) => row),
+    ),
+    reserveFences(
+      tx,
+      [...batch.fenceLimits].map(([{ id, epoch }, limit]) => ({ id, epoch, fence_limit: limit })),
+    ),
     deleteChanges(tx, batch.consumed),
     moveTriggerWakes(tx, batch.wakesMoved),
   ]);
   if (batch.late.length > 0) await saveLateResults(tx, batch.late, options);
+  if (batch.lateStates.length > 0) await saveLateStates(tx, batch.lateStates);
   return { losers, errorsSaved: errorsSaved > 0, cancelled };
 }
 

@@ -1,10 +1,11 @@
-import { isRunId, jobIdOfRun, shardOf } from "../../../model/ids.js";
+import { jobIdOfRun, shardOf } from "../../../model/ids.js";
+import { type LanePosition, positionAt } from "../../../model/lane.js";
 import { type Change, isRequest, type OwnerRequest, readChanges } from "../../../store/changes.js";
-import { readOpenRuns } from "../../../store/runs/open.js";
-import type { Session } from "../../../store/session.js";
+import type { Database } from "../../../store/database.js";
+import { TriggerScan } from "../../../store/jobs/trigger-scan.js";
 import type { OpenRunRow } from "../../../store/tables.js";
-import { scanPendingRuns, scanTriggers } from "../../../store/wake-scan.js";
 import { type LoadedJob, loadJobs } from "./jobs.js";
+import { type LaneBound, type RunCacheContents, RunLoader } from "./runs.js";
 
 const CHANGES_PER_POLL = 500;
 const RETRY_FAILED_AFTER = 30_000;
@@ -17,10 +18,8 @@ const HORIZON_STEP = 2000;
 const KEEP = 90_000;
 
 /** What the loader asks about the cache, so as not to read what is there already. */
-export interface CacheContents {
-  shards: ReadonlyMap<number, unknown>;
+export interface CacheContents extends RunCacheContents {
   jobs: ReadonlyMap<number, unknown>;
-  runsById: ReadonlyMap<string, unknown>;
 }
 
 export interface PendingRequest {
@@ -33,6 +32,8 @@ export interface Polled {
   requests: PendingRequest[];
   /** The ids of the notices that have been taken in. The next batch deletes their rows. */
   consumed: number[];
+  /** Lanes that have new runs which are not being read yet, from these positions on. */
+  uncached: [lane: string, position: LanePosition][];
   pausesChanged: boolean;
   shardsMoved: boolean;
   /** There may be more change rows. */
@@ -43,6 +44,7 @@ export interface LoadedPage {
   /** Includes the job of each run. */
   jobs: LoadedJob[];
   runs: OpenRunRow[];
+  bounds: LaneBound[];
   /** Jobs that are cached already, and of which another trigger has come near. */
   nearJobIds: number[];
 }
@@ -59,40 +61,40 @@ function takeSome<T>(set: Set<T>, count: number): T[] {
 
 /**
  * Reads what the cache lacks. It changes neither the cache nor the store. Whatever needs attention by the horizon is
- * found in one of two ways: a scan comes to it, or, if it was written behind the scan, its change row names it.
+ * found. For a trigger, either a scan comes to it or, if it was written behind the scan, its change row names it.
  */
 export class Loader {
-  private readonly triggerScan = scanTriggers();
-  private readonly runScan = scanPendingRuns();
+  private triggerScan = new TriggerScan();
+  private readonly runs: RunLoader;
   private readonly jobsToLoad = new Set<number>();
-  private readonly runsToLoad = new Set<string>();
   /** Change rows that could not be acted on, and when each is tried again. */
   private readonly failed = new Map<number, number>();
   private horizon = 0;
 
   constructor(
-    private readonly db: Session,
+    private readonly db: Database,
     private readonly cache: CacheContents,
     private readonly lookahead: number,
-  ) {}
+  ) {
+    this.runs = new RunLoader(db, cache);
+  }
 
   /** Whether `readPage` has anything to read. */
   get isBehind(): boolean {
     if (this.cache.shards.size === 0) return false;
-    const scanning = this.triggerScan.isBehind(this.horizon) || this.runScan.isBehind(this.horizon);
-    return scanning || this.jobsToLoad.size > 0 || this.runsToLoad.size > 0;
+    return this.triggerScan.isBehind(this.horizon) || this.jobsToLoad.size > 0 || this.runs.isBehind;
   }
 
   /** Call after gaining shards, whose rows the scans have passed over. */
   restartScans(): void {
-    this.triggerScan.restart();
-    this.runScan.restart();
+    this.triggerScan = new TriggerScan();
+    this.runs.rediscover();
   }
 
-  /** Returns the time up to which the cache must keep what it has. */
-  moveHorizon(now: number): number {
+  /** Gives the horizon, and the time up to which the cache must keep what it has. */
+  moveHorizon(now: number): { horizon: number; keepUntil: number } {
     if (now + this.lookahead >= this.horizon + HORIZON_STEP) this.horizon = now + this.lookahead;
-    return Math.max(this.horizon, now + KEEP);
+    return { horizon: this.horizon, keepUntil: Math.max(this.horizon, now + KEEP) };
   }
 
   reload(jobId: number): void {
@@ -108,7 +110,7 @@ export class Loader {
     for (const [id, retryAt] of this.failed) if (retryAt <= now) this.failed.delete(id);
     const rows = await readChanges(this.db, node, [...this.failed.keys()], CHANGES_PER_POLL);
     const more = rows.length === CHANGES_PER_POLL;
-    const polled: Polled = { requests: [], consumed: [], pausesChanged: false, shardsMoved: false, more };
+    const polled: Polled = { requests: [], consumed: [], uncached: [], pausesChanged: false, shardsMoved: false, more };
     const changedJobs: number[] = [];
     for (const { id, shard, body } of rows) {
       if (!this.cache.shards.has(shard)) {
@@ -122,7 +124,12 @@ export class Loader {
           continue;
         }
         if (change.type === "jobs") changedJobs.push(...this.jobsWorthLoading(change.ids));
-        if (change.type === "runs") this.noteRuns(change.ids);
+        for (const notice of change.type === "runs" ? change.ids : []) {
+          const bound = this.runs.note(notice, this.horizon);
+          if (bound) polled.uncached.push(bound);
+        }
+        for (const [lane, wakeAt] of change.type === "lanes" ? change.lanes : [])
+          polled.uncached.push([lane, positionAt(wakeAt)]);
         polled.pausesChanged ||= change.type === "pauses";
         polled.shardsMoved ||= change.type === "shard";
       } catch {
@@ -138,7 +145,7 @@ export class Loader {
 
   /** Reads one page of what is waiting, along with the jobs of `started`, which must not wait. */
   async readPage(started: OpenRunRow[]): Promise<LoadedPage> {
-    const { db, cache, horizon, jobsToLoad, runsToLoad } = this;
+    const { db, cache, horizon, jobsToLoad } = this;
     const shards = [...cache.shards.keys()];
     const nearJobIds: number[] = [];
     if (jobsToLoad.size < PAGE && this.triggerScan.isBehind(horizon)) {
@@ -147,19 +154,15 @@ export class Loader {
         else jobsToLoad.add(id);
       }
     }
-    if (runsToLoad.size < PAGE && this.runScan.isBehind(horizon)) {
-      for (const id of await this.runScan.next(db, shards, horizon, PAGE))
-        if (!cache.runsById.has(id)) runsToLoad.add(id);
-    }
-    const pending = await readOpenRuns(db, takeSome(runsToLoad, 2 * PAGE));
-    const runs = [...started, ...pending].filter((row) => cache.shards.has(row.shard));
+    const { rows, bounds } = await this.runs.readPage(horizon);
+    const runs = [...started, ...rows].filter((row) => cache.shards.has(row.shard));
     const parents = runs.filter((row) => row.job_name !== null).map((row) => jobIdOfRun(row.id));
     const ids = [...new Set([...takeSome(jobsToLoad, 2 * PAGE), ...parents])];
     const jobs = await loadJobs(
       db,
       ids.filter((id) => cache.shards.has(shardOf(id))),
     );
-    return { jobs, runs, nearJobIds };
+    return { jobs, runs, bounds, nearJobIds };
   }
 
   private isNear(wakeAt: number | null): boolean {
@@ -170,10 +173,5 @@ export class Loader {
     return changed
       .filter(([id, wakeAt]) => Number.isSafeInteger(id) && (this.isNear(wakeAt) || this.cache.jobs.has(id)))
       .map(([id]) => id);
-  }
-
-  private noteRuns(changed: [id: string, wakeAt: number | null][]): void {
-    for (const [id, wakeAt] of changed)
-      if (this.isNear(wakeAt) && typeof id === "string" && isRunId(id)) this.runsToLoad.add(id);
   }
 }

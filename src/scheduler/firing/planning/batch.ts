@@ -1,9 +1,11 @@
 import type { Result } from "../../../link/messages.js";
+import type { SavedState } from "../../../store/jobs/states.js";
 import type { TriggerRow } from "../../../store/tables.js";
 import type { Peer } from "../../executors/peer.js";
 import type { Cache } from "../cache/cache.js";
 import type { BatchStatus, CachedJob, CachedTrigger } from "../cache/job.js";
 import { CachedRun } from "../cache/run.js";
+import type { OwnedShard } from "../cache/shard.js";
 import type { CachedWork } from "../cache/work.js";
 
 export interface LateResult {
@@ -21,11 +23,17 @@ export class Batch {
   readonly errorsChanged: CachedTrigger[] = [];
   /** Triggers whose `wake_at` is being moved up to a far-off fire. */
   readonly wakesMoved: TriggerRow[] = [];
+  /** Triggers whose `excused_through` has risen. */
+  readonly excused = new Set<CachedTrigger>();
+  /** The new `fence_limit` of each shard whose attempts here have fences above the stored one. */
+  readonly fenceLimits = new Map<OwnedShard, number>();
   /** New, changed and finished runs. */
   runs: CachedRun[] = [];
   readonly savedStates = new Set<CachedJob>();
   /** Results of runs that are not open, which may have been recorded as lost. */
   readonly late: LateResult[] = [];
+  /** States that such results saved, for jobs that are not cached. Each is stored unless a later attempt has saved one. */
+  readonly lateStates: SavedState[] = [];
   /** The change rows that have been acted on. */
   readonly consumed: number[] = [];
 
@@ -43,7 +51,7 @@ export class Batch {
   get isEmpty(): boolean {
     const { fired, rearmed, errorsChanged, wakesMoved, runs, consumed, resent, stopped } = this;
     const lists = [fired, rearmed, errorsChanged, wakesMoved, runs, consumed, resent, stopped];
-    return this.acks.size === 0 && lists.every((list) => list.length === 0);
+    return this.acks.size + this.excused.size === 0 && lists.every((list) => list.length === 0);
   }
 
   /** Whether another batch, which is not done, has changed this work's job. */
@@ -57,6 +65,13 @@ export class Batch {
     run.inBatch = true;
     (run.job ?? run).lastBatch = this.status;
     this.runs.push(run);
+  }
+
+  start(run: CachedRun): void {
+    this.save(run);
+    this.started.push(run);
+    const limit = run.shard.limitToStore;
+    if (limit) this.fenceLimits.set(run.shard, limit);
   }
 
   resend(run: CachedRun): void {
@@ -74,6 +89,12 @@ export class Batch {
       this.fired.push(trigger);
     }
     row.ordinal++;
+  }
+
+  excuse(trigger: CachedTrigger): void {
+    trigger.row.excused_through = trigger.excusedThrough;
+    trigger.job.lastBatch = this.status;
+    this.excused.add(trigger);
   }
 
   acknowledge(peer: Peer, { shard, fence }: Result): void {

@@ -8,6 +8,7 @@ import { routeOf, targetOf } from "../cache/work.js";
 import type { Planning } from "./batch.js";
 import { passesChecks } from "./checks.js";
 import { takeAsRun } from "./fire.js";
+import { endRoomWait } from "./room-wait.js";
 
 function queueForRoom(planning: Planning, entry: QueueEntry): void {
   const { cache, now } = planning;
@@ -17,9 +18,8 @@ function queueForRoom(planning: Planning, entry: QueueEntry): void {
   if (cache.queue.waitForRoom(entry)) {
     entry.readyAt ||= now;
   } else {
-    entry.readyAt = 0;
+    endRoomWait(entry, now);
     entry.cause ??= "no-executor";
-    if (trigger) trigger.excusedThrough = -Infinity;
   }
 }
 
@@ -49,18 +49,19 @@ function start(planning: Planning, run: CachedRun, peer: Peer): void {
   run.sentAt = Math.max(now, run.dueAt);
   cache.addRun(run);
   cache.addAttempt(run, peer);
-  batch.save(run);
-  batch.started.push(run);
+  batch.start(run);
+  if (run.job?.held) cache.jobChanged(run.job);
 }
 
 /** Starts up to `limit` runs that are due within `ahead` milliseconds. Returns true if there may be more to do at once. */
 export function dispatch(planning: Planning, limit: number, ahead: number): boolean {
-  const { queue } = planning.cache;
+  const { queue, lanes } = planning.cache;
   // Bounded, so that the first of a burst start before the rest have been looked at.
   let checksLeft = 2 * limit;
   for (let taken = 0; taken < limit; taken++) {
     for (let due; checksLeft > 0 && (due = queue.popDue(planning.now, ahead)); checksLeft--)
       queueForRoom(planning, due);
+    if (lanes.mustRefill(planning.now)) return true;
     const next = queue.take();
     if (!next) return checksLeft === 0;
     // Things may have changed while it waited for room.

@@ -7,6 +7,7 @@ import type { CachedRun } from "../cache/run.js";
 import { isBackfill } from "../cache/work.js";
 import type { Planning } from "./batch.js";
 import { setNextFire } from "./next-fire.js";
+import { excuseWait } from "./room-wait.js";
 
 /** Whether this is the last unfinished part of the trigger's latest fire. */
 function endsLatestFire({ job, row }: CachedTrigger, run: CachedRun): boolean {
@@ -29,16 +30,11 @@ function noteInstantsBehind(trigger: CachedTrigger, { schedule, jitter }: Compil
   const endedAt = run.row.finished_at;
   if (startedAt === null || nextAt === null || jitter.startOf(nextAt) > endedAt) return;
 
-  const excuseThrough = (time: number): void => {
-    trigger.excusedThrough = Math.max(trigger.excusedThrough, jitter.instantAt(time));
-  };
-  if (isBackfill(run)) {
-    // A backfill must cost no live instant, so one that came due during its run counts as having waited for room.
-    if (jitter.startOf(nextAt) >= Math.min(run.sentAt || startedAt, startedAt)) excuseThrough(endedAt);
-  } else if (run.row.attempt === 1 && run.sentAt > 0) {
-    // Until the run started it was waiting for room, and so were the instants behind it.
-    excuseThrough(startedAt);
-  }
+  const sentAt = Math.min(run.sentAt || startedAt, startedAt);
+  // Until the run started it was waiting for room, and so were the instants behind it. A backfill must cost no live
+  // instant, so the whole of its run counts as such a wait.
+  if (isBackfill(run)) excuseWait(trigger, sentAt, endedAt);
+  else if (run.row.attempt === 1) excuseWait(trigger, sentAt, startedAt);
   const first = schedule.next(Math.max(nextAt - 1, jitter.instantAt(startedAt)));
   const second = first === null ? null : schedule.next(first);
   if (second !== null && jitter.startOf(second) <= endedAt) trigger.overran = true;
@@ -60,11 +56,13 @@ export function finish(planning: Planning, run: CachedRun, end: AttemptEnd): voi
   cache.jobChanged(job);
 }
 
-/** For a run that has become pending again. One that is far off and holds no place is left for a later scan to find. */
+/** For a run that has become pending again. If it is far off, or behind its lane's front, it waits in the store alone. */
 export function requeue({ cache, batch }: Planning, run: CachedRun): void {
+  const { lane, wake_at: wakeAt } = run.row;
   batch.save(run);
-  if (!holdsJobPlace(run) && run.dueAt > cache.keepUntil) cache.removeRun(run);
-  else cache.queueRun(run);
+  if (lane !== null && wakeAt > cache.keepUntil) cache.lanes.noteUncached(lane, run.row);
+  if (lane !== null && !cache.lanes.admits(lane, run.row)) return cache.evict(run);
+  cache.queueRun(run);
   cache.jobChanged(run.job);
 }
 

@@ -14,6 +14,7 @@ import { CachedRun } from "../cache/run.js";
 import type { Planning } from "./batch.js";
 import { finish } from "./finish.js";
 import { setNextFire } from "./next-fire.js";
+import { endRoomWait, lateFrom, storeExcuse } from "./room-wait.js";
 
 type Misfire = Exclude<ReturnType<typeof decideMisfire>, { action: "all" }> & { cause: MissCause };
 
@@ -28,8 +29,7 @@ function missCause(trigger: CachedTrigger, entry: QueueEntry, followerIsDue: boo
   const { spec, threshold } = trigger.compiled!;
   if (row.resumed_at !== null && entry.dueAt <= row.resumed_at) return "pause";
   if (trigger.overran) return "long-run";
-  // A past `at` is late only from the moment that it was put.
-  const lateness = entry.readyAt - (spec.at ? Math.max(entry.dueAt, row.anchor) : entry.dueAt);
+  const lateness = entry.readyAt - lateFrom(trigger, trigger.compiled!, row.next_at!);
   if (row.next_at! > trigger.excusedThrough && lateness > threshold) return entry.cause ?? "downtime";
   return followerIsDue && skipsBacklog(spec) ? (entry.cause ?? "backlog") : undefined;
 }
@@ -79,6 +79,7 @@ function fire(planning: Planning, trigger: CachedTrigger, entry: QueueEntry): Ca
   }
   const { next, misfire } = decided;
 
+  endRoomWait(entry, planning.now);
   planning.batch.fire(trigger);
   row.last_at = misfire?.last ?? due;
   if (misfire?.restart) {
@@ -86,8 +87,8 @@ function fire(planning: Planning, trigger: CachedTrigger, entry: QueueEntry): Ca
     compiled.schedule = compileSchedule(compiled.spec, contextOf(row, compiled.calendars));
   }
   trigger.overran = false;
-  trigger.excusedThrough = now;
   setNextFire(planning, trigger, compiled.spec.delay ? null : next);
+  storeExcuse(planning, trigger);
 
   const detail = misfire && { cause: misfire.cause, missed: misfire.count - 1, missedSince: due };
   const run = createFiredRun(trigger, row.last_at, detail);

@@ -1,11 +1,13 @@
 import { fireOfRun } from "../../../model/ids.js";
 import { addDetail } from "../../../runs/lifecycle.js";
 import type { QueueEntry } from "../cache/entry-queue.js";
+import { waitsItsTurn } from "../cache/held-work.js";
 import type { CachedRun } from "../cache/run.js";
 import { isBackfill } from "../cache/work.js";
 import type { Planning } from "./batch.js";
 import { finish, stop } from "./finish.js";
 import { takeAsRun } from "./fire.js";
+import { endRoomWait } from "./room-wait.js";
 
 /**
  * An instant is skipped only if a run was really under way at that instant. A run that was sent later does not count,
@@ -26,17 +28,16 @@ function skip(planning: Planning, entry: QueueEntry, behind: CachedRun): void {
 
 /** Decides about due work whose job has a run under way: it waits, is skipped, or replaces that run. */
 export function applyOverlapPolicy(planning: Planning, entry: QueueEntry, hold: () => void): void {
+  endRoomWait(entry, planning.now);
   // The run that is in its way may yet end in time.
   if (entry.dueAt > planning.now) return planning.cache.queue.recheckWhenDue(entry);
   const job = entry.work.job!;
   const { overlap } = job.policy!;
   // A backfill's runs and live runs only ever wait for each other: neither is skipped for the other, nor replaces it.
-  const onlyWaits = overlap === "wait" || isBackfill(entry.work);
-  const rivals = onlyWaits ? [] : job.holders.filter((run) => !isBackfill(run));
+  const rivals = waitsItsTurn(entry.work) ? [] : job.holders.filter((run) => !isBackfill(run));
   if (overlap === "skip" && rivals.some((run) => wasUnderWayAt(run, entry.dueAt)))
     return skip(planning, entry, rivals[0]!);
 
-  entry.readyAt = 0;
   entry.cause ??= "long-run";
   hold();
   if (overlap === "replace") for (const run of rivals) stop(planning, run, "cancelled", "a newer run replaced it");

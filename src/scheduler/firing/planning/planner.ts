@@ -1,3 +1,4 @@
+import type { LanePosition } from "../../../model/lane.js";
 import { addDetail, isFinished } from "../../../runs/lifecycle.js";
 import type { ShardRow } from "../../../store/tables.js";
 import type { Fleet } from "../../executors/fleet.js";
@@ -13,6 +14,7 @@ import { moveStaleWakes } from "./next-fire.js";
 import { refreshCache } from "./refresh.js";
 import { PendingReports } from "./reports.js";
 import { enforceTimeouts } from "./results.js";
+import { storeRoomWaits } from "./room-wait.js";
 
 const RESULTS_PER_BATCH = 4000;
 
@@ -61,10 +63,10 @@ export class Planner {
   }
 
   /** Keeps only these shards, claims the new ones, and returns their ids. One that has been away has a new epoch, and so is new. */
-  setShards(own: Pick<ShardRow, "id" | "epoch">[]): number[] {
+  setShards(own: Omit<ShardRow, "owner">[], storeTime: number): number[] {
     const { cache } = this;
     cache.keepShards((shard) => own.some((row) => row.id === shard.id && row.epoch === shard.epoch));
-    const gained = own.filter((row) => !cache.shards.has(row.id)).map((row) => new OwnedShard(row.id, row.epoch));
+    const gained = own.filter((row) => !cache.shards.has(row.id)).map((row) => new OwnedShard(row, storeTime));
     for (const shard of gained) cache.shards.set(shard.id, shard);
     for (const peer of this.fleet.peers.values()) if (peer.channel) this.claims.send(peer, gained);
     return gained.map((shard) => shard.id);
@@ -78,8 +80,15 @@ export class Planner {
     this.cache.queue.reroute(pool);
   }
 
-  keepUntil(time: number): void {
-    this.cache.keepUntil = Math.max(this.cache.keepUntil, time);
+  /** The store is read up to `horizon`, and what is cached is kept up to `keepUntil`. */
+  moveHorizon(horizon: number, keepUntil: number): void {
+    this.cache.keepUntil = Math.max(this.cache.keepUntil, keepUntil);
+    this.cache.lanes.moveHorizon(horizon);
+  }
+
+  /** Takes in that the store has runs in these lanes, from these positions on, that are not cached. */
+  noteUncached(bounds: [lane: string, position: LanePosition][]): void {
+    for (const [lane, position] of bounds) this.cache.lanes.noteUncached(lane, position);
   }
 
   setPausedGroups(groups: ReadonlySet<string>): void {
@@ -105,6 +114,11 @@ export class Planner {
     enforceTimeouts(this.at(now));
   }
 
+  /** Makes the waits for room known to later owners: those that have lasted, or with `isLastChance` all of them. */
+  storeRoomWaits(now: number, isLastChance = false): void {
+    storeRoomWaits(this.at(now), isLastChance);
+  }
+
   /** Starts up to `limit` runs that are due within `ahead` milliseconds. Returns true if there may be more to do at once. */
   startDueWork(now: number, limit: number, ahead: number): boolean {
     return dispatch(this.at(now), limit, ahead);
@@ -126,6 +140,7 @@ export class Planner {
       for (const trigger of losers) trigger.retire();
     }
     for (const run of batch.runs) run.storedIn = isFinished(run) ? "history" : "open";
+    for (const [shard, limit] of batch.fenceLimits) shard.fenceLimit = Math.max(shard.fenceLimit, limit);
     // Their flags are stored already, so there is nothing to write.
     for (const id of cancelled) addDetail(this.cache.runsById.get(id)!, { stop: "cancelled" });
   }

@@ -15,12 +15,14 @@ import type { Fleet } from "../../executors/fleet.js";
 import type { Cache } from "../cache/cache.js";
 import { fixedMembers, mergeDataText } from "../cache/dispatch-text.js";
 import { CachedJob, CachedTrigger, type CompiledTrigger, type JobPolicy, NO_DEPENDENTS } from "../cache/job.js";
+import type { Lane } from "../cache/lanes.js";
 import { CachedRun } from "../cache/run.js";
 import { isBackfill } from "../cache/work.js";
 import type { LoadedJob } from "../loading/jobs.js";
 import type { LoadedPage } from "../loading/loader.js";
 import type { Planning } from "./batch.js";
 import { finish, stop } from "./finish.js";
+import { endRoomWait } from "./room-wait.js";
 
 const names = new LRUCache<string, string>({ max: 10_000, memoMethod: (name) => name });
 
@@ -69,6 +71,8 @@ function refreshTrigger(
   }
   const row = { old_ordinal: stored.ordinal, ...stored };
   const trigger = known ?? new CachedTrigger(job, row);
+  if (trigger.entry) endRoomWait(trigger.entry, now);
+  trigger.excusedThrough = Math.max(trigger.excusedThrough, stored.excused_through ?? -Infinity);
   trigger.retire();
   trigger.row = row;
   row.error = null;
@@ -100,8 +104,11 @@ function refreshJob(planning: Planning, loaded: LoadedJob): CachedJob {
     job.task = shared(row.task);
     job.version = row.version;
     job.state = parseStored(row.state);
+    job.stateFence = row.state_fence ?? 0;
   }
-  const triggers = loaded.triggers.map((each) => refreshTrigger(planning, job, each, loaded));
+  // A job that was deleted between the two reads seems to have its triggers still.
+  const stored = row?.definition ? loaded.triggers : [];
+  const triggers = stored.map((each) => refreshTrigger(planning, job, each, loaded));
   for (const old of job.triggers) if (!triggers.includes(old)) old.retire();
   job.triggers = triggers;
   // A backfill's run may have been held by a pause of the job, which changes no version.
@@ -133,14 +140,26 @@ function applyCancelFlag(planning: Planning, run: CachedRun, flag: number): void
   else if (run.row.state === "pending") stop(planning, run, "cancelled", "its job has been deleted");
 }
 
+function refreshRuns(planning: Planning, { runs, bounds }: LoadedPage, fleet: Pick<Fleet, "peer">): void {
+  const { cache } = planning;
+  const grown = new Set<Lane>();
+  for (const [lane, next] of bounds) cache.lanes.setNext(lane, next);
+  for (const row of runs) {
+    if (row.lane !== null && !row.cancelled && !cache.lanes.admits(row.lane, row)) continue;
+    // Only the owner writes an open run, so of one that is cached already only the cancel flag can be news.
+    const run = cache.findRun(row) ?? adoptRun(planning, row, fleet);
+    if (row.cancelled) applyCancelFlag(planning, run, row.cancelled);
+    if (run.lane) grown.add(run.lane);
+  }
+  cache.lanes.trim(grown);
+}
+
 export function refreshCache(planning: Planning, page: LoadedPage, fleet: Pick<Fleet, "peer">): void {
   const { cache } = planning;
   for (const id of page.nearJobIds)
     for (const trigger of cache.jobs.get(id)?.triggers ?? []) queueIfIdle(cache, trigger);
   const jobs = page.jobs.map((loaded) => refreshJob(planning, loaded));
-  // Only the owner writes an open run, so of one that is cached already only the cancel flag can be news.
-  const runs = page.runs.map((row) => cache.findRun(row) ?? adoptRun(planning, row, fleet));
-  runs.forEach((run, i) => page.runs[i]!.cancelled && applyCancelFlag(planning, run, page.runs[i]!.cancelled));
+  refreshRuns(planning, page, fleet);
   for (const job of jobs) {
     const orphans = job.policy ? [] : job.runs.filter((run) => run.row.state === "pending");
     for (const run of orphans) stop(planning, run, "cancelled", "its job has been deleted, or is unreadable");

@@ -14,10 +14,11 @@ import { delayBeforeRetry, delayBeforeTrial, passesTrial, trialOf } from "../../
 import { parseDuration } from "../../../time/duration.js";
 import type { Peer } from "../../executors/peer.js";
 import type { Cache, RevivedAttempt } from "../cache/cache.js";
+import type { CachedJob } from "../cache/job.js";
 import type { CachedRun } from "../cache/run.js";
 import type { OwnedShard } from "../cache/shard.js";
 import { policyOf } from "../cache/work.js";
-import type { Planning } from "./batch.js";
+import type { Batch, Planning } from "./batch.js";
 import { finish, requeue, stop } from "./finish.js";
 
 /** The executor enforces a timeout first. The scheduler steps in if nothing comes of that within this time. */
@@ -47,6 +48,20 @@ const hasLostJob = (run: CachedRun): boolean => run.job !== undefined && (!run.j
 
 const isUnwanted = (run: CachedRun): boolean => run.detail?.stop === "cancelled" || hasLostJob(run);
 
+function saveState(batch: Batch, job: CachedJob, { state, fence }: Result): void {
+  if (state === undefined || !job.policy) return;
+  job.state = state;
+  job.stateFence = Math.max(job.stateFence, fence);
+  batch.savedStates.add(job);
+}
+
+/** The state of an attempt that was given up as lost counts, unless a later attempt has saved one. */
+function saveLateState({ cache, batch }: Planning, jobId: number, result: Result): void {
+  const job = cache.jobs.get(jobId);
+  if (job && result.fence > job.stateFence) saveState(batch, job, result);
+  if (!job && result.state !== undefined) batch.lateStates.push({ jobId, state: result.state, fence: result.fence });
+}
+
 /** For an attempt that provably never started. It costs the run nothing. */
 export function takeBack(planning: Planning, run: CachedRun): void {
   const ends = isUnwanted(run);
@@ -71,10 +86,7 @@ export function endAttempt(
   const endedAt = Math.max(receivedAt - (result.endedAgo ?? 0), row.started_at ?? run.sentAt);
   // Nobody knows when, or whether, an attempt started on an executor that died without reporting on it.
   if (reported) applyReport(run, result, startOf(run, result, endedAt));
-  if (job && !hasLostJob(run) && result.state !== undefined) {
-    job.state = result.state;
-    batch.savedStates.add(job);
-  }
+  if (job && !hasLostJob(run)) saveState(batch, job, result);
 
   const end: AttemptEnd = { state: outcome, at: endedAt, error, result: result.result, resultCut };
   // An executor that reports a loss is stopping in good order, so no task has killed it.
@@ -98,6 +110,7 @@ export function applyResult(planning: Planning, peer: Peer, result: Result, rece
 
   // It repeats a result that is recorded, or is about an attempt that was given up as lost.
   if (!isRunId(result.id)) return;
+  saveLateState(planning, jobIdOfRun(result.id), result);
   forgetRevived(cache, jobIdOfRun(result.id), ({ fence }) => fence === result.fence);
   const endedAt = receivedAt - (result.endedAgo ?? 0);
   // A run that has gone on to another attempt was pending in between.

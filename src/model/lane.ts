@@ -1,0 +1,45 @@
+/**
+ * A lane is a queue of pending runs that wait for the same things, so that if its first run cannot start, those behind
+ * it cannot either. An owner therefore needs only the front of each lane in memory, however long the lane is.
+ * An index keeps each lane in the order in which its runs should start: earliest first, then by priority.
+ */
+import { DEFAULT_PRIORITY } from "./fields.js";
+import { hashText, jobIdOfRun } from "./ids.js";
+
+/** Below any priority that users can give. */
+const BEHIND_LIVE_WORK = -2_000_000;
+
+type RunNames = Record<"id" | "job_group" | "pool" | "task", string> & { job_name: string | null };
+
+/** The part of a run's details that places it. */
+export interface LaneFacts {
+  backfill?: string | undefined;
+  priority?: number | undefined;
+}
+
+/** A job has one lane, and another for backfills, which a pause holds back. One-offs have one for each group, pool and task. */
+export function laneOf(row: RunNames, detail: LaneFacts | undefined): string {
+  if (row.job_name === null) return `.${hashText(`${row.job_group}\n${row.pool}\n${row.task}`).toString(36)}`;
+  return `${jobIdOfRun(row.id).toString(36)}${detail?.backfill ? ".backfill" : ""}`;
+}
+
+/** Among runs that are due together the higher goes first. `otherwise` is for a run that has none of its own. */
+export function priorityOf(detail: LaneFacts | undefined, otherwise = DEFAULT_PRIORITY): number {
+  return detail?.backfill ? BEHIND_LIVE_WORK : (detail?.priority ?? otherwise);
+}
+
+/** The priority turned round, as an index has only one direction on every database. */
+export const precedenceOf = (detail: LaneFacts | undefined): number => 0 - priorityOf(detail);
+
+export interface LanePosition {
+  wake_at: number;
+  precedence: number;
+  id: string;
+}
+
+/** The position ahead of every run that is due at this time or later. */
+export const positionAt = (wakeAt: number): LanePosition => ({ wake_at: wakeAt, precedence: -(2 ** 31), id: "" });
+
+export function comparePositions(a: LanePosition, b: LanePosition): number {
+  return a.wake_at - b.wake_at || a.precedence - b.precedence || Number(a.id > b.id) - Number(a.id < b.id);
+}

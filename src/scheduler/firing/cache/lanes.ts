@@ -1,0 +1,144 @@
+/**
+ * Keeps the memory for pending runs within a budget. Of each lane (see `model/lane.ts`) only the front is cached.
+ * Every run of a lane that sorts before its `next` is cached, and none that sorts after, so runs start in their order.
+ */
+import TinyQueue from "tinyqueue";
+import { comparePositions, type LanePosition } from "../../../model/lane.js";
+import type { OpenRunRow } from "../../../store/tables.js";
+import type { CachedRun } from "./run.js";
+
+/** Budgets are in characters of a run's `detail`. The rest of a cached run takes about as much memory as this many. */
+const RUN_OVERHEAD = 1000;
+const TOTAL_BUDGET = 30_000_000;
+/** Several batches of small runs, so that one lane can keep the executors busy. */
+const LARGEST_SHARE = 9_000_000;
+const SMALLEST_SHARE = 5000;
+/** With shares smaller than this, to stop a batch for each lane that runs out would make every batch tiny. */
+const SHARE_WORTH_WAITING_FOR = 200_000;
+
+export const weightOf = ({ size }: Pick<OpenRunRow, "size">): number => RUN_OVERHEAD + size;
+
+export class Lane {
+  /** The cached runs, each with its weight as it was counted. */
+  readonly runs = new Map<CachedRun, number>();
+  weight = 0;
+  /** No run that is in the store alone sorts before this. Undefined if there is no such run. */
+  next: LanePosition | undefined;
+  /** The time for which it is in the heap of lanes whose `next` is far off. */
+  remindAt: number | undefined;
+
+  constructor(readonly name: string) {}
+}
+
+export class Lanes {
+  /** The lanes that have room for more runs, and whose next run is near. */
+  readonly wanted = new Set<Lane>();
+  private readonly byName = new Map<string, Lane>();
+  private readonly filled = new Set<Lane>();
+  private readonly far = new TinyQueue<[number, Lane]>([], (a, b) => a[0] - b[0]);
+  private horizon = 0;
+  /** The largest share that a lane may have filled since all were last trimmed. */
+  private largestShareUsed = 0;
+
+  /** `evict` takes a run out of the cache, which calls `remove` here. */
+  constructor(private readonly evict: (run: CachedRun) => void) {}
+
+  /** The weight up to which each lane is filled. A lane may always have one run. */
+  get share(): number {
+    return Math.max(SMALLEST_SHARE, Math.min(LARGEST_SHARE, TOTAL_BUDGET / (this.filled.size + this.wanted.size)));
+  }
+
+  get(name: string): Lane | undefined {
+    return this.byName.get(name);
+  }
+
+  /** Runs that wake by this time are near. */
+  moveHorizon(horizon: number): void {
+    this.horizon = horizon;
+    while (this.far.length > 0 && this.far.peek()![0] <= horizon) {
+      const [time, lane] = this.far.pop()!;
+      if (lane.remindAt !== time) continue;
+      lane.remindAt = undefined;
+      this.update(lane);
+    }
+  }
+
+  /** Whether a run at this position belongs to the cached front of its lane. */
+  admits(name: string, position: LanePosition): boolean {
+    const next = this.byName.get(name)?.next;
+    return !next || comparePositions(position, next) < 0;
+  }
+
+  add(run: CachedRun, name: string): void {
+    const lane = (run.lane = this.open(name));
+    lane.runs.set(run, weightOf(run.row));
+    lane.weight += weightOf(run.row);
+    this.update(lane);
+  }
+
+  remove(run: CachedRun): void {
+    const { lane } = run;
+    if (!lane) return;
+    run.lane = undefined;
+    lane.weight -= lane.runs.get(run)!;
+    lane.runs.delete(run);
+    this.update(lane);
+  }
+
+  /** Whether some lane has no cached runs while due ones wait in the store. They may have to start before any that is cached. */
+  mustRefill(now: number): boolean {
+    if (this.wanted.size === 0 || this.share < SHARE_WORTH_WAITING_FOR) return false;
+    for (const { runs, next } of this.wanted) if (runs.size === 0 && next!.wake_at <= now) return true;
+    return false;
+  }
+
+  /** Says where the runs that are in the store alone begin, and evicts any cached ones from there on. */
+  setNext(name: string, next: LanePosition | undefined): void {
+    const lane = this.open(name);
+    // A copy, which keeps no run's data in memory.
+    lane.next = next && { wake_at: next.wake_at, precedence: next.precedence, id: next.id };
+    for (const run of next ? lane.runs.keys() : []) if (comparePositions(run.row, next!) >= 0) this.evict(run);
+    this.update(lane);
+  }
+
+  /** Says that the store has a run at or after this position that is not cached. */
+  noteUncached(name: string, position: LanePosition): void {
+    if (this.admits(name, position)) this.setNext(name, position);
+  }
+
+  /** Cuts these lanes back to their share; and all lanes, if there are now so many that the share has shrunk. */
+  trim(grown: Iterable<Lane>): void {
+    const { share } = this;
+    const hasShrunk = share < 0.7 * this.largestShareUsed;
+    this.largestShareUsed = hasShrunk ? share : Math.max(share, this.largestShareUsed);
+    for (const lane of hasShrunk ? this.filled : grown) {
+      // The slack keeps a full lane from being sorted for each run that is added.
+      if (lane.weight <= 1.25 * share) continue;
+      const runs = [...lane.runs].sort(([a], [b]) => comparePositions(a.row, b.row));
+      let weight = 0;
+      const firstOver = runs.find(([, each], i) => (weight += each) > share && i > 0);
+      if (firstOver) this.setNext(lane.name, firstOver[0].row);
+    }
+  }
+
+  private open(name: string): Lane {
+    let lane = this.byName.get(name);
+    if (!lane) this.byName.set(name, (lane = new Lane(name)));
+    return lane;
+  }
+
+  private update(lane: Lane): void {
+    const { next, runs } = lane;
+    if (runs.size > 0) this.filled.add(lane);
+    else this.filled.delete(lane);
+    if (next && next.wake_at <= this.horizon && lane.weight <= this.share / 2) this.wanted.add(lane);
+    else this.wanted.delete(lane);
+
+    if (!next) {
+      lane.remindAt = undefined;
+      if (runs.size === 0) this.byName.delete(lane.name);
+    } else if (next.wake_at > this.horizon && lane.remindAt !== next.wake_at) {
+      this.far.push([(lane.remindAt = next.wake_at), lane]);
+    }
+  }
+}

@@ -1,0 +1,146 @@
+import { isRunId } from "../../../model/ids.js";
+import { type LanePosition, positionAt } from "../../../model/lane.js";
+import { LIMITS } from "../../../model/limits.js";
+import type { RunNotice } from "../../../store/changes.js";
+import type { Database } from "../../../store/database.js";
+import { type LaneEntry, readLane, readLanesAfter } from "../../../store/runs/lanes.js";
+import { readOpenRuns } from "../../../store/runs/open.js";
+import type { Session } from "../../../store/session.js";
+import type { OpenRunRow } from "../../../store/tables.js";
+import { type Lane, type Lanes, weightOf } from "../cache/lanes.js";
+
+/** The most that one page reads, in runs and in their weight. */
+const RUNS_PER_PAGE = 4000;
+const WEIGHT_PER_PAGE = 8_000_000;
+const LANES_PER_PAGE = 20;
+const ENTRIES_PER_DISCOVERY = 1000;
+
+export interface RunCacheContents {
+  shards: ReadonlyMap<number, unknown>;
+  runsById: ReadonlyMap<string, unknown>;
+  lanes: Pick<Lanes, "wanted" | "share" | "get" | "admits">;
+}
+
+/** A lane, and where its runs that are in the store alone begin. */
+export type LaneBound = [lane: string, next: LanePosition | undefined];
+
+export interface LoadedRuns {
+  rows: OpenRunRow[];
+  /** As they stand once `rows` are cached. */
+  bounds: LaneBound[];
+}
+
+/** The runs that one page is to read. */
+class Selection {
+  readonly ids = new Set<string>();
+  readonly bounds = new Map<string, LanePosition | undefined>();
+  private weight = 0;
+
+  get isFull(): boolean {
+    return this.ids.size >= RUNS_PER_PAGE || this.weight >= WEIGHT_PER_PAGE;
+  }
+
+  add(id: string, weight: number): void {
+    this.ids.add(id);
+    this.weight += weight;
+  }
+}
+
+/**
+ * Reads the pending runs that the cache should have. It learns of them in three ways: a change row names a few; a lane
+ * with room is read on from where it stopped; and after gaining shards it discovers the front of every lane.
+ */
+export class RunLoader {
+  /** The runs that change rows have named, each with its weight. */
+  private readonly named = new Map<string, number>();
+  /** The last lane that discovery has seen; undefined once it has seen them all. */
+  private discoveredThrough: string | undefined = "";
+
+  constructor(
+    private readonly db: Database,
+    private readonly cache: RunCacheContents,
+  ) {}
+
+  get isBehind(): boolean {
+    return this.discoveredThrough !== undefined || this.named.size > 0 || this.cache.lanes.wanted.size > 0;
+  }
+
+  rediscover(): void {
+    this.discoveredThrough = "";
+  }
+
+  /** Takes in a change row's news of one run. Returns its lane's bound, if the run is left in the store for now. */
+  note([id, wakeAt, lane, size = LIMITS.data]: RunNotice, horizon: number): [string, LanePosition] | undefined {
+    if (typeof id !== "string" || !isRunId(id) || !Number.isSafeInteger(wakeAt)) return undefined;
+    if (wakeAt > horizon) return lane === undefined ? undefined : [lane, positionAt(wakeAt)];
+    if (lane === undefined || this.cache.lanes.admits(lane, positionAt(wakeAt))) this.named.set(id, weightOf({ size }));
+    return undefined;
+  }
+
+  async readPage(horizon: number): Promise<LoadedRuns> {
+    const page = new Selection();
+    if (this.discoveredThrough !== undefined || this.cache.lanes.wanted.size > 0) {
+      // In a transaction PostgreSQL keeps to the index, whatever the table's statistics say.
+      const { lanes, through } = await this.db.transaction((tx) => this.readLanes(tx));
+      this.discoveredThrough = through;
+      for (const lane of lanes) this.select(page, lane, horizon);
+    }
+    // After the lanes, for which firing may be waiting.
+    for (const [id, weight] of this.named) {
+      if (page.isFull) break;
+      page.add(id, weight);
+      this.named.delete(id);
+    }
+    return { rows: await readOpenRuns(this.db, [...page.ids]), bounds: [...page.bounds] };
+  }
+
+  /** Gives the lanes that have been read, and how far discovery has then come. */
+  private async readLanes(tx: Session): Promise<{ lanes: LaneStretch[]; through: string | undefined }> {
+    const wanted: Lane[] = [];
+    for (const lane of this.cache.lanes.wanted) if (wanted.push(lane) === LANES_PER_PAGE) break;
+    const lanes = await Promise.all(wanted.map((lane) => this.readOn(tx, lane, wanted.length)));
+    if (this.discoveredThrough === undefined) return { lanes, through: undefined };
+
+    const entries = await readLanesAfter(tx, this.discoveredThrough, ENTRIES_PER_DISCOVERY);
+    const through = entries[ENTRIES_PER_DISCOVERY - 1]?.lane;
+    const found = new Map<string, LaneStretch>();
+    for (const entry of entries) {
+      const { lane: name } = entry;
+      if (!found.get(name)?.entries.push(entry)) found.set(name, { name, entries: [entry], isWhole: name !== through });
+    }
+    // Discovery reads a lane from its start, so it knows better than a read from where the lane stopped.
+    return { lanes: [...lanes.filter(({ name }) => !found.has(name)), ...found.values()], through };
+  }
+
+  private async readOn(tx: Session, lane: Lane, lanesInPage: number): Promise<LaneStretch> {
+    const usualWeight = lane.runs.size > 0 ? lane.weight / lane.runs.size : weightOf({ size: 0 });
+    const room = Math.min((this.cache.lanes.share - lane.weight) / usualWeight, RUNS_PER_PAGE / lanesInPage);
+    // One more than can be taken, which says where the next read begins.
+    const limit = Math.max(1, Math.ceil(room)) + 1;
+    const entries = await readLane(tx, lane.name, lane.next!, [...this.cache.shards.keys()], limit);
+    return { name: lane.name, entries, isWhole: entries.length < limit };
+  }
+
+  /** Takes the lane's runs in order, for as long as they are near and there is room. */
+  private select(page: Selection, { name, entries, isWhole }: LaneStretch, horizon: number): void {
+    const { shards, runsById, lanes } = this.cache;
+    let weight = lanes.get(name)?.weight ?? 0;
+    const next = entries.find((run, i) => {
+      if (!isWhole && i === entries.length - 1) return true;
+      if (!shards.has(run.shard) || runsById.has(run.id)) return false;
+      if (run.wake_at > horizon || page.isFull || weight >= lanes.share) return true;
+      page.add(run.id, weightOf(run));
+      weight += weightOf(run);
+      return false;
+    });
+    page.bounds.set(name, next);
+  }
+}
+
+/** Consecutive runs of one lane. */
+interface LaneStretch {
+  name: string;
+  entries: LaneEntry[];
+  /** It reaches the lane's end. */
+  isWhole: boolean;
+}

@@ -1,0 +1,58 @@
+/**
+ * Waiting for room in a live pool is never a misfire. A trigger's `excusedThrough` says up to which instant its lateness
+ * is of that kind. It is stored once the wait has lasted a moment, so that a restart or another owner knows it too.
+ */
+import type { QueueEntry } from "../cache/entry-queue.js";
+import { CachedTrigger, type CompiledTrigger } from "../cache/job.js";
+import type { Planning } from "./batch.js";
+
+/** A shorter wait is not worth a write: it is a small part of any misfire threshold that a restart could use up. */
+const STORE_AFTER = 1000;
+
+/** From when an instant's lateness counts. A past `at` is late only from the moment that it was put. */
+export function lateFrom({ row }: CachedTrigger, { spec, jitter }: CompiledTrigger, instant: number): number {
+  return Math.max(jitter.startOf(instant), spec.at ? row.anchor : -Infinity);
+}
+
+/** From when the first instant after `time` that the trigger still owes is late. */
+function firstOwedAfter(trigger: CachedTrigger, time: number): number {
+  const { row, compiled } = trigger;
+  if (!compiled || row.next_at === null) return Infinity;
+  const instant = row.next_at > time ? row.next_at : compiled.spec.delay ? null : compiled.schedule.next(time);
+  return instant === null ? Infinity : lateFrom(trigger, compiled, instant);
+}
+
+/**
+ * Notes that from `from` until `until` nothing but room held the trigger up. That excuses nothing if an instant was too
+ * late already at `from`: its misfire policy must decide about it, and about those behind it.
+ */
+export function excuseWait(trigger: CachedTrigger, from: number, until: number): void {
+  const { compiled } = trigger;
+  if (!compiled || from - firstOwedAfter(trigger, trigger.excusedThrough) > compiled.threshold) return;
+  trigger.excusedThrough = Math.max(trigger.excusedThrough, compiled.jitter.instantAt(until));
+}
+
+/** Call when something other than room begins to hold the work up, or when it leaves the queue. */
+export function endRoomWait(entry: QueueEntry, now: number): void {
+  if (entry.readyAt && entry.work instanceof CachedTrigger) excuseWait(entry.work, entry.readyAt, now);
+  entry.readyAt = 0;
+}
+
+/** Puts the trigger's excuse in the batch, if the stored one leaves an instant open that has waited for long. */
+export function storeExcuse({ batch, now }: Planning, trigger: CachedTrigger, isLastChance = false): void {
+  const { row, compiled, excusedThrough } = trigger;
+  const stored = row.excused_through ?? -Infinity;
+  if (!compiled || row.next_at === null || excusedThrough < row.next_at || excusedThrough <= stored) return;
+  const patience = isLastChance ? 0 : Math.min(compiled.threshold / 2, stored < row.next_at ? STORE_AFTER : Infinity);
+  if (now - stored < patience || now - firstOwedAfter(trigger, stored) < patience) return;
+  batch.excuse(trigger);
+}
+
+/** `isLastChance` is for a node that is about to stop. */
+export function storeRoomWaits(planning: Planning, isLastChance: boolean): void {
+  for (const entry of planning.cache.queue.waitingForRoom()) {
+    if (!(entry.work instanceof CachedTrigger)) continue;
+    excuseWait(entry.work, entry.readyAt, planning.now);
+    storeExcuse(planning, entry.work, isLastChance);
+  }
+}

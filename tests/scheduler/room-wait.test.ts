@@ -1,0 +1,78 @@
+/** Waiting for room in a live pool is never a misfire, whatever restarts or is edited meanwhile. */
+import { expect, it, onTestFinished } from "vitest";
+import type { JobInput } from "../../src/index.js";
+import { launch } from "../../src/node/start.js";
+import { createLogger } from "../../src/runtime/logger.js";
+import { ManualClock } from "../../src/testing/manual-clock.js";
+import { describeEachStore } from "../support/stores.js";
+import { at, secondsOf, startKit, storyOf } from "./kit.js";
+import { scriptedExecutor } from "./scripted-executor.js";
+
+const report: JobInput = { name: "report", task: "remote", overlap: "allow", triggers: [{ every: "100s" }] };
+
+/** A node whose one executor is alive and has no room. */
+async function startFull(store: string, clock: ManualClock) {
+  const { scheduler: s, node } = await launch({ store, logger: createLogger({ level: "silent" }) }, { clock });
+  onTestFinished(() => s.stop());
+  const executor = scriptedExecutor(node, { id: node.id, window: 0 });
+  await expect.poll(() => node.fleet.linked.length).toBe(1);
+  const goTo = async (second: number) => {
+    clock.set(+at(second));
+    await node.engine.idle();
+  };
+  const makeRoom = async (count: number) => {
+    executor.grant(10);
+    await expect.poll(() => executor.dispatches.length).toBe(count);
+    return executor.dispatches.map(({ scheduledAt, missed = 0 }) => `${secondsOf(new Date(scheduledAt))} +${missed}`);
+  };
+  return { s, node, executor, goTo, makeRoom };
+}
+
+describeEachStore(
+  "instants that have waited for room",
+  (store) => {
+    async function waiting() {
+      const [url, clock] = [await store.freshUrl(), new ManualClock(+at(0))];
+      const first = await startFull(url, clock);
+      await first.s.jobs.put(report);
+      await first.goTo(0);
+      await first.goTo(250);
+      return { first, clock, another: () => startFull(url, clock) };
+    }
+
+    it("all run after an edit of the description", async () => {
+      const { first } = await waiting();
+      await first.s.jobs.put({ ...report, description: "typo fixed" });
+      await first.goTo(251);
+      expect(await first.makeRoom(3)).toEqual(["0 +0", "100 +0", "200 +0"]);
+    });
+
+    it("all run on a node that takes the job over", async () => {
+      const { first, another } = await waiting();
+      const second = await another();
+      await first.s.standby();
+      await expect.poll(() => second.node.engine.status.shards).toBe(120);
+      expect(await second.makeRoom(3)).toEqual(["0 +0", "100 +0", "200 +0"]);
+    });
+
+    it("all run after a restart, while those of the downtime are misfires", async () => {
+      const { first, clock, another } = await waiting();
+      await first.s.stop();
+      clock.set(+at(550));
+      expect(await (await another()).makeRoom(4)).toEqual(["0 +0", "100 +0", "200 +0", "500 +2"]);
+    });
+  },
+  { kinds: ["sqlite", "postgres", "mariadb", "mysql"] },
+);
+
+it("does not excuse an instant that downtime had made late, for waiting behind its job's other run", async () => {
+  const { s } = await startKit("memory:");
+  const triggers = [
+    { name: "first", at: at(10) },
+    { name: "second", at: at(20), misfire: "skip" as const },
+  ];
+  await s.jobs.put({ name: "work", data: { takes: "5s" }, triggers });
+  await s.jumpTo(at(100));
+  await s.advance("20s");
+  expect(await storyOf(s, "work")).toEqual(["10 succeeded +0 downtime", "20 misfired +0 downtime"]);
+});

@@ -1,0 +1,24 @@
+import { pipe } from "../../src/link/pipe.js";
+import type { SchedulerNode } from "../../src/node/node.js";
+
+/** An executor of the task "remote" that grants claims and keeps its dispatches, and whose results the test gives. */
+export function scriptedExecutor(node: SchedulerNode, { id = "scripted", pool = "default", window = 1 } = {}) {
+  const [nodeEnd, own] = pipe();
+  const send = (message: object) => own.send(JSON.stringify(message));
+  const dispatches: any[] = [];
+  own.listen({
+    message(text) {
+      const { type, serial, runs } = JSON.parse(text);
+      if (type === "claim") send({ type: "claimed", serial, holding: [], refused: [] });
+      if (type === "run") dispatches.push(...runs);
+    },
+    closed() {},
+  });
+  node.fleet.attach(nodeEnd);
+  send({ type: "executor", id, pool, label: id, tasks: ["remote"], concurrency: 100 });
+  const grant = (room: number) => send({ type: "credit", window: room, others: 0 });
+  grant(window);
+  const report = ({ id: runId, shard, fence }: any, facts: object = {}) =>
+    send({ type: "results", results: [{ id: runId, shard, fence, outcome: "succeeded", ranFor: 0, ...facts }] });
+  return { dispatches, grant, report };
+}
