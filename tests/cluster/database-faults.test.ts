@@ -3,7 +3,7 @@ import { historyOf } from "../scheduler/kit.js";
 import type { TcpProxy } from "../support/proxy.js";
 import { query, startMariaDb, startMySql, startPgBouncer, startPostgres } from "../support/servers/index.js";
 import { describeEachStore, describeWith, type StoreKind } from "../support/stores.js";
-import { type Cluster, it, outlastVerdicts, SERVERS, tickers } from "./kit.js";
+import { type Cluster, it, SERVERS, tickers } from "./kit.js";
 import { startReplica } from "./replica.js";
 
 const STARTERS: Partial<Record<StoreKind, typeof startPostgres>> = {
@@ -14,6 +14,8 @@ const STARTERS: Partial<Record<StoreKind, typeof startPostgres>> = {
 
 const jobs = tickers(4);
 const BURST = 7000;
+/** About 7 s of them. */
+const FAILED_HEARTBEATS = 25;
 const isCommit = (chunk: Buffer) => chunk.includes("COMMIT");
 const health = (probe: string, ...nodes: { url: string }[]) =>
   Promise.all(nodes.map(async ({ url }) => (await fetch(`${url}/health/${probe}`)).status));
@@ -133,7 +135,10 @@ describe.concurrent("faults", () => {
         await expect.poll(() => health("ready", a, b)).toEqual([503, 503]);
         expect(await health("live", a, b)).toEqual([200, 200]);
         c.open("ends in the outage");
-        await outlastVerdicts();
+        // Enough heartbeats fail for a node or an executor to be given up, had their time been counted.
+        const watches = [a, b].map(({ node }) => vi.spyOn(node.fleet, "watch").mock.calls);
+        await expect.poll(() => Math.min(...watches.map((calls) => calls.length))).toBeGreaterThan(FAILED_HEARTBEATS);
+        expect(watches.flat().filter(([counted]) => counted > 0)).toEqual([]);
         await server.start();
         await expect.poll(() => health("ready", a, b)).toEqual([200, 200]);
         await c.balanced(b, 2);

@@ -1,6 +1,6 @@
 import { describe } from "vitest";
 import { freshUrl } from "../support/stores.js";
-import { it, outlastVerdicts, tickers } from "./kit.js";
+import { it, tickers } from "./kit.js";
 
 const jobs = tickers(4);
 
@@ -25,7 +25,7 @@ describe.concurrent("executors", () => {
       .poll(async () => (await b.executors.list()).map((executor) => executor.state))
       .toEqual(["unresponsive", "ready", "unresponsive"]);
     await a.stop();
-    await outlastVerdicts();
+    await c.outlastVerdicts(b);
 
     for (const [i, remote] of remotes.entries()) {
       expect(await b.runs.get(runs[i]!.id)).toMatchObject({ state: "running", attempt: 1 });
@@ -66,12 +66,14 @@ describe.concurrent("executors", () => {
   });
 
   it("spend none of a run's timeout while its dispatch is held up", async ({ c, expect }) => {
-    const a = await c.node({}, { breakable: ["links"] });
+    const a = await c.node({ tasks: [c.work("a", "overdue")] }, { breakable: ["links"] });
     await c.executor("e", { scheduler: a.url });
     a.on("run:started", () => a.links.blackHole());
     const { id } = await a.runs.schedule("work", { timeout: "1s" });
     await expect.poll(() => a.runs.get(id)).toMatchObject({ state: "running" });
-    await outlastVerdicts();
+    // A later run with the same timeout does start, inside the node, and the node stops that one.
+    const later = await a.runs.schedule("overdue", { timeout: "1s", data: { gate: "gate" } });
+    await expect.poll(() => a.runs.get(later.id)).toMatchObject({ stopping: "timed-out" });
     expect(await a.runs.get(id)).not.toHaveProperty("stopping");
   });
 

@@ -15,9 +15,6 @@ export const SERVERS = { kinds: ["postgres", "mariadb", "mysql"] } as const;
 // These tests mostly wait, side by side, and some start servers of their own.
 vi.setConfig({ maxConcurrency: 6, testTimeout: 300_000 });
 
-/** Long enough for a wrong verdict of death to be given. On a slow machine it proves less, but cannot fail. */
-export const outlastVerdicts = () => sleep(8000);
-
 export interface Start {
   runId: string;
   job: string | undefined;
@@ -120,6 +117,19 @@ export class Cluster {
     this.endings.executors.push(() => remote.kill());
     await remote.waitFor(/^ready$/m);
     return remote;
+  }
+
+  /**
+   * Kills a new executor that has a run in every shard, and resolves when all those runs are lost. By then each shard's
+   * owner has had the time, and the occasion, to give up any executor that fell silent before this call.
+   */
+  async outlastVerdicts(node: Api & { url: string }) {
+    const decoy = await this.remoteExecutor({ name: "decoy", scheduler: node.url, concurrency: 1000 });
+    await node.runs.schedule("hang", Array(SHARDS).fill({ executor: "decoy" }));
+    await this.expect.poll(() => decoy.stdout.match(/started/g)).toHaveLength(SHARDS);
+    await decoy.kill();
+    const lost = async () => (await node.runs.list({ pool: "decoy", state: "lost", limit: 1000 })).items;
+    await this.expect.poll(lost).toHaveLength(SHARDS);
   }
 
   /** Resolves to the nodes' ids when there are this many, with equal shares. */
