@@ -10,22 +10,58 @@ import { Table } from "../ui/table.js";
 import { binder } from "./editor-binding.js";
 
 type Stored = Output<"alerts.destinations">[number];
-type Draft = Omit<Input<"alerts.putDestination">, "secret" | "to"> & { secret?: string; to?: string[] };
+type Draft = Omit<Input<"alerts.putDestination">, "secret" | "to"> & {
+  secret?: string;
+  robotSecret?: string;
+  to?: string[];
+};
 
 const typeNames = (): Record<Stored["type"], string> => ({
   webhook: "Webhook",
   email: t("Email", "邮件"),
+  slack: "Slack",
+  dingtalk: t("DingTalk", "钉钉"),
+  feishu: t("Feishu", "飞书"),
+  wecom: t("WeCom", "企业微信"),
   heartbeat: t("Heartbeat", "心跳"),
 });
 const newSecret = (): string => `whsec_${btoa(String.fromCharCode(...crypto.getRandomValues(new Uint8Array(32))))}`;
 
 /** Its URL and secret are never given out, so a destination cannot be edited: only replaced. */
 function DestinationDialog({ taken, onClose }: { taken: string[]; onClose: () => void }): ReactNode {
-  const [draft, setDraft] = useState<Draft>(() => ({ name: "", type: "webhook", url: "", secret: newSecret() }));
+  const [draft, setDraft] = useState<Draft>(() => ({
+    name: "",
+    type: "webhook",
+    url: "",
+    secret: newSecret(),
+    dashboard: location.origin + location.pathname,
+  }));
   const bind = binder(draft, setDraft);
-  const { name, type, url, secret, from, to, groups, kinds = [...MODEL.ALERT_KINDS], every } = draft;
+  const {
+    name,
+    type,
+    url,
+    secret,
+    robotSecret,
+    from,
+    to,
+    dashboard,
+    groups,
+    kinds = [...MODEL.ALERT_KINDS],
+    every,
+  } = draft;
   const chosen = { groups, kinds: kinds.length < MODEL.ALERT_KINDS.length ? kinds : undefined };
-  const own = { webhook: { secret, ...chosen }, email: { from, to, ...chosen }, heartbeat: { every } }[type];
+  const linked = { dashboard, ...chosen };
+  const signed = { secret: robotSecret, ...linked };
+  const own = {
+    webhook: { secret, ...chosen },
+    email: { from, to, ...linked },
+    slack: linked,
+    dingtalk: signed,
+    feishu: signed,
+    wecom: linked,
+    heartbeat: { every },
+  }[type];
   return (
     <Dialog
       title={t("New destination", "新建告警目标")}
@@ -50,6 +86,24 @@ function DestinationDialog({ taken, onClose }: { taken: string[]; onClose: () =>
           hint={t("Give it to the receiver now: it is not shown again.", "请立即交给接收方，之后不再显示。")}
           required
           {...bind("secret")}
+        />
+      )}
+      {own === signed && (
+        <Text
+          label={t("Signing secret", "签名密钥")}
+          className="code"
+          hint={t(
+            "From the robot's security settings, if it checks signatures.",
+            "若机器人启用了签名校验，请从其安全设置中复制。",
+          )}
+          {...bind("robotSecret")}
+        />
+      )}
+      {"dashboard" in own && (
+        <Text
+          label={t("Dashboard's address", "控制台地址")}
+          hint={t("Each alert links to its run there.", "每条告警都会链接到其中对应的运行。")}
+          {...bind("dashboard")}
         />
       )}
       {type === "email" && (

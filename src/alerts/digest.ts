@@ -1,6 +1,7 @@
 /** What one message says: counts of all its news, and the first few alerts in full. Its size has a bound. */
 import type { Alert, AlertKind } from "../model/alert.js";
 import { jobLabel } from "../model/fields.js";
+import { cut } from "../runtime/cut.js";
 import { printable } from "../runtime/printable.js";
 
 type Counts = Partial<Record<AlertKind, number>>;
@@ -20,6 +21,8 @@ export interface Message {
   at: number;
   /** A test has none. */
   digest: Digest | undefined;
+  /** Of an email that some recipients have already, the others. */
+  recipients?: string[] | undefined;
 }
 
 const LISTED = 20;
@@ -75,22 +78,62 @@ export function summarise(digest: Digest | undefined): string {
   return phrases.join(", ");
 }
 
-function paragraph(alert: Alert): string {
+const senderOf = ({ cluster }: Message): string => (cluster ? `[Carillon ${cluster}]` : "[Carillon]");
+
+export const titleOf = (message: Message): string => `${senderOf(message)} ${summarise(message.digest)}`;
+
+function linkTo({ runId }: Alert, dashboard: string): string {
+  return `${dashboard.replace(/\/*$/, "")}/#/${runId ? `runs/${encodeURIComponent(runId)}` : "alerts"}`;
+}
+
+function paragraph(alert: Alert, dashboard: string | undefined): string {
   const facts = [
     `${alert.recoveredAt ? "Was: " : ""}${alert.message}`,
     `Since ${alert.openedAt}${alert.count > 1 ? `, ${alert.count} times` : ""}`,
     alert.recoveredAt && `Recovered at ${alert.recoveredAt}`,
     `Pool ${alert.pool}, task ${alert.task}`,
-    alert.runId && `Run ${alert.runId}`,
+    dashboard ? linkTo(alert, dashboard) : alert.runId && `Run ${alert.runId}`,
   ];
   return printable([headline(alert), ...facts.filter(Boolean)].join("\n"), "\n    ");
 }
 
 /** Plain text. What users wrote is indented, so it cannot pass for another alert. */
-export function describe(digest: Digest | undefined): string {
+export function describe(digest: Digest | undefined, dashboard: string | undefined): string {
   if (!digest) return "Carillon can send alerts to this address.\n";
   const more = unlisted(digest);
   const last =
     more > 0 ? [`And ${more.toLocaleString("en")} more. "carillon alerts list" shows all that are open.`] : [];
-  return `${[...digest.alerts.map(paragraph), ...last].join("\n\n")}\n`;
+  return `${[...digest.alerts.map((alert) => paragraph(alert, dashboard)), ...last].join("\n\n")}\n`;
+}
+
+function shorten(alert: Alert, length: number): Alert {
+  const [group, pool, task, message] = [alert.group, alert.pool, alert.task, alert.message].map((text) =>
+    cut(text, length),
+  );
+  return {
+    ...alert,
+    group: group!,
+    job: alert.job && cut(alert.job, length),
+    pool: pool!,
+    task: task!,
+    message: message!,
+  };
+}
+
+/** A title and as many alerts as `fits` accepts. If even one is too long, its names and message are cut. */
+export function describeWithin(
+  message: Message,
+  dashboard: string | undefined,
+  fits: (text: string) => boolean,
+): string {
+  const { digest } = message;
+  if (!digest) return titleOf(message);
+  // A lone alert begins with its own headline, which the title would repeat.
+  const start = digest.alerts.length === 1 ? `${senderOf(message)} ` : `${titleOf(message)}\n\n`;
+  const choices = [
+    ...digest.alerts.map((_, dropped) => digest.alerts.slice(0, digest.alerts.length - dropped)),
+    ...[200, 100, 40].map((length) => digest.alerts.slice(0, 1).map((alert) => shorten(alert, length))),
+  ];
+  const texts = choices.map((alerts) => start + describe({ ...digest, alerts }, dashboard).trimEnd());
+  return texts.find(fits) ?? texts.at(-1)!;
 }

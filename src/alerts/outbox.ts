@@ -46,7 +46,7 @@ export const messageId = (now: number): string => `msg_${now.toString(36).padSta
 export const digestOf = (row: DeliveryRow): Digest => readStored<Digest>(row.digest) ?? emptyDigest();
 
 function newMessage(destination: string, now: number): DeliveryRow {
-  const blank = { attempts: 0, error: null, sealed_at: null, tried_at: null, due_at: null };
+  const blank = { attempts: 0, error: null, recipients_left: null, sealed_at: null, tried_at: null, due_at: null };
   const digest = JSON.stringify(emptyDigest());
   return { id: messageId(now), destination, state: "gathering", digest, created_at: now, ...blank };
 }
@@ -112,7 +112,8 @@ export async function claimDue(
       }
       changed.push(row);
     }
-    if (row.state === "sending" && ahead === undefined) blocked.set(name, row.due_at!);
+    // An email that some recipients have taken holds up nothing: they should not wait for the others.
+    if (row.state === "sending" && row.recipients_left === null && ahead === undefined) blocked.set(name, row.due_at!);
   }
   await saveDeliveryProgress(tx, changed);
   return [...claims.values()];
@@ -138,7 +139,8 @@ export async function recordAttempt(
     const asked = Math.min(failure.retryAfter ?? 0, LONGEST_QUEUEING);
     outcome = { state: "sending", due_at: now + Math.max(asked, backoff(attempts, FIRST_BACKOFF, LONGEST_BACKOFF)) };
   }
-  await saveAttemptOutcome(tx, { ...row, ...outcome, error });
+  const left = failure?.recipientsLeft ? JSON.stringify(failure.recipientsLeft) : row.recipients_left;
+  await saveAttemptOutcome(tx, { ...row, ...outcome, error, recipients_left: left });
   if (outcome.due_at !== null) return;
   if (!failure && attempts > 1) await retryMessagesNow(tx, destination, now);
   await trimDeliveries(tx, destination, KEPT_PER_DESTINATION);

@@ -1,16 +1,19 @@
-import type { Destination } from "./destination.js";
+import { type Destination, isChat } from "./destination.js";
 import type { Message } from "./digest.js";
-import { sendEmail } from "./email.js";
-import { sendHeartbeat, sendWebhook } from "./webhook.js";
+import { sendChat } from "./transports/chat.js";
+import { sendEmail } from "./transports/email.js";
+import { sendHeartbeat, sendWebhook } from "./transports/webhook.js";
 
 export const ATTEMPT_TIMEOUT = 15_000;
 
 export interface Failure {
   /** Made only of Carillon's words and of codes. A server's own words may repeat a secret. */
   reason: string;
-  /** Another attempt would be pointless, or would repeat the message to those who have it. */
+  /** Another attempt would be pointless. */
   final?: boolean;
   retryAfter?: number;
+  /** The others have the email, and must not be sent it again. */
+  recipientsLeft?: string[];
 }
 
 const TRANSPORTS = { webhook: sendWebhook, email: sendEmail, heartbeat: sendHeartbeat };
@@ -23,7 +26,7 @@ export async function send(to: Destination, message: Message, stop?: AbortSignal
   stop?.addEventListener("abort", abort);
   try {
     stop?.throwIfAborted();
-    return await TRANSPORTS[to.type](to, message, attempt.signal);
+    return await (isChat(to.type) ? sendChat : TRANSPORTS[to.type])(to, message, attempt.signal);
   } catch (error) {
     if (stop?.aborted) return { reason: "the scheduler stopped during the attempt" };
     if (attempt.signal.aborted) return { reason: `no answer in ${ATTEMPT_TIMEOUT / 1000} s` };

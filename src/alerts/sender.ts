@@ -3,8 +3,9 @@ import { messageOf } from "../model/errors.js";
 import type { Logger } from "../runtime/logger.js";
 import { claimHeartbeat } from "../store/alerts/destinations.js";
 import type { Database } from "../store/database.js";
-import { intervalOf } from "./destination.js";
+import { intervalOf, isChat } from "./destination.js";
 import type { Keyring } from "./keyring.js";
+import { readStored } from "./notes.js";
 import { claimDue, digestOf, messageId, recordAttempt } from "./outbox.js";
 import { type Failure, send } from "./send.js";
 import { CANNOT_DECRYPT, decryptDestination, readDestinations } from "./stored-destinations.js";
@@ -17,9 +18,13 @@ export interface SenderOptions {
   now: () => number;
 }
 
+/** Keeps a backlog under the strictest of the chat services' limits, which is 20 messages a minute. */
+const CHAT_GAP = 4000;
+
 /** Sends in the background, one thing at a time to each destination, so that a slow one holds up only itself. */
 export class Sender {
   private readonly busy = new Map<string, Promise<void>>();
+  private readonly chatSentAt = new Map<string, number>();
   private readonly lastFailures = new Map<string, string>();
   private readonly stopping = new AbortController();
 
@@ -29,9 +34,14 @@ export class Sender {
 
   async sendMessages(): Promise<void> {
     const { db, now, cluster, keyring } = this.options;
-    const claims = await db.transaction((tx) => claimDue(tx, now(), new Set(this.busy.keys()), keyring));
+    for (const [name, sentAt] of this.chatSentAt)
+      if (Math.abs(now() - sentAt) >= CHAT_GAP) this.chatSentAt.delete(name);
+    const unavailable = new Set([...this.busy.keys(), ...this.chatSentAt.keys()]);
+    const claims = await db.transaction((tx) => claimDue(tx, now(), unavailable, keyring));
     for (const { row, destination } of claims) {
-      const message = { id: row.id, cluster, at: row.sealed_at!, digest: digestOf(row) };
+      if (isChat(destination.type)) this.chatSentAt.set(row.destination, now());
+      const recipients = readStored<string[] | null>(row.recipients_left ?? "null") ?? undefined;
+      const message = { id: row.id, cluster, at: row.sealed_at!, digest: digestOf(row), recipients };
       this.track(row.destination, send(destination, message, this.stopping.signal), (failure) =>
         db.transaction((tx) => recordAttempt(tx, row, failure, now())),
       );

@@ -15,10 +15,8 @@ interface ListFlags {
   limit: number;
 }
 
-interface SetFlags {
-  webhook?: string;
-  smtp?: string;
-  heartbeat?: string;
+interface SetFlags extends Partial<Record<UrlFlag, string>> {
+  dashboard?: string;
   signingSecret?: string;
   from?: string;
   to?: string[];
@@ -29,7 +27,8 @@ interface SetFlags {
 }
 
 const MESSAGE_SHOWN = 100;
-const TYPE_OF_FLAG = { webhook: "webhook", smtp: "email", heartbeat: "heartbeat" } as const;
+const URL_FLAGS = ["webhook", "smtp", "slack", "dingtalk", "feishu", "wecom", "heartbeat"] as const;
+type UrlFlag = (typeof URL_FLAGS)[number];
 
 async function list({ api, flags: { group, job, kind, limit }, show }: Call<ListFlags>): Promise<void> {
   const alerts = await readList("alerts", (page) => api.alerts.list({ group, job, kind, ...page }), limit);
@@ -77,28 +76,34 @@ async function destinations({ api, show }: Call<object>): Promise<void> {
 }
 
 async function set({ api, args: [name], flags, show }: Call<SetFlags>): Promise<void> {
-  const [chosen, other] = (["webhook", "smtp", "heartbeat"] as const).filter((key) => flags[key] !== undefined);
-  if (!chosen || other) throw new CarillonError("invalid", "Give exactly one of --webhook, --smtp and --heartbeat");
+  const [chosen, other] = URL_FLAGS.filter((key) => flags[key] !== undefined);
+  if (!chosen || other) throw new CarillonError("invalid", `Give exactly one of --${URL_FLAGS.join(", --")}`);
   if (chosen === "webhook" && flags.signingSecret === undefined) {
     throw new CarillonError(
       "invalid",
       "A webhook needs --signing-secret. Make one with `echo whsec_$(openssl rand -base64 32)`, and give it to the receiver too",
     );
   }
-  const { from, to, group: groups, kind: kinds, every, trust } = flags;
+  const { from, to, group: groups, kind: kinds, dashboard, every, trust } = flags;
   const destination = await api.alerts.putDestination(name!, {
-    type: TYPE_OF_FLAG[chosen],
+    type: chosen === "smtp" ? "email" : chosen,
     url: flags[chosen]!,
-    secret: chosen === "webhook" ? flags.signingSecret!.trim().split(/[\s,]+/) : undefined,
+    secret: ["webhook", "dingtalk", "feishu"].includes(chosen)
+      ? flags.signingSecret?.trim().split(/[\s,]+/)
+      : undefined,
     from,
     to: to?.flatMap((each) => each.split(",")).map((address) => address.trim()),
     groups,
     kinds,
+    dashboard,
     every,
     ca: trust && readText("--trust", trust),
   });
   await show(destination, () => `Set the destination ${name}`);
-  if (!flags.json) note("`carillon alerts test NAME` tries it.");
+  if (flags.json) return;
+  if (!dashboard && chosen !== "webhook" && chosen !== "heartbeat")
+    note("With --dashboard URL, its alerts link to their runs.");
+  note("`carillon alerts test NAME` tries it.");
 }
 
 async function remove({ api, args: [name], show }: Call<object>): Promise<void> {
@@ -115,7 +120,7 @@ async function test({ api, args: [name], show }: Call<object>): Promise<void> {
     }),
   );
   if (results.length === 0)
-    throw new CarillonError("not-found", "there is no webhook or email destination; `carillon alerts set` adds one");
+    throw new CarillonError("not-found", "there is no destination to test; `carillon alerts set` adds one");
   const failed = results.filter((each) => !each.ok).length;
   if (failed > 0) throw new CarillonError("unavailable", `${plural(failed, "destination")} did not take the test`);
 }
@@ -141,17 +146,23 @@ export function addAlertsCommand(program: Command): void {
     apiCommand(alerts, "set <name>", "create or replace a destination", [
       'carillon alerts set ops --webhook https://example.com/hook --signing-secret "$SECRET"',
       "carillon alerts set billing --smtp smtp://localhost --from cron@example.com --to ops@example.com --group billing",
+      'carillon alerts set team --slack "$SLACK_URL" --dashboard https://carillon.example.com',
       "carillon alerts set monitor --heartbeat https://example.com/ping --every 1m",
     ]),
     flag("--webhook <url>", "where to POST signed JSON", secret),
-    flag("--signing-secret <secret>", "the webhook's whsec_… secret; of a list, each signs", secret),
+    flag("--signing-secret <secret>", "a webhook's whsec_… secrets, or a DingTalk or Feishu robot's", secret),
     flag("--smtp <url>", "smtp://USER:PASSWORD@HOST:PORT or smtps://…, to send email", secret),
+    flag("--slack <url>", "a Slack incoming webhook", secret),
+    flag("--dingtalk <url>", "a DingTalk custom robot's webhook", secret),
+    flag("--feishu <url>", "a Feishu or Lark custom bot's webhook", secret),
+    flag("--wecom <url>", "a WeCom group robot's webhook", secret),
     flag("--heartbeat <url>", "what to GET for as long as the cluster can fire", secret),
   )
     .option("--from <address>", "the email's sender")
     .option("--to <address>", "a recipient; may be repeated", repeated)
     .option("--group <group>", "only this group's alerts; may be repeated (default: all)", repeated)
     .option("--kind <kind>", "only this kind of alert; may be repeated (default: all)", repeated)
+    .option("--dashboard <url>", "where people open the dashboard, for links in email and chat")
     .option("--every <duration>", "the time between heartbeats (default: 1m)")
     .option("--trust <file>", "the certificates of the authorities to trust at the destination")
     .action(withApi(set));

@@ -10,6 +10,7 @@ import * as tokenPools from "./migrations/004-token-pools.js";
 import * as historyCounts from "./migrations/005-history-counts.js";
 import * as firingMarks from "./migrations/008-firing-marks.js";
 import * as lanes from "./migrations/009-lanes.js";
+import * as waitingRecipients from "./migrations/010-waiting-recipients.js";
 import type { RowOf } from "./table.js";
 
 export const settings = initial.settings;
@@ -81,5 +82,5 @@ export type WatchRow = RowOf<typeof alertWatches>;
 export const alertDestinations = initial.alertDestinations;
 export type DestinationRow = RowOf<typeof alertDestinations>;
 
-export const alertDeliveries = initial.alertDeliveries;
+export const alertDeliveries = waitingRecipients.alertDeliveries;
 export type DeliveryRow = RowOf<typeof alertDeliveries>;

@@ -11,7 +11,7 @@ it("sets, tests, lists and deletes from the command line, with honest exit codes
   const alerts = (words: string) => runCli(["alerts", ...words.split(" ")], { env });
   const says = (code: number, stream: string, pattern: RegExp) => ({ code, [stream]: expect.stringMatching(pattern) });
 
-  expect(await alerts("test")).toMatchObject(says(1, "stderr", /no webhook or email destination/));
+  expect(await alerts("test")).toMatchObject(says(1, "stderr", /no destination to test/));
   expect(await alerts("set x")).toMatchObject(says(2, "stderr", /exactly one of/));
   expect(await alerts(`set ops --webhook ${hook.url}/key`)).toMatchObject({ code: 0 });
   const mail = `--smtp ${smtp.email.url} --from a@example.com --to b@example.com,c@example.com --group billing`;
@@ -29,4 +29,8 @@ it("sets, tests, lists and deletes from the command line, with honest exit codes
   expect(JSON.parse((await alerts("deliveries ops --json")).stdout)).toMatchObject([{ state: "sending" }]);
   expect(await alerts("delete ops")).toMatchObject({ code: 0 });
   expect(await s.alerts.destinations()).toMatchObject([{ name: "mail" }]);
+
+  expect(await alerts(`set team --feishu ${hook.url}`)).toMatchObject(says(2, "stderr", /not a webhook's/));
+  await alerts(`set team --feishu ${hook.url} --signing-secret robot --dashboard ${s.url}`);
+  expect(await s.alerts.destinations()).toMatchObject([{}, { type: "feishu", dashboard: s.url }]);
 }, 120_000);

@@ -209,6 +209,31 @@ describe("email", () => {
     expect(smtp.mails).toHaveLength(1);
     expect((await s.alerts.deliveries()).items[0]!.error).toContain("refused 1 of the recipients");
   });
+
+  it("retries for a deferred recipient alone, and holds up nothing for the others", async () => {
+    const { s } = await startKit("memory:");
+    const codes: Record<string, number | undefined> = { "Slow@example.com": 451, "typo@example.com": 550 };
+    const smtp = await startMailServer({
+      onRcptTo: ({ address }, _session, done) =>
+        done(codes[address] ? Object.assign(new Error("no"), { responseCode: codes[address] }) : undefined),
+    });
+    const to = ["ops@example.com", "Slow@EXAMPLE.com", "typo@example.com"];
+    await s.alerts.putDestination("mail", { ...smtp.email, to, dashboard: "https://example.com/ops" });
+    const received = () =>
+      smtp.mails.map(({ subject, recipients }) => `${recipients.join()} ${subject!.split(" ")[1]}`);
+    const { id } = await s.runs.schedule("work", { ...FAIL, group: "a" });
+    await pass(s, "10s", "10s", "30s");
+    await s.runs.schedule("work", { ...FAIL, group: "b" });
+    await pass(s, "20s", "1s", "5m");
+    expect(received()).toEqual(["ops@example.com a/work", "ops@example.com b/work"]);
+    expect(smtp.mails[0]!.text).toContain(`https://example.com/ops/#/runs/${id}`);
+
+    codes["Slow@example.com"] = undefined;
+    await pass(s, "10m", "10m");
+    expect(received().slice(2)).toEqual(["Slow@example.com a/work", "Slow@example.com b/work"]);
+    const ended = { state: "failed", error: expect.stringContaining("refused 1 of the recipients") };
+    expect((await s.alerts.deliveries()).items).toMatchObject([ended, ended]);
+  });
 });
 
 describe("destinations", () => {
@@ -260,6 +285,8 @@ describe("destinations", () => {
       [{ ...email, url: "smtp://me:hunter2%@127.0.0.1" }, /%25/],
       [{ ...email, url: `${email.url}?debug=true` }, /^url: must be smtp/],
       [{ ...email, to: "a@example.com\r\nBcc: b@example.com" }, /^to: must be an address/],
+      [{ type: "slack", url: hook.url, secret: "hunter2" }, /^secret: does not go with/],
+      [{ type: "wecom", url: hook.url, dashboard: "https://me:hunter2@example.com" }, /^dashboard: must be/],
       [{ type: "heartbeat", url: hook.url, every: "5ms" }, /at least 1s/],
     ];
     for (const [destination, cause] of cases) {

@@ -215,6 +215,13 @@ describeWith(["chromium"], "the dashboard in a browser", () => {
     await click(page, "Test");
     await shows(page, "The test message was delivered");
     expect(received).toEqual(["/hook"]);
+    await click(page, "New destination");
+    await field(page, "Name").fill("team");
+    await field(page, "Type").selectOption("dingtalk");
+    await field(page, "URL").fill(`http://127.0.0.1:${(hook.address() as AddressInfo).port}/robot`);
+    await photograph(page, "destination-chat");
+    await click(page, "Save");
+    await expect.poll(() => s.alerts.destinations()).toMatchObject([{}, { type: "dingtalk", dashboard: `${s.url}/` }]);
     await photograph(page, "destination-tested");
 
     await visit(page, "/tokens");

@@ -76,6 +76,7 @@ const destinationViewSchema = z.object({
   to: z.array(z.string()).optional(),
   groups: z.array(z.string()).optional(),
   kinds: z.array(z.enum(ALERT_KINDS)).optional(),
+  dashboard: z.string().optional(),
   every: z.string().optional(),
   secrets: z
     .enum(["encrypted", "unencrypted", "unreadable"])
@@ -84,7 +85,7 @@ const destinationViewSchema = z.object({
 });
 
 function viewDestination(stored: StoredDestination, keyring: Keyring): z.output<typeof destinationViewSchema> {
-  const { type, server, from, to, groups, kinds, every } = stored.settings;
+  const { type, server, from, to, groups, kinds, dashboard, every } = stored.settings;
   return {
     name: stored.name,
     type,
@@ -92,6 +93,7 @@ function viewDestination(stored: StoredDestination, keyring: Keyring): z.output<
     ...(to && { from, to: [to].flat() }),
     ...(groups && { groups }),
     ...(kinds && { kinds }),
+    ...(dashboard && { dashboard }),
     ...(every && { every }),
     secrets:
       "plain" in stored.secrets ? "unencrypted" : decryptDestination(stored, keyring) ? "encrypted" : "unreadable",
@@ -162,7 +164,7 @@ export const alerts = {
   }),
 
   putDestination: operation({
-    summary: "Create or replace a webhook, email or heartbeat destination.",
+    summary: "Create or replace a webhook, email, chat or heartbeat destination.",
     role: "admin",
     route: "PUT /alerts/destinations/:name",
     input: z.strictObject({ name: nameSchema, ...destinationFields }).check(checkDestination),

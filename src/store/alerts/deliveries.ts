@@ -38,7 +38,10 @@ export async function saveDeliveryProgress(tx: Session, rows: readonly DeliveryR
 
 /** Changes nothing if a later attempt than the row's has begun. */
 export async function saveAttemptOutcome(tx: Session, row: DeliveryRow): Promise<void> {
-  await tx.update(alertDeliveries, [row], { set: ["state", "due_at", "error"], expect: ["attempts"] });
+  await tx.update(alertDeliveries, [row], {
+    set: ["state", "due_at", "error", "recipients_left"],
+    expect: ["attempts"],
+  });
 }
 
 /** Makes due a destination's messages that wait for a retry, and those still gathering since before `createdBefore`. */

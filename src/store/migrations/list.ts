@@ -8,6 +8,7 @@ import * as callersTransactions from "./006-callers-transactions.js";
 import * as firedInstants from "./007-fired-instants.js";
 import * as firingMarks from "./008-firing-marks.js";
 import * as lanes from "./009-lanes.js";
+import * as waitingRecipients from "./010-waiting-recipients.js";
 import { createTable } from "./steps.js";
 
 /** What a migration's file exports. It uses the tables of earlier migrations, never those of `tables.ts`, which move on. */
@@ -35,4 +36,5 @@ export const MIGRATIONS: Migration[] = [
   firedInstants,
   firingMarks,
   lanes,
+  waitingRecipients,
 ];

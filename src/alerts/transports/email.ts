@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import { connect } from "node:net";
-import type { Destination } from "./destination.js";
-import { describe, type Message, summarise } from "./digest.js";
-import type { Failure } from "./send.js";
+import type { Destination } from "../destination.js";
+import { describe, type Message, titleOf } from "../digest.js";
+import type { Failure } from "../send.js";
 
 function reasonOf({ code, responseCode: status }: { code?: string; responseCode?: number }): string {
   const what =
@@ -16,10 +16,26 @@ function reasonOf({ code, responseCode: status }: { code?: string; responseCode?
   return `${what} (${[code, status].filter(Boolean).join(" ")})`;
 }
 
+interface Rejections {
+  rejected: string[];
+  rejectedErrors?: { responseCode?: number }[];
+}
+
+/** Those refused for good stay in the list while any is deferred, so that the last attempt still reports them. */
+function partialFailure({ rejected, rejectedErrors = [] }: Rejections): Failure {
+  const final = rejectedErrors.every(({ responseCode = 0 }) => responseCode >= 500);
+  const reason = `the mail server ${final ? "refused" : "has not taken it for"} ${rejected.length} of the recipients; the others have it`;
+  return { reason, final, recipientsLeft: rejected };
+}
+
 export async function sendEmail(to: Destination, message: Message, signal: AbortSignal): Promise<Failure | undefined> {
+  // The mailer gives addresses back with their domains in lower case.
+  const left = message.recipients?.map((address) => address.toLowerCase());
+  const recipients = [to.to!].flat().filter((address) => !left || left.includes(address.toLowerCase()));
+  if (recipients.length === 0) return undefined;
   const { createTransport } = await import("nodemailer");
   const { encodeWord } = await import("nodemailer/lib/mime-funcs");
-  const subject = `[${["Carillon", message.cluster ?? []].flat().join(" ")}] ${summarise(message.digest)}`;
+  const subject = titleOf(message);
   const url = new URL(to.url);
   const host = url.hostname.replace(/^\[|\]$/g, "");
   const secure = url.protocol === "smtps:";
@@ -47,20 +63,17 @@ export async function sendEmail(to: Destination, message: Message, signal: Abort
       to: [to.to!].flat().map((address) => ({ name: "", address })),
       // A name that looks like an encoded word would be decoded by the reader, unless it is itself encoded.
       subject: subject.includes("=?") ? encodeWord(subject, "B", 52) : subject,
-      text: describe(message.digest),
+      text: describe(message.digest, to.dashboard),
+      envelope: { from: to.from!, to: recipients },
       messageId: `<${message.id}@${to.from!.split("@")[1]}>`,
       date: new Date(message.at),
       headers: { "Auto-Submitted": "auto-generated" },
     });
     return await sent.then(
-      ({ rejected, rejectedErrors = [] }): Failure | undefined => {
-        if (rejected.length === 0) return undefined;
-        const reason = `the mail server refused ${rejected.length} of the recipients, and took it for the others`;
-        return { reason, final: rejectedErrors.every(({ responseCode = 0 }) => responseCode >= 500) };
-      },
-      (error: Error & { code?: string }) => {
+      (outcome) => (outcome.rejected.length > 0 ? partialFailure(outcome) : undefined),
+      (error: Error & { code?: string } & Partial<Rejections>) => {
         signal.throwIfAborted();
-        return { reason: reasonOf(error) };
+        return left && error.rejected ? partialFailure(error as Rejections) : { reason: reasonOf(error) };
       },
     );
   } finally {

@@ -1,11 +1,11 @@
 /** Webhooks as the Standard Webhooks specification has them, and heartbeats. */
 import { createHmac } from "node:crypto";
 import type { IncomingMessage } from "node:http";
-import { isoTime } from "../model/run.js";
-import { type RequestOptions, sendRequest } from "../runtime/http-request.js";
-import { type Destination, keyOfSecret } from "./destination.js";
-import { emptyDigest, isAllClear, type Message, summarise, unlisted } from "./digest.js";
-import type { Failure } from "./send.js";
+import { isoTime } from "../../model/run.js";
+import { type RequestOptions, sendRequest } from "../../runtime/http-request.js";
+import { type Destination, keyOfSecret, whyNotWebhook } from "../destination.js";
+import { emptyDigest, isAllClear, type Message, summarise, unlisted } from "../digest.js";
+import type { Failure } from "../send.js";
 
 function payloadOf({ cluster, at, digest }: Message): object {
   const { opened, recovered, alerts } = digest ?? emptyDigest();
@@ -20,10 +20,7 @@ function retryAfterOf({ headers: { "retry-after": text = "" } }: IncomingMessage
   return (/^\d+$/.test(text) ? Number(text) * 1000 : Date.parse(text) - Date.now()) || 0;
 }
 
-/** Only the status is read. */
-async function request(to: Destination, options: RequestOptions, body?: string): Promise<Failure | undefined> {
-  const response = await sendRequest(new URL(to.url), { ...options, ca: to.ca }, body);
-  response.destroy();
+export function failureOfStatus(response: IncomingMessage): Failure | undefined {
   const status = response.statusCode!;
   if (status >= 200 && status < 300) return undefined;
   const hint = status >= 300 && status < 400 ? "; redirects are not followed" : "";
@@ -34,7 +31,21 @@ async function request(to: Destination, options: RequestOptions, body?: string):
   };
 }
 
-export function sendWebhook(to: Destination, message: Message, signal: AbortSignal): Promise<Failure | undefined> {
+/** Only the status is read. */
+async function request(to: Destination, options: RequestOptions, body?: string): Promise<Failure | undefined> {
+  const response = await sendRequest(new URL(to.url), { ...options, ca: to.ca }, body);
+  response.destroy();
+  return failureOfStatus(response);
+}
+
+export async function sendWebhook(
+  to: Destination,
+  message: Message,
+  signal: AbortSignal,
+): Promise<Failure | undefined> {
+  // 0.1.0 accepted such a destination, and took its refusals for deliveries.
+  const misuse = whyNotWebhook(to.url);
+  if (misuse) return { reason: `its URL ${misuse}` };
   const body = JSON.stringify(payloadOf(message));
   // The receiver compares this with its own clock, so it is the real time even where the scheduler's is not.
   const timestamp = Math.floor(Date.now() / 1000);
