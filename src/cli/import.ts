@@ -47,7 +47,10 @@ export function addImportCommand(program: Command): void {
     "carillon import quartz postgres://reader@db/app --zone Europe/Berlin > jobs.yaml",
     "carillon import quartz spring.xml app.properties --zone UTC --tasks-out tasks.ts > jobs.yaml",
   ])
-    .argument("<source...>", "the URL of Quartz's database, Quartz or Spring XML files, and .properties files")
+    .argument(
+      "<source...>",
+      "the URL of Quartz's database, Quartz or Spring XML files, and .properties or Spring Boot's YAML files",
+    )
     .option("--zone <zone>", "the time zone of Quartz's host, for whatever has none of its own")
     .option("--executor <pool>", "the pool that will run the jobs")
     .option("--json", "print JSON instead of YAML")
@@ -55,7 +58,7 @@ export function addImportCommand(program: Command): void {
     .option("--tasks-out <file>", "write a TypeScript tasks file to fill in")
     .option("--cutover <time>", "give Carillon every instant from this one, and say how to stop Quartz there")
     .option("--group <group>", "take only the jobs of this group (may be repeated)", repeated)
-    .option("--scheduler-name <name>", "which scheduler to read, if the sources hold several")
+    .option("--scheduler-name <name>", "take only this scheduler, if the sources hold several")
     .option("--table-prefix <prefix>", "which tables to read, if the database holds several sets")
     .option("--profile <profile>", "an active Spring profile (may be repeated)", repeated)
     .action(importFromQuartz);

@@ -5,8 +5,8 @@ import { suggest } from "../model/validate.js";
 import { DAY, END_OF_TIME } from "../time/civil.js";
 import { formatDuration } from "../time/duration.js";
 import { checkSchedule, compileSchedule, type Schedule } from "../time/index.js";
-import { nameQuartzWeekdays } from "../time/numbered-weekdays.js";
 import { type MisfirePolicy, ScheduleError } from "../time/spec.js";
+import { quartzFields } from "./cron-syntax.js";
 import { ELAPSED_UNITS, firstFrom, type Plan, quartzFires, YEAR } from "./fire-times.js";
 import { DAY_NAMES, formatInstant, formatTimeOfDay } from "./java/time.js";
 import {
@@ -56,18 +56,16 @@ function misfireOf({ misfire, timing }: QuartzTrigger): MisfirePolicy {
   const name = String(misfire)
     .toUpperCase()
     .replace(/^.*MISFIRE_INSTRUCTION_/, "");
-  const found = typeof misfire === "number" ? valid[misfire + 1] : valid.find((each) => each === name);
+  // .NET writes `DoNothing` for `DO_NOTHING`.
+  const isSpelled = (policy: string): boolean => policy.replaceAll("_", "") === name.replaceAll("_", "");
+  const found = typeof misfire === "number" ? valid[misfire + 1] : valid.find(isSpelled);
   if (found) return found;
   throw new ScheduleError(`${misfire} is not a misfire instruction of a ${timing.kind} trigger${suggest(name, valid)}`);
 }
 
 /** The timing as it stands now. Quartz counts fires as well as slots, and whichever runs out first ends the trigger. */
 function currentTiming({ timing, progress, start = 0 }: QuartzTrigger): Timing {
-  if (timing.kind === "cron") {
-    const fields = timing.expression.trim().split(/\s+/);
-    if (fields.length < 6) throw new ScheduleError(`"${timing.expression}" lacks fields; Quartz needs six or seven`);
-    return { ...timing, expression: fields.join(" ").toUpperCase() };
-  }
+  if (timing.kind === "cron") return { ...timing, expression: quartzFields(timing.expression).join(" ") };
   if (timing.kind !== "simple") return timing;
   if (timing.repeat < FOR_EVER) throw new ScheduleError(`${timing.repeat} is not a repeat count`);
   if (timing.repeat <= 0 || !progress) return timing;
@@ -79,7 +77,7 @@ function whenOf(timing: Timing, start: number | undefined): Trigger {
   const startAt = start === undefined ? undefined : formatInstant(start);
   switch (timing.kind) {
     case "cron":
-      return { cron: nameQuartzWeekdays(timing.expression), startAt };
+      return { cron: timing.expression, startAt };
     case "calendarInterval":
       return { calendarInterval: { every: timing.every, unit: timing.unit }, startAt };
     case "daily": {
@@ -90,6 +88,7 @@ function whenOf(timing: Timing, start: number | undefined): Trigger {
     case "simple":
       if (timing.repeat === 0) return startAt ? { at: startAt } : { every: "1s", repeat: 0 };
       if (timing.interval < 1) throw new ScheduleError("its repeat interval must be more than zero");
+      if (timing.afterEnd) return { delay: formatDuration(timing.interval), startAt };
       return { every: formatDuration(timing.interval), repeat: timing.repeat > 0 ? timing.repeat : undefined, startAt };
   }
 }
@@ -122,17 +121,18 @@ function nthFire(schedule: Schedule, from: number, count: number): number | unde
 
 const countsFromStart = ({ kind }: Timing): boolean => kind === "simple" || kind === "calendarInterval";
 
-function remarksOn({ timing, start, startDelay, description }: QuartzTrigger, cutover: number | undefined): string[] {
+function remarksOn(source: QuartzTrigger, cutover: number | undefined): string[] {
+  const { timing, start, startDelay, description, system = "Quartz" } = source;
   const notes = description ? ["its description is not carried over"] : [];
   const counts = countsFromStart(timing);
   if (start === undefined && counts) {
     const ours = cutover === undefined ? "when the job is first applied" : "at the cut-over";
-    notes.push(`Quartz starts it anew with the application; Carillon starts it once, ${ours}`);
+    notes.push(`${system} starts it anew with the application; Carillon starts it once, ${ours}`);
   }
   if (start === undefined && startDelay && (cutover === undefined || !counts)) {
     notes.push(`its start delay of ${formatDuration(startDelay)} is not carried over`);
   }
-  if (timing.kind === "cron" && /,\S*[W#](?!ED)|[W#]\d*,/i.test(timing.expression)) {
+  if (system === "Quartz" && timing.kind === "cron" && /,\S*[W#](?!ED)|[W#]\d*,/i.test(timing.expression)) {
     notes.push(
       "Quartz applies a W or # to the whole list and Carillon to one item; its fires were not compared for that",
     );

@@ -1,4 +1,5 @@
 /** Puts jobs, triggers and calendars together as a jobs file, and keeps account of all that changes on the way. */
+import { isDeepStrictEqual } from "node:util";
 import { faultAt } from "../files/text.js";
 import { type Calendar, calendarSchema } from "../model/calendar.js";
 import { CarillonError } from "../model/errors.js";
@@ -9,11 +10,11 @@ import { DEFAULT_MISFIRE_THRESHOLD, type TriggerInput, triggerSchema } from "../
 import { validate } from "../model/validate.js";
 import { formatDuration } from "../time/duration.js";
 import type { z } from "zod";
-import { type ConvertedJob, convertJob, groupFor, unlessEmpty } from "./convert-job.js";
+import { type ConvertedJob, convertJob, groupFor, nameTasks, unlessEmpty } from "./convert-job.js";
 import { type ConvertedTrigger, convertTrigger, type TriggerContext } from "./convert-trigger.js";
+import { whyQuartzRejects } from "./cron-syntax.js";
 import { causeOf, type Difference, firstDifference } from "./differences.js";
 import { YEAR } from "./fire-times.js";
-import { readCalendar } from "./java/calendars.js";
 import { formatInstant } from "./java/time.js";
 import {
   type CalendarLayer,
@@ -26,7 +27,7 @@ import {
   type QuartzTrigger,
   Unsupported,
 } from "./model.js";
-import type { Sources } from "./sources/index.js";
+import type { Scheduler, Sources } from "./sources/index.js";
 
 export interface ConvertOptions {
   now: number;
@@ -38,6 +39,8 @@ export interface ConvertOptions {
 export interface MovedTrigger extends ConvertedTrigger {
   source: QuartzTrigger;
   difference: (Difference & { cause: string | undefined }) | undefined;
+  /** Why its fires could not be compared with the old scheduler's. */
+  uncompared: string | undefined;
 }
 
 export interface MovedJob extends ConvertedJob {
@@ -60,27 +63,42 @@ function mustFit(schema: z.ZodType, value: unknown): void {
   }
 }
 
+function whyNotCompared({ system, timing }: QuartzTrigger): string | undefined {
+  if (system) return timing.kind === "simple" ? undefined : `${system} may treat a clock change differently`;
+  const reason = timing.kind === "cron" ? whyQuartzRejects(timing.expression) : undefined;
+  return reason && `Quartz 2.3 rejects its expression, as ${reason}; check that it fires now`;
+}
+
+/** What the schedulers of one import share. */
+interface Shared {
+  calendars: Map<string, Calendar>;
+  taskOf(job: QuartzJob): string;
+  /** A scheduler that does not start by itself, beside others that do, is not put in standby but paused. */
+  someStart: boolean;
+}
+
+/** Converts what one scheduler holds. */
 class Converter implements TriggerContext {
   readonly now: number;
   readonly cutover: number | undefined;
   readonly hostZone: HostZone;
   readonly notes: Note[] = [];
-  readonly calendars = new Map<string, Calendar>();
   readonly layers = new Map<string, CalendarLayer[]>();
   /** Herds of triggers share a schedule, and so one comparison. */
   private readonly differences = new Map<string, MovedTrigger["difference"]>();
 
   constructor(
-    private readonly sources: Sources,
+    private readonly scheduler: Scheduler,
+    private readonly shared: Shared,
     private readonly options: ConvertOptions,
   ) {
     ({ now: this.now, cutover: this.cutover, hostZone: this.hostZone } = options);
   }
 
   calendar(name: string): CalendarLayer[] | undefined {
-    const bytes = this.sources.database?.calendars.get(name);
-    if (bytes && !this.layers.has(name)) {
-      const layers = readCalendar(name, bytes, this.hostZone);
+    const read = this.scheduler.calendars.get(name);
+    if (read && !this.layers.has(name)) {
+      const layers = read(this.hostZone);
       mustFit(nameSchema, name);
       for (const { specs } of layers) for (const spec of specs) mustFit(calendarSchema, spec);
       this.layers.set(name, layers);
@@ -95,8 +113,11 @@ class Converter implements TriggerContext {
     if (!specs) return [name];
     const names = specs.map((spec, i) => {
       let part = i === 0 ? name : `${name}+${i}`;
-      while (i > 0 && this.sources.database?.calendars.has(part)) part += "'";
-      this.calendars.set(part, spec);
+      const { calendars } = this.shared;
+      const isTaken = (): boolean =>
+        (part !== name && this.scheduler.calendars.has(part)) || !isDeepStrictEqual(calendars.get(part) ?? spec, spec);
+      while (isTaken()) part += "'";
+      calendars.set(part, spec);
       return part;
     });
     return names.length > 0 ? names : undefined;
@@ -119,7 +140,7 @@ class Converter implements TriggerContext {
 
   private trigger(source: QuartzTrigger, name: string): MovedTrigger {
     const converted = convertTrigger(source, this);
-    const { misfireThreshold } = this.sources.settings;
+    const misfireThreshold = this.scheduler.settings?.misfireThreshold;
     const trigger = {
       name,
       ...converted.trigger,
@@ -138,11 +159,18 @@ class Converter implements TriggerContext {
         `Quartz still owes its fires from ${formatInstant(next)}; give that time as --cutover to take them over`,
       );
     }
-    return { source, difference: this.compare(source, converted), ...converted, trigger, notes };
+    const uncompared = whyNotCompared(source);
+    const hasFixedTimes = trigger.delay === undefined;
+    const difference = uncompared || !hasFixedTimes ? undefined : this.compare(source, converted);
+    return { source, difference, uncompared, ...converted, trigger, notes };
   }
 
-  job(source: QuartzJob, sources: QuartzTrigger[]): MovedJob {
-    const converted = convertJob(source, this.options.pool);
+  job(source: QuartzJob, sources: QuartzTrigger[], name: string): MovedJob {
+    const converted = convertJob(source, this.options.pool, this.shared.taskOf(source));
+    converted.job.name = name;
+    if (name !== source.name) converted.notes.push(`another scheduler has a job of that name, so this one is ${name}`);
+    const held = this.shared.someStart && this.scheduler.settings?.autoStartup === false;
+    if (held) converted.notes.push("its scheduler does not start by itself, so its triggers start paused");
     mustFit(jobSchema, converted.job);
     // Quartz's triggers are named within groups, and Carillon's within their job.
     const shared = new Set(sources.map(({ name }) => name)).size < sources.length;
@@ -156,7 +184,10 @@ class Converter implements TriggerContext {
     }
 
     const states = triggers.flatMap(({ trigger, source: { progress }, from, owesFrom }) => {
-      const state = { ...(progress?.paused && { paused: true }), ...(owesFrom && { from: formatInstant(from) }) };
+      const state = {
+        ...((held || progress?.paused) && { paused: true }),
+        ...(owesFrom && { from: formatInstant(from) }),
+      };
       return owesFrom || state.paused ? [[trigger.name!, state] as const] : [];
     });
     const initial: JobInput["initial"] = states.length > 0 ? { triggers: Object.fromEntries(states) } : undefined;
@@ -167,17 +198,9 @@ class Converter implements TriggerContext {
   }
 }
 
-/** `groups` are those whose jobs are wanted; none means all. */
-export function convert(sources: Sources, groups: string[], options: ConvertOptions): Conversion {
-  const known = [...new Set(sources.jobs.map(({ group }) => group))];
-  const stray = groups.find((group) => !known.some((each) => groupFor(each) === groupFor(group)));
-  if (stray !== undefined) throw faultAt("--group", `no job is in the group "${stray}"; there are ${known.join(", ")}`);
-  const wanted = (group = DEFAULT_GROUP): boolean =>
-    groups.length === 0 || groups.map(groupFor).includes(groupFor(group));
-
-  const converter = new Converter(sources, options);
-  const triggersOf = new Map(sources.jobs.map((job) => [idOf(job), [] as QuartzTrigger[]]));
-  for (const trigger of sources.triggers) {
+function triggersByJob({ jobs, triggers }: Scheduler): Map<string, QuartzTrigger[]> {
+  const triggersOf = new Map(jobs.map((job) => [idOf(job), [] as QuartzTrigger[]]));
+  for (const trigger of triggers) {
     const siblings = triggersOf.get(idOf(trigger.job));
     if (!siblings && !trigger.progress) {
       throw faultAt(
@@ -187,24 +210,48 @@ export function convert(sources: Sources, groups: string[], options: ConvertOpti
     }
     siblings?.push(trigger);
   }
+  return triggersOf;
+}
 
-  const names = new Set<string>();
-  const jobs = sources.jobs.flatMap((job) => {
-    const id = idOf({ group: groupFor(job.group), name: job.name });
-    const convertOne = (): MovedJob => {
-      if (names.has(id)) throw new Unsupported(`the groups DEFAULT and default are one here, and both have it`);
-      names.add(id);
-      return converter.job(job, triggersOf.get(idOf(job))!);
+/** `groups` are those whose jobs are wanted; none means all. */
+export function convert(
+  { schedulers, notes: general }: Sources,
+  groups: string[],
+  options: ConvertOptions,
+): Conversion {
+  const all = schedulers.flatMap((scheduler) => scheduler.jobs);
+  const known = [...new Set(all.map(({ group }) => group))];
+  const stray = groups.find((group) => !known.some((each) => groupFor(each) === groupFor(group)));
+  if (stray !== undefined) throw faultAt("--group", `no job is in the group "${stray}"; there are ${known.join(", ")}`);
+  const wanted = (group = DEFAULT_GROUP): boolean =>
+    groups.length === 0 || groups.map(groupFor).includes(groupFor(group));
+
+  const someStart = schedulers.some(({ jobs, settings }) => jobs.length > 0 && settings?.autoStartup !== false);
+  const shared: Shared = { calendars: new Map(), taskOf: nameTasks(all), someStart };
+  const owners = new Map<string, Scheduler>();
+  const notes = [...general];
+  const jobs = schedulers.flatMap((scheduler, i) => {
+    const converter = new Converter(scheduler, shared, options);
+    const triggersOf = triggersByJob(scheduler);
+    const convertOne = (job: QuartzJob): MovedJob => {
+      const ownerOf = (name: string): Scheduler | undefined => owners.get(idOf({ group: groupFor(job.group), name }));
+      if (ownerOf(job.name) === scheduler)
+        throw new Unsupported("the groups DEFAULT and default are one here, and both have it");
+      let { name } = job;
+      while (ownerOf(name)) name = `${scheduler.name ?? i + 1}.${name}`;
+      owners.set(idOf({ group: groupFor(job.group), name }), scheduler);
+      return converter.job(job, triggersOf.get(idOf(job))!, name);
     };
-    return wanted(job.group) ? (orLeaveOut(converter.notes, `job ${labelOf(job)}`, job.group, convertOne) ?? []) : [];
-  });
+    const moved = scheduler.jobs
+      .filter(({ group }) => wanted(group))
+      .flatMap((job) => orLeaveOut(converter.notes, `job ${labelOf(job)}`, job.group, () => convertOne(job)) ?? []);
 
-  const used = new Set(sources.triggers.map(({ calendar }) => calendar));
-  const unused = [...(sources.database?.calendars.keys() ?? [])].filter((name) => !used.has(name)).sort();
-  const notes = [
-    ...sources.notes.filter(({ group }) => group === undefined || wanted(group)),
-    ...converter.notes,
-    ...unused.map((name) => ({ text: `calendar ${name} is left out: no trigger uses it` })),
-  ];
-  return { calendars: Object.fromEntries(converter.calendars), jobs, notes };
+    const used = new Set(scheduler.triggers.map(({ calendar }) => calendar));
+    const unused = [...scheduler.calendars.keys()].filter((name) => !used.has(name)).sort();
+    const own = scheduler.notes.filter(({ group }) => group === undefined || wanted(group));
+    const leftOut = unused.map((name) => ({ text: `calendar ${name} is left out: no trigger uses it` }));
+    for (const note of [...own, ...converter.notes, ...leftOut]) notes.push(note);
+    return moved;
+  });
+  return { calendars: Object.fromEntries(shared.calendars), jobs, notes };
 }

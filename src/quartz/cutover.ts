@@ -21,8 +21,9 @@ function endTimeFor({ plan, schedule, source }: MovedTrigger, cutover: number): 
 }
 
 /** Both kinds of statement change nothing when run again. */
-export function cutoverSql(triggers: MovedTrigger[], tables: Tables, cutover: number): string[] {
-  const { dialect, scheduler } = tables;
+function cutoverSql(all: MovedTrigger[], tables: Tables, scheduler: string, cutover: number): string[] {
+  const { dialect } = tables;
+  const triggers = all.filter(({ source }) => source.progress!.scheduler === scheduler);
   const update = (change: string, condition: string, some: MovedTrigger[]): string[] => {
     const keys = some.map(({ source }) => `(${literal(source.group, dialect)}, ${literal(source.name, dialect)})`);
     return Array.from({ length: Math.ceil(keys.length / KEYS_PER_STATEMENT) }, (_, i) => {
@@ -65,7 +66,7 @@ export function cutoverAdvice(
       "To stop them in Quartz, back up its tables and run the SQL below. Run it again a minute later, until it",
       "changes no row: a node that was holding a trigger writes its old end time back. Do not import again after it.",
       "",
-      ...cutoverSql(stored, tables, cutover),
+      ...tables.schedulers.flatMap((scheduler) => cutoverSql(stored, tables, scheduler, cutover)),
       "",
     );
   }

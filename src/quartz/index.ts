@@ -12,7 +12,7 @@ import { convert } from "./convert.js";
 import { cutoverAdvice } from "./cutover.js";
 import type { HostZone } from "./model.js";
 import { environmentOf, tasksFile } from "./outputs.js";
-import { formatReport } from "./report.js";
+import { formatReport, section } from "./report.js";
 import { readSources } from "./sources/index.js";
 import { hasOffset } from "./sources/values.js";
 
@@ -37,7 +37,7 @@ export interface Imported {
   tasks: string;
 }
 
-/** Reads a Quartz database's URL, Quartz or Spring XML, and .properties files. It writes to none of them. */
+/** Reads a Quartz database's URL, Quartz or Spring XML, and .properties or YAML files. It writes to none of them. */
 export async function importQuartz(locations: string[], options: ImportOptions = {}): Promise<Imported> {
   const { zone, executor: pool = DEFAULT_POOL, groups = [], profiles = [], clock = new SystemClock() } = options;
   atField(["--zone"], () => findZone(zone));
@@ -49,19 +49,23 @@ export async function importQuartz(locations: string[], options: ImportOptions =
   };
   const cutover = options.cutover === undefined ? undefined : readCutover(options.cutover, zone);
 
-  const sources = await readSources(locations, {
-    ...options,
-    profiles: profiles.length > 0 ? profiles : ["default"],
-    hostZone,
-  });
-  const { settings, database } = sources;
+  const sources = await readSources(locations, { ...options, profiles, hostZone });
   const now = clock.now();
   const conversion = convert(sources, groups, { now, cutover, pool, hostZone });
-  const schedulerName = database?.tables.scheduler ?? settings.schedulerName;
-  const environment = environmentOf(settings, schedulerName);
-  if (sources.jobs.length + conversion.notes.length + Object.keys(environment).length === 0) {
-    throw new CarillonError("invalid", "the sources hold no Quartz jobs or settings");
+  if (conversion.jobs.length === 0) {
+    const advice =
+      "no job was found to import; one that only code schedules is in no file, but Quartz's database has it";
+    const notes = conversion.notes.map(({ text }) => text);
+    throw new CarillonError("invalid", [advice, ...section("What was met on the way:", notes)].join("\n"));
   }
+  const schedulers = sources.schedulers.filter(({ jobs }) => jobs.length > 0);
+  if (schedulers.length > 1) {
+    const counts = schedulers.map(({ name = "one without a name", jobs }) => `${name} (${jobs.length})`).join(", ");
+    conversion.notes.unshift({
+      text: `the jobs are those of several schedulers: ${counts}; --scheduler-name takes one`,
+    });
+  }
+  const environment = environmentOf(schedulers.map(({ settings }) => settings));
   const variables = Object.entries(environment).map(([name, value]) => `${name}=${value}`);
   if (variables.length > 0) {
     conversion.notes.push({
@@ -71,9 +75,7 @@ export async function importQuartz(locations: string[], options: ImportOptions =
 
   const triggers = conversion.jobs.flatMap((job) => job.triggers);
   const handover =
-    cutover === undefined
-      ? undefined
-      : { at: cutover, advice: cutoverAdvice(triggers, database?.tables, cutover, now) };
+    cutover === undefined ? undefined : { at: cutover, advice: cutoverAdvice(triggers, sources.tables, cutover, now) };
   const jobs = conversion.jobs.map(({ job }) => ({
     ...job,
     group: job.group === DEFAULT_GROUP ? undefined : job.group,

@@ -17,6 +17,10 @@ interface Definition extends Key {
   where: string;
   description?: string | undefined;
   data: DataMap;
+  /** The Java class of each value in `data` that JSON does not imply. */
+  types?: Record<string, string>;
+  /** Set unless it is Java's Quartz that runs it. */
+  system?: "Spring" | "Quartz.NET" | undefined;
   /** What reading it lost or assumed. */
   notes: string[];
 }
@@ -25,10 +29,15 @@ export interface QuartzJob extends Definition {
   className: string;
   /** Set when the job is one method of the class. */
   method?: string;
+  /** The name of the Spring bean whose method that is. An inner bean has none, and a static method needs none. */
+  bean?: string | undefined;
+  isStatic?: boolean | undefined;
   /** Its source gives it no name, so Quartz knows it by another than this one. */
   unnamed?: boolean;
   /** Undefined when only an annotation on the class could tell. */
   concurrent: boolean | undefined;
+  /** A fire that falls due during a run is dropped, and does not wait. */
+  skipsWhileRunning?: boolean;
   recover: boolean;
 }
 
@@ -37,7 +46,8 @@ export type IntervalUnit = (typeof INTERVAL_UNITS)[number];
 /** Durations and times of day are milliseconds; days count from 1 for Sunday; a missing zone is the host's. */
 export type Timing =
   | { kind: "cron"; expression: string; zone?: string | undefined }
-  | { kind: "simple"; interval: number; repeat: number }
+  // With `afterEnd`, the interval counts from the end of each run.
+  | { kind: "simple"; interval: number; repeat: number; afterEnd?: boolean }
   | { kind: "daily"; from: number; to: number; interval: number; days: number[]; repeat: number; zone?: string }
   | {
       kind: "calendarInterval";
@@ -60,7 +70,7 @@ export interface QuartzTrigger extends Definition {
   misfire: number | string;
   calendar?: string | undefined;
   /** Only a database knows where a trigger stands. */
-  progress?: { next: number; timesFired: number; paused: boolean };
+  progress?: { scheduler: string; next: number; timesFired: number; paused: boolean };
 }
 
 /** One calendar of a chain of base calendars. A time is excluded if any of them excludes it. */
@@ -77,11 +87,17 @@ export interface Note {
   group?: string;
 }
 
+/** By name. Each is read when a trigger uses it, so that an unused one needs no zone and can hold anything. */
+export type Calendars = Map<string, (hostZone: HostZone) => CalendarLayer[]>;
+
 export interface Definitions {
   jobs: QuartzJob[];
   triggers: QuartzTrigger[];
+  calendars: Calendars;
   notes: Note[];
 }
+
+export const noDefinitions = (): Definitions => ({ jobs: [], triggers: [], calendars: new Map(), notes: [] });
 
 /** Returns the zone of Quartz's host, or stops the import with a message saying that `what` needs it. */
 export type HostZone = (what: string) => string;

@@ -10,14 +10,17 @@ export function clusterName(schedulerName: string): string | undefined {
   return words?.join("_").slice(0, LONGEST_CLUSTER);
 }
 
-/** Only what the sources say; Carillon's own defaults hold for the rest. */
-export function environmentOf(settings: Settings, schedulerName: string | undefined): Record<string, string> {
-  const { threads, startDelay, autoStartup } = settings;
+/** Only what the sources say; Carillon's own defaults hold for the rest, and wherever schedulers disagree. */
+export function environmentOf(all: (Settings | undefined)[]): Record<string, string> {
+  const agreed = <Key extends keyof Settings>(key: Key): Settings[Key] | undefined =>
+    all.every((each) => each?.[key] === all[0]?.[key]) ? all[0]?.[key] : undefined;
+  const [schedulerName, startDelay] = [agreed("schedulerName"), agreed("startDelay")];
+  const threads = all.reduce((sum, each) => sum + (each?.threads ?? NaN), 0);
   const variables = {
     CARILLON_CLUSTER: schedulerName && clusterName(schedulerName),
     CARILLON_CONCURRENCY: threads && String(threads),
     CARILLON_START_DELAY: startDelay && formatDuration(startDelay),
-    CARILLON_STANDBY: autoStartup === false && "true",
+    CARILLON_STANDBY: agreed("autoStartup") === false && "true",
   };
   return Object.fromEntries(Object.entries(variables).filter((entry): entry is [string, string] => Boolean(entry[1])));
 }

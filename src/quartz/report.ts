@@ -8,19 +8,15 @@ const counted = (count: number, noun: string): string => `${count} ${noun}${coun
 const printable = (text: string): string =>
   text.replace(/\p{Cc}/gu, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`);
 
-function section(title: string, lines: string[]): string[] {
+export function section(title: string, lines: string[]): string[] {
   return lines.length > 0 ? ["", title, ...[...new Set(lines)].map((line) => `  - ${printable(line)}`)] : [];
 }
 
 /** What is said once for all the jobs that share a class, a task or a registry. */
 function remarksOnJobs(jobs: MovedJob[]): string[] {
-  const classOfTask = new Map<string, string>();
   return jobs.flatMap(({ source: { className, concurrent, method }, job, registry }) => {
     const lines: string[] = [];
     const task = `task ${job.task} of pool ${job.executor}`;
-    const other = classOfTask.get(task) ?? className;
-    classOfTask.set(task, other);
-    if (other !== className) lines.push(`${task} stands for both ${other} and ${className}; rename one`);
     if (concurrent === undefined) {
       lines.push(
         `${className}: overlap is allow; make it wait if the class has @DisallowConcurrentExecution or is a StatefulJob`,
@@ -54,6 +50,9 @@ export function formatReport(
   const remarks = (kind: string, all: (MovedJob | MovedTrigger)[]): string[] =>
     all.flatMap(({ source, notes: own }) => own.map((text) => `${kind} ${labelOf(source)}: ${text}`));
   const differences = triggers.flatMap(describeDifference);
+  const uncompared = triggers.flatMap((each) =>
+    each.uncompared ? `trigger ${labelOf(each.source)}: ${each.uncompared}` : [],
+  );
   const paused = triggers.filter(({ source }) => source.progress?.paused).length;
   const lines = [
     `Imported ${counted(jobs.length, "job")}, ${counted(triggers.length, "trigger")}${paused ? ` (${paused} paused)` : ""} ` +
@@ -65,8 +64,9 @@ export function formatReport(
       ...remarksOnJobs(jobs),
     ]),
     ...section("Fires that will differ from Quartz's in the coming year, with the first of each:", differences),
-    ...(differences.length === 0 && triggers.length > 0
-      ? ["", "No fire in the coming year differs from Quartz's."]
+    ...section("Fires that were not compared:", uncompared),
+    ...(differences.length === 0 && triggers.length > uncompared.length
+      ? ["", `No ${uncompared.length > 0 ? "other " : ""}fire in the coming year differs from Quartz's.`]
       : []),
     ...(cutover ? ["", `Carillon takes every instant from ${formatInstant(cutover.at)}.`, ...cutover.advice] : []),
   ];

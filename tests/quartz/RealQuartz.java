@@ -6,6 +6,8 @@ import static org.quartz.SimpleScheduleBuilder.simpleSchedule;
 import java.io.Serializable;
 import java.lang.reflect.Proxy;
 import java.math.BigDecimal;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.sql.Connection;
 import java.sql.DriverManager;
 import java.time.Instant;
@@ -25,6 +27,7 @@ import org.quartz.utils.DBConnectionManager;
 /**
  * `fill URL SEED COUNT` has Quartz's own job store fill a database, with COUNT random triggers besides the chosen ones.
  * That and `list URL` then print a line of JSON for each trigger, with the fires that Quartz would make.
+ * `check FILE` prints whether Quartz takes each line of the file for a cron expression.
  */
 public class RealQuartz {
   static final String PREFIX = "JOBS_";
@@ -215,6 +218,10 @@ public class RealQuartz {
   }
 
   public static void main(String[] args) throws Exception {
+    if (args[0].equals("check")) {
+      for (String line : Files.readAllLines(Path.of(args[1]))) System.out.println(CronExpression.isValidExpression(line));
+      return;
+    }
     TimeZone.setDefault(zone("Europe/Berlin"));
     Connection connection = DriverManager.getConnection(args[1]);
     Connection unclosable = (Connection) Proxy.newProxyInstance(RealQuartz.class.getClassLoader(), new Class<?>[] {Connection.class},

@@ -7,6 +7,7 @@ import { expect, it, vi } from "vitest";
 import { addImportCommand } from "../../src/cli/import.js";
 import { parseJobsFile } from "../../src/files/index.js";
 import { saved } from "../files/scratch.js";
+import { runCli } from "../support/process.js";
 import { fixture, imported } from "./support.js";
 
 async function run(...args) {
@@ -39,6 +40,14 @@ it("prints jobs and a report, and writes the other files without overwriting an 
   writeFileSync(tasks, "// mine");
   await expect(run(...args)).rejects.toThrow("tasks.ts: exists already");
   expect(readFileSync(tasks, "utf8")).toBe("// mine");
+});
+
+it("fails, and writes nothing, when it finds no job", async () => {
+  const [yaml, env] = saved({ "application.yml": "spring.quartz.scheduler-name: Ledger", "carillon.env": "" });
+  const { code, stdout, stderr } = await runCli(["import", "quartz", yaml, "--env-out", env]);
+  expect(code).toBeGreaterThan(0);
+  expect(stderr).toContain("no job was found");
+  expect(stdout + readFileSync(env, "utf8")).toBe("");
 });
 
 it("writes a tasks file that loads, whatever the tasks are called", async () => {

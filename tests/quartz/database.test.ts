@@ -5,8 +5,9 @@ import { promisify } from "node:util";
 import { createConnection } from "mysql2/promise";
 import { Client } from "pg";
 import { beforeAll, expect, it } from "vitest";
+import { quartzFields, whyQuartzRejects } from "../../src/quartz/cron-syntax.js";
 import { inSnapshot, parseAddress } from "../../src/quartz/sources/connection.js";
-import { compileSchedule } from "../../src/time/index.js";
+import { checkSchedule, compileSchedule } from "../../src/time/index.js";
 import { saved } from "../files/scratch.js";
 import { tempDir } from "../support/cleanup.js";
 import { programPath } from "../support/programs.js";
@@ -66,6 +67,15 @@ function reportedDifference(report, name) {
     .split("\n")
     .find((each) => /^ {2}- trigger DEFAULT\.([^: ]+).* fires at /.exec(each)?.[1] === name);
   return line && Date.parse(/fires at (\S+Z)/.exec(line)[1]);
+}
+
+function succeeds(work) {
+  try {
+    work();
+    return true;
+  } catch {
+    return false;
+  }
 }
 
 function suite({ kind, freshUrl }) {
@@ -190,6 +200,29 @@ function suite({ kind, freshUrl }) {
     ]);
   });
 
+  it("takes every scheduler unless one is named", async () => {
+    const all = await imported([url], { zone: MAIN.zone });
+    expect(all.jobs.map(({ name }) => name)).toEqual(["report", "remote", "settle", "plain"]);
+    expect(all.report).toContain("several schedulers: Main Scheduler (3), other (1)");
+  });
+
+  it("finds the database through Spring Boot's settings, with the threshold of a database", async () => {
+    const { username, password } = new URL(url);
+    const yaml = `spring:
+      datasource: { url: "${jdbc(url).replace(/\?.*/, "")}", username: ${username}, password: "\${secret}" }
+      quartz: { job-store-type: jdbc, scheduler-name: Main Scheduler, auto-startup: false, startup-delay: 45s }`;
+    const sources = saved({ "application.yml": yaml, "secrets.properties": `secret=${password}` });
+    const { trigger, environment, report } = await imported(sources, { groups: ["billing"] });
+    expect(trigger("paused").misfireThreshold).toBe("1m");
+    expect(environment).toEqual({
+      CARILLON_CLUSTER: "main_scheduler",
+      CARILLON_CONCURRENCY: "10",
+      CARILLON_START_DELAY: "45s",
+      CARILLON_STANDBY: "true",
+    });
+    expect(report).toContain('its scheduler "other" is left out');
+  });
+
   it("adds from files only the jobs that the database cannot hold", async () => {
     const spring = readFileSync(fixture("spring.xml"), "utf8").replace('id="invoices"', '$& p:name="remote"');
     const both = await imported([url, ...saved({ "spring.xml": spring }), fixture("app.properties")], MAIN);
@@ -199,7 +232,7 @@ function suite({ kind, freshUrl }) {
   });
 
   it("asks rather than guesses, and cannot write", async () => {
-    await expect(imported([url])).rejects.toThrow('--scheduler-name among "Main Scheduler", "other"');
+    await expect(imported([url], { schedulerName: "main" })).rejects.toThrow('among "Main Scheduler", "other"');
     await expect(imported([url], { ...MAIN, zone: undefined })).rejects.toThrow("--zone");
     await expect(imported([url], { ...MAIN, tablePrefix: "QRTZ_" })).rejects.toThrow('among "jobs_"');
     await expect(imported([url], { ...MAIN, groups: ["biling"] })).rejects.toThrow("no job is in the group");
@@ -234,5 +267,24 @@ function suite({ kind, freshUrl }) {
 
 describeWith(["java", "quartz"], "a database that real Quartz has filled", () => {
   beforeAll(compileRealQuartz);
+
+  it("rejects the expressions that the importer says it does", async () => {
+    const choices = [
+      ["0", "0/60", "*/59", "0-30/60"],
+      ["5", "*/60"],
+      ["9", "3/24", "22-2"],
+      ["*", "?", "L", "1,L", "1,LW", "15W", "L-2"],
+      ["*", "JAN-MAR", "JAN-3", "1-MAR"],
+      ["*", "?", "MON", "MON-5", "2-FRI", "6L", "2,6L", "2#1", "2#1,3#2", "？"],
+    ];
+    const all = choices.reduce((heads, field) => heads.flatMap((head) => field.map((each) => `${head} ${each}`)));
+    const expressions = all.filter((cron) => succeeds(() => checkSchedule({ cron })));
+    const [file] = saved({ "expressions.txt": expressions.join("\n") });
+    const verdicts = (await java("-cp", classPath, "RealQuartz", "check", file)).stdout.trim().split("\n");
+    const isTaken = (cron) => succeeds(() => quartzFields(cron)) && whyQuartzRejects(cron) === undefined;
+    expect(expressions.filter((cron, i) => String(isTaken(cron)) !== verdicts[i]).slice(0, 20)).toEqual([]);
+    expect(verdicts.filter((verdict) => verdict === "true").length).toBeGreaterThan(50);
+  });
+
   describeEachStore("importing", suite, { kinds: ["postgres", "mariadb"] });
 });

@@ -91,6 +91,9 @@ describe("Quartz's XML", () => {
     [/time-zone/g, "timezone", /^CarillonError .*:28: <cron> has no <timezone>; did you mean "time-zone"/],
     ["<job-name>sweep", "<job-name>swep", /^CarillonError .*:42: .*there is no job DEFAULT.swep/],
     ["0 30 18 ? * MON-FRI", "30 18 * * 1", /^CarillonError .*:21: .*Quartz needs six or seven/],
+    ["? * MON-FRI", "* * 2-6", /^CarillonError .*:21: .*Quartz rejects .*write \? .*1 is Sunday to Quartz/],
+    ["0 30 18", "0 0/60 *", /not compared:\n.*weekdays: Quartz 2.3 rejects its expression, as a step/],
+    ["<schedule>", "<schedule\u00a0>", /^CarillonError .*:3: malformed XML: .*no-break space/],
     ["0 30 18", "0 30 25", /^CarillonError .*:21: .*hour field/],
     ["DO_NOTHING", "FIRE_NOW", /^CarillonError .*:21: .*not a misfire instruction of a cron trigger/],
     ["Asia/Shanghai", "UTC+8", /^CarillonError .*:28: .*Quartz uses GMT; write GMT or GMT\+8/],
@@ -184,7 +187,7 @@ describe("Spring's XML", () => {
     [
       "org.springframework.scheduling.quartz.SimpleTriggerBean",
       "com.example.Moon",
-      /:56: .* left out: it is a com.example.Moon/,
+      /:56: .* left out: it is a com.example.Moon, whose/,
     ],
     ['<bean id="mailer"', '<import resource="classpath:more.xml"/>$&', /:6: classpath:more.xml was not read/],
     ['"Back-Office"/>', '$&<property name="globalJobListeners" ref="x"/>', /globalJobListeners is not carried over/],
@@ -206,12 +209,21 @@ describe("Spring's XML", () => {
     expect(stored.report).toContain("Quartz's database was not read");
   });
 
-  it("asks which scheduler and profile", async () => {
+  it("takes every scheduler of the active profiles, or the one that is asked for", async () => {
     const second = `<beans profile="prod"><bean id="night" p:triggers-ref="retired"
       class="org.springframework.scheduling.quartz.SchedulerFactoryBean"/></beans></beans>`;
     const xml = SPRING.replace("</beans>", second);
     expect((await fromSpring(xml)).report).toContain("profile prod are left out");
-    await expect(fromSpring(xml, { profiles: ["prod"] })).rejects.toThrow('among "Back-Office", "night"');
+    const both = await fromSpring(xml, { profiles: ["prod"], zone: "UTC" });
+    expect(both.jobs.map(({ name }) => name)).toEqual(["sendJob", "invoices", "WarmUp", "night.sendJob"]);
+    expect(both.trigger("retired").misfireThreshold).toBe("5s");
+    // Only Back-Office has autoStartup="false".
+    expect(both.jobs.map(({ initial }) => initial !== undefined)).toEqual([true, true, true, false]);
+    expect(both.job("sendJob").initial).toEqual({ triggers: { morning: { paused: true } } });
+    expect(both.environment).toEqual({ CARILLON_CONCURRENCY: "35" });
+    expect(both.report).not.toContain("no scheduler in these files lists it");
+    const asking = fromSpring(xml, { profiles: ["prod"], schedulerName: "day" });
+    await expect(asking).rejects.toThrow('among "Back-Office", "night"');
     const { jobs } = await fromSpring(xml, { profiles: ["prod"], schedulerName: "night", zone: "UTC" });
     expect(jobs).toMatchObject([{ name: "sendJob", triggers: [{ name: "retired" }] }]);
   });

@@ -13,7 +13,7 @@ const SAMPLE = mapWith(
 );
 
 it("reads a map", () => {
-  expect(readJobData(SAMPLE, [])).toEqual({ key: ["a", "1970-01-01T00:00:00.000Z"] });
+  expect(readJobData(SAMPLE, [], {})).toEqual({ key: ["a", "1970-01-01T00:00:00.000Z"] });
 });
 
 it.each([
@@ -24,14 +24,14 @@ it.each([
   ],
   ["endless nesting", ofClass("java.util.ArrayList").repeat(5000), "nested too deeply"],
   ["a reference to nothing", "71 007fffff", "refers to nothing"],
-])("refuses %s", (_, value, message) => expect(() => readJobData(mapWith(value), [])).toThrow(message));
+])("refuses %s", (_, value, message) => expect(() => readJobData(mapWith(value), [], {})).toThrow(message));
 
 it("reads damaged bytes as data or leaves them out, and fails in no other way", () => {
   const damage = fc.array(fc.tuple(fc.nat(SAMPLE.length - 1), fc.nat(255)), { minLength: 1, maxLength: 3 });
   const property = fc.property(damage, (changes) => {
     const bytes = Buffer.from(SAMPLE);
     for (const [at, byte] of changes) bytes[at] = byte;
-    for (const read of [() => readJobData(bytes, []), () => readCalendar("c", bytes, () => "UTC")]) {
+    for (const read of [() => readJobData(bytes, [], {}), () => readCalendar("c", bytes, () => "UTC")]) {
       try {
         read();
       } catch (error) {

@@ -1,13 +1,18 @@
 /** Reads Quartz's six calendar classes from their serialized form. */
 import type { CalendarSpec } from "../../time/spec.js";
+import {
+  CALENDAR_PACKAGE as PACKAGE,
+  type CalendarInFile,
+  dailyRange,
+  excludedDays,
+  LONGEST_CHAIN,
+} from "../calendar-layers.js";
 import { type CalendarLayer, type HostZone, Unsupported } from "../model.js";
 import { itemsOf, timeOf } from "./data.js";
 import { JavaObject, type JavaValue, readSerialized } from "./stream.js";
 import { DAY } from "../../time/civil.js";
-import { DAY_NAMES, formatTimeOfDay, ianaZone, startOfDay, toWall } from "./time.js";
+import { ianaZone, startOfDay, toWall } from "./time.js";
 
-const PACKAGE = "org.quartz.impl.calendar.";
-const LONGEST_CHAIN = 25;
 /** Positions in the `fields` of a java.util.Calendar. */
 const [MONTH, DAY_OF_MONTH] = [2, 5];
 
@@ -20,8 +25,6 @@ function listIn(owner: JavaValue, name: string): JavaValue[] {
   if (!items) throw new Unsupported(`its ${name} cannot be read`);
   return items;
 }
-
-const flagged = (flags: JavaValue[]): number[] => flags.flatMap((flag, i) => (flag === true ? [i] : []));
 
 function holidays(calendar: JavaObject, zone: string): string[] {
   return listIn(calendar, "dates").map((date) => {
@@ -40,16 +43,13 @@ function annualDay(day: JavaValue): string {
   return [fields[MONTH]! + 1, fields[DAY_OF_MONTH]].map((part) => String(part).padStart(2, "0")).join("-");
 }
 
-function dailyRanges(calendar: JavaObject): Omit<CalendarLayer, "zone"> {
+function dailyRanges(calendar: JavaObject): CalendarInFile {
   const [from, to] = ["rangeStarting", "rangeEnding"].map((edge) => {
     const part = (unit: string): number => Number(field(calendar, edge + unit));
     return ((part("HourOfDay") * 60 + part("Minute")) * 60 + part("Second")) * 1000 + part("Millis");
   }) as [number, number];
   if (!(from <= to && to < DAY)) throw new Unsupported("its range cannot be read");
-  const range = (first: number, last: number): CalendarSpec[] =>
-    first <= last ? [{ daily: { from: formatTimeOfDay(first), to: formatTimeOfDay(last) } }] : [];
-  if (field(calendar, "invertTimeRange")) return { specs: [...range(0, from - 1), ...range(to + 1, DAY - 1)] };
-  return { specs: range(from, to), excludesMidnight: true };
+  return dailyRange(from, to, field(calendar, "invertTimeRange") === true);
 }
 
 function readLayer(calendar: JavaObject, hostZone: () => string): CalendarLayer {
@@ -71,14 +71,11 @@ function readLayer(calendar: JavaObject, hostZone: () => string): CalendarLayer 
     case `${PACKAGE}AnnualCalendar`:
       return listing("annual", excluded().map(annualDay).sort());
     case `${PACKAGE}MonthlyCalendar`:
-      return listing("monthly", flagged([false, ...excluded()]));
+      return { ...excludedDays("monthly", excluded()), zone };
     case `${PACKAGE}WeeklyCalendar`:
-      return listing(
-        "weekly",
-        flagged(excluded().slice(1)).map((day) => DAY_NAMES[day]),
-      );
+      return { ...excludedDays("weekly", excluded()), zone };
     case `${PACKAGE}DailyCalendar`:
-      return { zone, ...dailyRanges(calendar) };
+      return { ...dailyRanges(calendar), zone };
     case `${PACKAGE}CronCalendar`:
       return { zone, specs: [{ cron: field(expression, "cronExpression") as string }] };
     default:

@@ -3,7 +3,7 @@ import { parse } from "dot-properties";
 import type { Json } from "../../model/json.js";
 import { LIMITS } from "../../model/limits.js";
 import { type DataMap, Unsupported } from "../model.js";
-import { isSerialized, JavaObject, type JavaValue, readSerialized } from "./stream.js";
+import { classNameOf, isSerialized, JavaObject, type JavaValue, readSerialized } from "./stream.js";
 
 const BOXED = /^java\.lang\.(?:Boolean|Character|Byte|Short|Integer|Long|Float|Double)$/;
 const MAP = /^java\.util\.(?:HashMap|Hashtable|TreeMap|EnumMap|concurrent\.ConcurrentHashMap)$/;
@@ -14,6 +14,7 @@ const IMMUTABLE_MAP = 3;
 /** Classes that only wrap another value, and the field that holds it. */
 const WRAPPERS = new Map([
   ["org.quartz.utils.DirtyFlagMap", "map"],
+  ["java.lang.Enum", "name"],
   ["java.util.Arrays$ArrayList", "a"],
   ["java.util.Collections$UnmodifiableMap", "m"],
   ["java.util.Collections$SynchronizedMap", "m"],
@@ -124,8 +125,11 @@ function toJson(root: JavaValue, remark: (text: string) => void): Json {
 /** The key under which a job for a remote executor holds that executor's bean. */
 export const EXECUTOR_BEAN = "executorBean";
 
-/** Reads a JOB_DATA column: a serialized map or, under `useProperties`, the text of a properties file. */
-export function readJobData(bytes: unknown, notes: string[]): DataMap {
+/** What the Java adapter makes of JSON when it is told no class, and the JDK's private classes of lists and maps. */
+const IMPLIED = /^java\.(?:lang\.(?:Boolean|Integer)|util\.(?:ArrayList|(?:Linked)?HashMap|CollSer|.*\$.*))$/;
+
+/** Reads a JOB_DATA column: a serialized map or, under `useProperties`, properties. Adds values' classes to `types`. */
+export function readJobData(bytes: unknown, notes: string[], types: Record<string, string>): DataMap {
   if (bytes === null) return {};
   if (!Buffer.isBuffer(bytes)) throw new Unsupported("its data is in a column that does not hold bytes");
   if (bytes.length === 0) return {};
@@ -144,6 +148,8 @@ export function readJobData(bytes: unknown, notes: string[]): DataMap {
     const remarks = new Set<string>();
     try {
       data.push([key, toJson(value, (text) => remarks.add(text))]);
+      const type = classNameOf(value);
+      if (type && !IMPLIED.test(type)) types[key] = type;
       if (key !== EXECUTOR_BEAN) for (const text of remarks) notes.push(`data "${key}" ${text}`);
     } catch (error) {
       // Without its executor's bean, a job would go to the wrong pool.

@@ -50,6 +50,13 @@ const IN_BLOCKS = 0x08;
 const FIRST_HANDLE = 0x7e0000;
 const DEEPEST = 200;
 
+const arrayClasses = new WeakMap<JavaValue[], string>();
+
+/** The name of an object's or an array's class, as `Class.forName` takes it. */
+export function classNameOf(value: JavaValue): string | undefined {
+  return value instanceof JavaObject ? value.classes[0] : Array.isArray(value) ? arrayClasses.get(value) : undefined;
+}
+
 export const isSerialized = (bytes: Buffer): boolean => bytes.toString("hex", 0, 4) === "aced0005";
 
 const damaged = (why: string): Unsupported => new Unsupported(`its serialized Java cannot be read (${why})`);
@@ -122,9 +129,9 @@ class Reader {
       case TAG.class:
         return this.remember(this.classOf().name);
       case TAG.enum: {
-        this.classOf();
-        const handle = this.handles.push(null) - 1;
-        return (this.handles[handle] = this.value());
+        const constant = this.remember(new JavaObject(this.classOf().lineage.map(({ name }) => name)));
+        constant.fields.set("name", this.value());
+        return constant;
       }
       case TAG.array:
         return this.array(this.classOf());
@@ -174,6 +181,7 @@ class Reader {
 
   private array({ name }: ClassDescription): JavaValue[] {
     const items = this.remember<JavaValue[]>([]);
+    arrayClasses.set(items, name);
     for (let length = this.unsigned(4); length > 0; length--) items.push(this.field(name.charAt(1)));
     return items;
   }

@@ -1,9 +1,12 @@
 /** Reads the tables of Quartz 2's JDBC job store. */
 import { INTERVAL_UNITS } from "../../time/spec.js";
+import { faultAt } from "../../files/text.js";
+import { readCalendar } from "../java/calendars.js";
 import { readJobData } from "../java/data.js";
 import { DAY, HOUR, MINUTE, SECOND } from "../../time/civil.js";
 import { ianaZone } from "../java/time.js";
 import {
+  type Calendars,
   type Definitions,
   FOR_EVER,
   idOf,
@@ -16,14 +19,18 @@ import {
   type Timing,
   Unsupported,
 } from "../model.js";
-import { type DatabaseAddress, inSnapshot, type Row } from "./connection.js";
-import { findTables, literal, type TableChoice, type Tables } from "./tables.js";
+import { type DatabaseAddress, inSnapshot, type Row, type Snapshot } from "./connection.js";
+import { findTables, literal, type Tables } from "./tables.js";
 
-export interface Database extends Definitions {
+export interface Database {
+  /** Safe to print. */
+  label: string;
   tables: Tables;
-  /** Serialized, by name. */
-  calendars: Map<string, Buffer>;
+  schedulers: Map<string, Definitions>;
 }
+
+/** Quartz.NET has the same tables, and counts time in ten-millionths of a second since the year 1. */
+const LEAST_TICKS = 1e17;
 
 const textOf = (value: unknown): string | undefined => (value as string | null) || undefined;
 /** PostgreSQL has booleans. MySQL has one character, which drivers have filled in several ways. */
@@ -36,9 +43,10 @@ const triggerKey = (row: Row): Key => ({ group: row.trigger_group as string, nam
 
 function readJob(row: Row, where: string): QuartzJob {
   const notes: string[] = [];
+  const types = {};
   if (flagOf(row.is_update_data)) {
     notes.push(
-      "Quartz saves its data after each run (@PersistJobDataAfterExecution); here the data stays as it is now",
+      "Quartz saves its data after each run (@PersistJobDataAfterExecution); the Java adapter saves it as the job's state, and a ported task must too",
     );
   }
   return {
@@ -48,7 +56,8 @@ function readJob(row: Row, where: string): QuartzJob {
     className: row.job_class_name as string,
     concurrent: !flagOf(row.is_nonconcurrent),
     recover: flagOf(row.requests_recovery),
-    data: readJobData(row.job_data, notes),
+    data: readJobData(row.job_data, notes, types),
+    types,
     notes,
   };
 }
@@ -91,7 +100,10 @@ function readTiming(type: unknown, row: Row | undefined): Timing {
 }
 
 function readTrigger(row: Row, detail: Row | undefined, where: string): QuartzTrigger {
+  if (Number(row.start_time) > LEAST_TICKS)
+    throw faultAt(where, "is Quartz.NET's database, and only its job files can be read");
   const state = row.trigger_state as string;
+  const types = {};
   const next = timeOf(row.next_fire_time);
   if (next === undefined || state === "COMPLETE" || state === "DELETED") throw new Unsupported("it has no fires left");
   if (row.trigger_group === "RECOVERING_JOBS") throw new Unsupported("it is Quartz's own recovery of a lost run");
@@ -107,8 +119,10 @@ function readTrigger(row: Row, detail: Row | undefined, where: string): QuartzTr
     priority: Number(row.priority),
     misfire: Number(row.misfire_instr),
     calendar: textOf(row.calendar_name),
-    data: readJobData(row.job_data, notes),
+    data: readJobData(row.job_data, notes, types),
+    types,
     progress: {
+      scheduler: row.sched_name as string,
       next,
       timesFired: Number(detail?.times_triggered ?? detail?.int_prop_2 ?? 0),
       paused: state.startsWith("PAUSED") || state === "ERROR",
@@ -123,36 +137,50 @@ function sorted(rows: Row[], keyOf: (row: Row) => Key): Row[] {
   return keyed.sort((a, b) => (a.id < b.id ? -1 : 1)).map(({ row }) => row);
 }
 
-export function readDatabase(address: DatabaseAddress, choice: TableChoice): Promise<Database> {
+async function readScheduler(
+  { query }: Snapshot,
+  tables: Tables,
+  scheduler: string,
+  where: string,
+): Promise<Definitions> {
+  const rowsOf = (table: string): Promise<Row[]> =>
+    query(`SELECT * FROM ${tables.name(table)} WHERE SCHED_NAME = ${literal(scheduler, tables.dialect)}`);
+  const notes: Note[] = [];
+
+  const jobs = sorted(await rowsOf("JOB_DETAILS"), jobKey).flatMap((row) => {
+    const key = jobKey(row);
+    return orLeaveOut(notes, `job ${labelOf(key)}`, key.group, () => readJob(row, where)) ?? [];
+  });
+
+  const details = new Map<string, Row>();
+  for (const table of ["CRON_TRIGGERS", "SIMPLE_TRIGGERS", "SIMPROP_TRIGGERS"]) {
+    for (const row of await rowsOf(table)) details.set(idOf(triggerKey(row)), row);
+  }
+  const triggers = sorted(await rowsOf("TRIGGERS"), triggerKey).flatMap((row) => {
+    const key = triggerKey(row);
+    const read = (): QuartzTrigger => readTrigger(row, details.get(idOf(key)), where);
+    return orLeaveOut(notes, `trigger ${labelOf(key)}`, jobKey(row).group, read) ?? [];
+  });
+
+  for (const { trigger_group: group } of await rowsOf("PAUSED_TRIGGER_GRPS")) {
+    notes.push({
+      text: `trigger group ${String(group)} is paused: its triggers start paused, but later ones will not`,
+    });
+  }
+  const calendars: Calendars = new Map();
+  for (const row of await rowsOf("CALENDARS")) {
+    const name = row.calendar_name as string;
+    calendars.set(name, (hostZone) => readCalendar(name, row.calendar as Buffer, hostZone));
+  }
+  return { jobs, triggers, calendars, notes };
+}
+
+export function readDatabase(address: DatabaseAddress, tablePrefix: string | undefined): Promise<Database> {
   return inSnapshot(address, async (snapshot) => {
-    const tables = await findTables(snapshot, address, choice);
-    const rowsOf = (table: string): Promise<Row[]> =>
-      snapshot.query(
-        `SELECT * FROM ${tables.name(table)} WHERE SCHED_NAME = ${literal(tables.scheduler, tables.dialect)}`,
-      );
-    const notes: Note[] = [];
-
-    const jobs = sorted(await rowsOf("JOB_DETAILS"), jobKey).flatMap((row) => {
-      const key = jobKey(row);
-      return orLeaveOut(notes, `job ${labelOf(key)}`, key.group, () => readJob(row, address.label)) ?? [];
-    });
-
-    const details = new Map<string, Row>();
-    for (const table of ["CRON_TRIGGERS", "SIMPLE_TRIGGERS", "SIMPROP_TRIGGERS"]) {
-      for (const row of await rowsOf(table)) details.set(idOf(triggerKey(row)), row);
-    }
-    const triggers = sorted(await rowsOf("TRIGGERS"), triggerKey).flatMap((row) => {
-      const key = triggerKey(row);
-      const read = (): QuartzTrigger => readTrigger(row, details.get(idOf(key)), address.label);
-      return orLeaveOut(notes, `trigger ${labelOf(key)}`, jobKey(row).group, read) ?? [];
-    });
-
-    for (const { trigger_group: group } of await rowsOf("PAUSED_TRIGGER_GRPS")) {
-      notes.push({
-        text: `trigger group ${String(group)} is paused: its triggers start paused, but later ones will not`,
-      });
-    }
-    const calendars = (await rowsOf("CALENDARS")).map((row) => [row.calendar_name, row.calendar] as [string, Buffer]);
-    return { tables, jobs, triggers, notes, calendars: new Map(calendars) };
+    const { label } = address;
+    const tables = await findTables(snapshot, address, tablePrefix);
+    const schedulers = new Map<string, Definitions>();
+    for (const name of tables.schedulers) schedulers.set(name, await readScheduler(snapshot, tables, name, label));
+    return { label, tables, schedulers };
   });
 }

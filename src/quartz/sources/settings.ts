@@ -1,5 +1,4 @@
 /** Reads quartz.properties, and what Spring's SchedulerFactoryBean lays over it. */
-import { basename } from "node:path";
 import type { Properties, Setting } from "../../files/properties.js";
 import { faultAt } from "../../files/text.js";
 import { suggest } from "../../model/validate.js";
@@ -7,12 +6,12 @@ import type { Note } from "../model.js";
 import { type DatabaseAddress, parseAddress } from "./connection.js";
 import { integerOf } from "./values.js";
 
-type Login = Record<"url" | "user" | "password", Setting | undefined>;
+export type Login = Record<"url" | "user" | "password", Setting | undefined>;
 
 export interface SpringSettings {
   properties: Properties;
-  /** It takes more properties from a file. */
-  loadsFile: boolean;
+  /** It takes more properties from a file that was not found. */
+  lacksFile: boolean;
   name: string | undefined;
   beanName: string | undefined;
   hasOwnThreads: boolean;
@@ -34,6 +33,8 @@ export interface Settings {
   tablePrefix: string | undefined;
   /** Set if Quartz keeps its jobs in a database. Gives undefined if only the application knows which. */
   database: (() => DatabaseAddress | undefined) | undefined;
+  /** The job files that Quartz's plug-in loads. */
+  jobFiles: Setting[];
   notes: Note[];
 }
 
@@ -51,23 +52,20 @@ const RAM_THRESHOLD = 5000;
 const JDBC_THRESHOLD = 60_000;
 const SPRING_THREADS = 10;
 
-/** Quartz's own keys, which Spring Boot files put behind a prefix. */
+const isJobFiles = (key: string): boolean => /^plugin\..*\.fileNames?$/.test(key);
+
 function quartzKeys(properties: Properties): Properties {
-  const own: Properties = new Map();
-  for (const [key, setting] of properties) {
-    const bare = key.replace(/^spring\.quartz\.properties\./, "");
-    if (bare.startsWith(PREFIX)) own.set(bare.slice(PREFIX.length), setting);
-  }
-  return own;
+  return new Map(
+    [...properties].flatMap(([key, each]) => (key.startsWith(PREFIX) ? [[key.slice(PREFIX.length), each]] : [])),
+  );
 }
 
-function noteUnused(properties: Properties, given: Set<string>): Note[] {
+function noteUnused(properties: Properties): Note[] {
   const used = Object.values(KEYS);
   const unset = used.filter((key) => !properties.has(key));
-  const notes: Note[] = [];
   const unused: string[] = [];
   for (const [key, setting] of properties) {
-    if (used.includes(key) || key.startsWith("dataSource.")) continue;
+    if (used.includes(key) || key.startsWith("dataSource.") || isJobFiles(key)) continue;
     // Keys share their first word, so only the last can show a slip.
     const section = key.slice(0, key.lastIndexOf(".") + 1);
     const peers = unset.filter((each) => each.startsWith(section) && Math.abs(each.length - key.length) <= 1);
@@ -78,18 +76,17 @@ function noteUnused(properties: Properties, given: Set<string>): Note[] {
         peers.map((each) => each.slice(section.length)),
       );
     if (hint) throw faultAt(setting.where, `unknown key ${PREFIX}${key}${hint}`);
-    if (!/^plugin\..*\.fileNames$/.test(key)) unused.push(key);
-    else {
-      for (const file of setting.value.split(/\s*,\s*/).filter((each) => !given.has(basename(each)))) {
-        notes.push({ text: `${setting.where}: Quartz loads jobs from ${file}, which is not among the sources` });
-      }
-    }
+    unused.push(key);
   }
-  if (unused.length > 0) notes.push({ text: `settings of ${PREFIX}* that are not carried over: ${unused.join(", ")}` });
-  return notes;
+  return unused.length > 0 ? [{ text: `settings of ${PREFIX}* that are not carried over: ${unused.join(", ")}` }] : [];
 }
 
-export function readSettings(files: Properties, spring: SpringSettings | undefined, given: Set<string>): Settings {
+/** `applicationLogin` gives the data source of the application, for a scheduler that names none. */
+export function readSettings(
+  files: Properties,
+  spring: SpringSettings | undefined,
+  applicationLogin: () => Login,
+): Settings {
   const fromFiles = quartzKeys(files);
   const properties = new Map([...fromFiles, ...quartzKeys(spring?.properties ?? new Map())]);
   const setting = (key: string): Setting | undefined => (properties.get(key)?.value ? properties.get(key) : undefined);
@@ -106,14 +103,16 @@ export function readSettings(files: Properties, spring: SpringSettings | undefin
   const database = (): DatabaseAddress | undefined => {
     const part = (name: string): Setting | undefined => setting(`dataSource.${source}.${name}`);
     const own: Login = { url: part("URL") ?? part("url"), user: part("user"), password: part("password") };
-    const { url, user, password } = spring?.dataSource?.() ?? own;
+    // Spring's data source reaches Quartz only through Spring's own job store.
+    const usesOwn = own.url && (!spring?.dataSource || (store && !store.endsWith("LocalDataSourceJobStore")));
+    const { url, user, password } = usesOwn ? own : (spring?.dataSource ?? applicationLogin)();
     return (
       url && parseAddress(url.value, `${url.where}: the data source`, { user: user?.value, password: password?.value })
     );
   };
 
   // Defaults can be told only when all of the scheduler's properties are at hand.
-  const complete = spring ? !spring.loadsFile || fromFiles.size > 0 : fromFiles.size > 0;
+  const complete = spring ? !spring.lacksFile || fromFiles.size > 0 : fromFiles.size > 0;
   const springThreads = spring && complete && !spring.hasOwnThreads ? SPRING_THREADS : undefined;
   const defaultThreshold = inDatabase ? JDBC_THRESHOLD : RAM_THRESHOLD;
   return {
@@ -125,6 +124,7 @@ export function readSettings(files: Properties, spring: SpringSettings | undefin
     autoStartup: spring?.autoStartup,
     tablePrefix: setting(KEYS.tablePrefix)?.value,
     database: inDatabase ? database : undefined,
-    notes: noteUnused(properties, given),
+    jobFiles: [...properties].flatMap(([key, each]) => (isJobFiles(key) ? each : [])),
+    notes: noteUnused(properties),
   };
 }

@@ -1,20 +1,12 @@
-/** Finds Quartz's tables in a database, and one scheduler's rows in them. */
+/** Finds Quartz's tables in a database, and the schedulers that they hold. */
 import { faultAt } from "../../files/text.js";
 import type { DatabaseAddress, Row, Snapshot } from "./connection.js";
 
 export interface Tables {
   dialect: Snapshot["dialect"];
-  scheduler: string;
+  schedulers: string[];
   /** The quoted name of a table, such as `TRIGGERS`. */
   name(table: string): string;
-}
-
-export interface TableChoice {
-  /** As Quartz's `tablePrefix`, so it may start with a schema. Found by looking, if left out. */
-  tablePrefix?: string | undefined;
-  schedulerName?: string | undefined;
-  /** Taken for `schedulerName` if the database has it. */
-  likelyName?: string | undefined;
 }
 
 const JOBS = "job_details";
@@ -36,7 +28,12 @@ export function chooseOne(where: string, what: string, option: string, names: st
   throw faultAt(where, `${problem}; choose with ${option} among ${found}`);
 }
 
-export async function findTables(snapshot: Snapshot, address: DatabaseAddress, choice: TableChoice): Promise<Tables> {
+/** `prefix` is as Quartz's `tablePrefix`, so it may start with a schema. It is found by looking, if left out. */
+export async function findTables(
+  snapshot: Snapshot,
+  address: DatabaseAddress,
+  prefix: string | undefined,
+): Promise<Tables> {
   const { dialect, query } = snapshot;
   const inReach = dialect === "mysql" ? "table_schema = DATABASE()" : "table_schema = ANY (current_schemas(false))";
   const catalog = await query(
@@ -53,7 +50,7 @@ export async function findTables(snapshot: Snapshot, address: DatabaseAddress, c
   const all = catalog.filter((row) => fullName(row).endsWith(JOBS) && sibling(row, "CRON_TRIGGERS"));
 
   // A MySQL server lists the tables of all its databases; those of another are read only when the prefix names it.
-  const asked = choice.tablePrefix?.toLowerCase();
+  const asked = prefix?.toLowerCase();
   const named = all.find((row) => fullName(row) === `${asked}${JOBS}`);
   const sets = all.filter((row) => dialect === "postgres" || row.in_reach);
   if (!named && sets.length === 0) throw faultAt(address.label, "has no Quartz tables that this user may read");
@@ -71,7 +68,5 @@ export async function findTables(snapshot: Snapshot, address: DatabaseAddress, c
   const rows = await query(`SELECT DISTINCT SCHED_NAME FROM ${name(JOBS)} ORDER BY 1`);
   const names = rows.map((row) => String(row.sched_name));
   if (names.length === 0) throw faultAt(address.label, `has no jobs in ${name(JOBS)}`);
-  const wanted = choice.schedulerName ?? names.find((each) => each === choice.likelyName);
-  const scheduler = chooseOne(address.label, "scheduler", "--scheduler-name", names, wanted);
-  return { dialect, name, scheduler };
+  return { dialect, name, schedulers: names.sort() };
 }

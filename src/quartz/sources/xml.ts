@@ -1,9 +1,10 @@
 import { parseXml, XmlElement, XmlError, XmlText } from "@rgrove/parse-xml";
-import { decode, faultAt, lineFinder, markedEncoding } from "../../files/text.js";
+import { decode, faultAt, lineFinder, markedEncoding, readBytes } from "../../files/text.js";
 
-/** An element without its namespace. Attributes keep their prefixes. */
+/** An element, whose name is without its prefix. Attributes keep theirs. */
 export interface Element {
   name: string;
+  prefix?: string;
   attributes: Record<string, string | undefined>;
   children: Element[];
   /** Its own text, trimmed. */
@@ -12,13 +13,15 @@ export interface Element {
 }
 
 /** The parser knows only XML's five entities and character references, and never reads a DTD. */
-export function readXml(path: string, bytes: Buffer): Element {
+export async function readXml(path: string): Promise<Element> {
+  const bytes = await readBytes(path);
   const declared = /^\s*<\?xml[^>]*\sencoding\s*=\s*["']([^"']+)/.exec(bytes.toString("latin1", 0, 200))?.[1];
   const text = decode(path, bytes, markedEncoding(bytes) ?? declared).replace(/\r\n?/g, "\n");
   const lineAt = lineFinder(text);
   const simplify = (element: XmlElement): Element => ({
     name: element.name.slice(element.name.indexOf(":") + 1),
-    attributes: element.attributes,
+    prefix: element.name.slice(0, Math.max(0, element.name.indexOf(":"))),
+    attributes: { ...element.attributes },
     children: element.children.filter((child) => child instanceof XmlElement).map(simplify),
     text: element.children
       .map((child) => (child instanceof XmlText ? child.text : ""))
@@ -32,7 +35,10 @@ export function readXml(path: string, bytes: Buffer): Element {
     if (error instanceof RangeError) throw faultAt(path, "is nested too deeply");
     if (!(error instanceof XmlError)) throw error;
     // The rest of the message quotes the line, which may hold a password.
-    throw faultAt(`${path}:${error.line}`, `malformed XML: ${error.message.replace(/ \(line \d+, column.*/s, "")}`);
+    const reason = error.message.replace(/ \(line \d+, column.*/s, "");
+    const pasted = text.split("\n")[error.line - 1]?.includes("\u00a0");
+    const hint = pasted ? "; the line has a no-break space, as text copied from a web page does" : "";
+    throw faultAt(`${path}:${error.line}`, `malformed XML: ${reason}${hint}`);
   }
 }
 

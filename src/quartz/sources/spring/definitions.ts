@@ -1,12 +1,12 @@
 /** Reads the beans of Spring's Quartz support that define a job or a trigger. */
-import type { Setting } from "../../files/properties.js";
-import { survivesJson } from "../../model/json.js";
-import { faultAt } from "../../files/text.js";
-import { DEFAULT_PRIORITY } from "../../model/fields.js";
-import type { Json } from "../../model/json.js";
-import { LIMITS } from "../../model/limits.js";
-import { suggest } from "../../model/validate.js";
-import { EXECUTOR_BEAN } from "../java/data.js";
+import type { Setting } from "../../../files/properties.js";
+import { survivesJson } from "../../../model/json.js";
+import { faultAt } from "../../../files/text.js";
+import { DEFAULT_PRIORITY } from "../../../model/fields.js";
+import type { Json } from "../../../model/json.js";
+import { LIMITS } from "../../../model/limits.js";
+import { suggest } from "../../../model/validate.js";
+import { EXECUTOR_BEAN } from "../../java/data.js";
 import {
   type DataMap,
   FOR_EVER,
@@ -17,14 +17,24 @@ import {
   type QuartzTrigger,
   type Timing,
   Unsupported,
-} from "../model.js";
+} from "../../model.js";
 import { type Bean, type Beans, simpleName } from "./beans.js";
-import { booleanOf, instantOf, integerOf, zoneOf } from "./values.js";
-import { childNamed, type Element } from "./xml.js";
+import { booleanOf, instantOf, integerOf, zoneOf } from "../values.js";
+import { type Element } from "../xml.js";
 
 export const isJobClass = (name: string): boolean => /JobDetail(?:Factory)?Bean$|\.JobDetail(?:Impl)?$/.test(name);
 export const isTriggerClass = (name: string): boolean =>
   /Trigger(?:Factory)?Bean$|^org\.quartz\..*Trigger(?:Impl)?$/.test(name);
+
+const SPRING_PACKAGE = "org.springframework.scheduling.quartz.";
+const STOCK_TRIGGER =
+  /^(?:org\.springframework\.scheduling\.quartz|org\.quartz(?:\.impl\.triggers)?)\.(Cron|Simple)Trigger(?:FactoryBean|Bean|Impl)?$/;
+
+/** Applications often extend or copy Spring's classes for jobs and schedulers, and keep their properties' meaning. */
+export function noteOwnClass({ className }: Bean): string[] {
+  const isStock = className.startsWith(SPRING_PACKAGE) || className.startsWith("org.quartz.");
+  return isStock ? [] : [`${className} is read as if it were Spring's own class; check what it adds`];
+}
 
 const COMMON = ["name", "group", "description", "jobDataAsMap", "jobDataMap", "volatility", "beanName"];
 const JOB = [...COMMON, "jobClass", "durability", "requestsRecovery", "shouldRecover"];
@@ -91,7 +101,7 @@ function toJson(beans: Beans, root: Element, allowBeans: boolean): Json {
   let size = 0;
   function convert(value: Element, depth: number): Json {
     if (depth > LIMITS.depth || size > LIMITS.data) throw new Unsupported("it is too large, or contains itself");
-    if (value.name === "ref" && !allowBeans && !beans.find(beans.referent(value))) {
+    if (!allowBeans && !beans.isDefined(value)) {
       throw new Unsupported(
         `it is the bean "${beans.referent(value)}" (${value.where}), which these files do not define`,
       );
@@ -112,11 +122,16 @@ function toJson(beans: Beans, root: Element, allowBeans: boolean): Json {
   return convert(root, 0);
 }
 
-function dataOf(beans: Beans, { properties }: Bean, notes: string[]): DataMap {
+/** The boxed class that a <value> names as its type. */
+function typeOf({ attributes: { type = "" } }: Element): string | undefined {
+  const name = /\b(?:byte|short|long|float|double)$/i.exec(type)?.[0];
+  return name && `java.lang.${name[0]!.toUpperCase()}${name.slice(1)}`;
+}
+
+function dataOf(beans: Beans, { properties }: Bean, notes: string[], types: Record<string, string>): DataMap {
   let map = properties.get("jobDataMap");
   if (map && beans.resolve(map).name === "bean") {
-    const argument = childNamed(beans.resolve(map), "constructor-arg");
-    map = argument?.children[0];
+    [map] = beans.constructorArguments(map);
     if (!map) notes.push("its jobDataMap is a bean that cannot be read, and is left out");
   }
   const entries = [...beans.entries(map), ...beans.entries(properties.get("jobDataAsMap"))];
@@ -124,6 +139,8 @@ function dataOf(beans: Beans, { properties }: Bean, notes: string[]): DataMap {
   if (calledWith) entries.push(["arguments", { ...calledWith, name: "list", children: beans.list(calledWith) }]);
   return Object.fromEntries(
     entries.flatMap(([key, value]) => {
+      const type = typeOf(value);
+      if (type) types[key] = type;
       try {
         return [[key, toJson(beans, value, key === EXECUTOR_BEAN)]];
       } catch (error) {
@@ -142,30 +159,32 @@ function common(
   known: string[],
   unnamed: string,
 ): Omit<QuartzJob, "className" | "concurrent" | "recover"> {
-  const notes = otherProperties(bean, known);
+  const notes = [...noteOwnClass(bean), ...otherProperties(bean, known)];
+  const types = {};
   return {
     name: textIn(beans, bean, "name")?.value ?? bean.id ?? unnamed,
     group: textIn(beans, bean, "group")?.value ?? QUARTZ_GROUP,
     where: bean.element.where,
     description: textIn(beans, bean, "description")?.value,
-    data: dataOf(beans, bean, notes),
+    data: dataOf(beans, bean, notes, types),
+    types,
     notes,
   };
 }
 
 /** The class whose method a job calls. Beans found by scanning are not in XML, and their name stands in for it. */
-function targetOf(beans: Beans, bean: Bean, notes: string[]): string {
+function targetOf(beans: Beans, bean: Bean, notes: string[]): Pick<QuartzJob, "className" | "bean" | "isStatic"> {
   const target = bean.properties.get("targetObject");
-  if (target && target.name !== "ref") return beans.classOf(target) || "bean";
+  if (target && target.name !== "ref") return { className: beans.classOf(target) || "bean" };
   const name = target ? beans.referent(target) : textIn(beans, bean, "targetBeanName")?.value;
-  if (name === undefined) return required(beans, bean, "targetClass").value;
+  if (name === undefined) return { className: required(beans, bean, "targetClass").value, isStatic: true };
   const found = beans.find(name);
   if (!found) {
     notes.push(
       `there is no bean "${name}" in these files (${(target ?? bean.element).where}), so its task is named after the bean`,
     );
   }
-  return beans.classOf(found) || name;
+  return { className: beans.classOf(found) || name, bean: name };
 }
 
 export function readJob(beans: Beans, bean: Bean): QuartzJob {
@@ -177,28 +196,24 @@ export function readJob(beans: Beans, bean: Bean): QuartzJob {
   }
   const notes: string[] = [];
   const [, owner, name] = /^(.+)\.(.+)$/.exec(textIn(beans, bean, "staticMethod")?.value ?? "") ?? [];
-  const className = owner ?? targetOf(beans, bean, notes);
+  const target = owner ? { className: owner, isStatic: true } : targetOf(beans, bean, notes);
   const method = name ?? required(beans, bean, "targetMethod").value;
-  const job = common(beans, bean, [...JOB, ...METHOD], `${simpleName(className)}.${method}`);
+  const job = common(beans, bean, [...JOB, ...METHOD], `${simpleName(target.className)}.${method}`);
   const concurrent = booleanOf(textIn(beans, bean, "concurrent")) ?? true;
-  return { ...job, className, method, recover, concurrent, notes: [...notes, ...job.notes] };
+  return { ...job, ...target, method, recover, concurrent, notes: [...notes, ...job.notes] };
 }
 
-function readZone(beans: Beans, value: Element | undefined): string | undefined {
+export function readZone(beans: Beans, value: Element | undefined): string | undefined {
   const element = value && beans.resolve(value);
-  if (element?.attributes["factory-method"] !== "getTimeZone") return zoneOf(beans.text(value));
-  const argument = childNamed(element, "constructor-arg") ?? element;
-  const { attributes, children, where } = argument;
-  return zoneOf(beans.fill({ value: attributes.value ?? children[0]?.text ?? "", where }));
+  const isLookUp = ["getTimeZone", "of"].includes(element?.attributes["factory-method"] ?? "");
+  return zoneOf(beans.text(isLookUp ? beans.constructorArguments(element!)[0] : value));
 }
 
-function readTiming(beans: Beans, bean: Bean): Timing {
-  const kind = /(Cron|Simple)Trigger(?:FactoryBean|Bean|Impl)?$/.exec(bean.className)?.[1];
+function readTiming(beans: Beans, bean: Bean, kind: string): Timing {
   if (kind === "Cron") {
     const zone = readZone(beans, bean.properties.get("timeZone"));
     return { kind: "cron", expression: required(beans, bean, "cronExpression").value, zone };
   }
-  if (!kind) throw new Unsupported(`it is a ${bean.className}, which only Spring can read`);
   const repeat = integerOf(textIn(beans, bean, "repeatCount")) ?? (bean.className.endsWith("Bean") ? FOR_EVER : 0);
   return { kind: "simple", repeat, interval: repeat === 0 ? 0 : integerOf(required(beans, bean, "repeatInterval"))! };
 }
@@ -206,14 +221,18 @@ function readTiming(beans: Beans, bean: Bean): Timing {
 /** `jobOf` reads the job bean that the trigger names. */
 export function readTrigger(beans: Beans, bean: Bean, hostZone: HostZone, jobOf: (job: Bean) => Key): QuartzTrigger {
   const text = (name: string): Setting | undefined => textIn(beans, bean, name);
-  const isTrigger = isTriggerClass(bean.className);
-  const definition = common(beans, bean, isTrigger ? TRIGGER : [...bean.properties.keys()], "trigger");
-  const timing = readTiming(beans, bean);
   const detail = bean.properties.get("jobDetail");
-  if (!detail && !text("jobName")) throw faultAt(bean.element.where, "the trigger lacks its jobDetail");
-  const job = detail
-    ? jobOf(beans.bean(detail))
-    : { name: text("jobName")!.value, group: text("jobGroup")?.value ?? QUARTZ_GROUP };
+  const kind = STOCK_TRIGGER.exec(bean.className)?.[1];
+  // The job is kept even if its trigger is not, so that the user has only the schedule to add.
+  const listed = detail && (kind || beans.isDefined(detail)) ? jobOf(beans.bean(detail)) : undefined;
+  if (!kind) {
+    const advice = "if it keeps to its properties, name Spring's own class in a copy of the file";
+    throw new Unsupported(`it is a ${bean.className}, whose fire times only that class knows; ${advice}`);
+  }
+  const definition = common(beans, bean, TRIGGER, "trigger");
+  const timing = readTiming(beans, bean, kind);
+  if (!listed && !text("jobName")) throw faultAt(bean.element.where, "the trigger lacks its jobDetail");
+  const job = listed ?? { name: text("jobName")!.value, group: text("jobGroup")?.value ?? QUARTZ_GROUP };
   const misfire = (text("misfireInstructionName") ?? text("misfireInstruction"))?.value ?? "0";
   const startDelay = integerOf(text("startDelay")) ?? 0;
   return {

@@ -2,13 +2,13 @@
  * As much of Spring's XML container as reading definitions needs. Values are resolved only when they are asked for,
  * so the rest of an application's beans may refer to whatever they like.
  */
-import { parseProperties, type Properties, type Setting } from "../../files/properties.js";
-import { faultAt } from "../../files/text.js";
-import { LIMITS } from "../../model/limits.js";
-import { suggest } from "../../model/validate.js";
-import type { Note } from "../model.js";
-import { fillPlaceholders } from "./placeholders.js";
-import { childrenNamed, type Element } from "./xml.js";
+import { parseProperties, type Properties, type Setting } from "../../../files/properties.js";
+import { faultAt } from "../../../files/text.js";
+import { LIMITS } from "../../../model/limits.js";
+import { suggest } from "../../../model/validate.js";
+import type { Note } from "../../model.js";
+import { evaluate, fillPlaceholders } from "./placeholders.js";
+import { childrenNamed, type Element } from "../xml.js";
 
 /** A bean with everything that it inherits. Each property is the element of its value, such as <value> or <ref>. */
 export interface Bean {
@@ -18,7 +18,7 @@ export interface Bean {
   properties: Map<string, Element>;
 }
 
-const P_NAMESPACE = "http://www.springframework.org/schema/p";
+const NAMESPACES = "http://www.springframework.org/schema/";
 const LISTS = new Set(["list", "set", "array"]);
 
 const made = (name: string, where: string, text: string): Element => ({
@@ -29,12 +29,14 @@ const made = (name: string, where: string, text: string): Element => ({
   where,
 });
 
+export const referenceTo = (name: string, where: string): Element => made("ref", where, name);
+
 export const namesOf = ({ attributes: { id = "", name = "" } }: Element): string[] =>
   `${id} ${name}`.split(/[,;\s]+/).filter(Boolean);
 
-export const simpleName = (className: string): string => className.split(/[.$]/).at(-1)!;
+export const simpleName = (className: string): string => className.split(/[.$+]/).at(-1)!;
 
-/** The value of a <property> or an <entry>, however it is written. */
+/** The value of a <property>, a <constructor-arg> or an <entry>, however it is written. */
 function valueIn({ name, attributes, children, where }: Element): Element {
   const reference = attributes.ref ?? attributes["value-ref"];
   if (reference !== undefined) return made("ref", where, reference);
@@ -48,40 +50,39 @@ export class Beans {
   /** Every top-level element of the active profiles. */
   readonly elements: Element[] = [];
   private readonly byName = new Map<string, Element>();
-  /** The prefixes that files have bound to Spring's namespace for properties. */
-  private readonly prefixes = new Set(["p"]);
+  /** The namespace behind each prefix: `p` for properties, and `c` for a constructor's arguments. */
+  private readonly prefixes = new Map([
+    ["p", "p"],
+    ["c", "c"],
+  ]);
 
   constructor(
-    roots: Element[],
     private readonly placeholders: Properties,
-    private readonly profiles: string[],
     readonly notes: Note[],
-  ) {
-    for (const root of roots) this.collect(root);
-    for (const element of this.elements) {
-      const { name = "", alias } = element.attributes;
-      if (alias !== undefined) this.byName.set(alias, made("ref", element.where, name));
-      else for (const each of namesOf(element)) this.define(each, element);
+  ) {}
+
+  bindPrefixes({ attributes }: Element): void {
+    for (const [key, value = ""] of Object.entries(attributes)) {
+      if (!key.startsWith("xmlns:") || !value.startsWith(NAMESPACES)) continue;
+      this.prefixes.set(key.slice("xmlns:".length), value.slice(NAMESPACES.length));
     }
   }
 
-  private collect(beans: Element): void {
-    const wanted = beans.attributes.profile?.split(/[,;\s]+/).filter(Boolean) ?? [];
-    const active = (name: string): boolean =>
-      name.startsWith("!") ? !this.profiles.includes(name.slice(1)) : this.profiles.includes(name);
-    if (wanted.length > 0 && !wanted.some(active)) {
-      this.notes.push({
-        text: `${beans.where}: the beans of profile ${wanted.join(", ")} are left out; see --profile`,
-      });
-      return;
-    }
-    for (const [key, value] of Object.entries(beans.attributes)) {
-      if (value === P_NAMESPACE) this.prefixes.add(key.slice("xmlns:".length));
-    }
-    for (const child of beans.children) {
-      if (child.name === "beans") this.collect(child);
-      else this.elements.push(child);
-    }
+  add(element: Element): void {
+    this.elements.push(element);
+    const { name = "", alias } = element.attributes;
+    if (alias !== undefined) this.byName.set(alias, made("ref", element.where, name));
+    else for (const each of namesOf(element)) this.define(each, element);
+  }
+
+  /** The values that a bean's attributes in one namespace give, by name. */
+  private shorthands({ attributes, where }: Element, namespace: "p" | "c"): [string, Element][] {
+    return Object.entries(attributes).flatMap(([key, text = ""]) => {
+      const [, prefix = "", name = "", isReference] = /^(.*):(.*?)(-ref)?$/.exec(key) ?? [];
+      if (this.prefixes.get(prefix) !== namespace) return [];
+      const camelCase = name.replace(/-(.)/g, (_, letter: string) => letter.toUpperCase());
+      return [[camelCase, made(isReference ? "ref" : "value", where, text)] as [string, Element]];
+    });
   }
 
   private define(name: string, element: Element): void {
@@ -104,9 +105,9 @@ export class Beans {
   /** Empty if it has none, or comes from a parent that these files lack. */
   classOf(element: Element | undefined): string {
     for (let depth = 0; element && depth < LIMITS.depth; depth++) {
-      const { class: className, parent, bean } = element.attributes;
+      const { class: className, parent, bean, local } = element.attributes;
       if (className) return className.trim();
-      element = this.byName.get((element.name === "ref" ? bean : parent)?.trim() ?? "");
+      element = this.byName.get((element.name === "ref" ? (bean ?? local) : parent)?.trim() ?? "");
     }
     return "";
   }
@@ -118,6 +119,11 @@ export class Beans {
 
   find(name: string): Element | undefined {
     return this.byName.get(name);
+  }
+
+  /** False for a reference to a bean that only Java code, or a file that was not read, defines. */
+  isDefined(value: Element): boolean {
+    return value.name !== "ref" || this.byName.has(this.referent(value));
   }
 
   /** Follows references and aliases to the element that they stand for. */
@@ -141,13 +147,7 @@ export class Beans {
     if (element.name !== "bean") throw faultAt(value.where, `expected a bean, got <${element.name}>`);
     if (depth > LIMITS.depth) throw faultAt(where, "the bean is its own parent");
     const inherited = attributes.parent ? this.bean(made("ref", where, attributes.parent), depth + 1) : undefined;
-    const properties = new Map(inherited?.properties);
-    for (const [key, text = ""] of Object.entries(attributes)) {
-      const [, prefix = "", name = "", isReference] = /^(.*):(.*?)(-ref)?$/.exec(key) ?? [];
-      if (!this.prefixes.has(prefix)) continue;
-      const camelCase = name.replace(/-(.)/g, (_, letter: string) => letter.toUpperCase());
-      properties.set(camelCase, made(isReference ? "ref" : "value", where, text));
-    }
+    const properties = new Map([...(inherited?.properties ?? []), ...this.shorthands(element, "p")]);
     for (const property of childrenNamed(element, "property")) {
       const name = property.attributes.name?.trim() ?? "";
       const own = valueIn(property);
@@ -157,8 +157,22 @@ export class Beans {
     return { element, id: namesOf(element)[0], className: this.classOf(element), properties };
   }
 
+  /** In the order of their indexes, or else as they are written. */
+  constructorArguments(value: Element): Element[] {
+    const element = this.resolve(value);
+    const indexed = (index: string | undefined, argument: Element, i: number): [number, Element] => [
+      index && /^\d+$/.test(index) ? Number(index) : i,
+      argument,
+    ];
+    const all = [
+      ...childrenNamed(element, "constructor-arg").map((each, i) => indexed(each.attributes.index, valueIn(each), i)),
+      ...this.shorthands(element, "c").map(([name, each], i) => indexed(name.slice(1), each, i)),
+    ];
+    return all.sort((a, b) => a[0] - b[0]).map(([, argument]) => argument);
+  }
+
   fill(setting: Setting, { keepSpace = false } = {}): Setting {
-    const { value, where } = fillPlaceholders(setting, this.placeholders, this.notes);
+    const { value, where } = evaluate(fillPlaceholders(setting, this.placeholders, this.notes), this.placeholders);
     return { value: keepSpace ? value : value.trim(), where };
   }
 

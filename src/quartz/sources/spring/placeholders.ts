@@ -1,8 +1,8 @@
-import type { Properties, Setting } from "../../files/properties.js";
-import { faultAt } from "../../files/text.js";
-import { LIMITS } from "../../model/limits.js";
-import { suggest } from "../../model/validate.js";
-import type { Note } from "../model.js";
+import type { Properties, Setting } from "../../../files/properties.js";
+import { faultAt } from "../../../files/text.js";
+import { LIMITS } from "../../../model/limits.js";
+import { suggest } from "../../../model/validate.js";
+import type { Note } from "../../model.js";
 
 /** The offset of the first `wanted` from `start` on that is outside every pair of braces, or -1. */
 function outsideBraces(text: string, wanted: string, start: number): number {
@@ -16,7 +16,7 @@ function outsideBraces(text: string, wanted: string, start: number): number {
 
 const MOST_LOOK_UPS = 1000;
 
-/** Fills Spring's `${key}` and `${key:default}`, which may nest. Of `#{…}` it works out only products of numbers. */
+/** Fills Spring's `${key}` and `${key:default}`, which may nest. */
 export function fillPlaceholders({ value, where }: Setting, properties: Properties, notes: Note[]): Setting {
   let lookUps = 0;
 
@@ -27,7 +27,7 @@ export function fillPlaceholders({ value, where }: Setting, properties: Properti
     const found = properties.get(key);
     if (found) return fill(found.value);
     if (colon < 0) {
-      const hint = suggest(key, [...properties.keys()]) || "; add the .properties file that sets it to the sources";
+      const hint = suggest(key, [...properties.keys()]) || "; add a .properties file that sets it to the sources";
       throw faultAt(where, `the placeholder \${${key}} is not filled${hint}`);
     }
     notes.push({ text: `${where}: no file that was given sets \${${key}}, so its default is used` });
@@ -46,11 +46,20 @@ export function fillPlaceholders({ value, where }: Setting, properties: Properti
     return filled + text.slice(done);
   }
 
-  const filled = fill(value);
-  if (!filled.includes("#{")) return { value: filled, where };
-  const factors = /^#\{([\d\s*L]+)\}$/.exec(filled.trim())?.[1]?.split("*");
-  if (!factors?.every((factor) => /^\d+L?$/.test(factor.trim()))) {
-    throw faultAt(where, "only Spring can work out an expression in #{…}; write its value instead");
-  }
-  return { value: String(factors.reduce((product, factor) => product * Number.parseInt(factor), 1)), where };
+  return { value: fill(value), where };
+}
+
+/** Of Spring's `#{…}` it works out only a product of numbers, and a look-up such as `settings['a.b']`. */
+export function evaluate({ value, where }: Setting, properties: Properties): Setting {
+  const evaluated = value.replace(/#\{([^{}]*)\}|#\{/g, (_, inside: string = "") => {
+    const factors = inside.split("*").map((factor) => factor.trim());
+    if (factors.every((factor) => /^\d+L?$/.test(factor))) {
+      return String(factors.reduce((product, factor) => product * Number.parseInt(factor), 1));
+    }
+    const [, quoted, plain] = /^\s*\w+(?:\[['"]?([^'"\]]+)['"]?\]|\.(\w+))\s*$/.exec(inside) ?? [];
+    const found = properties.get(quoted ?? plain ?? "");
+    if (!found) throw faultAt(where, "only Spring can work out an expression in #{…}; write its value instead");
+    return found.value;
+  });
+  return { value: evaluated, where };
 }
