@@ -81,7 +81,8 @@ export class FiringCycle {
 
   /** Whether a pass has something to do at once, apart from work that comes due. */
   get hasBacklog(): boolean {
-    return this.inBurst || this.loader.isBehind || this.planner.backlogSince < Infinity;
+    const hasReports = this.planner.backlogSince < Infinity && this.resultsAreDue();
+    return this.inBurst || this.loader.isBehind || hasReports;
   }
 
   /** When the next fire should be committed. */
@@ -168,7 +169,8 @@ export class FiringCycle {
   }
 
   private resultsAreDue(): boolean {
-    return !this.inBurst || this.options.clock.now() - this.planner.backlogSince > LONGEST_RESULT_WAIT;
+    const mayWait = this.inBurst || this.sender.isBottleneck;
+    return !mayWait || this.options.clock.now() - this.planner.backlogSince > LONGEST_RESULT_WAIT;
   }
 
   private planFires(): Batch | undefined {

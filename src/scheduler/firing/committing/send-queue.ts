@@ -3,6 +3,8 @@ import type { CachedRun } from "../cache/run.js";
 
 /** Once the oldest run has waited this long, the executor's tasks have turned slow, and others may be quicker. */
 const LONGEST_WAIT = 1000;
+/** Sends that follow each other within this time are paced by the link, not by the tasks. */
+const QUICK_ROUND = 25;
 
 /**
  * The committed runs that wait at this node for one executor, which may have only so many in doubt. Each result makes
@@ -12,6 +14,8 @@ export class SendQueue {
   /** From `head` on. An entry whose text is no longer its run's `unsent` has left the queue, and is passed over. */
   private entries: { run: CachedRun; text: string; since: number }[] = [];
   private head = 0;
+  private sentAt = -Infinity;
+  private ranDry = false;
 
   constructor(private readonly peer: Peer) {}
 
@@ -25,8 +29,9 @@ export class SendQueue {
   }
 
   /** Sends as many as the executor's limit allows, and returns them. */
-  send(): CachedRun[] {
+  send(now: number): CachedRun[] {
     const { peer, entries } = this;
+    const hadLittle = peer.sent < peer.limit / 2;
     const runs: CachedRun[] = [];
     const texts: string[] = [];
     while (this.head < entries.length && peer.sent < peer.limit) {
@@ -38,8 +43,16 @@ export class SendQueue {
     }
     if (this.head * 2 > entries.length) this.entries = entries.slice(this.head);
     if (this.entries !== entries) this.head = 0;
+    if (runs.length === 0) return runs;
     peer.sendRuns(texts);
+    this.ranDry = hadLittle && now - this.sentAt < QUICK_ROUND;
+    this.sentAt = now;
     return runs;
+  }
+
+  /** Whether the executor finishes runs as fast as they are sent, so that whatever else this node does delays them. */
+  isBottleneck(now: number): boolean {
+    return this.ranDry && now - this.sentAt < QUICK_ROUND;
   }
 
   /** Removes and returns the runs that should go elsewhere: all if the executor takes none, or else any long excess. */

@@ -37,13 +37,20 @@ export class Sender {
     return [...this.queues.values()].reduce((count, queue) => count + queue.runs.length, early.length);
   }
 
+  /** Whether some executor has idle slots until this node next turns to it. */
+  get isBottleneck(): boolean {
+    const now = performance.now();
+    return [...this.queues.values()].some((queue) => queue.isBottleneck(now));
+  }
+
   /** Sends an executor what now fits its limit, and gives back what should no longer wait for it. */
   serve(peer: Peer): void {
     const { events } = this.options;
     const queue = this.queues.get(peer);
     if (queue) {
-      const unwanted = queue.takeUnwanted(performance.now());
-      const sent = queue.send();
+      const now = performance.now();
+      const unwanted = queue.takeUnwanted(now);
+      const sent = queue.send(now);
       if (queue.isEmpty) this.queues.delete(peer);
       this.giveBack(peer, unwanted);
       if (events.wants("run:started")) for (const run of sent) events.emit("run:started", viewRecord(run));
