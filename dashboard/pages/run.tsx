@@ -177,6 +177,18 @@ export function RunPage({ id }: { id: string }): ReactNode {
       <Action needs="runs.cancel" disabled={!isOpen(run)} run={() => call("runs.cancel", { id })}>
         {t("Cancel", "取消")}
       </Action>
+      {run.stopping && (
+        <Action
+          needs="runs.cancel"
+          confirm={t(
+            "Give this run up without waiting for its task to stop? The job's next run may then overlap it.",
+            "不等任务停止就放弃这次运行？作业的下一次运行可能与它重叠。",
+          )}
+          run={() => call("runs.cancel", { id, force: true })}
+        >
+          {t("Give up", "强制结束")}
+        </Action>
+      )}
       <Action needs="runs.retry" look="primary" disabled={isOpen(run)} run={() => call("runs.retry", { id })}>
         {t("Retry", "重试")}
       </Action>

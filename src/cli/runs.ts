@@ -57,12 +57,13 @@ async function logs(call: Call<{ follow?: boolean }>): Promise<void> {
   else printLog(log);
 }
 
-async function cancel({ api, args: [id], show }: Call<object>): Promise<void> {
-  const run = await api.runs.cancel(id!);
+async function cancel({ api, args: [id], flags: { force }, show }: Call<{ force?: boolean }>): Promise<void> {
+  const run = await api.runs.cancel(id!, { force });
   if (run.finishedAt !== null && run.state !== "cancelled") {
     throw new CarillonError("conflict", `the run ${id} has already ended: ${run.state}`);
   }
-  await show(run, () => (run.state === "cancelled" ? `Cancelled ${id}` : `Told ${id} to stop`));
+  const ifRunning = force ? `Gave up ${id}. Its task may still be running` : `Told ${id} to stop`;
+  await show(run, () => (run.state === "cancelled" ? `Cancelled ${id}` : ifRunning));
 }
 
 async function retry(call: Call<{ wait?: boolean }>): Promise<void> {
@@ -107,7 +108,10 @@ export function addRunsCommand(program: Command): void {
     .action(withApi(logs));
   apiCommand(runs, "cancel <id>", "cancel a pending run, or tell a running one to stop", [
     "carillon runs cancel ID",
-  ]).action(withApi(cancel));
+    "carillon runs cancel ID --force",
+  ])
+    .option("--force", "end the run and free its job without waiting for its task to stop")
+    .action(withApi(cancel));
   apiCommand(runs, "retry <id>", "give a finished run another attempt now", ["carillon runs retry ID --wait"])
     .option("--wait", WAIT)
     .action(withApi(retry));

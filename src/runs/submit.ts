@@ -74,8 +74,8 @@ export async function resubmitRuns(tx: Session, rows: FinishedRunRow[], now: num
 }
 
 /** Flags unfinished runs for their owner to stop. One that has not started now never will. Resolves to the number found. */
-export async function requestCancel(tx: Session, ids: string[]): Promise<number> {
-  const found = await flagCancelled(tx, ids);
+export async function requestCancel(tx: Session, ids: string[], force = false): Promise<number> {
+  const found = await flagCancelled(tx, ids, force);
   if (found > 0)
     await noticeRuns(
       tx,

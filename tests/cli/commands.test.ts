@@ -189,3 +189,19 @@ it("migrates a store once", async () => {
   expect([from, to > 0]).toEqual([0, true]);
   expect(await text("migrate --store sqlite:new.db")).toContain("is up to date");
 });
+
+it("gives up a run whose task does not stop", async () => {
+  const tasks = [task("deaf", () => new Promise(() => {}))];
+  const deaf = await startInProcess({
+    name: "deaf",
+    tasks,
+    scheduler: env.CARILLON_URL,
+    secret: SECRET,
+    logger: silent,
+  });
+  onTestFinished(() => deaf.stop());
+  const { id } = await api.runs.schedule("deaf", { executor: "deaf" });
+  await expect.poll(() => api.runs.get(id)).toMatchObject({ startedAt: expect.any(String) });
+  expect(await text(`runs cancel ${id} --force`)).toContain(`Gave up ${id}`);
+  await expect.poll(() => api.runs.get(id)).toMatchObject({ state: "cancelled" });
+});

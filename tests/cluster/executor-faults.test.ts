@@ -86,6 +86,22 @@ describe.concurrent("a task that blocks its executor", () => {
     expect(await a.runs.get(id!)).toMatchObject({ state: "timed-out", attempt: 1 });
   });
 
+  it("can be given up by force, which frees its job", async ({ c, expect }) => {
+    const a = await c.node();
+    const blocked = await c.remoteExecutor({ scheduler: a.url });
+    await a.jobs.put({ name: "block" });
+    const { id } = await a.jobs.run("block");
+    await blocked.waitFor(/started/);
+    await c.executor("sound", { scheduler: a.url, tasks: [task("block", () => "sound")] });
+    await expect
+      .poll(async () => (await a.executors.list()).map(({ state }) => state).sort())
+      .toEqual(["ready", "unresponsive"]);
+    const next = await a.jobs.run("block");
+    await a.runs.cancel(id, { force: true });
+    await expect.poll(() => a.runs.get(next.id)).toMatchObject({ result: "sound" });
+    expect(await a.runs.get(id)).toMatchObject({ state: "cancelled", reason: "it was given up by force" });
+  });
+
   /** The second process is killed after the first loses its link, so its run is lost only when the first's would have been. */
   async function outlivesTheDead(
     c: Cluster,

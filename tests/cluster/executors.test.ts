@@ -65,6 +65,23 @@ describe.concurrent("executors", () => {
     await expect.poll(async () => c.starts[0]?.aborted ?? (await a.runs.get(id))!.state !== "running").toBe(true);
   });
 
+  it("give up a run by force although they were out of reach at the time", async ({ c, expect }) => {
+    const a = await c.node({}, { breakable: ["links"] });
+    await c.executor("e", { scheduler: a.url, concurrency: 1 });
+    await a.jobs.put({ name: "work" });
+    const stuck = await a.jobs.run("work", { data: { gate: "never" } });
+    await expect.poll(() => c.starts.length).toBe(1);
+    a.links.blackHole();
+    await a.runs.cancel(stuck.id, { force: true });
+    await expect.poll(async () => (await a.runs.get(stuck.id))!.finishedAt).not.toBeNull();
+    await a.node.engine.idle();
+    a.links.cut();
+    a.links.heal();
+    const next = await a.jobs.run("work");
+    await expect.poll(() => a.runs.get(next.id)).toMatchObject({ state: "succeeded" });
+    expect(c.starts[0]).toMatchObject({ aborted: true, ended: false });
+  });
+
   it("spend none of a run's timeout while its dispatch is held up", async ({ c, expect }) => {
     const a = await c.node({ tasks: [c.work("a", "overdue")] }, { breakable: ["links"] });
     await c.executor("e", { scheduler: a.url });

@@ -31,7 +31,7 @@ async function start() {
   const s = await startScheduler({
     store: "memory:",
     listen: "127.0.0.1:0",
-    tasks: [steps, fail],
+    tasks: [steps, fail, task("deaf", () => new Promise(() => {}))],
     drainTimeout: 0,
     logger,
   });
@@ -77,6 +77,20 @@ describeWith(["chromium"], "the dashboard in a browser", () => {
     await stateShown(page, "Succeeded");
     await shows(page, "done at last");
     expect((await s.runs.list()).items).toMatchObject([{ job: "walk", state: "succeeded", attempt: 2 }]);
+  });
+
+  it("gives up a run that does not stop when it is cancelled", async () => {
+    const { s } = await start();
+    const { id } = await s.runs.schedule("deaf");
+    await expect.poll(() => s.runs.get(id)).toMatchObject({ startedAt: expect.any(String) });
+    const page = await open(s, await tokenOf(s, "operator"));
+    await visit(page, `/runs/${id}`);
+    await click(page, "Cancel");
+    await click(page, "Give up");
+    await photograph(page, "run-give-up");
+    await page.getByRole("dialog").getByRole("button", { name: "Give up" }).click();
+    await stateShown(page, "Cancelled");
+    await shows(page, "given up by force");
   });
 
   it("takes a token out of the address, and signs out when it is revoked", async () => {

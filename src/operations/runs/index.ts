@@ -35,10 +35,10 @@ const describeRun = (run: Run | null): AuditEntry[] => (run ? [{ group: run.grou
 
 const isOpen = (row: RunRow): boolean => row.state === "pending" || row.state === "running";
 
-async function cancel(tx: Session, actor: Actor, row: RunRow): Promise<Run> {
+async function cancel(tx: Session, actor: Actor, row: RunRow, force = false): Promise<Run> {
   const { id } = row;
   if (!isOpen(row)) return viewRun(row);
-  if ((await requestCancel(tx, [id])) > 0) return viewRun(await readLockedRun(tx, id));
+  if ((await requestCancel(tx, [id], force)) > 0) return viewRun(await readLockedRun(tx, id));
   // It has just finished, unless this transaction cannot see it.
   const latest = await requireRun(tx, actor, id);
   if (tx.committed && isOpen(latest)) throw outdatedSnapshot(`the run ${id} was made`);
@@ -80,11 +80,20 @@ export const runs = {
     role: "operator",
     route: "POST /runs/:id/cancel",
     ...oneRun,
+    input: oneRun.input.extend({
+      force: z
+        .boolean()
+        .optional()
+        .describe("End a running run, and free its job, without waiting for its task to stop"),
+    }),
     output: runSchema,
     takesTransaction: true,
-    args: (run: string | { id: string }, _options?: InTransaction) => oneRun.args(run),
-    handler: ({ id }, { write, actor }) =>
-      write(async (tx) => cancel(tx, actor, await requireRun(tx, actor, id)), describeRun),
+    args: (run: string | { id: string }, options?: { force?: boolean } & InTransaction) => ({
+      ...oneRun.args(run),
+      ...options,
+    }),
+    handler: ({ id, force }, { write, actor }) =>
+      write(async (tx) => cancel(tx, actor, await requireRun(tx, actor, id), force), describeRun),
   }),
 
   cancelByKey: operation({

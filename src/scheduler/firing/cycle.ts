@@ -7,7 +7,9 @@ import { readDatabaseTime } from "../../store/cluster/clock.js";
 import type { Lease } from "../../store/cluster/leases.js";
 import type { Database } from "../../store/database.js";
 import { readPausedGroups } from "../../store/jobs/paused-groups.js";
+import { readRuns } from "../../store/runs/by-id.js";
 import { readStartedRuns } from "../../store/runs/open.js";
+import { viewRun } from "../../store/runs/record.js";
 import type { OpenRunRow, ShardRow } from "../../store/tables.js";
 import type { Fleet } from "../executors/fleet.js";
 import type { Peer } from "../executors/peer.js";
@@ -122,6 +124,7 @@ export class FiringCycle {
   }
 
   async load(): Promise<void> {
+    if (this.planner.cache.revived.size > 0) await this.checkRevived();
     if (!this.loader.isBehind) return;
     const page = await this.loader.readPage(this.adopted.splice(0));
     this.planner.refresh(page, this.options.clock.now());
@@ -161,6 +164,20 @@ export class FiringCycle {
     this.sender.stop();
     this.planner.setShards([], 0);
     this.planner.reports.discard();
+  }
+
+  /** An attempt that is recorded as cancelled, and that its executor still holds, was given up by force. */
+  private async checkRevived(): Promise<void> {
+    const attempts = this.planner.takeUncheckedRevived();
+    const rows = await readRuns(
+      this.db,
+      attempts.map(({ runId }) => runId),
+    );
+    const runs = new Map(rows.map((row) => [row.id, viewRun(row)]));
+    for (const attempt of attempts) {
+      const recorded = runs.get(attempt.runId)?.attempts.find(({ fence }) => fence === attempt.fence);
+      if (recorded?.state === "cancelled") this.planner.giveUpAgain(attempt);
+    }
   }
 
   private takeReport(peer: Peer, report: ExecutorReport): void {

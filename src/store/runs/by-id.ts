@@ -28,7 +28,7 @@ export function readCancellableRuns(
     "id",
     ids,
     (among) =>
-      sql`SELECT id, job_group FROM {open_runs} WHERE id ${among} AND cancelled <> ${CANCELLED.asked} AND ${inGroups(session, groups)}`,
+      sql`SELECT id, job_group FROM {open_runs} WHERE id ${among} AND cancelled IN (0, ${CANCELLED.jobDeleted}) AND ${inGroups(session, groups)}`,
   );
 }
 

@@ -18,10 +18,11 @@ export const HAS_STARTED = raw(`wake_at = ${WAKE_AT_ADOPTION}`);
 export const wakeAtFor = (dueAt: number): number => Math.max(WAKE_AT_ADOPTION + 1, dueAt);
 
 /**
- * The values of `cancelled`. Under either, no further attempt starts. `asked` also stops the running attempt, while
- * `jobDeleted` lets it finish, and keeps it apart from any job that is later put under the same name.
+ * The values of `cancelled`. Under each, no further attempt starts. `asked` also stops the running attempt, and `forced`
+ * does not wait for it to end. `jobDeleted` lets it finish, and keeps it apart from any job that is later put under the
+ * same name.
  */
-export const CANCELLED = { asked: 1, jobDeleted: 2 } as const;
+export const CANCELLED = { asked: 1, jobDeleted: 2, forced: 3 } as const;
 
 const CHANGING = [
   "pool",
@@ -65,10 +66,10 @@ export function readStartedRuns(session: Session, shards: readonly number[]): Pr
 }
 
 /** Resolves to the number of runs found. */
-export function flagCancelled(tx: Session, ids: readonly string[]): Promise<number> {
+export function flagCancelled(tx: Session, ids: readonly string[], force: boolean): Promise<number> {
   return tx.update(
     openRuns,
-    ids.map((id) => ({ id, cancelled: CANCELLED.asked })),
+    ids.map((id) => ({ id, cancelled: force ? CANCELLED.forced : CANCELLED.asked })),
     { set: ["cancelled"] },
   );
 }

@@ -119,7 +119,12 @@ export function viewRun(row: RunRow, detail = parseDetail(row.detail)): Run {
     cause: detail.cause,
     reason: detail.reason,
     notBefore: state === "pending" ? isoTime(detail.notBefore ?? row.scheduled_at) : undefined,
-    stopping: state === "running" ? (row.cancelled === CANCELLED.asked ? "cancelled" : detail.stop) : undefined,
+    stopping:
+      state === "running"
+        ? row.cancelled && row.cancelled !== CANCELLED.jobDeleted
+          ? "cancelled"
+          : detail.stop
+        : undefined,
     startedAt: attempts[0]?.startedAt ?? null,
     finishedAt: isoTime(finishedAt),
     attempt,

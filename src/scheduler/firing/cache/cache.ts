@@ -17,6 +17,9 @@ import { policyOf } from "./work.js";
 /** An attempt that was recorded as lost, and that its executor turns out to be running still. */
 export interface RevivedAttempt {
   peer: Peer;
+  runId: string;
+  /** Its run has been read, to see that it was not given up by force instead. */
+  checked?: true;
   fence: number;
 }
 

@@ -73,6 +73,8 @@ export class Sender {
       if (run.unsent !== undefined) this.giveBack(peer, [run]);
       else peer.send({ type: "stop", shard: row.shard, fence: row.fence!, reason: detail.stop });
     }
+    for (const { peer, shard, fence } of batch.givenUp)
+      peer.send({ type: "stop", shard, fence, reason: "cancelled", force: true });
     if (allSent || batch.started.length === 0) return;
     await Promise.race([
       new Promise<void>((resolve) => this.onAllSent.push(resolve)),

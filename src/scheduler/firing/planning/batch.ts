@@ -43,14 +43,16 @@ export class Batch {
   /** Attempts to send again, since their executor does not have them. */
   readonly resent: CachedRun[] = [];
   readonly stopped: CachedRun[] = [];
+  /** Attempts whose runs have ended without them. Their executors are told to stop waiting too. */
+  readonly givenUp: { peer: Peer; shard: number; fence: number }[] = [];
   /** Pairs of shard and fence. An executor may forget a result only once it is committed. */
   readonly acks = new Map<Peer, number[]>();
 
   readonly status: BatchStatus = { done: false };
 
   get isEmpty(): boolean {
-    const { fired, rearmed, errorsChanged, wakesMoved, runs, consumed, resent, stopped } = this;
-    const lists = [fired, rearmed, errorsChanged, wakesMoved, runs, consumed, resent, stopped];
+    const { fired, rearmed, errorsChanged, wakesMoved, runs, consumed, resent, stopped, givenUp } = this;
+    const lists = [fired, rearmed, errorsChanged, wakesMoved, runs, consumed, resent, stopped, givenUp];
     return this.acks.size + this.excused.size === 0 && lists.every((list) => list.length === 0);
   }
 

@@ -32,7 +32,7 @@ function reconcile(planning: Planning, peer: Peer, shards: OwnedShard[], holding
     if (run) held.add(run);
     if (run || !cache.shards.has(shard) || !peer.channel) continue;
     const jobId = jobIdOfRun(id);
-    cache.revived.set(jobId, [...(cache.revived.get(jobId) ?? []), { peer, fence }]);
+    cache.revived.set(jobId, [...(cache.revived.get(jobId) ?? []), { peer, runId: id, fence }]);
   }
   for (const run of attemptsAt(peer, shards)) {
     // It was sent under an earlier epoch if at all, so it can no longer arrive.

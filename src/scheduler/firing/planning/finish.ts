@@ -75,3 +75,12 @@ export function stop(planning: Planning, run: CachedRun, reason: StopReason, why
   planning.batch.save(run);
   planning.batch.stopped.push(run);
 }
+
+/** Ends a run at an operator's word, though its task may never end. */
+export function giveUp(planning: Planning, run: CachedRun): void {
+  const { peer, row } = run;
+  if (row.state !== "running") return stop(planning, run, "cancelled");
+  if (peer) planning.batch.givenUp.push({ peer, shard: row.shard, fence: row.fence! });
+  addDetail(run, { reason: "it was given up by force" });
+  finish(planning, run, { state: "cancelled", at: planning.now });
+}

@@ -1,9 +1,10 @@
+import { jobIdOfRun, shardOf } from "../../../model/ids.js";
 import type { LanePosition } from "../../../model/lane.js";
 import { addDetail, isFinished } from "../../../runs/lifecycle.js";
 import type { ShardRow } from "../../../store/tables.js";
 import type { Fleet } from "../../executors/fleet.js";
 import type { Peer } from "../../executors/peer.js";
-import { Cache } from "../cache/cache.js";
+import { Cache, type RevivedAttempt } from "../cache/cache.js";
 import type { CachedTrigger } from "../cache/job.js";
 import { OwnedShard } from "../cache/shard.js";
 import type { LoadedPage } from "../loading/loader.js";
@@ -13,7 +14,7 @@ import { dispatch } from "./dispatch.js";
 import { moveStaleWakes } from "./next-fire.js";
 import { refreshCache } from "./refresh.js";
 import { PendingReports } from "./reports.js";
-import { enforceTimeouts } from "./results.js";
+import { enforceTimeouts, forgetRevived } from "./results.js";
 import { storeRoomWaits } from "./room-wait.js";
 
 const RESULTS_PER_BATCH = 4000;
@@ -117,6 +118,20 @@ export class Planner {
   /** Makes the waits for room known to later owners: those that have lasted, or with `isLastChance` all of them. */
   storeRoomWaits(now: number, isLastChance = false): void {
     storeRoomWaits(this.at(now), isLastChance);
+  }
+
+  /** Returns the revived attempts that it has not returned before. */
+  takeUncheckedRevived(): RevivedAttempt[] {
+    const unchecked = [...this.cache.revived.values()].flat().filter(({ checked }) => !checked);
+    for (const attempt of unchecked) attempt.checked = true;
+    return unchecked;
+  }
+
+  /** For an attempt that was given up by force, whose executor has not heard or not heeded that. It holds no job's place. */
+  giveUpAgain(attempt: RevivedAttempt): void {
+    const jobId = jobIdOfRun(attempt.runId);
+    forgetRevived(this.cache, jobId, (each) => each === attempt);
+    this.batch.givenUp.push({ peer: attempt.peer, shard: shardOf(jobId), fence: attempt.fence });
   }
 
   /** Starts up to `limit` runs that are due within `ahead` milliseconds. Returns true if there may be more to do at once. */

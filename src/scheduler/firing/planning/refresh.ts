@@ -7,6 +7,7 @@ import { DEFAULT_MISFIRE_THRESHOLD } from "../../../model/trigger.js";
 import { noteCancelFlag, outlivedJob, recordOf } from "../../../runs/lifecycle.js";
 import { jitterOf, type StoredJob } from "../../../store/jobs/definitions.js";
 import { contextOf, realignedFire } from "../../../store/jobs/triggers.js";
+import { CANCELLED } from "../../../store/runs/open.js";
 import type { OpenRunRow, TriggerRow } from "../../../store/tables.js";
 import { cached } from "../../../time/cache.js";
 import { compileSchedule } from "../../../time/compile.js";
@@ -21,7 +22,7 @@ import { isBackfill } from "../cache/work.js";
 import type { LoadedJob } from "../loading/jobs.js";
 import type { LoadedPage } from "../loading/loader.js";
 import type { Planning } from "./batch.js";
-import { finish, stop } from "./finish.js";
+import { finish, giveUp, stop } from "./finish.js";
 import { endRoomWait } from "./room-wait.js";
 
 const names = new LRUCache<string, string>({ max: 10_000, memoMethod: (name) => name });
@@ -136,7 +137,8 @@ function adoptRun(planning: Planning, row: OpenRunRow, fleet: Pick<Fleet, "peer"
 
 function applyCancelFlag(planning: Planning, run: CachedRun, flag: number): void {
   noteCancelFlag(run, flag);
-  if (!outlivedJob(run)) stop(planning, run, "cancelled");
+  if (flag === CANCELLED.forced) giveUp(planning, run);
+  else if (!outlivedJob(run)) stop(planning, run, "cancelled");
   else if (run.row.state === "pending") stop(planning, run, "cancelled", "its job has been deleted");
 }
 
