@@ -48,8 +48,9 @@ function checkOutcome(facts: Facts, run: Run, attempt: Attempt, act: Act | undef
 
 /** An attempt on an executor that was cut off may have been `lost` when the next was decided, and mended since. */
 function checkSuccession(facts: Facts, run: Run): void {
-  const { recover, retry } = facts.policyOf(run);
-  const most = retry?.maxAttempts ?? 1;
+  const policy = facts.policyOf(run);
+  const most = policy.retry?.maxAttempts ?? 1;
+  const recover = policy.recover ?? most > 1;
   let [failures, doubtful] = [0, 0];
   for (const [i, attempt] of run.attempts.entries()) {
     const next = run.attempts[i + 1];

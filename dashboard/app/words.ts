@@ -35,6 +35,7 @@ export const STATES = {
   paused: ["warn", "Paused", "已暂停"],
   completed: ["idle", "Completed", "已完成"],
   broken: ["bad", "Broken", "已损坏"],
+  orphaned: ["bad", "Orphaned", "任务已移除"],
   ready: ["good", "Ready", "就绪"],
   draining: ["warn", "Draining", "排空中"],
   unresponsive: ["warn", "Unresponsive", "无响应"],

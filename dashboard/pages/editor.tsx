@@ -81,7 +81,12 @@ function What({ draft, bind, isNew }: { draft: JobInput; bind: Bound<JobInput>; 
 }
 
 function How({ bind }: { bind: Bound<JobInput> }): ReactNode {
-  const [route, overlap, retry] = [bind("route"), bind("overlap"), bind("retry")];
+  const [route, overlap, retry, recover] = [bind("route"), bind("overlap"), bind("retry"), bind("recover")];
+  const recoveries = {
+    unset: t("As the task or retries say", "由任务或重试设置决定"),
+    true: t("Run again", "重新运行"),
+    false: t("Record it as lost", "记为丢失"),
+  };
   const overlaps = {
     wait: t("Wait for it", "等待其结束"),
     skip: t("Skip the new run", "跳过新的运行"),
@@ -120,11 +125,14 @@ function How({ bind }: { bind: Bound<JobInput> }): ReactNode {
             onChange={(text) => retry.onChange({ ...retry.value!, [key]: text })}
           />
         ))}
+        <Select
+          label={t("If its executor dies", "执行器中途终止时")}
+          options={recoveries}
+          error={recover.error}
+          value={`${recover.value ?? "unset"}`}
+          onChange={(choice) => recover.onChange(choice === "unset" ? undefined : choice === "true")}
+        />
       </div>
-      <Check
-        label={t("Run again if its executor dies in the middle", "执行器中途终止时重新运行")}
-        {...bind("recover")}
-      />
     </Section>
   );
 }

@@ -12,6 +12,7 @@ export const keyOf = ({ group, name }: JobKey): JobKey => ({ group, name });
 export function jobState({ status }: Job): AnyState | undefined {
   const states = status.triggers.map((trigger) => trigger.state);
   if (status.error || states.includes("broken")) return "broken";
+  if (status.orphaned && !status.paused) return "orphaned";
   return status.paused
     ? "paused"
     : (["scheduled", "waiting", "paused", "completed"] as const).find((state) => states.includes(state));

@@ -82,7 +82,10 @@ function Settings({ job }: { job: Job }): ReactNode {
           [t("Timeout", "超时"), job.timeout],
           [t("Attempts", "最多尝试"), retry?.maxAttempts],
           [t("Backoff", "重试间隔"), retry?.backoff],
-          [t("Recover", "故障恢复"), job.recover && t("Yes", "是")],
+          [
+            t("Recover", "故障恢复"),
+            job.recover === false ? t("No", "否") : (job.recover ?? (retry?.maxAttempts ?? 1) > 1) && t("Yes", "是"),
+          ],
           [t("Succeed within", "成功期限"), job.succeedWithin],
           [t("Source", "来源"), status.source ?? t("By hand", "手动")],
           [t("Updated", "更新于"), <Time key="updated" at={status.updatedAt} />],
@@ -130,6 +133,14 @@ function Story({ job }: { job: Job }): ReactNode {
     <div className="columns">
       <div>
         {job.status.error && <Notice tone="bad">{job.status.error}</Notice>}
+        {job.status.orphaned && (
+          <Notice tone="bad">
+            {t(
+              `No executor in the pool ${job.executor} has the task ${job.task ?? job.name}, so this job cannot run. Start one that has it, or delete the job.`,
+              `执行器池 ${job.executor} 中没有执行器提供任务 ${job.task ?? job.name}，该作业无法运行。请启动提供该任务的执行器，或删除该作业。`,
+            )}
+          </Notice>
+        )}
         <Explain job={key} />
         {glance && <Timeline {...glance} />}
         <Graph job={key} />

@@ -1,3 +1,4 @@
+import { recovers } from "../model/job.js";
 import { jobLabel } from "../model/job-label.js";
 import type { Run } from "../model/run.js";
 import type { Trigger } from "../model/trigger.js";
@@ -11,9 +12,10 @@ function describeTrigger(trigger: Trigger): string {
   return `After ${trigger.dependsOn.map((job) => (typeof job === "string" ? job : jobLabel(job))).join(" and ")}`;
 }
 
-function stateOf({ status: { error, paused, triggers } }: Job): string {
+function stateOf({ status: { error, paused, orphaned, triggers } }: Job): string {
   const has = (state: string): boolean => triggers.some((trigger) => trigger.state === state);
   if (error || has("broken")) return "broken";
+  if (orphaned && !paused) return "orphaned";
   return paused ? "paused" : (["scheduled", "waiting", "paused", "completed"].find(has) ?? "manual");
 }
 
@@ -34,12 +36,12 @@ export async function describeJob(job: Job, latest: Run[]): Promise<string> {
     Description: job.description,
     State: stateOf(job),
     Error: status.error,
-    Task: `${job.task ?? job.name}, in the pool ${job.executor}`,
+    Task: `${job.task ?? job.name}, in the pool ${job.executor}${status.orphaned ? ", where no executor has it" : ""}`,
     Route: job.route,
     Overlap: job.overlap,
     Timeout: job.timeout,
     Retry: retry && `up to ${plural(retry.maxAttempts, "attempt")}${retry.backoff ? `, backoff ${retry.backoff}` : ""}`,
-    Recover: job.recover ? "yes" : undefined,
+    Recover: recovers(job) ? "yes" : job.recover === false ? "no" : undefined,
     "Succeed within": job.succeedWithin,
     Data: JSON.stringify(job.data),
     "Saved state": JSON.stringify(status.state),

@@ -60,7 +60,7 @@ export class Executor {
   /** Attempts that have ended since the start. */
   ended = 0;
   readonly activity: Activity;
-  private readonly introduction: Introduction;
+  readonly introduction: Introduction;
   private readonly links = new Set<NodeLink>();
   private readonly dispatches = new DispatchTable();
   private readonly runner: Runner;
@@ -109,7 +109,8 @@ export class Executor {
       startedAt: Date.now(),
       tasks: tasks.map(({ name }) => name),
       concurrency,
-      jobs: tasks.flatMap(({ job }) => (job && declares ? [{ ...job, executor: pool }] : [])),
+      policies: tasks.flatMap(({ name, policy }) => (policy ? [{ task: name, ...policy }] : [])),
+      jobs: declares ? tasks.flatMap(({ job }) => (job ? [{ ...job, executor: pool }] : [])) : undefined,
     };
   }
 
@@ -172,6 +173,7 @@ export class Executor {
     else if (message.type === "claim") this.claim(link, message.serial, message.epochs);
     else if (message.type === "stop") this.stop(link, message);
     else if (message.type === "usage") this.confirmLimit(link, message);
+    else if (message.type === "refused") this.options.logger.error({ job: message.job }, message.message);
     else if (message.type === "nodes") events.nodes?.(message.addresses);
     this.requestTurn();
   }

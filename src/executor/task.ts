@@ -3,7 +3,7 @@ import { z } from "zod";
 import type { DeclaredJob } from "../link/messages.js";
 import { CarillonError, invalidInput } from "../model/errors.js";
 import { nameSchema } from "../model/fields.js";
-import { jobFields, type JobInput, jobSchema } from "../model/job.js";
+import { inheritedPolicy, jobFields, type JobInput, jobSchema, type TaskPolicy } from "../model/job.js";
 import type { Json } from "../model/json.js";
 import { triggerFields, type TriggerInput, triggerSchema } from "../model/trigger.js";
 import { validate } from "../model/validate.js";
@@ -19,6 +19,8 @@ export interface Task<Data = unknown, Result = unknown> {
   readonly schema?: StandardSchemaV1<Data, unknown>;
   /** The job declared beside the task. The executor that has the task supplies the pool. */
   readonly job?: DeclaredJob;
+  /** Holds for every run of it, unless the job or one-off says otherwise. */
+  readonly policy?: TaskPolicy;
   /** Present if it runs in a child process, which finds it among the exports of `file`. */
   readonly isolate?: { file: string | undefined };
   readonly handler: (run: never) => Result | PromiseLike<Result>;
@@ -39,7 +41,7 @@ export interface TaskOptions
    * `import.meta.url` or `__filename`. In a tasks file `true` is enough.
    */
   isolate?: boolean | string;
-  /** Change it to make this declaration count as new although it equals an earlier one. */
+  /** Change it to bring back a job that was deleted by hand. */
   revision?: string | number;
 }
 
@@ -84,6 +86,7 @@ export function task(name: string, second: unknown, third?: unknown): Task {
       name,
       schema,
       job,
+      policy: job && inheritedPolicy(job as TaskPolicy),
       isolate: isolationOf(isolate),
       handler: handler as Task["handler"],
     });
@@ -110,7 +113,9 @@ function declaredJob(name: string, { revision, ...declaration }: TaskOptions): D
     if (job.triggers) throw invalidInput([{ path: [inline[0]![0]], message: "belongs inside one of the triggers" }]);
     job.triggers = [validate(triggerSchema, Object.fromEntries(inline))];
   }
-  return { ...validate(jobSchema, { ...job, name }), revision };
+  // Defaults are left to the scheduler, so that a release which changes one does not change what the code declares.
+  const said = Object.entries(validate(jobSchema, { ...job, name })).filter(([key]) => key in job);
+  return { ...Object.fromEntries(said), name, revision };
 }
 
 export function isTask(value: unknown): value is Task {

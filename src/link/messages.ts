@@ -5,7 +5,7 @@
  * with the shard's epoch. The executor remembers a dispatch until its result is acknowledged, which happens only
  * after the result is committed. So what an executor does not remember either never arrived or is in the database.
  */
-import type { JobInput } from "../model/job.js";
+import type { JobInput, TaskPolicy } from "../model/job.js";
 import type { Json } from "../model/json.js";
 
 export interface Dispatch {
@@ -65,6 +65,8 @@ export type NodeMessage =
   | { type: "nodes"; addresses: string[] }
   /** Makes this link the one that hears about these shards. Answered by `claimed`. */
   | { type: "claim"; serial: number; epochs: [shard: number, epoch: number][] }
+  /** A job that the executor declares has no effect. The message is for its log. */
+  | { type: "refused"; job: string; message: string }
   | { type: "run"; runs: Dispatch[] }
   | Stop
   | Usage
@@ -114,7 +116,7 @@ export interface Result extends Update {
   state?: Json;
 }
 
-/** A job declared beside its task. `revision` only serves to make an old definition count as a new one. */
+/** A job declared beside its task. `revision` only serves to make it count as changed, which brings back a deleted job. */
 export type DeclaredJob = JobInput & { revision?: string | number };
 
 export interface Introduction {
@@ -130,7 +132,10 @@ export interface Introduction {
   startedAt?: number;
   tasks: string[];
   concurrency: number;
-  jobs: DeclaredJob[];
+  /** What tasks say for all their runs. */
+  policies?: ({ task: string } & TaskPolicy)[];
+  /** All that it declares. If left out, it has no say in which jobs its pool has. */
+  jobs?: DeclaredJob[];
 }
 
 export interface Credit {

@@ -23,13 +23,37 @@ const retrySchema = z.strictObject({
   maxBackoff: durationSchema.optional(),
 });
 
+/**
+ * What a task can say for all its runs. A job or a one-off overrides each by giving it, so none may have a default here:
+ * that would be stored, and could not be told from a choice.
+ */
+export const taskPolicyFields = {
+  timeout: positiveDurationSchema.optional(),
+  retry: retrySchema.optional(),
+  recover: z
+    .boolean()
+    .optional()
+    .describe("Run again if the executor dies in the middle; by default, if `retry` allows a second attempt"),
+};
+
+export type TaskPolicy = z.output<z.ZodObject<typeof taskPolicyFields>>;
+
+const TASK_POLICY_KEYS = Object.keys(taskPolicyFields) as (keyof TaskPolicy)[];
+
+/** What `task` says and `own` does not; undefined if that is nothing. */
+export function inheritedPolicy(task: TaskPolicy, own: TaskPolicy = {}): TaskPolicy | undefined {
+  const keys = TASK_POLICY_KEYS.filter((key) => task[key] !== undefined && own[key] === undefined);
+  return keys.length > 0 ? Object.fromEntries(keys.map((key) => [key, task[key]])) : undefined;
+}
+
+/** A task that may be retried is safe to run again, so it also recovers unless it says otherwise. */
+export const recovers = ({ recover, retry }: TaskPolicy): boolean => recover ?? (retry?.maxAttempts ?? 1) > 1;
+
 /** How one run is carried out: the part of a job that one-off work has too. */
 export const runPolicyFields = {
   executor: nameSchema.default(DEFAULT_POOL).describe("The pool of executors that runs it"),
   route: z.enum(ROUTES).default("round-robin"),
-  timeout: positiveDurationSchema.optional(),
-  retry: retrySchema.optional(),
-  recover: z.boolean().default(false).describe("Run again if the executor dies in the middle"),
+  ...taskPolicyFields,
 };
 
 export type RunPolicy = z.output<z.ZodObject<typeof runPolicyFields>>;

@@ -70,7 +70,7 @@ export class SchedulerNode {
   firesFrom = 0;
   /** Undefined until the node has started. */
   alerter: Alerter | undefined;
-  private readonly registrar: Registrar;
+  readonly registrar: Registrar;
   private readonly beats = new EventEmitter().setMaxListeners(0);
   private readonly helpers: { stop(): Promise<void> }[] = [];
   private discovery: Discovery | undefined;
@@ -94,12 +94,11 @@ export class SchedulerNode {
       reserveJobs: jobNumbers(db),
       written: (visible) => this.engine.expectChanges(visible),
     };
-    this.registrar = new Registrar(this.services, logger);
     this.fleet = new Fleet({
       greeting: { type: "node", id: this.id, store: storeId, limits: true },
       logger,
       events,
-      onIntroduced: (peer, jobs) => this.registrar.add(peer, peer.relayed || peer.id === this.executor?.id ? [] : jobs),
+      onIntroduced: (introduction) => this.registrar.add(introduction),
       onLinksChanged: () => this.membership.wake(),
     });
     this.membership = new Membership({
@@ -115,6 +114,14 @@ export class SchedulerNode {
       events,
       report: () => this.report(),
       onBeat: (watched, held) => this.onBeat(watched, held),
+    });
+    this.registrar = new Registrar({
+      services: this.services,
+      logger,
+      fleet: this.fleet,
+      membership: this.membership,
+      acceptsExecutors: settings.secrets.length > 0,
+      isInCharge: () => this.isSweeper && this.whyUnready === undefined,
     });
     this.engine = new Engine({
       node: this.id,
@@ -169,6 +176,7 @@ export class SchedulerNode {
 
     await membership.start();
     await prepare();
+    await this.registrar.start(executor?.introduction);
     if (settings.startDelay > 0) this.firesFrom = this.services.now() + settings.startDelay;
     if (listener && settings.secrets.length > 0) {
       acceptLinks(listener, {
@@ -271,6 +279,7 @@ export class SchedulerNode {
     if (membership.inTouch && this.engine.status.leased) this.uptime.mark();
     fleet.watch(watched, held);
     fleet.announce(this.addresses());
+    this.registrar.check();
     const view = [this.isActive, ...membership.live.map(({ row, report }) => `${row.id} ${report.state}`)].join();
     if (view !== this.view || membership.expired.length > 0) this.engine.hurry("balance");
     if (view !== this.view) this.replanner?.wake();

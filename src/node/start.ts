@@ -10,7 +10,6 @@ import { APPLICATION } from "../operations/calls/operation.js";
 import { seedAdminToken } from "../operations/security/tokens.js";
 import { type Clock, SystemClock } from "../runtime/clock.js";
 import { createLogger } from "../runtime/logger.js";
-import { declareJobs } from "../scheduler/executors/registrar.js";
 import { LOOKAHEAD } from "../scheduler/firing/loading/loader.js";
 import { readStoreId } from "../store/cluster/identity.js";
 import { openStore } from "../store/open.js";
@@ -35,8 +34,6 @@ export interface Scheduler extends Api {
 export interface Extras {
   clock?: Clock;
   lookahead?: number;
-  /** Jobs declared by this process's tasks follow the code, even back to an earlier definition. */
-  alwaysDeclare?: boolean;
   /** Runs before anything fires, as for `--jobs`. If it throws, the node does not start. */
   prepare?(api: Api, node: SchedulerNode): Promise<void>;
 }
@@ -46,7 +43,7 @@ export async function launch(
   extras: Extras = {},
 ): Promise<{ scheduler: Scheduler; node: SchedulerNode }> {
   const settings = checkOptions(options);
-  const { logger = createLogger({ level: "warn" }), pool } = settings;
+  const { logger = createLogger({ level: "warn" }) } = settings;
   const releases: (() => Promise<void>)[] = [];
   const release = async (): Promise<void> => {
     while (releases.length > 0) await releases.pop()!();
@@ -93,8 +90,6 @@ export async function launch(
     await node.start(async () => {
       if (settings.adminToken !== undefined) await seedAdminToken(node.services, settings.adminToken);
       await extras.prepare?.(api, node);
-      const jobs = settings.tasks.flatMap((task) => task.job ?? []);
-      await declareJobs(node.services, logger, { pool, jobs, always: extras.alwaysDeclare ?? false });
     });
     service?.open();
     logger.info(

@@ -1,6 +1,6 @@
 /** Whether an attempt that has ended is followed by another, and when. */
 import type { Result } from "../link/messages.js";
-import type { RunPolicy } from "../model/job.js";
+import { recovers, type RunPolicy } from "../model/job.js";
 import { backoff } from "../runtime/backoff.js";
 import { parseDuration } from "../time/duration.js";
 import type { RunRecord } from "./lifecycle.js";
@@ -38,15 +38,16 @@ export const delayBeforeTrial = (): number => 500 + Math.floor(Math.random() * 1
 export function delayBeforeRetry(
   run: RunRecord,
   result: Result,
-  { recover, retry }: RunPolicy,
+  policy: RunPolicy,
   excused = false,
 ): number | undefined {
   const recoveries = run.detail?.recoveries ?? 0;
   if (result.outcome === "lost") {
     const mayRecover = recoveries < MOST_RECOVERIES_IN_ALL && (excused || countedLosses(run) < MOST_RECOVERIES);
-    return recover && mayRecover ? 0 : undefined;
+    return recovers(policy) && mayRecover ? 0 : undefined;
   }
 
+  const { retry } = policy;
   const failures = run.row.attempt - recoveries;
   const retriable = result.outcome === "timed-out" || (result.outcome === "failed" && !result.permanent);
   if (!retry || !retriable || failures >= retry.maxAttempts) return undefined;

@@ -5,6 +5,7 @@
 import * as initial from "./migrations/001-initial.js";
 import * as callersTransactions from "./migrations/006-callers-transactions.js";
 import * as fired from "./migrations/007-fired-instants.js";
+import * as declarations from "./migrations/011-declarations.js";
 import type { RunState } from "../model/run.js";
 import * as tokenPools from "./migrations/004-token-pools.js";
 import * as historyCounts from "./migrations/005-history-counts.js";
@@ -23,7 +24,7 @@ export const leases = initial.leases;
 export const shards = firingMarks.shards;
 export type ShardRow = RowOf<typeof shards>;
 
-export const executors = initial.executors;
+export const executors = declarations.executors;
 export type ExecutorRow = RowOf<typeof executors>;
 
 export const changes = initial.changes;

@@ -1,6 +1,4 @@
-import { expect, it, onTestFinished } from "vitest";
-import { startExecutor, task } from "../../src/index.js";
-import { createLogger } from "../../src/runtime/logger.js";
+import { expect, it } from "vitest";
 import { at, startKit } from "../scheduler/kit.js";
 import { describeEachStore } from "../support/stores.js";
 
@@ -55,74 +53,5 @@ describeEachStore("sources", (store) => {
     });
     const again = await s.jobs.apply(await s.jobs.export({ source: "file" }), { prune: true });
     expect([outcomes(again), again.calendars]).toEqual([["a unchanged"], [{ name: "c", outcome: "unchanged" }]]);
-  });
-
-  it("puts the jobs that executors declare as they connect, once for any number of replicas", async () => {
-    const secret = "a secret of a fair length";
-    const { s } = await startKit(store, { listen: "127.0.0.1:0", secret });
-    const join = async (...tasks: [name: string, cron: string][]) => {
-      const declared = tasks.map(([name, cron]) => task(name, { cron }, () => {}));
-      const logger = createLogger({ level: "silent" });
-      const executor = await startExecutor({ name: "billing", scheduler: s.url, secret, logger, tasks: declared });
-      onTestFinished(() => executor.stop());
-    };
-    const stored = async (name: string) => {
-      const found = await s.jobs.get(name);
-      return found && [found.executor, found.triggers[0]!.cron, found.status.source, found.status.version];
-    };
-    await Promise.all([1, 2, 3].map(() => join(["nightly", "0 1 * * *"])));
-    await expect.poll(() => stored("nightly")).toEqual(["billing", "0 1 * * *", "tasks:billing", 1]);
-    await join(["nightly", "0 2 * * *"]);
-    await expect.poll(() => stored("nightly")).toEqual(["billing", "0 2 * * *", "tasks:billing", 2]);
-    // The marker shows when the old version's declarations have been dealt with.
-    await join(["nightly", "0 1 * * *"], ["marker", "0 3 * * *"]);
-    await expect.poll(() => stored("marker")).not.toBeNull();
-    expect(await stored("nightly")).toEqual(["billing", "0 2 * * *", "tasks:billing", 2]);
-  });
-
-  it("takes numbered weekdays from an executor of 0.1.0 as they fired, and does not apply them twice", async () => {
-    const secret = "a secret of a fair length";
-    const { s } = await startKit(store, { listen: "127.0.0.1:0", secret });
-    const join = async (marker: string) => {
-      const tasks = ["weekly", marker].map((name) => task(name, { cron: "0 0 9 * * MON" }, () => {}));
-      // This release's `task` refuses it.
-      tasks[0]!.job!.triggers![0]!.cron = "0 0 9 * * 1-5";
-      const executor = await startExecutor({
-        scheduler: s.url,
-        secret,
-        logger: createLogger({ level: "silent" }),
-        tasks,
-      });
-      onTestFinished(() => executor.stop());
-      await expect.poll(() => s.jobs.get(marker), { timeout: 20_000 }).not.toBeNull();
-    };
-    await join("first");
-    expect((await s.jobs.get("weekly"))!.triggers).toEqual([{ name: "cron", cron: "0 0 9 * * SUN-THU" }]);
-    await s.jobs.delete("weekly");
-    await join("second");
-    expect(await s.jobs.get("weekly")).toBeNull();
-  });
-
-  if (store.kind === "memory") return;
-
-  it("applies each declared definition once: an old version reverts neither a newer one nor an operator", async () => {
-    const url = await store.freshUrl();
-    const startVersion = async (cron: string, revision?: number, then?: (s: any) => Promise<unknown>) => {
-      const { s } = await startKit(url, { tasks: [task("nightly", { cron, revision }, () => {})] });
-      await then?.(s);
-      const stored = await s.jobs.get("nightly");
-      await s.stop();
-      return stored?.triggers[0]!.cron;
-    };
-    expect(await startVersion("0 1 * * *")).toBe("0 1 * * *");
-    expect(await startVersion("0 2 * * *")).toBe("0 2 * * *");
-    expect(await startVersion("0 1 * * *")).toBe("0 2 * * *");
-    expect(await startVersion("0 1 * * *", 2)).toBe("0 1 * * *");
-    expect(await startVersion("0 1 * * *", 2, (s) => s.jobs.delete("nightly"))).toBeUndefined();
-    expect(await startVersion("0 1 * * *", 2)).toBeUndefined();
-    await startVersion("0 3 * * *", 2, (s) =>
-      s.triggers.put("nightly", "cron", { cron: "0 9 * * *" }, { force: true }),
-    );
-    expect(await startVersion("0 4 * * *")).toBe("0 9 * * *");
   });
 });

@@ -1,6 +1,6 @@
 import sql from "sql-template-tag";
 import { expect, it } from "vitest";
-import { connect } from "../../src/index.js";
+import { connect, task } from "../../src/index.js";
 import { openStore } from "../../src/store/open.js";
 import { describeEachStore } from "../support/stores.js";
 import { type Call, releasedStore, seen, upgrade } from "./released.js";
@@ -79,6 +79,17 @@ describeEachStore(
       await s.runs.retry(upstream!);
       await s.settle();
       expect([instantsOf("extract"), instantsOf("after-one")]).toEqual([[fired!.scheduledAt], []]);
+    });
+
+    it("does not apply its declarations again for the new default of recover", async () => {
+      const url = await releasedStore(store);
+      const { s } = await upgrade(url);
+      expect(await s.jobs.get("declared")).toMatchObject({ recover: false, status: { version: 1 } });
+      expect(await s.jobs.get("declared-and-edited")).toMatchObject({ triggers: [{ cron: "30 5 * * *" }] });
+      await s.stop();
+
+      const changed = await upgrade(url, { tasks: [task("declared", { cron: "0 6 * * *" }, () => {})] });
+      expect(await changed.s.jobs.get("declared")).not.toHaveProperty("recover");
     });
 
     it("goes on to make the calls that 0.1.0 would have made", async () => {

@@ -9,7 +9,6 @@ import type { Services } from "../../operations/calls/operation.js";
 import type { Job } from "../../operations/jobs/view.js";
 import { authenticate } from "../../operations/security/authenticate.js";
 import { Loop } from "../../runtime/loop.js";
-import { declareJobs } from "../../scheduler/executors/registrar.js";
 import { DAY } from "../../time/civil.js";
 import { readPages } from "../kit/pages.js";
 import { whenOutputCloses } from "../kit/run.js";
@@ -57,14 +56,13 @@ async function tokenFor(api: Api, services: Services, earlier: string | undefine
 
 /** The tasks' jobs are put after the file's, unless the file depends on one, or takes over one that they have dropped. */
 async function applyBesideTasks(api: Api, node: SchedulerNode, file: LoadedJobsFile, prune: boolean): Promise<void> {
-  const { settings, logger } = node.parts;
+  const { logger } = node.parts;
   const needsTasks = await api.jobs.apply(file, { keepOthers: true, dryRun: true }).then(
     ({ jobs }) => jobs.some(({ outcome }) => outcome === "kept"),
     (error: unknown) => error instanceof CarillonError && error.issues.some(({ path }) => path.includes("dependsOn")),
   );
-  const jobs = settings.tasks.flatMap((task) => task.job ?? []);
   // A fault is ignored here, because the node declares these jobs again as it starts, and reports it then.
-  if (needsTasks) await declareJobs(node.services, logger, { pool: settings.pool, jobs, always: true }).catch(() => {});
+  if (needsTasks) await node.registrar.replaceJobs(node.executor!.introduction).catch(() => {});
   await applyAtStart(api, file, logger, prune);
 }
 
@@ -90,11 +88,11 @@ export async function runDev(path: string, flags: DevFlags): Promise<void> {
     whenOutputCloses(() => stopping.abort());
     const narrator = new Narrator();
     const { scheduler, node } = await launchAnywhere(options, flags.listen, {
-      alwaysDeclare: true,
       async prepare(api, node) {
         narrator.follow(api, node.services.events);
         // In a store that others may use, another file of the same name may have put jobs.
         if (file) await applyBesideTasks(api, node, file, file.sourceIsNamed || flags.store === undefined);
+        await node.registrar.replaceJobs(node.executor!.introduction);
       },
     });
     const standIns = new StandIns(node);

@@ -9,6 +9,7 @@ import { LIMITS } from "../../model/limits.js";
 import { calendarNames, definitionOf, type StoredJob } from "../../store/jobs/definitions.js";
 import { keyText } from "../../store/jobs/rows.js";
 import type { JobRow, TriggerRow } from "../../store/tables.js";
+import { declaredOf, followsCode } from "./declared.js";
 import type { PlannedTriggers } from "./plan-triggers.js";
 import type { DefinitionsRequest, PlanOptions } from "./request.js";
 import { nameTriggers } from "./trigger-names.js";
@@ -33,8 +34,6 @@ export interface JobPlan {
   /** Set if the job's triggers are to be rewritten. */
   triggers?: PlannedTriggers;
 }
-
-const DECLARATIONS_KEPT = 50;
 
 function sameDefinition(text: string, before: StoredJob | undefined): boolean {
   const unordered = (job: StoredJob): object => ({ ...job, triggers: new Map(job.triggers.map((t) => [t.name, t])) });
@@ -78,10 +77,17 @@ export function planJob(
   const identical = definition === old?.definition;
   const before = old && !identical ? definitionOf(old) : undefined;
   const source = request.source ?? null;
-  const hash = request.declarations?.[index];
-  const seen = old?.declared ? (JSON.parse(old.declared) as string[]) : [];
-  const known = hash !== undefined && seen.includes(hash);
-  const declared = hash && !known ? JSON.stringify([...seen, hash].slice(-DECLARATIONS_KEPT)) : (old?.declared ?? null);
+  const declaration = request.declarations?.[index];
+  const declared = declaration ? JSON.stringify(declaration) : (old?.declared ?? null);
+  const last = declaredOf(old);
+  // The next declaration takes a declared job even from another pool, and anyone may take one that is no longer declared.
+  const isFree = exists && followsCode(old!) && (declaration !== undefined || last!.hash === null);
+  // 0.1.0 stored its default for `recover`. The code that declared the job has not changed if that is all that differs.
+  const isFrom010 = declaration !== undefined && last !== undefined && last.hash === undefined;
+  const isSame =
+    identical ||
+    sameDefinition(definition, before) ||
+    (isFrom010 && sameDefinition(JSON.stringify({ recover: false, ...after }), before));
   const leave = (outcome: Outcome, row: JobRow, reason?: string): JobPlan => ({
     outcome,
     reason,
@@ -92,22 +98,20 @@ export function planJob(
     path,
   });
 
-  if (exists && (identical || sameDefinition(definition, before))) {
+  if (exists && isSame) {
     // A source that puts the same definition becomes the owner, unless another source is and this is not forced.
-    const owner = source !== null && (old!.source === null || request.onConflict === "force") ? source : old!.source;
+    const owner =
+      source !== null && (old!.source === null || isFree || request.onConflict === "force") ? source : old!.source;
     return leave(
       "unchanged",
       owner === old!.source && declared === old!.declared ? old! : { ...old!, source: owner, declared },
     );
   }
   if (exists && request.ifAbsent) return leave("kept", old!, "it exists");
-  if (known)
-    return leave(
-      "kept",
-      old!,
-      "this definition was declared before, and has since been replaced or deleted; to go back to it, change the task's revision",
-    );
-  if (exists && old!.source !== source && request.onConflict !== "force") {
+  if (!exists && declaration && !request.prune && (isFrom010 || [null, last?.hash].includes(declaration.hash))) {
+    return leave("kept", { ...old!, declared }, "it was deleted by hand; to bring it back, change the task's revision");
+  }
+  if (exists && old!.source !== source && !isFree && request.onConflict !== "force") {
     const reason = old!.source === null ? "it was last put by hand" : `it belongs to the source "${old!.source}"`;
     if (request.onConflict === "keep") return leave("kept", old!, reason);
     throw new CarillonError(

@@ -4,6 +4,7 @@ import type { Issue } from "../../model/errors.js";
 import type { ParsedJob } from "../../model/job.js";
 import type { JobRow } from "../../store/tables.js";
 import type { Actor } from "../calls/operation.js";
+import type { Declared } from "./declared.js";
 
 export interface DefinitionsRequest {
   jobs?: ParsedJob[];
@@ -18,8 +19,8 @@ export interface DefinitionsRequest {
   prune?: boolean;
   /** Takes the definitions lock exclusively, for a write whose other fields do not show that it needs to. */
   exclusive?: boolean;
-  /** For jobs declared by an executor, a hash of each. One that has been seen before is not applied again. */
-  declarations?: string[] | undefined;
+  /** For jobs that code declares, what each is to remember of that. */
+  declarations?: Declared[] | undefined;
   /** Where errors say that job number `index` is; `jobs[index]` if left out. */
   pathOf?: (index: number) => Issue["path"];
 }

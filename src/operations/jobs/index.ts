@@ -20,6 +20,7 @@ import { writeDefinitions } from "../definitions/write.js";
 import { explainJob } from "../explain/index.js";
 import { glanceAtJobs } from "./glance.js";
 import { jobGraph } from "./graph.js";
+import { markOrphans } from "./orphans.js";
 import { pauseJob } from "./pausing.js";
 import { applyJobs, putJobs } from "./put.js";
 import { type JobRef, keyFrom, ownGroup, ownPool } from "./ref.js";
@@ -51,7 +52,12 @@ export const jobs = {
     route: "GET /jobs/:group/:name",
     ...oneJob,
     output: jobViewSchema,
-    handler: async (key, { db }) => viewJob(db, await requireJob(db, key)),
+    async handler(key, context) {
+      const row = await requireJob(context.db, key);
+      const job = await viewJob(context.db, row);
+      await markOrphans(context, [row], [job]);
+      return job;
+    },
   }),
 
   list: operation({
@@ -62,12 +68,15 @@ export const jobs = {
     output: pageSchema(jobViewSchema),
     scope: "handler",
     args: (filter?: z.input<typeof listInput>) => ({ ...filter }),
-    async handler({ group, limit, cursor, ...filter }, { db, actor }) {
+    async handler({ group, limit, cursor, ...filter }, context) {
+      const { db, actor } = context;
       const groups = visibleGroups(actor, group);
       const after = readCursor(cursor, z.tuple([nameSchema, nameSchema]));
       const rows = await listJobs(db, { ...filter, groups, after, limit: limit + 1 });
       const [page, next] = cutPage(rows, limit, (row) => [row.job_group, row.name]);
-      return { items: await viewJobs(db, page), cursor: next };
+      const items = await viewJobs(db, page);
+      await markOrphans(context, page, items);
+      return { items, cursor: next };
     },
   }),
 

@@ -37,6 +37,7 @@ const statusSchema = z.object({
   nextFireAt: timeSchema.nullable(),
   triggers: z.array(triggerStatusSchema),
   source: z.string().nullable().describe("Who put it; null if by hand"),
+  orphaned: z.literal(true).optional().describe("No executor in its pool has its task any more"),
   version: z.int(),
   state: jsonSchema.optional().describe("What its last run saved; only `get` gives it"),
   createdAt: timeSchema,

@@ -1,5 +1,5 @@
 import type { Channel } from "../../link/channel.js";
-import type { Alive, DeclaredJob, ExecutorMessage, NodeMessage } from "../../link/messages.js";
+import type { Alive, ExecutorMessage, Introduction, NodeMessage } from "../../link/messages.js";
 import type { Events } from "../../model/events.js";
 import { validate } from "../../model/validate.js";
 import type { Logger } from "../../runtime/logger.js";
@@ -12,7 +12,7 @@ const DEAD_AFTER = 5000;
 /** How long a sign of life counts as much as a link. */
 const SEEN_FOR = 2000;
 /** A node that has just started cannot tell a dead executor from one that has yet to find it. */
-const TIME_TO_BE_FOUND = 15_000;
+export const TIME_TO_BE_FOUND = 15_000;
 
 export type RunNews = Extract<ExecutorMessage, { type: "claimed" | "updates" | "results" | "successes" }> | Alive;
 
@@ -36,7 +36,7 @@ export interface FleetOptions {
   greeting: Extract<NodeMessage, { type: "node" }>;
   logger: Logger;
   events: Events;
-  onIntroduced(peer: Peer, jobs: DeclaredJob[]): void;
+  onIntroduced(introduction: Introduction): void;
   onLinksChanged(): void;
 }
 
@@ -145,7 +145,8 @@ export class Fleet {
   }
 
   private introduce(channel: Channel, message: unknown, kind: LinkKind): Peer {
-    const { id, pool, label, address, startedAt, tasks, concurrency, jobs } = validate(introductionSchema, message);
+    const introduction = validate(introductionSchema, message) as Introduction;
+    const { id, pool, label, address, startedAt, tasks, concurrency, policies } = introduction;
     const peer = this.peer(id);
     const older = peer.channel;
     if (older) this.unlink(peer, "it has a newer link");
@@ -154,12 +155,13 @@ export class Fleet {
     Object.assign(peer, { relayed: kind === "relayed", inProcess: kind === "in-process" });
     Object.assign(peer, { everLinked: true, unresponsive: false, quietFor: 0, unheldFor: 0 });
     peer.address = address ?? undefined;
+    peer.policies = new Map(policies?.map(({ task, ...policy }) => [task, policy]));
     peer.startedAt = startedAt ?? 0;
 
     if (this.directory.length > 0) peer.send({ type: "nodes", addresses: this.directory });
     this.listener?.linked(peer);
     this.listener?.poolChanged(pool);
-    this.options.onIntroduced(peer, jobs as DeclaredJob[]);
+    this.options.onIntroduced(introduction);
     this.options.onLinksChanged();
     this.options.logger.info({ executor: id, pool }, `Executor ${label} joined the pool ${pool}`);
     this.options.events.emit("executor:joined", { id, pool, label });

@@ -1,5 +1,6 @@
 import { type Channel, sendInBatches } from "../../link/channel.js";
 import type { NodeMessage } from "../../link/messages.js";
+import type { TaskPolicy } from "../../model/job.js";
 
 const REPEAT_FULL_AFTER = 500;
 
@@ -11,6 +12,8 @@ export class Peer {
   /** By its own clock, so that every node ranks executors alike. */
   startedAt = 0;
   tasks = new Set<string>();
+  /** By task, for those that have one. */
+  policies = new Map<string, TaskPolicy>();
   concurrency = 1;
 
   channel: Channel | undefined;

@@ -1,121 +1,163 @@
-import { createHash } from "node:crypto";
-import type { DeclaredJob } from "../../link/messages.js";
-import { CarillonError, messageOf } from "../../model/errors.js";
-import { jobLabel } from "../../model/fields.js";
-import { jobSchema } from "../../model/job.js";
-import type { Trigger } from "../../model/trigger.js";
-import { validate } from "../../model/validate.js";
-import { createContext } from "../../operations/calls/invoke.js";
+import type { Introduction } from "../../link/messages.js";
 import type { Services } from "../../operations/calls/operation.js";
-import { nameTriggers } from "../../operations/definitions/trigger-names.js";
-import { writeDefinitions } from "../../operations/definitions/write.js";
 import type { Logger } from "../../runtime/logger.js";
 import { Loop } from "../../runtime/loop.js";
 import { saveExecutor } from "../../store/cluster/executors.js";
-import { withNamedWeekdays } from "../../time/numbered-weekdays.js";
-import type { Peer } from "./peer.js";
+import type { Membership } from "../cluster/membership.js";
+import { readDeclarations } from "./declarations.js";
+import { type Complaint, DeclaredJobs, putDeclared, refusalOf } from "./declared-jobs.js";
+import { type Fleet, TIME_TO_BE_FOUND } from "./fleet.js";
 
-/** Stores what executors say as they connect: who they are, and the jobs declared beside their tasks. */
+/** A declaration that was refused is tried again this often, since a calendar or job that it lacks may have been put. */
+const RETRY_EVERY = 60_000;
+const REST_WHILE_UNSETTLED = 1000;
+
+export interface RegistrarOptions {
+  services: Services;
+  logger: Logger;
+  fleet: Fleet;
+  membership: Membership;
+  /** Whether executors in other processes can link to this node. */
+  acceptsExecutors: boolean;
+  /** True on one node, so that nodes whose views differ for a moment do not undo each other's writes. */
+  isInCharge(): boolean;
+}
+
+/** Stores what executors say as they connect, and has the jobs that they declare follow as they come and go. */
 export class Registrar {
-  private readonly waiting = new Map<Peer, DeclaredJob[]>();
+  private readonly waiting = new Set<Introduction>();
+  private readonly declaredJobs: DeclaredJobs;
   private readonly loop: Loop;
+  /** Undefined until the node has started. */
+  private startedAt: number | undefined;
+  /** The live executors as they were last followed; undefined if they are to be followed again. */
+  private followed: string | undefined;
+  private retryAt = Infinity;
+  /** What the last pass complained of, and to whom, so that each hears it once. */
+  private told = new Set<string>();
 
-  constructor(
-    private readonly services: Services,
-    private readonly logger: Logger,
-  ) {
-    this.loop = new Loop({ duty: "record an executor", logger, pass: () => this.pass() });
+  constructor(private readonly options: RegistrarOptions) {
+    this.declaredJobs = new DeclaredJobs(options.services);
+    this.loop = new Loop({ duty: "record an executor", logger: options.logger, pass: () => this.pass() });
   }
 
-  add(peer: Peer, jobs: DeclaredJob[]): void {
-    this.waiting.set(peer, jobs);
+  /** Applies the jobs of this process's own executor before anything fires, and throws if one is at fault. */
+  async start(own: Introduction | undefined): Promise<void> {
+    const { services, membership, acceptsExecutors } = this.options;
+    if (own) {
+      await this.save(own, throwError);
+      const isAlone = !acceptsExecutors && membership.live.length === 0;
+      const { complaints } = await this.declaredJobs.follow({ live: [...this.liveExecutors(), own.id], isAlone });
+      const ours = complaints.filter(({ executors }) => executors.length === 0 || executors.includes(own.id));
+      const fault = ours.find(({ error, executors }) => error && executors.length > 0);
+      if (fault) throw fault.error!;
+      this.tell(ours);
+    }
+    this.startedAt = services.now();
+  }
+
+  /** For development: puts this executor's jobs whatever others declare, and deletes those that it has dropped. */
+  async replaceJobs(own: Introduction): Promise<void> {
+    const { pool } = own;
+    const { valid } = readDeclarations(own, throwError);
+    const puts = valid.map(({ job, hash }) => ({ job, declared: { pool, hash } }));
+    this.tell(await putDeclared(this.options.services, pool, puts, true));
+  }
+
+  add(introduction: Introduction): void {
+    this.waiting.add(introduction);
     this.loop.wake();
+  }
+
+  /** Called at each heartbeat. It reads nothing from the store unless something has changed. */
+  check(): void {
+    if (this.isDue()) this.loop.wake();
   }
 
   stop(): Promise<void> {
     return this.loop.stop();
   }
 
+  /** Those that any node has a link to. One that is draining has no say, as it is on its way out. */
+  private liveExecutors(): string[] {
+    const { fleet, membership } = this.options;
+    const links = [...fleet.report(), ...membership.live.flatMap(({ report }) => report.links)];
+    const ids = new Set(links.map(({ id }) => id));
+    for (const { id, state } of links) if (state === "draining") ids.delete(id);
+    return [...ids].sort();
+  }
+
+  private isDue(): boolean {
+    if (this.startedAt === undefined || !this.options.isInCharge()) {
+      this.followed = undefined;
+      return false;
+    }
+    return this.followed !== this.liveExecutors().join() || this.options.services.now() >= this.retryAt;
+  }
+
   private async pass(): Promise<number> {
-    for (const [peer, jobs] of this.waiting) {
-      const { id, pool, label, address = null, concurrency } = peer;
-      const row = {
-        id,
-        pool,
-        label,
-        address,
-        concurrency,
-        tasks: JSON.stringify([...peer.tasks]),
-        linked_at: this.services.now(),
+    const { services, membership, acceptsExecutors } = this.options;
+    for (const introduction of this.waiting) {
+      await this.save(introduction, (name, error) => this.complain(refusalOf(name, error, [introduction.id])));
+      this.waiting.delete(introduction);
+      this.followed = undefined;
+    }
+    if (!this.isDue()) return RETRY_EVERY;
+
+    const live = this.liveExecutors();
+    const upSince = Math.min(this.startedAt!, ...membership.live.map(({ row }) => row.started_at));
+    const isStarting = acceptsExecutors && services.now() - upSince < TIME_TO_BE_FOUND;
+    const { complaints, isUnsettled } = await this.declaredJobs.follow({
+      live,
+      frozenBefore: isStarting ? upSince : undefined,
+    });
+    this.tell(complaints);
+    this.followed = live.join();
+    const wasRefused = complaints.some(({ error }) => error);
+    this.retryAt = services.now() + (isUnsettled ? REST_WHILE_UNSETTLED : wasRefused ? RETRY_EVERY : Infinity);
+    return RETRY_EVERY;
+  }
+
+  private async save(introduction: Introduction, onInvalid: Parameters<typeof readDeclarations>[1]): Promise<void> {
+    const { services } = this.options;
+    const { id, pool, label, address = null, concurrency, tasks, jobs } = introduction;
+    const declarations = jobs && readDeclarations(introduction, onInvalid);
+    await saveExecutor(services.db, {
+      id,
+      pool,
+      label,
+      address,
+      concurrency,
+      tasks: JSON.stringify(tasks),
+      declarations: declarations ? JSON.stringify(declarations) : null,
+      linked_at: services.now(),
+    });
+  }
+
+  private tell(complaints: Complaint[]): void {
+    const earlier = this.told;
+    this.told = new Set();
+    for (const complaint of complaints) {
+      const isNew = (hearer: string): boolean => {
+        const key = `${hearer} ${complaint.message}`;
+        this.told.add(key);
+        return !earlier.has(key);
       };
-      await saveExecutor(this.services.db, row);
-      await this.declareEach(pool, jobs);
-      this.waiting.delete(peer);
-    }
-    return 60_000;
-  }
-
-  /** Together if possible, as they may depend on each other; otherwise one by one, so that a bad one harms only itself. */
-  private async declareEach(pool: string, jobs: DeclaredJob[]): Promise<void> {
-    try {
-      await declareJobs(this.services, this.logger, { pool, jobs, always: false });
-    } catch (error) {
-      if (!(error instanceof CarillonError) || error.code === "unavailable") throw error;
-      if (jobs.length > 1) for (const job of jobs) await this.declareEach(pool, [job]);
-      else
-        this.logger.error({ pool }, `The job that the task ${jobs[0]?.name} declares was refused: ${messageOf(error)}`);
+      const executors = complaint.executors.filter(isNew);
+      if (complaint.executors.length > 0 ? executors.length > 0 : isNew("")) this.complain({ ...complaint, executors });
     }
   }
-}
 
-export interface Declaration {
-  pool: string;
-  jobs: DeclaredJob[];
-  /** Follow the code even back to a definition seen before, and delete the jobs that it no longer declares. */
-  always: boolean;
-}
-
-/**
- * An executor of 0.1.0 may declare numbered weekdays that are now refused. They get the spelling, and keep the trigger
- * names, that the store's migration left. Anything malformed is passed on for validation to refuse.
- */
-function respelled(triggers: Trigger[] | undefined): Trigger[] | undefined {
-  try {
-    return triggers && nameTriggers(triggers, []).map(withNamedWeekdays);
-  } catch {
-    return triggers;
+  private complain({ job, message, executors }: Complaint): void {
+    const { logger, fleet } = this.options;
+    if (executors.length === 0) return logger.warn({ job }, message);
+    logger.error({ job, executors }, message);
+    // An executor in this process has the same log.
+    for (const peer of executors.flatMap((id) => fleet.peers.get(id) ?? []))
+      if (!peer.inProcess) peer.send({ type: "refused", job, message });
   }
 }
 
-/** Each definition is applied the first time that it is seen, so a restarting old version reverts nothing. */
-export async function declareJobs(
-  services: Services,
-  logger: Logger,
-  { pool, jobs, always }: Declaration,
-): Promise<void> {
-  if (jobs.length === 0 && !always) return;
-  const source = `tasks:${pool}`;
-  const parsed = jobs.map(({ revision: _revision, ...job }) =>
-    validate(jobSchema, { ...job, executor: pool, triggers: respelled(job.triggers as Trigger[] | undefined) }),
-  );
-  // The triggers are hashed as they were declared, so that respelling them does not make a declaration new.
-  const declarations = parsed.map((job, i) =>
-    createHash("sha256")
-      .update(JSON.stringify([{ ...job, triggers: jobs[i]!.triggers ?? [] }, jobs[i]!.revision]))
-      .digest("base64url")
-      .slice(0, 16),
-  );
-  const context = createContext(services, { name: source, role: "admin" }, "jobs.declare");
-  const plan = await writeDefinitions(context, {
-    jobs: parsed,
-    source,
-    onConflict: "keep",
-    prune: always,
-    declarations: always ? undefined : declarations,
-    pathOf: (i) => [parsed[i]!.name],
-  });
-  for (const { outcome, reason, row } of plan.jobs.filter((job) => job.outcome === "kept")) {
-    const job = jobLabel({ group: row.job_group, name: row.name });
-    logger.warn({ job, outcome }, `The job ${job} differs from what its task declares, and is kept: ${reason}`);
-  }
+function throwError(_name: string, error: Error): never {
+  throw error;
 }

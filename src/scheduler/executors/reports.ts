@@ -2,6 +2,7 @@
 import { z } from "zod";
 import type { Result, Update } from "../../link/messages.js";
 import { nameSchema } from "../../model/fields.js";
+import { taskPolicyFields } from "../../model/job.js";
 import { LIMITS } from "../../model/limits.js";
 
 const executorId = z.string().regex(/^[\w.-]{1,64}$/);
@@ -18,7 +19,8 @@ export const introductionSchema = z.object({
     .int()
     .min(1)
     .max(2 ** 31 - 1),
-  jobs: z.array(z.looseObject({})).default([]),
+  policies: z.array(z.object({ task: nameSchema, ...taskPolicyFields })).optional(),
+  jobs: z.array(z.looseObject({})).optional(),
 });
 
 export const claimedSchema = z.object({

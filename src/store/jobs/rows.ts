@@ -126,6 +126,10 @@ export function setJobPaused(tx: Session, { group, name }: JobKey, paused: boole
   return tx.update(jobs, [{ job_group: group, name, paused: Number(paused) }], { set: ["paused"] });
 }
 
+export function setJobDeclared(tx: Session, { group, name }: JobKey, declared: string): Promise<number> {
+  return tx.update(jobs, [{ job_group: group, name, declared }], { set: ["declared"] });
+}
+
 /** Deleted jobs are left out. */
 export function readLiveJobs(session: Session, ids: readonly number[]): Promise<JobRow[]> {
   return session.allAmong(

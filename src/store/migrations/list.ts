@@ -9,6 +9,7 @@ import * as firedInstants from "./007-fired-instants.js";
 import * as firingMarks from "./008-firing-marks.js";
 import * as lanes from "./009-lanes.js";
 import * as waitingRecipients from "./010-waiting-recipients.js";
+import * as declarations from "./011-declarations.js";
 import { createTable } from "./steps.js";
 
 /** What a migration's file exports. It uses the tables of earlier migrations, never those of `tables.ts`, which move on. */
@@ -37,4 +38,5 @@ export const MIGRATIONS: Migration[] = [
   firingMarks,
   lanes,
   waitingRecipients,
+  declarations,
 ];

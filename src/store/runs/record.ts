@@ -1,7 +1,7 @@
 /** A run as it is stored, and as users see it. A row's columns describe its latest attempt. */
 import sql, { raw, type Sql } from "sql-template-tag";
 import type { LogLine, Progress, StopReason, TaskFailure } from "../../link/messages.js";
-import type { RunPolicy } from "../../model/job.js";
+import type { RunPolicy, TaskPolicy } from "../../model/job.js";
 import type { Json } from "../../model/json.js";
 import { LIMITS } from "../../model/limits.js";
 import { type FinishedState, isoTime, type MissCause, type Run, type RunOrigin } from "../../model/run.js";
@@ -27,6 +27,8 @@ export interface RunDetail {
   data?: Json | undefined;
   /** One-off work has no job to take this from. */
   policy?: RunPolicy | undefined;
+  /** What the task said, on the executor of the latest attempt, and the job or one-off did not. */
+  inherited?: TaskPolicy | undefined;
   priority?: number | undefined;
   key?: { text: string; hash: string; ttl: number } | undefined;
   trace?: string | undefined;
@@ -69,6 +71,7 @@ const isWholeOrAbsent = (value: unknown): boolean => value === undefined || Numb
 function isSound(detail: RunDetail): boolean {
   const { policy, notBefore, priority, missed, missedSince, key, earlier = [] } = detail;
   if (policy) checkDurations(policy);
+  if (detail.inherited) checkDurations(detail.inherited);
   return (
     detail.constructor === Object &&
     [notBefore, priority, missed, missedSince].every(isWholeOrAbsent) &&

@@ -36,7 +36,7 @@ export function dispatchText(run: CachedRun, trace: string | undefined): string 
     trigger: row.trigger_name ?? undefined,
     task: row.task,
   };
-  let rest = compiled?.fixedMembers ?? fixedMembers(names, policyOf(run));
+  let rest = compiled && !detail?.inherited ? compiled.fixedMembers : fixedMembers(names, policyOf(run));
   const data = mergeDataText(compiled ? compiled.data : job?.data, detail?.data);
   if (data !== undefined) rest += `,"data":${data}`;
   if (detail || trace || job?.state !== undefined) {

@@ -1,4 +1,5 @@
-import type { Route, RunPolicy } from "../../../model/job.js";
+import { inheritedPolicy, type Route, type RunPolicy, type TaskPolicy } from "../../../model/job.js";
+import { addDetail } from "../../../runs/lifecycle.js";
 import type { CachedTrigger } from "./job.js";
 import { CachedRun } from "./run.js";
 
@@ -9,8 +10,21 @@ export const isBackfill = (work: CachedWork): boolean =>
   work instanceof CachedRun && work.detail?.backfill !== undefined;
 
 /** One-off work carries its own policy. Any other goes by its job's present one. */
-export function policyOf(work: CachedWork): RunPolicy | undefined {
+function ownPolicyOf(work: CachedWork): RunPolicy | undefined {
   return work instanceof CachedRun && !work.job ? work.detail?.policy : work.job?.policy;
+}
+
+/** Its own policy, over what its task said when its latest attempt started. */
+export function policyOf(run: CachedRun): RunPolicy | undefined {
+  const own = ownPolicyOf(run);
+  const inherited = run.detail?.inherited;
+  return own && inherited ? { ...own, ...inheritedPolicy(inherited, own) } : own;
+}
+
+/** It is stored with the attempt, since the node that finds the executor dead may never have heard from it. */
+export function inheritTaskPolicy(run: CachedRun, task: TaskPolicy | undefined): void {
+  const inherited = task && inheritedPolicy(task, ownPolicyOf(run));
+  if (inherited ?? run.detail?.inherited) addDetail(run, { inherited });
 }
 
 export function targetOf(work: CachedWork): { pool: string; task: string } {
@@ -18,5 +32,5 @@ export function targetOf(work: CachedWork): { pool: string; task: string } {
 }
 
 export function routeOf(work: CachedWork): Route {
-  return policyOf(work)?.route ?? "round-robin";
+  return ownPolicyOf(work)?.route ?? "round-robin";
 }

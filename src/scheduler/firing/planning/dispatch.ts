@@ -4,7 +4,7 @@ import type { Peer } from "../../executors/peer.js";
 import type { QueueEntry } from "../cache/entry-queue.js";
 import { CachedTrigger } from "../cache/job.js";
 import { CachedRun } from "../cache/run.js";
-import { routeOf, targetOf } from "../cache/work.js";
+import { inheritTaskPolicy, routeOf, targetOf } from "../cache/work.js";
 import type { Planning } from "./batch.js";
 import { passesChecks } from "./checks.js";
 import { takeAsRun } from "./fire.js";
@@ -46,6 +46,7 @@ function start(planning: Planning, run: CachedRun, peer: Peer): void {
   if (routeOf(run) === "broadcast" && !run.detail?.part) return splitIntoParts(planning, run);
   const { cache, batch, now } = planning;
   startAttempt(run, peer.id, run.shard.nextFence(), targetOf(run));
+  inheritTaskPolicy(run, peer.policies.get(run.row.task));
   run.sentAt = Math.max(now, run.dueAt);
   cache.addRun(run);
   cache.addAttempt(run, peer);
