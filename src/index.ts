@@ -22,6 +22,7 @@ export type { TriggerInput } from "./model/trigger.js";
 export type { Api } from "./operations/api.js";
 export type { BackfillOptions } from "./operations/backfill/start.js";
 export type { Backfill } from "./operations/backfill/view.js";
+export type { StoreClient, StoreClientOptions } from "./operations/direct.js";
 export type { Answer, Explanation } from "./operations/explain/answers.js";
 export type { Forecast } from "./operations/forecast/view.js";
 export type { JobRef } from "./operations/jobs/ref.js";

@@ -3,9 +3,11 @@ import { processFields, waitSchema } from "../executor/start-options.js";
 import type { ClusterEvent } from "../model/cluster-events.js";
 import { CarillonError, invalidInput } from "../model/errors.js";
 import { LIMITS } from "../model/limits.js";
+import { invalidTransaction } from "../model/transaction.js";
 import { validate } from "../model/validate.js";
 import { type Api, createApi } from "../operations/api.js";
 import type { AnyOperation } from "../operations/calls/operation.js";
+import { connectToStore, type StoreClient, type StoreClientOptions } from "../operations/direct.js";
 import { secretSchema } from "../operations/security/secrets.js";
 import { parseAddress, urlOf } from "../runtime/address.js";
 import { type Duration, toMilliseconds } from "../time/duration.js";
@@ -23,6 +25,7 @@ export interface ConnectOptions {
   ca?: string | undefined;
   /** How long the scheduler may stay silent before a call fails; 5 minutes if left out. */
   timeout?: Duration | undefined;
+  store?: never;
 }
 
 export interface Client extends Api {
@@ -84,13 +87,15 @@ function requestFor(operation: AnyOperation, input: Record<string, unknown>): Re
 }
 
 /** A scheduler's methods, over HTTP. Nothing is sent until one is called, and there is nothing to close. */
-export function connect(options: ConnectOptions = {}): Client {
+export function connect(options?: ConnectOptions): Client;
+/** A scheduler's methods, straight on its database. It is not a node, needs no token, and connects at the first call. */
+export function connect(options: StoreClientOptions): StoreClient;
+export function connect(options: ConnectOptions | StoreClientOptions = {}): Client | StoreClient {
+  // Even if it is undefined, as when a variable is not set: that must not send the calls somewhere else.
+  if ("store" in options) return connectToStore(options as StoreClientOptions);
   const endpoint = endpointOf(options);
   const api = createApi(async ({ operation, input, transaction }) => {
-    if (transaction !== undefined) {
-      const message = "cannot be sent over HTTP; use a scheduler in this process, in standby if it should not fire";
-      throw invalidInput([{ path: ["transaction"], message }]);
-    }
+    if (transaction !== undefined) throw invalidTransaction("cannot be sent over HTTP; use connect({ store })");
     return send(endpoint, requestFor(operation, input as Record<string, unknown>));
   });
   return { ...api, url: endpoint.url, events: ({ signal } = {}) => follow(endpoint, signal) };

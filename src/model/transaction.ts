@@ -1,4 +1,5 @@
 /** The forms in which a caller can hand over a transaction that it has begun on the store's database. */
+import { type CarillonError, invalidInput } from "./errors.js";
 
 /**
  * All that Carillon needs of an ORM's transaction. A statement comes as whole text, with no parameters, and must reach
@@ -41,4 +42,8 @@ export interface InTransaction {
 
 export function isAdapter(handle: object): handle is TransactionAdapter {
   return "adapts" in handle;
+}
+
+export function invalidTransaction(message: string): CarillonError {
+  return invalidInput([{ path: ["transaction"], message }]);
 }

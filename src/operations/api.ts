@@ -1,9 +1,9 @@
 /** Turns the table of operations into methods, for the scheduler in this process and for the HTTP client alike. */
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { z } from "zod";
-import { CarillonError, invalidInput } from "../model/errors.js";
+import { CarillonError } from "../model/errors.js";
 import type { JobInput } from "../model/job.js";
-import type { InTransaction } from "../model/transaction.js";
+import { type InTransaction, invalidTransaction } from "../model/transaction.js";
 import { listOperations, type operations } from "./index.js";
 import type { Invocation } from "./calls/invoke.js";
 import type { Operation } from "./calls/operation.js";
@@ -60,8 +60,7 @@ function takeTransaction(given: unknown[]): { transaction: unknown; args: never[
 
 function cannotTakeTransaction(name: string): CarillonError {
   const others = listOperations().flatMap((each) => (each.operation.takesTransaction ? each.name : []));
-  const message = `${name} cannot take part in your transaction; these can: ${others.sort().join(", ")}`;
-  return invalidInput([{ path: ["transaction"], message }]);
+  return invalidTransaction(`${name} cannot take part in your transaction; these can: ${others.sort().join(", ")}`);
 }
 
 export function createApi(send: (call: Omit<Invocation, "actor">) => Promise<unknown>): Api {

@@ -1,38 +1,122 @@
+/** The API straight on a store. No node is started, so nothing fires and no token is needed. */
 import { z } from "zod";
-import { AlertObserver } from "../alerts/run-observer.js";
 import { Keyring } from "../alerts/keyring.js";
+import { AlertObserver } from "../alerts/run-observer.js";
 import { parseSecrets } from "../link/secret.js";
+import { CarillonError } from "../model/errors.js";
 import { Events } from "../model/events.js";
 import { validate } from "../model/validate.js";
+import { SystemClock } from "../runtime/clock.js";
 import { readDatabaseTime } from "../store/cluster/clock.js";
 import { jobNumbers } from "../store/jobs/numbers.js";
-import { openStore, storeFields } from "../store/open.js";
+import { openStore, type Store, storeFields, type StoreOptions } from "../store/open.js";
 import { type Api, createApi } from "./api.js";
 import { invoke } from "./calls/invoke.js";
-import type { Actor, Services } from "./calls/operation.js";
+import { type Actor, APPLICATION, type Services } from "./calls/operation.js";
 
-const optionsSchema = z.object(storeFields);
+export interface StoreClientOptions {
+  /** The URL that the schedulers use: `postgres://…`, `mysql://…` or `sqlite:PATH`. */
+  store: string;
+  cluster?: string | undefined;
+  tablePrefix?: string | undefined;
+  /** The cluster's secret, which only the methods on alert destinations need; `CARILLON_SECRET` if left out. */
+  secret?: string | undefined;
+}
+
+export interface StoreClient extends Api {
+  /** Waits for the calls under way, and closes the connections. A process can exit without it. Safe to repeat. */
+  close(): Promise<void>;
+}
+
+const clientSchema = z.strictObject({
+  ...storeFields,
+  store: z.string().refine((url) => !url.trim().endsWith("memory:"), "no scheduler can reach this client's memory"),
+  secret: z.string().optional(),
+});
+
 const COMMAND_LINE: Actor = { name: "command line", role: "admin" };
+const READ_CLOCK_EVERY = 10_000;
 
-/** Runs `work` with the API straight on a store. No node is started, so nothing fires and no token is needed. */
-export async function withStore<T>(options: z.input<typeof optionsSchema>, work: (api: Api) => Promise<T>): Promise<T> {
-  const store = await openStore(validate(optionsSchema, options));
-  try {
-    const { db } = store;
+/** Opens the store at the first call, and again at the next if that fails. */
+class DirectAccess {
+  private opening: Promise<{ store: Store; services: Services }> | undefined;
+  private closing: Promise<void> | undefined;
+  private readonly calls = new Set<Promise<unknown>>();
+  private readonly clock = new SystemClock();
+  /** By the host's clock, as monotonic time may stand still while a process is suspended. */
+  private clockReadAt = -Infinity;
+  private readonly secrets: string[];
+
+  constructor(
+    private readonly options: StoreOptions,
+    secret = process.env.CARILLON_SECRET,
+  ) {
+    this.secrets = secret ? parseSecrets(secret) : [];
+  }
+
+  apiFor(actor: Actor): Api {
+    return createApi(async (call) => {
+      if (this.closing) throw new CarillonError("unavailable", "the client has been closed");
+      return this.keepAliveFor(this.services().then((services) => invoke(services, { ...call, actor })));
+    });
+  }
+
+  close(): Promise<void> {
+    const closeStore = async (): Promise<void> => (await this.opening)?.store.close();
+    return (this.closing ??= this.keepAliveFor(Promise.allSettled(this.calls).then(closeStore)));
+  }
+
+  /** The store's connections do not keep the process alive, so work that waits for them must. */
+  private keepAliveFor<T>(work: Promise<T>): Promise<T> {
+    const timer = setInterval(() => {}, 60_000);
+    this.calls.add(work);
+    return work.finally(() => {
+      this.calls.delete(work);
+      clearInterval(timer);
+    });
+  }
+
+  private async services(): Promise<Services> {
+    const { services } = await (this.opening ??= this.open());
     // The nodes go by the store's clock, whatever this host's says.
-    const offset = (await readDatabaseTime(db)) - Date.now();
-    const secret = process.env.CARILLON_SECRET;
+    if (Math.abs(Date.now() - this.clockReadAt) > READ_CLOCK_EVERY) {
+      const sent = performance.now();
+      this.clock.observe(await readDatabaseTime(services.db), sent, performance.now());
+      this.clockReadAt = Date.now();
+    }
+    return services;
+  }
+
+  private async open(): Promise<{ store: Store; services: Services }> {
+    const store = await openStore({ ...this.options, letsProcessExit: true }).catch((error: unknown) => {
+      this.opening = undefined;
+      throw error;
+    });
     const services: Services = {
-      db,
-      now: () => Date.now() + offset,
+      db: store.db,
+      now: () => this.clock.now(),
       events: new Events(() => {}),
       recorder: { name: "direct", observers: [new AlertObserver()] },
-      keyring: new Keyring(secret ? parseSecrets(secret) : [], store),
-      reserveJobs: jobNumbers(db),
+      keyring: new Keyring(this.secrets, store),
+      reserveJobs: jobNumbers(store.db),
       written: () => {},
     };
-    return await work(createApi((call) => invoke(services, { ...call, actor: COMMAND_LINE })));
+    return { store, services };
+  }
+}
+
+export function connectToStore(options: StoreClientOptions): StoreClient {
+  const { secret, ...location } = validate(clientSchema, options);
+  const access = new DirectAccess(location, secret);
+  return { ...access.apiFor(APPLICATION), close: () => access.close() };
+}
+
+/** For the command line, whose flags hold more than the store's options. */
+export async function withStore<T>(flags: Partial<StoreOptions>, work: (api: Api) => Promise<T>): Promise<T> {
+  const access = new DirectAccess(validate(z.object(storeFields), flags));
+  try {
+    return await work(access.apiFor(COMMAND_LINE));
   } finally {
-    await store.close();
+    await access.close();
   }
 }

@@ -3,8 +3,8 @@
  * the same queries as any other, within a savepoint. So it is there from the commit, and a refusal leaves nothing.
  */
 import sql, { raw } from "sql-template-tag";
-import { invalidInput, messageOf } from "../model/errors.js";
-import { isAdapter } from "../model/transaction.js";
+import { CarillonError, messageOf } from "../model/errors.js";
+import { invalidTransaction, isAdapter } from "../model/transaction.js";
 import { BorrowedSession } from "./borrowed-session.js";
 import { readStoreId } from "./cluster/identity.js";
 import type { Database } from "./database.js";
@@ -19,8 +19,6 @@ const storeIds = new WeakMap<Database, string>();
 /** For each transaction, the end of its latest call. The savepoints of two calls must not interleave. */
 const latestCalls = new WeakMap<object, Promise<unknown>>();
 
-const refuse = (message: string): Error => invalidInput([{ path: ["transaction"], message }]);
-
 /** An ORM wraps the driver's error in its own. */
 function causesOf(error: unknown): unknown[] {
   return error instanceof Error && error.cause ? [error, ...causesOf(error.cause)] : [error];
@@ -29,7 +27,8 @@ function causesOf(error: unknown): unknown[] {
 const explain =
   (message: string) =>
   (error: unknown): never => {
-    throw refuse(`${message} (${messageOf(causesOf(error).at(-1)).trim()})`);
+    if (error instanceof CarillonError) throw error;
+    throw invalidTransaction(`${message} (${messageOf(causesOf(error).at(-1)).trim()})`);
   };
 
 async function requireSameStore(db: Database, own: Session): Promise<void> {
@@ -40,8 +39,9 @@ async function requireSameStore(db: Database, own: Session): Promise<void> {
       sql`SELECT content, ${WIDEST_CHARACTER} AS name FROM {settings} WHERE name = 'store-id'`,
     )
     .catch(explain(`${elsewhere}, or may not read its tables`));
-  if (row?.content !== JSON.stringify(storeIds.get(db))) throw refuse(elsewhere);
-  if (row.name !== WIDEST_CHARACTER) throw refuse("its connection cannot carry all text; give it the charset utf8mb4");
+  if (row?.content !== JSON.stringify(storeIds.get(db))) throw invalidTransaction(elsewhere);
+  if (row.name !== WIDEST_CHARACTER)
+    throw invalidTransaction("its connection cannot carry all text; give it the charset utf8mb4");
 }
 
 async function withinSavepoint<T>(db: Database, borrowed: Borrowed, work: (tx: Session) => Promise<T>): Promise<T> {
@@ -81,7 +81,7 @@ export async function borrowTransaction<T>(
   const given = Object(handle) as object;
   const borrowed = db.driver.borrow(given);
   if (!borrowed) {
-    throw refuse(
+    throw invalidTransaction(
       "must be one connection to the store's own database (a pg client or a mysql2 connection), not a pool; wrap an ORM's transaction in its adapter from carillon/transactions",
     );
   }

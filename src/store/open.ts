@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import { z } from "zod";
 import { CarillonError, messageOf } from "../model/errors.js";
 import { Database } from "./database.js";
-import type { Driver } from "./dialects/dialect.js";
+import type { Driver, PoolOptions } from "./dialects/dialect.js";
 import { splitUrl } from "./dialects/server-url.js";
 import { migrate, type SchemaVersions } from "./migrate.js";
 import type { Migration } from "./migrations/list.js";
@@ -29,6 +29,8 @@ export interface Store {
   schema: SchemaVersions;
   close(): Promise<void>;
 }
+
+const POOL = { size: 8, deadline: 60_000, lockWait: 1000, waitsInTurns: true } as const;
 
 const FORMS = "use memory:, sqlite:PATH, postgres://USER:PASSWORD@HOST/DATABASE or mysql://USER:PASSWORD@HOST/DATABASE";
 
@@ -59,7 +61,7 @@ function locate(text: string): { label: string; file?: string; open(): Promise<D
 
 /** Connects, and brings the schema up to date. Each cluster has tables of its own. */
 export async function openStore(
-  { store, cluster, tablePrefix }: StoreOptions,
+  { store, cluster, tablePrefix, letsProcessExit }: StoreOptions & Pick<PoolOptions, "letsProcessExit">,
   migrations?: Migration[],
 ): Promise<Store> {
   const location = locate(store.trim());
@@ -70,7 +72,7 @@ export async function openStore(
     await db?.driver.close();
   };
   try {
-    db = new Database(await location.open(), prefix, { size: 8, deadline: 60_000, lockWait: 1000, waitsInTurns: true });
+    db = new Database(await location.open(), prefix, { ...POOL, letsProcessExit });
     const fault = await db.driver.findFault(db.runner);
     if (fault) throw new CarillonError("invalid", fault);
     return { db, label: location.label, file: location.file, schema: await migrate(db, migrations), close };

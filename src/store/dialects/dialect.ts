@@ -88,6 +88,8 @@ export interface PoolOptions {
    * seconds. SQLite has no row locks.
    */
   lockWait?: number | undefined;
+  /** Its connections do not keep the process alive. */
+  letsProcessExit?: boolean | undefined;
 }
 
 /** How statements are written for a caller's own connection, and run on it. */

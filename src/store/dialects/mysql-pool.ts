@@ -1,4 +1,5 @@
 /** Connections to MySQL and MariaDB: how a session is set up, and how statements are kept within `max_allowed_packet`. */
+import type { Socket } from "node:net";
 import mysql from "mysql2/promise";
 import type { Sql } from "sql-template-tag";
 import { CarillonError } from "../../model/errors.js";
@@ -13,6 +14,8 @@ import {
 
 /** Bytes left free in a packet, for its header and for the prefixes that tables' names have yet to get. */
 const PACKET_MARGIN = 1024;
+/** Milliseconds, well short of the server's `wait_timeout`. */
+const CLOSE_IDLE_AFTER = (ABANDONED_AFTER_SECONDS * 1000) / 3;
 
 export const sessionLock = (owner: string): string => `carillon ${owner}`;
 
@@ -86,16 +89,17 @@ export function createPool(server: mysql.ConnectionOptions, options: PoolOptions
     ...server,
     decimalNumbers: true,
     connectionLimit: options.size,
-    // Let go of idle connections well before the server's `wait_timeout` does.
-    maxIdle: 0,
-    idleTimeout: (ABANDONED_AFTER_SECONDS * 1000) / 3,
     trace: false,
   });
   const limits = new WeakMap<object, number>();
+  // The driver can close idle connections too, but its timer would keep the process alive.
+  const idleTimers = new WeakMap<object, NodeJS.Timeout>();
   return {
     async connect() {
       const lent = await pool.getConnection().catch(explainRefusal);
+      clearTimeout(idleTimers.get(lent.connection));
       if (!limits.has(lent.connection)) {
+        if (options.letsProcessExit) (lent.connection as unknown as { stream: Socket }).stream.unref();
         try {
           limits.set(lent.connection, (packet.limit = await setUp(lent, options)));
         } catch (error) {
@@ -106,7 +110,11 @@ export function createPool(server: mysql.ConnectionOptions, options: PoolOptions
       const limit = limits.get(lent.connection)!;
       return {
         run: (statement) => runWithin(limit, lent, statement),
-        release: (broken) => (broken ? lent.destroy() : lent.release()),
+        release(broken) {
+          if (broken) return lent.destroy();
+          idleTimers.set(lent.connection, setTimeout(() => lent.destroy(), CLOSE_IDLE_AFTER).unref());
+          lent.release();
+        },
       };
     },
     close: () => pool.end(),

@@ -122,7 +122,7 @@ export class Router {
   }
 }
 
-export function createPool(router: Router, { size }: PoolOptions): Pool {
+export function createPool(router: Router, { size, letsProcessExit }: PoolOptions): Pool {
   const pool = new pg.Pool({
     Client: class extends Client {
       constructor() {
@@ -133,6 +133,7 @@ export function createPool(router: Router, { size }: PoolOptions): Pool {
     onConnect: router.check,
     max: size,
     min: 1,
+    allowExitOnIdle: letsProcessExit,
     connectionTimeoutMillis: router.target.connectionTimeoutMillis,
   });
   pool.on("error", () => {});

@@ -1,10 +1,8 @@
 /** Statements on a caller's own connection to a SQLite file. */
 import { createRequire } from "node:module";
 import type * as sqlite from "@photostructure/sqlite";
-import { invalidInput } from "../../model/errors.js";
+import { invalidTransaction } from "../../model/transaction.js";
 import type { AnyRow, Runner } from "./dialect.js";
-
-const refuse = (message: string): Error => invalidInput([{ path: ["transaction"], message }]);
 
 /**
  * SQLite's file locks belong to the process. Two copies of the library in one process cannot see each other's, so both
@@ -13,11 +11,11 @@ const refuse = (message: string): Error => invalidInput([{ path: ["transaction"]
 export function borrowSqlite(handle: object): Runner {
   const { DatabaseSync } = createRequire(import.meta.url)("@photostructure/sqlite") as typeof sqlite;
   if (!(handle instanceof DatabaseSync)) {
-    throw refuse(
+    throw invalidTransaction(
       "on SQLite it must be a DatabaseSync from the copy of @photostructure/sqlite that Carillon uses. Never open the store's file with another copy of SQLite in this process, such as node:sqlite or better-sqlite3, as that corrupts it; to share transactions with your own tables, use PostgreSQL or MySQL",
     );
   }
-  if (!handle.isTransaction) throw refuse("has not begun; run BEGIN IMMEDIATE first");
+  if (!handle.isTransaction) throw invalidTransaction("has not begun; run BEGIN IMMEDIATE first");
   return {
     async run({ sql, values }) {
       const statement = handle.prepare(sql);

@@ -77,6 +77,10 @@ class Thread {
     });
   }
 
+  unref(): void {
+    this.worker.unref();
+  }
+
   /** Its statements wait, in order, for its turn. */
   async connect(): Promise<Connection> {
     const previous = this.turn;
@@ -111,8 +115,12 @@ export function openSqlite(path?: string): Driver {
     dialect,
     remote: false,
     pipelines: true,
-    pool: ({ size }) => ({
-      connect: (purpose) => (path && size > 1 && purpose === "read" ? (reader ??= new Thread(path)) : writer).connect(),
+    pool: ({ size, letsProcessExit }) => ({
+      connect(purpose) {
+        const thread = path && size > 1 && purpose === "read" ? (reader ??= new Thread(path)) : writer;
+        if (letsProcessExit) thread.unref();
+        return thread.connect();
+      },
       close: async () => {},
     }),
     findFault: async () => undefined,

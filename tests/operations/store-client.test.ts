@@ -1,0 +1,62 @@
+import { rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { pathToFileURL } from "node:url";
+import { expect, it, onTestFinished } from "vitest";
+import { connect, startScheduler, task } from "../../src/index.js";
+import { tempDir } from "../support/cleanup.js";
+import { ROOT } from "../support/folder.js";
+import { startNode } from "../support/process.js";
+import { describeEachStore } from "../support/stores.js";
+
+const PROGRAM = `
+import { connect } from "${pathToFileURL(join(ROOT, "dist/index.js")).href}";
+const client = connect({ store: process.env.STORE });
+await Promise.all([1, 2, 3].map((n) => client.runs.schedule("double", { data: { n } })));
+console.log((await client.nodes.list()).length, "nodes");
+const closed = connect({ store: process.env.STORE });
+await closed.jobs.list();
+await closed.close();
+console.log("closed");
+`;
+
+describeEachStore(
+  "a client straight on the store",
+  (store) => {
+    it("is not a node, lets its process exit, and leaves work for a scheduler", async () => {
+      const url = await store.freshUrl();
+      const { code, output } = await startNode(["--input-type=module", "-e", PROGRAM], { env: { STORE: url } }).exited;
+      expect([code, output]).toEqual([0, "0 nodes\nclosed\n"]);
+
+      const double = task<{ n: number }>("double", ({ data }) => 2 * data.n);
+      const scheduler = await startScheduler({ store: url, tasks: [double] });
+      onTestFinished(() => scheduler.stop());
+      const client = connect({ store: url });
+      await client.runs.schedule(double, { data: { n: 4 } });
+      const results = async () => new Set((await client.runs.list()).items.map((run) => run.result));
+      await expect.poll(results).toEqual(new Set([2, 4, 6, 8]));
+
+      await Promise.all([client.close(), client.close()]);
+      await expect(client.jobs.list()).rejects.toMatchObject({
+        code: "unavailable",
+        message: "the client has been closed",
+      });
+    });
+  },
+  { kinds: ["sqlite", "postgres", "mariadb", "mysql"] },
+);
+
+it("tries again to open a store that it could not open", async () => {
+  const obstacle = join(tempDir(), "data");
+  writeFileSync(obstacle, "");
+  const client = connect({ store: `sqlite:${obstacle}/carillon.db` });
+  onTestFinished(() => client.close());
+  await expect(client.jobs.list()).rejects.toThrow(/cannot open the store/);
+  rmSync(obstacle);
+  expect((await client.jobs.list()).items).toEqual([]);
+});
+
+it("refuses a store that no scheduler could share, and options for HTTP", () => {
+  expect(() => connect({ store: "memory:" })).toThrow(/^store: no scheduler can reach/);
+  expect(() => connect({ store: undefined as never })).toThrow(/^store: /);
+  expect(() => connect({ store: "sqlite:unused.db", token: "x" } as never)).toThrow(/token/);
+});
