@@ -1,12 +1,16 @@
 /**
  * A session in a caller's transaction, whose isolation level is not ours to choose. Above READ COMMITTED its plain reads
- * are as old as the transaction. There MySQL also locks the gap in which a missing row would lie, or which borders on a
- * range, and so stops others from inserting their rows. So on MySQL only rows that exist are locked, by their whole key.
+ * are as old as the transaction. PostgreSQL then refuses to lock a row that has changed since. MySQL does not, and also
+ * locks the gap in which a missing row would lie, or which borders on a range, and so stops others from inserting rows.
+ * At SERIALIZABLE it does that even for a plain read. So on MySQL:
+ * - Only rows that exist are locked, each by its whole key.
+ * - Plain reads go to one of our own connections, at READ UNCOMMITTED. They see the caller's rows, and lock nothing. They
+ *   are exact for whatever the transaction has locked; elsewhere they may show another's write that is then rolled back.
  */
 import sql, { join, raw, type Sql } from "sql-template-tag";
 import { CarillonError } from "../model/errors.js";
 import type { Database } from "./database.js";
-import type { AnyRow } from "./dialects/dialect.js";
+import type { AnyRow, Runner } from "./dialects/dialect.js";
 import { Session } from "./session.js";
 import { type Column, type RowOf, type Table, typeOf } from "./table.js";
 
@@ -27,10 +31,13 @@ function readKeys(session: Session, { name, key, columns }: Table, firsts: reado
   return session.allAmong(typeOf(columns[key[0]!]!), firsts, (among) => sql`${head} ${among}`);
 }
 
-/** The whole keys of the rows whose key starts with one of `firsts`: those committed, and the transaction's own. */
-async function findKeys(tx: Session, table: Table, firsts: readonly Key[]): Promise<AnyRow[]> {
-  return (await Promise.all([tx.committed!, tx.uncommitted].map((each) => readKeys(each, table, firsts)))).flat();
+/** The whole keys of the rows whose key starts with one of `firsts`. */
+async function findKeys(readers: Session[], table: Table, firsts: readonly Key[]): Promise<AnyRow[]> {
+  return (await Promise.all(readers.map((reader) => readKeys(reader, table, firsts)))).flat();
 }
+
+const isPlainRead = ({ sql: text }: Sql): boolean =>
+  /^\s*SELECT/.test(text) && !/FOR UPDATE|LOCK IN SHARE MODE/.test(text);
 
 function anyOf({ key }: Table, rows: AnyRow[]): Sql {
   if (rows.length === 0) return raw("false");
@@ -43,14 +50,16 @@ function anyOf({ key }: Table, rows: AnyRow[]): Sql {
 
 /** A test for the rows whose key starts with one of `firsts`, under which a locking read locks no other rows' places. */
 export async function rowsToLock(tx: Session, table: Table, firsts: readonly Key[]): Promise<Sql> {
-  if (tx.dialect.locksGaps) return anyOf(table, await findKeys(tx, table, firsts));
+  if (tx.dialect.locksGaps) return anyOf(table, await findKeys(readersOf(tx), table, firsts));
   const first = table.key[0]!;
   return sql`${raw(first)} ${tx.dialect.among(typeOf(table.columns[first]!), firsts)}`;
 }
 
 export class BorrowedSession extends Session {
   override readonly committed: Session | undefined;
-  override readonly uncommitted: Session;
+  override readonly snapshot: Session;
+  /** On MySQL, the readers for work whose turn has come. */
+  private readonly outside: Session[];
   private last: Promise<unknown> = Promise.resolve();
 
   /** `own` runs statements on the caller's connection. */
@@ -58,11 +67,24 @@ export class BorrowedSession extends Session {
     private readonly own: Session,
     db: Database,
   ) {
-    super(own.dialect, own.prefix, { ordered: true, run: (statement) => this.inTurn(() => own.runner.run(statement)) });
+    const uncommitted = own.dialect.locksGaps && db.readingUncommitted();
+    const through = (choose: (statement: Sql) => Session): Runner => ({
+      ordered: true,
+      run: (statement) => this.inTurn(() => choose(statement).runner.run(statement)),
+    });
+    super(
+      own.dialect,
+      own.prefix,
+      through((statement) => (uncommitted && isPlainRead(statement) ? uncommitted : own)),
+    );
+    this.snapshot = new Session(
+      own.dialect,
+      own.prefix,
+      through(() => own),
+    );
+    this.outside = uncommitted ? [uncommitted, db] : [];
     // On SQLite the caller is the only writer, and its reads are up to date.
     this.committed = db.driver.remote ? db : undefined;
-    // At SERIALIZABLE, MySQL locks gaps even for a plain read.
-    this.uncommitted = own.dialect.locksGaps ? db.readingUncommitted() : this;
   }
 
   /** Nobody sees the caller commit, so nothing is called back. */
@@ -77,7 +99,7 @@ export class BorrowedSession extends Session {
     if (!this.dialect.locksGaps || table.key.length > 1) return super.update(table, rows, columns);
     const keyOf = (row: AnyRow): Key => row[table.key[0]!] as Key;
     return this.inTurn(async () => {
-      const present = new Set((await findKeys(this, table, rows.map(keyOf))).map(keyOf));
+      const present = new Set((await findKeys(this.outside, table, rows.map(keyOf))).map(keyOf));
       const found = rows.filter((row) => present.has(keyOf(row)));
       return this.own.update(table, found, columns);
     });
@@ -85,7 +107,9 @@ export class BorrowedSession extends Session {
 
   override delete<C extends Record<string, Column>>(table: Table<C>, keys: readonly Key[]): Promise<number> {
     if (!this.dialect.locksGaps) return super.delete(table, keys);
-    return this.inTurn(async () => this.own.deleteMatching(table, table.key, await findKeys(this, table, keys)));
+    return this.inTurn(async () =>
+      this.own.deleteMatching(table, table.key, await findKeys(this.outside, table, keys)),
+    );
   }
 
   /** Waits for the statements under way, and refuses any more, so that none can follow a rollback to the savepoint. */

@@ -51,8 +51,8 @@ function statementsOf(fields: Fields, rows: readonly AnyRow[]): Generator<AnyRow
 export class Session {
   /** Set in a caller's transaction on a server, where reads may be out of date: it reads all that has been committed. */
   readonly committed: Session | undefined;
-  /** Finds the rows that this transaction has made, and locks none. It may find other transactions' too. */
-  readonly uncommitted: Session = this;
+  /** Reads that never show another transaction's uncommitted writes, as those of a `BorrowedSession` may. */
+  readonly snapshot: Session = this;
 
   constructor(
     readonly dialect: Dialect,

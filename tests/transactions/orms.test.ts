@@ -144,7 +144,9 @@ describeEachStore(
       const orm = await ORMS.Prisma(url, "mariadb");
       onTestFinished(() => orm.close());
       const work = (adapt: () => never) => s.runs.schedule("work", { transaction: adapt() });
-      await expect(orm.transact(work)).rejects.toThrow(/^transaction: MySQL cannot prepare.*useTextProtocol/);
+      await expect(orm.transact(work)).rejects.toThrow(
+        /MySQL cannot prepare a savepoint; give PrismaMariaDb the option/,
+      );
     });
   },
   { kinds: ["postgres", "mariadb", "mysql"] },

@@ -3,14 +3,14 @@ import sql from "sql-template-tag";
 import type { Session } from "../session.js";
 import type { RowOf } from "../table.js";
 import { dependencies } from "../tables.js";
-import { requireLatest } from "./lock.js";
+import { requireLatestDependencies } from "./lock.js";
 
 /** The job `job_id` depends on the job `upstream_id`. */
 export type Edge = RowOf<typeof dependencies>;
 
 export async function readAllDependencies(session: Session): Promise<Edge[]> {
-  await requireLatest(session, "dependencies-lock");
-  return session.all(sql`SELECT job_id, upstream_id FROM {dependencies}`);
+  await requireLatestDependencies(session);
+  return session.snapshot.all(sql`SELECT job_id, upstream_id FROM {dependencies}`);
 }
 
 /** What these jobs depend on. */

@@ -44,7 +44,7 @@ export async function findJobs(session: Session, keys: JobKey[], lock = false): 
   let present = keys;
   if (session.dialect.locksGaps) {
     const others = keys.filter((key) => !committed.has(keyText(key)));
-    const own = await readJobs(session.uncommitted, others, false);
+    const own = await readJobs(session, others, false);
     present = keys.filter((key) => committed.has(keyText(key)) || own.has(keyText(key)));
   }
   const found = await readJobs(session, present, true);

@@ -37,7 +37,7 @@ export function readCancellableRuns(
  * or may be too old to see it.
  */
 export async function findLatestRun(tx: Session, id: string): Promise<RunRow | undefined> {
-  return (await findRun(tx.committed ?? tx, id)) ?? (tx.committed && (await readOpenRuns(tx.uncommitted, [id]))[0]);
+  return (await findRun(tx.committed ?? tx, id)) ?? (tx.committed && (await readOpenRuns(tx, [id]))[0]);
 }
 
 /** Reads the latest state of an open run whose row this transaction has locked. */
