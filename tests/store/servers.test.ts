@@ -66,7 +66,7 @@ describeEachStore(
       // Escaped, the first three are too large for one statement, and so is the last alone.
       const states = [1, 2, 3].map((n) => `${"\u0001".repeat(250_000)}${n}`).concat("\\".repeat(2.25 * MB));
       const rows = (mark: string) =>
-        states.map((text, job_id) => ({ job_id, state: mark + text, pruned_before: null }));
+        states.map((text, job_id) => ({ job_id, state: mark + text, pruned_before: null, fence: null }));
       const holds = async (mark: string) =>
         (await db.all<{ state: string }>(sql`SELECT state FROM {job_states} ORDER BY job_id`)).map(
           ({ state }, i) => state === mark + states[i],
