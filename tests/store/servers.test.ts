@@ -40,7 +40,7 @@ describeEachStore(
 
     it("may be SQL_ASCII, which keeps any bytes", async () => {
       const { db } = await open(await databaseIn("SQL_ASCII"));
-      const rows = ["结算", "✓ 🔔"].map((text, job_id) => ({ job_id, state: text, pruned_before: null }));
+      const rows = ["结算", "✓ 🔔"].map((text, job_id) => ({ job_id, state: text, pruned_before: null, fence: null }));
       await db.insert(jobStates, rows);
       expect(await db.all(sql`SELECT * FROM {job_states} ORDER BY job_id`)).toEqual(rows);
     });
@@ -78,7 +78,7 @@ describeEachStore(
 
       const tooLarge = db.transaction(async (tx) => {
         await tx.insert(settings, [{ name: "half", amount: 1, content: null }]);
-        await tx.insert(jobStates, [{ job_id: 99, state: "钟".repeat(1.5 * MB), pruned_before: null }]);
+        await tx.insert(jobStates, [{ job_id: 99, state: "钟".repeat(1.5 * MB), pruned_before: null, fence: null }]);
       });
       const message = expect.stringMatching(/a row of about 47\d{5} bytes .* max_allowed_packet of 4194304; raise/);
       await expect(tooLarge).rejects.toMatchObject({ code: "too-large", message });
