@@ -1,4 +1,5 @@
 import { expect, it, onTestFinished } from "vitest";
+import { listJobs } from "../../src/cli/job-format.js";
 import { type Api, startExecutor, task, type TaskOptions } from "../../src/index.js";
 import { createLogger } from "../../src/runtime/logger.js";
 import { readDeclarations } from "../../src/scheduler/executors/declarations.js";
@@ -86,6 +87,7 @@ describeEachStore("declared jobs", (store) => {
     await expect.poll(orphaned, patiently).toBeUndefined();
     await old.stop();
     await expect.poll(orphaned, patiently).toBe(true);
+    expect(await listJobs([(await s.jobs.get("nightly"))!])).toMatch(/nightly +billing +orphaned/);
     expect(await s.jobs.get("nightly")).toMatchObject({
       triggers: [{ cron: "0 1 * * *" }],
       status: { orphaned: true },
@@ -116,6 +118,16 @@ describeEachStore("declared jobs", (store) => {
     expect((await stored(s))![1]).toBe("0 1 * * *");
     await s.advance("16s");
     await expect.poll(async () => (await stored(s))![1], patiently).toBe("0 2 * * *");
+  });
+
+  it("follow a rolling deploy of schedulers that have the tasks themselves", async () => {
+    const url = await store.freshUrl();
+    const start = async (version: typeof v1) => (await startKit(url, { tasks: [version] })).s;
+    const old = await start(v1);
+    const next = await start(v2);
+    expect((await stored(next))![1]).toBe("0 1 * * *");
+    await old.stop();
+    await expect.poll(async () => (await stored(next))![1], patiently).toBe("0 2 * * *");
   });
 
   it("follow each start of a lone process, and keep an operator's edit or deletion", async () => {

@@ -3,7 +3,7 @@ import type { JobKey } from "../../model/fields.js";
 import type { NamedTrigger } from "../../store/jobs/definitions.js";
 import { readFiredInstants, type SeriesInstant } from "../../store/jobs/fired.js";
 import { removedTriggersSeries } from "../../store/jobs/fired-series.js";
-import type { Session } from "../../store/session.js";
+import { ROWS_PER_TURN, type Session, slices } from "../../store/session.js";
 import { DAY } from "../../time/civil.js";
 import { parseInstant } from "../../time/index.js";
 import type { InstantSet } from "../../time/instant-set.js";
@@ -22,13 +22,17 @@ export async function readEarlierFires<Job extends JobKey & { triggers: NamedTri
   jobs: Job[],
   now: number,
 ): Promise<Map<Job, InstantSet>> {
-  const series = jobs.map(removedTriggersSeries);
-  const wanted = jobs.flatMap(({ triggers }, i) =>
-    [now + FURTHEST_FIRE_AHEAD, ...triggers.filter(({ at }) => at).map(instantOfAt)].map((instant): SeriesInstant => [
-      series[i]!,
-      instant,
-    ]),
-  );
-  const fired = await readFiredInstants(session, wanted);
-  return new Map(jobs.map((job, i) => [job, fired.get(series[i]!)!]));
+  const found = new Map<Job, InstantSet>();
+  for (const some of slices(jobs, ROWS_PER_TURN)) {
+    const series = some.map(removedTriggersSeries);
+    const wanted = some.flatMap(({ triggers }, i) =>
+      [now + FURTHEST_FIRE_AHEAD, ...triggers.filter(({ at }) => at).map(instantOfAt)].map((instant): SeriesInstant => [
+        series[i]!,
+        instant,
+      ]),
+    );
+    const fired = await readFiredInstants(session, wanted);
+    for (const [i, job] of some.entries()) found.set(job, fired.get(series[i]!)!);
+  }
+  return found;
 }

@@ -16,10 +16,12 @@ export interface PlacedJob {
 type Search = (from: number) => number;
 
 /**
- * Schedules that never meet can be followed for ever, so a search gives up after this many steps. Each step passes an
- * instant of the rarest schedule, so for daily ones this is over ten years.
+ * Schedules that never meet can be followed for ever, so the search for one trigger gives up after this many rounds, in
+ * however many layers of the graph. Each passes an instant of the rarest schedule: for daily ones, over ten years.
  */
-const MOST_STEPS = 5000;
+const MOST_ROUNDS = 5000;
+
+class SearchTooLong extends Error {}
 
 const NEVER: Search = () => Infinity;
 
@@ -28,14 +30,13 @@ const anyOf =
   (from) =>
     Math.min(...searches.map((search) => search(from)));
 
-function allOf(searches: Search[]): Search {
+function allOf(searches: Search[], onRound: () => void): Search {
   return (from) => {
-    for (let time = from, steps = 0; time < Infinity && steps < MOST_STEPS; steps++) {
+    for (let time = from; ; onRound()) {
       const latest = searches.reduce((next, search) => (next < Infinity ? search(next) : next), time);
-      if (latest === time) return time;
+      if (latest === time || latest === Infinity || searches.length === 1) return latest;
       time = latest;
     }
-    return Infinity;
   };
 }
 
@@ -53,6 +54,7 @@ export class InstantGraph {
   private readonly searches = new Map<string, Search>();
   private readonly starters = new Map<string, Set<string>>();
   private readonly verdicts = new Map<string, boolean>();
+  private roundsLeft = 0;
 
   /** `jobs` are by key, and have no cycle. */
   constructor(
@@ -60,13 +62,12 @@ export class InstantGraph {
     private readonly calendars: Calendars,
   ) {}
 
-  /** Whether the trigger's jobs have a coming instant in common, or all follow from the runs of one job. */
+  /** For a trigger that joins runs: whether its jobs have a coming instant in common, or all follow from the runs of one job. */
   canFire(job: StoredJob, trigger: NamedTrigger): boolean {
     const names = this.namedBy(job, trigger);
-    if (names.length === 1 || trigger.on === "failure") return true;
     const question = JSON.stringify(names);
     let verdict = this.verdicts.get(question);
-    verdict ??= this.startersOf(job, trigger).size > 0 || this.searchDependent(job, trigger)(-Infinity) < Infinity;
+    verdict ??= this.startersOf(job, trigger).size > 0 || this.findsInstant(this.searchDependent(job, trigger));
     this.verdicts.set(question, verdict);
     return verdict;
   }
@@ -75,7 +76,7 @@ export class InstantGraph {
   eachHasInstants(job: StoredJob, trigger: NamedTrigger): boolean {
     const repeats = (key: string): boolean => this.jobs.get(key)?.job.triggers.some(({ delay }) => delay) ?? false;
     return this.namedBy(job, trigger).every(
-      (key) => this.searchJob(key)(-Infinity) < Infinity || [...this.startersOfJob(key)].some(repeats),
+      (key) => this.findsInstant(this.searchJob(key)) || [...this.startersOfJob(key)].some(repeats),
     );
   }
 
@@ -86,6 +87,16 @@ export class InstantGraph {
       for (const named of each?.triggers.flatMap((trigger) => this.namedBy(each, trigger)) ?? []) reached.add(named);
     }
     return keyText(upstream) !== keyText(job) && reached.has(keyText(upstream));
+  }
+
+  private findsInstant(search: Search): boolean {
+    this.roundsLeft = MOST_ROUNDS;
+    try {
+      return search(-Infinity) < Infinity;
+    } catch (error) {
+      if (error instanceof SearchTooLong) return false;
+      throw error;
+    }
   }
 
   private namedBy(job: StoredJob, trigger: NamedTrigger): string[] {
@@ -123,7 +134,12 @@ export class InstantGraph {
 
   private searchDependent(job: StoredJob, trigger: NamedTrigger): Search {
     const searches = this.namedBy(job, trigger).map((key) => this.searchJob(key));
-    return trigger.on === "failure" ? anyOf(searches) : allOf(searches);
+    if (trigger.on === "failure") return anyOf(searches);
+    const search = allOf(searches, () => {
+      if (--this.roundsLeft < 0) throw new SearchTooLong();
+    });
+    // One that never fires must not use up the rounds of a search that passes through its job.
+    return this.findsInstant(search) ? search : NEVER;
   }
 
   /** A `delay` trigger's instants follow from how long its runs take, so they meet no other's. */

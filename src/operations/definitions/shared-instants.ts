@@ -8,6 +8,7 @@ import { readCalendars } from "../../store/jobs/calendars.js";
 import {
   calendarNames,
   definitionOf,
+  joinsRuns,
   type NamedTrigger,
   type StoredJob,
   upstreamsOf,
@@ -19,7 +20,7 @@ import { readTriggers } from "../../store/jobs/triggers.js";
 import type { Session } from "../../store/session.js";
 import type { JobRow, TriggerRow } from "../../store/tables.js";
 import type { Actor } from "../calls/operation.js";
-import { hasDependencies, labelFor } from "./dependencies.js";
+import { labelFor } from "./dependencies.js";
 import { InstantGraph, type PlacedJob } from "./instant-graph.js";
 import type { JobPlan } from "./plan-job.js";
 import type { TriggerContext } from "./plan-triggers.js";
@@ -86,13 +87,15 @@ export async function requireSharedInstants(
   context: TriggerContext,
   actor: Actor,
 ): Promise<void> {
-  const moved = rewritten.filter(mayHaveOtherInstants);
-  const edited = rewritten.filter(({ after }) => hasDependencies(after)).map(({ row }) => row);
+  const moved: JobPlan[] = [];
+  await new Pacer().each(rewritten, (plan) => mayHaveOtherInstants(plan) && moved.push(plan));
+  const edited = rewritten.filter(({ after }) => after?.triggers.some(joinsRuns)).map(({ row }) => row);
   const downstream = await readDownstream(
     session,
     moved.map(({ row }) => row.id),
   );
-  const dependents = [...new Map([...downstream, ...edited].map((row) => [row.id, row])).values()];
+  const joining = downstream.filter((row) => definitionOf(row)?.triggers.some(joinsRuns));
+  const dependents = [...new Map([...joining, ...edited].map((row) => [row.id, row])).values()];
   if (dependents.length === 0) return;
 
   const plans = new Map(rewritten.map((plan) => [keyText(keyOf(plan.row)), plan]));
@@ -116,7 +119,7 @@ export async function requireSharedInstants(
   await new Pacer().each(dependents, (row) => {
     const job = graphs.after.get(keyText(keyOf(row)))?.job;
     for (const [t, trigger] of job?.triggers.entries() ?? []) {
-      if (!trigger.dependsOn || after.canFire(job!, trigger)) continue;
+      if (!joinsRuns(trigger) || after.canFire(job!, trigger)) continue;
       if (!isStored(job!, trigger))
         refuse([...plans.get(keyText(job!))!.path, "triggers", t, "dependsOn"], job!, trigger);
       // Taking a job's schedule away is how one stops it, and what follows it.

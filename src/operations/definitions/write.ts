@@ -13,7 +13,7 @@ import { insertJobs, keyOf, updateJobs } from "../../store/jobs/rows.js";
 import { clearSavedStates } from "../../store/jobs/states.js";
 import { deleteTriggersOfJobs, putTriggers } from "../../store/jobs/triggers.js";
 import { archiveVersions } from "../../store/jobs/versions.js";
-import type { Session } from "../../store/session.js";
+import { ROWS_PER_TURN, type Session, slices } from "../../store/session.js";
 import { writeInSlices } from "../../store/write-in-slices.js";
 import { byGroup } from "../calls/access.js";
 import type { AuditEntry, Context } from "../calls/operation.js";
@@ -79,10 +79,8 @@ async function writePlan(tx: Session, plan: DefinitionsPlan, recorder: RunRecord
   await writeInSlices(plan.edges, (some) => insertDependencies(tx, some));
   await cancelRunsOfDeletedJobs(tx, idsOf(plan.jobs.filter(({ outcome }) => outcome === "deleted")));
   const planned = all.flatMap((job) => job.triggers ?? []);
-  await addFiredInstants(
-    tx,
-    planned.flatMap(({ lastFires }) => lastFires),
-  );
+  const lastFires = planned.flatMap((each) => each.lastFires);
+  for (const some of slices(lastFires, ROWS_PER_TURN)) await addFiredInstants(tx, some);
   for (const [from, to] of planned.flatMap(({ movedSeries }) => movedSeries)) await copyFiredInstants(tx, from, to);
 }
 

@@ -73,6 +73,11 @@ export function calendarsLimitingJitter(triggers: Trigger[]): string[] {
   return calendarNames(triggers.filter((trigger) => trigger.jitter));
 }
 
+/** Whether it is a `dependsOn` trigger that needs the runs of several jobs together. `failure` is content with one. */
+export function joinsRuns({ dependsOn = [], on }: Trigger): boolean {
+  return dependsOn.length > 1 && on !== "failure";
+}
+
 /** The jobs that a `dependsOn` trigger names. */
 export function upstreamsOf(group: string, trigger: Trigger): JobKey[] {
   return (trigger.dependsOn ?? []).map((each) => (typeof each === "string" ? { group, name: each } : each));

@@ -11,7 +11,7 @@ import { createRun, finishRun, isFinished, type RunRecord, subjectOfJob } from "
 import { type RunRecorder, saveRuns } from "../../../runs/save.js";
 import { submitRuns } from "../../../runs/submit.js";
 import { sendBackfillNews, type Signal } from "../../../store/changes.js";
-import { definitionOf, type NamedTrigger, upstreamsOf } from "../../../store/jobs/definitions.js";
+import { definitionOf, joinsRuns, type NamedTrigger, upstreamsOf } from "../../../store/jobs/definitions.js";
 import { addFiredInstants, readFiredInstants, type SeriesInstant } from "../../../store/jobs/fired.js";
 import { dependentSeries } from "../../../store/jobs/fired-series.js";
 import { countDependentFires } from "../../../store/jobs/firing.js";
@@ -134,9 +134,6 @@ function fire({ id, job, spec, row, instant }: Candidate, upstreams: Upstream[],
   return { isNewFire: true, ...run };
 }
 
-/** Whether it needs the runs of several jobs together. `failure` is content with one. */
-const joinsRuns = ({ spec }: Candidate): boolean => spec.dependsOn!.length > 1 && spec.on !== "failure";
-
 /** Keeps the ended upstream runs of the candidates that go on waiting, and drops what no trigger needs any more. */
 async function keepVerdicts(
   tx: Session,
@@ -159,7 +156,7 @@ async function fireSome(tx: Session, signals: Signal[], { recorder, events, now 
   const signalled = await findCandidates(tx, signals);
   const known = await readFiredInstants(tx, signalled.map(fireOf));
   const candidates = signalled.filter(({ series, instant }) => !known.get(series)!.has(instant));
-  const joins = candidates.filter(joinsRuns);
+  const joins = candidates.filter(({ spec }) => joinsRuns(spec));
   const keptFor = await readKeptVerdicts(tx, joins.map(signalOf));
   const upstreams = await readUpstreams(tx, candidates, keptFor);
   const runs: RunRecord[] = [];
@@ -170,7 +167,7 @@ async function fireSome(tx: Session, signals: Signal[], { recorder, events, now 
     if (conditionHolds(candidate.spec, verdicts)) {
       runs.push(fire(candidate, upstreams[i]!, now));
       fired.push(candidate);
-    } else if (joinsRuns(candidate)) {
+    } else if (joinsRuns(candidate.spec)) {
       waiting.push([candidate, upstreams[i]!]);
     }
   }
