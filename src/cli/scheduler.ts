@@ -28,6 +28,8 @@ interface Flags extends StoreFlags, LinkFlags, LogFlags {
   maxAge?: string;
   failureMaxAge?: string;
   maxRunsPerJob?: number;
+  maxLogLines?: number;
+  maxLogBytes?: number;
 }
 
 /** The command that makes a token on this store. A server's URL may hold a password, so it is not shown. */
@@ -40,11 +42,12 @@ function tokenHint({ store, cluster, tablePrefix }: StoreFlags): string {
 
 async function runScheduler(flags: Flags): Promise<void> {
   const link = linkOptions(flags);
-  const { adminToken, name, standby, startDelay, maxAge, failureMaxAge, maxRunsPerJob } = flags;
+  const { adminToken, name, standby, startDelay, maxAge, failureMaxAge, maxRunsPerJob, maxLogLines, maxLogBytes } =
+    flags;
   const file =
     flags.jobs === undefined ? undefined : await (await import("../files/index.js")).readJobsFile(flags.jobs);
   const logger = await loggerFor(flags);
-  const retention = { maxAge, failureMaxAge, maxRunsPerJob };
+  const retention = { maxAge, failureMaxAge, maxRunsPerJob, maxLogLines, maxLogBytes };
   const options = { ...storeOptions(flags), ...link, adminToken, name, standby, startDelay, retention, logger };
   const { launch } = await import("../node/start.js");
   const { applyAtStart } = await import("./startup-jobs.js");
@@ -79,6 +82,10 @@ export function addSchedulerCommand(program: Command): void {
     setting("--max-age <duration>", "how long finished runs are kept (default: 7d)"),
     setting("--failure-max-age <duration>", "how long failed, timed-out and lost runs are kept (default: 30d)"),
     setting("--max-runs-per-job <n>", "how many runs of each job are kept (default: 1000)").argParser(wholeNumber),
+    setting("--max-log-lines <n>", "how many lines of an attempt's log are kept (default: 10000)").argParser(
+      wholeNumber,
+    ),
+    setting("--max-log-bytes <n>", "the same in bytes (default: 1048576)").argParser(wholeNumber),
     logFlags(),
   ).action(runScheduler);
 }

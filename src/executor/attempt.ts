@@ -3,7 +3,7 @@ import type { Json } from "../model/json.js";
 import { LIMITS } from "../model/limits.js";
 import type { Clock } from "../runtime/clock.js";
 import { cut } from "../runtime/cut.js";
-import { AttemptLog } from "./attempt-log.js";
+import { AttemptLog, type LogPolicy } from "./attempt-log.js";
 import { describeFailure, encodeResult, type Failure } from "./output.js";
 
 /**
@@ -49,6 +49,7 @@ export class Attempt implements Reporter {
   constructor(
     readonly dispatch: Dispatch,
     private readonly clock: Clock,
+    private readonly logPolicy?: LogPolicy,
   ) {
     this.startedAt = clock.now();
     if (dispatch.timeout !== undefined) this.cancelTimer = clock.after(dispatch.timeout, () => this.abort("timed-out"));
@@ -82,8 +83,20 @@ export class Attempt implements Reporter {
 
   log(level: LogLevel, text: string): void {
     if (this.isOver) return;
-    (this.lines ??= new AttemptLog()).add(this.clock.now() - this.startedAt, level, text);
+    (this.lines ??= new AttemptLog(this.logPolicy)).add(this.clock.now() - this.startedAt, level, text);
     this.changed = true;
+  }
+
+  /** Takes in that a node has stored this many lines of the log. */
+  confirmLog(count: number): void {
+    this.lines?.confirm(count);
+    if (this.lines?.hasNews) this.changed = true;
+  }
+
+  /** Makes the next update repeat the lines that no node has confirmed. */
+  sendLogAgain(): void {
+    this.lines?.sendAgain();
+    if (this.lines?.hasNews) this.changed = true;
   }
 
   progress({ fraction, message }: Progress): void {
@@ -98,7 +111,8 @@ export class Attempt implements Reporter {
   update(): Update {
     const { id, shard, fence } = this.dispatch;
     const ranFor = (this.endedAt ?? this.clock.now()) - this.startedAt;
-    return { id, shard, fence, ranFor, log: this.lines?.lines(), progress: this.lastProgress };
+    const log = this.isOver ? this.lines?.forResult() : this.lines?.forUpdate();
+    return { id, shard, fence, ranFor, ...log, progress: this.lastProgress };
   }
 
   /** `succeed`, `fail` and `abandon` each end the attempt. */
@@ -153,9 +167,10 @@ export class Attempt implements Reporter {
   }
 
   private report(outcome: Result["outcome"], failure?: Failure): string {
-    const { id, shard, fence, ranFor, log, progress } = this.update();
+    const { id, shard, fence, ranFor, log, logFrom, logCut, progress } = this.update();
     const { state } = this;
-    return JSON.stringify({ id, shard, fence, ranFor, outcome, log, progress, state, ...failure } satisfies Result);
+    const result: Result = { id, shard, fence, ranFor, outcome, log, logFrom, logCut, progress, state, ...failure };
+    return JSON.stringify(result);
   }
 
   private abortError(cause: AbortCause): DOMException {

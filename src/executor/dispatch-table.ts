@@ -3,6 +3,7 @@ import { ByFence } from "../link/by-fence.js";
 import type { Dispatch, Result, Update } from "../link/messages.js";
 import type { Placed } from "../runtime/bag.js";
 import type { Attempt, Report } from "./attempt.js";
+import type { LogPolicy } from "./attempt-log.js";
 import type { NodeLink } from "./node-link.js";
 
 export interface ClaimedShard {
@@ -12,6 +13,8 @@ export interface ClaimedShard {
   nodeId: string | undefined;
   /** That node's link, while it is open. */
   link: NodeLink | undefined;
+  /** What that node asks of logs. */
+  logPolicy?: LogPolicy;
   work: ByFence<Work>;
 }
 
@@ -99,6 +102,7 @@ export class DispatchTable {
     shard.epoch = epoch;
     shard.nodeId = link.nodeId;
     shard.link = link;
+    shard.logPolicy = link.logPolicy;
     return true;
   }
 
@@ -125,9 +129,10 @@ export class DispatchTable {
     work.shard.link?.unsent.push(work);
   }
 
-  /** Puts the result, if there is one, in line to be sent again, and in full. */
+  /** Puts the result, if there is one, in line to be sent again, and in full. Likewise a running attempt's unstored lines. */
   resend(work: Work): undefined {
     work.knownByFence = false;
+    work.attempt?.sendLogAgain();
     if (!work.dispatch) work.shard.link?.unsent.push(work);
   }
 
@@ -138,6 +143,16 @@ export class DispatchTable {
       if (!work || work.dispatch) continue;
       work.shard.work.delete(work.fence);
       this.unacknowledged--;
+    }
+  }
+
+  /** Accepted from any node, like an acknowledgement. */
+  confirmLogs(link: NodeLink, triples: number[]): void {
+    for (let i = 0; i < triples.length; i += 3) {
+      link
+        .shards!.get(triples[i]!)
+        ?.work.get(triples[i + 1]!)
+        ?.attempt?.confirmLog(triples[i + 2]!);
     }
   }
 

@@ -1,5 +1,6 @@
 import { hostname } from "node:os";
 import { type Channel, sendInBatches } from "../link/channel.js";
+import { WHOLE_LOG_LIMITS } from "../link/log.js";
 import type {
   Credit,
   Dispatch,
@@ -141,6 +142,7 @@ export class Executor {
 
   /** Reports on running attempts without waiting for the next tick, for a test whose clock stands still. */
   reportNow(): void {
+    for (const { attempt } of this.slots.running) attempt!.sendLogAgain();
     this.sendUpdates(this.slots.running.filter(({ attempt }) => attempt!.changed));
   }
 
@@ -170,6 +172,7 @@ export class Executor {
     // Types that a later version adds are passed over.
     if (message.type === "run") this.accept(link, message.runs);
     else if (message.type === "ack") this.dispatches.acknowledge(link, message.work);
+    else if (message.type === "logged") this.dispatches.confirmLogs(link, message.work);
     else if (message.type === "claim") this.claim(link, message.serial, message.epochs);
     else if (message.type === "stop") this.stop(link, message);
     else if (message.type === "usage") this.confirmLimit(link, message);
@@ -178,12 +181,13 @@ export class Executor {
     this.requestTurn();
   }
 
-  private identify(link: NodeLink, { id: nodeId, store, limits }: Extract<NodeMessage, { type: "node" }>): void {
+  private identify(link: NodeLink, { id: nodeId, store, limits, logs }: Extract<NodeMessage, { type: "node" }>): void {
     for (const older of this.links) {
       if (older !== link && older.nodeId === nodeId) this.detach(older, "the node has a newer link");
     }
     link.nodeId = nodeId;
     link.limit = limits && new NodeLimit();
+    link.logPolicy = { ...(logs ?? WHOLE_LOG_LIMITS), appends: logs !== undefined };
     link.shards = this.dispatches.shardsOf(store);
     this.options.logger.info({ node: nodeId }, `Linked to the scheduler at ${link.channel.peer}`);
   }

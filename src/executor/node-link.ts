@@ -1,5 +1,6 @@
 import { type Channel, sendInBatches } from "../link/channel.js";
 import type { Credit, ExecutorMessage } from "../link/messages.js";
+import type { LogPolicy } from "./attempt-log.js";
 import type { ClaimedShard, Work } from "./dispatch-table.js";
 import type { NodeLimit } from "./limits.js";
 
@@ -12,6 +13,7 @@ export class NodeLink {
   nodeId: string | undefined;
   shards: Map<number, ClaimedShard> | undefined;
   limit: NodeLimit | undefined;
+  logPolicy: LogPolicy | undefined;
   claimedShards = 0;
   /** Dispatches without a result, in the shards that this link has claimed. */
   outstanding = 0;

@@ -85,7 +85,7 @@ export class Slots {
   }
 
   private run(work: Work): void {
-    const attempt = (work.attempt = new Attempt(work.dispatch!, this.options.clock));
+    const attempt = (work.attempt = new Attempt(work.dispatch!, this.options.clock, work.shard.logPolicy));
     putIn(this.running, work);
     work.activityPlace = this.options.activity.started(work.shard.number, work.fence, work.since);
     void this.options.runner.run(attempt, (report) => this.end(work, attempt, report));

@@ -60,7 +60,7 @@ export interface Usage {
 
 export type NodeMessage =
   /** The first message. Epochs are kept per `store`, a random id that the database gets when it is created. */
-  | { type: "node"; id: string; store: string; limits?: true }
+  | { type: "node"; id: string; store: string; limits?: true; logs?: LogLimits }
   /** Where every live node listens. Sent again whenever that changes. */
   | { type: "nodes"; addresses: string[] }
   /** Makes this link the one that hears about these shards. Answered by `claimed`. */
@@ -70,6 +70,8 @@ export type NodeMessage =
   | { type: "run"; runs: Dispatch[] }
   | Stop
   | Usage
+  /** Shard, fence and how many lines of that attempt's log are stored, one after the other. */
+  | { type: "logged"; work: number[] }
   /** Pairs of shard and fence, one after the other. */
   | { type: "ack"; work: number[] };
 
@@ -77,6 +79,22 @@ export type LogLevel = "debug" | "info" | "warn" | "error";
 
 /** `after` counts milliseconds from the attempt's start. */
 export type LogLine = [after: number, level: LogLevel, text: string];
+
+/** How much of an attempt's log is kept. A node that gives these appends to logs. */
+export interface LogLimits {
+  lines: number;
+  /** Of the lines' texts, as JSON. */
+  bytes: number;
+}
+
+/** Lines are numbered from 0, cut ones included, so a repeated report does no harm. */
+export interface LogReport {
+  log?: LogLine[];
+  /** The line at which `log` starts. Without this it is the whole log so far. */
+  logFrom?: number;
+  /** The lines from the first of these up to the second have been cut. `log` passes over them. */
+  logCut?: [from: number, to: number];
+}
 
 export interface Progress {
   /** From 0 to 1. */
@@ -90,14 +108,13 @@ export interface TaskFailure {
   stack?: string;
 }
 
-/** Where an attempt stands. `log` is always the whole log so far, so a repeated or lost report does no harm. */
-export interface Update {
+/** Where an attempt stands. */
+export interface Update extends LogReport {
   id: string;
   shard: number;
   fence: number;
   /** Milliseconds since the task started. */
   ranFor: number;
-  log?: LogLine[];
   progress?: Progress;
 }
 

@@ -30,9 +30,9 @@ export const LIMITS = {
   result: 64 * 1024,
   /** Characters in an error's message, and again in its stack. */
   error: 4096,
-  /** Lines and characters in the log of one attempt. */
-  logLines: 1000,
-  logText: 64 * 1024,
+  /** Lines, and bytes of their text as JSON, in the log of one attempt, unless `retention` says otherwise. */
+  logLines: 10_000,
+  logText: 1024 * 1024,
   /** A run keeps the details of this many attempts, and the logs of fewer: the latest ones. */
   attemptsKept: 25,
   attemptLogsKept: 5,

@@ -94,8 +94,9 @@ export class SchedulerNode {
       reserveJobs: jobNumbers(db),
       written: (visible) => this.engine.expectChanges(visible),
     };
+    const { maxLogLines: lines, maxLogBytes: bytes } = settings.retention;
     this.fleet = new Fleet({
-      greeting: { type: "node", id: this.id, store: storeId, limits: true },
+      greeting: { type: "node", id: this.id, store: storeId, limits: true, logs: { lines, bytes } },
       logger,
       events,
       onIntroduced: (introduction) => this.registrar.add(introduction),

@@ -6,6 +6,8 @@ import { collectTasks, type Task, type Tasks } from "../executor/task.js";
 import { parseSecrets } from "../link/secret.js";
 import { CarillonError, invalidInput } from "../model/errors.js";
 import { DEFAULT_POOL, nameSchema } from "../model/fields.js";
+import { HIGHEST_LOG_LIMITS, WHOLE_LOG_LIMITS } from "../link/log.js";
+import { LIMITS } from "../model/limits.js";
 import { validate } from "../model/validate.js";
 import { seedSchema } from "../operations/security/secrets.js";
 import { storeFields } from "../store/open.js";
@@ -36,6 +38,10 @@ export interface SchedulerOptions<Context = AppContext> extends ProcessOptions<C
     failureMaxAge?: Duration;
     /** How many of each job's latest runs are kept, and as many earlier failures; 1,000 if left out. */
     maxRunsPerJob?: number;
+    /** How many lines of each attempt's log are kept, from its start and its end; 10,000 if left out. */
+    maxLogLines?: number;
+    /** The same in bytes; 1 MiB if left out. */
+    maxLogBytes?: number;
   };
 }
 
@@ -55,6 +61,8 @@ const optionsSchema = z.strictObject({
       maxAge: milliseconds.default(7 * DAY),
       failureMaxAge: milliseconds.optional(),
       maxRunsPerJob: z.int().min(1).max(100_000_000).default(1000),
+      maxLogLines: z.int().min(10).max(HIGHEST_LOG_LIMITS.lines).default(LIMITS.logLines),
+      maxLogBytes: z.int().min(WHOLE_LOG_LIMITS.bytes).max(HIGHEST_LOG_LIMITS.bytes).default(LIMITS.logText),
     })
     .transform((policy) => ({ ...policy, failureMaxAge: policy.failureMaxAge ?? Math.max(policy.maxAge, 30 * DAY) }))
     .prefault({}),

@@ -12,14 +12,16 @@
  *
  * These functions change only the record in memory. `saveRuns` stores it, with all that follows from the change.
  */
+import { isDeepStrictEqual } from "node:util";
 import type { Result, TaskFailure, Update } from "../link/messages.js";
 import { jobIdOfRun, shardOf } from "../model/ids.js";
 import { laneOf, precedenceOf } from "../model/lane.js";
 import { LIMITS } from "../model/limits.js";
 import type { FinishedState } from "../model/run.js";
 import { CANCELLED, WAKE_AT_ADOPTION, wakeAtFor } from "../store/runs/open.js";
-import { parseDetail, type RunDetail, withLog } from "../store/runs/record.js";
-import type { FinishedRunRow, JobRow, OpenRunRow } from "../store/tables.js";
+import { chunksOf, HAS_CHUNKS } from "../store/runs/logs.js";
+import { parseDetail, type RunDetail } from "../store/runs/record.js";
+import type { FinishedRunRow, JobRow, LogChunk, OpenRunRow } from "../store/tables.js";
 
 type Columns = OpenRunRow & Pick<FinishedRunRow, "finished_at">;
 
@@ -37,6 +39,10 @@ export interface RunRecord {
   readonly row: Readonly<Columns>;
   /** The truth while the run is in memory: `row.detail` is made from it at each save. Most runs have none. */
   detail: RunDetail | undefined;
+  /** The lines that have arrived since it was last saved. Those that are stored are not kept in memory. */
+  newLog?: LogChunk[] | undefined;
+  /** Nothing but `newLog` has changed, so its row, which may hold large data, need not be written. */
+  readonly onlyLogIsNew?: boolean;
   /** The table that holds its row as it was last saved. */
   storedIn: "none" | "open" | "history";
   /** When its latest attempt was due to start. */
@@ -145,12 +151,25 @@ export function startAttempt(
   leaveLane(row);
 }
 
-/** Takes in an executor's report on the running attempt, which had started at `startedAt` unless that is known already. */
-export function applyReport(run: RunRecord, { progress, log }: Update, startedAt: number): void {
+function addLines(run: RunRecord, attempt: number, startedAt: number, report: Update): void {
+  if (!report.log?.length) return;
+  columnsOf(run).log ??= HAS_CHUNKS;
+  (run.newLog ??= []).push(...chunksOf({ run_id: run.row.id, attempt, started_at: startedAt }, report));
+}
+
+/**
+ * Takes in an executor's report on the running attempt, which had started at `startedAt` unless that is known already.
+ * Returns whether the run's row has changed.
+ */
+export function applyReport(run: RunRecord, report: Update, startedAt: number): boolean {
   const row = columnsOf(run);
+  const { started_at: knownStart, log } = row;
+  const { progress } = report;
+  const hasProgressed = progress !== undefined && !isDeepStrictEqual(progress, run.detail?.progress);
   row.started_at ??= startedAt;
-  if (progress) addDetail(run, { progress });
-  if (log?.length) row.log = withLog(row.log, { attempt: row.attempt, startedAt: row.started_at, lines: log });
+  if (hasProgressed) addDetail(run, { progress });
+  addLines(run, row.attempt, row.started_at, report);
+  return hasProgressed || knownStart === null || row.log !== log;
 }
 
 function becomePending(run: RunRecord, notBefore: number): void {
@@ -224,7 +243,7 @@ export function reopenRun(run: RunRecord, now: number): void {
  * newer attempt. Returns false if the run has no such attempt.
  */
 export function applyLateResult(run: RunRecord, result: Result, endedAt: number): boolean {
-  const { outcome, error, fence, log } = result;
+  const { outcome, error, fence } = result;
   if (outcome === "returned" || outcome === "lost") return false;
   const row = columnsOf(run);
   const startedAt = endedAt - result.ranFor;
@@ -239,6 +258,6 @@ export function applyLateResult(run: RunRecord, result: Result, endedAt: number)
   } else {
     return false;
   }
-  if (log) row.log = withLog(row.log, { attempt: earlier?.attempt ?? row.attempt, startedAt, lines: log });
+  addLines(run, earlier?.attempt ?? row.attempt, startedAt, result);
   return true;
 }

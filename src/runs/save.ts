@@ -9,6 +9,7 @@ import { readDependents } from "../store/jobs/dependencies.js";
 import { addToCounters } from "../store/runs/counters.js";
 import { insertFinishedRuns, updateFinishedRuns } from "../store/runs/history.js";
 import { setKeyExpiries } from "../store/runs/keys.js";
+import { appendToLogs } from "../store/runs/logs.js";
 import { deleteOpenRuns, insertOpenRuns, updateOpenRuns } from "../store/runs/open.js";
 import type { Session } from "../store/session.js";
 import { isFinished, rowToSave, type RunRecord } from "./lifecycle.js";
@@ -56,7 +57,7 @@ function reportToBackfills(tx: Session, ended: RunRecord[]): Promise<void> {
   return sendBackfillNews(tx, news);
 }
 
-/** The statements go out together, and their number does not depend on the number of runs. */
+/** The statements go out together, and their number does not depend on the number of runs, but for one per overflowing log. */
 export async function saveRuns(
   tx: Session,
   runs: readonly RunRecord[],
@@ -73,13 +74,17 @@ export async function saveRuns(
   tx.afterCommit(() => observers.forEach((observer) => observer.saved?.(saved)));
   await Promise.all([
     insertOpenRuns(tx, open.filter((run) => !wasOpen(run)).map(rowToSave)),
-    updateOpenRuns(tx, open.filter(wasOpen).map(rowToSave)),
+    updateOpenRuns(tx, open.filter((run) => wasOpen(run) && !run.onlyLogIsNew).map(rowToSave)),
     deleteOpenRuns(
       tx,
       ended.filter(wasOpen).map((run) => run.row.id),
     ),
     insertFinishedRuns(tx, ended.map(rowToSave)),
     updateFinishedRuns(tx, corrected.map(rowToSave)),
+    appendToLogs(
+      tx,
+      runs.filter((run) => run.newLog).flatMap((run) => run.newLog!),
+    ),
     addToCounters(tx, countRuns([...ended, ...corrected], name, now)),
     extendKeys(tx, ended),
     signalDependents(tx, [...ended, ...corrected]),

@@ -6,8 +6,15 @@ import { Loop } from "../runtime/loop.js";
 import type { Database } from "../store/database.js";
 import { forgetDeletedJobs } from "../store/jobs/deleted.js";
 import { readDependents } from "../store/jobs/dependencies.js";
-import { DELETE_BATCH, deleteExpiredRows, deleteRunsByAge, raiseJobHorizons, readOldRuns } from "../store/retention.js";
-import { deleteFinishedRuns } from "../store/runs/history.js";
+import {
+  DELETE_BATCH,
+  deleteExpiredRows,
+  deleteOldRuns,
+  type OldRun,
+  deleteRunsByAge,
+  raiseJobHorizons,
+  readOldRuns,
+} from "../store/retention.js";
 import { slices } from "../store/session.js";
 import { DAY, HOUR } from "../time/civil.js";
 import type { CachedRun } from "./firing/cache/run.js";
@@ -99,7 +106,7 @@ export class Retention {
   private async trim(jobIds: number[]): Promise<void> {
     const { db, maxRunsPerJob, now } = this.options;
     const limit = 2 * maxRunsPerJob + DELETE_BATCH;
-    const unwanted: string[] = [];
+    const unwanted: OldRun[] = [];
     const horizons: [number, number][] = [];
     const dependents = await readDependents(db, jobIds);
     for (const id of jobIds) {
@@ -110,13 +117,13 @@ export class Retention {
       let failures = 0;
       const spare = old.filter((row) => !isFailure(row.state) || ++failures > maxRunsPerJob);
       if (spare.length === 0) continue;
-      for (const row of spare) unwanted.push(row.id);
+      for (const row of spare) unwanted.push(row);
       horizons.push([id, spare[0]!.scheduled_at + 1]);
       if (old.length === limit) this.jobsToTrim.add(id);
     }
     // The horizon first, so that a gap in history is never taken for a fact.
     await raiseJobHorizons(db, horizons);
-    await deleteFinishedRuns(db, unwanted);
+    await deleteOldRuns(db, unwanted);
   }
 
   /** Returns true if there is more to delete. */

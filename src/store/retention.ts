@@ -2,14 +2,20 @@
 import sql, { empty, raw, type Sql } from "sql-template-tag";
 import { runIdRange } from "../model/ids.js";
 import type { FinishedState } from "../model/run.js";
-import type { Session } from "./session.js";
+import type { Database } from "./database.js";
+import { deleteFinishedRuns, findRunIds } from "./runs/history.js";
+import { deleteLogs } from "./runs/logs.js";
+import { type Session, slices } from "./session.js";
 import { type Table, typeOf } from "./table.js";
 import type { FinishedRunRow } from "./tables.js";
 import * as tables from "./tables.js";
 
 export const DELETE_BATCH = 2000;
 
-export type OldRun = Pick<FinishedRunRow, "id" | "state" | "scheduled_at">;
+/** A run's logs may be megabytes, so fewer of those that have any are deleted at once. */
+const LOGGED_DELETE_BATCH = 100;
+
+export type OldRun = Pick<FinishedRunRow, "id" | "state" | "scheduled_at"> & { has_log: number };
 
 export interface OldRunSearch {
   /** This many of the latest are passed over. */
@@ -26,7 +32,7 @@ export function readOldRuns(
 ): Promise<OldRun[]> {
   const [low, high] = runIdRange(jobId);
   const settled = finishedBefore === undefined ? empty : sql`AND finished_at < ${finishedBefore}`;
-  return session.all(sql`SELECT id, state, scheduled_at FROM {runs}
+  return session.all(sql`SELECT id, state, scheduled_at, CASE WHEN log IS NULL THEN 0 ELSE 1 END AS has_log FROM {runs}
     WHERE id > ${low} AND id < ${high} ${settled} ORDER BY id DESC LIMIT ${limit} OFFSET ${skip}`);
 }
 
@@ -36,12 +42,50 @@ export function raiseJobHorizons(session: Session, horizons: [jobId: number, pru
   return session.insert(tables.jobStates, rows, { greatest: ["pruned_before"] });
 }
 
+async function deleteWithLogs(tx: Session, ids: string[]): Promise<void> {
+  const deleted = await deleteFinishedRuns(tx, ids);
+  // One that has just been retried by hand is among the open runs, and keeps its log.
+  const kept = new Set(deleted < ids.length ? await findRunIds(tx, ids) : []);
+  await deleteLogs(
+    tx,
+    ids.filter((id) => !kept.has(id)),
+  );
+}
+
+/** Deletes finished runs and their logs. Those that had none when they were read may have one from a late result. */
+export async function deleteOldRuns(db: Database, runs: OldRun[]): Promise<void> {
+  const idsOf = (hasLog: number): string[] => runs.filter((run) => run.has_log === hasLog).map((run) => run.id);
+  for (const ids of [...slices(idsOf(0)), ...slices(idsOf(1), LOGGED_DELETE_BATCH)])
+    await db.transaction((tx) => deleteWithLogs(tx, ids));
+}
+
+async function deleteLoggedRuns(db: Database, where: Sql): Promise<void> {
+  const { byPrimaryKey, forUpdate } = db.dialect;
+  const found = await db.all<{ id: string }>(sql`SELECT id FROM {runs} WHERE ${where}`);
+  for (const ids of slices(
+    found.map((row) => row.id),
+    LOGGED_DELETE_BATCH,
+  )) {
+    await db.transaction(async (tx) => {
+      // The test is made again: a run may have been retried since.
+      const locked = await tx.all<{ id: string }>(
+        sql`SELECT id FROM {runs} t ${byPrimaryKey} WHERE id ${tx.dialect.among("id", ids)} AND ${where} ${forUpdate}`,
+      );
+      await deleteWithLogs(
+        tx,
+        locked.map((row) => row.id),
+      );
+    });
+  }
+}
+
 /**
- * Deletes the oldest runs in one state that finished at or after `from` and before `horizon`. It deletes a range of the
- * index, which costs a quarter of doing it by ids. Resolves to where it stopped, or undefined if there was nothing.
+ * Deletes the oldest runs in one state that finished at or after `from` and before `horizon`. Those without a log go
+ * as a range of the index, which costs a quarter of doing it by ids. Resolves to where it stopped, or undefined if there
+ * was nothing.
  */
 export async function deleteRunsByAge(
-  session: Session,
+  session: Database,
   state: FinishedState,
   from: number,
   horizon: number,
@@ -59,7 +103,9 @@ export async function deleteRunsByAge(
   await session.insert(tables.settings, [{ name: "pruned-before", amount: horizon, content: null }], {
     greatest: ["amount"],
   });
-  await session.run(sql`DELETE FROM {runs} WHERE ${range} AND finished_at < ${until}`);
+  const old = sql`${range} AND finished_at < ${until}`;
+  await session.run(sql`DELETE FROM {runs} WHERE ${old} AND log IS NULL`);
+  await deleteLoggedRuns(session, old);
   return until;
 }
 

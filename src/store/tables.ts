@@ -12,6 +12,7 @@ import * as historyCounts from "./migrations/005-history-counts.js";
 import * as firingMarks from "./migrations/008-firing-marks.js";
 import * as lanes from "./migrations/009-lanes.js";
 import * as waitingRecipients from "./migrations/010-waiting-recipients.js";
+import * as logs from "./migrations/012-run-logs.js";
 import type { RowOf } from "./table.js";
 
 export const settings = initial.settings;
@@ -56,6 +57,9 @@ export type OpenRunRow = RowOf<typeof openRuns> & { state: RunState };
 
 export const runs = initial.runs;
 export type FinishedRunRow = RowOf<typeof runs> & { state: RunState };
+
+export const runLogs = logs.runLogs;
+export type LogChunk = RowOf<typeof runLogs>;
 
 export const runKeys = callersTransactions.runKeys;
 

@@ -83,7 +83,7 @@ it("lists a variable for every flag, and gives no variable two meanings", () => 
 });
 
 it("follows a log past its cap, and marks only the lines that it really missed", () => {
-  const log = new AttemptLog();
+  const log = new AttemptLog({ lines: 1000, bytes: 65_536, appends: false });
   let [written, earlier] = [0, []];
   const readAfter = (count: number) => {
     for (let i = 0; i < count; i++) log.add(0, "info", `line ${++written}`);

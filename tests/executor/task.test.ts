@@ -133,13 +133,16 @@ describe("output", () => {
     expect(Math.max(error!.message.length, error!.stack!.length)).toBe(LIMITS.error);
   });
 
-  test.each([0, 20_000])("an endless log with %i of padding keeps its start and end", async (padding) => {
+  test.each([
+    [30_000, 0],
+    [3000, 20_000],
+  ])("a log of %i lines with %i of padding keeps its start and end", async (count, padding) => {
     const { log } = await run(({ log }) => {
-      for (let i = 0; i < 3000; i++) log(`${i} ${"x".repeat(padding)}`);
+      for (let i = 0; i < count; i++) log(`${i} ${"x".repeat(padding)}`);
     });
     const texts = log.map(({ text }) => text);
-    expect([parseInt(texts[0]), parseInt(texts.at(-1)!)]).toEqual([0, 2999]);
-    expect(texts).toContain(`[cut: ${3001 - texts.length} lines are left out here]`);
+    expect([parseInt(texts[0]), parseInt(texts.at(-1)!)]).toEqual([0, count - 1]);
+    expect(texts).toContain(`[cut: ${count + 1 - texts.length} lines are left out here]`);
     expect(texts.length).toBeLessThanOrEqual(LIMITS.logLines);
     expect(texts.join("").length).toBeLessThanOrEqual(LIMITS.logText);
   });

@@ -20,5 +20,7 @@ export function scriptedExecutor(node: SchedulerNode, { id = "scripted", pool = 
   grant(window);
   const report = ({ id: runId, shard, fence }: any, facts: object = {}) =>
     send({ type: "results", results: [{ id: runId, shard, fence, outcome: "succeeded", ranFor: 0, ...facts }] });
-  return { dispatches, grant, report };
+  const update = ({ id: runId, shard, fence }: any, facts: object) =>
+    send({ type: "updates", updates: [{ id: runId, shard, fence, ranFor: 0, ...facts }] });
+  return { dispatches, grant, report, update };
 }

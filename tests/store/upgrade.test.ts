@@ -48,6 +48,15 @@ describeEachStore(
       await expect(as("revoked").tokens.self()).rejects.toMatchObject({ code: "unauthorized" });
     });
 
+    it("keeps the logs that it stored when their runs are retried", async () => {
+      const { s } = await upgrade(await releasedStore(store));
+      const id = "1we-0myjjug00-1-1";
+      await s.runs.retry(id);
+      await s.settle();
+      const added = seen.logs[id].slice(-2).map(({ attempt, message }: any) => ({ attempt: attempt + 1, message }));
+      expect(await s.runs.logs(id)).toMatchObject([...seen.logs[id], ...added]);
+    });
+
     it("names the weekdays that it numbered, so that all that it holds can be put again", async () => {
       const url = await releasedStore(store);
       const { s } = await upgrade(url);

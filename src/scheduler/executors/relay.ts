@@ -1,6 +1,7 @@
 import type { Channel, ChannelHandlers } from "../../link/channel.js";
 import { messageOf } from "../../model/errors.js";
 import { randomId } from "../../model/ids.js";
+import { startOf } from "../../runtime/cut.js";
 import type { Logger } from "../../runtime/logger.js";
 import { Loop } from "../../runtime/loop.js";
 import { ALIVE_LINK, type Letter, sendMail, takeMail } from "../../store/cluster/mail.js";
@@ -8,6 +9,12 @@ import type { Database } from "../../store/database.js";
 
 /** The body that opens a link. A null body closes one. */
 const OPEN = "open";
+/** Starts the body of each part of a long message but the last. */
+const CONTINUED = "+";
+/** Starts the last part, which could otherwise be taken for any other body. */
+const LAST_PART = "=";
+/** Characters. A message may be longer than MySQL's `max_allowed_packet`, as a result with a whole log is. */
+const LONGEST_BODY = 256 * 1024;
 const POLL = 50;
 const PAGE = 200;
 
@@ -31,6 +38,19 @@ interface Link {
   node: string;
   outgoing: boolean;
   handlers?: ChannelHandlers;
+  /** The parts of a long message that have arrived. */
+  parts?: string[];
+}
+
+function bodiesOf(message: string): string[] {
+  if (message.length <= LONGEST_BODY) return [message];
+  const bodies: string[] = [];
+  for (let rest = message; rest !== "";) {
+    const part = startOf(rest, LONGEST_BODY);
+    rest = rest.slice(part.length);
+    bodies.push((rest === "" ? LAST_PART : CONTINUED) + part);
+  }
+  return bodies;
 }
 
 /**
@@ -106,9 +126,12 @@ export class Relay {
     return rows.length > 0 ? 0 : POLL;
   }
 
-  private deliver(id: string, link: Link, text: string): void {
+  private deliver(id: string, link: Link, body: string): void {
+    const isPart = body.startsWith(CONTINUED) || body.startsWith(LAST_PART);
+    if (isPart) (link.parts ??= []).push(body.slice(1));
+    if (body.startsWith(CONTINUED)) return;
     try {
-      link.handlers?.message(text);
+      link.handlers?.message(isPart ? link.parts!.splice(0).join("") : body);
     } catch (error) {
       this.close(id, messageOf(error));
     }
@@ -118,7 +141,7 @@ export class Relay {
     this.links.set(id, link);
     return {
       peer: `node ${link.node}, through the store`,
-      send: (text) => this.links.has(id) && this.post(link.node, id, text),
+      send: (text) => this.links.has(id) && bodiesOf(text).forEach((body) => this.post(link.node, id, body)),
       close: (reason) => this.close(id, reason),
       listen: (handlers) => (link.handlers = handlers),
     };

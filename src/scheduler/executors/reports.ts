@@ -1,5 +1,6 @@
 /** Executors may be written by anyone. What they say is checked here, so that a faulty one cannot spoil a batch. */
 import { z } from "zod";
+import { HIGHEST_LOG_LIMITS, WHOLE_LOG_LIMITS } from "../../link/log.js";
 import type { Result, Update } from "../../link/messages.js";
 import { nameSchema } from "../../model/fields.js";
 import { taskPolicyFields } from "../../model/job.js";
@@ -45,13 +46,39 @@ const within =
   (value: unknown): boolean =>
     (JSON.stringify(value)?.length ?? 0) <= limit;
 
-/** Most reports have none of these, and never meet the schema. The bounds allow for escapes and for marks of a cut. */
+const linesSchema = z.array(
+  z.tuple([z.number().min(0).max(LONGEST), z.enum(["debug", "info", "warn", "error"]), z.string()]),
+);
+const lineNumber = z.int().min(0).max(LONGEST);
+
+/** The bounds allow for escapes, and keep each stored chunk of lines small enough for any database. */
+const logSchema = z.union([
+  z.object({
+    log: linesSchema
+      .max(HIGHEST_LOG_LIMITS.lines)
+      .refine((lines) => lines.every(([, , text]) => text.length <= WHOLE_LOG_LIMITS.bytes)),
+    logFrom: lineNumber,
+    logCut: z
+      .tuple([lineNumber, lineNumber])
+      .refine(([from, to]) => from < to)
+      .optional(),
+  }),
+  z.object({
+    log: linesSchema.refine(within(8 * WHOLE_LOG_LIMITS.bytes)),
+    logFrom: z.undefined().optional(),
+    logCut: z.undefined().optional(),
+  }),
+]);
+
+function tidyLog(update: Update): void {
+  if (logSchema.safeParse(update).success) return;
+  update.log = [[update.ranFor, "warn", "The executor sent a log that is malformed or too large"]];
+  update.logFrom = lineNumber.safeParse(update.logFrom).data;
+  update.logCut = undefined;
+}
+
+/** Most reports have neither of these, and never meet the schema. The bounds allow for escapes and for marks of a cut. */
 const extrasSchema = z.object({
-  log: z
-    .array(z.tuple([z.number().min(0).max(LONGEST), z.enum(["debug", "info", "warn", "error"]), z.string()]))
-    .refine(within(8 * LIMITS.logText))
-    .optional()
-    .catch([[0, "warn", "The executor sent a log that is malformed or too large"]]),
   progress: z
     .object({
       fraction: z.number(),
@@ -76,7 +103,8 @@ export function tidyUpdate(update: Update & Pick<Result, "error">): void {
     throw new Error("a report lacks its run's id, shard or fence");
   }
   update.ranFor = duration(update.ranFor);
-  if (update.log !== undefined || update.progress !== undefined || update.error !== undefined) {
+  if (update.log !== undefined) tidyLog(update);
+  if (update.progress !== undefined || update.error !== undefined) {
     Object.assign(update, extrasSchema.parse(update));
   }
 }

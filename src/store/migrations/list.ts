@@ -10,6 +10,7 @@ import * as firingMarks from "./008-firing-marks.js";
 import * as lanes from "./009-lanes.js";
 import * as waitingRecipients from "./010-waiting-recipients.js";
 import * as declarations from "./011-declarations.js";
+import * as runLogs from "./012-run-logs.js";
 import { createTable } from "./steps.js";
 
 /** What a migration's file exports. It uses the tables of earlier migrations, never those of `tables.ts`, which move on. */
@@ -39,4 +40,5 @@ export const MIGRATIONS: Migration[] = [
   lanes,
   waitingRecipients,
   declarations,
+  runLogs,
 ];

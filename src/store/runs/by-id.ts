@@ -4,18 +4,11 @@ import { type Groups, inGroups } from "../filters.js";
 import type { Session } from "../session.js";
 import type { FinishedRunRow } from "../tables.js";
 import { CANCELLED, HAS_STARTED, readOpenRuns } from "./open.js";
-import { type AttemptLog, findRun, OPEN_COLUMNS, parseLog, type RunRow, selectRuns } from "./record.js";
+import { findRun, OPEN_COLUMNS, type RunRow, selectRuns } from "./record.js";
 
 /** Finished or not, in no order. */
 export function readRuns(session: Session, ids: string[]): Promise<RunRow[]> {
   return session.allAmong("id", ids, (among) => selectRuns(sql`id ${among}`));
-}
-
-export async function readRunLog(session: Session, id: string): Promise<AttemptLog[]> {
-  const row = await session.one<{ log: string | null }>(
-    sql`SELECT log FROM {open_runs} WHERE id = ${id} UNION ALL SELECT log FROM {runs} WHERE id = ${id}`,
-  );
-  return parseLog(row?.log);
 }
 
 /** Those of the runs that are unfinished, and that nobody has yet asked to cancel. */

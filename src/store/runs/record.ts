@@ -1,9 +1,8 @@
 /** A run as it is stored, and as users see it. A row's columns describe its latest attempt. */
 import sql, { raw, type Sql } from "sql-template-tag";
-import type { LogLine, Progress, StopReason, TaskFailure } from "../../link/messages.js";
+import type { Progress, StopReason, TaskFailure } from "../../link/messages.js";
 import type { RunPolicy, TaskPolicy } from "../../model/job.js";
 import type { Json } from "../../model/json.js";
-import { LIMITS } from "../../model/limits.js";
 import { type FinishedState, isoTime, type MissCause, type Run, type RunOrigin } from "../../model/run.js";
 import { checkDurations } from "../jobs/definitions.js";
 import type { Session } from "../session.js";
@@ -59,8 +58,6 @@ export interface RunDetail {
   resultCut?: true | undefined;
   error?: TaskFailure | undefined;
 }
-
-export type AttemptLog = { attempt: number; startedAt: number; lines: LogLine[] };
 
 /** A row of either table. */
 export type RunRow = Omit<FinishedRunRow, "finished_at" | "log"> & { finished_at?: number | null; cancelled?: number };
@@ -156,18 +153,4 @@ export function selectRuns(where: Sql): Sql {
 
 export function findRun(session: Session, id: string): Promise<RunRow | undefined> {
   return session.one<RunRow>(selectRuns(sql`id = ${id}`));
-}
-
-/** A run's log with one attempt's lines put in, or replaced by a longer list of them. */
-export function withLog(log: string | null, attempt: AttemptLog): string {
-  const others = parseLog(log).filter((each) => each.attempt !== attempt.attempt);
-  return JSON.stringify([...others, attempt].sort((a, b) => a.attempt - b.attempt).slice(-LIMITS.attemptLogsKept));
-}
-
-export function parseLog(log: string | null | undefined): AttemptLog[] {
-  try {
-    return (JSON.parse(log ?? "[]") as AttemptLog[]).filter((each) => Array.isArray(each.lines));
-  } catch {
-    return [];
-  }
 }

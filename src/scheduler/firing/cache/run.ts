@@ -13,6 +13,8 @@ export class CachedRun implements RunRecord, Placed {
   detail: RunDetail | undefined;
   storedIn: RunRecord["storedIn"];
   dueAt: number;
+  newLog: RunRecord["newLog"];
+  onlyLogIsNew = false;
   /** Its place in the due queue, while it is pending. */
   entry: QueueEntry | undefined;
   /** Its lane, while it is pending and holds no place. */
@@ -45,6 +47,7 @@ export class CachedRun implements RunRecord, Placed {
     this.detail = record.detail;
     this.storedIn = record.storedIn;
     this.dueAt = record.dueAt;
+    this.newLog = record.newLog;
   }
 
   get isNewFire(): boolean {

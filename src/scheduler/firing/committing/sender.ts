@@ -64,6 +64,7 @@ export class Sender {
    */
   async send(batch: Batch, patience: number): Promise<void> {
     for (const [peer, work] of batch.acks) peer.send({ type: "ack", work });
+    for (const [peer, work] of batch.logged) peer.send({ type: "logged", work });
     const { started, resent } = this.unsent;
     this.unsent = { started: started.concat(batch.started), resent: resent.concat(batch.resent) };
     const allSent = this.sendDue();

@@ -1,4 +1,4 @@
-import type { Result } from "../../../link/messages.js";
+import type { Result, Update } from "../../../link/messages.js";
 import type { SavedState } from "../../../store/jobs/states.js";
 import type { TriggerRow } from "../../../store/tables.js";
 import type { Peer } from "../../executors/peer.js";
@@ -47,6 +47,8 @@ export class Batch {
   readonly givenUp: { peer: Peer; shard: number; fence: number }[] = [];
   /** Pairs of shard and fence. An executor may forget a result only once it is committed. */
   readonly acks = new Map<Peer, number[]>();
+  /** Shard, fence and count of lines, for each running attempt whose log has grown. Its executor sends no more until it hears. */
+  readonly logged = new Map<Peer, number[]>();
 
   readonly status: BatchStatus = { done: false };
 
@@ -63,10 +65,22 @@ export class Batch {
   }
 
   save(run: CachedRun): void {
+    run.onlyLogIsNew = false;
     if (run.inBatch) return;
     run.inBatch = true;
     (run.job ?? run).lastBatch = this.status;
     this.runs.push(run);
+  }
+
+  /** For a run whose row is as it was. */
+  saveLog(run: CachedRun): void {
+    if (run.inBatch) return;
+    this.save(run);
+    run.onlyLogIsNew = true;
+  }
+
+  confirmLog(peer: Peer, { shard, fence }: Update, lines: number): void {
+    if (!this.logged.get(peer)?.push(shard, fence, lines)) this.logged.set(peer, [shard, fence, lines]);
   }
 
   start(run: CachedRun): void {

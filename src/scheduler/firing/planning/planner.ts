@@ -154,7 +154,10 @@ export class Planner {
       batch.runs = batch.runs.filter((run) => !losers.has(run.firedBy!));
       for (const trigger of losers) trigger.retire();
     }
-    for (const run of batch.runs) run.storedIn = isFinished(run) ? "history" : "open";
+    for (const run of batch.runs) {
+      run.storedIn = isFinished(run) ? "history" : "open";
+      run.newLog = undefined;
+    }
     for (const [shard, limit] of batch.fenceLimits) shard.fenceLimit = Math.max(shard.fenceLimit, limit);
     // Their flags are stored already, so there is nothing to write.
     for (const id of cancelled) addDetail(this.cache.runsById.get(id)!, { stop: "cancelled" });

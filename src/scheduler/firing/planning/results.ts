@@ -32,9 +32,13 @@ function startOf(run: CachedRun, { ranFor }: Update, reportedAt: number): number
 export function applyUpdate({ cache, batch }: Planning, update: Update, receivedAt: number): void {
   const run = cache.findAttempt(update);
   if (!run) return;
-  applyReport(run, update, startOf(run, update, receivedAt));
-  if (passesTrial(run, update.ranFor)) addDetail(run, { passedTrial: true });
-  batch.save(run);
+  const rowChanged = applyReport(run, update, startOf(run, update, receivedAt));
+  const passed = passesTrial(run, update.ranFor);
+  if (passed) addDetail(run, { passedTrial: true });
+  if (rowChanged || passed) batch.save(run);
+  else batch.saveLog(run);
+  if (run.peer && update.log?.length && update.logFrom !== undefined)
+    batch.confirmLog(run.peer, update, run.newLog!.at(-1)!.end_line);
 }
 
 /** A blocked executor repeats how long each attempt has run. That is saved only when something follows from it. */
