@@ -131,6 +131,34 @@ describe("remembering", () => {
     expect((await heir.result(2)).outcome).toBe("succeeded");
   });
 
+  test("a log's lines are sent once, and again only to a new owner if nobody has stored them", async () => {
+    const { node, link, runs, started } = await held();
+    node.send({ type: "node", id: "node", store: "store", logs: { lines: 100, bytes: 100_000 } });
+    await node.claim([0, 1]);
+    node.run("hold", 1);
+    await started(1);
+    const lastOf = ({ updates }: typeof node) =>
+      updates.map(({ logFrom, log }) => [logFrom, log?.map((line) => line[2])]).at(-1);
+    runs[0].log("a");
+    await expect.poll(() => lastOf(node)).toEqual([0, ["a"]]);
+    runs[0].log("b");
+    await expect.poll(() => lastOf(node)).toEqual([undefined, undefined]);
+    node.send({ type: "logged", work: [0, 1, 1] });
+    await expect.poll(() => lastOf(node)).toEqual([1, ["b"]]);
+    const heir = link("heir");
+    await heir.claim([0, 2]);
+    await expect.poll(() => lastOf(heir)).toEqual([1, ["b"]]);
+    runs[0].log("c");
+    runs[0].end();
+    expect(await heir.result(1)).toMatchObject({
+      logFrom: 1,
+      log: [
+        [0, "info", "b"],
+        [0, "info", "c"],
+      ],
+    });
+  });
+
   test("queued work follows the claim, and stays when the former owner leaves", async () => {
     const { node, link, runs, started } = await held(1);
     node.run("hold", [1, 2]);

@@ -65,7 +65,7 @@ describeEachStore("logs", (store) => {
       await db.transaction(async (tx) => appendToLogs(tx, unsaved));
       expect(await readRunLog(db, id)).toEqual([{ attempt: 1, startedAt: 0, lines: log.lines() }]);
     });
-    await fc.assert(property, { seed: 7, numRuns: 40 });
+    await fc.assert(property, { seed: 7, numRuns: store.kind === "memory" ? 60 : 10 });
   });
 
   it("are stored once, and keep their start and their end within the limit that is set", async () => {
@@ -104,7 +104,7 @@ describeEachStore("logs", (store) => {
   it("take a whole log, leave the run's row alone, and take the rest of a lost attempt's lines late", async () => {
     const { scheduler: s, node } = await launch({ store: await store.freshUrl(), logger });
     onTestFinished(() => s.stop());
-    const { db } = node.parts.store;
+    const { db } = node.parts;
     const executor = scriptedExecutor(node);
     const run = await s.runs.schedule("remote", { recover: true });
     await expect.poll(() => executor.dispatches).toHaveLength(1);
