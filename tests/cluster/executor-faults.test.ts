@@ -50,16 +50,17 @@ describe.concurrent("an executor that is killed among quick tasks", () => {
   describeEachStore(
     "inside a node",
     (store) => {
-      it("loses no more, though that node dies with it", async ({ c, expect }) => {
+      it("loses no more, of the runs of the node that dies with it and of those sent through the store", async ({
+        c,
+        expect,
+      }) => {
         c.store = await store.freshUrl();
         const a = await c.node();
-        await a.standby();
         const doomed = await c.remoteExecutor({ store: c.store, concurrency } as object);
         await c.linked(a, 2);
-        await expect.poll(() => a.node.engine.status.shards).toBe(0);
+        await c.balanced(a, 2);
         await scheduleQuick(a, "dying");
         await doomed.exited;
-        await a.activate();
         await expectFewLost(c, a, expect);
       });
     },
