@@ -135,4 +135,26 @@ describeEachStore("edits", (store) => {
     expect(await storyOf(s, "a")).toEqual(["0 failed", "0 cancelled", "0 cancelled"]);
     expect((await s.jobs.get("a"))!.status.state).toBeUndefined();
   });
+
+  it("leaves a run the data and the timeout that it started with", async () => {
+    const { s, calls } = await startKit(store);
+    const started = { ...job({ at: at(10), data: { from: "trigger" } }), data: { takes: "20s" }, timeout: "1m" };
+    await s.jobs.put([started, { ...started, name: "b" }]);
+    await s.advance("9998ms");
+    await s.jobs.put({ ...job(), data: { takes: "1s" }, timeout: "2s" });
+    await s.jobs.delete("b");
+    for (let i = 0; i < 6; i++) await s.advance("5s");
+    expect(calls.map((call) => call.data)).toEqual([1, 2].map(() => ({ takes: "20s", from: "trigger" })));
+    expect([await storyOf(s, "a"), await storyOf(s, "b")]).toEqual([["10 succeeded"], ["10 succeeded"]]);
+  });
+
+  it("keeps the first fire of a `delay` trigger that is spelled anew", async () => {
+    const { s, starts } = await startKit(store);
+    await s.jobs.put(job({ cron: "0 9 * * *" }));
+    await s.jobs.put(job({ delay: "1m" }));
+    await s.advance("10s");
+    await s.jobs.put(job({ delay: "60s", timeZone: "UTC" }));
+    await s.advance("1m");
+    expect(starts()).toEqual([60]);
+  });
 });

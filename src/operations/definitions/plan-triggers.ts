@@ -65,7 +65,8 @@ export function earliestWake(rows: TriggerRow[]): number | null {
 }
 
 /** What takes instants away from a schedule. Ends and calendars are read in the trigger's zone. */
-function boundsOf({ startAt, endAt, exclude = [], timeZone }: NamedTrigger, calendars: Calendars): unknown {
+function boundsOf({ startAt, endAt, exclude = [], timeZone = "UTC" }: NamedTrigger, calendars: Calendars): unknown {
+  if (endAt === undefined && exclude.length === 0) return undefined;
   return [startAt, endAt, timeZone, exclude.map((each) => (typeof each === "string" ? calendars.get(each) : each))];
 }
 
@@ -80,7 +81,7 @@ function replan(
   if (trigger.at) return row.ordinal > 0 ? null : firstFire(trigger, context, now);
   const schedule = compileSchedule(trigger, context);
   if (trigger.delay) {
-    if (row.ordinal === 0) return firstFire(trigger, context, now);
+    if (row.ordinal === 0) return firstFire(trigger, context, Math.min(now, row.next_at ?? now));
     if (spent) return schedule.next(now);
     return row.next_at === null ? null : schedule.next(row.next_at - parseDuration(trigger.delay));
   }

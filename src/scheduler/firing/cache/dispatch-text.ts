@@ -27,8 +27,9 @@ export function mergeDataText(base: string | undefined, over: Json | undefined):
   return over === undefined ? base : JSON.stringify(mergeData(parseStored(base), over));
 }
 
-export function dispatchText(run: CachedRun, trace: string | undefined): string {
-  const { row, job, detail, shard } = run;
+/** The members that an edit of the run's job could change. */
+export function definedMembers(run: CachedRun): string {
+  const { row, job, detail } = run;
   const compiled = run.trigger?.compiled;
   const names = {
     group: row.job_group,
@@ -36,9 +37,14 @@ export function dispatchText(run: CachedRun, trace: string | undefined): string 
     trigger: row.trigger_name ?? undefined,
     task: row.task,
   };
-  let rest = compiled && !detail?.inherited ? compiled.fixedMembers : fixedMembers(names, policyOf(run));
+  const fixed = compiled && !detail?.inherited ? compiled.fixedMembers : fixedMembers(names, policyOf(run));
   const data = mergeDataText(compiled ? compiled.data : job?.data, detail?.data);
-  if (data !== undefined) rest += `,"data":${data}`;
+  return data === undefined ? fixed : `${fixed},"data":${data}`;
+}
+
+export function dispatchText(run: CachedRun, trace: string | undefined): string {
+  const { row, job, detail, shard } = run;
+  let rest = run.definedMembers ?? definedMembers(run);
   if (detail || trace || job?.state !== undefined) {
     const { missed, part, upstream } = detail ?? {};
     rest += members({ state: job?.state, missed, part, upstream, trace, trial: trialOf(run) });

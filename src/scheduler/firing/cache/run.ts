@@ -3,7 +3,7 @@ import type { Placed } from "../../../runtime/bag.js";
 import type { RunDetail } from "../../../store/runs/record.js";
 import type { Peer } from "../../executors/peer.js";
 import type { QueueEntry } from "./entry-queue.js";
-import type { BatchStatus, CachedJob, CachedTrigger } from "./job.js";
+import type { BatchStatus, CachedJob, CachedTrigger, JobPolicy } from "./job.js";
 import type { Lane } from "./lanes.js";
 import type { OwnedShard } from "./shard.js";
 
@@ -33,6 +33,10 @@ export class CachedRun implements RunRecord, Placed {
   inDoubt = false;
   /** Its dispatch as JSON text, while that waits in a `SendQueue`. */
   unsent: string | undefined;
+  /** The part of its dispatch that comes from its job's definition, from the start of an attempt until that is sent. */
+  definedMembers: string | undefined;
+  /** Its job's policy when this node started the running attempt. */
+  startedUnder: JobPolicy | undefined;
   /** It was adopted as running, and its executor has yet to say that it is. */
   unconfirmed = false;
   /** When its latest attempt was sent; 0 if an earlier owner sent it. */
@@ -65,7 +69,7 @@ export class CachedRun implements RunRecord, Placed {
   }
 
   markSent(): void {
-    this.unsent = undefined;
+    this.unsent = this.definedMembers = undefined;
     this.inDoubt = true;
     this.peer!.sent++;
   }
@@ -78,7 +82,7 @@ export class CachedRun implements RunRecord, Placed {
 
   returnCredit(): void {
     this.clearDoubt();
-    this.unsent = undefined;
+    this.unsent = this.definedMembers = this.startedUnder = undefined;
     if (this.peer) this.peer.outstanding--;
     this.peer = undefined;
   }

@@ -14,9 +14,11 @@ function ownPolicyOf(work: CachedWork): RunPolicy | undefined {
   return work instanceof CachedRun && !work.job ? work.detail?.policy : work.job?.policy;
 }
 
-/** Its own policy, over what its task said when its latest attempt started. */
+/** Its own policy, over what its task said when its latest attempt started. A running attempt keeps its timeout. */
 export function policyOf(run: CachedRun): RunPolicy | undefined {
-  const own = ownPolicyOf(run);
+  const present = ownPolicyOf(run);
+  const { startedUnder = present } = run;
+  const own = present && startedUnder !== present ? { ...present, timeout: startedUnder?.timeout } : present;
   const inherited = run.detail?.inherited;
   return own && inherited ? { ...own, ...inheritedPolicy(inherited, own) } : own;
 }

@@ -1,6 +1,7 @@
 /** Moves due work through the start checks to executors that have room. */
 import { addDetail, createRun, type RunRecord, startAttempt, takeJobPlace } from "../../../runs/lifecycle.js";
 import type { Peer } from "../../executors/peer.js";
+import { definedMembers } from "../cache/dispatch-text.js";
 import type { QueueEntry } from "../cache/entry-queue.js";
 import { CachedTrigger } from "../cache/job.js";
 import { CachedRun } from "../cache/run.js";
@@ -47,6 +48,9 @@ function start(planning: Planning, run: CachedRun, peer: Peer): void {
   const { cache, batch, now } = planning;
   startAttempt(run, peer.id, run.shard.nextFence(), targetOf(run));
   inheritTaskPolicy(run, peer.policies.get(run.row.task));
+  // The job may be edited or deleted before a run that starts ahead of its instant is sent.
+  if (run.job) run.definedMembers = definedMembers(run);
+  run.startedUnder = run.job?.policy;
   run.sentAt = Math.max(now, run.dueAt);
   cache.addRun(run);
   cache.addAttempt(run, peer);
