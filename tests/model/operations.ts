@@ -31,6 +31,7 @@ export type Request =
 
 export type Operation =
   | Request
+  | { do: "transaction"; within: Request[]; end: "COMMIT" | "ROLLBACK"; next: Request }
   | { do: "advance" | "jump"; by: number }
   | { do: "approach"; before: number }
   | { do: "restart"; downFor: number; retention?: Retention };
@@ -80,12 +81,32 @@ const trigger = record({
   threshold: inSeconds(60, 8),
   priority,
 });
-const triggers = weighted([1, one([])], [7, fc.tuple(trigger)], [2, fc.tuple(trigger, trigger)]);
-const oneOff = record({ task: one("work"), group, in: inSeconds(0, 5, 10, 40), priority, work }, { key }); // FAULT key
+const triggers = weighted<unknown[]>([1, one([])], [7, fc.tuple(trigger)], [2, fc.tuple(trigger, trigger)]);
+const oneOff = record({ task: one("work", ...TASKS), group, in: inSeconds(0, 5, 10, 40), priority, work }, { key });
 
 const put = operation("put", { job, overlap, work, triggers });
-const cosmetic = weighted<object>([1, record({ description: one("this", "that") })]); // FAULT spelling
-const retention = record({ maxAge: inSeconds(20, 60), failureMaxAge: inSeconds(3600, 60) });
+const cosmetic = weighted<object>(
+  [1, record({ description: one("this", "that") })],
+  [2, record({ spelling: one(1, 2, 3, 0) })],
+);
+// As by default, failures outlast other runs.
+const retention = record({ maxAge: inSeconds(10, 40), failureMaxAge: inSeconds(86_400) });
+
+const scheduleOneOff = operation("schedule", { oneOff });
+const cancelByKey = operation("cancelByKey", { group, key });
+const remove = operation("delete", { job });
+
+/** All of its calls are about one job and one key, so that their order matters. */
+const write = weighted<any>([3, put], [3, scheduleOneOff], [2, cancelByKey], [1, remove]);
+const transaction = fc
+  .tuple(job, group, key, one("COMMIT", "COMMIT", "ROLLBACK"), fc.array(write, { minLength: 2, maxLength: 4 }))
+  .map(([job, group, key, end, writes]): Operation => {
+    const aimed = writes.map((each) => {
+      if (each.oneOff) return { ...each, oneOff: { ...each.oneOff, group, key } };
+      return each.job ? { ...each, job } : { ...each, group, key };
+    });
+    return { do: "transaction", within: aimed.slice(0, -1), end, next: aimed.at(-1) };
+  });
 
 export const operations: fc.Arbitrary<Operation> = weighted(
   [20, operation("advance", { by: inSeconds(1, 0.5, 2, 5, 10, 10, 20, 30) })],
@@ -94,12 +115,13 @@ export const operations: fc.Arbitrary<Operation> = weighted(
   [4, operation("edit", { job, change: weighted<object>([1, record({ overlap })], [1, record({ work })]) })],
   [5, operation("reschedule", { job, index, trigger })],
   [3, operation("rename", { job, index })],
-  [3, operation("delete", { job })],
+  [3, remove],
   [5, operation("pause", { job, scope: one("job", "job", "trigger", "group", "cluster") })],
   [8, operation("resume", { pick })],
   [5, operation("run", { job })],
-  [6, operation("schedule", { oneOff })],
-  [3, operation("cancelByKey", { group, key })],
+  [6, scheduleOneOff],
+  [3, cancelByKey],
+  [3, transaction],
   [4, operation("cancel", { pick })],
   [5, operation("retry", { pick })],
   [
@@ -116,7 +138,7 @@ export const operations: fc.Arbitrary<Operation> = weighted(
   [4, operation("approach", { before: one(1, 2, 3, 4, 0) })],
   [2, operation("jump", { by: inSeconds(5, 25, 70, 130) })],
   [1, operation("restart", { downFor: inSeconds(0, 5, 25, 100) })],
-  [0, operation("restart", { downFor: inSeconds(0, 25, 100), retention })],
+  [1, operation("restart", { downFor: inSeconds(0, 25, 100), retention })],
 );
 
 /** The concurrency of the scenario's one pool. The small ones are often full. */

@@ -1,6 +1,7 @@
 /** Plays operations on the real scheduler and on the model, and compares them. */
 import type { Operation } from "./operations.js";
 import { Mismatch, Model } from "./reference/model.js";
+
 import { callFor } from "./requests.js";
 import { Subject } from "./subject.js";
 
@@ -36,7 +37,7 @@ export class Scenario {
       const replay = `npm run model -- --replay '${JSON.stringify({ slots, operations: played })}'`;
       throw new Error([`With a concurrency of ${slots}:`, ...story, "", fault, "", replay].join("\n"));
     } finally {
-      await subject.stop();
+      await subject.close();
     }
   }
 
@@ -70,19 +71,36 @@ export class Scenario {
         await subject.restartAt(now + operation.downFor, operation.retention);
         await subject.settle();
         return model.restartAt(now + operation.downFor, operation.retention, subject.takeSeen());
+      case "transaction":
+        return this.transaction(operation);
       default: {
         const call = callFor(operation, model.world, `#${this.played.length}`);
         if (!call) return;
-        if (
-          (call.call === "put" || call.call === "delete") &&
-          model.world.open.some((run) => run.current && run.current.endsAt === undefined)
-        )
-          return; // FAULT early
         if ("run" in call) await this.compareHistory();
         const answer = await subject.call(call);
         await subject.settle();
-        return model.call([[{ call, answer }]], subject.takeSeen());
+        const seen = subject.takeSeen();
+        model.call([{ call, answer }]);
+        return model.settle(seen);
       }
     }
+  }
+
+  /** The next call follows the end of the transaction at once, before the scheduler has had time to notice. */
+  private async transaction({ within, end, next }: Extract<Operation, { do: "transaction" }>) {
+    const { model, subject } = this;
+    const calls = [...within, next].map((each, i) => callFor(each, model.world, `#${this.played.length}.${i}`)!);
+
+    const last = calls.pop()!;
+    const answers = await subject.inTransaction(calls, end);
+    const answer = await subject.call(last);
+    await subject.settle();
+
+    const seen = subject.takeSeen();
+    const answered = calls.map((call, i) => ({ call, answer: answers[i]! }));
+    model.call(answered, { rollBack: end === "ROLLBACK" });
+    model.mayWork(seen);
+    model.call([{ call: last, answer }]);
+    model.settle(seen);
   }
 }

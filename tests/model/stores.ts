@@ -1,7 +1,10 @@
-/** Empty stores for scenarios. */
+/** Empty stores for scenarios, and an application's own connection to one. */
 import { randomBytes } from "node:crypto";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as pause } from "node:timers/promises";
+import { DatabaseSync } from "@photostructure/sqlite";
+import pg from "pg";
 import { tempDir } from "../support/cleanup.js";
 import { query } from "../support/servers/sql.js";
 
@@ -32,3 +35,27 @@ export function postgresStores(url: string): Stores {
 
 /** SQLite, unless it is given a PostgreSQL database. */
 export const storesAt = (postgres: string | undefined) => (postgres ? postgresStores(postgres) : sqliteStores);
+
+export interface Connection {
+  handle: object;
+  begin(): Promise<unknown>;
+  run(statement: string): Promise<unknown>;
+  close(): Promise<void>;
+}
+
+export async function connect(url: string): Promise<Connection> {
+  if (!url.startsWith("sqlite:")) {
+    const handle = new pg.Client(url);
+    await handle.connect();
+    const run = (statement: string) => handle.query(statement);
+    return { handle, run, begin: () => run("BEGIN"), close: () => handle.end() };
+  }
+  const handle = new DatabaseSync(url.slice("sqlite:".length));
+  const run = async (statement: string) => handle.exec(statement);
+  const begin = (): Promise<unknown> =>
+    run("BEGIN IMMEDIATE").catch((error: Error) => {
+      if (!error.message.includes("database is locked")) throw error;
+      return pause(1).then(begin);
+    });
+  return { handle, run, begin, close: async () => handle.close() };
+}

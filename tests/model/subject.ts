@@ -18,6 +18,7 @@ import {
   startLine,
   STOPS_IN,
 } from "./reference/terms.js";
+import { connect, type Connection } from "./stores.js";
 import { keyOf, spellJob, spellOneOff, textOf, timeOf } from "./spelling.js";
 
 /** Real time. It only catches a hang. */
@@ -42,14 +43,17 @@ function pauseArguments(scope: Scope): [string, ...unknown[]] {
   return scope.trigger ? ["triggers", keyOf(scope.job), scope.trigger] : ["jobs", keyOf(scope.job)];
 }
 
+const show = (value: unknown) => JSON.stringify(value, (key, each) => (key === "transaction" ? "…" : each));
+
 export class Subject {
   /** What has happened, for people. It is written out only after a failure. */
   readonly story: (() => string)[] = [];
   /** Errors that the scheduler has logged. */
   readonly errors: string[] = [];
-  private seen: Seen = { starts: [], retries: [] };
+  private seen: Seen = { events: [], retries: [] };
   private scheduler!: TestScheduler;
   private stopping = new AbortController();
+  private connection: Connection | undefined;
   private runs: Run[] = [];
   private readonly labels = new Map<string, string>();
   private readonly backfills: string[] = [];
@@ -63,12 +67,20 @@ export class Subject {
     this.stopping = new AbortController();
     const tasks = TASKS.map((name) => task<any>(name, (run) => this.work(run)));
     await this.open(time, { tasks, concurrency: this.slots });
+    this.scheduler.on("run:finished", (run) => {
+      this.seen.events.push({ at: timeOf(run.finishedAt!), line: historyLine(factsOf(run)) });
+    });
     this.scheduler.on("run:retrying", (run) => {
       this.seen.retries.push({ run: runLine(factsOf(run)), at: timeOf(run.notBefore!) });
     });
   }
 
-  async stop() {
+  async close() {
+    await this.connection?.close();
+    await this.stop();
+  }
+
+  private async stop() {
     const stopped = this.scheduler.stop();
     this.stopping.abort();
     await stopped;
@@ -104,7 +116,7 @@ export class Subject {
   /** What has been seen since the last time that it was asked for. */
   takeSeen(): Seen {
     const { seen } = this;
-    this.seen = { starts: [], retries: [] };
+    this.seen = { events: [], retries: [] };
     return seen;
   }
 
@@ -114,9 +126,9 @@ export class Subject {
   }
 
   /** Makes the call, and gives its answer in the model's words. */
-  async call(call: Call): Promise<string> {
+  async call(call: Call, options: { transaction?: object } = {}): Promise<string> {
     try {
-      return await this.answer(call);
+      return await this.answer(call, options);
     } catch (error) {
       if (!(error instanceof CarillonError)) throw error;
       this.tell(() => `  refused: ${error.message}`);
@@ -124,13 +136,27 @@ export class Subject {
     }
   }
 
-  private async answer(call: Call): Promise<string> {
+  async inTransaction(calls: Call[], end: "COMMIT" | "ROLLBACK"): Promise<string[]> {
+    const connection = (this.connection ??= await connect(this.store));
+    const answers = [];
+    this.tell(() => "BEGIN");
+    await connection.begin();
+    try {
+      for (const call of calls) answers.push(await this.call(call, { transaction: connection.handle }));
+    } finally {
+      this.tell(() => end);
+      await connection.run(end);
+    }
+    return answers;
+  }
+
+  private async answer(call: Call, options: object): Promise<string> {
     switch (call.call) {
       case "put":
-        await this.invoke("jobs", "put", spellJob(call.job));
+        await this.invoke("jobs", "put", spellJob(call.job), options);
         return "ok";
       case "delete":
-        await this.invoke("jobs", "delete", keyOf(call.job));
+        await this.invoke("jobs", "delete", keyOf(call.job), options);
         return "ok";
       case "pause":
       case "resume": {
@@ -142,13 +168,16 @@ export class Subject {
         await this.invoke("jobs", "run", keyOf(call.job), { data: { label: call.label } });
         return "ok";
       case "schedule": {
-        const { id, duplicate } = await this.invoke("runs", "schedule", call.oneOff.task, spellOneOff(call.oneOff));
+        const { id, duplicate } = await this.invoke("runs", "schedule", call.oneOff.task, {
+          ...spellOneOff(call.oneOff),
+          ...options,
+        });
         if (duplicate) return `duplicate of ${this.labels.get(id)}`;
         this.labels.set(id, call.oneOff.label);
         return "ok";
       }
       case "cancelByKey": {
-        const run = await this.invoke("runs", "cancelByKey", call.key, { group: call.group });
+        const run = await this.invoke("runs", "cancelByKey", call.key, { group: call.group, ...options });
         return run ? factsOf(run).source : "nothing";
       }
       case "cancel":
@@ -172,7 +201,13 @@ export class Subject {
   }
 
   private invoke(topic: string, method: string, ...given: unknown[]): Promise<any> {
-    this.tell(() => `${topic}.${method}(${given.map((each) => JSON.stringify(each)).join(", ")})`);
+    this.tell(
+      () =>
+        `${topic}.${method}(${given
+          .map(show)
+          .filter((text) => text !== "{}")
+          .join(", ")})`,
+    );
     return (this.scheduler as any)[topic][method](...given);
   }
 
@@ -204,7 +239,7 @@ export class Subject {
     const { scheduler, stopping } = this;
     const run = { job: job?.name, source: trigger ?? data.label, scheduledAt: timeOf(scheduledAt), missed, attempt };
     const line = startLine(run, data, Object.values(upstream));
-    this.seen.starts.push({ at: timeOf(scheduler.now()), line });
+    this.seen.events.push({ at: timeOf(scheduler.now()), line });
     this.tell(() => `  task: ${line}`);
     await scheduler.sleep(data.takes, signal).catch(async (reason) => {
       await scheduler.sleep(STOPS_IN, stopping.signal);

@@ -4,6 +4,8 @@ import { cancel } from "./runs.js";
 import type { Call } from "./terms.js";
 import { addRun, type Backfill, runsOf, type Trigger, type World } from "./world.js";
 
+type Request = Extract<Call, { call: "backfill" }>;
+
 /** The default rate is ten runs a second. */
 const SPACING = 100;
 const MOST_DOWNSTREAM = 10;
@@ -29,15 +31,19 @@ function stretchesOf(world: World, job: string, from: number, to: number) {
     .filter(({ after, until }) => after < until);
 }
 
-export function startBackfill(
-  world: World,
-  { job, from, to, all, force }: Extract<Call, { call: "backfill" }>,
-): string {
+/** A backfill may be refused if nothing in its range, or in the job as it is, has instants of its own. */
+export function lacksInstants(world: World, { job, from, to }: Request): boolean {
+  const triggers =
+    world.jobs[job] && [world.jobs[job], ...stretchesOf(world, job, from, to)].flatMap((each) => each.triggers);
+  return triggers !== undefined && !triggers.some(hasInstants);
+}
+
+export function startBackfill(world: World, { job, from, to, all, force }: Request): string {
   if (from < world.prunedBefore && !force) return "conflict";
   const present = world.jobs[job]!.triggers;
   const stretches = stretchesOf(world, job, from, to);
   const named = stretches.flatMap((each) => each.triggers);
-  if (![...present, ...named].some(hasInstants)) return "invalid";
+
   if (world.backfills.some((other) => other.running && other.job === job && other.from <= to && from <= other.to))
     return "conflict";
 

@@ -1,9 +1,15 @@
 /** What each call of the API does, and what it answers: "ok", what it reports, or an error's code. */
-import { cancelBackfill, startBackfill } from "./backfills.js";
+import { cancelBackfill, lacksInstants, startBackfill } from "./backfills.js";
 import { put, remove, setPaused } from "./edits.js";
 import { cancel, putBack, setKeyExpiry } from "./runs.js";
-import { type Call, historyLine, type OneOff } from "./terms.js";
+import { isRefused } from "./shared-instants.js";
+import { type Call, historyLine, type JobDefinition, type OneOff } from "./terms.js";
 import { addRun, copyOf, jobOf, type Run, type World } from "./world.js";
+
+interface Outcome {
+  world: World;
+  answer: string;
+}
 
 function holderOf(world: World, group: string, key: string | undefined) {
   const holder = world.keys[`${group}/${key}`];
@@ -42,18 +48,16 @@ function retry(world: World, finished: Run): string {
   if (world.open.includes(finished)) return "conflict";
   if (finished.job && !jobOf(world, finished)) return "not-found";
   world.history = world.history.filter((run) => run !== finished);
-  const run = { ...finished, finishedAt: undefined, cancelled: undefined, retriedByHand: true };
+  const run = { ...finished, finishedAt: undefined, cancelled: undefined, orphaned: undefined, retriedByHand: true };
   putBack(run, world.now);
   world.open.push(run);
   setKeyExpiry(world, run, Infinity);
   return "ok";
 }
 
-function answer(world: World, call: Call, run: Run | undefined): string {
-  if ("job" in call && typeof call.job === "string" && !world.jobs[call.job]) return "not-found";
+function answer(world: World, call: Exclude<Call, { call: "put" }>, run: Run | undefined): string {
+  if ("job" in call && !world.jobs[call.job]) return "not-found";
   switch (call.call) {
-    case "put":
-      return put(world, call.job);
     case "delete":
       return remove(world, call.job);
     case "schedule":
@@ -80,6 +84,13 @@ function answer(world: World, call: Call, run: Run | undefined): string {
   }
 }
 
+function outcomesOfPut(before: World, job: JobDefinition): Outcome[] {
+  const world = copyOf(before);
+  const outcome = { world, answer: put(world, job) };
+
+  return isRefused(before, world).map((refused) => (refused ? { world: before, answer: "invalid" } : outcome));
+}
+
 /** Whether a retry takes up a key that has expired is left open. */
 function withoutExpiredKeys(world: World): World {
   const keys = Object.entries(world.keys).filter(([, { expiresAt }]) => expiresAt > world.now);
@@ -87,14 +98,17 @@ function withoutExpiredKeys(world: World): World {
 }
 
 /** What may come of a call. A line of history can fit several runs, and then the call may mean any of them. */
-export function outcomesOf(before: World, call: Call): { world: World; answer: string }[] {
+export function outcomesOf(before: World, call: Call): Outcome[] {
+  if (call.call === "put") return outcomesOfPut(before, call.job);
   const all = (world: World) => [...world.open, ...world.history];
   const meant = "run" in call ? all(before).flatMap((run, i) => (historyLine(run) === call.run ? [i] : [])) : [-1];
   const starts = call.call === "retry" ? [before, withoutExpiredKeys(before)] : [before];
-  return starts.flatMap((start) =>
+  const outcomes = starts.flatMap((start) =>
     meant.map((index) => {
       const world = copyOf(start);
       return { world, answer: answer(world, call, all(world)[index]) };
     }),
   );
+  if (call.call === "backfill" && lacksInstants(before, call)) outcomes.push({ world: before, answer: "invalid" });
+  return outcomes;
 }

@@ -1,34 +1,48 @@
 /** What puts, deletions and pauses do: "What a put changes" and "Pausing" in docs/jobs.md. */
-import { isDeepStrictEqual } from "node:util";
+import { carryFires } from "./dependents.js";
 import { instantAfter } from "./instants.js";
-import { afterPause } from "./misfires.js";
+import { afterPause, afterWaitingBehindRun } from "./misfires.js";
 import { cancel, finish, fire } from "./runs.js";
-import type { JobDefinition, Scope, TriggerDefinition } from "./terms.js";
+import { type JobDefinition, meaningOf, type Schedule, type Scope, type TriggerDefinition } from "./terms.js";
 import { EVERY_GROUP, isPaused, type Job, type Trigger, type World } from "./world.js";
 
-/** A new or changed schedule counts from now. `replaced` are the triggers that the same edit takes away. */
-function newTrigger(world: World, definition: TriggerDefinition, replaced: Trigger[]): Trigger {
+/** Where a new schedule starts: from now, and never at an instant that the job's removed triggers have fired. */
+function firstInstant(world: World, job: string, schedule: Schedule, replaces: boolean) {
   const { now } = world;
-  const { schedule, name } = definition;
-  const waits = replaced.length > 0 && (schedule.kind === "every" || schedule.kind === "delay");
-  const anchor = waits ? now + schedule.period : now;
-  const heir = replaced.find((old) => old.name === name) ?? (replaced.length === 1 ? replaced[0] : undefined);
-  const startsNow = schedule.kind === "every" && (schedule.startAt ?? anchor) === now;
-  // An instant that was stored ahead of its time has fired, for the schedule that takes over too.
-  const after = Math.max(startsNow ? now - 1 : now, (heir?.last ?? -Infinity) > now ? heir!.last : -Infinity);
-  const next =
-    schedule.kind === "at"
-      ? schedule.time
-      : schedule.kind === "delay"
-        ? anchor
-        : instantAfter({ schedule, anchor }, after);
-  const never = { last: -Infinity, seenAt: -Infinity, missedThrough: -Infinity, doubtfulThrough: -Infinity };
-  return { ...definition, ...never, id: ++world.triggersMade, anchor, next, paused: heir?.paused ?? false };
+  const fired = world.lastFires.filter((each) => each.job === job).map(({ instant }) => instant);
+  if (schedule.kind === "at") return { anchor: now, next: fired.includes(schedule.time) ? Infinity : schedule.time };
+  const latest = Math.max(...fired);
+  if (schedule.kind === "delay" || (schedule.kind === "every" && schedule.startAt === undefined)) {
+    const earliest = replaces ? now + schedule.period : Math.max(now, latest + 1);
+    return { anchor: earliest, next: earliest };
+  }
+  const startsNow = schedule.kind === "every" && schedule.startAt === now;
+  return { anchor: now, next: instantAfter({ schedule, anchor: now }, Math.max(startsNow ? now - 1 : now, latest)) };
 }
 
-function recordOwed(world: World, job: Job, removed: Trigger[]) {
-  for (const trigger of removed)
+/** `replaced` are the triggers that the same edit takes away. A pause of one of them passes to its successor. */
+function newTrigger(world: World, job: string, definition: TriggerDefinition, replaced: Trigger[]): Trigger {
+  const predecessor =
+    replaced.find(({ name }) => name === definition.name) ?? (replaced.length === 1 ? replaced[0] : undefined);
+  return {
+    ...definition,
+    ...firstInstant(world, job, definition.schedule, replaced.length > 0),
+    id: ++world.triggersMade,
+    paused: predecessor?.paused ?? false,
+    last: -Infinity,
+    seenAt: -Infinity,
+    missedThrough: -Infinity,
+    doubtfulThrough: -Infinity,
+    behindOwnRunAt: -Infinity,
+  };
+}
+
+/** The instants that they still owe are recorded as misfired. */
+function retire(world: World, job: Job, triggers: Trigger[]) {
+  for (const trigger of triggers) {
     if (trigger.next <= world.now) finish(world, fire(world, job, trigger, true), "misfired");
+    world.lastFires = [...world.lastFires, { job: job.definition.name, instant: trigger.last }];
+  }
 }
 
 function addVersion(world: World, job: string) {
@@ -39,28 +53,42 @@ function addVersion(world: World, job: string) {
 const upstreamsOf = ({ triggers }: JobDefinition) =>
   triggers.flatMap(({ schedule }) => (schedule.kind === "dependsOn" ? schedule.jobs : []));
 
-export function put(world: World, definition: JobDefinition): string {
-  if (upstreamsOf(definition).some((name) => !world.jobs[name])) return "invalid";
-  const old = world.jobs[definition.name];
-  const left = [...(old?.triggers ?? [])];
-  const take = (wanted: TriggerDefinition, byName: boolean) => {
-    const index = left.findIndex(
-      ({ name, schedule }) => (!byName || name === wanted.name) && isDeepStrictEqual(schedule, wanted.schedule),
-    );
-    return index < 0 ? undefined : left.splice(index, 1)[0];
-  };
-  const triggers = definition.triggers
-    .map((wanted) => take(wanted, true))
-    .map((kept, i) => kept ?? take(definition.triggers[i]!, false))
-    .map((kept, i) =>
-      kept ? { ...kept, ...definition.triggers[i]! } : newTrigger(world, definition.triggers[i]!, left),
-    );
+const sameName = (a: TriggerDefinition, b: TriggerDefinition) => a.name === b.name;
+const sameSchedule = (a: TriggerDefinition, b: TriggerDefinition) => meaningOf(a.schedule) === meaningOf(b.schedule);
+const bothDepend = (a: TriggerDefinition, b: TriggerDefinition) =>
+  [a, b].every(({ schedule }) => schedule.kind === "dependsOn");
 
-  const job = (world.jobs[definition.name] = { definition, triggers, paused: old?.paused ?? false });
-  for (const each of triggers)
-    if (each.next <= world.now) each.doubtfulThrough = Math.max(each.doubtfulThrough, world.now); // FAULT room
-  recordOwed(world, job, left);
-  addVersion(world, definition.name);
+/** For each wanted trigger, the old one that it is. A dependent stays itself when its list is edited. */
+function match(wanted: TriggerDefinition[], old: Trigger[]): (Trigger | undefined)[] {
+  const kept: (Trigger | undefined)[] = wanted.map(() => undefined);
+  for (const tests of [[sameName, sameSchedule], [sameSchedule], [sameName, bothDepend], [bothDepend]]) {
+    wanted.forEach((trigger, i) => {
+      kept[i] ??= old.find((each) => !kept.includes(each) && tests.every((test) => test(each, trigger)));
+    });
+  }
+  return kept;
+}
+
+export function put(world: World, definition: JobDefinition): string {
+  const { name } = definition;
+  if (upstreamsOf(definition).some((upstream) => !world.jobs[upstream])) return "invalid";
+  const job = (world.jobs[name] ??= { definition, triggers: [], paused: false });
+  const kept = match(definition.triggers, job.triggers);
+  const removed = job.triggers.filter((trigger) => !kept.includes(trigger));
+  retire(world, job, removed);
+  const isBusy = world.open.some(
+    (run) => run.job === name && run.holdsSince !== undefined && run.backfill === undefined,
+  );
+  if (isBusy && job.definition.overlap !== "allow" && definition.overlap !== job.definition.overlap)
+    for (const trigger of job.triggers) afterWaitingBehindRun(trigger, world.now);
+  job.definition = definition;
+  job.triggers = definition.triggers.map((wanted, i) => {
+    if (!kept[i]) return newTrigger(world, name, wanted, removed);
+    carryFires(world, name, kept[i].schedule, wanted.schedule);
+    return { ...kept[i], ...wanted };
+  });
+
+  addVersion(world, name);
   return "ok";
 }
 
@@ -68,9 +96,12 @@ export function remove(world: World, name: string): string {
   const job = world.jobs[name]!;
   if (Object.values(world.jobs).some(({ definition }) => upstreamsOf(definition).includes(name))) return "conflict";
   delete world.jobs[name];
-  recordOwed(world, job, job.triggers);
+  retire(world, job, job.triggers);
   addVersion(world, name);
-  for (const run of world.open) if (run.job === name && run.state === "pending") cancel(world, run);
+  for (const run of world.open.filter((each) => each.job === name)) {
+    if (run.state === "pending") cancel(world, run);
+    else run.orphaned = true;
+  }
   for (const backfill of world.backfills) if (backfill.job === name) backfill.running = false;
   return "ok";
 }

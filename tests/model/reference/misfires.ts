@@ -1,9 +1,12 @@
 /** When the misfire policy decides: "Misfires" in docs/schedules.md, and the guarantee about waiting for room. */
+import { isUnfixed } from "./unfixed.js";
 import { overdue } from "./instants.js";
+import { STORED_EARLY } from "./terms.js";
 import type { Run, Trigger } from "./world.js";
 
 /** A past `at` is late only from when it was put. */
-const lateBy = (trigger: Trigger, instant: number, now: number) => now - Math.max(instant, trigger.anchor);
+const isLate = (trigger: Trigger, instant: number, now: number) =>
+  now - Math.max(instant, trigger.anchor) > trigger.threshold;
 
 /**
  * The policy deals with all overdue instants at once. So if the oldest has only waited, and later ones are missed, it
@@ -18,31 +21,43 @@ const unseen = (trigger: Trigger, now: number) => overdue(trigger, now).filter((
 
 export function afterPause(trigger: Trigger, now: number) {
   miss(trigger, unseen(trigger, now), now);
-  trigger.doubtfulThrough = now; // FAULT room
+  // The manual does not say whether one that was overdue already passed during the pause.
+  trigger.doubtfulThrough = now;
 }
 
 export function afterDowntime(trigger: Trigger, now: number) {
-  const late = unseen(trigger, now).filter((instant) => lateBy(trigger, instant, now) > trigger.threshold);
-  miss(trigger, late, now);
+  const late = unseen(trigger, now).filter((instant) => isLate(trigger, instant, now));
+  // One that was about to come may have joined the queue for room already.
+  if (late.length > 0 && trigger.next <= trigger.seenAt + STORED_EARLY) trigger.doubtfulThrough = now;
+  else miss(trigger, late, now);
+  // An instant that was waiting for its job's own run has no excuse for being late now.
+  if (trigger.next <= trigger.behindOwnRunAt && isLate(trigger, trigger.next, now)) trigger.doubtfulThrough = now;
 }
 
 /** For a live run that kept its job's fires waiting. */
-export function afterOwnRun(trigger: Trigger, { holdsSince }: Run, now: number) {
-  if (trigger.next <= trigger.missedThrough) [trigger.missedThrough, trigger.doubtfulThrough] = [-Infinity, now]; // FAULT excused
+export function afterOwnRun(trigger: Trigger, { holdsSince, startedAt = Infinity, retriedByHand }: Run, now: number) {
   const waiting = overdue(trigger, now);
   const isMissed = (instants: number[]) =>
-    instants.length >= 2 || instants.some((instant) => lateBy(trigger, instant, now) > trigger.threshold);
+    instants.length >= 2 || instants.some((instant) => isLate(trigger, instant, now));
   // An instant at the very start or end of the run may count as within it or not.
-  const within = waiting.filter((instant) => instant > holdsSince! && instant < now);
+  const within = waiting.filter((instant) => instant > startedAt && instant < now);
   if (isMissed(within)) miss(trigger, within, now);
   if (isMissed(waiting.filter((instant) => instant >= holdsSince!))) trigger.doubtfulThrough = now;
-  if (waiting.length > 0 && lateBy(trigger, trigger.next, now) > trigger.threshold) trigger.doubtfulThrough = now;
+  if (retriedByHand && isUnfixed("reopened")) trigger.doubtfulThrough = now;
+  afterWaitingBehindRun(trigger, now);
+}
+
+/** How much of its lateness was a wait for room and how much a wait for the run is left open. */
+export function afterWaitingBehindRun(trigger: Trigger, now: number) {
+  if (isLate(trigger, trigger.next, now)) trigger.doubtfulThrough = now;
+  trigger.behindOwnRunAt = now;
 }
 
 /** Whether the policy decides about the next fire: one answer, or both where the manual leaves it open. */
 export function policyDecides(trigger: Trigger, now: number): boolean[] {
   if (trigger.misfire === "all" || trigger.next > now) return [false];
   if (trigger.next <= trigger.missedThrough) return [true];
+  // The manual gives a backlog to the policy `skip`, but also says that a wait for room is no misfire.
   if (trigger.misfire === "skip" && overdue(trigger, now).length >= 2) return [true, false];
   return trigger.next <= trigger.doubtfulThrough ? [true, false] : [false];
 }

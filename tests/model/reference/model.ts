@@ -2,14 +2,21 @@
  * The reference model: every state that a scheduler which keeps the manual's promises could now be in.
  *
  * At each moment it takes the steps that are allowed in every order, and keeps the worlds in which the same tasks were
- * called as the real scheduler called. History, when it is read, narrows them further. If none is left, a promise is broken.
+ * called and the same runs ended as in the real scheduler. History, when it is read, narrows them further. If none is left, a promise is broken.
  */
 import { outcomesOf } from "./calls.js";
 import { afterDowntime } from "./misfires.js";
-import { abort, endAttempt, retryTimes, takeBack, timeoutOf } from "./runs.js";
-import { stepsFrom } from "./steps.js";
+import { abort, interrupt, timeoutOf } from "./runs.js";
+import { type Step, stepsFrom } from "./steps.js";
 import { type Call, historyLine, isExpired, type Retention, seconds, type Seen } from "./terms.js";
 import { copyOf, emptyWorld, fingerprint, isPaused, type World } from "./world.js";
+
+/** When very much happens at one moment, the search for further orders that fit ends after this many worlds. */
+const ENOUGH_WORLDS = 2000;
+/** And the search for the first one after this many, so that a failure is reported and does not hang. */
+const MOST_WORLDS = 100_000;
+
+type Goal = (world: World, isAtRest: boolean) => boolean;
 
 export class Mismatch extends Error {}
 
@@ -26,7 +33,13 @@ function mismatch(title: string, real: readonly string[], allowed: (readonly str
     ...without(real, lines).map((line) => `  only in the scheduler: ${line}`),
     ...without(lines, real).map((line) => `  only in the model:     ${line}`),
   ]);
-  return new Mismatch([title, ...differences.sort((a, b) => a.length - b.length)[0]!].join("\n"));
+  return new Mismatch([title, ...(differences.sort((a, b) => a.length - b.length)[0] ?? [])].join("\n"));
+}
+
+function after(world: World, step: Step): World {
+  const copy = copyOf(world);
+  step.take(copy);
+  return copy;
 }
 
 function nextEventOf(world: World): number {
@@ -57,25 +70,28 @@ export class Model {
     return this.worlds.length === 1;
   }
 
-  /** The scheduler works between one call and the next, but need not. Calls in one group are all or nothing. */
-  call(groups: { call: Call; answer: string }[][], seen: Seen) {
-    groups.forEach((group, i) => {
-      if (i > 0) this.worlds = this.explore(seen, this.startsNow(seen), "anywhere");
-      for (const { call, answer } of group) {
-        const outcomes = this.worlds.flatMap((world) => outcomesOf(world, call));
-        this.worlds = outcomes.filter((outcome) => outcome.answer === answer).map(({ world }) => world);
-        const allowed = outcomes.map((outcome) => [outcome.answer]);
-        if (this.worlds.length === 0) throw mismatch(`The answer to ${call.call} differs.`, [answer], allowed);
-      }
-    });
-    this.settle(seen);
+  /** Calls that take effect together, or not at all. */
+  call(calls: { call: Call; answer: string }[], { rollBack = false } = {}) {
+    let { worlds } = this;
+    for (const { call, answer } of calls) {
+      const outcomes = worlds.flatMap((world) => outcomesOf(world, call));
+      worlds = outcomes.filter((outcome) => outcome.answer === answer).map(({ world }) => world);
+      const allowed = outcomes.map((outcome) => [outcome.answer]);
+      if (worlds.length === 0) throw mismatch(`The answer to ${call.call} differs.`, [answer], allowed);
+    }
+    if (!rollBack) this.worlds = worlds;
+  }
+
+  /** The scheduler does any part of what is due. */
+  mayWork(seen: Seen) {
+    this.worlds = this.reach(seen, () => true);
   }
 
   advanceTo(end: number, seen: Seen) {
-    if (this.startsNow(seen).length > 0) this.settle(seen);
+    if (this.eventsSoFar(seen).length > 0) this.settle(seen);
     while (this.world.now < end) {
-      const starts = seen.starts.map(({ at }) => at).filter((at) => at > this.world.now);
-      this.setClock(Math.min(end, ...starts, ...this.worlds.map(nextEventOf)));
+      const times = seen.events.map(({ at }) => at);
+      this.setClock(Math.min(end, ...times, ...this.worlds.map(nextEventOf)));
       this.settle(seen);
     }
   }
@@ -90,19 +106,13 @@ export class Model {
   restartAt(time: number, retention: Retention | undefined, seen: Seen) {
     for (const world of this.worlds) {
       world.slots = 0;
-      for (const run of world.open.filter(({ current }) => current)) {
-        if (run.current!.endsAt === undefined) {
-          takeBack(world, run);
-          continue;
-        }
-        const outcome = run.current!.stopped ?? "lost";
-        endAttempt(world, run, outcome, retryTimes(world, run, outcome, seen)?.[0]);
-      }
+      for (const run of world.open.filter(({ current }) => current)) interrupt(world, run);
     }
-    this.worlds = this.explore(seen, [], "anywhere");
+    this.worlds = this.reach(seen, (world) => !world.open.some(({ current }) => current));
     for (const world of this.worlds) {
       world.slots = this.slots;
-      for (const trigger of liveTriggers(world)) if (trigger.next <= world.now) trigger.doubtfulThrough = time; // FAULT room
+      for (const run of world.open) if (run.holdsSince !== undefined) run.adopted = true;
+
       const expired = retention ? world.history.filter((run) => isExpired(run, retention, time)) : [];
       if (expired.length === 0) continue;
       world.history = world.history.filter((run) => !expired.includes(run));
@@ -119,8 +129,8 @@ export class Model {
     this.comparedAt = this.world.now;
   }
 
-  private startsNow(seen: Seen): string[] {
-    return seen.starts.filter(({ at }) => at === this.world.now).map(({ line }) => line);
+  private eventsSoFar(seen: Seen): string[] {
+    return seen.events.filter(({ at }) => at <= this.world.now).map(({ line }) => line);
   }
 
   private setClock(time: number) {
@@ -130,39 +140,58 @@ export class Model {
     }
   }
 
-  private settle(seen: Seen) {
-    const real = this.startsNow(seen);
-    const worlds = this.explore(seen, real, "at rest").filter(({ starts }) => starts.length === real.length);
-    if (worlds.length === 0) {
-      const allowed = this.explore(seen, undefined, "at rest").map(({ starts }) => starts);
-      throw mismatch(`The tasks called at ${seconds(this.world.now)} differ.`, real, allowed);
+  /** The scheduler does all that is due. */
+  settle(seen: Seen) {
+    const { now } = this.world;
+    this.worlds = this.reach(seen, (_, isAtRest) => isAtRest, "all events");
+    for (const world of this.worlds) {
+      world.events = [];
+      for (const trigger of liveTriggers(world)) trigger.seenAt = now;
     }
-    for (const world of worlds) {
-      world.starts = [];
-      for (const trigger of liveTriggers(world)) trigger.seenAt = world.now;
-    }
-    this.worlds = worlds;
+    seen.events = seen.events.filter(({ at }) => at > now);
   }
 
-  /** The worlds that steps lead to, calling no tasks but those of `starts`. */
-  private explore(seen: Seen, starts: string[] | undefined, stop: "at rest" | "anywhere"): World[] {
+  /** The wanted worlds that fit the events seen so far. Throws if there is none. */
+  private reach(seen: Seen, isWanted: Goal, accountsFor: "all events" | "some events" = "some events"): World[] {
+    const real = this.eventsSoFar(seen);
+    const isComplete = ({ events }: World) => accountsFor === "some events" || events.length === real.length;
+    const worlds = this.explore(seen, real, (world, isAtRest) => isWanted(world, isAtRest) && isComplete(world));
+    if (worlds.length > 0) return worlds;
+    const allowed = this.explore(seen, undefined, isWanted).map(({ events }) => events);
+    throw mismatch(
+      `The tasks that are called and the runs that end at ${seconds(this.world.now)} differ.`,
+      real,
+      allowed,
+    );
+  }
+
+  /** The wanted worlds among those that steps lead to, with no events but the `real` ones. */
+  private explore(seen: Seen, real: string[] | undefined, isWanted: Goal): World[] {
     const found: World[] = [];
     const visited = new Set<string>();
     const waiting = [...this.worlds];
-    for (let world; (world = waiting.pop());) {
-      if (starts && without(world.starts, starts).length > 0) continue;
+    while (waiting.length > 0 && visited.size < (found.length > 0 ? ENOUGH_WORLDS : MOST_WORLDS)) {
+      const world = waiting.pop()!;
+      if (real && without(world.events, real).length > 0) continue;
+      // A world that has had no rival can have no twin.
       if (waiting.length + found.length + visited.size > 0) {
         const print = fingerprint(world, this.comparedAt);
         if (visited.has(print)) continue;
         visited.add(print);
       }
       const steps = stepsFrom(world, seen);
-      if (stop === "anywhere" || steps.every((step) => step.optional)) found.push(world);
-      for (const step of steps) {
-        const copy = copyOf(world);
-        step.take(copy);
-        waiting.push(copy);
-      }
+      if (
+        isWanted(
+          world,
+          steps.every((step) => step.optional),
+        )
+      )
+        found.push(world);
+      const next = steps.map((step) => after(world, step));
+      // The scheduler's own order is tried first, so that a crowded moment is soon explained.
+      const order = real ?? [];
+      const rank = ({ events }: World) => [...order, events[world.events.length]].indexOf(events[world.events.length]);
+      waiting.push(...next.sort((a, b) => rank(a) - rank(b)).reverse());
     }
     return found;
   }

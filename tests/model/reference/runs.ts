@@ -1,7 +1,7 @@
 /** A run's life, from its fire to its place in history: docs/runs.md. */
 import { instantAfter, overdue } from "./instants.js";
 import { afterOwnRun } from "./misfires.js";
-import { BACKOFF, type Ending, KEY_TTL, runLine, type Seen, startLine, STOPS_IN } from "./terms.js";
+import { BACKOFF, type Ending, historyLine, KEY_TTL, runLine, type Seen, startLine, STOPS_IN } from "./terms.js";
 import { addRun, type Job, jobOf, type Run, type Trigger, workOf, type World } from "./world.js";
 
 /** Makes a run of the trigger's oldest instant, or one that stands for all that are overdue. */
@@ -26,22 +26,23 @@ export function send(world: World, run: Run) {
   const sentAt = Math.max(world.now, run.dueAt);
   run.state = "running";
   run.attempt++;
-  run.holdsSince ??= sentAt;
-  run.current = { work: workOf(world, run)!, sentAt };
+  run.sentAt = sentAt;
+  if (run.job) run.holdsSince ??= sentAt;
+  run.current = { work: workOf(world, run)! };
   // Otherwise calling it is a step of its own, which a cancellation can come before.
   if (sentAt === world.now && jobOf(world, run)?.definition.overlap !== "replace") callTask(world, run);
 }
 
 export function callTask(world: World, run: Run) {
   const { work, stopped } = run.current!;
-  run.current = { work, stopped, sentAt: world.now, endsAt: world.now + (stopped ? STOPS_IN : work.takes) };
-  world.starts = [...world.starts, startLine(run, work, run.upstream ?? [])];
+  run.sentAt = world.now;
+  run.startedAt ??= world.now;
+  run.current = { work, stopped, endsAt: world.now + (stopped ? STOPS_IN : work.takes) };
+  world.events = [...world.events, startLine(run, work, run.upstream ?? [])];
 }
 
-export function timeoutOf({ current }: Run): number {
-  return current?.endsAt === undefined || current.stopped
-    ? Infinity
-    : current.sentAt + (current.work.timeout ?? Infinity);
+export function timeoutOf({ current, sentAt }: Run): number {
+  return current?.endsAt === undefined || current.stopped ? Infinity : sentAt! + (current.work.timeout ?? Infinity);
 }
 
 /** Aborts the attempt's signal. The first cause stands, and a task that ended before `at` is past stopping. */
@@ -51,6 +52,13 @@ export function abort(world: World, run: Run, cause: "cancelled" | "timed-out", 
   const { endsAt } = current;
   if (endsAt !== undefined && endsAt > at) run.current = { ...current, stopped: cause, endsAt: world.now + STOPS_IN };
   else if (endsAt === undefined || cause === "timed-out") run.current = { ...current, stopped: cause };
+}
+
+/** Its executor is exiting, and the task ends at once. */
+export function interrupt(world: World, run: Run) {
+  const current = run.current!;
+  if (current.endsAt === undefined) takeBack(world, run);
+  else run.current = { ...current, stopped: current.stopped ?? "lost", endsAt: world.now };
 }
 
 export function cancel(world: World, run: Run) {
@@ -66,9 +74,9 @@ export function outcomeOf({ current, attempt }: Run): Ending {
 /** When the next attempt may be due, if there is to be one: the wait doubles, less up to a fifth. */
 export function retryTimes(world: World, run: Run, outcome: Ending, seen: Seen): number[] | undefined {
   const work = workOf(world, run);
-  if (!work || run.cancelled) return undefined;
+  if (!work || run.cancelled || run.orphaned) return undefined;
   const failures = run.attempt - (run.recoveries ?? 0);
-  if (outcome === "lost") return (work.recover ?? false) /* FAULT work.maxAttempts > 1 */ ? [world.now] : undefined;
+  if (outcome === "lost") return (work.recover ?? work.maxAttempts > 1) ? [world.now] : undefined;
   if ((outcome !== "failed" && outcome !== "timed-out") || failures >= work.maxAttempts) return undefined;
   const wait = BACKOFF * 2 ** (failures - 1);
   const chosen = seen.retries
@@ -87,7 +95,7 @@ export function endAttempt(world: World, run: Run, outcome: Ending, retryAt: num
 export function takeBack(world: World, run: Run) {
   run.attempt--;
   putBack(run, run.dueAt);
-  if (run.cancelled) finish(world, run, "cancelled");
+  if (run.cancelled || run.orphaned) finish(world, run, "cancelled");
 }
 
 export function putBack(run: Run, dueAt: number) {
@@ -100,7 +108,20 @@ export function putBack(run: Run, dueAt: number) {
 export function finish(world: World, run: Run, state: Ending) {
   const { now } = world;
   world.open = world.open.filter((each) => each !== run);
-  world.history = [...world.history, { ...run, state, finishedAt: now, current: undefined, holdsSince: undefined }];
+  world.history = [
+    ...world.history,
+    {
+      ...run,
+      state,
+      finishedAt: now,
+      current: undefined,
+      holdsSince: undefined,
+      startedAt: undefined,
+      adopted: undefined,
+    },
+  ];
+
+  world.events = [...world.events, historyLine(world.history.at(-1)!)];
 
   const job = jobOf(world, run);
   const keptWaiting = run.holdsSince !== undefined && run.backfill === undefined && job?.definition.overlap !== "allow";

@@ -2,11 +2,12 @@
  * What a scheduler may do next, by itself and without the clock moving. The steps that are listed may be taken in any
  * order, so an order that the manual promises appears here as a step that is not listed until its turn.
  */
+import { isUnfixed } from "./unfixed.js";
 import { canGoOn, goOn, ownRuns } from "./backfills.js";
 import { fireDependents } from "./dependents.js";
 import { policyDecides } from "./misfires.js";
 import { callTask, cancel, endAttempt, finish, fire, outcomeOf, retryTimes, send, takeBack } from "./runs.js";
-import type { Seen } from "./terms.js";
+import { type Seen, STORED_EARLY } from "./terms.js";
 import { isGroupPaused, isJobPaused, isPaused, type Job, jobOf, type Run, type World } from "./world.js";
 
 export interface Step {
@@ -15,9 +16,6 @@ export interface Step {
   /** Given a copy of the world that the step was listed for. */
   take(world: World): void;
 }
-
-/** A run may be stored this long before it is due. The manual says about 4 ms, and a batch reaches a little further. */
-export const STORED_EARLY = 6;
 
 /** A fire or a pending run whose time has come, or is about to. */
 interface Due {
@@ -32,7 +30,9 @@ interface Due {
 function isHeldByPause(world: World, run: Run): boolean {
   const job = jobOf(world, run);
   if (run.attempt > 0 || run.holdsSince !== undefined) return false;
-  return job ? run.backfill !== undefined && isJobPaused(world, job) : isGroupPaused(world, run.group);
+  return job
+    ? run.backfill !== undefined && isJobPaused(world, job) && !(isUnfixed("triggerless") && job.triggers.length === 0)
+    : isGroupPaused(world, run.group);
 }
 
 function dueWork(world: World): Due[] {
@@ -73,18 +73,22 @@ function inTheWay(world: World, { job, run }: Due): Run[] {
 
 function overlapSteps(world: World, due: Due, holders: Run[]): Step[] {
   // A backfill's runs and live ones only wait for each other, and a retry that someone asked for waits its turn.
-  if (due.at > world.now || due.run?.backfill !== undefined /* FAULT retry */) return [];
+  if (due.at > world.now || due.run?.backfill !== undefined || due.run?.retriedByHand) return [];
   const live = holders.filter((run) => run.backfill === undefined);
   const { overlap } = due.job!.definition;
   // Work that was waiting for room when the other run started need not be looked at again until there is room.
   const isNew = (since: number) => since < due.at - STORED_EARLY || (since <= due.at && hasRoom(world));
   if (overlap === "replace") {
     const indexes = live.filter((run) => !run.cancelled).map((run) => world.open.indexOf(run));
-    const optional = !hasRoom(world) && !live.some((run) => isNew(run.current?.sentAt ?? world.now));
+    const optional = !hasRoom(world) && !live.some((run) => isNew(run.sentAt!));
     return indexes.map((index) => ({ optional, take: (copy) => cancel(copy, copy.open[index]!) }));
   }
-  if (overlap !== "skip" || !live.some((run) => run.holdsSince! <= due.at || run.dueAt === due.at)) return [];
-  const optional = !live.some((run) => isNew(run.current?.sentAt ?? run.holdsSince!));
+  if (
+    overlap !== "skip" ||
+    !live.some((run) => run.holdsSince! - STORED_EARLY <= due.at || run.dueAt === due.at || run.adopted)
+  )
+    return [];
+  const optional = !live.some((run) => isNew(run.sentAt!));
   return due.ways(true).map((way) => ({
     optional,
     take(copy) {
@@ -119,7 +123,7 @@ function startSteps(world: World): Step[] {
 
 function attemptSteps(world: World, run: Run, index: number, seen: Seen): Step[] {
   const { current } = run;
-  if (!current || (current.endsAt ?? current.sentAt) > world.now) return [];
+  if (!current || (current.endsAt ?? run.sentAt!) > world.now) return [];
   if (current.endsAt === undefined) {
     const call: Step = { take: (copy) => callTask(copy, copy.open[index]!) };
     return current.stopped ? [call, { take: (copy) => takeBack(copy, copy.open[index]!) }] : [call];
@@ -131,7 +135,9 @@ function attemptSteps(world: World, run: Run, index: number, seen: Seen): Step[]
 }
 
 export function stepsFrom(world: World, seen: Seen): Step[] {
-  const notices = world.notices.map((notice) => ({
+  // Each dependent hears of endings in the order in which they happened.
+  const oldest = world.notices.filter((notice) => notice === world.notices.find(({ job }) => job === notice.job));
+  const notices = oldest.map((notice) => ({
     take(copy: World) {
       copy.notices = copy.notices.filter((each) => each !== notice);
       fireDependents(copy, notice.job, notice.instant);

@@ -89,11 +89,14 @@ export interface RecordFacts extends RunFacts {
 
 /** What the real scheduler was seen to do during one operation. */
 export interface Seen {
-  starts: { at: number; line: string }[];
+  /** Each call of a task and each `run:finished` event. The model takes them off as it accounts for them. */
+  events: { at: number; line: string }[];
   /** The wait before a retry is partly random, so the model takes it from here, and checks its bounds. */
   retries: { run: string; at: number }[];
 }
 
+/** A run may be stored this long before it is due. The manual says about 4 ms, and a batch reaches a little further. */
+export const STORED_EARLY = 6;
 /** How long a task goes on after its signal aborts. */
 export const STOPS_IN = 1300;
 export const BACKOFF = 2000;
@@ -103,6 +106,15 @@ export const groupOf = (job: string) => (job < "c" ? "default" : "other");
 export const isFailure = (state: string) => state === "failed" || state === "timed-out" || state === "lost";
 export const seconds = (time: number) => `${time / 1000}s`;
 export const resultOf = (run: Pick<RunFacts, "job" | "scheduledAt">) => `${run.job}@${seconds(run.scheduledAt)}`;
+
+/** Equal for schedules that are the same. */
+export function meaningOf(schedule: Schedule) {
+  const entries = Object.entries("jobs" in schedule ? { ...schedule, jobs: schedule.jobs.toSorted() } : schedule);
+  return entries
+    .map((entry) => entry.join("="))
+    .sort()
+    .join(" ");
+}
 
 export function runLine({ job = "one-off", source, scheduledAt, missed, attempt }: RunFacts) {
   return `${job}/${source} for ${seconds(scheduledAt)}${missed ? ` and ${missed} before` : ""}, attempt ${attempt}`;

@@ -16,6 +16,8 @@ export interface Trigger extends TriggerDefinition {
   /** The misfire policy must decide about instants up to the first of these times, and may up to the second. */
   missedThrough: number;
   doubtfulThrough: number;
+  /** When a run of its job last ended that had kept it waiting. */
+  behindOwnRunAt: number;
 }
 
 export interface Job {
@@ -34,10 +36,9 @@ export interface Version {
 
 export interface Attempt {
   work: Work;
-  sentAt: number;
   /** Undefined until the task has been called. */
   endsAt?: number;
-  stopped?: "cancelled" | "timed-out";
+  stopped?: "cancelled" | "timed-out" | "lost";
 }
 
 export interface Run extends RecordFacts {
@@ -53,9 +54,17 @@ export interface Run extends RecordFacts {
   backfill?: number;
   /** Since when it has held its job's place. */
   holdsSince?: number;
+  /** When its task was first called since then. */
+  startedAt?: number;
+  /** When its latest attempt began, or is to begin. */
+  sentAt?: number;
+  /** It has held its place through a restart. */
+  adopted?: boolean;
   current?: Readonly<Attempt>;
   recoveries?: number;
   cancelled?: boolean;
+  /** Its job was deleted while it ran. */
+  orphaned?: boolean;
   retriedByHand?: boolean;
 }
 
@@ -88,13 +97,17 @@ export interface World {
   keys: Readonly<Record<string, Readonly<Key>>>;
   /** Dependent jobs that have yet to look at an instant. */
   notices: readonly { job: string; instant: number }[];
-  /** `trigger instant` for each fire of a dependent, for ever. */
-  dependentFires: readonly string[];
+  /** Every fire of a dependent. Like the next two, it outlasts history. */
+  dependentFires: readonly { series: string; trigger: number; instant: number }[];
+  /** For each waiting dependent and instant, the ended runs of its upstream jobs. */
+  keptRuns: Readonly<Record<string, readonly Run[]>>;
+  /** The last instant of each trigger that has been removed. */
+  lastFires: readonly { job: string; instant: number }[];
   /** History before this time may have been deleted. */
   prunedBefore: number;
   triggersMade: number;
-  /** The tasks that have been called at this moment. */
-  starts: readonly string[];
+  /** The calls of tasks and ends of runs that have yet to be compared with the scheduler's. */
+  events: readonly string[];
 }
 
 export function emptyWorld(slots: number): World {
@@ -110,9 +123,11 @@ export function emptyWorld(slots: number): World {
     keys: {},
     notices: [],
     dependentFires: [],
+    keptRuns: {},
+    lastFires: [],
     prunedBefore: -Infinity,
     triggersMade: 0,
-    starts: [],
+    events: [],
   };
 }
 
@@ -129,13 +144,21 @@ export function fingerprint(world: World, since: number) {
   const unordered = (items: readonly unknown[]) => items.map((item) => JSON.stringify(item)).sort();
   const triggers = Object.values(world.jobs).flatMap((job) => job.triggers);
   return [
-    triggers.map((each) => [each.id, each.next, each.last, each.missedThrough, each.doubtfulThrough]),
+    triggers.map((each) => [
+      each.id,
+      each.next,
+      each.last,
+      each.missedThrough,
+      each.doubtfulThrough,
+      each.behindOwnRunAt,
+    ]),
     unordered(world.open),
     unordered(world.history.filter((run) => run.finishedAt! >= since)),
-    unordered(world.notices),
+    JSON.stringify(world.notices.toSorted((a, b) => a.job.localeCompare(b.job))),
     world.backfills.map(({ running, left, nextAt }) => [running, left.length, nextAt]),
     JSON.stringify(world.keys),
-    world.starts.toSorted(),
+    Object.values(world.keptRuns).flat().length,
+    world.events.toSorted(),
   ].join("|");
 }
 
