@@ -148,7 +148,8 @@ export class SchedulerNode {
   /** Why this node should not be sent traffic, if it should not. */
   get whyUnready(): string | undefined {
     if (this.leaving) return "stopping";
-    return this.membership.inTouch ? undefined : "the store cannot be reached";
+    if (!this.membership.inTouch) return "the store cannot be reached";
+    return this.engine.isStuck ? "it cannot write to the store" : undefined;
   }
 
   get gauges(): NodeGauges {

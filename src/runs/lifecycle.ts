@@ -13,7 +13,7 @@
  * These functions change only the record in memory. `saveRuns` stores it, with all that follows from the change.
  */
 import { isDeepStrictEqual } from "node:util";
-import type { Result, TaskFailure, Update } from "../link/messages.js";
+import type { LogLine, Result, TaskFailure, Update } from "../link/messages.js";
 import { jobIdOfRun, shardOf } from "../model/ids.js";
 import { laneOf, precedenceOf } from "../model/lane.js";
 import { LIMITS } from "../model/limits.js";
@@ -227,6 +227,34 @@ export function finishRun(run: RunRecord, { state, at, error, result, resultCut 
   if (result !== undefined || error) addDetail(run, { result, resultCut, error });
   row.state = state;
   row.finished_at = at;
+}
+
+/** The database's own words may quote the very characters that it cannot store. */
+const refusalOf = (what: string, reason: string): string =>
+  `The database refused this run's ${what}: ${reason.slice(0, 300).replace(/[^ -~]/g, "?")}`;
+
+export function refusalError(what: string, reason: string): TaskFailure {
+  return { name: "StoreRefused", message: refusalOf(what, reason) };
+}
+
+/** Puts a note in the place of new lines that the database will not store. Returns a function that undoes this. */
+export function dropRefusedLog(run: RunRecord, reason: string): () => void {
+  const { newLog } = run;
+  run.newLog = newLog?.map((chunk) => {
+    const [[after]] = JSON.parse(chunk.content) as [LogLine];
+    return { ...chunk, content: JSON.stringify([[after, "error", refusalOf("log", reason)] satisfies LogLine]) };
+  });
+  return () => (run.newLog = newLog);
+}
+
+/** Drops all that a task has reported but its log. A success becomes a failure, since what it produced is not kept. */
+export function dropRefusedOutput(run: RunRecord, what: "result" | "saved state", reason: string): void {
+  const error = refusalError(what, reason);
+  const earlier = run.detail?.earlier?.map((each) => (each.error ? { ...each, error } : each));
+  addDetail(run, { progress: undefined, result: undefined, resultCut: undefined, earlier });
+  if (!isFinished(run)) return;
+  addDetail(run, { error });
+  if (run.row.state === "succeeded") columnsOf(run).state = "failed";
 }
 
 /** finished → pending, when someone asks for another attempt. */

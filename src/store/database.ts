@@ -17,7 +17,8 @@ export interface DatabaseOptions extends PoolOptions {
   waitsInTurns?: true;
 }
 
-const isUnavailable = (error: unknown): boolean => error instanceof CarillonError && error.code === "unavailable";
+export const isUnavailable = (error: unknown): boolean =>
+  error instanceof CarillonError && error.code === "unavailable";
 
 /** A pool of connections. Statements made on it directly commit one by one. */
 export class Database extends Session {
@@ -69,6 +70,14 @@ export class Database extends Session {
       for (const callback of onCommit) callback();
       return value;
     }
+  }
+
+  /** Runs `work` once, in a transaction that is rolled back, to see whether the database takes it. */
+  async rehearse(work: (tx: Session) => Promise<unknown>): Promise<void> {
+    const passed = new Error("the rehearsal is over");
+    await this.transactOnce((tx) => work(tx).then(() => Promise.reject(passed)), false, []).catch((error: unknown) => {
+      if (error !== passed) throw error;
+    });
   }
 
   /** For MySQL and MariaDB: a session whose reads lock nothing, and also see rows that have yet to be committed. */

@@ -35,7 +35,7 @@ describeEachStore(
       { type: "put", jobs: [7] },
       { type: "upstream", signals: 7 },
       { type: "backfill", news: [null] },
-    ])("in the errand %j stops nothing, and the row is kept", async (change) => {
+    ])("in the request %j stops nothing, and the row is kept", async (change) => {
       const body = JSON.stringify(change);
       const { db } = await damaged(store, sql`INSERT INTO {changes} (shard, body) VALUES (0, ${body})`);
       expect(await db.all(sql`SELECT body FROM {changes}`)).toEqual([{ body }]);

@@ -15,7 +15,7 @@ import type { Fleet } from "../executors/fleet.js";
 import type { Peer } from "../executors/peer.js";
 import type { CachedRun } from "./cache/run.js";
 import { announce } from "./committing/announce.js";
-import { commitBatch } from "./committing/commit.js";
+import { Committer } from "./committing/committer.js";
 import { runPipeline } from "./committing/pipeline.js";
 import { Sender } from "./committing/sender.js";
 import { Loader, type Polled } from "./loading/loader.js";
@@ -66,6 +66,7 @@ export class FiringCycle {
   readonly planner: Planner;
   readonly sender: Sender;
   private readonly loader: Loader;
+  private readonly committer: Committer;
   private readonly db: Database;
   /** The started runs of shards just gained. They are loaded before anything is planned. */
   private adopted: OpenRunRow[] = [];
@@ -77,6 +78,7 @@ export class FiringCycle {
     this.db = writers[0]!;
     this.planner = new Planner(fleet);
     this.loader = new Loader(this.db, this.planner.cache, lookahead);
+    this.committer = new Committer(options.logger);
     const giveBack = (peer: Peer, results: Result[]): void => this.takeReport(peer, { type: "results", results });
     this.sender = new Sender({ clock, events: services.events, giveBack });
   }
@@ -115,19 +117,21 @@ export class FiringCycle {
   /** Takes in the change rows, and carries out those that are requests. */
   async poll(): Promise<Polled> {
     const { db, loader, planner, options } = this;
-    const polled = await loader.poll(options.lease.node, options.clock.now());
+    const polled = await loader.poll(options.lease.node);
     planner.consume(polled.consumed);
     planner.noteUncached(polled.uncached);
     if (polled.pausesChanged) planner.setPausedGroups(await readPausedGroups(db));
-    loader.postpone(await carryOutRequests(polled.requests, { ...options, db }), options.clock.now());
+    loader.postpone(await carryOutRequests(polled.requests, { ...options, db }));
     return polled;
   }
 
   async load(): Promise<void> {
     if (this.planner.cache.revived.size > 0) await this.checkRevived();
-    if (!this.loader.isBehind) return;
+    const released = await this.committer.takeReleased(this.db);
+    if (released.length > 0) this.adopted.push(...(await this.loader.reloadUnits(released)));
+    else if (!this.loader.isBehind) return;
     const page = await this.loader.readPage(this.adopted.splice(0));
-    this.planner.refresh(page, this.options.clock.now());
+    this.planner.refresh(page, this.options.clock.now(), released);
   }
 
   /** Applies reports, starts what is due, and commits. Resolves, when no batch is under way, to whether there was any. */
@@ -206,13 +210,15 @@ export class FiringCycle {
       writers,
       planMore,
       commit: async (db, batch) => {
-        const outcome = await commitBatch(db, batch, { lease, recorder, now: clock.now() });
-        planner.batchCommitted(batch, outcome);
-        for (const { job } of outcome.losers) this.loader.reload(job.id);
-        return outcome;
+        const committed = await this.committer.commit(db, batch, { lease, recorder, now: clock.now() });
+        planner.batchCommitted(committed.written, committed);
+        planner.setAside(committed.setAside);
+        for (const { job } of committed.losers) this.loader.reload(job.id);
+        return committed;
       },
-      deliver: async (batch, outcome) => {
-        announce(batch, outcome, services.events, logger);
+      deliver: async (committed) => {
+        const batch = committed.written;
+        announce(batch, committed, services.events, logger);
         await this.sender.send(batch, 2 * aheadFor(options.nodes()));
         options.onCommitted(batch.runs);
         planner.batchDone(batch);

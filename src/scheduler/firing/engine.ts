@@ -10,7 +10,7 @@
  * 4. Nothing is said to an executor before it is committed, and an executor keeps each result until that is committed.
  * 5. The store is read into the cache only while no batch is under way, and batches under way never share a job.
  * 6. There is one way to recover. After any failure the node drops its cache, takes a new lease and higher epochs, and
- *    adopts its own shards as it would a dead node's.
+ *    adopts its own shards as it would a dead node's. Where one job's row is locked or refused, it drops that job alone.
  */
 import { isFinished } from "../../runs/lifecycle.js";
 import { Loop } from "../../runtime/loop.js";
@@ -34,6 +34,10 @@ const BALANCE_ALONE = 10_000;
 const CHORES_EVERY = 500;
 /** Longer than two statements' deadlines, so that a loop whose every commit hangs never looks sound in between. */
 const FAILING_FOR = 25_000;
+/** A loop that cannot commit fails again within this time. */
+const STUCK_FOR = 2000;
+/** How long all of a batch waits for one locked row, before that row's job is set aside. */
+const LOCK_WAIT = 250;
 
 type Duty = "poll" | "balance" | "chores";
 
@@ -75,7 +79,9 @@ export class Engine {
 
   constructor(private readonly options: EngineOptions) {
     const { node, services, fleet, membership, logger } = options;
-    this.writers = writersOf(node).map((owner) => services.db.separate({ size: 1, deadline: 10_000, owner }));
+    this.writers = writersOf(node).map((owner) =>
+      services.db.separate({ size: 1, deadline: 10_000, owner, lockWait: LOCK_WAIT, waitsInTurns: true }),
+    );
     this.ownership = new Ownership(this.writers[0]!, node, membership);
     this.noExecutorLog = new NoExecutorLog(logger);
     fleet.listener = {
@@ -115,6 +121,11 @@ export class Engine {
   /** Two passes have failed lately; one alone may be a stale connection. A loop that cannot commit still gets a lease each time. */
   get isFaltering(): boolean {
     return performance.now() - this.lastTwoFailures[0] < FAILING_FOR;
+  }
+
+  /** Passes are failing one after another, right now. */
+  get isStuck(): boolean {
+    return performance.now() - this.lastTwoFailures[0] < STUCK_FOR;
   }
 
   /** All the due work that no executor can run. */

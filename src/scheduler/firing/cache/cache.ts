@@ -12,6 +12,7 @@ import type { CachedJob, CachedTrigger } from "./job.js";
 import { Lanes } from "./lanes.js";
 import type { CachedRun } from "./run.js";
 import type { OwnedShard } from "./shard.js";
+import { type Unit, unitOfRun } from "./unit.js";
 import { policyOf } from "./work.js";
 
 /** An attempt that was recorded as lost, and that its executor turns out to be running still. */
@@ -38,6 +39,8 @@ export class Cache {
   readonly revived = new Map<number, RevivedAttempt[]>();
   /** Triggers whose `wakeIsStale` was set, oldest first, with the time at which it was. */
   readonly staleWakes: { trigger: CachedTrigger; since: number }[] = [];
+  /** Nothing of these is cached; see `planning/set-aside.ts`. */
+  readonly setAside = new Set<Unit>();
   readonly queue: DueQueue;
   readonly held: HeldWork;
   readonly lanes = new Lanes((run) => this.evict(run));
@@ -111,6 +114,10 @@ export class Cache {
   countRuns(): number {
     const running = [...this.shards.values()].flatMap((shard) => shard.running.values());
     return this.runsById.size + running.filter((run) => !this.runsById.has(run.row.id)).length;
+  }
+
+  isSetAside(runId: string): boolean {
+    return this.setAside.size > 0 && this.setAside.has(unitOfRun(runId));
   }
 
   isBusy(job: CachedJob): boolean {

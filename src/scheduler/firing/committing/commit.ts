@@ -113,6 +113,11 @@ async function writeRest(
   return { losers, errorsSaved: errorsSaved > 0, cancelled };
 }
 
+async function writeStepByStep(tx: Session, batch: Batch, options: CommitOptions): Promise<CommitOutcome> {
+  await writeFires(tx, batch, options.lease);
+  return writeRest(tx, batch, await findLosers(tx, batch.fired), options);
+}
+
 const TRIGGER_CHANGED = new CarillonError("conflict", "a trigger was changed under its fire");
 
 /**
@@ -130,12 +135,14 @@ export async function commitBatch(db: Database, batch: Batch, options: CommitOpt
     return rest;
   };
   try {
-    return await db.transaction(writeAllAtOnce, { ready: true });
+    return await db.transaction(writeAllAtOnce, { ready: true, patient: false });
   } catch (error) {
     if (error !== TRIGGER_CHANGED) throw error;
-    return db.transaction(async (tx) => {
-      await writeFires(tx, batch, lease);
-      return writeRest(tx, batch, await findLosers(tx, batch.fired), options);
-    });
+    return db.transaction((tx) => writeStepByStep(tx, batch, options), { patient: false });
   }
+}
+
+/** Rejects if the database would refuse the batch. Nothing is kept. */
+export function rehearseBatch(db: Database, batch: Batch, options: CommitOptions): Promise<void> {
+  return db.rehearse((tx) => writeStepByStep(tx, batch, options));
 }

@@ -1,13 +1,13 @@
 import type { Database } from "../../../store/database.js";
 import type { Batch } from "../planning/batch.js";
-import type { CommitOutcome } from "../planning/planner.js";
+import type { Committed } from "./committer.js";
 
 export interface PipelineOptions {
   /** One connection each. All but the first are used only under load. */
   writers: Database[];
-  commit(db: Database, batch: Batch): Promise<CommitOutcome>;
+  commit(db: Database, batch: Batch): Promise<Committed>;
   /** Tells executors and listeners of a committed batch. */
-  deliver(batch: Batch, outcome: CommitOutcome): Promise<void>;
+  deliver(committed: Committed): Promise<void>;
   /** Called when a connection is free. It may give a batch of more fires. */
   planMore(): Batch | undefined;
 }
@@ -22,9 +22,9 @@ export async function runPipeline(planned: Batch[], options: PipelineOptions): P
   const underWay = new Set<Promise<void>>();
   let lastToStartRuns: Promise<void> | undefined;
   const carry = async (batch: Batch, db: Database, previous: Promise<void> | undefined): Promise<void> => {
-    const outcome = await options.commit(db, batch);
+    const committed = await options.commit(db, batch);
     await previous;
-    await options.deliver(batch, outcome);
+    await options.deliver(committed);
     free.push(db);
   };
   const launch = (batch: Batch): void => {

@@ -63,8 +63,13 @@ export class Sender {
    * stands still or goes back, it resolves after `patience` real milliseconds, and the runs still wait for their time.
    */
   async send(batch: Batch, patience: number): Promise<void> {
-    for (const [peer, work] of batch.acks) peer.send({ type: "ack", work });
-    for (const [peer, work] of batch.logged) peer.send({ type: "logged", work });
+    for (const [peer, results] of batch.acks) {
+      const work: number[] = [];
+      for (const { shard, fence } of results) work.push(shard, fence);
+      peer.send({ type: "ack", work });
+    }
+    for (const [peer, logs] of batch.logged)
+      peer.send({ type: "logged", work: logs.flatMap(({ shard, fence, lines }) => [shard, fence, lines]) });
     const { started, resent } = this.unsent;
     this.unsent = { started: started.concat(batch.started), resent: resent.concat(batch.resent) };
     const allSent = this.sendDue();

@@ -3,12 +3,13 @@ import { type LanePosition, positionAt } from "../../../model/lane.js";
 import { type Change, isRequest, type OwnerRequest, readChanges } from "../../../store/changes.js";
 import type { Database } from "../../../store/database.js";
 import { TriggerScan } from "../../../store/jobs/trigger-scan.js";
+import { readStartedRuns } from "../../../store/runs/open.js";
 import type { OpenRunRow } from "../../../store/tables.js";
+import { jobIdOfUnit, type Unit, unitOfRun } from "../cache/unit.js";
 import { type LoadedJob, loadJobs } from "./jobs.js";
 import { type LaneBound, type RunCacheContents, RunLoader } from "./runs.js";
 
 const CHANGES_PER_POLL = 500;
-const RETRY_FAILED_AFTER = 30_000;
 const PAGE = 1000;
 /** How far ahead the store is read. */
 export const LOOKAHEAD = 30_000;
@@ -67,7 +68,7 @@ export class Loader {
   private triggerScan = new TriggerScan();
   private readonly runs: RunLoader;
   private readonly jobsToLoad = new Set<number>();
-  /** Change rows that could not be acted on, and when each is tried again. */
+  /** Change rows that could not be acted on, and the monotonic time at which each is tried again. */
   private readonly failed = new Map<number, number>();
   private horizon = 0;
 
@@ -101,13 +102,22 @@ export class Loader {
     this.jobsToLoad.add(jobId);
   }
 
-  /** Passes over these change rows for a while, so that they hold up no others. */
-  postpone(changeIds: number[], now: number): void {
-    for (const id of changeIds) this.failed.set(id, now + RETRY_FAILED_AFTER);
+  /** For units that were set aside, and whose rows have been passed over meanwhile. Resolves to their started runs. */
+  async reloadUnits(units: Unit[]): Promise<OpenRunRow[]> {
+    for (const unit of units) if (typeof unit === "number") this.reload(unit);
+    this.runs.rediscover();
+    const wanted = new Set(units);
+    const started = await readStartedRuns(this.db, [...new Set(units.map((unit) => shardOf(jobIdOfUnit(unit))))]);
+    return started.filter((row) => wanted.has(unitOfRun(row.id)));
   }
 
-  async poll(node: string, now: number): Promise<Polled> {
-    for (const [id, retryAt] of this.failed) if (retryAt <= now) this.failed.delete(id);
+  /** Passes over these change rows for a while, so that they hold up no others. */
+  postpone(changes: [id: number, milliseconds: number][]): void {
+    for (const [id, delay] of changes) this.failed.set(id, performance.now() + delay);
+  }
+
+  async poll(node: string): Promise<Polled> {
+    for (const [id, retryAt] of this.failed) if (retryAt <= performance.now()) this.failed.delete(id);
     const rows = await readChanges(this.db, node, [...this.failed.keys()], CHANGES_PER_POLL);
     const more = rows.length === CHANGES_PER_POLL;
     const polled: Polled = { requests: [], consumed: [], uncached: [], pausesChanged: false, shardsMoved: false, more };

@@ -6,6 +6,7 @@ import type { Cache } from "../cache/cache.js";
 import type { BatchStatus, CachedJob, CachedTrigger } from "../cache/job.js";
 import { CachedRun } from "../cache/run.js";
 import type { OwnedShard } from "../cache/shard.js";
+import { type Unit, unitOfRun } from "../cache/unit.js";
 import type { CachedWork } from "../cache/work.js";
 
 export interface LateResult {
@@ -44,18 +45,54 @@ export class Batch {
   readonly resent: CachedRun[] = [];
   readonly stopped: CachedRun[] = [];
   /** Attempts whose runs have ended without them. Their executors are told to stop waiting too. */
-  readonly givenUp: { peer: Peer; shard: number; fence: number }[] = [];
-  /** Pairs of shard and fence. An executor may forget a result only once it is committed. */
-  readonly acks = new Map<Peer, number[]>();
-  /** Shard, fence and count of lines, for each running attempt whose log has grown. Its executor sends no more until it hears. */
-  readonly logged = new Map<Peer, number[]>();
+  readonly givenUp: { peer: Peer; runId: string; shard: number; fence: number }[] = [];
+  /** An executor may forget a result only once it is committed. */
+  readonly acks = new Map<Peer, Result[]>();
+  /** The running attempts whose logs have grown, with their numbers of lines. An executor sends no more until it hears. */
+  readonly logged = new Map<Peer, (Pick<Update, "id" | "shard" | "fence"> & { lines: number })[]>();
 
-  readonly status: BatchStatus = { done: false };
+  constructor(readonly status: BatchStatus = { done: false }) {}
 
   get isEmpty(): boolean {
     const { fired, rearmed, errorsChanged, wakesMoved, runs, consumed, resent, stopped, givenUp } = this;
     const lists = [fired, rearmed, errorsChanged, wakesMoved, runs, consumed, resent, stopped, givenUp];
     return this.acks.size + this.excused.size === 0 && lists.every((list) => list.length === 0);
+  }
+
+  /** The jobs and one-off runs that it concerns. */
+  units(): Set<Unit> {
+    const units = new Set<Unit>();
+    this.part((unit) => {
+      units.add(unit);
+      return false;
+    });
+    return units;
+  }
+
+  /** A batch with what this one writes and sends for the units that pass the test, and with what belongs to no unit. */
+  part(has: (unit: Unit) => boolean): Batch {
+    const ofJob = ({ job }: { job: CachedJob }): boolean => has(job.id);
+    const ofRun = ({ row }: CachedRun): boolean => has(unitOfRun(row.id));
+    const ofAttempts = <T extends { id: string }>(byPeer: Map<Peer, T[]>): Map<Peer, T[]> =>
+      new Map([...byPeer].map(([peer, list]) => [peer, list.filter(({ id }) => has(unitOfRun(id)))]));
+    return Object.assign(new Batch(this.status), this, {
+      fired: this.fired.filter(ofJob),
+      rearmed: this.rearmed.filter(ofJob),
+      errorsChanged: this.errorsChanged.filter(ofJob),
+      wakesMoved: this.wakesMoved.filter((row) => has(row.job_id)),
+      excused: new Set([...this.excused].filter(ofJob)),
+      runs: this.runs.filter(ofRun),
+      savedStates: new Set([...this.savedStates].filter(({ id }) => has(id))),
+      late: this.late.filter(({ result }) => has(unitOfRun(result.id))),
+      lateStates: this.lateStates.filter(({ jobId }) => has(jobId)),
+      started: this.started.filter(ofRun),
+      retrying: this.retrying.filter(ofRun),
+      resent: this.resent.filter(ofRun),
+      stopped: this.stopped.filter(ofRun),
+      givenUp: this.givenUp.filter(({ runId }) => has(unitOfRun(runId))),
+      acks: ofAttempts(this.acks),
+      logged: ofAttempts(this.logged),
+    });
   }
 
   /** Whether another batch, which is not done, has changed this work's job. */
@@ -79,8 +116,9 @@ export class Batch {
     run.onlyLogIsNew = true;
   }
 
-  confirmLog(peer: Peer, { shard, fence }: Update, lines: number): void {
-    if (!this.logged.get(peer)?.push(shard, fence, lines)) this.logged.set(peer, [shard, fence, lines]);
+  confirmLog(peer: Peer, { id, shard, fence }: Update, lines: number): void {
+    const log = { id, shard, fence, lines };
+    if (!this.logged.get(peer)?.push(log)) this.logged.set(peer, [log]);
   }
 
   start(run: CachedRun): void {
@@ -113,8 +151,8 @@ export class Batch {
     this.excused.add(trigger);
   }
 
-  acknowledge(peer: Peer, { shard, fence }: Result): void {
-    if (!this.acks.get(peer)?.push(shard, fence)) this.acks.set(peer, [shard, fence]);
+  acknowledge(peer: Peer, result: Result): void {
+    if (!this.acks.get(peer)?.push(result)) this.acks.set(peer, [result]);
   }
 }
 

@@ -30,7 +30,7 @@ function reconcile(planning: Planning, peer: Peer, shards: OwnedShard[], holding
   for (const [shard, fence, id] of holding) {
     const run = cache.findAttempt({ id, shard, fence });
     if (run) held.add(run);
-    if (run || !cache.shards.has(shard) || !peer.channel) continue;
+    if (run || !cache.shards.has(shard) || cache.isSetAside(id) || !peer.channel) continue;
     const jobId = jobIdOfRun(id);
     cache.revived.set(jobId, [...(cache.revived.get(jobId) ?? []), { peer, runId: id, fence }]);
   }

@@ -80,7 +80,7 @@ export function stop(planning: Planning, run: CachedRun, reason: StopReason, why
 export function giveUp(planning: Planning, run: CachedRun): void {
   const { peer, row } = run;
   if (row.state !== "running") return stop(planning, run, "cancelled");
-  if (peer) planning.batch.givenUp.push({ peer, shard: row.shard, fence: row.fence! });
+  if (peer) planning.batch.givenUp.push({ peer, runId: row.id, shard: row.shard, fence: row.fence! });
   addDetail(run, { reason: "it was given up by force" });
   finish(planning, run, { state: "cancelled", at: planning.now });
 }

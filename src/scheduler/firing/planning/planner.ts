@@ -7,6 +7,7 @@ import type { Peer } from "../../executors/peer.js";
 import { Cache, type RevivedAttempt } from "../cache/cache.js";
 import type { CachedTrigger } from "../cache/job.js";
 import { OwnedShard } from "../cache/shard.js";
+import { jobIdOfUnit, type Unit } from "../cache/unit.js";
 import type { LoadedPage } from "../loading/loader.js";
 import { Batch, type Planning } from "./batch.js";
 import { Claims } from "./claims.js";
@@ -16,6 +17,7 @@ import { refreshCache } from "./refresh.js";
 import { PendingReports } from "./reports.js";
 import { enforceTimeouts, forgetRevived } from "./results.js";
 import { storeRoomWaits } from "./room-wait.js";
+import { setAside } from "./set-aside.js";
 
 const RESULTS_PER_BATCH = 4000;
 
@@ -69,7 +71,7 @@ export class Planner {
     cache.keepShards((shard) => own.some((row) => row.id === shard.id && row.epoch === shard.epoch));
     const gained = own.filter((row) => !cache.shards.has(row.id)).map((row) => new OwnedShard(row, storeTime));
     for (const shard of gained) cache.shards.set(shard.id, shard);
-    for (const peer of this.fleet.peers.values()) if (peer.channel) this.claims.send(peer, gained);
+    this.claimEverywhere(gained);
     return gained.map((shard) => shard.id);
   }
 
@@ -101,9 +103,20 @@ export class Planner {
     this.batch.consumed.push(...changeIds);
   }
 
-  /** Once for each batch: it may change runs, which a second reading of the store would not show yet. */
-  refresh(page: LoadedPage, now: number): void {
+  /**
+   * Once for each batch: it may change runs, which a second reading of the store would not show yet. The page must have
+   * the started runs of the `released` units, which were set aside until now.
+   */
+  refresh(page: LoadedPage, now: number, released: Unit[] = []): void {
+    const { cache } = this;
+    for (const unit of released) cache.setAside.delete(unit);
     refreshCache(this.at(now), page, this.fleet);
+    const shards = new Set(released.flatMap((unit) => cache.shards.get(shardOf(jobIdOfUnit(unit))) ?? []));
+    this.claimEverywhere([...shards]);
+  }
+
+  setAside(units: Unit[]): void {
+    setAside(this.cache, units);
   }
 
   applyReports(now: number): void {
@@ -131,7 +144,7 @@ export class Planner {
   giveUpAgain(attempt: RevivedAttempt): void {
     const jobId = jobIdOfRun(attempt.runId);
     forgetRevived(this.cache, jobId, (each) => each === attempt);
-    this.batch.givenUp.push({ peer: attempt.peer, shard: shardOf(jobId), fence: attempt.fence });
+    this.batch.givenUp.push({ ...attempt, shard: shardOf(jobId) });
   }
 
   /** Starts up to `limit` runs that are due within `ahead` milliseconds. Returns true if there may be more to do at once. */
@@ -172,6 +185,10 @@ export class Planner {
     for (const trigger of batch.fired) trigger.inBatch = false;
     batch.status.done = true;
     this.cache.held.batchIsDone();
+  }
+
+  private claimEverywhere(shards: OwnedShard[]): void {
+    for (const peer of this.fleet.peers.values()) if (peer.channel) this.claims.send(peer, shards);
   }
 
   private at(now: number): Planning {

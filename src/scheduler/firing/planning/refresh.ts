@@ -147,6 +147,7 @@ function refreshRuns(planning: Planning, { runs, bounds }: LoadedPage, fleet: Pi
   const grown = new Set<Lane>();
   for (const [lane, next] of bounds) cache.lanes.setNext(lane, next);
   for (const row of runs) {
+    if (cache.isSetAside(row.id)) continue;
     if (row.lane !== null && !row.cancelled && !cache.lanes.admits(row.lane, row)) continue;
     // Only the owner writes an open run, so of one that is cached already only the cancel flag can be news.
     const run = cache.findRun(row) ?? adoptRun(planning, row, fleet);
@@ -160,7 +161,7 @@ export function refreshCache(planning: Planning, page: LoadedPage, fleet: Pick<F
   const { cache } = planning;
   for (const id of page.nearJobIds)
     for (const trigger of cache.jobs.get(id)?.triggers ?? []) queueIfIdle(cache, trigger);
-  const jobs = page.jobs.map((loaded) => refreshJob(planning, loaded));
+  const jobs = page.jobs.filter(({ id }) => !cache.setAside.has(id)).map((loaded) => refreshJob(planning, loaded));
   refreshRuns(planning, page, fleet);
   for (const job of jobs) {
     const orphans = job.policy ? [] : job.runs.filter((run) => run.row.state === "pending");

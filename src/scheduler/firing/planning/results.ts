@@ -106,8 +106,8 @@ export function endAttempt(
 
 export function applyResult(planning: Planning, peer: Peer, result: Result, receivedAt: number): void {
   const { cache, batch } = planning;
-  // The shard is another node's now. Unacknowledged, the result will be sent to that one.
-  if (!cache.shards.has(result.shard)) return;
+  // Unacknowledged, the result will be sent again to whoever claims its shard next.
+  if (!cache.shards.has(result.shard) || cache.isSetAside(result.id)) return;
   batch.acknowledge(peer, result);
   const run = cache.findAttempt(result);
   if (run) return endAttempt(planning, run, result, receivedAt);

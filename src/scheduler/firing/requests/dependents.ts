@@ -7,7 +7,14 @@ import type { JobKey } from "../../../model/fields.js";
 import { fireRunId } from "../../../model/ids.js";
 import { LIMITS } from "../../../model/limits.js";
 import { emitFires } from "../../../runs/events.js";
-import { createRun, finishRun, isFinished, type RunRecord, subjectOfJob } from "../../../runs/lifecycle.js";
+import {
+  createRun,
+  finishRun,
+  isFinished,
+  refusalError,
+  type RunRecord,
+  subjectOfJob,
+} from "../../../runs/lifecycle.js";
 import { type RunRecorder, saveRuns } from "../../../runs/save.js";
 import { submitRuns } from "../../../runs/submit.js";
 import { sendBackfillNews, type Signal } from "../../../store/changes.js";
@@ -36,6 +43,8 @@ export interface DependentsOptions {
   recorder: RunRecorder;
   events: Events;
   now: number;
+  /** The database's reason for refusing these runs as they should be. They are then recorded as failed. */
+  refusal?: string | undefined;
 }
 
 /** A trigger that may fire for an instant. */
@@ -108,20 +117,23 @@ async function readUpstreams(
   );
 }
 
-/** Counts the fire on the trigger's row, and gives its run. It ends at once if it is paused or lacks a result. */
-function fire({ id, job, spec, row, instant }: Candidate, upstreams: Upstream[], now: number): RunRecord {
+/** Counts the fire on the trigger's row, and gives its run. It ends at once if it is paused, refused or lacks a result. */
+function fire(candidate: Candidate, upstreams: Upstream[], { now, refusal }: DependentsOptions): RunRecord {
+  const { id, job, spec, row, instant } = candidate;
   const lastToEnd = upstreams.map(({ verdict }) => verdict).reduce((a, b) => (b.finishedAt > a.finishedAt ? b : a));
   const cut = upstreams.find(({ verdict }) => verdict.resultCut);
   const run = createRun(id, subjectOfJob(job, row.name), instant, {
     origin: "dependency",
-    upstream: Object.fromEntries(upstreams.map(({ name, verdict }) => [name, verdict.result])),
+    upstream: Object.fromEntries(upstreams.map(({ name, verdict }) => [name, refusal ? null : verdict.result])),
     data: spec.data,
     priority: spec.priority,
-    cause: row.paused && !cut ? "pause" : undefined,
+    cause: row.paused && !cut && !refusal ? "pause" : undefined,
     notBefore: now,
     backfill: lastToEnd.backfill,
   });
-  if (cut) {
+  if (refusal) {
+    finishRun(run, { state: "failed", at: now, error: refusalError("upstream results", refusal) });
+  } else if (cut) {
     const message =
       `The result of ${cut.name} is over the limit of ${LIMITS.result} bytes, or is not JSON, so it cannot be passed on. ` +
       "Have that task return a reference to its output. A retry of this run gets null in its place";
@@ -152,7 +164,8 @@ async function keepVerdicts(
   await Promise.all([saveKeptVerdicts(tx, [...kept.values()], now), deleteKeptVerdicts(tx, needless)]);
 }
 
-async function fireSome(tx: Session, signals: Signal[], { recorder, events, now }: DependentsOptions): Promise<void> {
+async function fireSome(tx: Session, signals: Signal[], options: DependentsOptions): Promise<void> {
+  const { recorder, events, now } = options;
   const signalled = await findCandidates(tx, signals);
   const known = await readFiredInstants(tx, signalled.map(fireOf));
   const candidates = signalled.filter(({ series, instant }) => !known.get(series)!.has(instant));
@@ -165,7 +178,7 @@ async function fireSome(tx: Session, signals: Signal[], { recorder, events, now 
   for (const [i, candidate] of candidates.entries()) {
     const verdicts = upstreams[i]!.map(({ verdict }) => verdict);
     if (conditionHolds(candidate.spec, verdicts)) {
-      runs.push(fire(candidate, upstreams[i]!, now));
+      runs.push(fire(candidate, upstreams[i]!, options));
       fired.push(candidate);
     } else if (joinsRuns(candidate.spec)) {
       waiting.push([candidate, upstreams[i]!]);

@@ -7,14 +7,20 @@ import { recordOf } from "../../../runs/lifecycle.js";
 import type { RunRecorder } from "../../../runs/save.js";
 import { submitRuns } from "../../../runs/submit.js";
 import type { Logger } from "../../../runtime/logger.js";
-import { deleteChanges, type OwnerRequest } from "../../../store/changes.js";
+import { deleteChanges, type OwnerRequest, sendUpstreamSignals, type Signal } from "../../../store/changes.js";
 import { holdLease, type Lease } from "../../../store/cluster/leases.js";
-import type { Database } from "../../../store/database.js";
+import { type Database, isUnavailable } from "../../../store/database.js";
+import { tryLockTriggers } from "../../../store/row-locks.js";
 import { type Session, slices } from "../../../store/session.js";
 import type { Fleet } from "../../executors/fleet.js";
 import type { PendingRequest } from "../loading/loader.js";
 import { feedBackfills } from "./backfill.js";
 import { fireDependents } from "./dependents.js";
+
+const CHECK_LOCKS_EVERY = 100;
+/** For a lock that only waiting reveals. Each try holds up the node for as long as it waits. */
+const RETRY_LOCKED_AFTER = 5000;
+const RETRY_FAILED_AFTER = 30_000;
 
 export interface RequestOptions {
   /** The firing connection. */
@@ -50,55 +56,89 @@ async function put(
   }
 }
 
-async function carryOutTogether(pending: PendingRequest[], options: RequestOptions): Promise<void> {
+const signalsOf = ({ request }: PendingRequest): Signal[] => (request.type === "upstream" ? request.signals : []);
+
+/** Resolves to the rows that it has left, because another transaction holds the triggers of every job that they signal. */
+async function carryOutTogether(all: PendingRequest[], options: RequestOptions, refusal?: string): Promise<number[]> {
   const { db, lease, services, recorder, fleet, logger } = options;
-  const requests = pending.map(({ request }) => request);
-  const submitted = requests.flatMap((request) => (request.type === "enqueue" ? request.runs : []));
-  const signals = requests.flatMap((request) => (request.type === "upstream" ? request.signals : []));
-  const news = requests.flatMap((request) => (request.type === "backfill" ? request.news : []));
-  const events = requests.flatMap((request) => (request.type === "events" ? request.events : []));
-  await db.transaction(async (tx) => {
+  const work = async (tx: Session): Promise<number[]> => {
+    await holdLease(tx, lease);
+    const signalled = all.flatMap(signalsOf).map(([jobId]) => jobId);
+    const locked = new Set(await tryLockTriggers(tx, signalled));
+    const isLocked = ([jobId]: Signal): boolean => locked.has(jobId);
+    const mustWait = (each: PendingRequest): boolean => signalsOf(each).length > 0 && signalsOf(each).every(isLocked);
+    const pending = all.filter((each) => !mustWait(each));
+    const requests = pending.map(({ request }) => request);
+    const submitted = requests.flatMap((request) => (request.type === "enqueue" ? request.runs : []));
+    const signals = pending.flatMap(signalsOf);
+    const news = requests.flatMap((request) => (request.type === "backfill" ? request.news : []));
+    const events = requests.flatMap((request) => (request.type === "events" ? request.events : []));
     tx.afterCommit(() => events.forEach(([name, event]) => services.events.emit(name, event)));
     const now = services.now();
-    await holdLease(tx, lease);
     await consume(
       tx,
       pending.map(({ id }) => id),
     );
     // Their caller can no longer be refused.
     await submitRuns(tx, submitted.map(recordOf), now, { anyHolder: true });
-    await fireDependents(tx, signals, { recorder, events: services.events, now });
+    await sendUpstreamSignals(tx, signals.filter(isLocked));
+    const free = signals.filter((signal) => !isLocked(signal));
+    await fireDependents(tx, free, { recorder, events: services.events, now, refusal });
     await feedBackfills(tx, news, {
       now,
       capacityOf: (pool) => fleet.linked.reduce((sum, peer) => sum + (peer.pool === pool ? peer.concurrency : 0), 0),
       onDamage: (id) => logger.error({ backfill: id }, `The backfill ${id} is unreadable, and cannot go on`),
     });
+    return all.filter(mustWait).map(({ id }) => id);
+  };
+  return db.transaction(work, { patient: false });
+}
+
+/** For a row of signals that the database has refused. It is halved until it has one, whose runs are recorded as failed. */
+async function narrowRefusal(pending: PendingRequest, reason: string, options: RequestOptions): Promise<void> {
+  const signals = signalsOf(pending);
+  if (signals.length === 1) return void (await carryOutTogether([pending], options, reason));
+  await options.db.transaction(async (tx) => {
+    await holdLease(tx, options.lease);
+    await consume(tx, [pending.id]);
+    for (const half of slices(signals, Math.ceil(signals.length / 2))) await sendUpstreamSignals(tx, half);
   });
 }
 
-/** Resolves to the ids of the rows that failed by a fault of their own. They are still stored. */
-export async function carryOutRequests(pending: PendingRequest[], options: RequestOptions): Promise<number[]> {
-  const failed: number[] = [];
+/** Resolves to the rows that could not be acted on, each with the milliseconds until it should be tried again. */
+export async function carryOutRequests(
+  pending: PendingRequest[],
+  options: RequestOptions,
+): Promise<[number, number][]> {
+  const { db, lease, logger } = options;
+  const postponed: [number, number][] = [];
   const attempt = async (some: PendingRequest[]): Promise<void> => {
-    const { id, request } = some[0]!;
+    const first = some[0]!;
+    const { id, request } = first;
     try {
-      await (request.type === "put" ? put(id, request, options) : carryOutTogether(some, options));
+      if (request.type === "put") return await put(id, request, options);
+      for (const left of await carryOutTogether(some, options)) postponed.push([left, CHECK_LOCKS_EVERY]);
     } catch (error) {
-      if (error instanceof CarillonError && error.code === "unavailable") throw error;
+      if (isUnavailable(error)) throw error;
       // Later puts must not overtake one that only the database has turned down.
       if (request.type === "put" && (error as { code?: unknown }).code !== undefined) throw error;
       // If this fails too, the fault is the store's or the lease's.
-      await options.db.transaction((tx) => holdLease(tx, options.lease));
+      await db.transaction((tx) => holdLease(tx, lease));
       if (some.length > 1) {
         for (const half of slices(some, Math.ceil(some.length / 2))) await attempt(half);
         return;
       }
-      options.logger.error({ change: id }, `Could not act on the change row ${id}, will retry: ${messageOf(error)}`);
-      failed.push(id);
+      if (db.dialect.isLockTimeout(error)) return void postponed.push([id, RETRY_LOCKED_AFTER]);
+      if (signalsOf(first).length > 0 && !db.dialect.isConflict(error)) {
+        const narrowed = narrowRefusal(first, messageOf(error), options).then(() => true);
+        if (await narrowed.catch(() => false)) return;
+      }
+      logger.error({ change: id }, `Could not act on the change row ${id}, will retry: ${messageOf(error)}`);
+      postponed.push([id, RETRY_FAILED_AFTER]);
     }
   };
   for (const each of pending) if (each.request.type === "put") await attempt([each]);
   const others = pending.filter(({ request }) => request.type !== "put");
   if (others.length > 0) await attempt(others);
-  return failed;
+  return postponed;
 }

@@ -1,0 +1,83 @@
+/**
+ * Finds what the database refuses in a batch, whatever its reason, by writing parts of it and rolling them back. A value
+ * that a task produced is replaced by a note that says so. Anything else cannot be mended here.
+ */
+import { dropRefusedLog, dropRefusedOutput } from "../../../runs/lifecycle.js";
+import { slices } from "../../../store/session.js";
+import type { Unit } from "../cache/unit.js";
+import { Batch } from "../planning/batch.js";
+
+/** Resolves to the database's reason if it would refuse this batch. */
+export type Rehearsal = (batch: Batch) => Promise<Refusal | undefined>;
+
+export interface Refusal {
+  reason: string;
+  /** It is about another row or another transaction, so no value of this batch is to blame. */
+  isClash: boolean;
+}
+
+export interface RefusedUnit {
+  unit: Unit;
+  reason: string;
+  /** The refused values have been replaced, and the database takes the rest. */
+  mended: boolean;
+}
+
+function batchOf(fill: (batch: Batch) => unknown): Batch {
+  const batch = new Batch();
+  fill(batch);
+  return batch;
+}
+
+/** Changes the runs and late results of `part`, and takes from `whole` the saved states that are refused. */
+async function replaceValues(part: Batch, whole: Batch, rehearse: Rehearsal): Promise<void> {
+  const reasonAgainst = async (fill: (batch: Batch) => unknown): Promise<string | undefined> => {
+    const refusal = await rehearse(batchOf(fill));
+    return refusal && !refusal.isClash ? refusal.reason : undefined;
+  };
+  for (const job of part.savedStates) {
+    const reason = await reasonAgainst((batch) => batch.savedStates.add(job));
+    if (reason === undefined) continue;
+    whole.savedStates.delete(job);
+    const saver = part.runs.find(({ row }) => row.fence === job.stateFence);
+    if (saver) dropRefusedOutput(saver, "saved state", reason);
+  }
+  for (const state of part.lateStates) {
+    if (await reasonAgainst((batch) => batch.lateStates.push(state)))
+      whole.lateStates.splice(whole.lateStates.indexOf(state), 1);
+  }
+  for (const run of part.runs.filter(({ row }) => row.attempt > 0)) {
+    const alone = (batch: Batch): unknown => batch.runs.push(run);
+    let reason = await reasonAgainst(alone);
+    if (reason === undefined) continue;
+    const restoreLog = dropRefusedLog(run, reason);
+    if ((reason = await reasonAgainst(alone)) === undefined) continue;
+    dropRefusedOutput(run, "result", reason);
+    restoreLog();
+    if ((reason = await reasonAgainst(alone)) !== undefined) dropRefusedLog(run, reason);
+  }
+  // Such a run stays recorded as lost, which is true as far as the store can know.
+  for (const late of part.late) {
+    if (await reasonAgainst((batch) => batch.late.push(late))) whole.late.splice(whole.late.indexOf(late), 1);
+  }
+}
+
+/** Halves the batch until each refusal has its unit, so one bad row among thousands costs a few dozen transactions. */
+export async function findRefusedUnits(batch: Batch, rehearse: Rehearsal): Promise<RefusedUnit[]> {
+  const found: RefusedUnit[] = [];
+  const search = async (from: Batch, units: Unit[]): Promise<void> => {
+    const wanted = new Set(units);
+    const part = from.part((unit) => wanted.has(unit));
+    const refusal = await rehearse(part);
+    if (!refusal) return;
+    if (units.length > 1) {
+      for (const half of slices(units, Math.ceil(units.length / 2))) await search(part, half);
+      return;
+    }
+    await replaceValues(part, batch, rehearse);
+    const left = await rehearse(batch.part((unit) => wanted.has(unit)));
+    found.push({ unit: units[0]!, reason: (left ?? refusal).reason, mended: !left });
+  };
+  await search(batch, [...batch.units()]);
+  return found;
+}

@@ -1,0 +1,47 @@
+/** Finds out, without waiting, which rows other transactions have locked. */
+import sql, { empty, raw, type Sql } from "sql-template-tag";
+import type { Session } from "./session.js";
+import { type Table, typeOf } from "./table.js";
+import { jobStates, openRuns, runKeys, runs, triggers } from "./tables.js";
+
+/** Names rows by the first column of their key. */
+export interface RowKeys {
+  /** Their triggers and saved states. */
+  jobIds: readonly number[];
+  /** Finished or not. */
+  runIds: readonly string[];
+  keyHashes: readonly string[];
+}
+
+async function lockFreeRows<K extends string | number>(tx: Session, table: Table, keys: readonly K[]): Promise<K[]> {
+  const column = table.key[0]!;
+  const read = (lock: Sql): Promise<{ k: K }[]> =>
+    tx.allAmong(
+      typeOf(table.columns[column]!),
+      [...new Set(keys)],
+      (among) => sql`SELECT ${raw(column)} AS k FROM ${raw(`{${table.name}}`)} t ${tx.dialect.byPrimaryKey}
+        WHERE ${raw(column)} ${among} ${lock}`,
+    );
+  const [all, free] = await Promise.all([read(empty), read(tx.dialect.skipLocked)]);
+  const unlocked = new Map<K, number>();
+  for (const { k } of all) unlocked.set(k, (unlocked.get(k) ?? 0) + 1);
+  for (const { k } of free) unlocked.set(k, (unlocked.get(k) ?? 0) - 1);
+  return [...unlocked].filter(([, count]) => count > 0).map(([key]) => key);
+}
+
+/** Locks the triggers of these jobs as far as it can, and resolves to the jobs of which another transaction holds one. */
+export function tryLockTriggers(tx: Session, jobIds: readonly number[]): Promise<number[]> {
+  return lockFreeRows(tx, triggers, jobIds);
+}
+
+/** Resolves to the ids and hashes that name a row which another transaction holds. It locks the rest until `tx` ends. */
+export async function findLockedRows(tx: Session, keys: RowKeys): Promise<Set<number | string>> {
+  const found = await Promise.all([
+    tryLockTriggers(tx, keys.jobIds),
+    lockFreeRows(tx, jobStates, keys.jobIds),
+    lockFreeRows(tx, openRuns, keys.runIds),
+    lockFreeRows(tx, runs, keys.runIds),
+    lockFreeRows(tx, runKeys, keys.keyHashes),
+  ]);
+  return new Set(found.flat());
+}

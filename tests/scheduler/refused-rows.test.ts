@@ -1,0 +1,178 @@
+import sql, { raw } from "sql-template-tag";
+import { expect, it, onTestFinished, vi } from "vitest";
+import { startScheduler, task } from "../../src/index.js";
+import { checkOptions } from "../../src/node/options.js";
+import { createLogger } from "../../src/runtime/logger.js";
+import { openStore } from "../../src/store/open.js";
+import { describeEachStore, type TestStore } from "../support/stores.js";
+import { historyOf, startKit, storyOf } from "./kit.js";
+
+const PATIENTLY = { timeout: 30_000, interval: 50 };
+
+async function start(store: TestStore) {
+  const states: unknown[] = [];
+  const report = task<any>("report", ({ data, log, state, saveState }) => {
+    states.push(state);
+    if (data.log) log(data.log);
+    if (data.state) saveState(data.state);
+    return data.result?.toUpperCase();
+  });
+  const kit = await startKit(store, { tasks: [report] });
+  const opened = await openStore(checkOptions({ store: kit.url, logger: createLogger({ level: "silent" }) }));
+  onTestFinished(() => opened.close());
+  const { db } = opened;
+  await kit.s.jobs.put({ name: "sound", task: "work", triggers: [{ every: "1s" }] });
+
+  /** Makes the database refuse each new row of the table whose column has the text. */
+  const refuse = (table: string, column: string, text: string) => {
+    const exact = store.kind === "mariadb" || store.kind === "mysql" ? "BINARY" : "";
+    const found = store.kind === "postgres" ? `strpos(${column}, '${text}')` : `instr(${exact} ${column}, '${text}')`;
+    const name = `{${table}}_${column}_check`;
+    return db.run(
+      raw(
+        db.driver.remote
+          ? `ALTER TABLE {${table}} ADD CONSTRAINT ${name} CHECK (${found} = 0)`
+          : `CREATE TRIGGER ${name} BEFORE INSERT ON {${table}} WHEN instr(NEW.${column}, '${text}') > 0
+             BEGIN SELECT RAISE(ABORT, 'check failed'); END`,
+      ),
+    );
+  };
+  return { ...kit, db, refuse, states };
+}
+
+const SOUND = ["0 succeeded", "1 succeeded", "2 succeeded"];
+
+describeEachStore("a value that the database refuses", (store) => {
+  it("fails the run whose result it is, and no other", async () => {
+    const { s, refuse } = await start(store);
+    await refuse("runs", "detail", "POISON");
+    const asked = ["a", "poison", "b", "c", "poison", "d"].map((result) =>
+      s.runs.schedule("report", { data: { result, log: "kept" } }),
+    );
+    const ids = (await Promise.all(asked)).map(({ id }) => id);
+    await s.advance("2s");
+
+    const runs = await Promise.all(ids.map((id) => s.runs.get(id)));
+    const outcomes = runs.map((run) => run!.result ?? `${run!.state} ${run!.error!.name}`);
+    expect(outcomes).toEqual(["A", "failed StoreRefused", "B", "C", "failed StoreRefused", "D"]);
+    expect(JSON.stringify(await s.runs.log(ids[1]!))).toContain("kept");
+    expect(await storyOf(s, "sound")).toEqual(SOUND);
+  });
+
+  it("gives way to a note in a log, and the run keeps its result", async () => {
+    const { s, refuse } = await start(store);
+    await refuse("run_logs", "content", "POISON");
+    const { id } = await s.runs.schedule("report", { data: { result: "a", log: "POISON" } });
+    await s.advance("2s");
+    expect(await s.runs.get(id)).toMatchObject({ state: "succeeded", result: "A" });
+    expect(JSON.stringify(await s.runs.log(id))).toContain("The database refused this run's log");
+    expect(await storyOf(s, "sound")).toEqual(SOUND);
+  });
+
+  it("fails the run that saved it as state, and the next run gets the state before", async () => {
+    const { s, refuse, states } = await start(store);
+    await refuse("job_states", "state", "POISON");
+    await s.jobs.put({ name: "cursor", task: "report", triggers: [] });
+    for (const state of ["first", "POISON", "third"]) await s.jobs.run("cursor", { data: { state } });
+    await s.advance("2s");
+    const runs = await historyOf(s, "cursor");
+    expect(runs.map((run) => run.error?.name ?? run.state)).toEqual(["succeeded", "StoreRefused", "succeeded"]);
+    expect(states).toEqual([undefined, "first", "first"]);
+  });
+
+  it("holds up only the job whose fire it is, and shows on that job's trigger", async () => {
+    const { s, refuse, calls } = await start(store);
+    await refuse("open_runs", "job_name", "victim");
+    await s.jobs.put({ name: "victim", task: "work", triggers: [{ every: "1s" }] });
+    await s.advance("2s");
+    expect(await storyOf(s, "sound")).toEqual(SOUND);
+    expect(calls.filter(({ job }) => job === "victim")).toEqual([]);
+    expect((await s.jobs.get("victim"))!.status.triggers).toMatchObject([
+      { state: "broken", error: expect.stringContaining("the database refuses its run") },
+    ]);
+  });
+
+  it("fails the dependent that would be given it, and no other", async () => {
+    const { s, refuse } = await start(store);
+    await refuse("open_runs", "detail", "POISON");
+    const pair = (name: string) => [
+      { name, task: "report", data: { result: name }, triggers: [{ at: s.now() }] },
+      { name: `after-${name}`, task: "work", triggers: [{ dependsOn: [name] }] },
+    ];
+    await s.jobs.put([...pair("poison"), ...pair("other")]);
+    await s.advance("2s");
+    expect(await historyOf(s, "after-poison")).toMatchObject([{ state: "failed", error: { name: "StoreRefused" } }]);
+    expect(await storyOf(s, "after-other")).toEqual(["0 succeeded"]);
+  });
+});
+
+describeEachStore(
+  "a row that another transaction has locked",
+  (store) => {
+    /** Resolves, once the rows are locked, to a function that frees them. */
+    function lock(db: Awaited<ReturnType<typeof start>>["db"], select: ReturnType<typeof sql>) {
+      return new Promise<() => Promise<unknown>>((resolve, reject) => {
+        const held: Promise<unknown> = db.transaction(async (tx) => {
+          await tx.all(sql`${select} FOR UPDATE`);
+          await new Promise<void>((end) => resolve(() => (end(), held)));
+        });
+        held.catch(reject);
+      });
+    }
+    const idOf = async (db: Parameters<typeof lock>[0], name: string) =>
+      (await db.one<{ id: number }>(sql`SELECT id FROM {jobs} WHERE name = ${name}`))!.id;
+
+    it("holds up only its own job's fires and dependents, which all run once it is free", async () => {
+      const { s, db } = await start(store);
+      await s.jobs.put([
+        { name: "victim", task: "work", triggers: [{ every: "1s", startAt: new Date(+s.now() + 1000) }] },
+        { name: "follower", task: "work", triggers: [{ dependsOn: ["sound"] }] },
+        { name: "free-follower", task: "work", triggers: [{ dependsOn: ["sound"] }] },
+      ]);
+      await s.advance("500ms");
+      const before = await storyOf(s, "follower");
+      const [victim, follower] = [await idOf(db, "victim"), await idOf(db, "follower")];
+      const free = await lock(db, sql`SELECT 1 FROM {triggers} WHERE job_id IN (${victim}, ${follower})`);
+      await s.advance("1500ms");
+      expect(await storyOf(s, "sound")).toEqual(SOUND);
+      expect((await storyOf(s, "free-follower")).slice(-2)).toEqual(SOUND.slice(1));
+      expect(await storyOf(s, "victim")).toEqual([]);
+      expect(await storyOf(s, "follower")).toEqual(before);
+
+      await free();
+      await vi.waitFor(async () => {
+        await s.advance(0);
+        expect(await storyOf(s, "victim")).toEqual(SOUND.slice(1));
+        expect(await storyOf(s, "follower")).toEqual([...before, ...SOUND.slice(1)]);
+      }, PATIENTLY);
+    });
+
+    it("delays its own run's result, which is neither lost nor run again", async () => {
+      const url = await store.freshUrl();
+      const logger = createLogger({ level: "silent" });
+      const opened = await openStore(checkOptions({ store: url, logger }));
+      onTestFinished(() => opened.close());
+      const ends: ((result: string) => void)[] = [];
+      const slow = task("slow", () => new Promise<string>((resolve) => ends.push(resolve)));
+      const s = await startScheduler({ store: url, logger, tasks: [slow, task("quick", () => {})] });
+      onTestFinished(() => s.stop());
+      const stateOf = async (id: string) => (await s.runs.get(id))!.state;
+      const { id } = await s.runs.schedule(slow);
+      await vi.waitFor(() => expect(ends).toHaveLength(1), PATIENTLY);
+
+      const free = await lock(opened.db, sql`SELECT 1 FROM {open_runs} WHERE id = ${id}`);
+      ends[0]!("done");
+      for (let i = 0; i < 3; i++) {
+        const other = await s.runs.schedule("quick");
+        await vi.waitFor(async () => expect(await stateOf(other.id)).toBe("succeeded"), PATIENTLY);
+      }
+      expect(await stateOf(id)).toBe("running");
+
+      await free();
+      const recorded = { state: "succeeded", result: "done", attempt: 1 };
+      await vi.waitFor(async () => expect(await s.runs.get(id)).toMatchObject(recorded), PATIENTLY);
+      expect(ends).toHaveLength(1);
+    });
+  },
+  { kinds: ["postgres", "mariadb", "mysql"] },
+);
