@@ -3,7 +3,7 @@ import { LRUCache } from "lru-cache";
 import { type AlertKind, RUN_ALERT_KINDS } from "../model/alert.js";
 import { fireOfRun, shardOf } from "../model/ids.js";
 import { isFailure, type MissCause } from "../model/run.js";
-import type { JobFacts, RunRecord } from "../runs/lifecycle.js";
+import { isRetryByHand, type JobFacts, type RunRecord } from "../runs/lifecycle.js";
 import type { RunObserver, SavedRuns } from "../runs/observer.js";
 import { cut } from "../runtime/cut.js";
 import { readOpenAlerts } from "../store/alerts/alerts.js";
@@ -62,7 +62,7 @@ class NoteList {
     const { row, detail, job } = run;
     if (isFailure(row.state)) {
       this.addProblem(run, row.state, row.finished_at, detail?.error?.message || "It gave no reason");
-    } else if (row.state === "succeeded" && (job ? this.isJobNews(run, job) : detail?.reopened)) {
+    } else if (row.state === "succeeded" && (job ? this.isJobNews(run, job) : isRetryByHand(run))) {
       // A one-off run makes up only for its own failure.
       const subject = subjectOf(row);
       this.add(subject, { type: "success", subject, at: row.finished_at });

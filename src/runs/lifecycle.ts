@@ -66,6 +66,8 @@ export function subjectOfJob(job: JobRow, trigger: string | null = null): RunSub
   return { job_group: job.job_group, job_name: job.name, trigger_name: trigger, pool: job.pool, task: job.task };
 }
 
+export const isRetryByHand = ({ detail }: RunRecord): boolean => detail?.reopenedAfter !== undefined;
+
 /** Whether its job has been deleted since it was made, even if one of that name exists again. */
 export const outlivedJob = ({ row }: RunRecord): boolean => row.cancelled === CANCELLED.jobDeleted;
 
@@ -262,7 +264,7 @@ export function reopenRun(run: RunRecord, now: number): void {
   const row = columnsOf(run);
   if (row.executor) archiveAttempt(run, row.state as FinishedState, row.finished_at, run.detail?.error);
   becomePending(run, now);
-  addDetail(run, { reason: undefined, reopened: true });
+  addDetail(run, { reason: undefined, reopenedAfter: row.attempt });
   row.finished_at = NaN;
 }
 

@@ -2,9 +2,10 @@ import sql, { raw } from "sql-template-tag";
 import { expect, it, onTestFinished, vi } from "vitest";
 import { startScheduler, task } from "../../src/index.js";
 import { checkOptions } from "../../src/node/options.js";
+import { launch } from "../../src/node/start.js";
 import { createLogger } from "../../src/runtime/logger.js";
 import { openStore } from "../../src/store/open.js";
-import { describeEachStore, type TestStore } from "../support/stores.js";
+import { describeEachStore, freshUrl, type TestStore } from "../support/stores.js";
 import { historyOf, startKit, storyOf } from "./kit.js";
 
 const PATIENTLY = { timeout: 30_000, interval: 50 };
@@ -42,68 +43,83 @@ async function start(store: TestStore) {
 
 const SOUND = ["0 succeeded", "1 succeeded", "2 succeeded"];
 
-describeEachStore("a value that the database refuses", (store) => {
-  it("fails the run whose result it is, and no other", async () => {
-    const { s, refuse } = await start(store);
-    await refuse("runs", "detail", "POISON");
-    const asked = ["a", "poison", "b", "c", "poison", "d"].map((result) =>
-      s.runs.schedule("report", { data: { result, log: "kept" } }),
-    );
-    const ids = (await Promise.all(asked)).map(({ id }) => id);
-    await s.advance("2s");
+describeEachStore(
+  "a value that the database refuses",
+  (store) => {
+    it("fails the run whose result it is, and no other", async () => {
+      const { s, refuse } = await start(store);
+      await refuse("runs", "detail", "POISON");
+      const asked = ["a", "poison", "b", "c", "poison", "d"].map((result) =>
+        s.runs.schedule("report", { data: { result, log: "kept" } }),
+      );
+      const ids = (await Promise.all(asked)).map(({ id }) => id);
+      await s.advance("2s");
 
-    const runs = await Promise.all(ids.map((id) => s.runs.get(id)));
-    const outcomes = runs.map((run) => run!.result ?? `${run!.state} ${run!.error!.name}`);
-    expect(outcomes).toEqual(["A", "failed StoreRefused", "B", "C", "failed StoreRefused", "D"]);
-    expect(JSON.stringify(await s.runs.log(ids[1]!))).toContain("kept");
-    expect(await storyOf(s, "sound")).toEqual(SOUND);
-  });
+      const runs = await Promise.all(ids.map((id) => s.runs.get(id)));
+      const outcomes = runs.map((run) => run!.result ?? `${run!.state} ${run!.error!.name}`);
+      expect(outcomes).toEqual(["A", "failed StoreRefused", "B", "C", "failed StoreRefused", "D"]);
+      expect(JSON.stringify(await s.runs.logs(ids[1]!))).toContain("kept");
+      expect(await storyOf(s, "sound")).toEqual(SOUND);
+    });
 
-  it("gives way to a note in a log, and the run keeps its result", async () => {
-    const { s, refuse } = await start(store);
-    await refuse("run_logs", "content", "POISON");
-    const { id } = await s.runs.schedule("report", { data: { result: "a", log: "POISON" } });
-    await s.advance("2s");
-    expect(await s.runs.get(id)).toMatchObject({ state: "succeeded", result: "A" });
-    expect(JSON.stringify(await s.runs.log(id))).toContain("The database refused this run's log");
-    expect(await storyOf(s, "sound")).toEqual(SOUND);
-  });
+    it("gives way to a note in a log, and the run keeps its result", async () => {
+      const { s, refuse } = await start(store);
+      await refuse("run_logs", "content", "POISON");
+      const { id } = await s.runs.schedule("report", { data: { result: "a", log: "POISON" } });
+      await s.advance("2s");
+      expect(await s.runs.get(id)).toMatchObject({ state: "succeeded", result: "A" });
+      expect(JSON.stringify(await s.runs.logs(id))).toContain("The database refused this run's log");
+      expect(await storyOf(s, "sound")).toEqual(SOUND);
+    });
 
-  it("fails the run that saved it as state, and the next run gets the state before", async () => {
-    const { s, refuse, states } = await start(store);
-    await refuse("job_states", "state", "POISON");
-    await s.jobs.put({ name: "cursor", task: "report", triggers: [] });
-    for (const state of ["first", "POISON", "third"]) await s.jobs.run("cursor", { data: { state } });
-    await s.advance("2s");
-    const runs = await historyOf(s, "cursor");
-    expect(runs.map((run) => run.error?.name ?? run.state)).toEqual(["succeeded", "StoreRefused", "succeeded"]);
-    expect(states).toEqual([undefined, "first", "first"]);
-  });
+    it("fails the run that saved it as state, and the next run gets the state before", async () => {
+      const { s, refuse, states } = await start(store);
+      await refuse("job_states", "state", "POISON");
+      await s.jobs.put({ name: "cursor", task: "report", triggers: [] });
+      for (const state of ["first", "POISON", "third"]) await s.jobs.run("cursor", { data: { state } });
+      await s.advance("2s");
+      const runs = await historyOf(s, "cursor");
+      expect(runs.map((run) => run.error?.name ?? run.state)).toEqual(["succeeded", "StoreRefused", "succeeded"]);
+      expect(states).toEqual([undefined, "first", "first"]);
+    });
 
-  it("holds up only the job whose fire it is, and shows on that job's trigger", async () => {
-    const { s, refuse, calls } = await start(store);
-    await refuse("open_runs", "job_name", "victim");
-    await s.jobs.put({ name: "victim", task: "work", triggers: [{ every: "1s" }] });
-    await s.advance("2s");
-    expect(await storyOf(s, "sound")).toEqual(SOUND);
-    expect(calls.filter(({ job }) => job === "victim")).toEqual([]);
-    expect((await s.jobs.get("victim"))!.status.triggers).toMatchObject([
-      { state: "broken", error: expect.stringContaining("the database refuses its run") },
-    ]);
-  });
+    it("holds up only the job whose fire it is, and shows on that job's trigger", async () => {
+      const { s, refuse, calls } = await start(store);
+      await refuse("open_runs", "job_name", "victim");
+      await s.jobs.put({ name: "victim", task: "work", triggers: [{ every: "1s" }] });
+      await s.advance("2s");
+      expect(await storyOf(s, "sound")).toEqual(SOUND);
+      expect(calls.filter(({ job }) => job === "victim")).toEqual([]);
+      expect((await s.jobs.get("victim"))!.status.triggers).toMatchObject([
+        { state: "broken", error: expect.stringContaining("the database refuses its run") },
+      ]);
+    });
 
-  it("fails the dependent that would be given it, and no other", async () => {
-    const { s, refuse } = await start(store);
-    await refuse("open_runs", "detail", "POISON");
-    const pair = (name: string) => [
-      { name, task: "report", data: { result: name }, triggers: [{ at: s.now() }] },
-      { name: `after-${name}`, task: "work", triggers: [{ dependsOn: [name] }] },
-    ];
-    await s.jobs.put([...pair("poison"), ...pair("other")]);
-    await s.advance("2s");
-    expect(await historyOf(s, "after-poison")).toMatchObject([{ state: "failed", error: { name: "StoreRefused" } }]);
-    expect(await storyOf(s, "after-other")).toEqual(["0 succeeded"]);
-  });
+    it("fails the dependent that would be given it, and no other", async () => {
+      const { s, refuse } = await start(store);
+      await refuse("open_runs", "detail", "POISON");
+      const pair = (name: string) => [
+        { name, task: "report", data: { result: name }, triggers: [{ at: s.now() }] },
+        { name: `after-${name}`, task: "work", triggers: [{ dependsOn: [name] }] },
+      ];
+      await s.jobs.put([...pair("poison"), ...pair("other")]);
+      await s.advance("2s");
+      expect(await historyOf(s, "after-poison")).toMatchObject([{ state: "failed", error: { name: "StoreRefused" } }]);
+      expect(await storyOf(s, "after-other")).toEqual(["0 succeeded"]);
+    });
+  },
+  { kinds: ["sqlite", "postgres", "mariadb", "mysql"] },
+);
+
+it("makes a node unready for as long as it can write nothing", async () => {
+  const [store, logger] = [await freshUrl("sqlite"), createLogger({ level: "silent" })];
+  const { scheduler: s, node } = await launch({ store, logger, tasks: [task("tick", { every: "100ms" }, () => {})] });
+  onTestFinished(() => s.stop());
+  const { db } = node.services;
+  await db.run(sql`ALTER TABLE {changes} RENAME TO elsewhere`);
+  await expect.poll(() => node.whyUnready, PATIENTLY).toBe("it cannot write to the store");
+  await db.run(sql`ALTER TABLE elsewhere RENAME TO {changes}`);
+  await expect.poll(() => node.whyUnready, PATIENTLY).toBeUndefined();
 });
 
 describeEachStore(

@@ -31,10 +31,10 @@ async function startFull(store: string, clock: ManualClock) {
 describeEachStore(
   "instants that have waited for room",
   (store) => {
-    async function waiting() {
+    async function waiting(job = report) {
       const [url, clock] = [await store.freshUrl(), new ManualClock(+at(0))];
       const first = await startFull(url, clock);
-      await first.s.jobs.put(report);
+      await first.s.jobs.put(job);
       await first.goTo(0);
       await first.goTo(250);
       return { first, clock, another: () => startFull(url, clock) };
@@ -45,6 +45,25 @@ describeEachStore(
       await first.s.jobs.put({ ...report, description: "typo fixed" });
       await first.goTo(251);
       expect(await first.makeRoom(3)).toEqual(["0 +0", "100 +0", "200 +0"]);
+    });
+
+    const skipping: JobInput = { ...report, triggers: [{ every: "100s", misfire: "skip" }] };
+
+    it("all run though the policy is skip", async () => {
+      const { first } = await waiting(skipping);
+      expect(await first.makeRoom(3)).toEqual(["0 +0", "100 +0", "200 +0"]);
+    });
+
+    it("all run after a pause, while those of the pause are misfires", async () => {
+      const { first } = await waiting(skipping);
+      await first.s.jobs.pause("report");
+      await first.goTo(250);
+      await first.goTo(310);
+      await first.s.jobs.resume("report");
+      await first.goTo(310);
+      await first.goTo(320);
+      expect(await first.makeRoom(3)).toEqual(["0 +0", "100 +0", "200 +0"]);
+      await expect.poll(async () => (await storyOf(first.s, "report")).at(-1)).toBe("300 misfired +0 pause");
     });
 
     it("all run on a node that takes the job over", async () => {
@@ -75,4 +94,16 @@ it("does not excuse an instant that downtime had made late, for waiting behind i
   await s.jumpTo(at(100));
   await s.advance("20s");
   expect(await storyOf(s, "work")).toEqual(["10 succeeded +0 downtime", "20 misfired +0 downtime"]);
+});
+
+it("counts a retry by hand as holding its job's place only from when it starts again", async () => {
+  const { s } = await startKit("memory:", { concurrency: 1 });
+  await s.jobs.put({ name: "work", data: { takes: "1s" }, triggers: [{ every: "30s", startAt: at(30) }] });
+  const { id } = await s.jobs.run("work", { data: { fails: 1 } });
+  await s.advance("2s");
+  await s.runs.schedule("work", { data: { takes: "70s" } });
+  await s.advance("1s");
+  await s.runs.retry(id);
+  await s.advance("80s");
+  expect(await storyOf(s, "work")).toEqual(["0 succeeded", "30 succeeded", "60 succeeded"]);
 });

@@ -43,8 +43,8 @@ export interface RunDetail {
   reason?: string | undefined;
   /** When it may start, if that is not its `scheduled_at`. */
   notBefore?: number | undefined;
-  /** Someone asked for it to be retried after it had finished. */
-  reopened?: true | undefined;
+  /** Someone asked for it to be retried after it had finished, with this many attempts. */
+  reopenedAfter?: number | undefined;
   stop?: StopReason | undefined;
   earlier?: PastAttempt[] | undefined;
   /** Attempts that do not count against `maxAttempts`, because their executor died. */

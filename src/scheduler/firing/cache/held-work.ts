@@ -1,3 +1,4 @@
+import { isRetryByHand } from "../../../runs/lifecycle.js";
 import type { Release } from "../../../runs/start-checks.js";
 import type { DueQueue } from "./due-queue.js";
 import { EntryQueue, type QueueEntry } from "./entry-queue.js";
@@ -7,11 +8,7 @@ import { type CachedWork, isBackfill } from "./work.js";
 
 /** Whether work only ever waits for its job's other runs. Under `skip` and `replace`, any other competes with them. */
 export function waitsItsTurn(work: CachedWork): boolean {
-  return (
-    work.job?.policy?.overlap === "wait" ||
-    isBackfill(work) ||
-    (work instanceof CachedRun && work.detail?.reopened === true)
-  );
+  return work.job?.policy?.overlap === "wait" || isBackfill(work) || (work instanceof CachedRun && isRetryByHand(work));
 }
 
 /** Due work that is being held back. Each kind of release has its own store, and sends its work back to be checked again. */

@@ -26,7 +26,9 @@ function rearmDelay(planning: Planning, trigger: CachedTrigger, { schedule }: Co
 /** Notes what the instants that came due while this run held the job's place were waiting for. */
 function noteInstantsBehind(trigger: CachedTrigger, { schedule, jitter }: CompiledTrigger, run: CachedRun): void {
   const { next_at: nextAt } = trigger.row;
-  const startedAt = run.detail?.earlier?.[0]?.startedAt ?? run.row.started_at;
+  const firstAttempt = (run.detail?.reopenedAfter ?? 0) + 1;
+  const startedAt =
+    run.detail?.earlier?.find(({ attempt }) => attempt >= firstAttempt)?.startedAt ?? run.row.started_at;
   const endedAt = run.row.finished_at;
   if (startedAt === null || nextAt === null || jitter.startOf(nextAt) > endedAt) return;
 
@@ -34,7 +36,7 @@ function noteInstantsBehind(trigger: CachedTrigger, { schedule, jitter }: Compil
   // Until the run started it was waiting for room, and so were the instants behind it. A backfill must cost no live
   // instant, so the whole of its run counts as such a wait.
   if (isBackfill(run)) excuseWait(trigger, sentAt, endedAt);
-  else if (run.row.attempt === 1) excuseWait(trigger, sentAt, startedAt);
+  else if (run.row.attempt === firstAttempt) excuseWait(trigger, sentAt, startedAt);
   const first = schedule.next(Math.max(nextAt - 1, jitter.instantAt(startedAt)));
   const second = first === null ? null : schedule.next(first);
   if (second !== null && jitter.startOf(second) <= endedAt) trigger.overran = true;

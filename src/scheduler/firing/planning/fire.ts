@@ -14,7 +14,7 @@ import { CachedRun } from "../cache/run.js";
 import type { Planning } from "./batch.js";
 import { finish } from "./finish.js";
 import { setNextFire } from "./next-fire.js";
-import { endRoomWait, lateFrom, storeExcuse } from "./room-wait.js";
+import { endRoomWait, lateFrom, passedInPause, storeExcuse } from "./room-wait.js";
 
 type Misfire = Exclude<ReturnType<typeof decideMisfire>, { action: "all" }> & { cause: MissCause };
 
@@ -24,14 +24,22 @@ function skipsBacklog({ misfire = "once", delay }: NamedTrigger): boolean {
 }
 
 /** Why the misfire policy must decide about this instant, or undefined if it simply runs, late or not. */
-function missCause(trigger: CachedTrigger, entry: QueueEntry, followerIsDue: boolean): MissCause | undefined {
+function missCause(
+  trigger: CachedTrigger,
+  entry: QueueEntry,
+  follower: number | null,
+  now: number,
+): MissCause | undefined {
   const { row } = trigger;
-  const { spec, threshold } = trigger.compiled!;
-  if (row.resumed_at !== null && entry.dueAt <= row.resumed_at) return "pause";
+  const { spec, threshold, jitter } = trigger.compiled!;
+  const isExcused = row.next_at! <= trigger.excusedThrough;
+  if (!isExcused && passedInPause(trigger, entry.dueAt)) return "pause";
   if (trigger.overran) return "long-run";
-  const lateness = entry.readyAt - lateFrom(trigger, trigger.compiled!, row.next_at!);
-  if (row.next_at! > trigger.excusedThrough && lateness > threshold) return entry.cause ?? "downtime";
-  return followerIsDue && skipsBacklog(spec) ? (entry.cause ?? "backlog") : undefined;
+  if (isExcused) return undefined;
+  if (entry.readyAt - lateFrom(trigger, trigger.compiled!, row.next_at!) > threshold) return entry.cause ?? "downtime";
+  // An instant that came due while this one waited for room makes no backlog.
+  const wasBacklog = follower !== null && follower <= (entry.readyAt ? jitter.instantAt(entry.readyAt) : now);
+  return wasBacklog && skipsBacklog(spec) ? (entry.cause ?? "backlog") : undefined;
 }
 
 /** `now` is on the trigger's own timeline, which jitter shifts. Throws if the stored schedule is damaged. */
@@ -39,7 +47,7 @@ function decide(trigger: CachedTrigger, entry: QueueEntry, now: number): { next:
   const { row } = trigger;
   const { spec, schedule, calendars } = trigger.compiled!;
   const follower = schedule.next(row.next_at!);
-  const cause = missCause(trigger, entry, follower !== null && follower <= now);
+  const cause = missCause(trigger, entry, follower, now);
   const decision = cause && decideMisfire(spec, contextOf(row, calendars), spec.misfire ?? "once", row.next_at!, now);
   const misfire = decision && decision.action !== "all" ? { cause, ...decision } : undefined;
   const next = misfire ? misfire.next : follower;

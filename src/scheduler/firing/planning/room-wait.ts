@@ -22,13 +22,18 @@ function firstOwedAfter(trigger: CachedTrigger, time: number): number {
   return instant === null ? Infinity : lateFrom(trigger, compiled, instant);
 }
 
+/** `dueAt` is when an instant that the trigger still owes was to start. */
+export const passedInPause = ({ row }: CachedTrigger, dueAt: number): boolean =>
+  row.resumed_at !== null && dueAt <= row.resumed_at;
+
 /**
  * Notes that from `from` until `until` nothing but room held the trigger up. That excuses nothing if an instant was too
- * late already at `from`: its misfire policy must decide about it, and about those behind it.
+ * late already at `from`, or passed in a pause: its misfire policy must decide about it, and about those behind it.
  */
 export function excuseWait(trigger: CachedTrigger, from: number, until: number): void {
   const { compiled } = trigger;
-  if (!compiled || from - firstOwedAfter(trigger, trigger.excusedThrough) > compiled.threshold) return;
+  const owed = firstOwedAfter(trigger, trigger.excusedThrough);
+  if (!compiled || from - owed > compiled.threshold || passedInPause(trigger, owed)) return;
   trigger.excusedThrough = Math.max(trigger.excusedThrough, compiled.jitter.instantAt(until));
 }
 
