@@ -17,8 +17,7 @@ export interface DatabaseOptions extends PoolOptions {
   waitsInTurns?: true;
 }
 
-export const isUnavailable = (error: unknown): boolean =>
-  error instanceof CarillonError && error.code === "unavailable";
+const isUnavailable = (error: unknown): boolean => error instanceof CarillonError && error.code === "unavailable";
 
 /** A pool of connections. Statements made on it directly commit one by one. */
 export class Database extends Session {
@@ -70,6 +69,13 @@ export class Database extends Session {
       for (const callback of onCommit) callback();
       return value;
     }
+  }
+
+  /** Why a transaction failed. Anything that is not known to pass by itself counts as a refusal of what it wrote. */
+  causeOf(error: unknown): "outage" | "lock" | "conflict" | "refusal" {
+    if (isUnavailable(error)) return "outage";
+    if (this.dialect.isLockTimeout(error)) return "lock";
+    return this.dialect.isConflict(error) ? "conflict" : "refusal";
   }
 
   /** Runs `work` once, in a transaction that is rolled back, to see whether the database takes it. */

@@ -2,7 +2,7 @@
 import { messageOf } from "../../../model/errors.js";
 import type { Logger } from "../../../runtime/logger.js";
 import { holdLease } from "../../../store/cluster/leases.js";
-import { type Database, isUnavailable } from "../../../store/database.js";
+import type { Database } from "../../../store/database.js";
 import { setTriggerErrors } from "../../../store/jobs/firing.js";
 import type { RowKeys } from "../../../store/row-locks.js";
 import { type Unit, unitOfRun } from "../cache/unit.js";
@@ -45,11 +45,12 @@ export class Committer {
       try {
         return { ...(await commitBatch(db, committed.written, options)), ...committed };
       } catch (error) {
-        if (isUnavailable(error) || performance.now() > giveUpAt) throw error;
-        mayBeLocked = db.dialect.isLockTimeout(error);
+        const cause = db.causeOf(error);
+        if (cause === "outage" || performance.now() > giveUpAt) throw error;
+        mayBeLocked = cause === "lock";
         if (mayBeLocked) continue;
         const refused = await this.setAsideRefused(db, committed.written, options);
-        if (refused.length === 0 && !db.dialect.isConflict(error)) throw error;
+        if (refused.length === 0 && cause === "refusal") throw error;
         // A mended unit is written, and then read again: the cache may have a saved state that the store has not.
         committed.setAside.push(...refused.filter(({ mended }) => mended).map(({ unit }) => unit));
         leaveOut(new Map(refused.filter(({ mended }) => !mended).map((each) => [each.unit, each])));
@@ -84,8 +85,8 @@ export class Committer {
       rehearseBatch(db, part, options).then(
         () => undefined,
         (error: unknown) => {
-          if (isUnavailable(error)) throw error;
-          return { reason: messageOf(error), isClash: db.dialect.isConflict(error) || db.dialect.isLockTimeout(error) };
+          if (db.causeOf(error) === "outage") throw error;
+          return { reason: messageOf(error), isClash: db.causeOf(error) !== "refusal" };
         },
       );
     // With no unit in it, only the lease or the store itself can be at fault.

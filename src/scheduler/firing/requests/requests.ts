@@ -9,7 +9,7 @@ import { submitRuns } from "../../../runs/submit.js";
 import type { Logger } from "../../../runtime/logger.js";
 import { deleteChanges, type OwnerRequest, sendUpstreamSignals, type Signal } from "../../../store/changes.js";
 import { holdLease, type Lease } from "../../../store/cluster/leases.js";
-import { type Database, isUnavailable } from "../../../store/database.js";
+import type { Database } from "../../../store/database.js";
 import { tryLockTriggers } from "../../../store/row-locks.js";
 import { type Session, slices } from "../../../store/session.js";
 import type { Fleet } from "../../executors/fleet.js";
@@ -119,7 +119,8 @@ export async function carryOutRequests(
       if (request.type === "put") return await put(id, request, options);
       for (const left of await carryOutTogether(some, options)) postponed.push([left, CHECK_LOCKS_EVERY]);
     } catch (error) {
-      if (isUnavailable(error)) throw error;
+      const cause = db.causeOf(error);
+      if (cause === "outage") throw error;
       // Later puts must not overtake one that only the database has turned down.
       if (request.type === "put" && (error as { code?: unknown }).code !== undefined) throw error;
       // If this fails too, the fault is the store's or the lease's.
@@ -128,8 +129,8 @@ export async function carryOutRequests(
         for (const half of slices(some, Math.ceil(some.length / 2))) await attempt(half);
         return;
       }
-      if (db.dialect.isLockTimeout(error)) return void postponed.push([id, RETRY_LOCKED_AFTER]);
-      if (signalsOf(first).length > 0 && !db.dialect.isConflict(error)) {
+      if (cause === "lock") return void postponed.push([id, RETRY_LOCKED_AFTER]);
+      if (signalsOf(first).length > 0 && cause === "refusal") {
         const narrowed = narrowRefusal(first, messageOf(error), options).then(() => true);
         if (await narrowed.catch(() => false)) return;
       }
