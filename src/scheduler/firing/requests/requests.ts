@@ -97,7 +97,10 @@ async function carryOutTogether(all: PendingRequest[], options: RequestOptions, 
 /** For a row of signals that the database has refused. It is halved until it has one, whose runs are recorded as failed. */
 async function narrowRefusal(pending: PendingRequest, reason: string, options: RequestOptions): Promise<void> {
   const signals = signalsOf(pending);
-  if (signals.length === 1) return void (await carryOutTogether([pending], options, reason));
+  if (signals.length === 1) {
+    await carryOutTogether([pending], options, reason);
+    return;
+  }
   await options.db.transaction(async (tx) => {
     await holdLease(tx, options.lease);
     await consume(tx, [pending.id]);
