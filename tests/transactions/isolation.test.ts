@@ -59,6 +59,39 @@ describeEachStore(
       },
     );
 
+    it("holds up no other job's fires when its own job, run and key come due", async () => {
+      const { s, calls, transaction, run, begin } = await start();
+      const job = (name: string, version: number) => ({
+        name,
+        task: "work",
+        data: { version },
+        triggers: [{ at: at(1) }],
+      });
+      await s.jobs.put([job("mine", 1), job("other", 1)]);
+      await s.runs.schedule("work", { at: at(1), key: "cancelled", data: { key: "cancelled" } });
+      await s.runs.schedule("work", { at: at(1), key: "repeated", data: { key: "repeated" } });
+      await s.settle();
+
+      await begin();
+      await s.jobs.put(job("mine", 2), { transaction });
+      await s.runs.cancelByKey("cancelled", { transaction });
+      await s.runs.schedule("work", { key: "repeated", transaction });
+      const advancing = s.advance("2s");
+      await expect
+        .poll(async () => (await s.runs.list({ job: "other" })).items)
+        .toMatchObject([{ state: "succeeded" }]);
+      await run("COMMIT");
+      await advancing;
+
+      const states = async () => (await s.advance("1s"), (await s.runs.list()).items.map(({ state }) => state).sort());
+      await expect.poll(states).toEqual(["cancelled", "succeeded", "succeeded", "succeeded"]);
+      expect(calls.map((call): string => call.data.key ?? `${call.job} ${call.data.version}`).sort()).toEqual([
+        "mine 2",
+        "other 1",
+        "repeated",
+      ]);
+    });
+
     it("holds up no edit of another job by adding a dependency", async () => {
       const { s, transaction, run, begin } = await start();
       await s.jobs.put([{ name: "up" }, { name: "other" }]);
