@@ -15,6 +15,20 @@ const hourly = (rest: object = {}): JobInput => ({
 const lastHours = (count: number) => ({ from: at(-count * HOUR), to: at(-1) });
 
 describeEachStore("backfill", (store) => {
+  it.each(["job", "group"])("is held by a pause of its %s when the job has no triggers left", async (scope) => {
+    const { s, calls } = await startKit(store);
+    await s.jobs.put(hourly({ data: { takes: "1s" } }));
+    await s.backfills.start("job", lastHours(2));
+    await s.settle();
+    await s.jobs.put(hourly({ triggers: [] }));
+    await (scope === "job" ? s.jobs.pause("job") : s.groups.pause("default"));
+    await s.advance("1m");
+    expect(calls).toHaveLength(1);
+    await (scope === "job" ? s.jobs.resume("job") : s.groups.resume("default"));
+    await s.settle();
+    expect(calls).toHaveLength(2);
+  });
+
   it("runs past instants in order, at its rate, each with its trigger's data", async () => {
     const { s, calls } = await startKit(store);
     const triggers = [

@@ -77,6 +77,18 @@ describeEachStore("misfires", (store) => {
     ]);
   });
 
+  it("counts a freeze between a fire's commit and its instant as downtime", async () => {
+    const { s } = await startKit(store);
+    await s.jobs.put({ name: "work", data: { takes: "1s" }, triggers: [{ cron: "*/10 * * * * ?" }] });
+    await s.advance("9999ms");
+    await s.jumpTo(at(135));
+    await s.advance("4s");
+    expect((await storyOf(s, "work")).map((line) => line.split(" ", 3).join(" "))).toEqual([
+      "10 succeeded",
+      "130 succeeded +11",
+    ]);
+  });
+
   it("has no burst after 50 s down for a 15 s trigger that skips", async () => {
     const { s } = await startKit(store);
     await s.jobs.put({ name: "work", triggers: [{ every: "15s", misfire: "skip" }] });

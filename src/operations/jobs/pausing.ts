@@ -79,7 +79,9 @@ export async function pauseJob(context: Context, key: JobKey, paused: boolean): 
       await lockDefinitions(tx, "shared");
       const job = await requireJob(tx, key, true);
       await setJobPaused(tx, key, paused);
-      await setPauseBit(tx, await lockTriggers(tx, [job.id]), "job", paused, context.now());
+      const told = await setPauseBit(tx, await lockTriggers(tx, [job.id]), "job", paused, context.now());
+      // A job with no triggers may still have a backfill to hold.
+      if (!told) await noticeJobs(tx, [[job.id, null]]);
       await noteEdits(tx, [job.id], context.now());
       return Boolean(job.paused) !== paused;
     },

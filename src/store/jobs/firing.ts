@@ -3,7 +3,10 @@ import sql from "sql-template-tag";
 import type { Session } from "../session.js";
 import { type JobRow, type TriggerRow, triggers } from "../tables.js";
 
-export type JobToFire = Pick<JobRow, "id" | "job_group" | "name" | "pool" | "task" | "version" | "definition"> & {
+export type JobToFire = Pick<
+  JobRow,
+  "id" | "job_group" | "name" | "pool" | "task" | "version" | "definition" | "paused"
+> & {
   /** What its last run saved. */
   state: string | null;
   /** The highest fence of an attempt that has saved a state. */
@@ -16,7 +19,7 @@ export function readJobsToFire(session: Session, ids: readonly number[]): Promis
     ids,
     (
       among,
-    ) => sql`SELECT j.id, j.job_group, j.name, j.pool, j.task, j.version, j.definition, s.state, s.fence AS state_fence
+    ) => sql`SELECT j.id, j.job_group, j.name, j.pool, j.task, j.version, j.definition, j.paused, s.state, s.fence AS state_fence
       FROM {jobs} j LEFT JOIN {job_states} s ON s.job_id = j.id WHERE j.id ${among}`,
   );
 }

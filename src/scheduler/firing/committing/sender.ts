@@ -116,6 +116,9 @@ export class Sender {
     }
     const notBefore = performance.now() + (started.some(isDue) ? BETWEEN_SENDS : 0);
     this.cancelTimer = clock.after(next - now, () => {
+      // If this process was frozen meanwhile, that time must not pass for a wait in the executor's queue.
+      const wokenAt = clock.now();
+      for (const run of this.unsent.started) run.sentAt = Math.max(run.sentAt, wokenAt);
       const pause = notBefore - performance.now();
       if (pause > 0) setTimeout(() => this.sendDue(), pause);
       else this.sendDue();

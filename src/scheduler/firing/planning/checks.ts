@@ -2,7 +2,6 @@
 import { holdsJobPlace } from "../../../runs/lifecycle.js";
 import { failedCheck, type StartFacts, type WaitReason } from "../../../runs/start-checks.js";
 import { EVERY_GROUP } from "../../../store/jobs/paused-groups.js";
-import { PAUSED_BY } from "../../../store/jobs/triggers.js";
 import type { Cache } from "../cache/cache.js";
 import type { QueueEntry } from "../cache/entry-queue.js";
 import { CachedTrigger } from "../cache/job.js";
@@ -13,9 +12,7 @@ import { applyOverlapPolicy } from "./overlap.js";
 
 function isPaused({ pausedGroups }: Cache, work: CachedWork): boolean {
   if (work instanceof CachedTrigger) return false;
-  // A pause of the job, its group or the cluster is written on each of the job's triggers.
-  if (work.job) return work.job.triggers.some(({ row }) => row.paused & ~PAUSED_BY.trigger);
-  return pausedGroups.has(work.row.job_group) || pausedGroups.has(EVERY_GROUP);
+  return work.job?.paused || pausedGroups.has(work.row.job_group) || pausedGroups.has(EVERY_GROUP);
 }
 
 function describeWork(cache: Cache, work: CachedWork): StartFacts {
