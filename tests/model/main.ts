@@ -67,11 +67,7 @@ async function search(postgres: string | undefined): Promise<{ played: number; f
 async function run(postgres: string | undefined) {
   const stores = storesAt(postgres);
   if (flags.replay) {
-    await stores((store) =>
-      Scenario.run(store, flags.replay.slots, async (scenario) => {
-        for (const operation of flags.replay.operations) await scenario.play(operation);
-      }),
-    );
+    await stores((store) => Scenario.replay(store, flags.replay.slots, flags.replay.operations));
     return console.log("The scheduler and the model agree.");
   }
   console.log(`On ${flags.store}, from seed ${flags.seed}`);

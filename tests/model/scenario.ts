@@ -41,6 +41,12 @@ export class Scenario {
     }
   }
 
+  static replay(store: string, slots: number, operations: Operation[]): Promise<number> {
+    return Scenario.run(store, slots, async (scenario) => {
+      for (const operation of operations) await scenario.play(operation);
+    });
+  }
+
   async play(operation: Operation) {
     const { model, subject } = this;
     this.played.push(operation);

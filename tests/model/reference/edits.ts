@@ -34,6 +34,7 @@ function newTrigger(world: World, job: string, definition: TriggerDefinition, re
     missedThrough: -Infinity,
     doubtfulThrough: -Infinity,
     behindOwnRunAt: -Infinity,
+    outageEndedAt: -Infinity,
   };
 }
 

@@ -1,5 +1,5 @@
 /** When the misfire policy decides: "Misfires" in docs/schedules.md, and the guarantee about waiting for room. */
-import { isUnfixed } from "./unfixed.js";
+
 import { overdue } from "./instants.js";
 import { STORED_EARLY } from "./terms.js";
 import type { Run, Trigger } from "./world.js";
@@ -26,6 +26,7 @@ export function afterPause(trigger: Trigger, now: number) {
 }
 
 export function afterDowntime(trigger: Trigger, now: number) {
+  trigger.outageEndedAt = now;
   const late = unseen(trigger, now).filter((instant) => isLate(trigger, instant, now));
   // One that was about to come may have joined the queue for room already.
   if (late.length > 0 && trigger.next <= trigger.seenAt + STORED_EARLY) trigger.doubtfulThrough = now;
@@ -35,7 +36,7 @@ export function afterDowntime(trigger: Trigger, now: number) {
 }
 
 /** For a live run that kept its job's fires waiting. */
-export function afterOwnRun(trigger: Trigger, { holdsSince, startedAt = Infinity, retriedByHand }: Run, now: number) {
+export function afterOwnRun(trigger: Trigger, { holdsSince, startedAt = Infinity }: Run, now: number) {
   const waiting = overdue(trigger, now);
   const isMissed = (instants: number[]) =>
     instants.length >= 2 || instants.some((instant) => isLate(trigger, instant, now));
@@ -43,7 +44,7 @@ export function afterOwnRun(trigger: Trigger, { holdsSince, startedAt = Infinity
   const within = waiting.filter((instant) => instant > startedAt && instant < now);
   if (isMissed(within)) miss(trigger, within, now);
   if (isMissed(waiting.filter((instant) => instant >= holdsSince!))) trigger.doubtfulThrough = now;
-  if (retriedByHand && isUnfixed("reopened")) trigger.doubtfulThrough = now;
+
   afterWaitingBehindRun(trigger, now);
 }
 
@@ -57,7 +58,8 @@ export function afterWaitingBehindRun(trigger: Trigger, now: number) {
 export function policyDecides(trigger: Trigger, now: number): boolean[] {
   if (trigger.misfire === "all" || trigger.next > now) return [false];
   if (trigger.next <= trigger.missedThrough) return [true];
-  // The manual gives a backlog to the policy `skip`, but also says that a wait for room is no misfire.
-  if (trigger.misfire === "skip" && overdue(trigger, now).length >= 2) return [true, false];
+  // A backlog that built up only while it waited for room is no misfire, even under `skip`.
+  const isBacklog = trigger.next <= Math.max(trigger.outageEndedAt, trigger.behindOwnRunAt);
+  if (trigger.misfire === "skip" && isBacklog && overdue(trigger, now).length >= 2) return [true, false];
   return trigger.next <= trigger.doubtfulThrough ? [true, false] : [false];
 }

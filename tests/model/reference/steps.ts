@@ -2,7 +2,7 @@
  * What a scheduler may do next, by itself and without the clock moving. The steps that are listed may be taken in any
  * order, so an order that the manual promises appears here as a step that is not listed until its turn.
  */
-import { isUnfixed } from "./unfixed.js";
+
 import { canGoOn, goOn, ownRuns } from "./backfills.js";
 import { fireDependents } from "./dependents.js";
 import { policyDecides } from "./misfires.js";
@@ -30,9 +30,7 @@ interface Due {
 function isHeldByPause(world: World, run: Run): boolean {
   const job = jobOf(world, run);
   if (run.attempt > 0 || run.holdsSince !== undefined) return false;
-  return job
-    ? run.backfill !== undefined && isJobPaused(world, job) && !(isUnfixed("triggerless") && job.triggers.length === 0)
-    : isGroupPaused(world, run.group);
+  return job ? run.backfill !== undefined && isJobPaused(world, job) : isGroupPaused(world, run.group);
 }
 
 function dueWork(world: World): Due[] {

@@ -18,6 +18,7 @@ export interface Trigger extends TriggerDefinition {
   doubtfulThrough: number;
   /** When a run of its job last ended that had kept it waiting. */
   behindOwnRunAt: number;
+  outageEndedAt: number;
 }
 
 export interface Job {

@@ -1,0 +1,100 @@
+/** Short scenarios in which promises are easily broken, and which a few random ones would seldom reach. */
+import type { Operation, Request, TriggerChoice } from "./operations.js";
+import type { JobDefinition, Schedule, Work } from "./reference/terms.js";
+
+const work = (takes: number, rest: Partial<Work> = {}): Work => ({ takes, fails: 0, maxAttempts: 1, ...rest });
+const cron = (period: number): Schedule => ({ kind: "cron", period });
+const trigger = (schedule: Schedule, misfire: TriggerChoice["misfire"] = "once"): TriggerChoice => ({
+  schedule,
+  misfire,
+  threshold: 8000,
+  priority: 5,
+});
+const put = (
+  job: string,
+  triggers: TriggerChoice[],
+  does = work(1000),
+  overlap: JobDefinition["overlap"] = "wait",
+): Request => ({ do: "put", job, overlap, work: does, triggers });
+const oneOff = (rest: object): Request => ({
+  do: "schedule",
+  oneOff: { task: "work", group: "default", in: 0, priority: 5, work: work(1000), ...rest },
+});
+const advance = (by: number): Operation => ({ do: "advance", by });
+const retry: Operation = { do: "retry", pick: 0 };
+const once = trigger({ kind: "at", time: 10_000 });
+const failsOnce = work(1000, { fails: 1 });
+const prune: Operation = { do: "restart", downFor: 25_000, retention: { maxAge: 10_000, failureMaxAge: 86_400_000 } };
+
+/** Each is played on a pool with room for one task. */
+export const CASES: Record<string, Operation[]> = {
+  "a spent `at` is respelled": [
+    put("a", [once]),
+    advance(15_000),
+    { do: "edit", job: "a", change: { spelling: 1 } },
+    advance(5000),
+  ],
+  "a schedule is changed just before an instant": [
+    put("a", [trigger(cron(20_000))]),
+    { do: "approach", before: 2 },
+    put("a", [trigger(cron(10_000))]),
+    advance(5000),
+  ],
+  "a step is retried after retention has deleted the runs around it": [
+    put("a", [once], failsOnce),
+    put("b", [once]),
+    put("c", [trigger({ kind: "dependsOn", jobs: ["a"], on: "any" })]),
+    put("d", [trigger({ kind: "dependsOn", jobs: ["a", "b"], on: "success" })]),
+    advance(15_000),
+    prune,
+    retry,
+    advance(5000),
+  ],
+  "a fire waits for room through an edit and a restart": [
+    oneOff({ work: work(70_000) }),
+    put("a", [trigger({ kind: "at", time: 10_000 }, "skip")]),
+    advance(30_000),
+    { do: "edit", job: "a", change: { description: "this" } },
+    { do: "restart", downFor: 5000 },
+  ],
+  "runs are retried by hand under `skip`": [
+    put("a", [trigger(cron(10_000))], failsOnce, "skip"),
+    advance(25_000),
+    retry,
+    retry,
+    advance(3000),
+  ],
+  "an edit's misfire has a dependent": [
+    put("a", [trigger(cron(10_000))]),
+    put("b", [trigger({ kind: "dependsOn", jobs: ["a"], on: "any" })]),
+    { do: "pause", job: "a", scope: "job" },
+    advance(15_000),
+    put("a", [trigger(cron(30_000))]),
+  ],
+  "two tasks want one key": [oneOff({ key: "k" }), oneOff({ key: "k", task: "other-work" })],
+  "a cancel follows a transaction": [
+    {
+      do: "transaction",
+      within: [oneOff({ key: "k", in: 5000 })],
+      end: "COMMIT",
+      next: { do: "cancelByKey", group: "default", key: "k" },
+    },
+    advance(10_000),
+  ],
+  "a job is deleted and put again while it runs": [
+    put("a", [], work(3000, { fails: 1, maxAttempts: 2 })),
+    { do: "run", job: "a" },
+    { do: "run", job: "a" },
+    {
+      do: "transaction",
+      within: [{ do: "delete", job: "a" }],
+      end: "COMMIT",
+      next: put("a", [], work(1000, { maxAttempts: 2 })),
+    },
+    advance(10_000),
+  ],
+  "work of different priorities is due together": [
+    ...[1, 9, 5].map((priority) => oneOff({ in: 5000, priority })),
+    advance(10_000),
+  ],
+};

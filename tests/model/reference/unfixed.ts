@@ -1,2 +1,0 @@
-/** Known faults that the model allows for until they are fixed. */
-export const isUnfixed = (_fault: "reopened" | "triggerless") => true;
