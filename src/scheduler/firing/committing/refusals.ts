@@ -3,7 +3,7 @@
  * that a task produced is replaced by a note that says so. Anything else cannot be mended here.
  */
 import { dropRefusedLog, dropRefusedOutput } from "../../../runs/lifecycle.js";
-import { slices } from "../../../store/session.js";
+import { findFailing } from "../../../runtime/bisect.js";
 import type { Unit } from "../cache/unit.js";
 import { Batch } from "../planning/batch.js";
 
@@ -62,22 +62,16 @@ async function replaceValues(part: Batch, whole: Batch, rehearse: Rehearsal): Pr
   }
 }
 
-/** Halves the batch until each refusal has its unit, so one bad row among thousands costs a few dozen transactions. */
 export async function findRefusedUnits(batch: Batch, rehearse: Rehearsal): Promise<RefusedUnit[]> {
-  const found: RefusedUnit[] = [];
-  const search = async (from: Batch, units: Unit[]): Promise<void> => {
+  const partOf = (units: Unit[]): Batch => {
     const wanted = new Set(units);
-    const part = from.part((unit) => wanted.has(unit));
-    const refusal = await rehearse(part);
-    if (!refusal) return;
-    if (units.length > 1) {
-      for (const half of slices(units, Math.ceil(units.length / 2))) await search(part, half);
-      return;
-    }
-    await replaceValues(part, batch, rehearse);
-    const left = await rehearse(batch.part((unit) => wanted.has(unit)));
-    found.push({ unit: units[0]!, reason: (left ?? refusal).reason, mended: !left });
+    return batch.part((unit) => wanted.has(unit));
   };
-  await search(batch, [...batch.units()]);
+  const found: RefusedUnit[] = [];
+  for (const [unit, refusal] of await findFailing([...batch.units()], (units) => rehearse(partOf(units)))) {
+    await replaceValues(partOf([unit]), batch, rehearse);
+    const left = await rehearse(partOf([unit]));
+    found.push({ unit, reason: (left ?? refusal).reason, mended: !left });
+  }
   return found;
 }

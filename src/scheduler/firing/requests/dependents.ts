@@ -43,8 +43,8 @@ export interface DependentsOptions {
   recorder: RunRecorder;
   events: Events;
   now: number;
-  /** The database's reason for refusing these runs as they should be. They are then recorded as failed. */
-  refusal?: string | undefined;
+  /** By `signal.join()`, the database's reasons for refusing runs as they should be. Those are recorded as failed. */
+  refusals?: ReadonlyMap<string, string> | undefined;
 }
 
 /** A trigger that may fire for an instant. */
@@ -118,8 +118,9 @@ async function readUpstreams(
 }
 
 /** Counts the fire on the trigger's row, and gives its run. It ends at once if it is paused, refused or lacks a result. */
-function fire(candidate: Candidate, upstreams: Upstream[], { now, refusal }: DependentsOptions): RunRecord {
+function fire(candidate: Candidate, upstreams: Upstream[], { now, refusals }: DependentsOptions): RunRecord {
   const { id, job, spec, row, instant } = candidate;
+  const refusal = refusals?.get(signalOf(candidate).join());
   const lastToEnd = upstreams.map(({ verdict }) => verdict).reduce((a, b) => (b.finishedAt > a.finishedAt ? b : a));
   const cut = upstreams.find(({ verdict }) => verdict.resultCut);
   const run = createRun(id, subjectOfJob(job, row.name), instant, {

@@ -6,6 +6,7 @@ import { writeDefinitions } from "../../../operations/definitions/write.js";
 import { recordOf } from "../../../runs/lifecycle.js";
 import type { RunRecorder } from "../../../runs/save.js";
 import { submitRuns } from "../../../runs/submit.js";
+import { findFailing } from "../../../runtime/bisect.js";
 import type { Logger } from "../../../runtime/logger.js";
 import { deleteChanges, type OwnerRequest, sendUpstreamSignals, type Signal } from "../../../store/changes.js";
 import { holdLease, type Lease } from "../../../store/cluster/leases.js";
@@ -59,7 +60,11 @@ async function put(
 const signalsOf = ({ request }: PendingRequest): Signal[] => (request.type === "upstream" ? request.signals : []);
 
 /** Resolves to the rows that it has left, because another transaction holds the triggers of every job that they signal. */
-async function carryOutTogether(all: PendingRequest[], options: RequestOptions, refusal?: string): Promise<number[]> {
+async function carryOutTogether(
+  all: PendingRequest[],
+  options: RequestOptions,
+  refusals?: ReadonlyMap<string, string>,
+): Promise<number[]> {
   const { db, lease, services, recorder, fleet, logger } = options;
   const work = async (tx: Session): Promise<number[]> => {
     await holdLease(tx, lease);
@@ -83,7 +88,7 @@ async function carryOutTogether(all: PendingRequest[], options: RequestOptions, 
     await submitRuns(tx, submitted.map(recordOf), now, { anyHolder: true });
     await sendUpstreamSignals(tx, signals.filter(isLocked));
     const free = signals.filter((signal) => !isLocked(signal));
-    await fireDependents(tx, free, { recorder, events: services.events, now, refusal });
+    await fireDependents(tx, free, { recorder, events: services.events, now, refusals });
     await feedBackfills(tx, news, {
       now,
       capacityOf: (pool) => fleet.linked.reduce((sum, peer) => sum + (peer.pool === pool ? peer.concurrency : 0), 0),
@@ -94,18 +99,30 @@ async function carryOutTogether(all: PendingRequest[], options: RequestOptions, 
   return db.transaction(work, { patient: false });
 }
 
-/** For a row of signals that the database has refused. It is halved until it has one, whose runs are recorded as failed. */
-async function narrowRefusal(pending: PendingRequest, reason: string, options: RequestOptions): Promise<void> {
-  const signals = signalsOf(pending);
-  if (signals.length === 1) {
-    await carryOutTogether([pending], options, reason);
-    return;
+/** The signals whose runs the database refuses, as `signal.join()`, each with its reason. */
+async function findRefusedSignals(pending: PendingRequest[], options: RequestOptions): Promise<Map<string, string>> {
+  const { db, services, recorder } = options;
+  const distinct = new Map(pending.flatMap(signalsOf).map((signal) => [signal.join(), signal]));
+  const refused = await findFailing([...distinct.values()], (signals) =>
+    db
+      .rehearse((tx) => fireDependents(tx, signals, { recorder, events: services.events, now: services.now() }))
+      .then(
+        () => undefined,
+        (error: unknown) => (db.causeOf(error) === "refusal" ? messageOf(error) : undefined),
+      ),
+  );
+  return new Map(refused.map(([signal, reason]) => [signal.join(), reason]));
+}
+
+/** A dependent whose run the database refuses, as when its upstream results are too large together, is recorded as failed. */
+async function carryOutOrFail(pending: PendingRequest[], options: RequestOptions): Promise<number[]> {
+  try {
+    return await carryOutTogether(pending, options);
+  } catch (error) {
+    const refusals = options.db.causeOf(error) === "refusal" && (await findRefusedSignals(pending, options));
+    if (!refusals || refusals.size === 0) throw error;
+    return carryOutTogether(pending, options, refusals);
   }
-  await options.db.transaction(async (tx) => {
-    await holdLease(tx, options.lease);
-    await consume(tx, [pending.id]);
-    for (const half of slices(signals, Math.ceil(signals.length / 2))) await sendUpstreamSignals(tx, half);
-  });
 }
 
 /** Resolves to the rows that could not be acted on, each with the milliseconds until it should be tried again. */
@@ -116,11 +133,10 @@ export async function carryOutRequests(
   const { db, lease, logger } = options;
   const postponed: [number, number][] = [];
   const attempt = async (some: PendingRequest[]): Promise<void> => {
-    const first = some[0]!;
-    const { id, request } = first;
+    const { id, request } = some[0]!;
     try {
       if (request.type === "put") return await put(id, request, options);
-      for (const left of await carryOutTogether(some, options)) postponed.push([left, CHECK_LOCKS_EVERY]);
+      for (const left of await carryOutOrFail(some, options)) postponed.push([left, CHECK_LOCKS_EVERY]);
     } catch (error) {
       const cause = db.causeOf(error);
       if (cause === "outage") throw error;
@@ -133,10 +149,6 @@ export async function carryOutRequests(
         return;
       }
       if (cause === "lock") return void postponed.push([id, RETRY_LOCKED_AFTER]);
-      if (signalsOf(first).length > 0 && cause === "refusal") {
-        const narrowed = narrowRefusal(first, messageOf(error), options).then(() => true);
-        if (await narrowed.catch(() => false)) return;
-      }
       logger.error({ change: id }, `Could not act on the change row ${id}, will retry: ${messageOf(error)}`);
       postponed.push([id, RETRY_FAILED_AFTER]);
     }
