@@ -27,8 +27,8 @@ import { StaleEpochError } from "./planning/claims.js";
 /** A node that is alone hears of its own writes at once, so it polls often only while another process may be writing. */
 const POLL_OFTEN = 50;
 const POLL_SELDOM = 1000;
-/** How long after a write in a caller's transaction the node goes on polling often, as it cannot see the commit. */
-const AWAIT_CALLERS_COMMIT = 60_000;
+/** How long it goes on polling often after a write whose commit it cannot see: a caller's, or another process's. */
+const POLL_OFTEN_FOR = 60_000;
 const BALANCE_EVERY = 2000;
 const BALANCE_ALONE = 10_000;
 const CHORES_EVERY = 500;
@@ -148,7 +148,7 @@ export class Engine {
 
   /** Change rows have been committed, or written to a caller's transaction that will commit at a time of its own. */
   expectChanges(when: "now" | "later"): void {
-    if (when === "later") this.pollOftenUntil = performance.now() + AWAIT_CALLERS_COMMIT;
+    if (when === "later") this.pollOftenUntil = performance.now() + POLL_OFTEN_FOR;
     this.hurry("poll");
   }
 
@@ -240,8 +240,10 @@ export class Engine {
     const isAlone = membership.others.size === 0;
     cycle.moveHorizon();
     if (this.isDue("balance", isAlone ? BALANCE_ALONE : BALANCE_EVERY)) await this.balance(cycle);
+    const expectsChanges = this.nextAt.poll === 0;
     if (this.isDue("poll", isAlone && performance.now() > this.pollOftenUntil ? POLL_SELDOM : POLL_OFTEN)) {
-      const { requests, shardsMoved, more } = await cycle.poll();
+      const { requests, consumed, shardsMoved, more } = await cycle.poll();
+      if (isAlone && !expectsChanges && consumed.length > 0) this.expectChanges("later");
       if (shardsMoved) this.hurry("balance");
       if (more || requests.length > 0) this.nextAt.poll = 0;
     }
