@@ -181,7 +181,7 @@ describeWith(["chromium"], "the dashboard in a browser", () => {
     const page = await open(s, await tokenOf(s, "operator"));
     await visit(page, "/jobs/new");
     await field(page, "Name").fill("all");
-    await field(page, "Task").fill("work");
+    await field(page, "Task").fill("steps");
     await field(page, "Pattern").selectOption("Monday to Friday");
     await field(page, "Time of day").fill("07:05");
     for (const kind of ["every", "daily", "calendarInterval", "at", "delay", "dependsOn"]) {
