@@ -4,23 +4,26 @@ import type { TestProcess } from "../tests/support/process.js";
 import type { TcpProxy } from "../tests/support/proxy.js";
 import type { Server } from "../tests/support/servers/index.js";
 import type { Cluster } from "./cluster.js";
-import { EXECUTORS, NODES, type Pair } from "./history.js";
+import { EXECUTORS, INSIDE, NODES, type Pair } from "./history.js";
 import type { Random } from "./random.js";
 
 export interface Plan {
   /** What it needs for itself. Faults that need the same thing take turns. */
   needs: string[];
+  /** What it does not touch, but shares with no other fault. */
+  alsoWaitsFor?: string[];
   severs?: Pair[];
   obstructs?: Pair[];
   inflict: () => Promise<void>;
 }
 
-const ofNode = (node: number): Pair[] => EXECUTORS.map((executor) => [node, executor]);
-const ofExecutor = (executor: number): Pair[] => NODES.map((node) => [node, executor]);
-const ALL = NODES.flatMap(ofNode);
+export const linksOf = (node: number): Pair[] => EXECUTORS.map((executor) => [node, executor]);
+export const ofNode = (node: number): Pair[] => [...linksOf(node), [node, INSIDE]];
+export const ofExecutor = (executor: number): Pair[] => NODES.map((node) => [node, executor]);
+export const ALL = NODES.flatMap(ofNode);
 const linkName = ([node, executor]: Pair): string => `link ${node}-${executor}`;
 
-/** Every kind of fault that this cluster can have, each on a target and for a time that `random` picks. */
+/** Every kind of fault that this cluster's processes and links can have, each on a target and for a time that `random` picks. */
 export function planFaults(cluster: Cluster, random: Random): Record<string, Plan> {
   const node = random.pick(NODES);
   const executor = random.pick(EXECUTORS);
@@ -80,22 +83,19 @@ export function planFaults(cluster: Cluster, random: Random): Record<string, Pla
     "kill-node": restartNode("SIGKILL"),
     "stop-node": restartNode("SIGTERM"),
     "skew-node": restartNode("SIGKILL", clockError),
-    "freeze-node": { needs: [`node ${node}`], severs: ofNode(node), inflict: freeze(cluster.nodes, node) },
+    "freeze-node": {
+      needs: [`node ${node}`],
+      severs: ofNode(node),
+      // It may hold SQLite's one write lock.
+      obstructs: cluster.database ? [] : ALL,
+      inflict: freeze(cluster.nodes, node),
+    },
     "kill-executor": restartExecutor("SIGKILL"),
     "stop-executor": restartExecutor("SIGTERM"),
     "freeze-executor": {
       needs: [`executor ${executor}`],
       obstructs: ofExecutor(executor),
       inflict: freeze(cluster.executors, executor),
-    },
-    "crash-database": restartServer("database", cluster.database, "crash"),
-    "restart-database": restartServer("database", cluster.database, "shutDown"),
-    "cut-store": { ...onStore, inflict: disturb([store], refuse, 2 * brief) },
-    "black-hole-store": { ...onStore, inflict: disturb([store], blackHole, long) },
-    "delay-store": { needs: onStore.needs, obstructs: ofNode(node), inflict: disturb([store], delay, long) },
-    "cut-commit": {
-      needs: onStore.needs,
-      inflict: disturb([store], (proxy) => void proxy.cutAfter((chunk) => chunk.includes("COMMIT")), 500),
     },
     "cut-link": { ...onLink, severs: [pair], inflict: disturb([linkOf(pair)], refuse, 3 * brief) },
     "black-hole-link": { ...onLink, inflict: disturb([linkOf(pair)], blackHole, long) },
@@ -105,26 +105,39 @@ export function planFaults(cluster: Cluster, random: Random): Record<string, Pla
       severs: ofExecutor(executor),
       inflict: disturb(ofExecutor(executor).map(linkOf), refuse, long + 1000),
     },
-    // It adopts its own shards again, and sends its backlog before the executors have said what they hold.
-    "cut-store-on-slow-links": {
-      needs: [...onStore.needs, ...ofNode(node).map(linkName)],
-      severs: ofNode(node),
-      async inflict() {
-        const links = disturb(ofNode(node).map(linkOf), (proxy) => proxy.delay(400), 4000);
-        await Promise.all([links(), disturb([store], refuse, 1000)()]);
-      },
-    },
-    // Its last dispatches are held back, and arrive when others have long had its shards.
-    "black-hole-node": {
-      needs: [...onStore.needs, ...ofNode(node).map(linkName)],
-      severs: ofNode(node),
-      async inflict() {
-        const links = disturb(ofNode(node).map(linkOf), blackHole, long + 1000)();
-        await sleep(1000);
-        await Promise.all([links, disturb([store], blackHole, long)()]);
-      },
-    },
   };
+  if (cluster.database) {
+    Object.assign(plans, {
+      "crash-database": restartServer("database", cluster.database, "crash"),
+      "restart-database": restartServer("database", cluster.database, "shutDown"),
+      "cut-store": { ...onStore, inflict: disturb([store], refuse, 2 * brief) },
+      "black-hole-store": { ...onStore, inflict: disturb([store], blackHole, long) },
+      "delay-store": { needs: onStore.needs, obstructs: ofNode(node), inflict: disturb([store], delay, long) },
+      "cut-commit": {
+        needs: onStore.needs,
+        inflict: disturb([store], (proxy) => void proxy.cutAfter((chunk) => chunk.includes("COMMIT")), 500),
+      },
+      // It adopts its own shards again, and sends its backlog before the executors have said what they hold.
+      "cut-store-on-slow-links": {
+        needs: [...onStore.needs, ...linksOf(node).map(linkName)],
+        severs: ofNode(node),
+        async inflict() {
+          const links = disturb(linksOf(node).map(linkOf), (proxy) => proxy.delay(400), 4000);
+          await Promise.all([links(), disturb([store], refuse, 1000)()]);
+        },
+      },
+      // Its last dispatches are held back, and arrive when others have long had its shards.
+      "black-hole-node": {
+        needs: [...onStore.needs, ...linksOf(node).map(linkName)],
+        severs: ofNode(node),
+        async inflict() {
+          const links = disturb(linksOf(node).map(linkOf), blackHole, long + 1000)();
+          await sleep(1000);
+          await Promise.all([links, disturb([store], blackHole, long)()]);
+        },
+      },
+    } satisfies Record<string, Plan>);
+  }
   if (cluster.zookeeper) {
     const index = random.between(0, cluster.registryLinks.length - 1);
     plans["crash-zookeeper"] = restartServer("zookeeper", cluster.zookeeper, "crash");

@@ -2,7 +2,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { groupBy } from "./check/facts.js";
 import { type Cluster, until } from "./cluster.js";
-import { type Act, EXECUTORS, type Fault, NODES, type Pair } from "./history.js";
+import { ofNode } from "./faults.js";
+import { type Act, type Fault, NODES } from "./history.js";
 import { every, several } from "./jobs.js";
 import type { Workload } from "./workload.js";
 
@@ -52,8 +53,7 @@ export async function measure(
       await sleep(1500);
       watched.push([kind, from, Date.now()]);
       await cluster.startNode(victim);
-      const severs = EXECUTORS.map((executor): Pair => [victim, executor]);
-      record({ kind, target: `node ${victim}`, from, until: Date.now(), severs, obstructs: [] });
+      record({ kind, target: `node ${victim}`, from, until: Date.now(), severs: ofNode(victim), obstructs: [] });
     }
 
     await cluster.whole();

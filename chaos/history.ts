@@ -3,6 +3,32 @@ import type { JobInput, Run } from "../src/index.js";
 
 export const NODES = [0, 1, 2];
 export const EXECUTORS = [0, 1, 2];
+/** These also run tasks in their own process. The other is `carillon scheduler`. */
+export const NODES_WITH_TASKS = [1, 2];
+/** In place of an executor's number: one that is inside a node. */
+export const INSIDE = -1;
+/** Of every executor. */
+export const CONCURRENCY = 20;
+
+/** A run's data, which tells its task what to do. */
+export type Behaviour = {
+  /** It waits for between half of this and all of it. */
+  takes?: number;
+  /** It goes on for this long after its signal. */
+  lingers?: number;
+  /** The chance that it throws. */
+  fails?: number;
+  /** It saves its fence as the job's state. */
+  saves?: boolean;
+  /** It gives the database a value that is refused. */
+  spoils?: "result" | "state";
+  /** If the file `armed` exists, it blocks the event loop for this long, or else kills its process. */
+  harms?: { armed: string; blocks?: number };
+  /** The caller's transaction that wrote this data. */
+  order?: string;
+  revision?: number;
+  probe?: number;
+};
 
 /** What a task really did, from its executor's file. */
 export interface Act {
@@ -10,8 +36,10 @@ export interface Act {
   attempt: number;
   fence: number;
   executor: string;
-  data: Record<string, unknown>;
+  data: Behaviour;
   upstream: Record<string, unknown>;
+  /** The saved state that it was given. */
+  state?: unknown;
   start: number;
   /** These three are missing if the process died first. */
   end?: number;
@@ -23,18 +51,23 @@ export interface Act {
 export interface Life {
   id: string;
   slot: number;
+  /** The node that it is inside, if any. */
+  node?: number;
   began: number;
   ended?: number;
   killed?: boolean;
 }
 
-export type Pair = [node: number, executor: number];
-
-export interface Fault {
-  kind: string;
-  target: string;
+export interface Span {
   from: number;
   until: number;
+}
+
+export type Pair = [node: number, executor: number];
+
+export interface Fault extends Span {
+  kind: string;
+  target: string;
   /** Meanwhile the node cannot vouch for the executor. */
   severs: Pair[];
   /** Meanwhile a standing link stands, but a severed one may not come back. */
@@ -50,12 +83,25 @@ export interface Write {
 /** A trigger owes `anchor + n × period` from one write to another. */
 export interface Series {
   job: string;
-  trigger: string;
+  /** Every name that the trigger has had. */
+  triggers: string[];
   anchor: number;
   period: number;
   began: Write;
   /** Missing if it lasts to the end. */
   ended?: Write;
+  /** The name of the trigger that took its place. */
+  successor?: string;
+}
+
+/** A caller's transaction. It also inserts its name into a table of the caller's, which shows whether it committed. */
+export interface Order {
+  name: string;
+  /** Of the one-off runs that it scheduled. */
+  keys: string[];
+  /** Missing if the caller never sent a COMMIT. */
+  commitSent?: number;
+  error?: string;
 }
 
 export interface Requests {
@@ -67,21 +113,28 @@ export interface Requests {
   oneOffs: { key: string; at: number; ids: string[] }[];
   manualRuns: string[];
   cancelled: string[];
+  orders: Order[];
+  /** Times in which a job's rows were locked, or refused, by somebody else. */
+  holds: { job: string; how: "locked" | "refused"; from: number; until: number }[];
 }
 
 export interface History extends Requests {
   jobs: JobInput[];
-  /** The policy of all one-off work. */
-  oneOffPolicy: Pick<JobInput, "recover" | "retry">;
+  /** The policy of one-off work, by its group. */
+  oneOffPolicies: Record<string, Pick<JobInput, "recover" | "retry">>;
+  /** The names in the caller's own table. */
+  committed: string[];
   runs: Run[];
   acts: Act[];
   lives: Life[];
   faults: Fault[];
+  /** When the machine gave the run itself no time. */
+  stalls: Span[];
   /** Every instant up to this one is owed. */
   until: number;
 }
 
 export interface Violation {
-  kind: "lost" | "doubled" | "overlapping" | "stuck" | "wrong";
+  kind: "lost" | "doubled" | "overlapping" | "stuck" | "wrong" | "double-fault";
   message: string;
 }

@@ -3,8 +3,10 @@ import net from "node:net";
 
 const { clockError, routes } = JSON.parse(process.env.CHAOS_HOST);
 
+// The tasks record the true time.
+const TrueDate = (globalThis.TrueDate = Date);
+
 if (clockError !== 0) {
-  const TrueDate = Date;
   const now = () => TrueDate.now() + clockError;
   globalThis.Date = new Proxy(TrueDate, {
     construct: (target, args, newTarget) => Reflect.construct(target, args.length > 0 ? args : [now()], newTarget),

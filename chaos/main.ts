@@ -27,13 +27,12 @@ function count(text: string): number {
   return Number(text);
 }
 
-const databases = Object.keys(DATABASES) as ClusterOptions["database"][];
 const flags = new Command("npm run chaos --")
   .description(
     "Runs a real cluster under faults, one round for each database and registry, and checks every guarantee.",
   )
   .option("--seed <text>", "fixes the faults and their order", String(randomInt(1_000_000)))
-  .addOption(new Option("--database <names...>", "by default, all that are installed").choices(databases))
+  .addOption(new Option("--database <names...>", "by default, all that are installed").choices(DATABASES))
   .addOption(new Option("--registry <names...>").choices(REGISTRIES).default(REGISTRIES))
   .option("--faults <n>", "in all rounds together", count, 120)
   .option("--only <kinds...>", "these kinds of fault and no others, as a run prints them")
@@ -45,9 +44,8 @@ const flags = new Command("npm run chaos --")
 
 async function play(): Promise<Played[]> {
   const { seed, only, trials, without } = flags;
-  const chosen = flags.database ?? databases.filter(findProgram);
-  if (chosen.length === 0) programPath("postgres");
-  for (const program of [...chosen, ...flags.registry.filter((each) => each === "zookeeper")]) programPath(program);
+  const chosen = flags.database ?? DATABASES.filter((each) => each === "sqlite" || findProgram(each));
+  for (const each of [...chosen, ...flags.registry]) if (each !== "sqlite" && each !== "built-in") programPath(each);
   const rounds = chosen.flatMap((database) => flags.registry.map((registry) => ({ database, registry })));
   const dist = without ? buildWithout(without) : DIST;
   const played: Played[] = [];

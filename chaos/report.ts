@@ -28,7 +28,7 @@ function tally<T>(items: T[], keyOf: (item: T) => string): string {
 
 /** Tasks that were running as a node was killed or stopped, and went on to their end. */
 function survivors({ acts, faults }: History): number {
-  const endings = faults.filter(({ kind }) => /^(kill|stop|skew)-node$/.test(kind));
+  const endings = faults.filter(({ kind }) => /^(kill|stop|skew)-node/.test(kind));
   return acts.filter(({ start, end = 0 }) => endings.some(({ from }) => start < from && from < end)).length;
 }
 

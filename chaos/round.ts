@@ -6,11 +6,14 @@ import type { Api, JobInput, Run } from "../src/index.js";
 import { check } from "./check/index.js";
 import { Cluster, type ClusterOptions, until } from "./cluster.js";
 import { type Figures, measure } from "./figures.js";
-import type { Fault, History, Violation } from "./history.js";
-import { ONE_OFF_POLICY } from "./jobs.js";
+import type { Fault, History, Span, Violation } from "./history.js";
+import { ONE_OFF_POLICIES } from "./jobs.js";
 import { runNemesis } from "./nemesis.js";
+import { OwnSql } from "./own-sql.js";
 import { Random } from "./random.js";
+import { watchStalls } from "./stalls.js";
 import { Workload } from "./workload.js";
+import { startWriters } from "./writers.js";
 
 export interface RoundOptions extends ClusterOptions {
   seed: string;
@@ -28,8 +31,8 @@ export interface Outcome {
   writes: number;
 }
 
-/** Late results and the last links of a chain are on their way after the last run has ended. */
-const LAST_LOOKS = 10;
+/** Late results and the last links of a chain may be on their way for this long after the last run has ended. */
+const LAST_LOOKS = 10_000;
 
 async function allRuns(api: Api): Promise<Run[]> {
   const runs: Run[] = [];
@@ -68,35 +71,40 @@ async function windDown(api: Api, workload: Workload, end: number): Promise<void
   }
 }
 
-async function play(cluster: Cluster, workload: Workload, options: RoundOptions): Promise<Outcome> {
+async function play(cluster: Cluster, workload: Workload, stalls: Span[], options: RoundOptions): Promise<Outcome> {
   const faults: Fault[] = [];
   const record = (fault: Fault): void => {
     faults.push(fault);
     options.onFault?.(fault);
   };
   const api = cluster.clients[0]!;
-  await workload.start();
-  await runNemesis(cluster, new Random(options.seed), options, record);
-  const stuck: Violation[] = [];
-  const note = (error: Error): void => void stuck.push({ kind: "stuck", message: error.message });
+  const { stuck, noteStuck: note } = workload;
+  await startWriters(cluster, workload);
+  await runNemesis(cluster, workload, new Random(options.seed), options, record);
   await cluster.whole().catch(note);
-  const figures = await measure(cluster, workload, options.trials, record);
   await workload.stop();
+  const figures = await measure(cluster, workload, options.trials, record);
   const end = Date.now();
   await windDown(api, workload, end).catch(note);
 
-  const asked = { ...workload.requests, jobs: [...workload.jobs.values()], oneOffPolicy: ONE_OFF_POLICY, until: end };
-  for (let look = 1; ; look++) {
+  const asked = { ...workload.requests, jobs: [...workload.jobs.values()], oneOffPolicies: ONE_OFF_POLICIES };
+  const committed = await workload.store.committedOrders();
+  const patience = Date.now() + LAST_LOOKS;
+  for (;;) {
     await sleep(1000);
+    const isLastLook = stuck.length > 0 || Date.now() > patience;
     const history: History = {
       ...asked,
+      committed,
+      until: end,
       runs: await allRuns(api),
       acts: cluster.acts(),
       lives: cluster.lives,
       faults,
+      stalls,
     };
     const violations = check(history);
-    if (violations.length > 0 && stuck.length === 0 && look < LAST_LOOKS) continue;
+    if (violations.length > 0 && !isLastLook) continue;
     writeFileSync(join(options.folder, "history.json"), JSON.stringify(history));
     return { history, violations: [...stuck, ...violations], figures, writes: workload.writes };
   }
@@ -105,12 +113,14 @@ async function play(cluster: Cluster, workload: Workload, options: RoundOptions)
 /** Rejects if a process crashes, or the cluster cannot be brought back after a fault. */
 export async function runRound(options: RoundOptions): Promise<Outcome> {
   const cluster = new Cluster(options);
+  const watch = watchStalls();
   let workload: Workload | undefined;
   try {
     await Promise.race([cluster.start(), cluster.crash]);
-    workload = new Workload(cluster.clients, new Random(`writes ${options.seed}`));
-    return await Promise.race([play(cluster, workload, options), cluster.crash]);
+    workload = new Workload(cluster.clients, new OwnSql(cluster.store), new Random(`writes ${options.seed}`));
+    return await Promise.race([play(cluster, workload, watch.stalls, options), cluster.crash]);
   } finally {
+    watch.stop();
     void workload?.stop().catch(() => {});
     await cluster.stop();
   }

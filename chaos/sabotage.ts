@@ -7,21 +7,38 @@ import { tempDir } from "../tests/support/cleanup.js";
 const ROOT = fileURLToPath(new URL("..", import.meta.url));
 export const DIST = join(ROOT, "dist");
 
-/** For each safeguard, the condition in the executor's dispatch table that is made false. */
+interface Patch {
+  /** Below dist/. */
+  file: string;
+  from: string;
+  to: string;
+}
+
 export const SAFEGUARDS = {
-  epochs: "dispatch.epoch !== shard.epoch || link.nodeId !== shard.nodeId",
-  deduplication: "remembered",
-};
+  epochs: {
+    file: "executor/dispatch-table.js",
+    from: "if (dispatch.epoch !== shard.epoch || link.nodeId !== shard.nodeId)",
+    to: "if (false)",
+  },
+  deduplication: { file: "executor/dispatch-table.js", from: "if (remembered)", to: "if (false)" },
+  "stored-state": { file: "scheduler/firing/planning/results.js", from: "batch.savedStates.add(job);", to: "" },
+} satisfies Record<string, Patch>;
+
+/** The file's text with the patch. Throws unless the patch fits in exactly one place. */
+export function patched({ file, from, to }: Patch): string {
+  const parts = readFileSync(join(DIST, file), "utf8").split(from);
+  if (parts.length !== 2)
+    throw new Error(`dist/${file} has \`${from}\` ${parts.length - 1} times, not once; update chaos/sabotage.ts`);
+  return parts.join(to);
+}
 
 /** Returns the copy's dist folder. */
 export function buildWithout(safeguard: keyof typeof SAFEGUARDS): string {
+  const patch = SAFEGUARDS[safeguard];
+  const text = patched(patch);
   const copy = tempDir();
   for (const name of ["dist", "package.json"]) cpSync(join(ROOT, name), join(copy, name), { recursive: true });
   symlinkSync(join(ROOT, "node_modules"), join(copy, "node_modules"));
-  const table = join(copy, "dist/executor/dispatch-table.js");
-  const test = `if (${SAFEGUARDS[safeguard]})`;
-  const parts = readFileSync(table, "utf8").split(test);
-  if (parts.length !== 2) throw new Error(`the executor's dispatch table does not have exactly one \`${test}\``);
-  writeFileSync(table, parts.join("if (false)"));
+  writeFileSync(join(copy, "dist", patch.file), text);
   return join(copy, "dist");
 }

@@ -1,17 +1,32 @@
-// The one task of the fault run. It appends what it really does to its process's own file.
+// The tasks of the fault run. They append what they really do to their process's own file.
 import { randomUUID } from "node:crypto";
-import { appendFileSync } from "node:fs";
+import { existsSync, openSync, rmSync, writeSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { task } from "../dist/index.js";
 
-const record = (line) => appendFileSync(process.env.CHAOS_RECORD, `${JSON.stringify(line)}\n`);
+const file = openSync(process.env.CHAOS_RECORD, "a");
+const record = (line) => writeSync(file, `${JSON.stringify(line)}\n`);
 let serial = 0;
 
-/** `takes`: from half of this to all of it. `lingers`: this long after its signal. `fails`: with this chance. */
-export const act = task("act", async ({ runId, attempt, fence, data, upstream, signal }) => {
-  const { takes = 0, lingers = 0, fails = 0 } = data;
+/** It strikes once for each time that the nemesis makes the file `armed`, however often the run is recovered. */
+async function harmProcess({ armed, blocks }) {
+  // The nemesis is starting this process again, and must see that through first.
+  while (existsSync(`${armed}.wait`)) await sleep(20);
+  if (!existsSync(armed)) return;
+  if (blocks) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, blocks);
+  rmSync(armed, { force: true });
+  if (!blocks) process.kill(process.pid, "SIGKILL");
+}
+
+/** `Behaviour` in history.ts says what the data asks for. */
+async function perform({ runId, attempt, fence, data, upstream, signal, state, saveState }) {
+  const { takes = 0, lingers = 0, fails = 0, saves, spoils, harms } = data;
   const number = serial++;
-  record({ number, runId, attempt, fence, data, upstream, start: Date.now() });
+  record({ number, runId, attempt, fence, data, upstream, state, start: globalThis.TrueDate.now() });
+  if (harms) await harmProcess(harms);
+  // The text that the database refuses is put together here, so that the run's data does not hold it.
+  const refused = ["refuse", "this"].join(" ");
+  if (saves) saveState(spoils === "state" ? refused : fence);
   let outcome = Math.random() < fails ? "failed" : "succeeded";
   try {
     if (takes > 0) await sleep(takes * (0.5 + Math.random() / 2), undefined, { signal });
@@ -19,8 +34,11 @@ export const act = task("act", async ({ runId, attempt, fence, data, upstream, s
     outcome = "aborted";
     await sleep(lingers);
   }
-  const result = randomUUID().slice(0, 8);
-  record({ number, outcome, result, end: Date.now() });
+  const result = spoils === "result" ? refused : randomUUID().slice(0, 8);
+  record({ number, outcome, result, end: globalThis.TrueDate.now() });
   if (outcome !== "succeeded") throw new Error(outcome);
   return result;
-});
+}
+
+/** Only this process has the second, so a fault can choose where it runs. */
+export const tasks = [task("act", perform), task(process.env.CHAOS_NAME, perform)];

@@ -1,53 +1,49 @@
-/** Writes through the API for as long as the round lasts, and notes what was acknowledged. */
+/** Writes through the API, and notes what was acknowledged. */
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Api, JobInput } from "../src/index.js";
+import type { Api, JobInput, TriggerInput } from "../src/index.js";
 import { millisecondsOf } from "./check/facts.js";
 import { until } from "./cluster.js";
-import type { Requests, Write } from "./history.js";
-import { EVEN_SECONDS, ONE_OFF_POLICY, PAUSED, rescheduled, retuned, STEADY } from "./jobs.js";
+import type { Behaviour, Requests, Series, Violation, Write } from "./history.js";
+import { EVEN_SECONDS, ONE_OFF_POLICIES } from "./jobs.js";
+import type { OwnSql } from "./own-sql.js";
 import type { Random } from "./random.js";
 
+/** Undefined for a trigger that does not follow the clock. */
+export function gridOf({ every, cron, startAt }: TriggerInput): Pick<Series, "anchor" | "period"> | undefined {
+  if (every) return { period: millisecondsOf(every), anchor: Date.parse(startAt as string) };
+  return cron === EVEN_SECONDS ? { period: 2000, anchor: 0 } : undefined;
+}
+
 export class Workload {
-  readonly requests: Requests = { series: [], pauses: [], revisions: [], oneOffs: [], manualRuns: [], cancelled: [] };
+  readonly requests: Requests = {
+    series: [],
+    pauses: [],
+    revisions: [],
+    oneOffs: [],
+    manualRuns: [],
+    cancelled: [],
+    orders: [],
+    holds: [],
+  };
   readonly jobs = new Map<string, JobInput>();
+  /** What was waited for in vain. */
+  readonly stuck: Violation[] = [];
   writes = 0;
+  private bursts = 0;
   private writers: Promise<unknown> = Promise.resolve();
   private writing = true;
 
   constructor(
     private readonly clients: Api[],
-    private readonly random: Random,
+    readonly store: OwnSql,
+    readonly random: Random,
   ) {}
 
-  async start(): Promise<void> {
-    await this.put([...STEADY, rescheduled(0), retuned(0)]);
-    const { random, requests } = this;
-    this.writers = Promise.all([
-      this.repeat(400, (round) => this.schedule(`once-${round}`, { takes: 300, fails: 0.2 }, random.between(0, 3000))),
-      this.repeat(3000, async (round) => {
-        const id = await this.schedule(`cancelled-${round}`, { takes: 3000, lingers: 100 }, random.between(0, 1000));
-        await sleep(random.between(0, 1500));
-        requests.cancelled.push(id);
-        await this.write((api) => api.runs.cancel(id));
-      }),
-      this.repeat(3000, () => this.write(async (api) => requests.manualRuns.push((await api.jobs.run("serial-0")).id))),
-      this.repeat(3000, () => this.write((api) => api.jobs.put(STEADY))),
-      this.repeat(8000, (round) => this.put([rescheduled(round)])),
-      this.repeat(4000, async (revision) => {
-        requests.revisions.push({
-          job: "retuned",
-          revision,
-          put: await this.write((api) => api.jobs.put(retuned(revision))),
-        });
-      }),
-      this.repeat(2000, async () => {
-        const { name: job } = random.pick(PAUSED);
-        const paused = await this.write((api) => api.jobs.pause(job));
-        await sleep(random.between(0, 4000));
-        requests.pauses.push({ job, paused, resumed: await this.write((api) => api.jobs.resume(job)) });
-      }),
-    ]);
-    // `stop` reports a failure.
+  readonly noteStuck = (error: Error): void => void this.stuck.push({ kind: "stuck", message: error.message });
+
+  /** Takes the writers, which `stop` waits for. It also reports their failure. */
+  follow(writers: Promise<void>[]): void {
+    this.writers = Promise.all(writers);
     this.writers.catch(() => {});
   }
 
@@ -56,30 +52,71 @@ export class Workload {
     await this.writers;
   }
 
-  /** Puts new jobs, or new schedules for old ones. */
-  async put(jobs: JobInput[]): Promise<void> {
-    const began = await this.write((api) => api.jobs.put(jobs));
+  /** Puts new jobs, or new definitions of old ones. A trigger whose schedule stays goes on, under any name. */
+  async put(jobs: JobInput[]): Promise<Write> {
+    const write = await this.write((api) => api.jobs.put(jobs));
     for (const job of jobs) {
       this.jobs.set(job.name, job);
-      for (const old of this.requests.series) if (old.job === job.name) old.ended ??= began;
-      for (const { name, every, cron, startAt } of job.triggers ?? []) {
-        const grid = every
-          ? { period: millisecondsOf(every), anchor: Date.parse(startAt as string) }
-          : { period: 2000, anchor: 0 };
-        if (every || cron === EVEN_SECONDS)
-          this.requests.series.push({ job: job.name, trigger: name!, began, ...grid });
+      const left = new Set(this.requests.series.filter((series) => series.job === job.name && !series.ended));
+      let successor: string | undefined;
+      for (const trigger of job.triggers ?? []) {
+        const grid = gridOf(trigger);
+        if (!grid) continue;
+        const kept = [...left].find(({ anchor, period }) => anchor === grid.anchor && period === grid.period);
+        if (kept) {
+          left.delete(kept);
+          if (!kept.triggers.includes(trigger.name!)) kept.triggers.push(trigger.name!);
+        } else {
+          successor = trigger.name!;
+          this.requests.series.push({ job: job.name, triggers: [successor], began: write, ...grid });
+        }
       }
+      for (const old of left) Object.assign(old, { ended: write, successor });
     }
+    return write;
   }
 
   /** Schedules one-off work twice, as a caller would who is unsure of the first answer. */
-  async schedule(key: string, data: object, delay: number): Promise<string> {
+  async schedule(
+    key: string,
+    data: Behaviour,
+    delay: number,
+    { task = "act", pool = "default" } = {},
+  ): Promise<string> {
     const at = Date.now() + delay;
     const ids: string[] = [];
-    const run = { key, at: new Date(at), data, ...ONE_OFF_POLICY };
-    while (ids.length < 2) await this.write(async (api) => ids.push((await api.runs.schedule("act", run)).id));
+    const run = { key, at: new Date(at), data, executor: pool, ...ONE_OFF_POLICIES.default };
+    while (ids.length < 2) await this.write(async (api) => ids.push((await api.runs.schedule(task, run)).id));
     this.requests.oneOffs.push({ key, at, ids });
     return ids[0]!;
+  }
+
+  /** Schedules thousands of quick runs in one call, all for one instant, which it returns. */
+  async burst(pool: string, delay = 0): Promise<number> {
+    const [name, at] = [`burst-${++this.bursts}`, Date.now() + delay];
+    const shared = { group: "burst", at: new Date(at), executor: pool, data: { takes: this.random.pick([0, 4]) } };
+    const runs = Array.from({ length: this.random.between(1000, 3000) }, (_, i) => ({
+      key: `${name}-${i}`,
+      ...shared,
+    }));
+    await this.write(async (api) => {
+      const answers = await api.runs.schedule("act", runs);
+      for (const [i, { id }] of answers.entries()) this.requests.oneOffs.push({ key: runs[i]!.key, at, ids: [id] });
+    });
+    return at;
+  }
+
+  /** Resolves when each of these jobs has fired an instant that is later than `time`. */
+  firedPast(jobs: JobInput[], time: number, circumstance: string): Promise<void> {
+    return until(
+      `jobs to fire ${circumstance}`,
+      async () => {
+        const { items } = await this.random.pick(this.clients).jobs.list({ limit: 1000 });
+        const fired = items.filter(({ status }) => Date.parse(status.triggers[0]?.lastFireAt ?? "") > time);
+        return jobs.every((job) => fired.some(({ name }) => name === job.name));
+      },
+      500,
+    );
   }
 
   /** Tries nodes until one acknowledges. It never abandons a request, which might then take effect after a later one. */
@@ -90,7 +127,8 @@ export class Workload {
     return { sent, acknowledged: Date.now() };
   }
 
-  private async repeat(longestRest: number, work: (round: number) => Promise<unknown>): Promise<void> {
+  /** Works and rests in turn, until the round ends. */
+  async repeat(longestRest: number, work: (round: number) => Promise<unknown>): Promise<void> {
     for (let round = 1; this.writing; round++) {
       await work(round);
       for (let rest = this.random.between(0, longestRest); rest > 0 && this.writing; rest -= 200) await sleep(200);

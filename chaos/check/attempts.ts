@@ -1,25 +1,21 @@
 /** Compares each run's record with what its task really did, and with its policy. */
 import type { Run } from "../../src/index.js";
 import type { Act } from "../history.js";
-import { CLOCK_ERROR, type Facts, groupBy, millisecondsOf, nameOf, timeOf } from "./facts.js";
+import { type Attempt, type Facts, groupBy, LONGEST_OUTAGE, millisecondsOf, nameOf, timeOf } from "./facts.js";
 
-type Attempt = Run["attempts"][number];
-
-/** With no fault about, a result is committed within this. */
-const DELIVERY = 10_000;
 const MOST_RECOVERIES = 10;
 
-/** A result may die with its executor only if there was no time, or no way, to record it. */
-function mayBeLost(facts: Facts, run: Run, attempt: Attempt, act: Act | undefined): boolean {
-  const { ended, killed } = facts.lives.get(attempt.executor) ?? {};
-  const verdict = timeOf(attempt.finishedAt) + CLOCK_ERROR;
-  if (facts.wasCutOff(attempt, run, verdict)) return act === undefined || ended !== undefined;
-  if (ended === undefined || verdict < ended) return false;
-  const since = act?.end ?? ended;
-  if (killed && ended - since < DELIVERY) return true;
-  return facts.history.faults.some(
-    ({ kind, from, until }) => !kind.endsWith("-executor") && from < ended && until + DELIVERY > since,
+/** Whether the database may have refused what this attempt gave it. */
+function mayBeRefused(facts: Facts, run: Run, act: Act | undefined): boolean {
+  const end = facts.latest(timeOf(run.finishedAt));
+  const inRefusal = facts.history.holds.some(
+    ({ job, how, from, until }) =>
+      job === run.job &&
+      how === "refused" &&
+      timeOf(run.scheduledAt) < facts.latest(until) &&
+      from < end + LONGEST_OUTAGE,
   );
+  return inRefusal || act?.data.spoils !== undefined;
 }
 
 function checkOutcome(facts: Facts, run: Run, attempt: Attempt, act: Act | undefined): void {
@@ -28,11 +24,12 @@ function checkOutcome(facts: Facts, run: Run, attempt: Attempt, act: Act | undef
   const wrong = (why: string): void =>
     facts.report("wrong", `${nameOf(run)} #${attempt.attempt} is ${state}, but ${why}`);
   if (act && (act.executor !== attempt.executor || act.attempt !== attempt.attempt)) wrong("another attempt ran");
-  if (state === "lost") {
-    if (!mayBeLost(facts, run, attempt, act))
-      facts.report("lost", `${nameOf(run)} is lost, with no fault to explain it`);
+  if (facts.wasRefused(attempt)) {
+    if (!mayBeRefused(facts, run, act)) wrong("the database refused nothing of it");
   } else if (state === "succeeded" || state === "failed") {
     if (!act) return facts.report("lost", `${nameOf(run)} is ${state}, but its task never started`);
+    // A late result saves no state, and one that a newer attempt has replaced is not stored.
+    if (act.data.spoils && !facts.wasCutOff(attempt, run)) wrong("the database refused what it gave");
     if (act.outcome !== state) wrong(`its task's outcome was ${act.outcome}`);
     if (timeout && act.end! - act.start > millisecondsOf(timeout) + 5) wrong("it outlasted its timeout");
     if (state === "succeeded" && attempt === run.attempts.at(-1) && run.result !== act.result)
@@ -55,13 +52,14 @@ function checkSuccession(facts: Facts, run: Run): void {
   for (const [i, attempt] of run.attempts.entries()) {
     const next = run.attempts[i + 1];
     const failed = attempt.state === "failed" || attempt.state === "timed-out";
-    const cutOff = facts.wasCutOff(attempt, run, next && timeOf(next.startedAt ?? next.finishedAt) + CLOCK_ERROR);
+    const cutOff = facts.wasCutOff(attempt, run, next && facts.latest(timeOf(next.startedAt ?? next.finishedAt)));
     if (attempt.attempt !== i + 1) facts.report("wrong", `${nameOf(run)} has a gap in its attempts`);
+    if (next && next.fence <= attempt.fence) facts.report("wrong", `the fence fell within ${nameOf(run)}`);
     if (failed && cutOff) doubtful++;
     else if (failed) failures++;
     const may = (failed && failures < most) || (recover && (attempt.state === "lost" || cutOff));
     const must = failed
-      ? !cutOff && failures + doubtful < most
+      ? !cutOff && !facts.wasRefused(attempt) && failures + doubtful < most
       : recover && attempt.state === "lost" && i < MOST_RECOVERIES;
     if (next && !may) facts.report("doubled", `${nameOf(run)} was tried again after it had ${attempt.state}`);
     if (!next && must && !facts.history.cancelled.includes(run.id))
@@ -71,7 +69,7 @@ function checkSuccession(facts: Facts, run: Run): void {
 
 export function checkAttempts(facts: Facts): void {
   for (const act of facts.history.acts) {
-    if (!facts.runs.get(act.runId)?.attempts.some(({ fence }) => fence === act.fence))
+    if (!facts.attemptOf(act))
       facts.report("doubled", `the task of ${act.runId} ran under the fence ${act.fence}, of which there is no record`);
   }
   for (const run of facts.history.runs) {
@@ -84,7 +82,7 @@ export function checkAttempts(facts: Facts): void {
       const [act, ...repeats] = acts.get(attempt.fence) ?? [];
       if (repeats.length > 0)
         facts.report("doubled", `${nameOf(run)} #${attempt.attempt} ran ${repeats.length + 1} times`);
-      if (act && act.start < timeOf(run.scheduledAt) - CLOCK_ERROR)
+      if (act && act.start < facts.earliest(timeOf(run.scheduledAt)))
         facts.report("wrong", `${nameOf(run)} started early`);
       checkOutcome(facts, run, attempt, act);
     }

@@ -1,8 +1,9 @@
 import { describe, expect, it } from "vitest";
 import { check } from "../../chaos/check/index.js";
-import { type Act, type Fault, type History, NODES } from "../../chaos/history.js";
+import { type Act, CONCURRENCY, type Fault, type History, INSIDE, NODES } from "../../chaos/history.js";
 import type { JobInput, Run } from "../../src/index.js";
 
+const allow = { overlap: "allow" } as const;
 const iso = (time: number) => new Date(time).toISOString();
 const write = (time: number) => ({ sent: time, acknowledged: time });
 const fault = (kind: string, from: number, until: number, nodes = NODES): Fault => ({
@@ -19,23 +20,36 @@ function addRun(h: History, job: string | null, time: number, more: Partial<Run>
   const [id, fence, executor] = [`${job}-${h.runs.length}`, time + h.runs.length, "e"];
   const times = { startedAt: iso(time), finishedAt: iso(time + 100) };
   const attempts = [{ attempt: 1, state: "succeeded", executor, fence, ...times }];
-  const fixed = { trigger: "main", origin: "trigger", state: "succeeded", missed: 0, attempt: 1, result: id };
+  const fixed = {
+    group: "default",
+    trigger: "main",
+    origin: "trigger",
+    state: "succeeded",
+    missed: 0,
+    attempt: 1,
+    result: id,
+  };
   h.runs.push({ id, job, scheduledAt: iso(time), executor, attempts, ...times, ...fixed, ...more } as Run);
   const act = { runId: id, attempt: 1, fence, executor, data: { revision: 1 }, upstream: {} };
   h.acts.push({ ...act, start: time, end: time + 100, outcome: "succeeded", result: id });
+  return [h.runs.at(-1)!, h.acts.at(-1)!] as const;
 }
 
 /** A faultless history of one job, with runs at 10, 20, 30 and 40 s. `spoil` is given the second of them. */
 function verdict(spoil: (h: History, run: Run, act: Act) => unknown, policy: Partial<JobInput> = {}) {
   const h: History = {
     jobs: [{ name: "job", triggers: [{ name: "main" }], ...policy }],
-    series: [{ job: "job", trigger: "main", anchor: 0, period: 10_000, began: write(5000) }],
+    series: [{ job: "job", triggers: ["main"], anchor: 0, period: 10_000, began: write(5000) }],
     lives: [{ id: "e", slot: 0, began: 0 }],
     until: 45_000,
-    oneOffPolicy: {},
+    oneOffPolicies: { default: {} },
+    committed: [],
+    orders: [],
+    holds: [],
     runs: [],
     acts: [],
     faults: [],
+    stalls: [],
     pauses: [],
     revisions: [],
     oneOffs: [],
@@ -68,6 +82,33 @@ function tryAgain(h: History, run: Run, act: Act) {
   h.acts.push({ ...act, attempt: 2, fence: act.fence + 1, start: 26_000, end: 26_100 });
 }
 
+/** Each task saves its fence, and is given the one before. */
+function saveStates(h: History) {
+  for (const [i, act] of h.acts.entries()) Object.assign(act, { data: { saves: true }, state: h.acts[i - 1]?.fence });
+}
+
+/** The runs after the second go to another. */
+function killExecutor(h: History, ended: number | undefined) {
+  Object.assign(h.lives[0]!, { ended, killed: true });
+  h.lives.push({ id: "another", slot: 1, began: 0 });
+  for (const later of h.runs.slice(2)) later.attempts[0]!.executor = "another";
+  for (const later of h.acts.slice(2)) later.executor = "another";
+}
+
+function refuse(run: Run) {
+  end(run, "failed");
+  run.attempts[0]!.error = { name: "StoreRefused", message: "" };
+}
+
+/** The trigger is replaced at this time by one with the same instants, which has the runs from the `first` on. */
+function replace(h: History, at: number, first: number) {
+  h.series.push({ ...h.series[0]!, triggers: ["next"], began: write(at) });
+  Object.assign(h.series[0]!, { ended: write(at), successor: "next" });
+  for (const run of h.runs.slice(first)) run.trigger = "next";
+}
+
+const order = (h: History, commitSent?: number) => h.orders.push({ name: "order", keys: ["key"], commitSent });
+
 type Case = [name: string, kind: string, spoil: Parameters<typeof verdict>[0], policy?: Partial<JobInput>];
 
 describe("the checker", () => {
@@ -84,9 +125,29 @@ describe("the checker", () => {
     ["a success that never ran", "lost", (h) => h.acts.splice(1, 1)],
     ["a result that differs", "wrong", (_, run) => (run.result = "another")],
     ["a failure recorded as a success", "wrong", (_, __, act) => (act.outcome = "failed")],
-    ["an early start", "wrong", (_, __, act) => (act.start = 15_000)],
+    ["an early start", "wrong", (_, __, act) => (act.start = 19_900)],
     ["an overlap", "overlapping", (_, __, act) => (act.end = 30_050)],
     ["a falling fence", "wrong", (_, run, act) => (act.fence = run.attempts[0]!.fence = 1)],
+    ["a falling fence in overlaps", "wrong", (_, run, act) => (act.fence = run.attempts[0]!.fence = 1), allow],
+    ["a shared fence", "wrong", (h, run, act) => (act.fence = run.attempts[0]!.fence = h.acts[0]!.fence), allow],
+    ["a state that is out of date", "lost", (h) => (saveStates(h), (h.acts[2]!.state = h.acts[0]!.fence))],
+    ["a state that has vanished", "lost", (h, _, act) => (saveStates(h), delete act.state)],
+    ["a refusal of a sound run", "wrong", (_, run) => refuse(run)],
+    ["a refused result that goes unmentioned", "wrong", (_, __, act) => (act.data = { spoils: "result" })],
+    ["an instant lost in an edit", "lost", (h) => (replace(h, 20_000, 2), forget(h, 1))],
+    ["an instant doubled by an edit", "doubled", (h) => (replace(h, 20_000, 1), addRun(h, "job", 20_000)), allow],
+    ["a committed run that is missing", "lost", (h) => (order(h, 0), h.committed.push("order"))],
+    ["a run that was rolled back", "doubled", (h) => (order(h), addRun(h, null, 0, { key: "key" }))],
+    ["an edit that was rolled back", "wrong", (h, _, act) => (order(h, 0), (act.data = { order: "order" }))],
+    [
+      "a start before the commit",
+      "wrong",
+      (h) => (
+        order(h, 1),
+        h.committed.push("order"),
+        (addRun(h, null, 0, { key: "key" })[1].data = { order: "order" })
+      ),
+    ],
     ["a run that never ends", "stuck", (_, run) => (run.state = "running")],
     ["a start minutes late", "stuck", (_, __, act) => (act.start = act.end = 200_000), { overlap: "allow" }],
     ["an ignored timeout", "wrong", () => {}, { timeout: "50ms" }],
@@ -135,13 +196,81 @@ describe("the checker", () => {
   it("accepts a lost run only if its executor died first, and not long after the task had ended", () => {
     const lost = (ended: number | undefined, verdictAt: number) => (h: History, run: Run) => {
       end(run, "lost", verdictAt);
-      Object.assign(h.lives[0]!, { ended, killed: true });
+      killExecutor(h, ended);
     };
     expect(verdict(lost(20_150, 26_000))).toEqual([]);
     expect(verdict(lost(20_150, 26_000), { recover: true })).toEqual(["lost"]);
     expect(verdict(lost(undefined, 26_000))).toEqual(["lost"]);
     expect(verdict(lost(28_000, 26_000))).toEqual(["lost"]);
     expect(verdict(lost(44_000, 50_000))).toEqual(["lost"]);
+  });
+
+  it("accepts states that follow each other, an edit at an instant, and a refusal with a cause", () => {
+    expect(verdict(saveStates)).toEqual([]);
+    for (const first of [1, 2]) expect(verdict((h) => replace(h, 20_000, first))).toEqual([]);
+    expect(verdict((_, run, act) => (refuse(run), (act.data = { spoils: "result" })))).toEqual([]);
+  });
+
+  it("allows a large clock error only to a node that has just started on a wrong clock", () => {
+    const earlyAfter = (until: number) => (h: History, _: Run, act: Act) => {
+      h.faults.push(fault("skew-node", 0, until));
+      act.start = 19_500;
+    };
+    expect([verdict(earlyAfter(19_000)), verdict(earlyAfter(5000))]).toEqual([[], ["wrong"]]);
+  });
+
+  it("holds the time that the machine stood still against no run", () => {
+    const stalled = (h: History) => {
+      h.stalls.push({ from: 40_000, until: 190_000 });
+      h.acts[3]!.start = h.acts[3]!.end = 200_000;
+    };
+    expect(verdict(stalled, allow)).toEqual([]);
+  });
+
+  it("lets an edit drop only the instants that the job's owner had not come to", () => {
+    const dropped = (otherTriggerRanAt: number) => (h: History) => {
+      replace(h, 35_000, 3);
+      Object.assign(h.runs[2]!, { state: "misfired", cause: "changed", missed: 2, attempts: [] });
+      h.runs.splice(0, 2);
+      h.acts.splice(0, 3);
+      addRun(h, "job", 25_000, { trigger: "other" })[1].start = otherTriggerRanAt;
+    };
+    expect([verdict(dropped(36_000), allow), verdict(dropped(25_000), allow)]).toEqual([[], ["lost"]]);
+  });
+
+  it("accepts a lost result only if the way to the store was never clear, and nothing overtook it", () => {
+    const lost = (more: (h: History) => unknown) => (h: History, run: Run) => {
+      end(run, "lost", 50_000);
+      killExecutor(h, 44_000);
+      more(h);
+    };
+    const outage = (h: History) => h.faults.push(fault("crash-database", 20_000, 43_000));
+    expect(verdict(lost(outage))).toEqual([]);
+    expect(verdict(lost((h) => h.faults.push(fault("crash-database", 20_000, 22_000))))).toEqual(["lost"]);
+    expect(verdict(lost((h) => (outage(h), addRun(h, "job", 25_000, { trigger: null }))))).toEqual(["lost"]);
+  });
+
+  it("lets an executor's death cost twice its concurrency of runs, and no more", () => {
+    const lose = (count: number) => (h: History) => {
+      Object.assign(h.lives[0]!, { ended: 44_000, killed: true });
+      for (let i = 0; i < count; i++) end(addRun(h, null, 43_000)[0], "lost", 50_000);
+    };
+    expect([verdict(lose(2 * CONCURRENCY)), verdict(lose(2 * CONCURRENCY + 1))]).toEqual([[], ["lost"]]);
+    const withNode = (until: number) => (h: History) => {
+      lose(2 * CONCURRENCY + 1)(h);
+      h.faults.push({ ...fault("kill-node", 0, until), target: "node 0" });
+    };
+    expect([verdict(withNode(43_500)), verdict(withNode(30_000))]).toEqual([["double-fault"], ["lost"]]);
+  });
+
+  it("gives up a task inside a node only if that node was out of touch, not if it was busy", () => {
+    const after = (severs: Fault["severs"]) => (h: History, run: Run, act: Act) => {
+      Object.assign(h.lives[0]!, { slot: INSIDE, node: 1 });
+      h.faults.push({ ...fault("any", 20_050, 27_000), severs });
+      tryAgain(h, run, act);
+    };
+    expect(verdict(after([[1, INSIDE]]), { recover: true })).toEqual([]);
+    expect(verdict(after([[1, 0]]), { recover: true })).toEqual(["doubled"]);
   });
 
   it("accepts a second attempt, or an overlap, only after the executor was long cut off from every node", () => {

@@ -1,23 +1,37 @@
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
-import { expect, it } from "vitest";
+import { describe, expect, it } from "vitest";
 import { runRound } from "../../chaos/round.js";
-import { buildWithout, DIST } from "../../chaos/sabotage.js";
+import { buildWithout, DIST, patched, SAFEGUARDS } from "../../chaos/sabotage.js";
 import { tempDir } from "../support/process.js";
 import { describeWith } from "../support/stores.js";
 
+// With this seed few faults have to wait for each other, which keeps the round short.
+const options = { database: "postgres", registry: "built-in", seed: "short 75", trials: 0 } as const;
+const KINDS = 27;
+
 describeWith(["postgres"], "a short round of faults", () => {
-  it("breaks no guarantee", { timeout: 600_000 }, async () => {
-    const options = { database: "postgres", registry: "built-in", dist: DIST, folder: tempDir() } as const;
-    const { violations, history } = await runRound({ ...options, seed: "short", faults: 19, trials: 0 });
-    expect(violations).toEqual([]);
-    expect(new Set(history.faults.map(({ kind }) => kind)).size).toBe(19);
-    expect(history.acts.length).toBeGreaterThan(100);
+  it.concurrent("breaks no guarantee", { timeout: 600_000 }, async ({ expect }) => {
+    const { violations, history } = await runRound({ ...options, dist: DIST, folder: tempDir(), faults: KINDS });
+    // The limits in docs/cluster.md say what it may cost if a node and an executor fail together.
+    expect(violations.filter(({ kind }) => kind !== "double-fault")).toEqual([]);
+    expect(new Set(history.faults.map(({ kind }) => kind)).size).toBe(KINDS);
+    expect(history.acts.length).toBeGreaterThan(1000);
+    expect(history.committed).not.toEqual([]);
+  });
+
+  it.concurrent("fails a build that keeps saved state only in memory", { timeout: 600_000 }, async ({ expect }) => {
+    const dist = buildWithout("stored-state");
+    const faults = { faults: 1, only: ["restart-database"] };
+    const { violations } = await runRound({ ...options, ...faults, dist, folder: tempDir() });
+    expect(violations).toContainEqual({ kind: "lost", message: expect.stringMatching(/saver.* was given the state/) });
   });
 });
 
-it.each(["epochs", "deduplication"] as const)("takes the executor's %s out of a copy of the build", (safeguard) => {
-  const tableOf = (dist: string) => readFileSync(join(dist, "executor/dispatch-table.js"), "utf8");
-  expect(tableOf(buildWithout(safeguard))).toContain("if (false)");
-  expect(tableOf(DIST)).not.toContain("if (false)");
+describe("a patch that takes out a safeguard", () => {
+  it.each(Object.entries(SAFEGUARDS))("applies to today's build, for %s", (_, patch) => {
+    expect(patched(patch)).not.toContain(patch.from);
+  });
+
+  it("is refused if it does not apply", () => {
+    expect(() => patched({ ...SAFEGUARDS.epochs, from: "if (moved)" })).toThrow("has `if (moved)` 0 times");
+  });
 });
