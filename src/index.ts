@@ -28,6 +28,7 @@ export type { Forecast } from "./operations/forecast/view.js";
 export type { JobRef } from "./operations/jobs/ref.js";
 export type { Job } from "./operations/jobs/view.js";
 export type { Token } from "./operations/security/token-view.js";
+export { quartzTask, type QuartzTaskOptions } from "./quartz/task.js";
 export type { Logger } from "./runtime/logger.js";
 export type { SchedulerOptions } from "./node/options.js";
 export { type Scheduler, startScheduler } from "./node/start.js";

@@ -21,24 +21,31 @@ public final class Adapter {
     String run(String data, Instant scheduledAt) throws Exception;
   }
 
-  private record Answer(int status, String body) {}
+  /** Fails the attempt with an answer in JSON, where any other exception gives its text. */
+  public static final class Failure extends Exception {
+    public Failure(String json) {
+      super(json, null, false, false);
+    }
+  }
+
+  private record Answer(int status, String body, boolean isJson) {
+    Answer(int status, String body) {
+      this(status, body, status == 200);
+    }
+  }
 
   private static final int SUCCESSES_REMEMBERED = 10_000;
+  private static final int CHARACTERS_REMEMBERED = 16 * 1024 * 1024;
   private static final int LONGEST_DATA = 1024 * 1024;
 
   private final Map<String, Job> jobs;
   private final byte[] authorization;
   private final Map<String, CompletableFuture<Answer>> runs = new ConcurrentHashMap<>();
   private final Map<String, Thread> threads = new ConcurrentHashMap<>();
-  private final Map<String, Boolean> successes =
-      new LinkedHashMap<>() {
-        @Override
-        protected boolean removeEldestEntry(Map.Entry<String, Boolean> eldest) {
-          if (size() <= SUCCESSES_REMEMBERED) return false;
-          runs.remove(eldest.getKey());
-          return true;
-        }
-      };
+  /** The length of each remembered answer, oldest first. */
+  private final Map<String, Integer> successes = new LinkedHashMap<>();
+
+  private long remembered;
 
   public Adapter(Map<String, Job> jobs, String token) {
     if (token == null || token.length() < 16) {
@@ -62,7 +69,7 @@ public final class Adapter {
     try (exchange) {
       Answer answer = answer(exchange);
       byte[] body = answer.body().getBytes(UTF_8);
-      String type = answer.status() == 200 ? "application/json" : "text/plain";
+      String type = answer.isJson() ? "application/json" : "text/plain";
       exchange.getResponseHeaders().set("Content-Type", type + "; charset=utf-8");
       exchange.sendResponseHeaders(answer.status(), body.length);
       exchange.getResponseBody().write(body);
@@ -103,18 +110,29 @@ public final class Adapter {
     try {
       String result = job.run(new String(data, UTF_8), Instant.parse(headers.getFirst("Carillon-Scheduled-At")));
       own.complete(new Answer(200, String.valueOf(result)));
-      synchronized (successes) {
-        successes.put(key, true);
-      }
+      remember(key, own.join().body().length());
     } catch (Throwable failure) {
       runs.remove(key);
-      own.complete(new Answer(500, failure.toString()));
+      boolean isJson = failure instanceof Failure;
+      own.complete(new Answer(500, isJson ? failure.getMessage() : failure.toString(), isJson));
     } finally {
       threads.remove(key, Thread.currentThread());
       // An interrupt that the job did not consume would close the connection before the answer is written.
       Thread.interrupted();
     }
     return own.join();
+  }
+
+  private synchronized void remember(String key, int length) {
+    successes.put(key, length);
+    remembered += length;
+    var oldest = successes.entrySet().iterator();
+    while (successes.size() > SUCCESSES_REMEMBERED || remembered > CHARACTERS_REMEMBERED) {
+      var entry = oldest.next();
+      remembered -= entry.getValue();
+      runs.remove(entry.getKey());
+      oldest.remove();
+    }
   }
 
   public static void main(String[] args) throws IOException {

@@ -55,7 +55,7 @@ export function addImportCommand(program: Command): void {
     .option("--executor <pool>", "the pool that will run the jobs")
     .option("--json", "print JSON instead of YAML")
     .option("--env-out <file>", "write Quartz's settings as environment variables")
-    .option("--tasks-out <file>", "write a TypeScript tasks file to fill in")
+    .option("--tasks-out <file>", "write a tasks file that runs the job classes through the Java adapter")
     .option("--cutover <time>", "give Carillon every instant from this one, and say how to stop Quartz there")
     .option("--group <group>", "take only the jobs of this group (may be repeated)", repeated)
     .option("--scheduler-name <name>", "take only this scheduler, if the sources hold several")

@@ -58,14 +58,8 @@ export function httpTask<Data = Json, Input = Data>(name: string, options: HttpT
     // Only the origin is named: the rest of a URL often holds a key.
     const subject = `${method} to ${url.origin}`;
     run.signal.throwIfAborted();
-    // Hanging up would free the job while the server works on.
-    const signal = onStop === "disconnect" ? run.signal : attemptEnded(run);
-    const request = { method, ca, signal, headers: { ...runHeaders(run, body), ...headers } };
-    if (typeof onStop === "object") {
-      const stop = { method: "POST", ca, signal, headers: { ...runHeaders(run, undefined), ...headers } };
-      run.signal.addEventListener("abort", () => void askToStop(new URL(onStop.url), stop, run));
-    }
-    const { status, value, text } = await exchange(url, request, body).catch((error: unknown) => {
+    const request = { method, headers, ca, onStop, longestAnswer: LONGEST_ANSWER };
+    const { status, value, text } = await exchangeForRun(run, url, request, body).catch((error: unknown) => {
       throw new Error(`${subject} failed: ${messageOf(error)}`);
     });
     if (status < 300) return value;
@@ -73,6 +67,38 @@ export function httpTask<Data = Json, Input = Data>(name: string, options: HttpT
     throw status >= 500 || WORTH_A_RETRY.has(status) ? new Error(message) : new PermanentError(message);
   };
   return task(name, rest, handler) as Task as Task<Input>;
+}
+
+export interface HttpAnswer {
+  status: number;
+  text: string;
+  /** The body as JSON if it says that it is, and otherwise its text. */
+  value: unknown;
+}
+
+type RunRequest = Omit<RequestOptions, "signal"> &
+  Required<Pick<HttpTaskOptions, "onStop">> & { longestAnswer: number };
+
+/** Makes one request with the run's headers. A timeout or cancellation meanwhile does what `onStop` says. */
+export async function exchangeForRun(
+  run: TaskRun<unknown>,
+  url: URL,
+  { onStop, longestAnswer, headers, ...options }: RunRequest,
+  body: string | undefined,
+): Promise<HttpAnswer> {
+  // Hanging up would free the job while the server works on.
+  const signal = onStop === "disconnect" ? run.signal : attemptEnded(run);
+  const stop = (): void => {
+    const request = { ...options, method: "POST", signal, headers: { ...runHeaders(run, undefined), ...headers } };
+    if (typeof onStop === "object") void askToStop(new URL(onStop.url), request, run);
+  };
+  run.signal.addEventListener("abort", stop);
+  try {
+    const request = { ...options, signal, headers: { ...runHeaders(run, body), ...headers } };
+    return await exchange(url, request, body, longestAnswer);
+  } finally {
+    run.signal.removeEventListener("abort", stop);
+  }
 }
 
 async function askToStop(url: URL, request: RequestOptions, { log }: TaskRun<unknown>): Promise<void> {
@@ -111,13 +137,14 @@ async function exchange(
   url: URL,
   options: RequestOptions,
   body: string | undefined,
-): Promise<{ status: number; text: string; value: unknown }> {
+  longest = LONGEST_ANSWER,
+): Promise<HttpAnswer> {
   const response = await sendRequest(url, options, body);
   const chunks: Buffer[] = [];
   let size = 0;
   for await (const chunk of response as AsyncIterable<Buffer>) {
     chunks.push(chunk);
-    if ((size += chunk.length) > LONGEST_ANSWER) break;
+    if ((size += chunk.length) > longest) break;
   }
   const bytes = Buffer.concat(chunks);
   let text = bytes.toString();

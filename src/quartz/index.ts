@@ -11,10 +11,11 @@ import { z } from "zod";
 import { convert } from "./convert.js";
 import { cutoverAdvice } from "./cutover.js";
 import type { HostZone } from "./model.js";
-import { environmentOf, tasksFile } from "./outputs.js";
+import { environmentOf } from "./environment.js";
 import { formatReport, section } from "./report.js";
 import { readSources } from "./sources/index.js";
 import { hasOffset } from "./sources/values.js";
+import { tasksFile } from "./tasks-file.js";
 
 export interface ImportOptions {
   /** The zone of Quartz's host. */
@@ -33,7 +34,7 @@ export interface Imported {
   report: string;
   /** Quartz's settings, as Carillon's environment variables. */
   environment: Record<string, string>;
-  /** TypeScript with a stub for each task. */
+  /** TypeScript with each task, which calls the Java adapter or is a stub. */
   tasks: string;
 }
 

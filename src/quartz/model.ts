@@ -19,6 +19,8 @@ interface Definition extends Key {
   data: DataMap;
   /** The Java class of each value in `data` that JSON does not imply. */
   types?: Record<string, string>;
+  /** The Spring beans that its data map holds besides `data`, by their keys. */
+  beans?: Record<string, string>;
   /** Set unless it is Java's Quartz that runs it. */
   system?: "Spring" | "Quartz.NET" | undefined;
   /** What reading it lost or assumed. */

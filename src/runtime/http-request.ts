@@ -10,6 +10,8 @@ export interface RequestOptions {
   /** PEM text of the authorities to trust at the URL, in place of the system's. */
   ca?: string | undefined;
   signal: AbortSignal;
+  /** Passes over the proxy that the environment names. */
+  direct?: boolean | undefined;
 }
 
 const failure = (code: string, message: string): Error => Object.assign(new Error(message), { code });
@@ -37,7 +39,7 @@ async function agentFor(url: URL, signal: AbortSignal): Promise<http.Agent | fal
  * take hours. No redirect is followed, and a URL's user and password are sent as Basic authentication.
  */
 export async function sendRequest(url: URL, options: RequestOptions, body?: string): Promise<IncomingMessage> {
-  const agent = await agentFor(url, options.signal);
+  const agent = options.direct ? false : await agentFor(url, options.signal);
   const headers = { "user-agent": USER_AGENT, ...options.headers };
   return new Promise((resolve, reject) => {
     const request = (url.protocol === "https:" ? https : http).request(url, { ...options, headers, agent }, resolve);

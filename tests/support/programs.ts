@@ -37,6 +37,7 @@ const PROGRAMS = {
   python3: { candidates: () => search("python3", "/usr/bin"), install: apt("python3") },
   java: { candidates: () => search("java", "/usr/bin"), install: apt("default-jdk-headless") },
   quartz: { candidates: () => ["/usr/share/java/quartz2.jar"], install: apt("libquartz2-java") },
+  gson: { candidates: () => ["/usr/share/java/gson.jar"], install: apt("libgoogle-gson-java") },
 } satisfies Record<string, Program>;
 
 export type ProgramName = keyof typeof PROGRAMS;
@@ -54,7 +55,7 @@ export function howToInstall(name: ProgramName): string {
   return `${name} is missing (${PROGRAMS[name].install})`;
 }
 
-/** The path of the program, or of the jar for "zookeeper" and "quartz". */
+/** The path of the program, or of the jar for "zookeeper", "quartz" and "gson". */
 export function programPath(name: ProgramName): string {
   const path = findProgram(name);
   if (!path) throw new Error(howToInstall(name));

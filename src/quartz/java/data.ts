@@ -149,7 +149,7 @@ export function readJobData(bytes: unknown, notes: string[], types: Record<strin
     try {
       data.push([key, toJson(value, (text) => remarks.add(text))]);
       const type = classNameOf(value);
-      if (type && !IMPLIED.test(type)) types[key] = type;
+      if (type && key !== EXECUTOR_BEAN && !IMPLIED.test(type)) types[key] = type;
       if (key !== EXECUTOR_BEAN) for (const text of remarks) notes.push(`data "${key}" ${text}`);
     } catch (error) {
       // Without its executor's bean, a job would go to the wrong pool.

@@ -1,3 +1,4 @@
+import type { SslOptions } from "mysql2";
 import { CarillonError, messageOf } from "../../model/errors.js";
 import { faultAt } from "../../files/text.js";
 import { mysqlOptions } from "../../store/dialects/mysql-url.js";
@@ -49,6 +50,11 @@ export function parseAddress(
       "is not the URL of one PostgreSQL or MySQL server, as postgres://host/name, with / ? # in a password percent-encoded",
     );
   }
+  // A URL that was copied from XML keeps its `&amp;`, and MariaDB's driver has a name of its own for the authority.
+  url.options = url.options.map(([name, value]) => [
+    name.replace(/^amp;/, "").replace("serverSslCert", "sslCa"),
+    value,
+  ]);
   const options = new Map(url.options);
   url.user ||= options.get("user") ?? login.user ?? "";
   url.password ||= options.get("password") ?? login.password ?? "";
@@ -62,9 +68,24 @@ async function openPostgres(url: ServerUrl): Promise<Connection> {
   return { query: async (text) => (await client.query<Row>(text)).rows, end: () => client.end() };
 }
 
+const TLS_OFF = /^(?:false|0|disabled?)$/i;
+
 async function openMysql(url: ServerUrl): Promise<Connection> {
   const { createConnection } = await import("mysql2/promise");
-  const connection = await createConnection(mysqlOptions(url, "ignore"));
+  const options = mysqlOptions(url, "ignore");
+  const { ca, rejectUnauthorized } = Object(options.ssl) as SslOptions;
+  if (rejectUnauthorized && !ca && url.options.some(([name]) => /^trust(?:Store|CertificateKeyStoreUrl)$/.test(name))) {
+    throw new Error("Java's trust store cannot be read; export its certificate as PEM, and add sslCa=FILE to the URL");
+  }
+  // Unless the URL says otherwise, JDBC uses TLS where the server has it. Without it MySQL 8 may refuse the password.
+  const prefersTls = !options.ssl && !url.options.some(([name, value]) => /ssl|tls/i.test(name) && TLS_OFF.test(value));
+  const connection = await createConnection(
+    prefersTls ? { ...options, ssl: { rejectUnauthorized: false } } : options,
+  ).catch((error: NodeJS.ErrnoException) => {
+    if (prefersTls && /^HANDSHAKE_(?:NO_SSL_SUPPORT|SSL_ERROR)$/.test(error.code ?? ""))
+      return createConnection(options);
+    throw error;
+  });
   // A broken connection also fails the query that is waiting on it.
   connection.on("error", () => {});
   return { query: async (text) => (await connection.query(text))[0] as Row[], end: () => connection.end() };

@@ -128,7 +128,9 @@ function typeOf({ attributes: { type = "" } }: Element): string | undefined {
   return name && `java.lang.${name[0]!.toUpperCase()}${name.slice(1)}`;
 }
 
-function dataOf(beans: Beans, { properties }: Bean, notes: string[], types: Record<string, string>): DataMap {
+function dataOf(beans: Beans, { properties }: Bean, notes: string[]): Pick<QuartzJob, "data" | "types" | "beans"> {
+  const types: Record<string, string> = {};
+  const services: Record<string, string> = {};
   let map = properties.get("jobDataMap");
   if (map && beans.resolve(map).name === "bean") {
     [map] = beans.constructorArguments(map);
@@ -137,7 +139,7 @@ function dataOf(beans: Beans, { properties }: Bean, notes: string[], types: Reco
   const entries = [...beans.entries(map), ...beans.entries(properties.get("jobDataAsMap"))];
   const calledWith = properties.get("arguments");
   if (calledWith) entries.push(["arguments", { ...calledWith, name: "list", children: beans.list(calledWith) }]);
-  return Object.fromEntries(
+  const data: DataMap = Object.fromEntries(
     entries.flatMap(([key, value]) => {
       const type = typeOf(value);
       if (type) types[key] = type;
@@ -146,11 +148,14 @@ function dataOf(beans: Beans, { properties }: Bean, notes: string[], types: Reco
       } catch (error) {
         if (!(error instanceof Unsupported)) throw error;
         if (key === EXECUTOR_BEAN) throw faultAt(value.where, `${key}: ${error.message}`);
-        notes.push(`data "${key}" is left out: ${error.message}`);
+        if (value.name === "ref") services[key] = beans.referent(value);
+        const remedy = value.name === "ref" ? "; the Java adapter takes it from the application's beans" : "";
+        notes.push(`data "${key}" is left out: ${error.message}${remedy}`);
         return [];
       }
     }),
   );
+  return { data, types, beans: services };
 }
 
 function common(
@@ -160,14 +165,12 @@ function common(
   unnamed: string,
 ): Omit<QuartzJob, "className" | "concurrent" | "recover"> {
   const notes = [...noteOwnClass(bean), ...otherProperties(bean, known)];
-  const types = {};
   return {
     name: textIn(beans, bean, "name")?.value ?? bean.id ?? unnamed,
     group: textIn(beans, bean, "group")?.value ?? QUARTZ_GROUP,
     where: bean.element.where,
     description: textIn(beans, bean, "description")?.value,
-    data: dataOf(beans, bean, notes, types),
-    types,
+    ...dataOf(beans, bean, notes),
     notes,
   };
 }
