@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { parseDuration } from "../time/duration.js";
 import { checkSchedule, refuseNumberedWeekdays } from "../time/index.js";
 import { INTERVAL_UNITS, MISFIRE_POLICIES, ScheduleError, soleKey } from "../time/spec.js";
 import { calendarSchema } from "./calendar.js";
@@ -9,6 +10,11 @@ export const TRIGGER_KINDS = ["cron", "every", "daily", "calendarInterval", "at"
 export type TriggerKind = (typeof TRIGGER_KINDS)[number];
 
 export const DEFAULT_MISFIRE_THRESHOLD = 60_000;
+
+/** The milliseconds of lateness that make a misfire. */
+export function thresholdOf({ misfireThreshold }: Pick<Trigger, "misfireThreshold">): number {
+  return misfireThreshold ? parseDuration(misfireThreshold) : DEFAULT_MISFIRE_THRESHOLD;
+}
 
 /** The keys that say when. Changing one of them starts the trigger afresh; changing any other does not. */
 const whenFields = {

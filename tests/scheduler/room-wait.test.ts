@@ -47,6 +47,19 @@ describeEachStore(
       expect(await first.makeRoom(3)).toEqual(["0 +0", "100 +0", "200 +0"]);
     });
 
+    it("all run after the schedule is replaced", async () => {
+      const { first } = await waiting();
+      await first.s.jobs.put({ ...report, triggers: [{ cron: "@daily" }] });
+      await first.goTo(251);
+      expect(await first.makeRoom(3)).toEqual(["0 +0", "100 +0", "200 +0"]);
+    });
+
+    it("are recorded as misfired when the schedule is taken away", async () => {
+      const { first } = await waiting();
+      await first.s.jobs.put({ ...report, triggers: [] });
+      expect(await storyOf(first.s, "report")).toEqual(["200 misfired +2 changed"]);
+    });
+
     const skipping: JobInput = { ...report, triggers: [{ every: "100s", misfire: "skip" }] };
 
     it("all run though the policy is skip", async () => {

@@ -1,17 +1,15 @@
 /** What becomes of a job's trigger rows when its definition or a calendar changes. No I/O. */
 import { isDeepStrictEqual } from "node:util";
 import { invalidInput, type Issue } from "../../model/errors.js";
-import { fireRunId } from "../../model/ids.js";
 import type { ParsedJob } from "../../model/job.js";
 import { atField } from "../../model/validate.js";
-import { createRun, finishRun, type RunRecord, subjectOfJob } from "../../runs/lifecycle.js";
+import type { RunRecord } from "../../runs/lifecycle.js";
 import type { Calendars } from "../../store/jobs/calendars.js";
 import type { NamedTrigger, StoredJob } from "../../store/jobs/definitions.js";
 import type { SeriesInstant } from "../../store/jobs/fired.js";
 import { dependentSeries, removedTriggersSeries } from "../../store/jobs/fired-series.js";
 import { keyOf } from "../../store/jobs/rows.js";
 import { contextOf, PAUSED_BY } from "../../store/jobs/triggers.js";
-import type { RunDetail } from "../../store/runs/record.js";
 import type { JobRow, TriggerRow } from "../../store/tables.js";
 import { parseDuration } from "../../time/duration.js";
 import { compileSchedule, firstFire, parseInstant } from "../../time/index.js";
@@ -19,6 +17,7 @@ import type { InstantSet } from "../../time/instant-set.js";
 import { ScheduleError } from "../../time/spec.js";
 import { FURTHEST_FIRE_AHEAD, instantOfAt } from "./earlier-fires.js";
 import { matchTriggers } from "./match-triggers.js";
+import { runsOwedBy } from "./owed-instants.js";
 
 /** What all the triggers of one write are planned against. */
 export interface TriggerContext {
@@ -46,7 +45,7 @@ export interface TriggerChange {
 export interface PlannedTriggers {
   rows: TriggerRow[];
   lastNumber: number;
-  /** Misfire records for the instants that were due, and not yet fired, when their trigger was removed. */
+  /** Pending runs and misfire records for the instants that were due, and not yet fired, when their trigger was removed. */
   owed: RunRecord[];
   /** The last instant of each removed trigger, which is to be remembered. */
   lastFires: SeriesInstant[];
@@ -137,23 +136,6 @@ function start(
   return { anchor, ordinal: 0, next_at, last_at: floor > now ? floor : null };
 }
 
-function owedBy(job: JobRow, trigger: NamedTrigger | undefined, row: TriggerRow, context: TriggerContext): RunRecord[] {
-  if (!trigger || row.error !== null || row.next_at === null || row.next_at > context.now) return [];
-  const later = trigger.delay
-    ? { count: 0, last: null }
-    : compileSchedule(trigger, contextOf(row, context.oldCalendars)).between(row.next_at, context.now);
-  const last = later.last ?? row.next_at;
-  const detail: RunDetail = { cause: "changed", missed: later.count, missedSince: row.next_at };
-  const run = createRun(
-    fireRunId(job.id, last, row.number, row.ordinal + 1),
-    subjectOfJob(job, row.name),
-    last,
-    detail,
-  );
-  finishRun(run, { state: "misfired", at: context.now });
-  return [{ isNewFire: true, ...run }];
-}
-
 /** A trigger whose schedule is unchanged keeps its row, under any name or spelling. Any other starts afresh. */
 export function planTriggers(change: TriggerChange, context: TriggerContext): PlannedTriggers {
   const { job, after, earlierFires, path } = change;
@@ -161,13 +143,17 @@ export function planTriggers(change: TriggerChange, context: TriggerContext): Pl
   const before = new Map(change.before?.triggers.map((trigger) => [trigger.name, trigger]));
   const { kept, removed } = matchTriggers(key, before, after, change.rows);
 
+  const isReplaced = after.some((_, i) => !kept[i]);
   const owed: RunRecord[] = [];
   const lastInstants: number[] = [];
   for (const row of removed.values()) {
-    const records = owedBy(job, before.get(row.name), row, context);
-    owed.push(...records);
-    const last = records[0]?.row.scheduled_at ?? (row.ordinal > 0 ? row.last_at : null);
-    if (last !== null && !before.get(row.name)?.dependsOn) lastInstants.push(last);
+    const trigger = before.get(row.name);
+    const records = trigger
+      ? runsOwedBy({ job, trigger, row, calendars: context.oldCalendars, isReplaced }, context.now)
+      : [];
+    for (const record of records) owed.push(record);
+    const last = records.at(-1)?.row.scheduled_at ?? (row.ordinal > 0 ? row.last_at : null);
+    if (last !== null && !trigger?.dependsOn) lastInstants.push(last);
   }
   const furthest = context.now + FURTHEST_FIRE_AHEAD;
   const fired: Fired = {

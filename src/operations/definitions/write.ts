@@ -1,10 +1,11 @@
 /** The one way that jobs and calendars are put and deleted: planned, then written in a single transaction. */
 import { noteEdits } from "../../alerts/notes.js";
 import type { Calendar } from "../../model/calendar.js";
+import { isFinished } from "../../runs/lifecycle.js";
 import { type RunRecorder, saveRuns } from "../../runs/save.js";
 import { cancelRunsOfDeletedJobs } from "../../runs/submit.js";
 import { mapPaced, Pacer } from "../../runtime/pacer.js";
-import { noticeJobs } from "../../store/changes.js";
+import { noticeJobs, noticePendingRuns } from "../../store/changes.js";
 import { putCalendars } from "../../store/jobs/calendars.js";
 import { deleteDependenciesOfJobs, insertDependencies } from "../../store/jobs/dependencies.js";
 import { addFiredInstants, copyFiredInstants } from "../../store/jobs/fired.js";
@@ -54,6 +55,10 @@ function writeJobs(tx: Session, all: JobPlan[], recorder: RunRecorder, now: numb
     deleteTriggersOfJobs(tx, idsOf(shrunk)),
     putTriggers(tx, triggerRows),
     saveRuns(tx, owed, recorder, now),
+    noticePendingRuns(
+      tx,
+      owed.filter((run) => !isFinished(run)).map(({ row }) => row),
+    ),
     deleteDependenciesOfJobs(tx, idsOf(unlinked)),
     noteEdits(tx, idsOf(watched), now),
   ]);

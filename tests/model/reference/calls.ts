@@ -1,6 +1,6 @@
 /** What each call of the API does, and what it answers: "ok", what it reports, or an error's code. */
 import { cancelBackfill, lacksInstants, startBackfill } from "./backfills.js";
-import { put, remove, setPaused } from "./edits.js";
+import { put, remove, setPaused, waitingCounts } from "./edits.js";
 import { cancel, putBack, setKeyExpiry } from "./runs.js";
 import { isRefused } from "./shared-instants.js";
 import { type Call, historyLine, type JobDefinition, type OneOff } from "./terms.js";
@@ -85,10 +85,11 @@ function answer(world: World, call: Exclude<Call, { call: "put" }>, run: Run | u
 }
 
 function outcomesOfPut(before: World, job: JobDefinition): Outcome[] {
-  const world = copyOf(before);
-  const outcome = { world, answer: put(world, job) };
-
-  return isRefused(before, world).map((refused) => (refused ? { world: before, answer: "invalid" } : outcome));
+  return waitingCounts(before, job).flatMap((waiting) => {
+    const world = copyOf(before);
+    const outcome = { world, answer: put(world, job, waiting) };
+    return isRefused(before, world).map((refused) => (refused ? { world: before, answer: "invalid" } : outcome));
+  });
 }
 
 /** Whether a retry takes up a key that has expired is left open. */

@@ -1,6 +1,6 @@
 /** What puts, deletions and pauses do: "What a put changes" and "Pausing" in docs/jobs.md. */
 import { carryFires } from "./dependents.js";
-import { instantAfter } from "./instants.js";
+import { instantAfter, overdue } from "./instants.js";
 import { afterPause, afterWaitingBehindRun } from "./misfires.js";
 import { cancel, finish, fire } from "./runs.js";
 import { type JobDefinition, meaningOf, type Schedule, type Scope, type TriggerDefinition } from "./terms.js";
@@ -38,9 +38,10 @@ function newTrigger(world: World, job: string, definition: TriggerDefinition, re
   };
 }
 
-/** The instants that they still owe are recorded as misfired. */
-function retire(world: World, job: Job, triggers: Trigger[]) {
-  for (const trigger of triggers) {
+/** The first `waiting[i]` instants that a trigger owes still run, and the rest are recorded as misfired. */
+function retire(world: World, job: Job, triggers: Trigger[], waiting: number[] = []) {
+  for (const [i, trigger] of triggers.entries()) {
+    for (let left = waiting[i] ?? 0; left > 0; left--) fire(world, job, trigger, false).priority = trigger.priority;
     if (trigger.next <= world.now) finish(world, fire(world, job, trigger, true), "misfired");
     world.lastFires = [...world.lastFires, { job: job.definition.name, instant: trigger.last }];
   }
@@ -70,13 +71,26 @@ function match(wanted: TriggerDefinition[], old: Trigger[]): (Trigger | undefine
   return kept;
 }
 
-export function put(world: World, definition: JobDefinition): string {
+/** For the triggers that a put replaces, each way to count the instants that were waiting for room. That is left open. */
+export function waitingCounts(world: World, { name, triggers }: JobDefinition): number[][] {
+  const job = world.jobs[name];
+  const kept = match(triggers, job?.triggers ?? []);
+  let ways: number[][] = [[]];
+  if (!job || kept.every(Boolean)) return ways;
+  for (const trigger of job.triggers.filter((each) => !kept.includes(each))) {
+    const most = isPaused(world, job, trigger) ? 0 : overdue(trigger, world.now).length;
+    ways = ways.flatMap((way) => Array.from({ length: most + 1 }, (_, count) => [...way, count]));
+  }
+  return ways;
+}
+
+export function put(world: World, definition: JobDefinition, waiting: number[]): string {
   const { name } = definition;
   if (upstreamsOf(definition).some((upstream) => !world.jobs[upstream])) return "invalid";
   const job = (world.jobs[name] ??= { definition, triggers: [], paused: false });
   const kept = match(definition.triggers, job.triggers);
   const removed = job.triggers.filter((trigger) => !kept.includes(trigger));
-  retire(world, job, removed);
+  retire(world, job, removed, waiting);
   const isBusy = world.open.some(
     (run) => run.job === name && run.holdsSince !== undefined && run.backfill === undefined,
   );

@@ -3,7 +3,7 @@ import { LRUCache } from "lru-cache";
 import { messageOf } from "../../../model/errors.js";
 import { jobIdOfRun, shardOf } from "../../../model/ids.js";
 import { parseStored } from "../../../model/json.js";
-import { DEFAULT_MISFIRE_THRESHOLD } from "../../../model/trigger.js";
+import { thresholdOf } from "../../../model/trigger.js";
 import { noteCancelFlag, outlivedJob, recordOf } from "../../../runs/lifecycle.js";
 import { jitterOf, type StoredJob } from "../../../store/jobs/definitions.js";
 import { contextOf, realignedFire } from "../../../store/jobs/triggers.js";
@@ -11,7 +11,6 @@ import { CANCELLED } from "../../../store/runs/open.js";
 import type { OpenRunRow, TriggerRow } from "../../../store/tables.js";
 import { cached } from "../../../time/cache.js";
 import { compileSchedule } from "../../../time/compile.js";
-import { parseDuration } from "../../../time/duration.js";
 import type { Fleet } from "../../executors/fleet.js";
 import type { Cache } from "../cache/cache.js";
 import { fixedMembers, mergeDataText } from "../cache/dispatch-text.js";
@@ -45,7 +44,7 @@ function compile(job: CachedJob, row: TriggerRow, { definition, calendars }: Loa
     calendars,
     schedule: compileSchedule(spec, contextOf(row, calendars)),
     jitter: jitterOf(job, spec, calendars),
-    threshold: spec.misfireThreshold ? parseDuration(spec.misfireThreshold) : DEFAULT_MISFIRE_THRESHOLD,
+    threshold: thresholdOf(spec),
     fixedMembers: fixedMembers({ group: job.group, job: job.name, trigger: row.name, task: job.task }, job.policy),
     data: mergeDataText(job.data, spec.data),
   };
