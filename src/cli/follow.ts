@@ -6,6 +6,8 @@ import { EXIT } from "./kit/run.js";
 import { logLine, outcomeOf } from "./run-format.js";
 
 const POLL_EVERY = 300;
+/** Each poll reads the whole log, so a long one is read less often. */
+const LINES_PER_EXTRA_MILLISECOND = 10;
 
 /** What --json prints: the entries of the log, one to a line, or the finished run. */
 type AsJson = "entries" | "run";
@@ -50,7 +52,7 @@ async function watch({ api, flags }: Call<object>, id: string, asJson: AsJson): 
       return run;
     }
     if (polls === 5 && run.attempt === 0) note(`Waiting for the run ${id} to start in the pool ${run.pool}`);
-    await sleep(POLL_EVERY);
+    await sleep(POLL_EVERY + log.length / LINES_PER_EXTRA_MILLISECOND);
   }
 }
 
