@@ -13,13 +13,13 @@
  * These functions change only the record in memory. `saveRuns` stores it, with all that follows from the change.
  */
 import { isDeepStrictEqual } from "node:util";
-import type { LogLine, Result, TaskFailure, Update } from "../link/messages.js";
+import type { Result, TaskFailure, Update } from "../link/messages.js";
 import { jobIdOfRun, shardOf } from "../model/ids.js";
 import { laneOf, precedenceOf } from "../model/lane.js";
 import { LIMITS } from "../model/limits.js";
 import type { FinishedState } from "../model/run.js";
 import { CANCELLED, WAKE_AT_ADOPTION, wakeAtFor } from "../store/runs/open.js";
-import { chunksOf, HAS_CHUNKS } from "../store/runs/logs.js";
+import { chunksOf, HAS_CHUNKS, replaceLines } from "../store/runs/logs.js";
 import { parseDetail, type RunDetail } from "../store/runs/record.js";
 import type { FinishedRunRow, JobRow, LogChunk, OpenRunRow } from "../store/tables.js";
 
@@ -239,14 +239,17 @@ export function refusalError(what: string, reason: string): TaskFailure {
   return { name: "StoreRefused", message: refusalOf(what, reason) };
 }
 
-/** Puts a note in the place of new lines that the database will not store. Returns a function that undoes this. */
-export function dropRefusedLog(run: RunRecord, reason: string): () => void {
+/**
+ * Puts notes in the place of new lines that the database will not store. Returns a function that puts back those that pass
+ * a test of their index among the new lines, and no others.
+ */
+export function dropRefusedLog(run: RunRecord, reason: string): (isKept: (index: number) => boolean) => void {
   const { newLog } = run;
-  run.newLog = newLog?.map((chunk) => {
-    const [[after]] = JSON.parse(chunk.content) as [LogLine];
-    return { ...chunk, content: JSON.stringify([[after, "error", refusalOf("log", reason)] satisfies LogLine]) };
-  });
-  return () => (run.newLog = newLog);
+  const keepOnly = (isKept: (index: number) => boolean): void => {
+    run.newLog = newLog && replaceLines(newLog, isKept, refusalOf("log", reason));
+  };
+  keepOnly(() => false);
+  return keepOnly;
 }
 
 /** Drops all that a task has reported but its log. A success becomes a failure, since what it produced is not kept. */

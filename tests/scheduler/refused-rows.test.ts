@@ -14,7 +14,7 @@ async function start(store: TestStore) {
   const states: unknown[] = [];
   const report = task<any>("report", ({ data, log, state, saveState }) => {
     states.push(state);
-    if (data.log) log(data.log);
+    for (const line of [data.log ?? []].flat()) log(line);
     if (data.state) saveState(data.state);
     return data.result?.toUpperCase();
   });
@@ -70,6 +70,16 @@ describeEachStore(
       expect(await s.runs.get(id)).toMatchObject({ state: "succeeded", result: "A" });
       expect(JSON.stringify(await s.runs.logs(id))).toContain("The database refused this run's log");
       expect(await storyOf(s, "sound")).toEqual(SOUND);
+    });
+
+    it("takes none of the other lines of a log with it", async () => {
+      const { s, refuse } = await start(store);
+      await refuse("run_logs", "content", "POISON");
+      const log = ["a", "POISON", "POISON", "b", "c", "POISON", "POISON"];
+      const { id } = await s.runs.schedule("report", { data: { log } });
+      await s.settle();
+      const note = expect.stringContaining("The database refused this run's log");
+      expect((await s.runs.logs(id)).map((line) => line.message)).toEqual(["a", note, "[likewise]", "b", "c", note]);
     });
 
     it("fails the run that saved it as state, and the next run gets the state before", async () => {

@@ -48,6 +48,19 @@ export function chunksOf(
   return chunks;
 }
 
+/** The chunks with a note for each line that fails a test of its index among all their lines. */
+export function replaceLines(chunks: LogChunk[], isKept: (index: number) => boolean, note: string): LogChunk[] {
+  let index = -1;
+  return chunks.map((chunk) => {
+    const lines = parseList<LogLine>(chunk.content).map((line, i): LogLine =>
+      isKept(++index) ? line : [line[0], "error", i === 0 || isKept(index - 1) ? note : "[likewise]"],
+    );
+    // A repeated note serves only to keep the numbers of the lines after it.
+    for (let last = index; lines.length > 1 && !isKept(last) && !isKept(last - 1); last--) lines.pop();
+    return { ...chunk, content: JSON.stringify(lines) };
+  });
+}
+
 const deleteFromLogs = (tx: Session): Sql => raw(tx.dialect.deleteFrom(runLogs.name));
 
 function deleteCutLines(tx: Session, chunks: readonly LogChunk[]): Promise<unknown>[] {

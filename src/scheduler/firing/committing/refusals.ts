@@ -2,8 +2,8 @@
  * Finds what the database refuses in a batch, whatever its reason, by writing parts of it and rolling them back. A value
  * that a task produced is replaced by a note that says so. Anything else cannot be mended here.
  */
-import { dropRefusedLog, dropRefusedOutput } from "../../../runs/lifecycle.js";
 import { findFailing } from "../../../runtime/bisect.js";
+import { dropRefusedLog, dropRefusedOutput, type RunRecord } from "../../../runs/lifecycle.js";
 import type { Unit } from "../cache/unit.js";
 import { Batch } from "../planning/batch.js";
 
@@ -29,6 +29,28 @@ function batchOf(fill: (batch: Batch) => unknown): Batch {
   return batch;
 }
 
+/** Enough to find one refused line among 10,000. Firing waits meanwhile, so past this the lines still in doubt stay replaced. */
+const TRIES_PER_LOG = 30;
+
+/** Puts back as many of a run's replaced lines as the database takes, by halves. */
+async function restoreSoundLines(
+  { newLog = [] }: RunRecord,
+  keepLines: (isKept: (index: number) => boolean) => void,
+  isTaken: () => Promise<boolean>,
+): Promise<void> {
+  const count = newLog.reduce((sum, chunk) => sum + chunk.end_line - chunk.first_line, 0);
+  const kept = new Uint8Array(count);
+  const ranges: [from: number, to: number][] = count > 0 ? [[0, count]] : [];
+  for (let tries = 0; tries < Math.min(ranges.length, TRIES_PER_LOG); tries++) {
+    const [from, to] = ranges[tries]!;
+    keepLines((i) => kept[i] === 1 || (i >= from && i < to));
+    const middle = Math.floor((from + to) / 2);
+    if (await isTaken()) kept.fill(1, from, to);
+    else if (middle > from) ranges.push([from, middle], [middle, to]);
+  }
+  keepLines((i) => kept[i] === 1);
+}
+
 /** Changes the runs and late results of `part`, and takes from `whole` the saved states that are refused. */
 async function replaceValues(part: Batch, whole: Batch, rehearse: Rehearsal): Promise<void> {
   const reasonAgainst = async (fill: (batch: Batch) => unknown): Promise<string | undefined> => {
@@ -50,11 +72,9 @@ async function replaceValues(part: Batch, whole: Batch, rehearse: Rehearsal): Pr
     const alone = (batch: Batch): unknown => batch.runs.push(run);
     let reason = await reasonAgainst(alone);
     if (reason === undefined) continue;
-    const restoreLog = dropRefusedLog(run, reason);
-    if ((reason = await reasonAgainst(alone)) === undefined) continue;
-    dropRefusedOutput(run, "result", reason);
-    restoreLog();
-    if ((reason = await reasonAgainst(alone)) !== undefined) dropRefusedLog(run, reason);
+    const keepLines = dropRefusedLog(run, reason);
+    if ((reason = await reasonAgainst(alone)) !== undefined) dropRefusedOutput(run, "result", reason);
+    await restoreSoundLines(run, keepLines, async () => (await reasonAgainst(alone)) === undefined);
   }
   // Such a run stays recorded as lost, which is true as far as the store can know.
   for (const late of part.late) {
