@@ -12,7 +12,7 @@ import uuid
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 
-from link import Link, parse_address
+from link import Link, Tunnel, parse_address
 
 
 def milliseconds_since(moment):
@@ -57,7 +57,7 @@ class Executor:
         self.id = str(uuid.uuid4())
         self.lock = threading.RLock()  # guards all that follows
         self.stores = defaultdict(lambda: defaultdict(Shard))
-        self.links = {}  # by the listener's instance
+        self.links = {}  # by the listener's instance, or the tunnel's id
         self.listed, self.dialling = [], set()
         self.draining = False
         self.threads = ThreadPoolExecutor(concurrency)
@@ -117,31 +117,54 @@ class Executor:
 
     def converse(self, link, instance):
         with self.lock:
-            if self.links.setdefault(instance, link) is not link:
+            if instance in self.links:
                 return
-            label = f"{socket.gethostname()}:{os.getpid()}"
-            tasks = list(self.tasks)
-            link.send("executor", id=self.id, pool=self.pool, label=label, tasks=tasks, concurrency=self.concurrency, jobs=[])
-            self.grant()
+            self.attach(link, instance)
         try:
             while True:
                 message = link.receive()
                 with self.lock:
-                    getattr(self, f"on_{message['type']}", lambda *_: None)(link, message)
+                    self.handle(link, message)
         finally:
             with self.lock:
-                del self.links[instance]
-                for run in self.unfinished():
-                    if run.shard.link is link and not run.started:
-                        self.finish(run, "returned")
-                for shard in (link.shards or {}).values():
-                    if shard.link is link:
-                        shard.link = None
+                self.detach(link)
+
+    def attach(self, link, key):
+        self.links[key] = link
+        label = f"{socket.gethostname()}:{os.getpid()}"
+        tasks = list(self.tasks)
+        link.send("executor", id=self.id, pool=self.pool, label=label, tasks=tasks, concurrency=self.concurrency, jobs=[])
+        self.grant()
+
+    def detach(self, link):
+        for tunnel in [each for each in self.links.values() if each.carrier is link]:
+            self.detach(tunnel)
+        self.links = {key: each for key, each in self.links.items() if each is not link}
+        for run in self.unfinished():
+            if run.shard.link is link and not run.started:
+                self.finish(run, "returned")
+        for shard in (link.shards or {}).values():
+            if shard.link is link:
+                shard.link = None
+
+    def handle(self, link, message):
+        getattr(self, f"on_{message['type']}", lambda *_: None)(link, message)
+
+    def on_tunnel(self, link, message):
+        tunnel = self.links.get(message["id"])
+        if message.get("open"):
+            self.attach(Tunnel(link, message["id"]), message["id"])
+        elif tunnel and "close" in message:
+            self.detach(tunnel)
+        elif tunnel:
+            self.handle(tunnel, message["message"])
 
     def on_node(self, link, message):
         for older in self.links.values():
             if older.node == message["id"]:
                 older.close()
+                if older.carrier:  # a tunnel has no thread of its own to do this
+                    self.detach(older)
         link.node, link.shards = message["id"], self.stores[message["store"]]
 
     def on_nodes(self, _link, message):

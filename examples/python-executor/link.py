@@ -23,6 +23,20 @@ def parse_address(address):
     return url, secure, port, f"{host}:{port}{url.path.rstrip('/')}"
 
 
+class Tunnel:
+    """A link to another node, which passes inside the link `carrier`."""
+
+    def __init__(self, carrier, id):
+        self.carrier, self.id = carrier, id
+        self.node = self.shards = None
+
+    def send(self, kind, **fields):
+        self.carrier.send("tunnel", id=self.id, message={"type": kind, **fields})
+
+    def close(self):
+        self.carrier.send("tunnel", id=self.id, close="the node has a newer link")
+
+
 class Link:
     def __init__(self, address):
         url, secure, port, self.name = parse_address(address)
@@ -36,7 +50,7 @@ class Link:
             self.socket = ssl.create_default_context().wrap_socket(self.socket, server_hostname=url.hostname)
         self.reader = self.socket.makefile("rb")
         self.limit = 64 * 1024
-        self.node = self.shards = None
+        self.node = self.shards = self.carrier = None
         self.socket.sendall(
             f"GET {url.path.rstrip('/')}/link HTTP/1.1\r\nHost: {url.netloc}\r\n"
             "Upgrade: websocket\r\nConnection: Upgrade\r\nSec-WebSocket-Version: 13\r\n"

@@ -11,6 +11,7 @@ import type {
   Usage,
   StopReason,
 } from "../link/messages.js";
+import { Tunnels } from "../link/tunnels.js";
 import { randomId } from "../model/ids.js";
 import { type Clock } from "../runtime/clock.js";
 import type { Logger } from "../runtime/logger.js";
@@ -127,9 +128,15 @@ export class Executor {
 
   attach(channel: Channel, events: LinkEvents = {}): void {
     const link = new NodeLink(channel);
+    const tunnels = new Tunnels(channel, (tunnel) => this.attach(tunnel));
     channel.listen({
-      message: (text) => this.receive(link, JSON.parse(text) as NodeMessage, events),
+      message: (text) => {
+        const message = JSON.parse(text) as NodeMessage;
+        if (message.type === "tunnel") tunnels.receive(message);
+        else this.receive(link, message, events);
+      },
       closed: (reason) => {
+        tunnels.end(reason);
         this.detach(link, reason);
         events.closed?.();
       },
@@ -338,7 +345,9 @@ export class Executor {
   }
 
   private async finishWork(timeout: number): Promise<void> {
-    if (await this.drainer.finishWork(timeout)) for (const link of this.links) link.send({ type: "goodbye" });
+    const isClean = await this.drainer.finishWork(timeout);
+    // Newest first, so that a tunnel comes before the link that carries it, which its node closes at this word.
+    if (isClean) for (const link of [...this.links].reverse()) link.send({ type: "goodbye" });
     this.close();
   }
 }

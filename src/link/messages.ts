@@ -58,6 +58,16 @@ export interface Usage {
   full: boolean;
 }
 
+/** Opens, feeds or closes a link to another node inside this one. Only a node opens one. */
+export interface TunnelMessage {
+  type: "tunnel";
+  id: string;
+  open?: true;
+  message?: object;
+  /** The reason. */
+  close?: string;
+}
+
 export type NodeMessage =
   /** The first message. Epochs are kept per `store`, a random id that the database gets when it is created. */
   | { type: "node"; id: string; store: string; limits?: true; logs?: LogLimits }
@@ -70,6 +80,7 @@ export type NodeMessage =
   | { type: "run"; runs: Dispatch[] }
   | Stop
   | Usage
+  | TunnelMessage
   /** Shard, fence and how many lines of that attempt's log are stored, one after the other. */
   | { type: "logged"; work: number[] }
   /** Pairs of shard and fence, one after the other. */
@@ -178,6 +189,7 @@ export interface Alive {
 }
 
 export type ExecutorMessage =
+  | TunnelMessage
   /** The first message. */
   | Introduction
   /** Sent after the introduction, when the window changes much, and at least once a second as a sign of life. */

@@ -23,6 +23,7 @@ import { Uptime } from "../scheduler/cluster/uptime.js";
 import { Discovery } from "../scheduler/executors/discovery.js";
 import { Fleet } from "../scheduler/executors/fleet.js";
 import type { MailMessengerSettings } from "../scheduler/executors/mail-messenger.js";
+import { carryTunnel, Reach } from "../scheduler/executors/reach.js";
 import { Registrar } from "../scheduler/executors/registrar.js";
 import { Relay } from "../scheduler/executors/relay.js";
 import type { CachedRun } from "../scheduler/firing/cache/run.js";
@@ -73,6 +74,7 @@ export class SchedulerNode {
   readonly registrar: Registrar;
   private readonly beats = new EventEmitter().setMaxListeners(0);
   private readonly helpers: { stop(): Promise<void> }[] = [];
+  private readonly reach: Reach;
   private discovery: Discovery | undefined;
   private relay: Relay | undefined;
   private replanner: Replanner | undefined;
@@ -102,6 +104,8 @@ export class SchedulerNode {
       onIntroduced: (introduction) => this.registrar.add(introduction),
       onLinksChanged: () => this.membership.wake(),
     });
+    const hasNetwork = settings.secrets.length > 0 && (listener !== undefined || settings.registry !== undefined);
+    this.reach = new Reach(this.fleet, hasNetwork || settings.tasks.length > 0);
     this.membership = new Membership({
       db,
       self: {
@@ -213,7 +217,9 @@ export class SchedulerNode {
       logger,
       nodes: () => new Map(membership.live.map(({ row, report }) => [row.id, report.local !== undefined])),
       onExecutor: (channel) => fleet.attach(channel, "relayed"),
-      awaitsExecutor: () => fleet.awaited.length > 0,
+      onTunnel: (channel, to) => carryTunnel(fleet, channel, to),
+      expectsMail: () =>
+        fleet.awaited.length > 0 || membership.live.some(({ report }) => report.tunnelsThrough?.includes(this.id)),
       onAlive: (message) => fleet.hearAlive(message),
       onNode: executor && ((channel) => executor.attach(channel)),
     });
@@ -273,6 +279,8 @@ export class SchedulerNode {
       links: this.fleet.report(),
       unreachable: this.discovery?.unreachable() ?? [],
       local: this.executor?.id,
+      tunnelsThrough: [...new Set(this.relay?.tunnels.map(({ node }) => node))],
+      isolated: this.reach.isIsolated,
     };
   }
 
@@ -280,6 +288,8 @@ export class SchedulerNode {
     const { membership, fleet } = this;
     if (membership.inTouch && this.engine.status.leased) this.uptime.mark();
     fleet.watch(watched, held);
+    if (this.relay && !this.leaving)
+      this.reach.watch(watched, membership.live, this.engine.status.shards > 0, this.relay);
     fleet.announce(this.addresses());
     this.registrar.check();
     const view = [this.isActive, ...membership.live.map(({ row, report }) => `${row.id} ${report.state}`)].join();

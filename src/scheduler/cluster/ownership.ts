@@ -91,8 +91,9 @@ export class Ownership {
     const expired = new Set(this.membership.expired.map(({ row }) => row.id));
     const all = (await readNodes(this.db))
       .filter(({ id }) => holders.has(id) && !expired.has(id))
-      .map((row) => ({ id: row.id, state: row.id === self ? state : reportOf(row).state }));
-    const wanted = all.some((node) => node.state === "active") ? "active" : "standby";
-    return all.filter((node) => node.state === wanted).map((node) => node.id);
+      .map((row) => ({ ...reportOf(row), id: row.id, ...(row.id === self && { state }) }));
+    const active = all.filter((node) => node.state === "active");
+    const choices = [active.filter((node) => !node.isolated), active, all.filter((node) => node.state === "standby")];
+    return choices.find((nodes) => nodes.length > 0)?.map((node) => node.id) ?? [];
   }
 }

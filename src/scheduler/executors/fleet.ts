@@ -1,5 +1,6 @@
 import type { Channel } from "../../link/channel.js";
 import type { Alive, ExecutorMessage, Introduction, NodeMessage } from "../../link/messages.js";
+import { Tunnels } from "../../link/tunnels.js";
 import type { Events } from "../../model/events.js";
 import { validate } from "../../model/validate.js";
 import type { Logger } from "../../runtime/logger.js";
@@ -16,8 +17,11 @@ export const TIME_TO_BE_FOUND = 15_000;
 
 export type RunNews = Extract<ExecutorMessage, { type: "claimed" | "updates" | "results" | "successes" }> | Alive;
 
-/** `relayed`: in another node's process. `in-process`: in this one's, on a store that outlives it. */
-export type LinkKind = "direct" | "relayed" | "in-process";
+/**
+ * `relayed`: in another node's process. `in-process`: in this one's, on a store that outlives it. `tunnelled`: reached
+ * through the store and then another node's link.
+ */
+export type LinkKind = "direct" | "relayed" | "in-process" | "tunnelled";
 
 /** How the firing path hears about executors. */
 export interface FleetListener {
@@ -71,19 +75,24 @@ export class Fleet {
     channel.listen({
       message: (text) => {
         const message = JSON.parse(text) as ExecutorMessage | Alive;
-        if (message.type === "alive") peer = this.hearAlive(message);
-        else if (!peer) peer = this.introduce(channel, message, kind);
+        if (message.type === "alive") {
+          const living = this.hearAlive(message);
+          if (kind !== "direct") return;
+          // The watchdog's thread cannot dial the nodes beyond the tunnels either.
+          living.tunnels?.deliverToAll(text);
+          peer = living;
+        } else if (!peer) peer = this.introduce(channel, message, kind);
         else if (peer.channel === channel) this.receive(peer, message);
       },
       closed: (reason) => {
         this.channels.delete(channel);
         if (peer?.channel === channel) this.unlink(peer, reason);
-        else if (!peer && !this.closed && kind !== "relayed")
+        else if (!peer && !this.closed && kind === "direct")
           this.options.logger.warn({}, `No link to ${channel.peer}: ${reason}`);
       },
     });
     if (this.closed) channel.close("the scheduler has stopped");
-    else channel.send(JSON.stringify(this.options.greeting));
+    else if (kind !== "tunnelled") channel.send(JSON.stringify(this.options.greeting));
   }
 
   /** Tells executors where the nodes are, when that changes. */
@@ -132,10 +141,11 @@ export class Fleet {
   }
 
   report(): NodeReport["links"] {
-    return [...this.peers.values()].filter(isInTouch).map(({ id, channel, outstanding, draining, unresponsive }) => ({
+    return [...this.peers.values()].filter(isInTouch).map(({ id, isHeard, tunnels, outstanding, draining }) => ({
       id,
       outstanding,
-      state: draining ? "draining" : unresponsive || !channel ? "unresponsive" : "ready",
+      state: draining ? "draining" : isHeard ? "ready" : "unresponsive",
+      direct: tunnels && isHeard,
     }));
   }
 
@@ -148,12 +158,20 @@ export class Fleet {
     const introduction = validate(introductionSchema, message) as Introduction;
     const { id, pool, label, address, startedAt, tasks, concurrency, policies } = introduction;
     const peer = this.peer(id);
+    if (kind === "tunnelled") {
+      // A greeting makes the executor close its older link, so it waits until now: a direct one may have come meanwhile.
+      if (peer.isHeard) throw new Error("the tunnel is no longer needed");
+      channel.send(JSON.stringify(this.options.greeting));
+      const message = `This node cannot reach the executor ${label}, and takes a slower way: ${channel.peer}`;
+      this.options.logger.warn({ executor: id, pool }, message);
+    }
     const older = peer.channel;
     if (older) this.unlink(peer, "it has a newer link");
     older?.close("replaced by a newer link");
     Object.assign(peer, { pool, label, concurrency, channel, tasks: new Set(tasks) });
     Object.assign(peer, { relayed: kind === "relayed", inProcess: kind === "in-process" });
     Object.assign(peer, { everLinked: true, unresponsive: false, quietFor: 0, unheldFor: 0 });
+    if (kind === "direct") peer.tunnels = new Tunnels(channel);
     peer.address = address ?? undefined;
     peer.policies = new Map(policies?.map(({ task, ...policy }) => [task, policy]));
     peer.startedAt = startedAt ?? 0;
@@ -198,6 +216,8 @@ export class Fleet {
         return this.listener?.heard(peer, message);
       case "claimed":
         return this.listener?.heard(peer, validate(claimedSchema, message));
+      case "tunnel":
+        return peer.tunnels?.receive(message);
       case "goodbye":
         peer.departed = true;
         peer.unseenFor = Infinity;

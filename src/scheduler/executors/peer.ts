@@ -1,5 +1,6 @@
 import { type Channel, sendInBatches } from "../../link/channel.js";
 import type { NodeMessage } from "../../link/messages.js";
+import type { Tunnels } from "../../link/tunnels.js";
 import type { TaskPolicy } from "../../model/job.js";
 
 const REPEAT_FULL_AFTER = 500;
@@ -17,6 +18,8 @@ export class Peer {
   concurrency = 1;
 
   channel: Channel | undefined;
+  /** What its link carries for other nodes. Undefined unless that link is direct. */
+  tunnels: Tunnels | undefined;
   /** It lives in another node's process, and its link goes through the store. */
   relayed = false;
   /** It lives in this node's process, and the store outlives them both. */
@@ -53,8 +56,12 @@ export class Peer {
 
   constructor(readonly id: string) {}
 
+  get isHeard(): boolean {
+    return this.channel !== undefined && !this.unresponsive;
+  }
+
   get takesWork(): boolean {
-    return this.channel !== undefined && !this.unresponsive && !this.draining;
+    return this.isHeard && !this.draining;
   }
 
   get room(): number {
@@ -83,7 +90,8 @@ export class Peer {
 
   /** A new link starts with no credit, and counts its limits afresh. */
   dropLink(): void {
-    this.channel = this.limitSerial = undefined;
+    this.tunnels?.end("the link that carried it has closed");
+    this.channel = this.tunnels = this.limitSerial = undefined;
     this.window = this.limit = 0;
     this.reported.serial = NaN;
   }

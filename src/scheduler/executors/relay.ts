@@ -7,8 +7,10 @@ import { Loop } from "../../runtime/loop.js";
 import { ALIVE_LINK, type Letter, sendMail, takeMail } from "../../store/cluster/mail.js";
 import type { Database } from "../../store/database.js";
 
-/** The body that opens a link. A null body closes one. */
+/** The body that opens a link to a node's own executor. A null body closes any link. */
 const OPEN = "open";
+/** Followed by an executor's id, it opens a link that the node is to pass on to that executor. */
+const OPEN_TUNNEL = "tunnel ";
 /** Starts the body of each part of a long message but the last. */
 const CONTINUED = "+";
 /** Starts the last part, which could otherwise be taken for any other body. */
@@ -28,15 +30,20 @@ export interface RelayOptions {
   onExecutor(channel: Channel): void;
   /** Takes the executor's end of a link that another node opened, if this process has an executor. */
   onNode: ((channel: Channel) => void) | undefined;
-  /** Whether an executor that has this node's runs has no link to it, and so may be blocked inside another node. */
-  awaitsExecutor(): boolean;
-  /** Takes a message from the watchdog thread of such a node. */
+  /** Takes a link that another node opened, to be passed on to this executor. */
+  onTunnel: (channel: Channel, executor: string) => void;
+  /** Whether a node may be asking for a tunnel, or telling that its blocked executor lives. */
+  expectsMail(): boolean;
+  /** Takes a message from the watchdog thread of a blocked node. */
   onAlive(message: unknown): void;
 }
 
 interface Link {
   node: string;
   outgoing: boolean;
+  /** Where an outgoing link leads, if not to the executor in that node's process. */
+  executor?: string | undefined;
+  channel: Channel;
   handlers?: ChannelHandlers;
   /** The parts of a long message that have arrived. */
   parts?: string[];
@@ -54,9 +61,9 @@ function bodiesOf(message: string): string[] {
 }
 
 /**
- * Links to executors that live inside other nodes' processes, carried by rows in the store. Such an executor has no
- * address, yet whoever adopts a shard must be able to ask it about that shard's runs. Any failure closes every link,
- * so a link never has a gap in the middle, and they are opened again as new ones.
+ * Links between nodes, carried by rows in the store. They lead to executors that live inside other nodes' processes, which
+ * have no address, and into tunnels to executors that only other nodes can reach. Any failure closes every link, so a link
+ * never has a gap in the middle, and they are opened again as new ones.
  */
 export class Relay {
   private readonly links = new Map<string, Link>();
@@ -66,6 +73,20 @@ export class Relay {
 
   constructor(private readonly options: RelayOptions) {
     this.loop = new Loop({ duty: "relay messages", logger: options.logger, maxBackoff: 500, pass: () => this.pass() });
+  }
+
+  /** The tunnels that this node has asked for. */
+  get tunnels(): { node: string; executor: string; channel: Channel }[] {
+    return [...this.links.values()].flatMap(({ node, executor, channel }) =>
+      executor ? { node, executor, channel } : [],
+    );
+  }
+
+  /** Opens a link to the executor in a node's process, or through that node to another executor. */
+  connect(node: string, executor?: string): Channel {
+    const id = randomId();
+    this.post(node, id, executor ? OPEN_TUNNEL + executor : OPEN);
+    return this.open(id, { node, outgoing: true, executor });
   }
 
   async stop(): Promise<void> {
@@ -81,7 +102,7 @@ export class Relay {
     const gone = [...this.links].filter(([, link]) => !before.has(link.node));
     let rest = 300;
     try {
-      const mayHaveMail = (onNode && nodes().size > 0) || this.options.awaitsExecutor();
+      const mayHaveMail = (onNode && nodes().size > 0) || this.options.expectsMail();
       if (this.links.size + this.outbox.length > 0 || mayHaveMail) rest = await this.exchange();
     } catch (error) {
       // Closings are kept until they get through: a node's end of a link may have nothing to say, and so never ask.
@@ -96,12 +117,9 @@ export class Relay {
   }
 
   private follow(nodes: Map<string, boolean>): void {
-    for (const [node, hasExecutor] of nodes) {
-      if (!hasExecutor || [...this.links.values()].some((link) => link.outgoing && link.node === node)) continue;
-      const id = randomId();
-      this.post(node, id, OPEN);
-      this.options.onExecutor(this.open(id, { node, outgoing: true }));
-    }
+    const linked = [...this.links.values()].filter((link) => link.outgoing && !link.executor).map((link) => link.node);
+    for (const [node, hasExecutor] of nodes)
+      if (hasExecutor && !linked.includes(node)) this.options.onExecutor(this.connect(node));
   }
 
   private async send(): Promise<void> {
@@ -111,16 +129,18 @@ export class Relay {
   }
 
   private async exchange(): Promise<number> {
-    const { db, self, onNode } = this.options;
+    const { db, self, onNode, onTunnel } = this.options;
     await this.send();
     const rows = await takeMail(db, self, PAGE);
     this.isBehind = rows.length === PAGE;
     for (const { sender, link: id, body } of rows) {
       const link = this.links.get(id);
+      const accept = (): Channel => this.open(id, { node: sender, outgoing: false });
       if (body === null) this.forget(id, "the other node closed the link");
       else if (id === ALIVE_LINK) this.options.onAlive(JSON.parse(body));
       else if (link) this.deliver(id, link, body);
-      else if (body === OPEN && onNode) onNode(this.open(id, { node: sender, outgoing: false }));
+      else if (body === OPEN && onNode) onNode(accept());
+      else if (body.startsWith(OPEN_TUNNEL)) onTunnel(accept(), body.slice(OPEN_TUNNEL.length));
       else this.post(sender, id, null);
     }
     return rows.length > 0 ? 0 : POLL;
@@ -137,14 +157,16 @@ export class Relay {
     }
   }
 
-  private open(id: string, link: Link): Channel {
-    this.links.set(id, link);
-    return {
-      peer: `node ${link.node}, through the store`,
-      send: (text) => this.links.has(id) && bodiesOf(text).forEach((body) => this.post(link.node, id, body)),
+  private open(id: string, ends: Omit<Link, "channel">): Channel {
+    const channel: Channel = {
+      peer: `node ${ends.node}, through the store`,
+      send: (text) => this.links.has(id) && bodiesOf(text).forEach((body) => this.post(ends.node, id, body)),
       close: (reason) => this.close(id, reason),
       listen: (handlers) => (link.handlers = handlers),
     };
+    const link: Link = { ...ends, channel };
+    this.links.set(id, link);
+    return channel;
   }
 
   private post(recipient: string, link: string, body: string | null): void {

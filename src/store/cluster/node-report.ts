@@ -10,7 +10,17 @@ export interface NodeReport {
   /** Its firing loop keeps failing. */
   faltering?: boolean;
   /** The executors that it has a link to. Being listed by a live node is what keeps an executor alive. */
-  links: { id: string; outstanding: number; state: "ready" | "draining" | "unresponsive" }[];
+  links: {
+    id: string;
+    outstanding: number;
+    state: "ready" | "draining" | "unresponsive";
+    /** The executor speaks over a socket of this node's own, which can carry tunnels for other nodes. */
+    direct?: boolean | undefined;
+  }[];
+  /** The nodes that it has asked for tunnels, which must therefore read their mail. */
+  tunnelsThrough?: string[];
+  /** It reaches executors only through the store, and so is given shards only if all active nodes are like it. */
+  isolated?: boolean;
   unreachable: { address: string; pool: string | null; reason: string }[];
   /** The executor in its own process, which other nodes reach through the store. */
   local?: string | undefined;

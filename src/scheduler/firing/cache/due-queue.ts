@@ -113,7 +113,7 @@ export class DueQueue {
     let route = pool.byTask.get(task);
     if (!route) {
       const candidates = candidatesFor(this.peers.values(), name, task);
-      const nearest = preferring(candidates, (peer) => !peer.relayed);
+      const nearest = preferring(candidates, (peer) => !peer.relayed && !peer.unresponsive);
       pool.byTask.set(task, (route = { candidates, queue: this.queueOf(pool, nearest) }));
     }
     return route;
