@@ -32,7 +32,7 @@ export function isRunId(text: string): boolean {
   return RUN_ID.test(text);
 }
 
-// Fires come in herds that share an instant.
+// Many fires in a row share an instant.
 let lastInstant = 0;
 let lastInstantText = "000000000";
 

@@ -9,7 +9,7 @@ const DEFAULT_BACKOFF = 1000;
 const DEFAULT_MAX_BACKOFF = 3_600_000;
 /** A task that kills its executor must not go on killing executors for ever. */
 const MOST_RECOVERIES = 10;
-/** With those that were excused. */
+/** The limit on all of a run's losses, including those that its task is known not to have caused. */
 const MOST_RECOVERIES_IN_ALL = 100;
 const LOSSES_BEFORE_TRIAL = 2;
 const FIRST_TRIAL = 2000;
@@ -18,9 +18,9 @@ const LONGEST_TRIAL = 86_400_000;
 const countedLosses = ({ detail }: RunRecord): number => (detail?.recoveries ?? 0) - (detail?.excused ?? 0);
 
 /**
- * A task that kills its executor takes its neighbours with it, and they all look alike. So from its second loss on, a run
- * starts on trial for this many milliseconds, and an executor has one run on trial at a time. Only a loss during its
- * trial counts against a run. Each other loss doubles the trial, so that a task which kills late is found too.
+ * When a task kills its executor, every run there is lost, and nothing shows which was the cause. So from its second loss
+ * on, a run starts "on trial" for this many milliseconds, and an executor has only one run on trial at a time. Only a
+ * loss during the trial counts against the run. A later loss doubles the next trial, to catch a task that kills late.
  */
 export function trialOf(run: RunRecord): number | undefined {
   if (countedLosses(run) < LOSSES_BEFORE_TRIAL || run.detail!.earlier?.at(-1)?.state !== "lost") return undefined;

@@ -57,7 +57,7 @@ function reportToBackfills(tx: Session, ended: RunRecord[]): Promise<void> {
   return sendBackfillNews(tx, news);
 }
 
-/** The statements go out together, and their number does not depend on the number of runs, but for one per overflowing log. */
+/** The statements go out together, and their number does not grow with the runs, except that each log over its limit adds one. */
 export async function saveRuns(
   tx: Session,
   runs: readonly RunRecord[],

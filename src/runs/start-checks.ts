@@ -1,6 +1,6 @@
 /**
  * The one place that decides whether due work may start. Firing asks it about what is in the cache, and `explain` asks
- * it about what is in the store, so the two cannot disagree. Work that passes every check waits only for an executor.
+ * it about what is in the store, so the two apply the same rules. Work that passes every check waits only for an executor.
  */
 import type { Overlap } from "../model/job.js";
 
@@ -11,6 +11,7 @@ export interface StartFacts {
   isBackfill: boolean;
   /** It has had an attempt. */
   hasStarted: boolean;
+  /** It is the run that keeps its job's other runs from starting, as one between two attempts is. */
   holdsJobPlace: boolean;
   /** Its job, its group or the whole cluster is paused. */
   isPaused: boolean;

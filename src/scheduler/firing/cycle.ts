@@ -146,7 +146,8 @@ export class FiringCycle {
     const results = !alone && planner.plannedRuns >= RESULTS_APART ? planner.takeBatch() : undefined;
     const planned = [this.planFires(), results].filter((batch) => batch !== undefined);
     await this.commit(planned, () => {
-      // Fires go on for as long as the results take. After that they give way to reading, for which no batch may be under way.
+      // More fires are planned while the batch of results is being written. After that, planning stops if the store
+      // must be read or reports applied, since those need every batch to be done.
       const mustRead = alone || this.loader.isBehind || options.isPollDue() || this.resultsAreDue();
       return results?.status.done === false || !mustRead ? this.planFires() : undefined;
     });
@@ -197,7 +198,7 @@ export class FiringCycle {
   private planFires(): Batch | undefined {
     const { planner, options } = this;
     const now = options.clock.now();
-    // It looks ahead only from a fire that is nearly due, so that fires which are far apart are each committed as late as can be.
+    // Later fires join a batch only when one is nearly due anyway. A fire on its own is thus committed as late as possible.
     const ahead = this.nextCommitAt <= now ? aheadFor(options.nodes()) : 0;
     this.inBurst = options.mayFire() && planner.startDueWork(now, FIRES_PER_BATCH, ahead);
     return planner.takeBatch();

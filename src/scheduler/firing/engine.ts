@@ -32,13 +32,14 @@ const POLL_OFTEN_FOR = 60_000;
 const BALANCE_EVERY = 2000;
 const BALANCE_ALONE = 10_000;
 const CHORES_EVERY = 500;
-/** Longer than two statements' deadlines, so that a loop whose every commit hangs never looks sound in between. */
+/** How long a failed pass counts toward `isFaltering`. It exceeds two statements' deadlines, so that it covers commits that hang. */
 const FAILING_FOR = 25_000;
-/** A loop that cannot commit fails again within this time. */
+/** How long a failed pass counts toward `isStuck`. A loop that cannot commit fails again within this time. */
 const STUCK_FOR = 2000;
 /** How long all of a batch waits for one locked row, before that row's job is set aside. */
 const LOCK_WAIT = 250;
 
+/** `poll` reads change rows, `balance` moves shards, and `chores` enforces timeouts and records long waits. */
 type Duty = "poll" | "balance" | "chores";
 
 export interface EngineOptions extends Pick<
@@ -60,7 +61,7 @@ export interface EngineStatus {
 }
 
 export class Engine {
-  /** While set, it does all but fire. For moments only: it does not rest while something is due. */
+  /** While set, the loop does everything except start runs. Set it only briefly: the loop spins while work is due. */
   withheld = false;
   private readonly writers: Database[];
   private readonly ownership: Ownership;
@@ -68,6 +69,7 @@ export class Engine {
   private loop: Loop | undefined;
   /** Undefined while the node has no lease that it can trust. */
   private cycle: FiringCycle | undefined;
+  /** An epoch that an executor has seen already. The next lease must put this node's shards above it. */
   private epochToBeat = 0;
   private active = false;
   private stopping = false;
@@ -118,7 +120,7 @@ export class Engine {
     return this.cycle?.sender.waiting ?? 0;
   }
 
-  /** Two passes have failed lately; one alone may be a stale connection. A loop that cannot commit still gets a lease each time. */
+  /** Two passes have failed lately; one alone may be a stale connection. Having a lease does not prove that the loop can commit. */
   get isFaltering(): boolean {
     return performance.now() - this.lastTwoFailures[0] < FAILING_FOR;
   }

@@ -19,7 +19,7 @@ import { policyOf } from "./work.js";
 export interface RevivedAttempt {
   peer: Peer;
   runId: string;
-  /** Its run has been read, to see that it was not given up by force instead. */
+  /** The store has been asked whether the attempt was really lost, or was cancelled by force. */
   checked?: true;
   fence: number;
 }
@@ -35,7 +35,7 @@ export class Cache {
   readonly runsById = new Map<string, CachedRun>();
   /** Running runs that have a timeout. */
   readonly timed = new Set<CachedRun>();
-  /** By job. They hold the job's place too. */
+  /** By job id. Like running runs, they keep the job's other runs from starting. */
   readonly revived = new Map<number, RevivedAttempt[]>();
   /** Triggers whose `wakeIsStale` was set, oldest first, with the time at which it was. */
   readonly staleWakes: { trigger: CachedTrigger; since: number }[] = [];
@@ -146,7 +146,7 @@ export class Cache {
     if (!hasRuns && !job.triggers.some((trigger) => trigger.entry ?? trigger.wakeIsStale)) this.jobs.delete(job.id);
   }
 
-  /** Forgets all about the shards that `keep` refuses. */
+  /** Forgets the jobs and runs of each shard for which `keep` returns false. */
   keepShards(keep: (shard: OwnedShard) => boolean): void {
     const gone = new Set([...this.shards.values()].filter((shard) => !keep(shard)));
     if (gone.size === 0) return;

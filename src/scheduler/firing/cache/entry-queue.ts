@@ -11,7 +11,7 @@ export interface QueueEntry {
   readonly order: number;
   /** Since when nothing but a lack of room in its pool has held it up; 0 while something else does. */
   readyAt: number;
-  /** What first held it up before that. */
+  /** What first held it up, other than a lack of room. It is recorded as the cause if the instant misfires. */
   cause: MissCause | undefined;
 }
 

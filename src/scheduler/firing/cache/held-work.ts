@@ -6,19 +6,19 @@ import type { CachedJob } from "./job.js";
 import { CachedRun } from "./run.js";
 import { type CachedWork, isBackfill } from "./work.js";
 
-/** Whether work only ever waits for its job's other runs. Under `skip` and `replace`, any other competes with them. */
+/** Whether this work simply waits while its job is busy. Other work may be skipped, or may replace the run under way. */
 export function waitsItsTurn(work: CachedWork): boolean {
   return work.job?.policy?.overlap === "wait" || isBackfill(work) || (work instanceof CachedRun && isRetryByHand(work));
 }
 
-/** Due work that is being held back. Each kind of release has its own store, and sends its work back to be checked again. */
+/** Due work that is being held back. Each kind of release has its own queue, and sends its work back to be checked again. */
 export class HeldWork {
   private readonly byPauses = new EntryQueue();
   private readonly byBatch: QueueEntry[] = [];
 
   constructor(private readonly queue: DueQueue) {}
 
-  private readonly stores: Record<Release, (entry: QueueEntry) => void> = {
+  private readonly holdFor: Record<Release, (entry: QueueEntry) => void> = {
     "pauses-change": (entry) => this.byPauses.push(entry),
     "job-changes": (entry) => {
       const held = (entry.work.job!.held ??= { inTurn: new EntryQueue(), competing: new EntryQueue() });
@@ -27,7 +27,7 @@ export class HeldWork {
   };
 
   holdUntil(release: Release, entry: QueueEntry): void {
-    this.stores[release](entry);
+    this.holdFor[release](entry);
   }
 
   /** Two batches that are under way at once must not share a job, so its work waits for the earlier one. */
@@ -43,7 +43,7 @@ export class HeldWork {
     for (const entry of this.byBatch.splice(0)) this.queue.recheck(entry);
   }
 
-  /** The first of each queue is enough: when that starts or ends, the job has changed again. So a long queue costs no more. */
+  /** Releases only the first of each queue, however long it is. When that work starts or ends, this is called again for the next. */
   jobChanged(job: CachedJob, isBusy: boolean): void {
     if (!job.held) return;
     const { inTurn, competing } = job.held;

@@ -38,7 +38,7 @@ export class CachedJob implements JobFacts {
   triggers: CachedTrigger[] = [];
   /** The last batch that changed one of its triggers or runs. */
   lastBatch: BatchStatus | undefined;
-  /** Its runs that hold the job's place, as a bag. There is seldom more than one. */
+  /** Its runs that hold the job's place, in no order (see `runtime/bag.ts`). There is seldom more than one. */
   holders: CachedRun[] = [];
   /** Its other unfinished runs. Only the front of its lanes is here. */
   unstarted: Set<CachedRun> | undefined;

@@ -13,7 +13,7 @@ const TOTAL_BUDGET = 30_000_000;
 /** Several batches of small runs, so that one lane can keep the executors busy. */
 const LARGEST_SHARE = 9_000_000;
 const SMALLEST_SHARE = 5000;
-/** With shares smaller than this, to stop a batch for each lane that runs out would make every batch tiny. */
+/** Planning stops to refill an empty lane only if shares are at least this large. Smaller ones would make every batch tiny. */
 const SHARE_WORTH_WAITING_FOR = 200_000;
 
 export const weightOf = ({ size }: Pick<OpenRunRow, "size">): number => RUN_OVERHEAD + size;
@@ -24,7 +24,7 @@ export class Lane {
   weight = 0;
   /** No run that is in the store alone sorts before this. Undefined if there is no such run. */
   next: LanePosition | undefined;
-  /** The time for which it is in the heap of lanes whose `next` is far off. */
+  /** While its `next` is far off, the time at which the lane is to be looked at again. */
   remindAt: number | undefined;
 
   constructor(readonly name: string) {}

@@ -46,7 +46,7 @@ export function choosePeer(work: CachedWork, peers: Peer[], turn: number): Peer 
     const open = peers.filter((peer) => peer.room > 0);
     return open[Math.floor(Math.random() * open.length)]!;
   }
-  // Each job goes round by itself, from a place of its own, so jobs that fire together cannot fall into step.
+  // Each job rotates through the executors from its own offset, so jobs that fire together do not all pick the same one.
   const start = work instanceof CachedTrigger ? Math.floor(work.job.id / SHARDS) + work.row.ordinal : turn;
   let best: Peer | undefined;
   for (let i = 0; i < peers.length; i++) {

@@ -60,7 +60,7 @@ async function saveLateStates(tx: Session, states: SavedState[]): Promise<void> 
   );
 }
 
-/** Takes the lease and writes the fires. Resolves to whether every trigger was as expected. */
+/** Locks the lease and writes the fires. Resolves to whether every trigger was as expected. */
 async function writeFires(tx: Session, batch: Batch, lease: Lease): Promise<boolean> {
   const [, , allAdvanced] = await Promise.all([
     holdLease(tx, lease),

@@ -51,7 +51,7 @@ export class Committer {
         if (mayBeLocked) continue;
         const refused = await this.setAsideRefused(db, committed.written, options);
         if (refused.length === 0 && cause === "refusal") throw error;
-        // A mended unit is written, and then read again: the cache may have a saved state that the store has not.
+        // A unit whose refused values were replaced is written, and then read again: the cache may have a saved state that the store has not.
         committed.setAside.push(...refused.filter(({ mended }) => mended).map(({ unit }) => unit));
         leaveOut(new Map(refused.filter(({ mended }) => !mended).map((each) => [each.unit, each])));
       }

@@ -3,12 +3,13 @@ import type { CachedRun } from "../cache/run.js";
 
 /** Once the oldest run has waited this long, the executor's tasks have turned slow, and others may be quicker. */
 const LONGEST_WAIT = 1000;
-/** Sends that follow each other within this time are paced by the link, not by the tasks. */
+/** If sends follow each other within this time, the executor is waiting for this node rather than for its tasks. */
 const QUICK_ROUND = 25;
 
 /**
- * The committed runs that wait at this node for one executor, which may have only so many in doubt. Each result makes
- * room for the next with no commit in between. These runs have provably not started, so they can go elsewhere at no cost.
+ * The committed runs that wait at this node for one executor, which may have only `limit` runs sent and unanswered.
+ * Each result makes room for the next with no commit in between.
+ * These runs have provably not started, so they can go elsewhere at no cost.
  */
 export class SendQueue {
   /** From `head` on. An entry whose text is no longer its run's `unsent` has left the queue, and is passed over. */
@@ -55,7 +56,7 @@ export class SendQueue {
     return this.ranDry && now - this.sentAt < QUICK_ROUND;
   }
 
-  /** Removes and returns the runs that should go elsewhere: all if the executor takes none, or else any long excess. */
+  /** Removes and returns the runs that should go elsewhere: all if the executor takes no work, or, once they have waited long, those beyond its credit. */
   takeUnwanted(now: number): CachedRun[] {
     const { peer, entries } = this;
     const isSlow = now - (entries[this.head]?.since ?? now) > LONGEST_WAIT;

@@ -37,7 +37,7 @@ export class Sender {
     return [...this.queues.values()].reduce((count, queue) => count + queue.runs.length, early.length);
   }
 
-  /** Whether some executor has idle slots until this node next turns to it. */
+  /** Whether some executor finishes runs faster than this node sends them. */
   get isBottleneck(): boolean {
     const now = performance.now();
     return [...this.queues.values()].some((queue) => queue.isBottleneck(now));
@@ -116,7 +116,7 @@ export class Sender {
     }
     const notBefore = performance.now() + (started.some(isDue) ? BETWEEN_SENDS : 0);
     this.cancelTimer = clock.after(next - now, () => {
-      // If this process was frozen meanwhile, that time must not pass for a wait in the executor's queue.
+      // If this process was frozen meanwhile, that time must not be counted as a wait in the executor's queue.
       const wokenAt = clock.now();
       for (const run of this.unsent.started) run.sentAt = Math.max(run.sentAt, wokenAt);
       const pause = notBefore - performance.now();

@@ -24,7 +24,7 @@ export interface CacheContents extends RunCacheContents {
 }
 
 export interface PendingRequest {
-  /** Of its change row. */
+  /** The id of its change row. */
   id: number;
   request: OwnerRequest;
 }

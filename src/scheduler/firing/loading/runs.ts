@@ -26,7 +26,7 @@ export type LaneBound = [lane: string, next: LanePosition | undefined];
 
 export interface LoadedRuns {
   rows: OpenRunRow[];
-  /** As they stand once `rows` are cached. */
+  /** Where each lane's uncached runs begin, once `rows` are cached. */
   bounds: LaneBound[];
 }
 

@@ -37,7 +37,7 @@ function missCause(
   if (trigger.overran) return "long-run";
   if (isExcused) return undefined;
   if (entry.readyAt - lateFrom(trigger, trigger.compiled!, row.next_at!) > threshold) return entry.cause ?? "downtime";
-  // An instant that came due while this one waited for room makes no backlog.
+  // The next instant does not count as a backlog if it came due while this one waited for room.
   const wasBacklog = follower !== null && follower <= (entry.readyAt ? jitter.instantAt(entry.readyAt) : now);
   return wasBacklog && skipsBacklog(spec) ? (entry.cause ?? "backlog") : undefined;
 }

@@ -65,7 +65,7 @@ export class Planner {
     return [...this.batch.acks.keys()].some((peer) => peer.inProcess);
   }
 
-  /** Keeps only these shards, claims the new ones, and returns their ids. One that has been away has a new epoch, and so is new. */
+  /** Keeps only these shards, claims the new ones, and returns their ids. A shard whose epoch has changed counts as new. */
   setShards(own: Omit<ShardRow, "owner">[], storeTime: number): number[] {
     const { cache } = this;
     cache.keepShards((shard) => own.some((row) => row.id === shard.id && row.epoch === shard.epoch));
@@ -104,8 +104,8 @@ export class Planner {
   }
 
   /**
-   * Once for each batch: it may change runs, which a second reading of the store would not show yet. The page must have
-   * the started runs of the `released` units, which were set aside until now.
+   * Caches a page that was read. Call it at most once for each batch: it may change runs, which a second reading of the
+   * store would not show yet. The page must have the started runs of the `released` units, which were set aside.
    */
   refresh(page: LoadedPage, now: number, released: Unit[] = []): void {
     const { cache } = this;

@@ -117,7 +117,7 @@ export function applyResult(planning: Planning, peer: Peer, result: Result, rece
   saveLateState(planning, jobIdOfRun(result.id), result);
   forgetRevived(cache, jobIdOfRun(result.id), ({ fence }) => fence === result.fence);
   const endedAt = receivedAt - (result.endedAgo ?? 0);
-  // A run that has gone on to another attempt was pending in between.
+  // If the run has gone on to another attempt, it was queued in between, and so it is in `runsById`.
   const later = cache.runsById.get(result.id);
   if (!later) batch.late.push({ result, endedAt });
   else if (applyLateResult(later, result, endedAt)) batch.save(later);

@@ -14,7 +14,7 @@ export function lateFrom({ row }: CachedTrigger, { spec, jitter }: CompiledTrigg
   return Math.max(jitter.startOf(instant), spec.at ? row.anchor : -Infinity);
 }
 
-/** From when the first instant after `time` that the trigger still owes is late. */
+/** From when the first instant after `time` that the trigger has yet to fire is late. */
 function firstOwedAfter(trigger: CachedTrigger, time: number): number {
   const { row, compiled } = trigger;
   if (!compiled || row.next_at === null) return Infinity;
@@ -22,7 +22,7 @@ function firstOwedAfter(trigger: CachedTrigger, time: number): number {
   return instant === null ? Infinity : lateFrom(trigger, compiled, instant);
 }
 
-/** `dueAt` is when an instant that the trigger still owes was to start. */
+/** `dueAt` is when an instant that the trigger has yet to fire was to start. */
 export const passedInPause = ({ row }: CachedTrigger, dueAt: number): boolean =>
   row.resumed_at !== null && dueAt <= row.resumed_at;
 
@@ -43,7 +43,7 @@ export function endRoomWait(entry: QueueEntry, now: number): void {
   entry.readyAt = 0;
 }
 
-/** Puts the trigger's excuse in the batch, if the stored one leaves an instant open that has waited for long. */
+/** Has the batch store `excusedThrough`, if an instant that the stored value does not cover has waited for long. */
 export function storeExcuse({ batch, now }: Planning, trigger: CachedTrigger, isLastChance = false): void {
   const { row, compiled, excusedThrough } = trigger;
   const stored = row.excused_through ?? -Infinity;

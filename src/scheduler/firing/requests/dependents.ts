@@ -1,6 +1,6 @@
 /**
- * Fires `dependsOn` triggers. A signal only says where to look: history says what the upstream jobs did. Neither
- * whether a trigger has fired nor what it is waiting with rests on history alone, since retention deletes that.
+ * Fires `dependsOn` triggers. A signal only says where to look: history says what the upstream jobs did. Retention
+ * deletes history, so the instants that a trigger has fired, and the upstream outcomes that it has so far, are stored apart.
  */
 import type { Events } from "../../../model/events.js";
 import type { JobKey } from "../../../model/fields.js";

@@ -19,7 +19,7 @@ import { feedBackfills } from "./backfill.js";
 import { fireDependents } from "./dependents.js";
 
 const CHECK_LOCKS_EVERY = 100;
-/** For a lock that only waiting reveals. Each try holds up the node for as long as it waits. */
+/** For a lock that was found only by waiting for it. Each try blocks the firing loop, so tries are far apart. */
 const RETRY_LOCKED_AFTER = 5000;
 const RETRY_FAILED_AFTER = 30_000;
 
@@ -84,7 +84,7 @@ async function carryOutTogether(
       tx,
       pending.map(({ id }) => id),
     );
-    // Their caller can no longer be refused.
+    // The call that asked for these runs has returned, so a key that another task holds cannot be reported as a conflict.
     await submitRuns(tx, submitted.map(recordOf), now, { anyHolder: true });
     await sendUpstreamSignals(tx, signals.filter(isLocked));
     const free = signals.filter((signal) => !isLocked(signal));
