@@ -67,8 +67,8 @@ const DEPENDENT_KEYS = new Set(["name", "dependsOn", "on", "priority", "data"]);
 
 function checkTrigger(trigger: Trigger): void {
   if (kindOf(trigger) === "dependsOn") {
-    const stray = Object.entries(trigger).find(([key, value]) => value !== undefined && !DEPENDENT_KEYS.has(key));
-    if (stray) throw new ScheduleError("has no meaning beside dependsOn", [stray[0]]);
+    const misplaced = Object.entries(trigger).find(([key, value]) => value !== undefined && !DEPENDENT_KEYS.has(key));
+    if (misplaced) throw new ScheduleError("has no meaning beside dependsOn", [misplaced[0]]);
     return;
   }
   if (trigger.on) throw new ScheduleError("goes only with dependsOn", ["on"]);

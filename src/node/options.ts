@@ -82,9 +82,9 @@ export function checkOptions(options: unknown): SchedulerSettings {
     throw invalidInput([{ path: ["store"], message }]);
   }
   const { listen, registry } = settings;
-  const stray =
+  const misplaced =
     listen === undefined ? (["advertise", "tls"] as const).find((key) => settings[key] !== undefined) : undefined;
-  if (stray) throw invalidInput([{ path: [stray], message: "goes only with listen" }]);
+  if (misplaced) throw invalidInput([{ path: [misplaced], message: "goes only with listen" }]);
 
   const secret = settings.secret ?? process.env.CARILLON_SECRET;
   if (secret === undefined && registry !== undefined) {

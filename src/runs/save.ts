@@ -14,7 +14,7 @@ import { deleteOpenRuns, insertOpenRuns, updateOpenRuns } from "../store/runs/op
 import type { Session } from "../store/session.js";
 import { isFinished, rowToSave, type RunRecord } from "./lifecycle.js";
 import type { RunObserver, SavedRuns } from "./observer.js";
-import { countRuns } from "./tally.js";
+import { counterRowsOf } from "./tally.js";
 
 export interface RunRecorder {
   /** Names the rows of `counters` that it adds to. Writers that must not wait for each other need different names. */
@@ -85,7 +85,7 @@ export async function saveRuns(
       tx,
       runs.filter((run) => run.newLog).flatMap((run) => run.newLog!),
     ),
-    addToCounters(tx, countRuns([...ended, ...corrected], name, now)),
+    addToCounters(tx, counterRowsOf([...ended, ...corrected], name, now)),
     extendKeys(tx, ended),
     signalDependents(tx, [...ended, ...corrected]),
     reportToBackfills(tx, ended),

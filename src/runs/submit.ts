@@ -6,7 +6,7 @@ import { CarillonError } from "../model/errors.js";
 import { mapPaced } from "../runtime/pacer.js";
 import { noticePendingRuns, noticeRuns } from "../store/changes.js";
 import { deleteFinishedRuns } from "../store/runs/history.js";
-import { type Claim, claimKeys, setKeyExpiries } from "../store/runs/keys.js";
+import { type KeyClaim, claimKeys, setKeyExpiries } from "../store/runs/keys.js";
 import { flagCancelled, flagRunsOfDeletedJobs, insertOpenRuns, WAKE_AT_ADOPTION } from "../store/runs/open.js";
 import { type Session, slices } from "../store/session.js";
 import type { FinishedRunRow } from "../store/tables.js";
@@ -14,7 +14,7 @@ import { writeInSlices } from "../store/write-in-slices.js";
 import { recordOf, reopenRun, rowToSave, type RunRecord } from "./lifecycle.js";
 
 async function storeSome(tx: Session, runs: RunRecord[], now: number, anyHolder: boolean): Promise<string[]> {
-  const claims = new Map<string, Claim>();
+  const claims = new Map<string, KeyClaim>();
   for (const { row, detail } of runs) {
     const hash = detail?.key?.hash;
     if (hash && !claims.has(hash)) claims.set(hash, { hash, run_id: row.id, task: row.task });

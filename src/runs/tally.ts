@@ -35,7 +35,7 @@ const ZEROS = {
 };
 
 /** What these finished runs add to the present minute's counters: one row for each pool. */
-export function countRuns(finished: RunRecord[], node: string, now: number): CounterRow[] {
+export function counterRowsOf(finished: RunRecord[], node: string, now: number): CounterRow[] {
   const byPool = new Map<string, CounterRow>();
   for (const run of finished) {
     const { pool, state } = run.row;

@@ -74,10 +74,10 @@ export async function startTestScheduler<Context = AppContext>(
   const defaults = { store: "memory:", drainTimeout: 0, retention, logger: createLogger({ level: "error" }) };
   const { scheduler, node } = await launch(
     { ...defaults, ...given },
-    { clock, lookahead: FOR_EVER, prepare: async (_api, { engine }) => void (engine.withheld = true) },
+    { clock, lookahead: FOR_EVER, prepare: async (_api, { engine }) => void (engine.firingSuspended = true) },
   );
   // A turn later the caller has the scheduler, which its tasks and listeners may need.
-  setImmediate(() => (node.engine.withheld = false));
+  setImmediate(() => (node.engine.firingSuspended = false));
 
   let sleepers = 0;
   const calm = (settleOptions: SettleOptions = {}): Promise<void> => settle(node, () => sleepers, settleOptions);

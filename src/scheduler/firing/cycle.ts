@@ -17,7 +17,7 @@ import type { CachedRun } from "./cache/run.js";
 import { announce } from "./committing/announce.js";
 import { Committer } from "./committing/committer.js";
 import { runPipeline } from "./committing/pipeline.js";
-import { Sender } from "./committing/sender.js";
+import { RunSender } from "./committing/sender.js";
 import { Loader, type Polled } from "./loading/loader.js";
 import type { Batch } from "./planning/batch.js";
 import { Planner } from "./planning/planner.js";
@@ -64,7 +64,7 @@ export interface CycleOptions {
 /** Passes data from each stage to the next: load, plan, commit, send. It lasts as long as one lease, and so does its cache. */
 export class FiringCycle {
   readonly planner: Planner;
-  readonly sender: Sender;
+  readonly sender: RunSender;
   private readonly loader: Loader;
   private readonly committer: Committer;
   private readonly db: Database;
@@ -80,7 +80,7 @@ export class FiringCycle {
     this.loader = new Loader(this.db, this.planner.cache, lookahead);
     this.committer = new Committer(options.logger);
     const giveBack = (peer: Peer, results: Result[]): void => this.takeReport(peer, { type: "results", results });
-    this.sender = new Sender({ clock, events: services.events, giveBack });
+    this.sender = new RunSender({ clock, events: services.events, giveBack });
   }
 
   /** Whether a pass has something to do at once, apart from work that comes due. */

@@ -62,7 +62,7 @@ export interface EngineStatus {
 
 export class Engine {
   /** While set, the loop does everything except start runs. Set it only briefly: the loop spins while work is due. */
-  withheld = false;
+  firingSuspended = false;
   private readonly writers: Database[];
   private readonly ownership: Ownership;
   private readonly noExecutorLog: NoExecutorLog;
@@ -77,7 +77,7 @@ export class Engine {
   private readonly nextAt: Record<Duty, number> = { poll: 0, balance: 0, chores: 0 };
   private lastTwoFailures: [number, number] = [-Infinity, -Infinity];
   private pollOftenUntil = 0;
-  private idlers: (() => void)[] = [];
+  private idleWaiters: (() => void)[] = [];
 
   constructor(private readonly options: EngineOptions) {
     const { node, services, fleet, membership, logger } = options;
@@ -158,7 +158,7 @@ export class Engine {
   idle(): Promise<void> {
     this.hurry("poll");
     this.hurry("chores");
-    return new Promise((resolve) => this.idlers.push(resolve));
+    return new Promise((resolve) => this.idleWaiters.push(resolve));
   }
 
   /** Stops firing, and records the results that have arrived. The executors give the rest to the next owner. */
@@ -178,10 +178,10 @@ export class Engine {
   }
 
   private async pass(): Promise<number> {
-    const idlers = this.idlers.splice(0);
+    const idleWaiters = this.idleWaiters.splice(0);
     try {
       const rest = await this.step();
-      if (rest > 0) for (const resolve of idlers.splice(0)) resolve();
+      if (rest > 0) for (const resolve of idleWaiters.splice(0)) resolve();
       return rest;
     } catch (error) {
       if (error instanceof StaleEpochError) this.epochToBeat = error.epochToBeat;
@@ -189,7 +189,7 @@ export class Engine {
       this.endCycle();
       throw error;
     } finally {
-      this.idlers.push(...idlers);
+      this.idleWaiters.push(...idleWaiters);
     }
   }
 
@@ -210,7 +210,7 @@ export class Engine {
       writers,
       lease: this.ownership.lease,
       nodes: () => options.membership.others.size + 1,
-      mayFire: () => this.active && !this.withheld && !this.stopping && options.isActive(),
+      mayFire: () => this.active && !this.firingSuspended && !this.stopping && options.isActive(),
       isPollDue: () => performance.now() >= this.nextAt.poll,
       onReport: () => this.loop?.wake(),
       onCommitted: (runs) => {

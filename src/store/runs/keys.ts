@@ -10,7 +10,7 @@ export function hashKey(group: string, key: string): string {
 }
 
 type KeyRow = RowOf<typeof runKeys>;
-export type Claim = Omit<KeyRow, "expires_at">;
+export type KeyClaim = Omit<KeyRow, "expires_at">;
 
 /** Inserts the rows whose key is free, waiting for any transaction that is taking one, and gives each key's row. */
 async function insertOrRead(tx: Session, rows: KeyRow[]): Promise<Map<string, KeyRow>> {
@@ -36,8 +36,8 @@ function deleteKeys(tx: Session, hashes: string[], test: Sql): Promise<number> {
 }
 
 /** Resolves to the holder of each key: the one that claims it, or an earlier one whose key is still alive. */
-export async function claimKeys(tx: Session, claims: Claim[], now: number): Promise<Map<string, Claim>> {
-  const holders = new Map<string, Claim>();
+export async function claimKeys(tx: Session, claims: KeyClaim[], now: number): Promise<Map<string, KeyClaim>> {
+  const holders = new Map<string, KeyClaim>();
   // In one order everywhere, so that two callers wait for each other and do not deadlock.
   let left = claims.map((claim) => ({ ...claim, expires_at: null })).sort((a, b) => (a.hash < b.hash ? -1 : 1));
   // A key that has expired, or that is freed between the insert and the read, goes round again.

@@ -19,7 +19,7 @@ export class CachedRun implements RunRecord, Placed {
   entry: QueueEntry | undefined;
   /** Its lane, while it is pending and holds no place. */
   lane: Lane | undefined;
-  /** Its index among its job's `holders`. */
+  /** Its index in the list `job.holders`, or -1. For `runtime/bag.ts` only: this is not "the job's place". */
   place = -1;
   /** It has changed in a batch that is not done. */
   inBatch = false;

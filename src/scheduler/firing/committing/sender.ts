@@ -14,7 +14,7 @@ import { recordFire } from "./spans.js";
 /** Fires that are close together go in one message, at the cost of this many milliseconds of lateness. */
 const BETWEEN_SENDS = 2;
 
-export interface SenderOptions {
+export interface RunSenderOptions {
   clock: Clock;
   events: Events;
   /** Takes attempts that provably never left, as if their executor had returned them. */
@@ -22,13 +22,13 @@ export interface SenderOptions {
 }
 
 /** Tells executors what a batch has committed. A run that was committed ahead of its time is sent when it is due. */
-export class Sender {
+export class RunSender {
   private unsent: { started: CachedRun[]; resent: CachedRun[] } = { started: [], resent: [] };
   private readonly queues = new Map<Peer, SendQueue>();
   private cancelTimer: (() => void) | undefined;
   private onAllSent: (() => void)[] = [];
 
-  constructor(private readonly options: SenderOptions) {}
+  constructor(private readonly options: RunSenderOptions) {}
 
   /** The number of committed runs that wait for their time, or for their executor's limit. */
   get waiting(): number {

@@ -23,7 +23,7 @@ const CHECK_LOCKS_EVERY = 100;
 const RETRY_LOCKED_AFTER = 5000;
 const RETRY_FAILED_AFTER = 30_000;
 
-export interface RequestOptions {
+export interface CarryOutOptions {
   /** The firing connection. */
   db: Database;
   lease: Lease;
@@ -41,7 +41,7 @@ async function consume(tx: Session, ids: number[]): Promise<void> {
 async function put(
   id: number,
   request: Extract<OwnerRequest, { type: "put" }>,
-  { db, services, logger }: RequestOptions,
+  { db, services, logger }: CarryOutOptions,
 ): Promise<void> {
   const { jobs, ifAbsent, force, actor } = request;
   const context = createContext(services, { name: actor, role: "admin" }, "jobs.put");
@@ -62,7 +62,7 @@ const signalsOf = ({ request }: PendingRequest): Signal[] => (request.type === "
 /** Resolves to the rows that it has left, because another transaction holds the triggers of every job that they signal. */
 async function carryOutTogether(
   all: PendingRequest[],
-  options: RequestOptions,
+  options: CarryOutOptions,
   refusals?: ReadonlyMap<string, string>,
 ): Promise<number[]> {
   const { db, lease, services, recorder, fleet, logger } = options;
@@ -100,7 +100,7 @@ async function carryOutTogether(
 }
 
 /** The signals whose runs the database refuses, as `signal.join()`, each with its reason. */
-async function findRefusedSignals(pending: PendingRequest[], options: RequestOptions): Promise<Map<string, string>> {
+async function findRefusedSignals(pending: PendingRequest[], options: CarryOutOptions): Promise<Map<string, string>> {
   const { db, services, recorder } = options;
   const distinct = new Map(pending.flatMap(signalsOf).map((signal) => [signal.join(), signal]));
   const refused = await findFailing([...distinct.values()], (signals) =>
@@ -115,7 +115,7 @@ async function findRefusedSignals(pending: PendingRequest[], options: RequestOpt
 }
 
 /** A dependent whose run the database refuses, as when its upstream results are too large together, is recorded as failed. */
-async function carryOutOrFail(pending: PendingRequest[], options: RequestOptions): Promise<number[]> {
+async function carryOutOrFail(pending: PendingRequest[], options: CarryOutOptions): Promise<number[]> {
   try {
     return await carryOutTogether(pending, options);
   } catch (error) {
@@ -128,7 +128,7 @@ async function carryOutOrFail(pending: PendingRequest[], options: RequestOptions
 /** Resolves to the rows that could not be acted on, each with the milliseconds until it should be tried again. */
 export async function carryOutRequests(
   pending: PendingRequest[],
-  options: RequestOptions,
+  options: CarryOutOptions,
 ): Promise<[number, number][]> {
   const { db, lease, logger } = options;
   const postponed: [number, number][] = [];
