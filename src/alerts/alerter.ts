@@ -1,5 +1,5 @@
 /**
- * A node's share of alerting. Every node reports its own work that has no executor. The sweeper also turns notes into
+ * A node's share of alerting. Every node reports its own work that has no executor. The coordinator also turns notes into
  * alerts and sends the messages. All state is in the store, so any node can take over at any point, and two may
  * overlap without harm.
  */
@@ -19,7 +19,7 @@ import { SlowRuns } from "./slow.js";
 /** What alerting needs to know of the node that it runs on. */
 export interface AlertingNode {
   /** True on the one node that does the duties which need doing once. */
-  isSweeper(): boolean;
+  isCoordinator(): boolean;
   /** The due work of this node's shards that no executor can run. */
   workWithoutExecutor(): Iterable<WaitingWork>;
   hasExecutor(pool: string, task: string): boolean;
@@ -40,8 +40,8 @@ const IDLE_PAUSE = 1000;
 /** Between the transactions of a backlog. On SQLite they share one connection with firing. */
 const BACKLOG_PAUSE = 10;
 const CHECK_WAITING_EVERY = 5000;
-/** Any node sends what the sweeper has left for this long, as the sweeper may lack the key to a destination. */
-const LEFT_TO_SWEEPER = 5000;
+/** Any node sends what the coordinator has left for this long, as the coordinator may lack the key to a destination. */
+const LEFT_TO_COORDINATOR = 5000;
 
 export class Alerter {
   private readonly db: Database;
@@ -95,12 +95,12 @@ export class Alerter {
     const { node, now } = this.options;
     const isTimeToCheck = Math.abs(now() - this.checkedAt) >= CHECK_WAITING_EVERY;
     if (isTimeToCheck) await this.checkWaiting((this.checkedAt = now()));
-    const isSweeper = node.isSweeper();
-    if (!isSweeper && !isTimeToCheck) return false;
+    const isCoordinator = node.isCoordinator();
+    if (!isCoordinator && !isTimeToCheck) return false;
 
-    const due = await readDueWork(db, isSweeper ? now() : now() - LEFT_TO_SWEEPER);
+    const due = await readDueWork(db, isCoordinator ? now() : now() - LEFT_TO_COORDINATOR);
     if (due.heartbeats && (await this.clusterCanFire())) await sender.sendHeartbeats();
-    const mustEvaluate = isSweeper && (due.notes || due.alerts || due.watches);
+    const mustEvaluate = isCoordinator && (due.notes || due.alerts || due.watches);
     const more = mustEvaluate && (await db.transaction((tx) => evaluateAlerts(tx, now())));
     if (due.messages) await sender.sendMessages();
     return more;
@@ -111,7 +111,7 @@ export class Alerter {
     const { db } = this;
     const { node } = this.options;
     await this.noExecutor.report(db, node.workWithoutExecutor(), now);
-    if (!node.isSweeper()) return;
+    if (!node.isCoordinator()) return;
     const found = await noteExecutorsFound(db, (pool, task) => node.hasExecutor(pool, task), now);
     await writeNotes(db, [...found, ...(await this.slow.check(db, now))]);
   }

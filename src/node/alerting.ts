@@ -16,7 +16,7 @@ function describeWaiting(work: CachedWork): WaitingWork {
 export function startAlerter(node: SchedulerNode): Alerter {
   const { engine, fleet, membership } = node;
   const view: AlertingNode = {
-    isSweeper: () => node.isSweeper,
+    isCoordinator: () => node.isCoordinator,
     *workWithoutExecutor() {
       for (const work of engine.withoutExecutor()) yield describeWaiting(work);
     },

@@ -73,13 +73,14 @@ export class SchedulerNode {
   alerter: Alerter | undefined;
   readonly registrar: Registrar;
   private readonly beats = new EventEmitter().setMaxListeners(0);
-  private readonly helpers: { stop(): Promise<void> }[] = [];
+  private readonly backgroundServices: { stop(): Promise<void> }[] = [];
   private readonly reach: Reach;
   private discovery: Discovery | undefined;
   private relay: Relay | undefined;
   private replanner: Replanner | undefined;
   private leaving = false;
-  private view = "";
+  /** Which nodes were live at the last heartbeat, and in what state, as text to compare. */
+  private lastClusterState = "";
 
   constructor(readonly parts: NodeParts) {
     const { settings, db, storeId, listener, logger, clock, lookahead } = parts;
@@ -126,7 +127,7 @@ export class SchedulerNode {
       fleet: this.fleet,
       membership: this.membership,
       acceptsExecutors: settings.secrets.length > 0,
-      isInCharge: () => this.isSweeper && this.whyUnready === undefined,
+      isInCharge: () => this.isCoordinator && this.whyUnready === undefined,
     });
     this.engine = new Engine({
       node: this.id,
@@ -200,7 +201,7 @@ export class SchedulerNode {
       const { store, cluster, tablePrefix } = settings;
       const messenger = "scheduler/executors/mail-messenger.js";
       const forMessenger: MailMessengerSettings = { node: this.id, store, cluster, tablePrefix };
-      this.helpers.push(new Watchdog({ executor, messenger, settings: forMessenger, logger }));
+      this.backgroundServices.push(new Watchdog({ executor, messenger, settings: forMessenger, logger }));
     }
 
     const retention = new Retention({
@@ -208,7 +209,7 @@ export class SchedulerNode {
       db,
       logger,
       now: this.services.now,
-      isSweeper: () => this.isSweeper,
+      isCoordinator: () => this.isCoordinator,
     });
     this.batchListeners.push((runs) => retention.notice(runs));
     this.relay = new Relay({
@@ -227,20 +228,20 @@ export class SchedulerNode {
       services: this.services,
       logger,
       otherVersions: () => membership.live.map(({ report }) => report.zoneRules),
-      isSweeper: () => this.isSweeper,
+      isCoordinator: () => this.isCoordinator,
     });
-    this.helpers.push(retention, this.replanner);
+    this.backgroundServices.push(retention, this.replanner);
     await this.engine.start();
-    this.helpers.push((this.alerter = startAlerter(this)));
+    this.backgroundServices.push((this.alerter = startAlerter(this)));
     await this.published();
   }
 
   /** True on one live node, for duties that need doing once. Two may think so for a moment. */
-  get isSweeper(): boolean {
+  get isCoordinator(): boolean {
     return this.membership.live.every(({ row }) => row.id > this.id);
   }
 
-  /** Resolves after a heartbeat that began after this call. */
+  /** Resolves once other nodes can read this node's present state: after a heartbeat that began after this call. */
   async published(): Promise<void> {
     for (let i = 0; i < 2; i++) {
       this.membership.wake();
@@ -248,7 +249,7 @@ export class SchedulerNode {
     }
   }
 
-  /** Running tasks first, while their results can still be recorded; the heartbeat last. */
+  /** Drains running tasks first, while their results can still be recorded. The heartbeat goes on until firing has stopped. */
   async stop(): Promise<void> {
     const { settings, logger } = this.parts;
     await this.executor?.drain(toMilliseconds(settings.drainTimeout));
@@ -262,7 +263,9 @@ export class SchedulerNode {
     await attempt("hand over the shards", this.engine.leave());
     await attempt("record the end of its uptime", this.uptime.stop());
     this.fleet.close();
-    await Promise.all([this.registrar, this.discovery ?? [], this.helpers].flat().map((helper) => helper.stop()));
+    await Promise.all(
+      [this.registrar, this.discovery ?? [], this.backgroundServices].flat().map((service) => service.stop()),
+    );
   }
 
   private addresses(): string[] {
@@ -292,10 +295,13 @@ export class SchedulerNode {
       this.reach.watch(watched, membership.live, this.engine.status.shards > 0, this.relay);
     fleet.announce(this.addresses());
     this.registrar.check();
-    const view = [this.isActive, ...membership.live.map(({ row, report }) => `${row.id} ${report.state}`)].join();
-    if (view !== this.view || membership.expired.length > 0) this.engine.hurry("balance");
-    if (view !== this.view) this.replanner?.wake();
-    this.view = view;
+    const clusterState = [
+      this.isActive,
+      ...membership.live.map(({ row, report }) => `${row.id} ${report.state}`),
+    ].join();
+    if (clusterState !== this.lastClusterState || membership.expired.length > 0) this.engine.hurry("balance");
+    if (clusterState !== this.lastClusterState) this.replanner?.wake();
+    this.lastClusterState = clusterState;
     this.beats.emit("beat");
   }
 }

@@ -37,7 +37,7 @@ export interface JobFacts {
 export interface RunRecord {
   /** Has the columns of both tables. It describes the latest attempt. */
   readonly row: Readonly<Columns>;
-  /** The truth while the run is in memory: `row.detail` is made from it at each save. Most runs have none. */
+  /** Read and change this, not `row.detail`, which is made from it at each save. Most runs have none. */
   detail: RunDetail | undefined;
   /** The lines that have arrived since it was last saved. Those that are stored are not kept in memory. */
   newLog?: LogChunk[] | undefined;
@@ -224,7 +224,7 @@ export function retryRun(run: RunRecord, { state, at, error, excused }: AttemptE
 /** pending or running → finished. Every run ends here, whether it started or not. */
 export function finishRun(run: RunRecord, { state, at, error, result, resultCut }: AttemptEnd): void {
   const row = columnsOf(run);
-  // An attempt that was told to stop may have ended by itself, and then the reason for stopping it is not its story.
+  // An attempt that was told to stop may have ended by itself, and then the reason for stopping it does not apply.
   if (run.detail && row.state === "running" && state !== "cancelled") run.detail.reason = undefined;
   if (result !== undefined || error) addDetail(run, { result, resultCut, error });
   row.state = state;

@@ -31,7 +31,7 @@ export interface ReplannerOptions {
   logger: Logger;
   /** The versions that the other live nodes report. Undefined for a release that took its rules from Node. */
   otherVersions: () => (string | undefined)[];
-  isSweeper: () => boolean;
+  isCoordinator: () => boolean;
 }
 
 const JOBS_PER_PAGE = 200;
@@ -57,13 +57,13 @@ export class Replanner {
   }
 
   private async pass(): Promise<number> {
-    const { services, logger, otherVersions, isSweeper } = this.options;
+    const { services, logger, otherVersions, isCoordinator } = this.options;
     const version = zoneRulesVersion();
     const planned = await readPlannedRules(services.db);
     const agreed = otherVersions().every((other) => other === version);
     const upToDate = agreed && planned === version;
     if (!upToDate && planned !== undefined) await savePlannedRules(services.db, undefined);
-    if (upToDate || !agreed || !isSweeper()) {
+    if (upToDate || !agreed || !isCoordinator()) {
       this.progress = undefined;
       return LOOK_EVERY;
     }

@@ -31,7 +31,7 @@ export interface RetentionOptions extends RetentionPolicy {
   logger: Logger;
   now: () => number;
   /** One node is enough for the work that goes by age. */
-  isSweeper: () => boolean;
+  isCoordinator: () => boolean;
 }
 
 const BATCHES_PER_SWEEP = 10;
@@ -85,11 +85,11 @@ export class Retention {
   }
 
   private async pass(): Promise<number> {
-    const { maxAge, now, isSweeper } = this.options;
+    const { maxAge, now, isCoordinator } = this.options;
     for (const ids of slices([...this.jobsToTrim], JOBS_PER_TRIM)) await this.trim(ids);
     const sweepEvery = Math.min(SWEEP_EVERY, maxAge / 10);
     const rest = sweepEvery < SWEEP_EVERY ? SHORT_REST : LONG_REST;
-    if (!isSweeper() || Math.abs(now() - this.sweptAt) < sweepEvery) return rest;
+    if (!isCoordinator() || Math.abs(now() - this.sweptAt) < sweepEvery) return rest;
     // The clock may jump during a sweep, which has then not covered the new time.
     const began = now();
     // A result that was long in coming is stored with an old time, behind where deleting stands.

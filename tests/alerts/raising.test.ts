@@ -64,7 +64,7 @@ describeEachStore("raising alerts", (store) => {
 
   it("makes one short message of an outage, and one of its end", async () => {
     const { s, hook } = await startAlerting(store);
-    // More than one transaction folds.
+    // More notes than one transaction applies.
     const count = store.kind === "memory" ? 2100 : 300;
     const triggers = [
       { at: at(1), ...FAIL },
@@ -227,7 +227,7 @@ describeEachStore(
     it("get no row from healthy jobs, and are emptied again after trouble", async () => {
       const { s, url } = await startAlerting(store);
       const db = await openBeside(url);
-      // Serial ids show every note there has been, even those that are folded.
+      // Serial ids show every note there has been, even those that have been applied and deleted.
       const nextNoteId = () =>
         db.transaction(async (tx) => {
           await tx.run(sql`INSERT INTO {alert_notes} (total, body) VALUES (1, 'damaged')`);

@@ -36,7 +36,7 @@ describeEachStore(
       const otherVersions = vi.fn((): (string | undefined)[] => [undefined]);
       const services = { db, now: () => +at(0), written() {} };
       const logger = createLogger({ level: "silent" });
-      const replanner = new Replanner({ services, logger, otherVersions, isSweeper: () => true });
+      const replanner = new Replanner({ services, logger, otherVersions, isCoordinator: () => true });
       onTestFinished(() => replanner.stop());
       await expect.poll(() => (replanner.wake(), otherVersions.mock.calls.length), patiently).toBeGreaterThan(2);
       expect([await readPlannedRules(db), await hours()]).toEqual([undefined, [17]]);
