@@ -96,7 +96,7 @@ describe("destinations' secrets", () => {
     expect((await mended.alerts.deliveries()).items).toMatchObject([{ state: "delivered", error: null }]);
   });
 
-  it("are used by whichever node has their key, though only one is the sweeper", async () => {
+  it("are used by whichever node has their key, though only one is the coordinator", async () => {
     const url = `sqlite:${newFile()}`;
     const nodes = [(await startKit(url, { secret: OLD })).s, (await startKit(url, { secret: NEW })).s];
     const [hook, monitor] = [await startReceiver(), await startReceiver()];

@@ -10,7 +10,7 @@ import type { Batch } from "../planning/batch.js";
 import type { CommitOutcome } from "../planning/planner.js";
 import { commitBatch, type CommitOptions, rehearseBatch } from "./commit.js";
 import { findLockedUnits, rowsByUnit } from "./locks.js";
-import { findRefusedUnits, type Refusal, type RefusedUnit } from "./refusals.js";
+import { findRefusedUnits, type StoreRefusal, type RefusedUnit } from "./refusals.js";
 
 /** How long a batch is tried while its failure has no unit to blame, as when a whole table is locked. */
 const KEEP_TRYING_FOR = 10_000;
@@ -81,7 +81,7 @@ export class Committer {
   }
 
   private async setAsideRefused(db: Database, batch: Batch, options: CommitOptions): Promise<RefusedUnit[]> {
-    const rehearse = (part: Batch): Promise<Refusal | undefined> =>
+    const rehearse = (part: Batch): Promise<StoreRefusal | undefined> =>
       rehearseBatch(db, part, options).then(
         () => undefined,
         (error: unknown) => {

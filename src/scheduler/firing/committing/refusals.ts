@@ -8,9 +8,9 @@ import type { Unit } from "../cache/unit.js";
 import { Batch } from "../planning/batch.js";
 
 /** Resolves to the database's reason if it would refuse this batch. */
-export type Rehearsal = (batch: Batch) => Promise<Refusal | undefined>;
+export type Rehearsal = (batch: Batch) => Promise<StoreRefusal | undefined>;
 
-export interface Refusal {
+export interface StoreRefusal {
   reason: string;
   /** It is about another row or another transaction, so no value of this batch is to blame. */
   isClash: boolean;
