@@ -34,11 +34,13 @@ function survivors({ acts, faults }: History): number {
 
 export function describeRound({ title, history, violations }: Played): string {
   const { runs, faults } = history;
-  const latest = runs.reduce((most, run) => Math.max(most, timeOf(run.startedAt) - timeOf(run.scheduledAt) || 0), 0);
+  // Some one-off work is overdue from the start.
+  const ofJobs = runs.filter(({ job }) => job !== null);
+  const latest = ofJobs.reduce((most, run) => Math.max(most, timeOf(run.startedAt) - timeOf(run.scheduledAt) || 0), 0);
   return [
     `${title}: ${violations.length === 0 ? "clean" : `VIOLATIONS: ${tally(violations, ({ kind }) => kind)}`}`,
     `  faults: ${tally(faults, ({ kind }) => kind)}`,
-    `  runs: ${tally(runs, ({ state }) => state)}; the latest start was ${number(latest)} ms late`,
+    `  runs: ${tally(runs, ({ state }) => state)}; the latest start of a job was ${number(latest)} ms late`,
     ...violations.slice(0, VIOLATIONS_SHOWN).map(({ kind, message }) => `  ${kind}: ${message}`),
   ].join("\n");
 }

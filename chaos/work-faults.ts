@@ -22,6 +22,8 @@ interface Host {
 
 /** What about a hundred quick runs write. */
 const WELL_INTO_A_BURST = 25_000;
+/** Due work goes earliest first, so a run that is long overdue does not wait behind a burst. */
+const AHEAD_OF_THE_QUEUE = -600_000;
 
 export function planWorkFaults(cluster: Cluster, workload: Workload, random: Random): Record<string, Plan> {
   const [n, e] = [random.pick(NODES_WITH_TASKS), random.pick(EXECUTORS)];
@@ -47,7 +49,7 @@ export function planWorkFaults(cluster: Cluster, workload: Workload, random: Ran
 
   const harm = ({ name, pool }: Host, harms: { blocks?: number }): Promise<unknown> => {
     writeFileSync(armed, "");
-    return workload.schedule(key, { harms: { armed, ...harms } }, 0, { task: name, pool });
+    return workload.schedule(key, { harms: { armed, ...harms } }, AHEAD_OF_THE_QUEUE, { task: name, pool });
   };
   const block = (host: Host) => async () => {
     await harm(host, { blocks: long });

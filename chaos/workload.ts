@@ -91,8 +91,27 @@ export class Workload {
     return ids[0]!;
   }
 
-  /** Schedules thousands of quick runs in one call, all for one instant, which it returns. */
+  /** Resolves when no run of a burst waits in this pool. Slow progress is not being stuck. */
+  private async burstsStarted(pool: string): Promise<void> {
+    let waiting = true;
+    let lastEnded: string | undefined;
+    const latest = async (state: "pending" | "succeeded"): Promise<string | undefined> =>
+      (await this.random.pick(this.clients).runs.list({ group: "burst", pool, state, limit: 1 })).items[0]?.id;
+    const advanced = async (): Promise<boolean> => {
+      const before = lastEnded;
+      waiting = (await latest("pending")) !== undefined;
+      if (waiting) lastEnded = await sleep(500).then(() => latest("succeeded"));
+      return !waiting || lastEnded !== before;
+    };
+    while (waiting) await until(`a burst in the pool ${pool} to advance`, advanced);
+  }
+
+  /**
+   * Schedules thousands of quick runs in one call, all for one instant, which it returns. It waits for the burst before,
+   * so that they do not pile up on a slow machine.
+   */
   async burst(pool: string, delay = 0): Promise<number> {
+    await this.burstsStarted(pool);
     const [name, at] = [`burst-${++this.bursts}`, Date.now() + delay];
     const shared = { group: "burst", at: new Date(at), executor: pool, data: { takes: this.random.pick([0, 4]) } };
     const runs = Array.from({ length: this.random.between(1000, 3000) }, (_, i) => ({
