@@ -118,7 +118,8 @@ function suite({ kind, freshUrl }) {
   });
 
   it("carries over flags, instructions, priorities, pauses and repeats", () => {
-    expect(result.job("report")).toMatchObject({ group: "default", task: "Report", overlap: "allow", recover: false });
+    expect(result.job("report")).toMatchObject({ group: "default", task: "Report", overlap: "allow" });
+    expect(result.job("report").recover).toBeUndefined();
     expect(result.job("settle")).toMatchObject({
       group: "billing",
       task: "Settle",
