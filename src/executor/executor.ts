@@ -111,6 +111,7 @@ export class Executor {
       startedAt: Date.now(),
       tasks: tasks.map(({ name }) => name),
       concurrency,
+      wantSchedule: tasks.flatMap(({ name, wantsSchedule }) => (wantsSchedule ? name : [])),
       policies: tasks.flatMap(({ name, policy }) => (policy ? [{ task: name, ...policy }] : [])),
       jobs: declares ? tasks.flatMap(({ job }) => (job ? [{ ...job, executor: pool }] : [])) : undefined,
     };

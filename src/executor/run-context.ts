@@ -12,6 +12,12 @@ const stateSchema = z.object({ state: dataSchema });
 
 // Registered, so that two copies of the package in one process agree on it.
 const ENDED = Symbol.for("carillon.attemptEnded");
+const SCHEDULE = Symbol.for("carillon.schedule");
+
+/** For a built-in task that has `wantsSchedule`. Undefined for a run that no trigger fired. */
+export function scheduleOf(run: TaskRun<unknown>): Dispatch["schedule"] {
+  return (run as RunContext)[SCHEDULE];
+}
 
 /** Aborts when the executor gives the attempt up, so that a built-in task can release what it still holds. */
 export function attemptEnded(run: TaskRun<unknown>): AbortSignal {
@@ -36,6 +42,7 @@ export class RunContext implements Run {
   // Private at run time too, so that a task that logs or returns its run does not expose the executor's objects.
   readonly #reporter: Reporter;
   readonly #context: unknown;
+  readonly #schedule: Dispatch["schedule"];
   #log: TaskLog | undefined;
 
   constructor(dispatch: Dispatch, reporter: Reporter, context: unknown) {
@@ -53,6 +60,7 @@ export class RunContext implements Run {
     this.state = dispatch.state;
     this.#reporter = reporter;
     this.#context = context;
+    this.#schedule = dispatch.schedule;
   }
 
   get context(): unknown {
@@ -65,6 +73,10 @@ export class RunContext implements Run {
 
   get [ENDED](): AbortSignal {
     return this.#reporter.ended;
+  }
+
+  get [SCHEDULE](): Dispatch["schedule"] {
+    return this.#schedule;
   }
 
   get log(): TaskLog {

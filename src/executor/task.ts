@@ -23,6 +23,8 @@ export interface Task<Data = unknown, Result = unknown> {
   readonly policy?: TaskPolicy;
   /** Present if it runs in a child process, which finds it among the exports of `file`. */
   readonly isolate?: { file: string | undefined };
+  /** Its dispatches are to carry their trigger's schedule. */
+  readonly wantsSchedule?: boolean;
   readonly handler: (run: never) => Result | PromiseLike<Result>;
 }
 

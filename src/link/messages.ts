@@ -35,6 +35,8 @@ export interface Dispatch {
   trace?: string;
   /** The run may be what kills its executors. No other dispatch with a trial may start until it has run for this long. */
   trial?: number;
+  /** Of the run's trigger, for a task that has asked. `nextAt` is left out if the trigger has no next fire. */
+  schedule?: { nextAt?: number; cron?: string; timeZone?: string };
 }
 
 export type StopReason = "cancelled" | "timed-out";
@@ -162,6 +164,8 @@ export interface Introduction {
   concurrency: number;
   /** What tasks say for all their runs. */
   policies?: ({ task: string } & TaskPolicy)[];
+  /** The tasks whose dispatches are to have `schedule`. */
+  wantSchedule?: string[];
   /** All that it declares. If left out, it has no say in which jobs its pool has. */
   jobs?: DeclaredJob[];
 }

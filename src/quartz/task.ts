@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
 import { exchangeForRun, type HttpAnswer } from "../executor/http-task.js";
+import { scheduleOf } from "../executor/run-context.js";
 import { PermanentError, type TaskRun } from "../executor/run.js";
 import { aboutTask, task, type Task, type TaskOptions } from "../executor/task.js";
 import { messageOf } from "../model/errors.js";
@@ -126,6 +127,7 @@ async function runInJava(run: TaskRun, options: QuartzTaskOptions): Promise<unkn
     runId: run.runId,
     attempt: run.attempt,
     scheduledAt,
+    ...scheduleOf(run),
     previousAt: instants.findLast((instant) => instant < scheduledAt),
     data,
     types,
@@ -155,5 +157,5 @@ async function runInJava(run: TaskRun, options: QuartzTaskOptions): Promise<unkn
 export function quartzTask(name: string, options: QuartzTaskOptions): Task<Json> {
   aboutTask(name, () => validate(optionsSchema, options));
   const declaration = without(options as unknown as Record<string, unknown>, Object.keys(optionsSchema.shape));
-  return task(name, declaration, (run) => runInJava(run, options));
+  return Object.freeze({ ...task(name, declaration, (run) => runInJava(run, options)), wantsSchedule: true });
 }

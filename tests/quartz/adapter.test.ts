@@ -84,8 +84,8 @@ describeWith(["java", "quartz", "gson"], "the Java adapter with real Quartz", ()
       return all.map(({ result, error }) => result ?? error).reverse();
     };
     const on = (day) => `2030-01-0${day}T03:15:00Z`;
-    const described = (times) => ["DEFAULT.describe", "nightly", times, 7, 5, "Mailer"];
-    expect(await resultsOf("describe")).toEqual([described([null, on(7), null]), described([on(7), on(8), null])]);
+    const described = (times) => ["DEFAULT.describe", "nightly", "0 15 3 * * ?", times, 7, 5, "Mailer"];
+    expect(await resultsOf("describe")).toEqual([described([null, on(7), on(8)]), described([on(7), on(8), on(9)])]);
     expect(await resultsOf("send")).toEqual(["staff x3", "staff x3"]);
   });
 

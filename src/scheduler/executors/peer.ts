@@ -15,6 +15,8 @@ export class Peer {
   tasks = new Set<string>();
   /** By task, for those that have one. */
   policies = new Map<string, TaskPolicy>();
+  /** The tasks that ask for their trigger's schedule. Undefined if none does, which keeps other dispatches quick. */
+  wantSchedule: Set<string> | undefined;
   concurrency = 1;
 
   channel: Channel | undefined;

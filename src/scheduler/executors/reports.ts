@@ -20,6 +20,7 @@ export const introductionSchema = z.object({
     .int()
     .min(1)
     .max(2 ** 31 - 1),
+  wantSchedule: z.array(nameSchema).optional(),
   policies: z.array(z.object({ task: nameSchema, ...taskPolicyFields })).optional(),
   jobs: z.array(z.looseObject({})).optional(),
 });

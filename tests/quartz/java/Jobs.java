@@ -18,7 +18,8 @@ public class Jobs {
 
     public void execute(JobExecutionContext context) {
       List<Date> times = Arrays.asList(context.getPreviousFireTime(), context.getScheduledFireTime(), context.getNextFireTime());
-      context.setResult(List.of(context.getJobDetail().getKey().toString(), context.getTrigger().getKey().getName(),
+      String cron = ((CronTrigger) context.getTrigger()).getCronExpression();
+      context.setResult(List.of(context.getJobDetail().getKey().toString(), context.getTrigger().getKey().getName(), cron,
           times, limit, context.getMergedJobDataMap().getLong("size"), context.getMergedJobDataMap().get("mailer").getClass().getSimpleName()));
     }
   }

@@ -42,6 +42,11 @@ export function definedMembers(run: CachedRun): string {
   return data === undefined ? fixed : `${fixed},"data":${data}`;
 }
 
+function scheduleOf({ trigger }: CachedRun): Dispatch["schedule"] {
+  const { cron, timeZone } = trigger?.compiled?.spec ?? {};
+  return trigger && { nextAt: trigger.row.next_at ?? undefined, cron, timeZone };
+}
+
 export function dispatchText(run: CachedRun, trace: string | undefined): string {
   const { row, job, detail, shard } = run;
   let rest = run.definedMembers ?? definedMembers(run);
@@ -49,5 +54,6 @@ export function dispatchText(run: CachedRun, trace: string | undefined): string 
     const { missed, part, upstream } = detail ?? {};
     rest += members({ state: job?.state, missed, part, upstream, trace, trial: trialOf(run) });
   }
+  if (run.peer?.wantSchedule?.has(row.task)) rest += members({ schedule: scheduleOf(run) });
   return `{"id":${JSON.stringify(row.id)},"shard":${shard.id},"epoch":${shard.epoch},"fence":${row.fence},"attempt":${row.attempt},"scheduledAt":${row.scheduled_at}${rest}}`;
 }
