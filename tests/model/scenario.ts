@@ -75,7 +75,6 @@ export class Scenario {
         return model.jumpTo(now + operation.by, subject.takeSeen());
       case "restart":
         await subject.restartAt(now + operation.downFor, operation.retention);
-        await subject.settle();
         return model.restartAt(now + operation.downFor, operation.retention, subject.takeSeen());
       case "transaction":
         return this.transaction(operation);

@@ -55,6 +55,7 @@ export class Subject {
   private stopping = new AbortController();
   private connection: Connection | undefined;
   private runs: Run[] = [];
+  private readonly ends = new Map<string, string>();
   private readonly labels = new Map<string, string>();
   private readonly backfills: string[] = [];
 
@@ -67,9 +68,7 @@ export class Subject {
     this.stopping = new AbortController();
     const tasks = TASKS.map((name) => task<any>(name, (run) => this.work(run)));
     await this.open(time, { tasks, concurrency: this.slots });
-    this.scheduler.on("run:finished", (run) => {
-      this.seen.events.push({ at: timeOf(run.finishedAt!), line: historyLine(factsOf(run)) });
-    });
+    this.scheduler.on("run:finished", (run) => this.noteEnd(run));
     this.scheduler.on("run:retrying", (run) => {
       this.seen.retries.push({ run: runLine(factsOf(run)), at: timeOf(run.notBefore!) });
     });
@@ -102,6 +101,10 @@ export class Subject {
       await this.stop();
     }
     await this.start(time);
+    await this.settle();
+    // A scheduler may end runs while it starts, before anyone can listen.
+    for (const run of await this.list())
+      if (run.finishedAt === textOf(time) && this.ends.get(run.id) !== historyLine(factsOf(run))) this.noteEnd(run);
   }
 
   async move(method: "advanceTo" | "jumpTo", time: number) {
@@ -209,6 +212,12 @@ export class Subject {
           .join(", ")})`,
     );
     return (this.scheduler as any)[topic][method](...given);
+  }
+
+  private noteEnd(run: Run) {
+    const line = historyLine(factsOf(run));
+    this.ends.set(run.id, line);
+    this.seen.events.push({ at: timeOf(run.finishedAt!), line });
   }
 
   private tell(text: () => string) {

@@ -39,7 +39,9 @@ export function lacksInstants(world: World, { job, from, to }: Request): boolean
 }
 
 export function startBackfill(world: World, { job, from, to, all, force }: Request): string {
-  if (from < world.prunedBefore && !force) return "conflict";
+  // A job that was first put after that time has lost nothing.
+  const firstPut = world.versions.find((version) => version.job === job)!.from;
+  if (Math.max(from, firstPut) < world.prunedBefore && !force) return "conflict";
   const present = world.jobs[job]!.triggers;
   const stretches = stretchesOf(world, job, from, to);
   const named = stretches.flatMap((each) => each.triggers);
