@@ -71,7 +71,7 @@ export function cancelBackfill(world: World, index: number) {
   const backfill = world.backfills[index]!;
   if (!backfill.running) return;
   backfill.running = false;
-  for (const run of ownRuns(world, index)) if (run.state === "pending") cancel(world, run);
+  for (const run of ownRuns(world, index)) if (run.holdsSince === undefined) cancel(world, run);
 }
 
 export const ownRuns = (world: World, index: number) =>
