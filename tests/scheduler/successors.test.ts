@@ -65,15 +65,21 @@ describeEachStore(
         await expect.poll(() => s.runs.get(id)).toMatchObject({ state: "lost" });
         return dispatch;
       };
-      const arriveLate = async (dispatch: any, state: string) => {
-        executor.report(dispatch, { state });
+      const arriveLate = async (dispatch: any, state: string, ranFor = 0) => {
+        executor.report(dispatch, { state, ranFor });
         await expect.poll(() => s.runs.get(dispatch.id)).toMatchObject({ state: "succeeded" });
         return (await s.jobs.get("remote"))!.status.state;
       };
       const [older, newer] = [await lose(), await lose()];
       expect(await arriveLate(newer, "newer")).toBe("newer");
       expect(await arriveLate(older, "older")).toBe("newer");
-      expect((await lose()).state).toBe("newer");
+      const last = await lose();
+      expect(last.state).toBe("newer");
+
+      await s.jobs.delete("remote");
+      await s.jobs.put({ name: "remote", triggers });
+      await node.engine.idle();
+      expect(await arriveLate(last, "of the deleted job", 600_000)).toBeUndefined();
     });
   },
   { kinds: ["sqlite", "postgres", "mariadb", "mysql"] },

@@ -5,7 +5,7 @@ import { type JobRow, type TriggerRow, triggers } from "../tables.js";
 
 export type JobToFire = Pick<
   JobRow,
-  "id" | "job_group" | "name" | "pool" | "task" | "version" | "definition" | "paused"
+  "id" | "job_group" | "name" | "pool" | "task" | "version" | "definition" | "paused" | "created_at"
 > & {
   /** What its last run saved. */
   state: string | null;
@@ -17,9 +17,8 @@ export function readJobsToFire(session: Session, ids: readonly number[]): Promis
   return session.allAmong(
     "bigint",
     ids,
-    (
-      among,
-    ) => sql`SELECT j.id, j.job_group, j.name, j.pool, j.task, j.version, j.definition, j.paused, s.state, s.fence AS state_fence
+    (among) => sql`SELECT j.id, j.job_group, j.name, j.pool, j.task, j.version, j.definition, j.paused,
+        j.created_at, s.state, s.fence AS state_fence
       FROM {jobs} j LEFT JOIN {job_states} s ON s.job_id = j.id WHERE j.id ${among}`,
   );
 }

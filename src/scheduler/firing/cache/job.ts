@@ -25,6 +25,7 @@ export class CachedJob implements JobFacts {
   pool = "";
   task = "";
   version = 0;
+  createdAt = 0;
   /** By a pause of the job itself, not of its group. */
   paused = false;
   /** Undefined if the job is deleted or unreadable, and only its unfinished runs are left. */

@@ -13,13 +13,13 @@ import {
   saveExcuses,
   setTriggerErrors,
 } from "../../../store/jobs/firing.js";
-import { type SavedState, saveJobStates } from "../../../store/jobs/states.js";
+import { saveJobStates } from "../../../store/jobs/states.js";
 import { readTriggers } from "../../../store/jobs/triggers.js";
 import { lockCorrectableRuns } from "../../../store/runs/history.js";
 import { findCancelled } from "../../../store/runs/open.js";
 import type { Session } from "../../../store/session.js";
 import type { CachedTrigger } from "../cache/job.js";
-import type { Batch, LateResult } from "../planning/batch.js";
+import { type Batch, type LateResult, type LateState, lateStateCounts } from "../planning/batch.js";
 import type { CommitOutcome } from "../planning/planner.js";
 
 export interface CommitOptions {
@@ -50,10 +50,13 @@ async function saveLateResults(tx: Session, late: LateResult[], { recorder, now 
   await saveRuns(tx, [...corrected], recorder, now);
 }
 
-async function saveLateStates(tx: Session, states: SavedState[]): Promise<void> {
+async function saveLateStates(tx: Session, states: LateState[]): Promise<void> {
   const latest = new Map(states.toSorted((a, b) => a.fence - b.fence).map((each) => [each.jobId, each]));
   const jobs = await readJobsToFire(tx, [...latest.keys()]);
-  const outdated = jobs.filter((job) => job.definition && (job.state_fence ?? 0) < latest.get(job.id)!.fence);
+  const outdated = jobs.filter(
+    ({ id, definition, state_fence: fence, created_at: createdAt }) =>
+      definition && lateStateCounts(latest.get(id)!, { stateFence: fence ?? 0, createdAt }),
+  );
   await saveJobStates(
     tx,
     outdated.map((job) => latest.get(job.id)!),

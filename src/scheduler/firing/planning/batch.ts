@@ -14,6 +14,14 @@ export interface LateResult {
   endedAt: number;
 }
 
+/** What an attempt saved after it had been given up as lost. */
+export type LateState = SavedState & { startedAt: number };
+
+/** It does not count if a later attempt has saved one, or if the job has been deleted and put again since. */
+export function lateStateCounts(late: LateState, job: Pick<CachedJob, "stateFence" | "createdAt">): boolean {
+  return late.fence > job.stateFence && late.startedAt >= job.createdAt;
+}
+
 /** All that one transaction writes, and what is said to executors once it has committed. Nothing is said before. */
 export class Batch {
   /** Triggers that have fired. Each is written only if nobody has changed it meanwhile. */
@@ -33,8 +41,8 @@ export class Batch {
   readonly savedStates = new Set<CachedJob>();
   /** Results of runs that are not open, which may have been recorded as lost. */
   readonly late: LateResult[] = [];
-  /** States that such results saved, for jobs that are not cached. Each is stored unless a later attempt has saved one. */
-  readonly lateStates: SavedState[] = [];
+  /** States that such results saved, for jobs that are not cached. */
+  readonly lateStates: LateState[] = [];
   /** The change rows that have been acted on. */
   readonly consumed: number[] = [];
 

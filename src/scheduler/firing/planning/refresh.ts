@@ -103,6 +103,7 @@ function refreshJob(planning: Planning, loaded: LoadedJob): CachedJob {
     job.pool = shared(row.pool);
     job.task = shared(row.task);
     job.version = row.version;
+    job.createdAt = row.created_at;
     job.paused = Boolean(row.paused);
     job.state = parseStored(row.state);
     job.stateFence = row.state_fence ?? 0;

@@ -18,7 +18,7 @@ import type { CachedJob } from "../cache/job.js";
 import type { CachedRun } from "../cache/run.js";
 import type { OwnedShard } from "../cache/shard.js";
 import { policyOf } from "../cache/work.js";
-import type { Batch, Planning } from "./batch.js";
+import { type Batch, lateStateCounts, type Planning } from "./batch.js";
 import { finish, requeue, stop } from "./finish.js";
 
 /** The executor enforces a timeout first. The scheduler steps in if nothing comes of that within this time. */
@@ -59,11 +59,11 @@ function saveState(batch: Batch, job: CachedJob, { state, fence }: Result): void
   batch.savedStates.add(job);
 }
 
-/** The state of an attempt that was given up as lost counts, unless a later attempt has saved one. */
-function saveLateState({ cache, batch }: Planning, jobId: number, result: Result): void {
-  const job = cache.jobs.get(jobId);
-  if (job && result.fence > job.stateFence) saveState(batch, job, result);
-  if (!job && result.state !== undefined) batch.lateStates.push({ jobId, state: result.state, fence: result.fence });
+function saveLateState({ cache, batch }: Planning, result: Result, startedAt: number): void {
+  const late = { jobId: jobIdOfRun(result.id), state: result.state, fence: result.fence, startedAt };
+  const job = cache.jobs.get(late.jobId);
+  if (job && lateStateCounts(late, job)) saveState(batch, job, result);
+  if (!job && late.state !== undefined) batch.lateStates.push(late);
 }
 
 /** For an attempt that provably never started. It costs the run nothing. */
@@ -114,9 +114,9 @@ export function applyResult(planning: Planning, peer: Peer, result: Result, rece
 
   // It repeats a result that is recorded, or is about an attempt that was given up as lost.
   if (!isRunId(result.id)) return;
-  saveLateState(planning, jobIdOfRun(result.id), result);
   forgetRevived(cache, jobIdOfRun(result.id), ({ fence }) => fence === result.fence);
   const endedAt = receivedAt - (result.endedAgo ?? 0);
+  saveLateState(planning, result, endedAt - result.ranFor);
   // If the run has gone on to another attempt, it was queued in between, and so it is in `runsById`.
   const later = cache.runsById.get(result.id);
   if (!later) batch.late.push({ result, endedAt });
