@@ -22,7 +22,7 @@ import { type Destination, wants } from "./destination.js";
 import { addTo, type Digest, emptyDigest } from "./digest.js";
 import type { Keyring } from "./keyring.js";
 import { readStored } from "./notes.js";
-import { ATTEMPT_TIMEOUT, type Failure } from "./send.js";
+import { ATTEMPT_TIMEOUT, type SendFailure } from "./send.js";
 import { CANNOT_DECRYPT, decryptDestination, readDestinations } from "./stored-destinations.js";
 
 export const DELIVERY_STATES = ["gathering", "sending", "delivered", "failed"] as const;
@@ -128,7 +128,7 @@ export function retryMessagesNow(tx: Session, destination: string, now: number):
 export async function recordAttempt(
   tx: Session,
   row: DeliveryRow,
-  failure: Failure | undefined,
+  failure: SendFailure | undefined,
   now: number,
 ): Promise<void> {
   await lockAlerts(tx);

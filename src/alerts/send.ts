@@ -6,7 +6,7 @@ import { sendHeartbeat, sendWebhook } from "./transports/webhook.js";
 
 export const ATTEMPT_TIMEOUT = 15_000;
 
-export interface Failure {
+export interface SendFailure {
   /** Made only of Carillon's words and of codes. A server's own words may repeat a secret. */
   reason: string;
   /** Another attempt would be pointless. */
@@ -19,7 +19,7 @@ export interface Failure {
 const TRANSPORTS = { webhook: sendWebhook, email: sendEmail, heartbeat: sendHeartbeat };
 
 /** Makes one attempt, and resolves to why it failed, if it did. It never rejects. */
-export async function send(to: Destination, message: Message, stop?: AbortSignal): Promise<Failure | undefined> {
+export async function send(to: Destination, message: Message, stop?: AbortSignal): Promise<SendFailure | undefined> {
   const attempt = new AbortController();
   const abort = (): void => attempt.abort();
   const timer = setTimeout(abort, ATTEMPT_TIMEOUT);

@@ -7,7 +7,7 @@ import { intervalOf, isChat } from "./destination.js";
 import type { Keyring } from "./keyring.js";
 import { readStored } from "./notes.js";
 import { claimDue, digestOf, messageId, recordAttempt } from "./outbox.js";
-import { type Failure, send } from "./send.js";
+import { type SendFailure, send } from "./send.js";
 import { CANNOT_DECRYPT, decryptDestination, readDestinations } from "./stored-destinations.js";
 
 export interface SenderOptions {
@@ -78,8 +78,8 @@ export class Sender {
 
   private track(
     name: string,
-    attempt: Promise<Failure | undefined>,
-    record?: (failure: Failure | undefined) => Promise<void>,
+    attempt: Promise<SendFailure | undefined>,
+    record?: (failure: SendFailure | undefined) => Promise<void>,
   ): void {
     const work = attempt
       .then((failure) => {
@@ -92,7 +92,7 @@ export class Sender {
     this.busy.set(name, work);
   }
 
-  private log(destination: string, failure: Failure | undefined): void {
+  private log(destination: string, failure: SendFailure | undefined): void {
     const { logger } = this.options;
     if (!failure) {
       if (this.lastFailures.delete(destination)) logger.info({ destination }, `Able to send to ${destination} again`);

@@ -1,7 +1,7 @@
 /** What an executor remembers: who owns each shard, and every dispatch until its result is acknowledged. */
 import { ByFence } from "../link/by-fence.js";
 import type { Dispatch, Result, Update } from "../link/messages.js";
-import type { Placed } from "../runtime/bag.js";
+import type { BagItem } from "../runtime/bag.js";
 import type { Attempt, Report } from "./attempt.js";
 import type { LogPolicy } from "./attempt-log.js";
 import type { NodeLink } from "./node-link.js";
@@ -19,11 +19,11 @@ export interface ClaimedShard {
 }
 
 /** Queued while it has only a dispatch, running while it has an attempt too, and finished when it has neither. */
-export class Work implements Placed {
+export class Work implements BagItem {
   readonly id: string;
   readonly fence: number;
   attempt: Attempt | undefined;
-  place = -1;
+  bagIndex = -1;
   /** Where it is in the `Activity`, while it runs. */
   activityPlace = 0;
   report: Report;

@@ -1,7 +1,7 @@
 import { SystemClock } from "../runtime/clock.js";
 import type { Logger } from "../runtime/logger.js";
 import type { DispatchTable } from "./dispatch-table.js";
-import type { Runner } from "./runner.js";
+import type { AttemptRunner } from "./runner.js";
 import type { Slots } from "./slots.js";
 
 /** How long a draining executor waits for tasks that it has aborted, and then for acknowledgements. */
@@ -13,7 +13,9 @@ export class Drain {
   private wanted: { isDone(): boolean; resolve(): void } | undefined;
   private cutShort = false;
 
-  constructor(private readonly parts: { slots: Slots; runner: Runner; dispatches: DispatchTable; logger: Logger }) {}
+  constructor(
+    private readonly parts: { slots: Slots; runner: AttemptRunner; dispatches: DispatchTable; logger: Logger },
+  ) {}
 
   /** Resolves to whether every result was acknowledged. */
   async finishWork(timeout: number): Promise<boolean> {

@@ -20,7 +20,7 @@ import { DispatchTable, type Work } from "./dispatch-table.js";
 import { Drain } from "./drain.js";
 import { divideLimits, NodeLimit } from "./limits.js";
 import { NodeLink } from "./node-link.js";
-import { Runner, type RunnerOptions } from "./runner.js";
+import { AttemptRunner, type RunnerOptions } from "./runner.js";
 import { Slots } from "./slots.js";
 import { Trial } from "./trial.js";
 import { Activity } from "./watchdog/activity.js";
@@ -65,7 +65,7 @@ export class Executor {
   readonly introduction: Introduction;
   private readonly links = new Set<NodeLink>();
   private readonly dispatches = new DispatchTable();
-  private readonly runner: Runner;
+  private readonly runner: AttemptRunner;
   private readonly capacity: Capacity;
   private readonly slots: Slots;
   private readonly trial = new Trial();
@@ -77,7 +77,7 @@ export class Executor {
 
   constructor(private readonly options: ExecutorOptions) {
     const { pool, address, clock, concurrency = DEFAULT_CONCURRENCY, declares = true } = options;
-    this.runner = new Runner(options);
+    this.runner = new AttemptRunner(options);
     this.capacity = new Capacity(concurrency);
     this.activity = Activity.forConcurrency(concurrency);
     this.slots = new Slots({

@@ -22,7 +22,7 @@ export interface RunnerOptions {
 }
 
 /** Calls tasks: the span, then the schema, then the middleware, then the handler. */
-export class Runner {
+export class AttemptRunner {
   readonly tasks: ReadonlyMap<string, Task>;
   private readonly middleware: readonly Middleware<never>[];
   private readonly context: unknown;

@@ -3,12 +3,12 @@ import { putIn, takeOut } from "../runtime/bag.js";
 import type { Clock } from "../runtime/clock.js";
 import { Attempt, type Report } from "./attempt.js";
 import type { Work } from "./dispatch-table.js";
-import type { Runner } from "./runner.js";
+import type { AttemptRunner } from "./runner.js";
 import type { Activity } from "./watchdog/activity.js";
 
 export interface SlotsOptions {
   concurrency: number;
-  runner: Runner;
+  runner: AttemptRunner;
   clock: Clock;
   activity: Activity;
   onEnd(work: Work, attempt: Attempt, report: Report): void;

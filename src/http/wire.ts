@@ -41,7 +41,7 @@ export function errorIn(body: unknown): CarillonError | undefined {
   return error && new CarillonError(error.code, error.message, error.issues);
 }
 
-export interface Route {
+export interface HttpRoute {
   method: string;
   /** Below the API's root, with `:name` for a field. */
   path: string;
@@ -50,7 +50,7 @@ export interface Route {
   hasBody: boolean;
 }
 
-export function routeOf({ route }: Pick<AnyOperation, "route">): Route {
+export function routeOf({ route }: Pick<AnyOperation, "route">): HttpRoute {
   const [method, path] = route.split(" ") as [string, string];
   const pathFields = [...path.matchAll(PATH_FIELD)].map((match) => match[1]!);
   return { method, path, pathFields, hasBody: method === "POST" || method === "PUT" };

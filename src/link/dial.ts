@@ -6,7 +6,7 @@ import { type Address, urlOf } from "../runtime/address.js";
 import { backoff } from "../runtime/backoff.js";
 import { LinkSocket, HANDSHAKE_TIMEOUT, SOCKET_OPTIONS } from "./link-socket.js";
 import {
-  type Answer,
+  type HandshakeAnswer,
   answerSchema,
   challengeSchema,
   type Hello,
@@ -28,7 +28,7 @@ export interface DialOptions extends Party {
 
 export interface Dialled {
   connection: LinkSocket;
-  answer: Answer;
+  answer: HandshakeAnswer;
   /** The listener's nonce, by which a lifeline says which link it guards. */
   nonce: string;
 }

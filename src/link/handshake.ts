@@ -11,12 +11,12 @@ export const LINK_PATH = "/link";
 export const NOT_OUR_PROTOCOL = "it does not speak Carillon's protocol";
 
 const roleSchema = z.enum(["node", "executor"]);
-export type Role = z.output<typeof roleSchema>;
+export type LinkRole = z.output<typeof roleSchema>;
 
 /** What a process brings to a handshake. */
 export interface Party {
   /** Its own. */
-  role: Role;
+  role: LinkRole;
   cluster: string;
   secrets: string[];
   logger: Logger;
@@ -47,7 +47,7 @@ export const refusalSchema = z.object({ type: z.literal("refused"), code: field,
 
 export type Hello = z.output<typeof helloSchema>;
 export type Challenge = z.output<typeof challengeSchema>;
-export type Answer = z.output<typeof answerSchema>;
+export type HandshakeAnswer = z.output<typeof answerSchema>;
 type Statement =
   | { type: "proof" }
   | { type: "welcome"; instance: string; advertised: string }

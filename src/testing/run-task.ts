@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { z } from "zod";
 import { Attempt, type Report } from "../executor/attempt.js";
 import type { AppContext, Middleware } from "../executor/run.js";
-import { Runner } from "../executor/runner.js";
+import { AttemptRunner } from "../executor/runner.js";
 import type { Task } from "../executor/task.js";
 import type { Dispatch, LogLevel, Result } from "../link/messages.js";
 import { dataSchema, DEFAULT_GROUP, type JobKey } from "../model/fields.js";
@@ -45,7 +45,7 @@ export async function runTask<Data, Context = AppContext>(
   const { job = task.job, timeout = task.job?.timeout, scheduledAt = new Date(), signal } = options;
   const { attempt: number = 1, fence = 1, trigger, missed, part, upstream, context, middleware } = options;
   const { data, state } = validate(inputSchema, options);
-  const runner = new Runner({ tasks: [task], context, middleware });
+  const runner = new AttemptRunner({ tasks: [task], context, middleware });
   const dispatch: Dispatch = {
     id: randomUUID(),
     shard: 0,

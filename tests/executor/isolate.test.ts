@@ -17,7 +17,7 @@ export const work = task("work", { isolate: true }, async ({ data, log, progress
   saveState(context.twice(state));
   if (data === "spin") for (;;);
   if (data === "exit") process.exit(3);
-  if (data === "stray") await new Promise(() => Promise.reject(new RangeError("astray")));
+  if (data === "rejection") await new Promise(() => Promise.reject(new RangeError("unhandled")));
   if (data === "refuse") throw new PermanentError("no");
   return data === "large" ? "x".repeat(100_000) : process.pid;
 });`;
@@ -49,9 +49,9 @@ test("an isolated task has its log, progress, state and context, in a process th
 
 test("a spinning task is heard and then stopped by force, and crashes fail only their own runs", async () => {
   const { node } = await isolated();
-  ["spin", "exit", "stray"].forEach((data, fence) => node.run("work", fence, { state: 1, data }));
+  ["spin", "exit", "rejection"].forEach((data, fence) => node.run("work", fence, { state: 1, data }));
   expect((await node.result(1)).error!.message).toBe("The task's process exited with code 3");
-  expect((await node.result(2)).error).toMatchObject({ name: "RangeError", message: "astray" });
+  expect((await node.result(2)).error).toMatchObject({ name: "RangeError", message: "unhandled" });
   await expect.poll(() => node.updates.some(({ fence, progress }) => fence === 0 && progress)).toBe(true);
   node.send({ type: "stop", shard: 0, fence: 0, reason: "cancelled" });
   const { outcome, log, state } = await node.result(0);

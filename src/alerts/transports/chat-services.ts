@@ -3,7 +3,7 @@ import { createHmac } from "node:crypto";
 import { MINUTE } from "../../time/civil.js";
 import type { ChatType } from "../destination.js";
 import { readStored } from "../notes.js";
-import type { Failure } from "../send.js";
+import type { SendFailure } from "../send.js";
 
 export interface ChatService {
   /** The most UTF-8 bytes of escaped text to send. */
@@ -14,7 +14,7 @@ export interface ChatService {
   request(text: string, url: URL, secret: string | undefined, now: number): object;
   /** The code in an answer, which is "0" for success. Undefined if the answer is not the service's own. */
   codeIn(answer: string): string | undefined;
-  refusals: Record<string, Failure>;
+  refusals: Record<string, SendFailure>;
 }
 
 /** What Slack advises. It keeps a request well within the 20,000 bytes that DingTalk and Feishu allow. */
@@ -36,7 +36,7 @@ const NO_ROBOT = { reason: "the URL is wrong, or its robot is removed or turned 
 const CONTENT = { reason: "it does not allow what the message says", final: true };
 const TOO_OFTEN = "the robot has sent too many messages";
 
-const slackRefusals: Record<string, Failure> = {
+const slackRefusals: Record<string, SendFailure> = {
   invalid_token: NO_ROBOT,
   no_active_hooks: NO_ROBOT,
   no_service: NO_ROBOT,

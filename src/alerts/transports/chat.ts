@@ -2,7 +2,7 @@ import type { IncomingMessage } from "node:http";
 import { sendRequest } from "../../runtime/http-request.js";
 import type { ChatType, Destination } from "../destination.js";
 import { describeWithin, type Message } from "../digest.js";
-import type { Failure } from "../send.js";
+import type { SendFailure } from "../send.js";
 import { CHAT_SERVICES } from "./chat-services.js";
 import { failureOfStatus } from "./webhook.js";
 
@@ -17,7 +17,11 @@ async function readAnswer(response: IncomingMessage): Promise<string> {
 }
 
 /** Most of these services refuse a message with status 200, so only their own word for success counts. */
-export async function sendChat(to: Destination, message: Message, signal: AbortSignal): Promise<Failure | undefined> {
+export async function sendChat(
+  to: Destination,
+  message: Message,
+  signal: AbortSignal,
+): Promise<SendFailure | undefined> {
   const service = CHAT_SERVICES[to.type as ChatType];
   const fits = (text: string): boolean => Buffer.byteLength(service.escape(text)) <= service.longestText;
   const text = service.escape(describeWithin(message, to.dashboard, fits));

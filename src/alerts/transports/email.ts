@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { connect } from "node:net";
 import type { Destination } from "../destination.js";
 import { describe, type Message, titleOf } from "../digest.js";
-import type { Failure } from "../send.js";
+import type { SendFailure } from "../send.js";
 
 function reasonOf({ code, responseCode: status }: { code?: string; responseCode?: number }): string {
   const what =
@@ -22,13 +22,17 @@ interface Rejections {
 }
 
 /** Those refused for good stay in the list while any is deferred, so that the last attempt still reports them. */
-function partialFailure({ rejected, rejectedErrors = [] }: Rejections): Failure {
+function partialFailure({ rejected, rejectedErrors = [] }: Rejections): SendFailure {
   const final = rejectedErrors.every(({ responseCode = 0 }) => responseCode >= 500);
   const reason = `the mail server ${final ? "refused" : "has not taken it for"} ${rejected.length} of the recipients; the others have it`;
   return { reason, final, recipientsLeft: rejected };
 }
 
-export async function sendEmail(to: Destination, message: Message, signal: AbortSignal): Promise<Failure | undefined> {
+export async function sendEmail(
+  to: Destination,
+  message: Message,
+  signal: AbortSignal,
+): Promise<SendFailure | undefined> {
   // The mailer gives addresses back with their domains in lower case.
   const left = message.recipients?.map((address) => address.toLowerCase());
   const recipients = [to.to!].flat().filter((address) => !left || left.includes(address.toLowerCase()));

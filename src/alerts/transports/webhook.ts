@@ -5,7 +5,7 @@ import { isoTime } from "../../model/run.js";
 import { type RequestOptions, sendRequest } from "../../runtime/http-request.js";
 import { type Destination, keyOfSecret, whyNotWebhook } from "../destination.js";
 import { emptyDigest, isAllClear, type Message, summarise, unlisted } from "../digest.js";
-import type { Failure } from "../send.js";
+import type { SendFailure } from "../send.js";
 
 function payloadOf({ cluster, at, digest }: Message): object {
   const { opened, recovered, alerts } = digest ?? emptyDigest();
@@ -20,7 +20,7 @@ function retryAfterOf({ headers: { "retry-after": text = "" } }: IncomingMessage
   return (/^\d+$/.test(text) ? Number(text) * 1000 : Date.parse(text) - Date.now()) || 0;
 }
 
-export function failureOfStatus(response: IncomingMessage): Failure | undefined {
+export function failureOfStatus(response: IncomingMessage): SendFailure | undefined {
   const status = response.statusCode!;
   if (status >= 200 && status < 300) return undefined;
   const hint = status >= 300 && status < 400 ? "; redirects are not followed" : "";
@@ -32,7 +32,7 @@ export function failureOfStatus(response: IncomingMessage): Failure | undefined 
 }
 
 /** Only the status is read. */
-async function request(to: Destination, options: RequestOptions, body?: string): Promise<Failure | undefined> {
+async function request(to: Destination, options: RequestOptions, body?: string): Promise<SendFailure | undefined> {
   const response = await sendRequest(new URL(to.url), { ...options, ca: to.ca }, body);
   response.destroy();
   return failureOfStatus(response);
@@ -42,7 +42,7 @@ export async function sendWebhook(
   to: Destination,
   message: Message,
   signal: AbortSignal,
-): Promise<Failure | undefined> {
+): Promise<SendFailure | undefined> {
   // 0.1.0 accepted such a destination, and took its refusals for deliveries.
   const misuse = whyNotWebhook(to.url);
   if (misuse) return { reason: `its URL ${misuse}` };
@@ -60,6 +60,10 @@ export async function sendWebhook(
   return request(to, { method: "POST", headers, signal }, body);
 }
 
-export function sendHeartbeat(to: Destination, _message: Message, signal: AbortSignal): Promise<Failure | undefined> {
+export function sendHeartbeat(
+  to: Destination,
+  _message: Message,
+  signal: AbortSignal,
+): Promise<SendFailure | undefined> {
   return request(to, { method: "GET", signal });
 }

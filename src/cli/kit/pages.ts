@@ -3,19 +3,19 @@ import { LIMITS } from "../../model/limits.js";
 import { wholeNumber } from "./command.js";
 import { note, withProgress } from "./output.js";
 
-export interface Page<Item> {
+export interface ListedPage<Item> {
   items: Item[];
   cursor: string | null;
 }
 
-type PageReader<Item> = (page: { limit: number; cursor?: string }) => Promise<Page<Item>>;
+type PageReader<Item> = (page: { limit: number; cursor?: string }) => Promise<ListedPage<Item>>;
 
 /** Reads pages until there are `limit` items or no more. The cursor says whether any were left. */
 export async function readPages<Item>(
   read: PageReader<Item>,
   limit = Infinity,
   onProgress?: (count: number) => void,
-): Promise<Page<Item>> {
+): Promise<ListedPage<Item>> {
   const items: Item[] = [];
   let cursor: string | null = null;
   do {

@@ -14,8 +14,8 @@ import { listExecutors } from "../monitoring/executors.js";
 import { measureJobs, measurePools } from "./durations.js";
 import { readOneOffs } from "./one-offs.js";
 import { findOverruns } from "./overruns.js";
-import { emptyPool, forecastPool, type Pool } from "./pool.js";
-import { type Job, readWorkload, type Span } from "./read.js";
+import { emptyPool, forecastPool, type ForecastPool } from "./pool.js";
+import { type ForecastJob, readWorkload, type Span } from "./read.js";
 import { fillTimetables } from "./streams.js";
 import { forecastSchema, type PoolForecast } from "./view.js";
 
@@ -45,7 +45,12 @@ function spanOf(input: z.output<typeof forecastInput>, now: number): Span {
   throw invalidInput([{ path, message: `the limit for one forecast is ${LIMITS.forecastDays} days` }]);
 }
 
-async function setDurations({ db, now }: Context, jobs: Job[], pool: string | undefined, pacer: Pacer): Promise<void> {
+async function setDurations(
+  { db, now }: Context,
+  jobs: ForecastJob[],
+  pool: string | undefined,
+  pacer: Pacer,
+): Promise<void> {
   // Only so many jobs are looked up one by one, so those of the pool that was asked about go first.
   const asked: number[] = [];
   const others: number[] = [];
@@ -61,9 +66,9 @@ async function setDurations({ db, now }: Context, jobs: Job[], pool: string | un
 }
 
 /** Every pool that has an executor or some work, by name. A broadcast makes a run for each executor. */
-async function poolsOf(context: Context, jobs: Job[], pacer: Pacer): Promise<Pool[]> {
-  const pools = new Map<string, Pool>();
-  const poolNamed = (name: string): Pool => pools.get(name) ?? pools.set(name, emptyPool(name)).get(name)!;
+async function poolsOf(context: Context, jobs: ForecastJob[], pacer: Pacer): Promise<ForecastPool[]> {
+  const pools = new Map<string, ForecastPool>();
+  const poolNamed = (name: string): ForecastPool => pools.get(name) ?? pools.set(name, emptyPool(name)).get(name)!;
   for (const { pool, state, concurrency } of await listExecutors(context)) {
     if (state !== "ready") continue;
     poolNamed(pool!).capacity += concurrency;

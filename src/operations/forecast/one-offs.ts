@@ -4,7 +4,7 @@ import { keyText } from "../../store/jobs/rows.js";
 import { countOneOffsBySecond, findDueTimeAfter } from "../../store/runs/open-counts.js";
 import type { Session } from "../../store/session.js";
 import { SECOND } from "../../time/civil.js";
-import { fixedTimetable, type Job, type Span } from "./read.js";
+import { fixedTimetable, type ForecastJob, type Span } from "./read.js";
 
 const RUNS_PER_PAGE = 1000;
 
@@ -14,8 +14,8 @@ async function pageEnd(db: Session, from: number, to: number): Promise<number> {
   return last === undefined ? to : (Math.floor(last / SECOND) + 1) * SECOND;
 }
 
-export async function readOneOffs(db: Session, groups: Groups, span: Span): Promise<Job[]> {
-  const jobs = new Map<string, Job>();
+export async function readOneOffs(db: Session, groups: Groups, span: Span): Promise<ForecastJob[]> {
+  const jobs = new Map<string, ForecastJob>();
   for (let from = span.from, to; from < span.to; from = to) {
     to = await pageEnd(db, from, span.to);
     for (const { job_group: group, pool, due, size } of await countOneOffsBySecond(db, { from, to, groups })) {

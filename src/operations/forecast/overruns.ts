@@ -1,8 +1,8 @@
 import TinyQueue from "tinyqueue";
 import type { Pacer } from "../../runtime/pacer.js";
 import { describeJob } from "./peaks.js";
-import type { Pool } from "./pool.js";
-import { type Job, startsOf, type Stream } from "./read.js";
+import type { ForecastPool } from "./pool.js";
+import { type ForecastJob, startsOf, type Stream } from "./read.js";
 import type { Forecast } from "./view.js";
 
 const SHOWN = 100;
@@ -10,7 +10,7 @@ const SHOWN = 100;
 const COMPARED = 50;
 
 interface Overrun {
-  job: Job;
+  job: ForecastJob;
   trigger: string;
   gap: number;
 }
@@ -41,7 +41,7 @@ function* firstFires(streams: Stream[]): Generator<[number, Stream]> {
 }
 
 /** The least time from a fire of the job's to its next. */
-async function tightest(job: Job, pacer: Pacer): Promise<Overrun> {
+async function tightest(job: ForecastJob, pacer: Pacer): Promise<Overrun> {
   const least = { job, trigger: "", gap: Infinity };
   const note = (gap: number, { trigger }: Stream): void => {
     if (gap < least.gap) Object.assign(least, { gap, trigger });
@@ -63,7 +63,7 @@ async function tightest(job: Job, pacer: Pacer): Promise<Overrun> {
  * only those measured on their own runs count.
  */
 export async function findOverruns(
-  pools: Pool[],
+  pools: ForecastPool[],
   pacer: Pacer,
 ): Promise<Pick<Forecast, "overrunning" | "overrunningTotal">> {
   const found: Overrun[] = [];

@@ -3,7 +3,7 @@ import { isoTime } from "../../model/run.js";
 import type { Pacer } from "../../runtime/pacer.js";
 import { SECOND } from "../../time/civil.js";
 import { parseDuration } from "../../time/duration.js";
-import type { Job, Span, Stream } from "./read.js";
+import type { ForecastJob, Span, Stream } from "./read.js";
 import { eachStarts, loadAt, type Starts } from "./timeline.js";
 import type { Peak } from "./view.js";
 
@@ -15,13 +15,13 @@ const DEVIATIONS = 3;
 
 export const rounded = (value: number): number => Math.round(value * 1000) / 1000;
 
-export function describeJob({ group, name, duration, source }: Job): Omit<Peak["main"][number], "concurrency"> {
+export function describeJob({ group, name, duration, source }: ForecastJob): Omit<Peak["main"][number], "concurrency"> {
   return { group, name, duration: Math.round(duration), source };
 }
 
 /** Gathers one peak's jobs. */
 class Tally {
-  private readonly main: { job: Job; concurrency: number }[] = [];
+  private readonly main: { job: ForecastJob; concurrency: number }[] = [];
   private jobs = 0;
   private movable = 0;
   /** The load that would be left in this second under each of the jitters. */
@@ -47,7 +47,7 @@ class Tally {
   }
 
   /** Call after all of a job's starts. `work` is the seconds that it runs for in the whole span. */
-  close(job: Job, work: number): void {
+  close(job: ForecastJob, work: number): void {
     const { main, current: concurrency } = this;
     if (concurrency === 0) return;
     this.jobs++;

@@ -2,7 +2,7 @@ import { isoTime } from "../../model/run.js";
 import type { Pacer } from "../../runtime/pacer.js";
 import { SECOND } from "../../time/civil.js";
 import { describePeaks, rounded } from "./peaks.js";
-import type { Job, Span, Stream } from "./read.js";
+import type { ForecastJob, Span, Stream } from "./read.js";
 import { timelineOf } from "./timeline.js";
 import type { PoolForecast } from "./view.js";
 
@@ -10,23 +10,23 @@ const PEAKS = 3;
 /** Differences in load below this are ignored, as long sums of fractions have rounding errors. */
 const NOISE = 1e-4;
 
-export interface Pool {
+export interface ForecastPool {
   name: string;
   /** Those that have fires, with each job's together. */
   streams: Stream[];
   /** The jobs whose duration comes from their own runs. */
-  measured: Job[];
+  measured: ForecastJob[];
   durations: PoolForecast["durations"];
   executors: number;
   capacity: number;
 }
 
-export function emptyPool(name: string): Pool {
+export function emptyPool(name: string): ForecastPool {
   return { name, streams: [], measured: [], durations: { job: 0, pool: 0, assumed: 0 }, executors: 0, capacity: 0 };
 }
 
 export async function forecastPool(
-  { name, streams, durations, capacity }: Pool,
+  { name, streams, durations, capacity }: ForecastPool,
   span: Span,
   bucket: number,
   pacer: Pacer,

@@ -7,8 +7,8 @@ import { keyText } from "../../store/jobs/rows.js";
 import { type ActiveTrigger, readSchedulePage, type SchedulePage } from "../../store/jobs/schedules.js";
 import type { Session } from "../../store/session.js";
 import { hasBoundedJitter, type JitteredSpec } from "../../time/jitter.js";
-import type { Series } from "./series.js";
-import type { Source } from "./view.js";
+import type { ForecastSeries } from "./series.js";
+import type { ForecastSource } from "./view.js";
 
 /** A reply is parsed without a rest, so a page has at most this many rows, and about this much text. */
 const PAGE = { rows: 1000, characters: 500_000 };
@@ -21,7 +21,7 @@ export interface Span {
   to: number;
 }
 
-export interface Job {
+export interface ForecastJob {
   id: number;
   group: string;
   /** Null for a group's one-off work. */
@@ -30,7 +30,7 @@ export interface Job {
   overlap: Overlap;
   broadcast: boolean;
   duration: number;
-  source: Source;
+  source: ForecastSource;
   streams: Stream[];
 }
 
@@ -41,12 +41,12 @@ export interface Timetable {
   restart: string | null;
   /** How far before the forecast's start an instant may lie and still fire within it. */
   lookback: number;
-  series: Series[];
+  series: ForecastSeries[];
 }
 
 /** One trigger's fires: its timetable's instants from `since` on, each `shift` later and making `size` runs. */
 export interface Stream {
-  job: Job;
+  job: ForecastJob;
   trigger: string;
   timetable: Timetable;
   since: number;
@@ -61,21 +61,21 @@ export interface Stream {
 /** When a stream's runs for a series start: the first, and the time between them. */
 export function startsOf(
   { shift, share }: Stream,
-  { first, step, count, lost }: Series,
+  { first, step, count, lost }: ForecastSeries,
 ): { first: number; step: number } {
   if (!lost) return { first: first + shift, step };
   return { first: first + shift - share * lost[0], step: step - (share * (lost[1] - lost[0])) / (count - 1 || 1) };
 }
 
 export interface Dependent {
-  job: Job;
+  job: ForecastJob;
   trigger: string;
   /** By `keyText`. */
   upstreams: string[];
 }
 
 export interface Workload {
-  jobs: Job[];
+  jobs: ForecastJob[];
   dependents: Dependent[];
   timetables: Timetable[];
   unreadable: number;
@@ -108,7 +108,7 @@ function nextPageSize({ rows }: SchedulePage): number {
 }
 
 /** For fires that are known without a schedule. */
-export function fixedTimetable(series: Series[]): Timetable {
+export function fixedTimetable(series: ForecastSeries[]): Timetable {
   return { spec: {}, anchor: 0, restart: null, lookback: 0, series };
 }
 
@@ -132,7 +132,7 @@ export async function readWorkload(db: Session, groups: Groups, span: Span, pace
     return timetable;
   };
 
-  const addTrigger = (job: Job & { name: string }, spec: NamedTrigger, row: ActiveTrigger): void => {
+  const addTrigger = (job: ForecastJob & { name: string }, spec: NamedTrigger, row: ActiveTrigger): void => {
     if (spec.dependsOn) {
       const upstreams = upstreamsOf(job.group, spec).map(keyText);
       if (spec.on !== "failure") workload.dependents.push({ job, trigger: spec.name, upstreams });
@@ -169,7 +169,7 @@ export async function readWorkload(db: Session, groups: Groups, span: Span, pace
         overlap,
         broadcast: route === "broadcast",
         duration: 0,
-        source: "assumed" as Source,
+        source: "assumed" as ForecastSource,
         streams: [],
       };
       workload.jobs.push(job);

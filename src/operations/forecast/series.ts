@@ -8,7 +8,7 @@ import type { ScheduleContext } from "../../time/index.js";
 import type { ScheduleSpec } from "../../time/spec.js";
 
 /** `count` fires, `step` apart. */
-export interface Series {
+export interface ForecastSeries {
   first: number;
   step: number;
   count: number;
@@ -50,7 +50,7 @@ export function* seriesOf(
   context: ScheduleContext,
   after: number,
   until: number,
-): Generator<Series> {
+): Generator<ForecastSeries> {
   const schedule = compileInstants(spec, context);
   const periods = periodsOf(spec);
   for (let first = schedule.next(after) ?? Infinity; first <= until;) {
@@ -81,12 +81,12 @@ export function* seriesOf(
 }
 
 /** Splits each series where the leeway for jitter starts or stops shrinking. */
-export function* withLeeway(all: Iterable<Series>, leeway: Leeway): Generator<Series> {
+export function* withLeeway(all: Iterable<ForecastSeries>, leeway: Leeway): Generator<ForecastSeries> {
   for (const { first: from, step, count: total, gap } of all) {
     let first = from;
     for (const range of leeway.ranges(from, step, total)) {
       const { count } = range;
-      const series: Series = { first, step, count, gap };
+      const series: ForecastSeries = { first, step, count, gap };
       if (range.first < leeway.most) series.lost = [leeway.most - range.first, leeway.most - range.last];
       yield series;
       first += count * step;

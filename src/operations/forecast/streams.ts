@@ -9,8 +9,8 @@ import { DAY } from "../../time/civil.js";
 import { parseInterval } from "../../time/interval.js";
 import { hasBoundedJitter, Leeway } from "../../time/jitter.js";
 import { ScheduleError } from "../../time/spec.js";
-import type { Dependent, Job, Span, Stream, Workload } from "./read.js";
-import { type Series, seriesOf, withLeeway } from "./series.js";
+import type { Dependent, ForecastJob, Span, Stream, Workload } from "./read.js";
+import { type ForecastSeries, seriesOf, withLeeway } from "./series.js";
 
 /** Treats a `delay` as an interval, of the delay plus the job's duration, that starts at its next fire. */
 function delayAsInterval({ job, timetable, since }: Stream, { from }: Span): void {
@@ -19,12 +19,12 @@ function delayAsInterval({ job, timetable, since }: Stream, { from }: Span): voi
   timetable.anchor = Number.isFinite(since) ? since : from + parseInterval(delay!);
 }
 
-function firesOf({ streams }: Job): number {
+function firesOf({ streams }: ForecastJob): number {
   return streams.reduce((sum, { timetable }) => timetable.series.reduce((all, { count }) => all + count, sum), 0);
 }
 
 /** A dependent is taken to follow the upstream job that fires least, starting when the slowest of them ends. */
-function follow({ job, trigger }: Dependent, upstreams: Job[]): Stream[] {
+function follow({ job, trigger }: Dependent, upstreams: ForecastJob[]): Stream[] {
   const lead = upstreams.reduce((a, b) => (firesOf(b) < firesOf(a) ? b : a));
   const shift = Math.max(...upstreams.map((each) => (each.streams[0]?.shift ?? 0) + each.duration));
   return lead.streams.map((stream) => ({ ...stream, job, trigger, shift, movable: false }));
@@ -33,9 +33,9 @@ function follow({ job, trigger }: Dependent, upstreams: Job[]): Stream[] {
 /** Upstream first, so that a chain of any length needs no recursion. */
 async function attachDependents({ jobs, dependents }: Workload, pacer: Pacer): Promise<void> {
   if (dependents.length === 0) return;
-  const byKey = new Map<string, Job>();
+  const byKey = new Map<string, ForecastJob>();
   await pacer.each(jobs, (job) => byKey.set(keyText({ group: job.group, name: job.name! }), job));
-  const unsettled = new Map<Job, number>();
+  const unsettled = new Map<ForecastJob, number>();
   const possible: Dependent[] = [];
   await pacer.each(dependents, (dependent) => {
     // One that names a paused job, or one outside the groups that were read, never becomes ready.
@@ -43,7 +43,7 @@ async function attachDependents({ jobs, dependents }: Workload, pacer: Pacer): P
     possible.push(dependent);
     unsettled.set(dependent.job, (unsettled.get(dependent.job) ?? 0) + 1);
   });
-  const waiting = new Map<Job, Dependent[]>();
+  const waiting = new Map<ForecastJob, Dependent[]>();
   const waits = new Map<Dependent, number>();
   const ready: Dependent[] = [];
   await pacer.each(possible, (dependent) => {
@@ -83,7 +83,7 @@ export async function fillTimetables(db: Session, workload: Workload, span: Span
   const calendars = await readCalendars(db, [...names]);
   for (const timetable of timetables) {
     const { spec, lookback } = timetable;
-    const found: Series[] = [];
+    const found: ForecastSeries[] = [];
     try {
       const all = seriesOf(spec, contextOf(timetable, calendars), span.from - lookback - 1, span.to - 1);
       for (const series of hasBoundedJitter(spec) ? withLeeway(all, new Leeway(spec, calendars)) : all) {

@@ -2,7 +2,7 @@
 import type { Pacer } from "../../runtime/pacer.js";
 import { SECOND } from "../../time/civil.js";
 import { type Span, startsOf, type Stream } from "./read.js";
-import type { Series } from "./series.js";
+import type { ForecastSeries } from "./series.js";
 
 /** A stream's part of one series: `count` starts, `stride` seconds apart, from the second `cell`. */
 export interface Starts {
@@ -33,7 +33,7 @@ const CELLS_AT_ONCE = 50_000;
 /** Calls back with the stream's starts. Those before the span have negative cells, and may still be running in it. */
 export function eachStarts(stream: Stream, span: Span, visit: (starts: Starts, stream: Stream) => void): void {
   const { job, since, size } = stream;
-  const place = (series: Series, first: number, step: number, count: number, weight: number): void => {
+  const place = (series: ForecastSeries, first: number, step: number, count: number, weight: number): void => {
     // Runs that may not overlap take at most the time between two fires.
     const seconds = (job.overlap === "allow" ? job.duration : Math.min(job.duration, series.gap)) / SECOND;
     const cell = Math.floor((first - span.from) / SECOND);

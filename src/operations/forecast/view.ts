@@ -2,7 +2,7 @@ import { z } from "zod";
 import { timeSchema } from "../../model/run.js";
 
 export const SOURCES = ["job", "pool", "assumed"] as const;
-export type Source = (typeof SOURCES)[number];
+export type ForecastSource = (typeof SOURCES)[number];
 
 const concurrency = z.number().describe("Runs under way, averaged over one second");
 const timed = {

@@ -8,7 +8,7 @@ import { countJobsByPool } from "../../store/jobs/listing.js";
 import { keyOf } from "../../store/jobs/rows.js";
 import { readBrokenTriggers } from "../../store/jobs/triggers.js";
 import { readRuns } from "../../store/runs/by-id.js";
-import { type Failure, readFailuresSince } from "../../store/runs/finished-lately.js";
+import { type FailedRun, readFailuresSince } from "../../store/runs/finished-lately.js";
 import { countDueRuns } from "../../store/runs/open-counts.js";
 import { viewRun } from "../../store/runs/record.js";
 import { type MinuteTotals, readTotalsByMinute } from "../../store/runs/totals.js";
@@ -55,7 +55,7 @@ async function readFailing(
       readFailuresSince(db, { state, since, groups: visibleGroups(actor), limit: FAILURES_READ }),
     ),
   );
-  const gathered = new Map<string, Failure & { count: number }>();
+  const gathered = new Map<string, FailedRun & { count: number }>();
   for (const row of byState.flat().sort((a, b) => b.finished_at - a.finished_at)) {
     const key = JSON.stringify([row.job_group, row.job_name ?? [row.task]]);
     if (!gathered.has(key)) gathered.set(key, { ...row, count: 0 });

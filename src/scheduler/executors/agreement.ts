@@ -25,7 +25,7 @@ export type Decision =
   | { action: "put"; declaration: Declaration; by: LiveExecutor[]; vacated: boolean }
   | { action: "withdraw" };
 
-export interface Verdict {
+export interface Agreement {
   decision: Decision;
   /** The pool that has the job, or is to have it. */
   pool: string | undefined;
@@ -34,7 +34,7 @@ export interface Verdict {
 }
 
 /** `executors` are in the order in which they linked. */
-export function judgeJob(key: JobKey, row: JobRow | undefined, executors: LiveExecutor[]): Verdict {
+export function judgeJob(key: JobKey, row: JobRow | undefined, executors: LiveExecutor[]): Agreement {
   const text = keyText(key);
   const last = declaredOf(row);
   const declaring = executors.filter((each) => each.declarations.has(text));
@@ -49,7 +49,7 @@ export function judgeJob(key: JobKey, row: JobRow | undefined, executors: LiveEx
   }
 
   const { pool } = first;
-  const verdict = (decision: Decision): Verdict => ({
+  const verdict = (decision: Decision): Agreement => ({
     decision,
     pool,
     rivals: declaring.filter((each) => each.pool !== pool),

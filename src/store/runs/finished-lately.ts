@@ -6,13 +6,13 @@ import type { Session } from "../session.js";
 import type { FinishedRunRow } from "../tables.js";
 import { unionAll } from "../union.js";
 
-export type Failure = Pick<FinishedRunRow, "id" | "job_group" | "job_name" | "task" | "finished_at">;
+export type FailedRun = Pick<FinishedRunRow, "id" | "job_group" | "job_name" | "task" | "finished_at">;
 
 /** Latest first. */
 export function readFailuresSince(
   session: Session,
   { state, since, groups, limit }: { state: FinishedState; since: number; groups: Groups; limit: number },
-): Promise<Failure[]> {
+): Promise<FailedRun[]> {
   return session.all(sql`SELECT id, job_group, job_name, task, finished_at FROM {runs}
     WHERE state = ${state} AND finished_at >= ${since} AND ${inGroups(session, groups)}
     ORDER BY finished_at DESC LIMIT ${limit}`);

@@ -21,7 +21,7 @@ export const HAS_CHUNKS = "[]";
 /** Characters in a chunk, give or take its last line. A chunk is deleted only when all of its lines have been cut. */
 const CHUNK_TEXT = 32 * 1024;
 
-export interface AttemptLog {
+export interface StoredAttemptLog {
   attempt: number;
   startedAt: number;
   lines: LogLine[];
@@ -105,7 +105,7 @@ function parseList<T>(text: string | null | undefined): T[] {
 }
 
 /** Joins one attempt's chunks, given in order. */
-function joinChunks(chunks: LogChunk[]): AttemptLog {
+function joinChunks(chunks: LogChunk[]): StoredAttemptLog {
   const { cut_from, cut_to } = chunks.reduce((latest, each) => (each.cut_to > latest.cut_to ? each : latest));
   const lines: LogLine[] = [];
   let isMarked = cut_to === 0;
@@ -124,7 +124,7 @@ function joinChunks(chunks: LogChunk[]): AttemptLog {
 }
 
 /** The logs of a run's latest attempts, oldest first. */
-export async function readRunLog(session: Session, id: string): Promise<AttemptLog[]> {
+export async function readRunLog(session: Session, id: string): Promise<StoredAttemptLog[]> {
   const row = await session.one<{ log: string | null }>(
     sql`SELECT log FROM {open_runs} WHERE id = ${id} UNION ALL SELECT log FROM {runs} WHERE id = ${id}`,
   );
@@ -133,8 +133,8 @@ export async function readRunLog(session: Session, id: string): Promise<AttemptL
     sql`SELECT * FROM {run_logs} WHERE run_id = ${id} ORDER BY attempt, first_line`,
   );
   const attempts = new Set(chunks.map((each) => each.attempt));
-  const inColumn = parseList<AttemptLog | null>(row.log).filter(
-    (each): each is AttemptLog => Array.isArray(each?.lines) && !attempts.has(each.attempt),
+  const inColumn = parseList<StoredAttemptLog | null>(row.log).filter(
+    (each): each is StoredAttemptLog => Array.isArray(each?.lines) && !attempts.has(each.attempt),
   );
   const inChunks = [...attempts].map((attempt) => joinChunks(chunks.filter((each) => each.attempt === attempt)));
   return [...inColumn, ...inChunks].sort((a, b) => a.attempt - b.attempt).slice(-LIMITS.attemptLogsKept);

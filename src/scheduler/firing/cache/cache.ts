@@ -57,13 +57,13 @@ export class Cache {
   addRun(run: CachedRun): void {
     const { job } = run;
     if (run.row.lane === null) this.lanes.remove(run);
-    if (!job || run.place >= 0) return;
+    if (!job || run.bagIndex >= 0) return;
     if (holdsJobPlace(run)) {
       job.unstarted?.delete(run);
       // Pushing onto an empty array would reserve room for seventeen runs.
       if (job.holders.length > 0) return putIn(job.holders, run);
       job.holders = [run];
-      run.place = 0;
+      run.bagIndex = 0;
     } else {
       (job.unstarted ??= new Set()).add(run);
     }

@@ -1,5 +1,5 @@
 import type { RunRecord } from "../../../runs/lifecycle.js";
-import type { Placed } from "../../../runtime/bag.js";
+import type { BagItem } from "../../../runtime/bag.js";
 import type { RunDetail } from "../../../store/runs/record.js";
 import type { Peer } from "../../executors/peer.js";
 import type { QueueEntry } from "./entry-queue.js";
@@ -8,7 +8,7 @@ import type { Lane } from "./lanes.js";
 import type { OwnedShard } from "./shard.js";
 
 /** An unfinished run, with what only its shard's owner knows about it. */
-export class CachedRun implements RunRecord, Placed {
+export class CachedRun implements RunRecord, BagItem {
   readonly row: RunRecord["row"];
   detail: RunDetail | undefined;
   storedIn: RunRecord["storedIn"];
@@ -20,7 +20,7 @@ export class CachedRun implements RunRecord, Placed {
   /** Its lane, while it is pending and holds no place. */
   lane: Lane | undefined;
   /** Its index in the list `job.holders`, or -1. For `runtime/bag.ts` only: this is not "the job's place". */
-  place = -1;
+  bagIndex = -1;
   /** It has changed in a batch that is not done. */
   inBatch = false;
   /** For one-off work, which has no job to keep this. */
