@@ -2,7 +2,7 @@
 import { DAY } from "../time/civil.js";
 import type { CalendarSpec } from "../time/spec.js";
 import { DAY_NAMES, formatTimeOfDay } from "./java/time.js";
-import { type CalendarLayer, type Calendars, type Note, orLeaveOut, Unsupported } from "./model.js";
+import { type CalendarLayer, type QuartzCalendars, type ImportNote, orLeaveOut, Unsupported } from "./model.js";
 
 export const CALENDAR_PACKAGE = "org.quartz.impl.calendar.";
 export const LONGEST_CHAIN = 25;
@@ -39,9 +39,9 @@ export function unfilledCalendar(className: string): CalendarInFile {
 /** One that cannot be read is left out. Its triggers still name it, so that they cannot be applied without it. */
 export function calendarsInFiles(
   all: { name: string; where: string; read(): CalendarInFile[] }[],
-  notes: Note[],
-): Calendars {
-  const calendars: Calendars = new Map();
+  notes: ImportNote[],
+): QuartzCalendars {
+  const calendars: QuartzCalendars = new Map();
   for (const each of all) {
     const subject = `${each.where}: calendar ${each.name}`;
     const layers = orLeaveOut(notes, subject, undefined, () => each.read());

@@ -19,7 +19,7 @@ import {
   Unsupported,
 } from "./model.js";
 
-export interface TriggerContext {
+export interface ConversionContext {
   now: number;
   cutover: number | undefined;
   hostZone: HostZone;
@@ -154,7 +154,7 @@ function firstOwed({ progress }: QuartzTrigger, plan: Plan, handover: number): n
   return firstFrom(quartzFires(plan, progress.next), handover) < progress.next ? progress.next : handover;
 }
 
-function convert(source: QuartzTrigger, context: TriggerContext): ConvertedTrigger {
+function convert(source: QuartzTrigger, context: ConversionContext): ConvertedTrigger {
   const { now, cutover } = context;
   const { progress, end = Infinity } = source;
   const handover = cutover ?? now;
@@ -213,7 +213,7 @@ function convert(source: QuartzTrigger, context: TriggerContext): ConvertedTrigg
 }
 
 /** A schedule that makes no sense is a fault in a file, which can be mended. In a database it is only left out. */
-export function convertTrigger(source: QuartzTrigger, context: TriggerContext): ConvertedTrigger {
+export function convertTrigger(source: QuartzTrigger, context: ConversionContext): ConvertedTrigger {
   try {
     return convert(source, context);
   } catch (error) {

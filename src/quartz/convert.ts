@@ -11,7 +11,7 @@ import { validate } from "../model/validate.js";
 import { formatDuration } from "../time/duration.js";
 import type { z } from "zod";
 import { type ConvertedJob, convertJob, groupFor, nameTasks, unlessEmpty } from "./convert-job.js";
-import { type ConvertedTrigger, convertTrigger, type TriggerContext } from "./convert-trigger.js";
+import { type ConvertedTrigger, convertTrigger, type ConversionContext } from "./convert-trigger.js";
 import { whyQuartzRejects } from "./cron-syntax.js";
 import { causeOf, type Difference, firstDifference } from "./differences.js";
 import { YEAR } from "./fire-times.js";
@@ -21,13 +21,13 @@ import {
   type HostZone,
   idOf,
   labelOf,
-  type Note,
+  type ImportNote,
   orLeaveOut,
   type QuartzJob,
   type QuartzTrigger,
   Unsupported,
 } from "./model.js";
-import type { Scheduler, Sources } from "./sources/index.js";
+import type { QuartzScheduler, Sources } from "./sources/index.js";
 
 export interface ConvertOptions {
   now: number;
@@ -51,7 +51,7 @@ export interface MovedJob extends ConvertedJob {
 export interface Conversion {
   calendars: Record<string, Calendar>;
   jobs: MovedJob[];
-  notes: Note[];
+  notes: ImportNote[];
 }
 
 /** What Carillon would refuse must not reach the file, where it would hold back every other job. */
@@ -78,17 +78,17 @@ interface Shared {
 }
 
 /** Converts what one scheduler holds. */
-class Converter implements TriggerContext {
+class Converter implements ConversionContext {
   readonly now: number;
   readonly cutover: number | undefined;
   readonly hostZone: HostZone;
-  readonly notes: Note[] = [];
+  readonly notes: ImportNote[] = [];
   readonly layers = new Map<string, CalendarLayer[]>();
-  /** Herds of triggers share a schedule, and so one comparison. */
+  /** Many triggers share a schedule, and so one comparison. */
   private readonly differences = new Map<string, MovedTrigger["difference"]>();
 
   constructor(
-    private readonly scheduler: Scheduler,
+    private readonly scheduler: QuartzScheduler,
     private readonly shared: Shared,
     private readonly options: ConvertOptions,
   ) {
@@ -198,7 +198,7 @@ class Converter implements TriggerContext {
   }
 }
 
-function triggersByJob({ jobs, triggers }: Scheduler): Map<string, QuartzTrigger[]> {
+function triggersByJob({ jobs, triggers }: QuartzScheduler): Map<string, QuartzTrigger[]> {
   const triggersOf = new Map(jobs.map((job) => [idOf(job), [] as QuartzTrigger[]]));
   for (const trigger of triggers) {
     const siblings = triggersOf.get(idOf(trigger.job));
@@ -221,20 +221,22 @@ export function convert(
 ): Conversion {
   const all = schedulers.flatMap((scheduler) => scheduler.jobs);
   const known = [...new Set(all.map(({ group }) => group))];
-  const stray = groups.find((group) => !known.some((each) => groupFor(each) === groupFor(group)));
-  if (stray !== undefined) throw faultAt("--group", `no job is in the group "${stray}"; there are ${known.join(", ")}`);
+  const unknown = groups.find((group) => !known.some((each) => groupFor(each) === groupFor(group)));
+  if (unknown !== undefined)
+    throw faultAt("--group", `no job is in the group "${unknown}"; there are ${known.join(", ")}`);
   const wanted = (group = DEFAULT_GROUP): boolean =>
     groups.length === 0 || groups.map(groupFor).includes(groupFor(group));
 
   const someStart = schedulers.some(({ jobs, settings }) => jobs.length > 0 && settings?.autoStartup !== false);
   const shared: Shared = { calendars: new Map(), taskOf: nameTasks(all), someStart };
-  const owners = new Map<string, Scheduler>();
+  const owners = new Map<string, QuartzScheduler>();
   const notes = [...general];
   const jobs = schedulers.flatMap((scheduler, i) => {
     const converter = new Converter(scheduler, shared, options);
     const triggersOf = triggersByJob(scheduler);
     const convertOne = (job: QuartzJob): MovedJob => {
-      const ownerOf = (name: string): Scheduler | undefined => owners.get(idOf({ group: groupFor(job.group), name }));
+      const ownerOf = (name: string): QuartzScheduler | undefined =>
+        owners.get(idOf({ group: groupFor(job.group), name }));
       if (ownerOf(job.name) === scheduler)
         throw new Unsupported("the groups DEFAULT and default are one here, and both have it");
       let { name } = job;

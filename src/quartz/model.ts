@@ -84,19 +84,19 @@ export interface CalendarLayer {
 }
 
 /** A line of the report. `group` is the group of the job that it concerns, if it concerns one. */
-export interface Note {
+export interface ImportNote {
   text: string;
   group?: string;
 }
 
 /** By name. Each is read when a trigger uses it, so that an unused one needs no zone and can hold anything. */
-export type Calendars = Map<string, (hostZone: HostZone) => CalendarLayer[]>;
+export type QuartzCalendars = Map<string, (hostZone: HostZone) => CalendarLayer[]>;
 
 export interface Definitions {
   jobs: QuartzJob[];
   triggers: QuartzTrigger[];
-  calendars: Calendars;
-  notes: Note[];
+  calendars: QuartzCalendars;
+  notes: ImportNote[];
 }
 
 export const noDefinitions = (): Definitions => ({ jobs: [], triggers: [], calendars: new Map(), notes: [] });
@@ -111,7 +111,12 @@ export const labelOf = ({ group, name }: Key): string => `${group}.${name}`;
 export const idOf = ({ group, name }: Key): string => JSON.stringify([group, name]);
 
 /** Runs `work`; if that meets something unsupported, notes that `subject` is left out. */
-export function orLeaveOut<T>(notes: Note[], subject: string, group: string | undefined, work: () => T): T | undefined {
+export function orLeaveOut<T>(
+  notes: ImportNote[],
+  subject: string,
+  group: string | undefined,
+  work: () => T,
+): T | undefined {
   try {
     return work();
   } catch (error) {

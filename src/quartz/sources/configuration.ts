@@ -2,7 +2,7 @@
 import { basename, dirname } from "node:path";
 import { parseProperties, type Properties, type Setting } from "../../files/properties.js";
 import { decode, faultAt, markedEncoding, readBytes } from "../../files/text.js";
-import type { Note } from "../model.js";
+import type { ImportNote } from "../model.js";
 import type { Locations } from "./locations.js";
 import { relaxed } from "./spring/boot.js";
 import { fillPlaceholders } from "./spring/placeholders.js";
@@ -74,7 +74,11 @@ function activeProfiles(documents: Map<string, Properties[]>, asked: string[]): 
   throw faultAt("--profile", `the sources have files for the profiles ${open.join(", ")}; say which are active`);
 }
 
-export async function readConfiguration(locations: Locations, asked: string[], notes: Note[]): Promise<Configuration> {
+export async function readConfiguration(
+  locations: Locations,
+  asked: string[],
+  notes: ImportNote[],
+): Promise<Configuration> {
   const documents = new Map<string, Properties[]>();
   for (const path of locations.given.filter(isConfiguration)) documents.set(path, await readDocuments(path));
   const chosen = activeProfiles(documents, asked);
@@ -118,7 +122,7 @@ export async function readConfiguration(locations: Locations, asked: string[], n
 }
 
 /** A profile's file is there to override others. Any other file that does may have been given in the wrong order. */
-function noteOverrides(files: Map<string, Properties>, notes: Note[]): void {
+function noteOverrides(files: Map<string, Properties>, notes: ImportNote[]): void {
   const earlier = new Map<string, string>();
   for (const [path, properties] of files) {
     if (profileOfFile(path)) continue;

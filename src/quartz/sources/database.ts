@@ -6,13 +6,13 @@ import { readJobData } from "../java/data.js";
 import { DAY, HOUR, MINUTE, SECOND } from "../../time/civil.js";
 import { ianaZone } from "../java/time.js";
 import {
-  type Calendars,
+  type QuartzCalendars,
   type Definitions,
   FOR_EVER,
   idOf,
   type Key,
   labelOf,
-  type Note,
+  type ImportNote,
   orLeaveOut,
   type QuartzJob,
   type QuartzTrigger,
@@ -22,7 +22,7 @@ import {
 import { type DatabaseAddress, inSnapshot, type Row, type Snapshot } from "./connection.js";
 import { findTables, literal, type Tables } from "./tables.js";
 
-export interface Database {
+export interface QuartzDatabase {
   /** Safe to print. */
   label: string;
   tables: Tables;
@@ -145,7 +145,7 @@ async function readScheduler(
 ): Promise<Definitions> {
   const rowsOf = (table: string): Promise<Row[]> =>
     query(`SELECT * FROM ${tables.name(table)} WHERE SCHED_NAME = ${literal(scheduler, tables.dialect)}`);
-  const notes: Note[] = [];
+  const notes: ImportNote[] = [];
 
   const jobs = sorted(await rowsOf("JOB_DETAILS"), jobKey).flatMap((row) => {
     const key = jobKey(row);
@@ -167,7 +167,7 @@ async function readScheduler(
       text: `trigger group ${String(group)} is paused: its triggers start paused, but later ones will not`,
     });
   }
-  const calendars: Calendars = new Map();
+  const calendars: QuartzCalendars = new Map();
   for (const row of await rowsOf("CALENDARS")) {
     const name = row.calendar_name as string;
     calendars.set(name, (hostZone) => readCalendar(name, row.calendar as Buffer, hostZone));
@@ -175,7 +175,7 @@ async function readScheduler(
   return { jobs, triggers, calendars, notes };
 }
 
-export function readDatabase(address: DatabaseAddress, tablePrefix: string | undefined): Promise<Database> {
+export function readDatabase(address: DatabaseAddress, tablePrefix: string | undefined): Promise<QuartzDatabase> {
   return inSnapshot(address, async (snapshot) => {
     const { label } = address;
     const tables = await findTables(snapshot, address, tablePrefix);

@@ -1,6 +1,6 @@
 /** Tells the kinds of source apart, reads each, and joins what they hold into schedulers. */
 import { CarillonError } from "../../model/errors.js";
-import type { Definitions, HostZone, Note } from "../model.js";
+import type { Definitions, HostZone, ImportNote } from "../model.js";
 import { readConfiguration } from "./configuration.js";
 import { type DatabaseAddress, isUrl, parseAddress } from "./connection.js";
 import { readDatabase } from "./database.js";
@@ -10,7 +10,7 @@ import { readFiles, type SchedulerInFiles } from "./scheduler-files.js";
 import type { Settings } from "./settings.js";
 import { chooseOne, type Tables } from "./tables.js";
 
-export interface Scheduler extends Definitions {
+export interface QuartzScheduler extends Definitions {
   /** Quartz's name for it, if the sources show that. */
   name: string | undefined;
   /** Undefined for Spring's own scheduler, which has none of Quartz's. */
@@ -18,10 +18,10 @@ export interface Scheduler extends Definitions {
 }
 
 export interface Sources {
-  schedulers: Scheduler[];
+  schedulers: QuartzScheduler[];
   /** Set if a database was read. */
   tables: Tables | undefined;
-  notes: Note[];
+  notes: ImportNote[];
 }
 
 export interface SourceOptions {
@@ -32,7 +32,7 @@ export interface SourceOptions {
 }
 
 /** The database that the settings name is read only if no file defines jobs: files must work far from it too. */
-function addressIn(schedulers: SchedulerInFiles[], notes: Note[]): DatabaseAddress | undefined {
+function addressIn(schedulers: SchedulerInFiles[], notes: ImportNote[]): DatabaseAddress | undefined {
   const stored = schedulers.flatMap(({ settings }) => settings.database ?? []);
   if (stored.length === 0) return undefined;
   if (schedulers.some(({ jobs, triggers }) => jobs.length + triggers.length > 0)) {
@@ -59,7 +59,7 @@ function chosen(schedulers: SchedulerInFiles[], asked: string | undefined): Sche
 export async function readSources(sources: string[], options: SourceOptions): Promise<Sources> {
   const [url, secondUrl] = sources.filter(isUrl);
   if (secondUrl) throw new CarillonError("invalid", "import one database at a time");
-  const notes: Note[] = [];
+  const notes: ImportNote[] = [];
   const paths = sources.filter((source) => source !== url);
   const locations = new Locations(paths, notes);
   const configuration = await readConfiguration(locations, options.profiles, notes);
@@ -70,7 +70,9 @@ export async function readSources(sources: string[], options: SourceOptions): Pr
 
   const { schedulerName } = options;
   const inFiles = chosen(files.schedulers, schedulerName);
-  const own: Scheduler[] = schedulerName ? [] : [{ ...files.scheduledTasks, name: "spring", settings: undefined }];
+  const own: QuartzScheduler[] = schedulerName
+    ? []
+    : [{ ...files.scheduledTasks, name: "spring", settings: undefined }];
   const address = url ? parseAddress(url, "the database") : addressIn(inFiles, notes);
   if (!address) return { schedulers: [...inFiles, ...own], tables: undefined, notes };
 

@@ -1,6 +1,6 @@
 /** Pairs the schedulers of a database with those of files. */
-import { type Definitions, idOf, type Key, labelOf, type Note } from "../model.js";
-import type { Database } from "./database.js";
+import { type Definitions, idOf, type Key, labelOf, type ImportNote } from "../model.js";
+import type { QuartzDatabase } from "./database.js";
 import type { SchedulerInFiles } from "./scheduler-files.js";
 import { chooseOne } from "./tables.js";
 
@@ -36,10 +36,10 @@ function addFiles(database: Definitions, files: Definitions): Definitions {
 
 /** Files that name their schedulers choose those, since other applications may share the tables. Otherwise all are read. */
 export function joinDatabase(
-  { label, schedulers: stored }: Database,
+  { label, schedulers: stored }: QuartzDatabase,
   inFiles: SchedulerInFiles[],
   asked: string | undefined,
-  notes: Note[],
+  notes: ImportNote[],
 ): SchedulerInFiles[] {
   const names = [...stored.keys()];
   const choose = (name: string | undefined): string => chooseOne(label, "scheduler", "--scheduler-name", names, name);

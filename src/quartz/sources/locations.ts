@@ -2,7 +2,7 @@
 import { basename, dirname, isAbsolute, join, relative, resolve } from "node:path";
 import { globSync } from "tinyglobby";
 import type { Setting } from "../../files/properties.js";
-import type { Note } from "../model.js";
+import type { ImportNote } from "../model.js";
 
 export const fileOf = (where: string): string => where.replace(/:\d+$/, "");
 
@@ -30,7 +30,7 @@ export class Locations {
 
   constructor(
     given: string[],
-    private readonly notes: Note[],
+    private readonly notes: ImportNote[],
   ) {
     for (const path of given) this.spellings.set(resolve(path), path);
     this.given = [...this.spellings.values()];

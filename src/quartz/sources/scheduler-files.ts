@@ -1,6 +1,6 @@
 /** Gives each scheduler in the files its own jobs and settings. */
 import { faultAt } from "../../files/text.js";
-import { type Definitions, type HostZone, idOf, type Key, labelOf, noDefinitions, type Note } from "../model.js";
+import { type Definitions, type HostZone, idOf, type Key, labelOf, noDefinitions, type ImportNote } from "../model.js";
 import { type Configuration, isConfiguration, overlaid } from "./configuration.js";
 import { isJobXml, readJobXml } from "./job-xml.js";
 import { fileOf, type Locations } from "./locations.js";
@@ -17,7 +17,7 @@ export interface SchedulerInFiles extends Definitions {
 }
 
 /** Of two definitions with one key the later wins, as in Quartz. */
-function lastOfEach<T extends Key & { where: string }>(kind: string, definitions: T[], notes: Note[]): T[] {
+function lastOfEach<T extends Key & { where: string }>(kind: string, definitions: T[], notes: ImportNote[]): T[] {
   const byKey = new Map<string, T>();
   for (const each of definitions) {
     const earlier = byKey.get(idOf(each));
@@ -53,7 +53,7 @@ export async function readFiles(
   locations: Locations,
   { files, profiles }: Configuration,
   hostZone: HostZone,
-  notes: Note[],
+  notes: ImportNote[],
 ): Promise<{ schedulers: SchedulerInFiles[]; scheduledTasks: Definitions }> {
   const roots: Element[] = [];
   for (const path of locations.given.filter((each) => !isConfiguration(each))) roots.push(await readKnownXml(path));

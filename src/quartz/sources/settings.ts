@@ -2,7 +2,7 @@
 import type { Properties, Setting } from "../../files/properties.js";
 import { faultAt } from "../../files/text.js";
 import { suggest } from "../../model/validate.js";
-import type { Note } from "../model.js";
+import type { ImportNote } from "../model.js";
 import { type DatabaseAddress, parseAddress } from "./connection.js";
 import { integerOf } from "./values.js";
 
@@ -35,7 +35,7 @@ export interface Settings {
   database: (() => DatabaseAddress | undefined) | undefined;
   /** The job files that Quartz's plug-in loads. */
   jobFiles: Setting[];
-  notes: Note[];
+  notes: ImportNote[];
 }
 
 const PREFIX = "org.quartz.";
@@ -60,7 +60,7 @@ function quartzKeys(properties: Properties): Properties {
   );
 }
 
-function noteUnused(properties: Properties): Note[] {
+function noteUnused(properties: Properties): ImportNote[] {
   const used = Object.values(KEYS);
   const unset = used.filter((key) => !properties.has(key));
   const unused: string[] = [];

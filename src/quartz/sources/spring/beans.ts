@@ -6,7 +6,7 @@ import { parseProperties, type Properties, type Setting } from "../../../files/p
 import { faultAt } from "../../../files/text.js";
 import { LIMITS } from "../../../model/limits.js";
 import { suggest } from "../../../model/validate.js";
-import type { Note } from "../../model.js";
+import type { ImportNote } from "../../model.js";
 import { evaluate, fillPlaceholders } from "./placeholders.js";
 import { childrenNamed, type Element } from "../xml.js";
 
@@ -58,7 +58,7 @@ export class Beans {
 
   constructor(
     private readonly placeholders: Properties,
-    readonly notes: Note[],
+    readonly notes: ImportNote[],
   ) {}
 
   bindPrefixes({ attributes }: Element): void {

@@ -3,7 +3,7 @@ import type { Properties, Setting } from "../../../files/properties.js";
 import { faultAt } from "../../../files/text.js";
 import { suggest } from "../../../model/validate.js";
 import { parseDuration } from "../../../time/duration.js";
-import type { Note } from "../../model.js";
+import type { ImportNote } from "../../model.js";
 import type { Login, SpringSettings } from "../settings.js";
 import { booleanOf, optional } from "../values.js";
 import { fillPlaceholders } from "./placeholders.js";
@@ -27,7 +27,7 @@ class BootProperties {
 
   constructor(
     private readonly all: Properties,
-    private readonly notes: Note[],
+    private readonly notes: ImportNote[],
   ) {
     this.byKey = new Map([...all].map(([key, setting]) => [relaxed(key), setting]));
   }
@@ -56,10 +56,10 @@ class BootProperties {
 }
 
 /** The login of the application's own data source, which Spring hands to Quartz. */
-export const bootLogin = (all: Properties, notes: Note[]): Login => new BootProperties(all, notes).login();
+export const bootLogin = (all: Properties, notes: ImportNote[]): Login => new BootProperties(all, notes).login();
 
 /** Undefined if nothing is set under `spring.quartz`. */
-export function readBoot(all: Properties, notes: Note[]): SpringSettings | undefined {
+export function readBoot(all: Properties, notes: ImportNote[]): SpringSettings | undefined {
   const own = [...all].filter(([key]) => relaxed(key).startsWith(PREFIX));
   if (own.length === 0) return undefined;
   const boot = new BootProperties(all, notes);

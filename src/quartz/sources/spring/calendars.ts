@@ -10,7 +10,7 @@ import {
   type CalendarInFile,
   calendarsInFiles,
 } from "../../calendar-layers.js";
-import { type Calendars, type Note, Unsupported } from "../../model.js";
+import { type QuartzCalendars, type ImportNote, Unsupported } from "../../model.js";
 import { booleanOf, integerOf } from "../values.js";
 import type { Element } from "../xml.js";
 import type { Bean, Beans } from "./beans.js";
@@ -105,7 +105,7 @@ function readChain(beans: Beans, first: Element): CalendarInFile[] {
 }
 
 /** `entries` are those of a scheduler's `calendars`. */
-export function readCalendars(beans: Beans, entries: [string, Element][], notes: Note[]): Calendars {
+export function readCalendars(beans: Beans, entries: [string, Element][], notes: ImportNote[]): QuartzCalendars {
   return calendarsInFiles(
     entries.map(([name, value]) => ({ name, where: value.where, read: () => readChain(beans, value) })),
     notes,

@@ -2,7 +2,7 @@
 import type { Properties, Setting } from "../../../files/properties.js";
 import { faultAt } from "../../../files/text.js";
 import { CarillonError } from "../../../model/errors.js";
-import type { Note } from "../../model.js";
+import type { ImportNote } from "../../model.js";
 import { overlaid, readDocuments } from "../configuration.js";
 import { fileOf, type Locations } from "../locations.js";
 import { booleanOf } from "../values.js";
@@ -15,7 +15,7 @@ export interface ContextOptions {
   /** Those of the files that were given. They win over those of the files that the XML names. */
   placeholders: Properties;
   profiles: string[];
-  notes: Note[];
+  notes: ImportNote[];
 }
 
 /** The files behind a location. One whose placeholder only the running application can fill is noted as not read. */

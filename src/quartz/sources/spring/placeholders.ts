@@ -2,7 +2,7 @@ import type { Properties, Setting } from "../../../files/properties.js";
 import { faultAt } from "../../../files/text.js";
 import { LIMITS } from "../../../model/limits.js";
 import { suggest } from "../../../model/validate.js";
-import type { Note } from "../../model.js";
+import type { ImportNote } from "../../model.js";
 
 /** The offset of the first `wanted` from `start` on that is outside every pair of braces, or -1. */
 function outsideBraces(text: string, wanted: string, start: number): number {
@@ -17,7 +17,7 @@ function outsideBraces(text: string, wanted: string, start: number): number {
 const MOST_LOOK_UPS = 1000;
 
 /** Fills Spring's `${key}` and `${key:default}`, which may nest. */
-export function fillPlaceholders({ value, where }: Setting, properties: Properties, notes: Note[]): Setting {
+export function fillPlaceholders({ value, where }: Setting, properties: Properties, notes: ImportNote[]): Setting {
   let lookUps = 0;
 
   function lookUp(placeholder: string): string {

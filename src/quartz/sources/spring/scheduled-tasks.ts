@@ -53,8 +53,8 @@ function readWhen(beans: Beans, kind: string, setting: Setting, found: Definitio
 }
 
 function addTask(beans: Beans, { attributes, where }: Element, found: Definitions, names: Set<string>): void {
-  const stray = Object.keys(attributes).find((name) => !ATTRIBUTES.includes(name) && !/^xmlns|:/.test(name));
-  if (stray) throw faultAt(where, `<scheduled> has no attribute ${stray}${suggest(stray, ATTRIBUTES)}`);
+  const unknown = Object.keys(attributes).find((name) => !ATTRIBUTES.includes(name) && !/^xmlns|:/.test(name));
+  if (unknown) throw faultAt(where, `<scheduled> has no attribute ${unknown}${suggest(unknown, ATTRIBUTES)}`);
   const setting = (name: string): Setting | undefined =>
     attributes[name]?.trim() ? beans.fill({ value: attributes[name], where }) : undefined;
   const [bean, method] = [setting("ref")?.value, setting("method")?.value];

@@ -5,7 +5,7 @@ import {
   type HostZone,
   idOf,
   type Key,
-  type Note,
+  type ImportNote,
   orLeaveOut,
   QUARTZ_GROUP,
   type QuartzJob,
@@ -136,7 +136,7 @@ function readListed(
   const named = (isWanted: (className: string) => boolean): Set<string> =>
     new Set(beans.ofClass(isWanted).map(({ id = "" }) => idOf({ group: QUARTZ_GROUP, name: id })));
   const [jobNames, triggerNames] = [named(isJobClass), named(isTriggerClass)];
-  const notes: Note[] = [];
+  const notes: ImportNote[] = [];
   const jobs = new Map<Element, QuartzJob>();
   const triggers = new Map<Element, QuartzTrigger | undefined>();
   const jobOf = (bean: Bean): QuartzJob => {
