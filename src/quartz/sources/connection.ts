@@ -13,7 +13,7 @@ export interface Snapshot {
   query(this: void, text: string): Promise<Row[]>;
 }
 
-interface Connection {
+interface ReadOnlyConnection {
   query(text: string): Promise<Row[]>;
   end(): Promise<void>;
 }
@@ -62,7 +62,7 @@ export function parseAddress(
   return { dialect, url, schema, label: url.label.replace(url.scheme, dialect) };
 }
 
-async function openPostgres(url: ServerUrl): Promise<Connection> {
+async function openPostgres(url: ServerUrl): Promise<ReadOnlyConnection> {
   const { connectToFirst } = await import("../../store/dialects/postgres-pool.js");
   const { client } = await connectToFirst(postgresTargets(url, "ignore"));
   return { query: async (text) => (await client.query<Row>(text)).rows, end: () => client.end() };
@@ -70,7 +70,7 @@ async function openPostgres(url: ServerUrl): Promise<Connection> {
 
 const TLS_OFF = /^(?:false|0|disabled?)$/i;
 
-async function openMysql(url: ServerUrl): Promise<Connection> {
+async function openMysql(url: ServerUrl): Promise<ReadOnlyConnection> {
   const { createConnection } = await import("mysql2/promise");
   const options = mysqlOptions(url, "ignore");
   const { ca, rejectUnauthorized } = Object(options.ssl) as SslOptions;
