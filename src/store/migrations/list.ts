@@ -18,7 +18,7 @@ export interface Migration {
   /** Whether a release that does not know this migration would misread or damage the store. */
   breaking: boolean;
   /** Must be safe to repeat: MySQL commits each DDL statement, so a crash can leave it half done. */
-  apply(tx: Session): Promise<void>;
+  apply: (tx: Session) => Promise<void>;
 }
 
 /** Numbered from 1 by position. */
