@@ -23,7 +23,7 @@ import { Uptime } from "../scheduler/cluster/uptime.js";
 import { Discovery } from "../scheduler/executors/discovery.js";
 import { Fleet } from "../scheduler/executors/fleet.js";
 import type { MailMessengerSettings } from "../scheduler/executors/mail-messenger.js";
-import { carryTunnel, Reach } from "../scheduler/executors/reach.js";
+import { carryTunnel, IndirectLinks } from "../scheduler/executors/indirect-links.js";
 import { Registrar } from "../scheduler/executors/registrar.js";
 import { Relay } from "../scheduler/executors/relay.js";
 import type { CachedRun } from "../scheduler/firing/cache/run.js";
@@ -74,7 +74,7 @@ export class SchedulerNode {
   readonly registrar: Registrar;
   private readonly beats = new EventEmitter().setMaxListeners(0);
   private readonly backgroundServices: { stop(): Promise<void> }[] = [];
-  private readonly reach: Reach;
+  private readonly indirectLinks: IndirectLinks;
   private discovery: Discovery | undefined;
   private relay: Relay | undefined;
   private replanner: Replanner | undefined;
@@ -106,7 +106,7 @@ export class SchedulerNode {
       onLinksChanged: () => this.membership.wake(),
     });
     const hasNetwork = settings.secrets.length > 0 && (listener !== undefined || settings.registry !== undefined);
-    this.reach = new Reach(this.fleet, hasNetwork || settings.tasks.length > 0);
+    this.indirectLinks = new IndirectLinks(this.fleet, hasNetwork || settings.tasks.length > 0);
     this.membership = new Membership({
       db,
       self: {
@@ -283,7 +283,7 @@ export class SchedulerNode {
       unreachable: this.discovery?.unreachable() ?? [],
       local: this.executor?.id,
       tunnelsThrough: [...new Set(this.relay?.tunnels.map(({ node }) => node))],
-      isolated: this.reach.isIsolated,
+      isolated: this.indirectLinks.isIsolated,
     };
   }
 
@@ -292,7 +292,7 @@ export class SchedulerNode {
     if (membership.inTouch && this.engine.status.leased) this.uptime.mark();
     fleet.watch(watched, held);
     if (this.relay && !this.leaving)
-      this.reach.watch(watched, membership.live, this.engine.status.shards > 0, this.relay);
+      this.indirectLinks.watch(watched, membership.live, this.engine.status.shards > 0, this.relay);
     fleet.announce(this.addresses());
     this.registrar.check();
     const clusterState = [

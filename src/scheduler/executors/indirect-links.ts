@@ -36,7 +36,7 @@ function carriersOf(others: Member[]): Map<string, string[]> {
 }
 
 /** Its times are watched milliseconds; see `Membership`. */
-export class Reach {
+export class IndirectLinks {
   /** By executor, how long another node has heard from it and this one has not. */
   private missedFor = new Map<string, number>();
   private isolatedFor = 0;
