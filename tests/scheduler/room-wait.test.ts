@@ -120,3 +120,16 @@ it("counts a retry by hand as holding its job's place only from when it starts a
   await s.advance("80s");
   expect(await storyOf(s, "work")).toEqual(["0 succeeded", "30 succeeded", "60 succeeded"]);
 });
+
+it("does not excuse an instant that passes in a pause, for a run by hand that starts after it", async () => {
+  const { s } = await startKit("memory:");
+  await s.jobs.put({ name: "work", triggers: [{ every: "30s", startAt: at(10), misfire: "skip" }] });
+  await s.advance("5s");
+  await s.jobs.pause("work");
+  await s.advance("7s");
+  await s.jobs.run("work");
+  await s.advance("1s");
+  await s.jobs.resume("work");
+  await s.advance("1s");
+  expect(await storyOf(s, "work")).toEqual(["10 misfired +0 pause", "12 succeeded"]);
+});

@@ -84,7 +84,7 @@ export class Model {
 
   /** The scheduler does any part of what is due. */
   mayWork(seen: Seen) {
-    this.worlds = this.reach(seen, () => true);
+    this.worlds = this.worldsAfter(seen, () => true);
   }
 
   advanceTo(end: number, seen: Seen) {
@@ -108,7 +108,7 @@ export class Model {
       world.slots = 0;
       for (const run of world.open.filter(({ current }) => current)) interrupt(world, run);
     }
-    this.worlds = this.reach(seen, (world) => !world.open.some(({ current }) => current));
+    this.worlds = this.worldsAfter(seen, (world) => !world.open.some(({ current }) => current));
     for (const world of this.worlds) {
       world.slots = this.slots;
       for (const run of world.open) if (run.holdsSince !== undefined) run.adopted = true;
@@ -143,7 +143,7 @@ export class Model {
   /** The scheduler does all that is due. */
   settle(seen: Seen) {
     const { now } = this.world;
-    this.worlds = this.reach(seen, (_, isAtRest) => isAtRest, "all events");
+    this.worlds = this.worldsAfter(seen, (_, isAtRest) => isAtRest, "all events");
     for (const world of this.worlds) {
       world.events = [];
       for (const trigger of liveTriggers(world)) trigger.seenAt = now;
@@ -152,7 +152,7 @@ export class Model {
   }
 
   /** The wanted worlds that fit the events seen so far. Throws if there is none. */
-  private reach(seen: Seen, isWanted: Goal, accountsFor: "all events" | "some events" = "some events"): World[] {
+  private worldsAfter(seen: Seen, isWanted: Goal, accountsFor: "all events" | "some events" = "some events"): World[] {
     const real = this.eventsSoFar(seen);
     const isComplete = ({ events }: World) => accountsFor === "some events" || events.length === real.length;
     const worlds = this.explore(seen, real, (world, isAtRest) => isWanted(world, isAtRest) && isComplete(world));

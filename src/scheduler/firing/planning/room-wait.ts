@@ -33,7 +33,7 @@ export const passedInPause = ({ row }: CachedTrigger, dueAt: number): boolean =>
 export function excuseWait(trigger: CachedTrigger, from: number, until: number): void {
   const { compiled } = trigger;
   const owed = firstOwedAfter(trigger, trigger.excusedThrough);
-  if (!compiled || from - owed > compiled.threshold || passedInPause(trigger, owed)) return;
+  if (!compiled || trigger.row.paused || from - owed > compiled.threshold || passedInPause(trigger, owed)) return;
   trigger.excusedThrough = Math.max(trigger.excusedThrough, compiled.jitter.instantAt(until));
 }
 
