@@ -6,6 +6,7 @@ import type { Membership } from "../../src/scheduler/cluster/membership.js";
 import { Ownership } from "../../src/scheduler/cluster/ownership.js";
 import type { Database } from "../../src/store/database.js";
 import { holdLease, moveShards, readShards, writersOf } from "../../src/store/cluster/leases.js";
+import { readNodes, saveHeartbeat } from "../../src/store/cluster/nodes.js";
 import { migrate } from "../../src/store/migrate.js";
 import { MIGRATIONS } from "../../src/store/migrations/list.js";
 import { openStore } from "../../src/store/open.js";
@@ -61,6 +62,22 @@ describeEachStore(
       await expect(start()).rejects.toThrow(
         `schema version ${MIGRATIONS.length + 2}, from a newer Carillon, and this one can only use versions up to ${MIGRATIONS.length}; upgrade this node`,
       );
+    });
+
+    it("gets no breaking migration while a node runs, but does once that has crashed", async () => {
+      const url = await store.freshUrl();
+      const { db } = await open(url);
+      const node = await startScheduler({ store: url, name: "old", logger: createLogger({ level: "silent" }) });
+      onTestFinished(() => node.stop());
+      const compatible = [...MIGRATIONS, { breaking: false, apply: async () => {} }];
+      const breaking = [...compatible, { breaking: true, apply: async () => {} }];
+      await migrate(db, compatible);
+      await expect(migrate(db, breaking)).rejects.toThrow('stop every scheduler that is running on it: "old"');
+
+      const rows = await readNodes(db);
+      await node.stop();
+      await saveHeartbeat(db, rows[0]!);
+      expect(await migrate(db, breaking)).toEqual({ from: compatible.length, to: breaking.length });
     });
   },
   { kinds: ["sqlite", ...SERVERS.kinds] },
