@@ -64,6 +64,13 @@ export const CASES: Record<string, Operation[]> = {
     retry,
     advance(3000),
   ],
+  "a fire comes due while runs are retried by hand under `replace`": [
+    put("a", [trigger(cron(10_000))], failsOnce, "replace"),
+    advance(29_500),
+    retry,
+    retry,
+    advance(5000),
+  ],
   "an edit's misfire has a dependent": [
     put("a", [trigger(cron(10_000))]),
     put("b", [trigger({ kind: "dependsOn", jobs: ["a"], on: "any" })]),

@@ -218,3 +218,19 @@ it.each(["skip", "replace"] as const)("runs each retry by hand in its turn, unde
   expect(await storyOf(s, "work")).toEqual(["0 succeeded", "10 succeeded", "20 succeeded", "30 succeeded"]);
   expect(starts().slice(4)).toEqual([100, 102, 104, 106]);
 });
+
+it("lets no fire replace the retries by hand that are ahead of it", async () => {
+  const { s, starts } = await startKit("memory:");
+  await s.jobs.put({ name: "work", overlap: "replace", data: { fails: 1, takes: "2s" }, triggers: [{ every: "10s" }] });
+  await s.advance("39s");
+  await s.runs.retryMany({ filter: { job: "work" } });
+  await s.advance("10500ms");
+  expect(await storyOf(s, "work")).toEqual([
+    "0 succeeded",
+    "10 succeeded",
+    "20 succeeded",
+    "30 succeeded",
+    "40 failed",
+  ]);
+  expect(starts().slice(4)).toEqual([39, 41, 43, 45, 47]);
+});

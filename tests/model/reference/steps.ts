@@ -77,7 +77,7 @@ function overlapSteps(world: World, due: Due, holders: Run[]): Step[] {
   // Work that was waiting for room when the other run started need not be looked at again until there is room.
   const isNew = (since: number) => since < due.at - STORED_EARLY || (since <= due.at && hasRoom(world));
   if (overlap === "replace") {
-    const indexes = live.filter((run) => !run.cancelled).map((run) => world.open.indexOf(run));
+    const indexes = live.filter((run) => !run.cancelled && !run.retriedByHand).map((run) => world.open.indexOf(run));
     const optional = !hasRoom(world) && !live.some((run) => isNew(run.sentAt!));
     return indexes.map((index) => ({ optional, take: (copy) => cancel(copy, copy.open[index]!) }));
   }

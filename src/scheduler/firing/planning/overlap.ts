@@ -1,5 +1,5 @@
 import { fireOfRun } from "../../../model/ids.js";
-import { addDetail } from "../../../runs/lifecycle.js";
+import { addDetail, isRetryByHand } from "../../../runs/lifecycle.js";
 import type { QueueEntry } from "../cache/entry-queue.js";
 import { waitsItsTurn } from "../cache/held-work.js";
 import type { CachedRun } from "../cache/run.js";
@@ -40,5 +40,7 @@ export function applyOverlapPolicy(planning: Planning, entry: QueueEntry, hold: 
 
   entry.cause ??= "long-run";
   hold();
-  if (overlap === "replace") for (const run of rivals) stop(planning, run, "cancelled", "a newer run replaced it");
+  if (overlap !== "replace") return;
+  // Retries by hand that were asked for earlier start first, so one new run would cancel each of them in turn.
+  for (const run of rivals) if (!isRetryByHand(run)) stop(planning, run, "cancelled", "a newer run replaced it");
 }
