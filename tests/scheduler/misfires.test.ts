@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
 import type { TriggerInput } from "../../src/index.js";
 import { describeEachStore } from "../support/stores.js";
-import { at, startKit, storyOf } from "./kit.js";
+import { at, secondsOf, startKit, storyOf } from "./kit.js";
 
 const causes = {
   async downtime(trigger: TriggerInput) {
@@ -150,4 +150,19 @@ describeEachStore("misfires", (store) => {
       await s.stop();
     }
   });
+});
+
+it("keeps an instant that is waiting for its jitter when a new schedule has it too", async () => {
+  const { s, starts } = await startKit("memory:");
+  const put = (name: string, cron: string) => s.jobs.put({ name, task: "work", triggers: [{ cron, jitter: "50m" }] });
+  await put("kept", "0 1 * * *");
+  await put("moved", "0 1 * * *");
+  await s.advance("3601s");
+  const due = (await s.jobs.get("kept"))!.status.nextFireAt;
+  await put("kept", "0 1,13 * * *");
+  await put("moved", "0 13 * * *");
+  await s.advance("1h");
+  expect(await storyOf(s, "kept")).toEqual(["3600 succeeded"]);
+  expect(await storyOf(s, "moved")).toEqual(["3600 misfired +0 changed"]);
+  expect(starts()).toEqual([secondsOf(due)]);
 });

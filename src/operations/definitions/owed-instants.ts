@@ -3,7 +3,8 @@ import { fireRunId } from "../../model/ids.js";
 import { thresholdOf } from "../../model/trigger.js";
 import { createRun, finishRun, type RunRecord, subjectOfJob } from "../../runs/lifecycle.js";
 import type { Calendars } from "../../store/jobs/calendars.js";
-import type { NamedTrigger } from "../../store/jobs/definitions.js";
+import { jitterOf, type NamedTrigger } from "../../store/jobs/definitions.js";
+import { keyOf } from "../../store/jobs/rows.js";
 import { contextOf } from "../../store/jobs/triggers.js";
 import type { RunDetail } from "../../store/runs/record.js";
 import type { JobRow, TriggerRow } from "../../store/tables.js";
@@ -17,13 +18,17 @@ export interface RemovedTrigger {
   calendars: Calendars;
   /** The edit gives the job another schedule, so it is not meant to stop. */
   isReplaced: boolean;
+  /** How one of the edit's new triggers would run this instant, if any has it. */
+  runUnderSuccessor: (instant: number) => RunDetail | undefined;
 }
 
 /**
  * Oldest first. Waiting for room is never a misfire, so when a schedule is replaced, the instants that were waiting for
- * room become pending runs. One `misfired` record stands for the rest.
+ * room become pending runs. So do those that were waiting for their jitter, if a new schedule has them too. One `misfired`
+ * record stands for the rest.
  */
-export function runsOwedBy({ job, trigger, row, calendars, isReplaced }: RemovedTrigger, now: number): RunRecord[] {
+export function runsOwedBy(removed: RemovedTrigger, now: number): RunRecord[] {
+  const { job, trigger, row, calendars, isReplaced, runUnderSuccessor } = removed;
   if (row.error !== null || row.next_at === null || row.next_at > now) return [];
   const schedule = trigger.delay ? undefined : compileSchedule(trigger, contextOf(row, calendars));
   const runs: RunRecord[] = [];
@@ -41,6 +46,15 @@ export function runsOwedBy({ job, trigger, row, calendars, isReplaced }: Removed
   let next: number | null = row.next_at;
   for (; keepsWaiting && next !== null && next <= now && hasOnlyWaited(next); next = schedule?.next(next) ?? null)
     add(next, { data: trigger.data, priority: trigger.priority });
+
+  const jitter = jitterOf(keyOf(job), trigger, calendars);
+  const awaitsJitter = (instant: number): boolean =>
+    !row.paused && instant > (row.resumed_at ?? -Infinity) && jitter.startOf(instant) > now;
+  for (; next !== null && next <= now && awaitsJitter(next); next = schedule?.next(next) ?? null) {
+    const detail = runUnderSuccessor(next);
+    if (!detail) break;
+    add(next, detail);
+  }
 
   if (next === null || next > now) return runs;
   const later = schedule?.between(next, now) ?? { count: 0, last: null };

@@ -5,11 +5,12 @@ import type { ParsedJob } from "../../model/job.js";
 import { atField } from "../../model/validate.js";
 import type { RunRecord } from "../../runs/lifecycle.js";
 import type { Calendars } from "../../store/jobs/calendars.js";
-import type { NamedTrigger, StoredJob } from "../../store/jobs/definitions.js";
+import { jitterOf, type NamedTrigger, type StoredJob } from "../../store/jobs/definitions.js";
 import type { SeriesInstant } from "../../store/jobs/fired.js";
 import { dependentSeries, removedTriggersSeries } from "../../store/jobs/fired-series.js";
 import { keyOf } from "../../store/jobs/rows.js";
 import { contextOf, PAUSED_BY } from "../../store/jobs/triggers.js";
+import type { RunDetail } from "../../store/runs/record.js";
 import type { JobRow, TriggerRow } from "../../store/tables.js";
 import { parseDuration } from "../../time/duration.js";
 import { compileSchedule, firstFire, parseInstant } from "../../time/index.js";
@@ -144,12 +145,24 @@ export function planTriggers(change: TriggerChange, context: TriggerContext): Pl
   const { kept, removed } = matchTriggers(key, before, after, change.rows);
 
   const isReplaced = after.some((_, i) => !kept[i]);
+  const runUnderSuccessor = (instant: number): RunDetail | undefined => {
+    const { now, calendars } = context;
+    const hasInstant = (trigger: NamedTrigger): boolean =>
+      compileSchedule(trigger, { anchor: now, calendars }).next(instant - 1) === instant;
+    const successor = after.find(
+      (each, i) =>
+        !kept[i] && !each.dependsOn && !each.delay && atField([...path, "triggers", i], () => hasInstant(each)),
+    );
+    if (!successor) return undefined;
+    const notBefore = jitterOf(key, successor, calendars).startOf(instant);
+    return { data: successor.data, priority: successor.priority, notBefore };
+  };
   const owed: RunRecord[] = [];
   const lastInstants: number[] = [];
   for (const row of removed.values()) {
     const trigger = before.get(row.name);
     const records = trigger
-      ? runsOwedBy({ job, trigger, row, calendars: context.oldCalendars, isReplaced }, context.now)
+      ? runsOwedBy({ job, trigger, row, calendars: context.oldCalendars, isReplaced, runUnderSuccessor }, context.now)
       : [];
     for (const record of records) owed.push(record);
     const last = records.at(-1)?.row.scheduled_at ?? (row.ordinal > 0 ? row.last_at : null);
