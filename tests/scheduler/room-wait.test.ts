@@ -133,3 +133,15 @@ it("does not excuse an instant that passes in a pause, for a run by hand that st
   await s.advance("1s");
   expect(await storyOf(s, "work")).toEqual(["10 misfired +0 pause", "12 succeeded"]);
 });
+
+it("runs each of the instants that waited for one run of a backfill", async () => {
+  const { s } = await startKit("memory:");
+  const job = { name: "work", triggers: [{ cron: "*/10 * * * * ?" }] };
+  await s.advance("1s");
+  await s.jobs.put({ ...job, data: { takes: "25s" } });
+  await s.backfills.start("work", { from: at(-11), to: at(-9) });
+  await s.advance("1s");
+  await s.jobs.put(job);
+  await s.advance("27s");
+  expect(await storyOf(s, "work")).toEqual(["-10 succeeded", "10 succeeded", "20 succeeded"]);
+});

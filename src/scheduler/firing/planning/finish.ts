@@ -35,8 +35,8 @@ function noteInstantsBehind(trigger: CachedTrigger, { schedule, jitter }: Compil
   const sentAt = Math.min(run.sentAt || startedAt, startedAt);
   // Until the run started it was waiting for room, and so were the instants behind it. A backfill must cost no live
   // instant, so the whole of its run counts as such a wait.
-  if (isBackfill(run)) excuseWait(trigger, sentAt, endedAt);
-  else if (run.row.attempt === firstAttempt) excuseWait(trigger, sentAt, startedAt);
+  if (isBackfill(run)) return excuseWait(trigger, sentAt, endedAt);
+  if (run.row.attempt === firstAttempt) excuseWait(trigger, sentAt, startedAt);
   const first = schedule.next(Math.max(nextAt - 1, jitter.instantAt(startedAt)));
   const second = first === null ? null : schedule.next(first);
   if (second !== null && jitter.startOf(second) <= endedAt) trigger.overran = true;
