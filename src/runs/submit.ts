@@ -4,14 +4,15 @@
  */
 import { CarillonError } from "../model/errors.js";
 import { mapPaced } from "../runtime/pacer.js";
-import { noticePendingRuns, noticeRuns } from "../store/changes.js";
+import { noticePendingRuns, noticeRuns, type Signal } from "../store/changes.js";
 import { deleteFinishedRuns } from "../store/runs/history.js";
-import { type KeyClaim, claimKeys, setKeyExpiries } from "../store/runs/keys.js";
+import { claimKeys, type KeyClaim, setKeyExpiries } from "../store/runs/keys.js";
 import { flagCancelled, flagRunsOfDeletedJobs, insertOpenRuns, WAKE_AT_ADOPTION } from "../store/runs/open.js";
+import { readVerdicts } from "../store/runs/verdicts.js";
 import { type Session, slices } from "../store/session.js";
 import type { FinishedRunRow } from "../store/tables.js";
 import { writeInSlices } from "../store/write-in-slices.js";
-import { recordOf, reopenRun, rowToSave, type RunRecord } from "./lifecycle.js";
+import { addDetail, recordOf, reopenRun, rowToSave, type RunRecord } from "./lifecycle.js";
 
 async function storeSome(tx: Session, runs: RunRecord[], now: number, anyHolder: boolean): Promise<string[]> {
   const claims = new Map<string, KeyClaim>();
@@ -56,16 +57,36 @@ export async function submitRuns(
   return (await Promise.all(ids)).flat();
 }
 
-/** Moves finished runs, whose rows the transaction has locked, back among the pending ones. */
+/** Gives dependents the upstream results that they lacked, if those can be had now. Resolves to the runs that lack none. */
+async function withUpstreamResults(tx: Session, runs: RunRecord[]): Promise<RunRecord[]> {
+  const verdictOn = await readVerdicts(
+    tx,
+    runs.flatMap(({ row, detail }) => detail?.lacksResults?.map(([, id]): Signal => [id, row.scheduled_at]) ?? []),
+  );
+  return runs.filter((run) => {
+    const { lacksResults, upstream } = run.detail ?? {};
+    if (!lacksResults) return true;
+    const found = lacksResults.map(([name, id]) => ({ name, ...verdictOn(id, run.row.scheduled_at) }));
+    if (found.some(({ state, resultCut }) => state !== "succeeded" || resultCut)) return false;
+    const results = Object.fromEntries(found.map(({ name, result }) => [name, result]));
+    addDetail(run, { upstream: { ...upstream, ...results }, lacksResults: undefined });
+    return true;
+  });
+}
+
+/**
+ * Moves finished runs, whose rows the transaction has locked, back among the pending ones, and resolves to them. It
+ * passes over a dependent that would have to run without an upstream result.
+ */
 export async function resubmitRuns(tx: Session, rows: FinishedRunRow[], now: number): Promise<RunRecord[]> {
-  const runs = rows.map(recordOf);
+  const runs = await withUpstreamResults(tx, rows.map(recordOf));
   for (const run of runs) reopenRun(run, now);
   const keys = runs.flatMap(({ row, detail }) =>
     detail?.key ? { hash: detail.key.hash, run_id: row.id, expires_at: null } : [],
   );
   await deleteFinishedRuns(
     tx,
-    rows.map((row) => row.id),
+    runs.map(({ row }) => row.id),
   );
   await setKeyExpiries(tx, keys);
   const pending = runs.map(rowToSave);

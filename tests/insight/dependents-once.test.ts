@@ -59,11 +59,12 @@ describeEachStore("a dependent", (store) => {
   });
 
   it("fails, with the cause, if a result is over the limit", async () => {
-    const large = task("large", () => "x".repeat(70_000));
-    const { s, calls } = await startKit(store, { tasks: [large] });
+    const large = task("large", ({ attempt }) => (attempt === 1 ? "x".repeat(70_000) : "small"));
+    const echo = task("echo", ({ upstream }) => upstream);
+    const { s, calls } = await startKit(store, { tasks: [large, echo] });
     await s.jobs.put([
       { name: "large", triggers: [{ at: at(1) }] },
-      job("down", { dependsOn: ["large"] }),
+      { ...job("down", { dependsOn: ["large"] }), task: "echo" },
       job("alarm", { dependsOn: ["down"], on: "failure" }),
     ]);
     await s.advance("2s");
@@ -71,6 +72,14 @@ describeEachStore("a dependent", (store) => {
       { state: "failed", attempt: 0, error: { message: expect.stringContaining("result of large is over the limit") } },
     ]);
     expect(calls.map((call) => call.job)).toEqual(["alarm"]);
+
+    const [[upstream], [dependent]] = [await historyOf(s, "large"), await historyOf(s, "down")];
+    await expect(s.runs.retry(dependent!.id)).rejects.toMatchObject({ code: "conflict" });
+    await s.runs.retry(upstream!.id);
+    await s.advance("1s");
+    await s.runs.retry(dependent!.id);
+    await s.advance("1s");
+    expect(await historyOf(s, "down")).toMatchObject([{ state: "succeeded", result: { large: "small" } }]);
   });
 
   it("is refused if its jobs share no instant", async () => {

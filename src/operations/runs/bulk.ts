@@ -78,7 +78,7 @@ export const cancelRuns = operation({
 
 export const retryRuns = operation({
   summary:
-    "Retry the finished runs among these ids, or in the next page of a filter. A filter with no state means failures. Runs of deleted jobs, or in pools that the token may not use, are passed over.",
+    "Retry the finished runs among these ids, or in the next page of a filter. A filter with no state means failures. Runs of deleted jobs, runs in pools that the token may not use, and dependents that lack an upstream result are passed over.",
   route: "POST /runs/retry",
   ...bulk,
   handler: (selection, context) =>
@@ -103,8 +103,7 @@ export const retryRuns = operation({
           candidates.map(({ pool }) => pool),
         );
         const retryable = candidates.flatMap(({ row, pool }) => (closed.has(pool) ? [] : row));
-        await resubmitRuns(tx, retryable, context.now());
-        return retryable;
+        return (await resubmitRuns(tx, retryable, context.now())).map(({ row }) => row);
       },
     }),
 });

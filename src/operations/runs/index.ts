@@ -5,6 +5,7 @@ import { isRunId } from "../../model/ids.js";
 import { isoTime, logEntrySchema, type Run, runSchema } from "../../model/run.js";
 import type { InTransaction } from "../../model/transaction.js";
 import { viewRecord } from "../../runs/events.js";
+import { recordOf } from "../../runs/lifecycle.js";
 import { requestCancel, resubmitRuns } from "../../runs/submit.js";
 import { outdatedSnapshot } from "../../store/borrowed-session.js";
 import { requireJob } from "../../store/jobs/rows.js";
@@ -131,7 +132,12 @@ export const runs = {
         const [row] = await lockFinishedRuns(tx, [id]);
         if (!row) throw new CarillonError("conflict", `the run ${id} has not finished`);
         const [run] = await resubmitRuns(tx, [row], now());
-        return viewRecord(run!);
+        if (run) return viewRecord(run);
+        const lacking = recordOf(row).detail!.lacksResults!.map(([job]) => job);
+        throw new CarillonError(
+          "conflict",
+          `the run ${id} needs the result of ${lacking.join(", ")}, which cannot be passed on; retry that job's run first`,
+        );
       }, describeRun),
   }),
 };

@@ -34,6 +34,8 @@ export interface RunDetail {
   /** The backfill that queued it, or queued the run that it depends on. It gives way to its job's live runs. */
   backfill?: string | undefined;
   upstream?: Record<string, Json> | undefined;
+  /** The upstream jobs whose results could not be put in `upstream`. It must not start without them. */
+  lacksResults?: [name: string, jobId: number][] | undefined;
   part?: { index: number; total: number } | undefined;
   /** The executor that a broadcast part is meant for. */
   meantFor?: string | undefined;

@@ -123,9 +123,11 @@ function fire(candidate: Candidate, upstreams: Upstream[], { now, refusals }: De
   const refusal = refusals?.get(signalOf(candidate).join());
   const lastToEnd = upstreams.map(({ verdict }) => verdict).reduce((a, b) => (b.finishedAt > a.finishedAt ? b : a));
   const cut = upstreams.find(({ verdict }) => verdict.resultCut);
+  const lacking = upstreams.filter(({ verdict }) => verdict.resultCut || (refusal && verdict.result !== null));
   const run = createRun(id, subjectOfJob(job, row.name), instant, {
     origin: "dependency",
     upstream: Object.fromEntries(upstreams.map(({ name, verdict }) => [name, refusal ? null : verdict.result])),
+    lacksResults: lacking.length > 0 ? lacking.map((each) => [each.name, each.id]) : undefined,
     data: spec.data,
     priority: spec.priority,
     cause: row.paused && !cut && !refusal ? "pause" : undefined,
@@ -137,7 +139,7 @@ function fire(candidate: Candidate, upstreams: Upstream[], { now, refusals }: De
   } else if (cut) {
     const message =
       `The result of ${cut.name} is over the limit of ${LIMITS.result} bytes, or is not JSON, so it cannot be passed on. ` +
-      "Have that task return a reference to its output. A retry of this run gets null in its place";
+      "Have that task return a reference to its output, and retry its run and then this one";
     finishRun(run, { state: "failed", at: now, error: { name: "UpstreamResultCut", message } });
   } else if (row.paused) {
     finishRun(run, { state: "misfired", at: now });
