@@ -15,6 +15,7 @@ describeEachStore("the store", (store) => {
     const rows = Array.from({ length: 80 }, (_, job_id) => ({
       job_id,
       state,
+      fence: null,
       pruned_before: job_id % 2 ? 2 ** 53 - 1 : null,
     }));
     await db.insert(jobStates, rows);
@@ -109,7 +110,7 @@ describeEachStore("the store", (store) => {
     const url = await store.freshUrl();
     const long = await open(url, { tablePrefix: "p".repeat(20), cluster: "c".repeat(20) });
     const plain = await open(url);
-    await long.db.insert(jobStates, [{ job_id: 1, state: null, pruned_before: null }]);
+    await long.db.insert(jobStates, [{ job_id: 1, state: null, fence: null, pruned_before: null }]);
     expect(await plain.db.all(sql`SELECT * FROM {job_states}`)).toEqual([]);
     expect([long.schema.from, plain.schema.from, (await open(url)).schema.from]).toEqual([0, 0, plain.schema.to]);
   });
