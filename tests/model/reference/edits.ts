@@ -96,6 +96,9 @@ export function put(world: World, definition: JobDefinition, waiting: number[]):
   );
   if (isBusy && job.definition.overlap !== "allow" && definition.overlap !== job.definition.overlap)
     for (const trigger of job.triggers) afterWaitingBehindRun(trigger, world.now);
+  // While overlap was allowed, no run kept an instant waiting.
+  if (job.definition.overlap === "allow")
+    for (const run of world.open) if (run.job === name && run.startedAt !== undefined) run.startedAt = world.now;
   job.definition = definition;
   job.triggers = definition.triggers.map((wanted, i) => {
     if (!kept[i]) return newTrigger(world, name, wanted, removed);
