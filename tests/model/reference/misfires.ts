@@ -35,6 +35,12 @@ export function afterDowntime(trigger: Trigger, now: number) {
   if (trigger.next <= trigger.behindOwnRunAt && isLate(trigger, trigger.next, now)) trigger.doubtfulThrough = now;
 }
 
+/** The backlog of a run that has ended may simply run late, if the job changes nodes before the policy has seen it. */
+export function afterRestart(trigger: Trigger, now: number) {
+  if (trigger.next > trigger.behindOwnRunAt || isLate(trigger, trigger.next, now)) return;
+  if (trigger.next <= trigger.missedThrough) [trigger.missedThrough, trigger.doubtfulThrough] = [-Infinity, now];
+}
+
 /** For a live run that kept its job's fires waiting. */
 export function afterOwnRun(trigger: Trigger, { holdsSince, startedAt = Infinity }: Run, now: number) {
   const waiting = overdue(trigger, now);

@@ -5,7 +5,7 @@
  * called and the same runs ended as in the real scheduler. History, when it is read, narrows them further. If none is left, a promise is broken.
  */
 import { outcomesOf } from "./calls.js";
-import { afterDowntime } from "./misfires.js";
+import { afterDowntime, afterRestart } from "./misfires.js";
 import { abort, interrupt, timeoutOf } from "./runs.js";
 import { type Step, stepsFrom } from "./steps.js";
 import { type Call, historyLine, isExpired, type Retention, seconds, type Seen } from "./terms.js";
@@ -112,6 +112,7 @@ export class Model {
     for (const world of this.worlds) {
       world.slots = this.slots;
       for (const run of world.open) if (run.holdsSince !== undefined) run.adopted = true;
+      for (const trigger of liveTriggers(world)) afterRestart(trigger, time);
 
       const expired = retention ? world.history.filter((run) => isExpired(run, retention, time)) : [];
       if (expired.length === 0) continue;

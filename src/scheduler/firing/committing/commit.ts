@@ -1,6 +1,7 @@
 /** Writes a batch: a handful of statements, however many fires and results it has. It changes nothing in the cache. */
 import { CarillonError } from "../../../model/errors.js";
-import { applyLateResult, recordOf, type RunRecord } from "../../../runs/lifecycle.js";
+import { uniqueRunId } from "../../../model/ids.js";
+import { applyLateResult, createRun, finishRun, recordOf, type RunRecord } from "../../../runs/lifecycle.js";
 import { type RunRecorder, saveRuns } from "../../../runs/save.js";
 import { deleteChanges } from "../../../store/changes.js";
 import { holdLease, type Lease, reserveFences } from "../../../store/cluster/leases.js";
@@ -148,4 +149,22 @@ export async function commitBatch(db: Database, batch: Batch, options: CommitOpt
 /** Rejects if the database would refuse the batch. Nothing is kept. */
 export function rehearseBatch(db: Database, batch: Batch, options: CommitOptions): Promise<void> {
   return db.rehearse((tx) => writeStepByStep(tx, batch, options));
+}
+
+/**
+ * Rejects if the fault is the lease's or the store's as a whole, and so no job's. It writes what `batch` has for no job in
+ * particular, a trigger that does not exist, and two runs with nothing unusual in them. Nothing is kept.
+ */
+export function rehearsePlainBatch(db: Database, batch: Batch, options: CommitOptions): Promise<void> {
+  const { recorder, now } = options;
+  const subject = { job_group: "default", job_name: null, trigger_name: null, pool: "default", task: "rehearsal" };
+  const [open, ended] = [0, 1].map(() => createRun(uniqueRunId(0, now), subject, now));
+  finishRun(ended!, { state: "succeeded", at: now });
+  const triggers = batch.fired.slice(0, 1).map(({ row }) => ({ ...row, job_id: -1 }));
+  const common = batch.part(() => false);
+  return db.rehearse(async (tx) => {
+    await writeStepByStep(tx, common, options);
+    await advanceTriggers(tx, triggers);
+    await saveRuns(tx, [open!, ended!], recorder, now);
+  });
 }

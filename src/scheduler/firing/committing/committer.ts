@@ -8,9 +8,9 @@ import type { RowKeys } from "../../../store/row-locks.js";
 import { type Unit, unitOfRun } from "../cache/unit.js";
 import type { Batch } from "../planning/batch.js";
 import type { CommitOutcome } from "../planning/planner.js";
-import { commitBatch, type CommitOptions, rehearseBatch } from "./commit.js";
+import { commitBatch, type CommitOptions, rehearseBatch, rehearsePlainBatch } from "./commit.js";
 import { findLockedUnits, rowsByUnit } from "./locks.js";
-import { findRefusedUnits, type StoreRefusal, type RefusedUnit } from "./refusals.js";
+import { findRefusedUnits, type RefusedUnit, type StoreRefusal } from "./refusals.js";
 
 /** How long a batch is tried while its failure has no unit to blame, as when a whole table is locked. */
 const KEEP_TRYING_FOR = 10_000;
@@ -89,12 +89,9 @@ export class Committer {
           return { reason: messageOf(error), isClash: db.causeOf(error) !== "refusal" };
         },
       );
-    // With no unit in it, only the lease or the store itself can be at fault.
-    await rehearseBatch(
-      db,
-      batch.part(() => false),
-      options,
-    );
+    await rehearsePlainBatch(db, batch, options).catch((error: unknown) => {
+      if (db.causeOf(error) === "refusal" || db.causeOf(error) === "outage") throw error;
+    });
     const refused = await findRefusedUnits(batch, rehearse);
     for (const each of refused) {
       this.aside.set(each.unit, { until: each.mended ? 0 : performance.now() + RETRY_REFUSED_AFTER });
