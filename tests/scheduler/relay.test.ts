@@ -16,7 +16,7 @@ it("hears all that a node said before it left, so that no goodbye is missed", as
     self: "a",
     logger: createLogger({ level: "silent" }),
     nodes: () => nodes,
-    awaitsExecutor: () => false,
+    expectsMail: () => false,
     onAlive() {},
     onExecutor: () => {},
     onNode: (channel) => {
@@ -39,7 +39,7 @@ it("carries a long message in rows that any database takes", async () => {
   const { db } = store;
   const said = ["a" + "🔔".repeat(400_000), "short"];
   const heard: string[] = [];
-  const common = { db, logger: createLogger({ level: "silent" }), awaitsExecutor: () => false, onAlive() {} };
+  const common = { db, logger: createLogger({ level: "silent" }), expectsMail: () => false, onAlive() {} };
   const sender = new Relay({
     ...common,
     self: "a",
