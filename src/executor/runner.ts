@@ -14,6 +14,8 @@ import { survivesUncaughtErrors, traceUncaught } from "./uncaught.js";
 /** How long a task has to end by itself after one of its callbacks has thrown. */
 const UNCAUGHT_GRACE = 2000;
 
+const isThenable = (value: unknown): boolean => typeof (value as PromiseLike<unknown> | undefined)?.then === "function";
+
 export interface RunnerOptions {
   tasks: Tasks;
   /** The first is outermost. */
@@ -35,15 +37,21 @@ export class AttemptRunner {
     this.context = context;
   }
 
-  /** Calls back when the task has ended: by the next microtask, if it does not wait for anything. */
-  async run(attempt: Attempt, onEnd: (report: Report) => void): Promise<void> {
+  /**
+   * Calls back when the task has ended: before it returns, if the task gives no promise. It makes as few promises as it
+   * can, because tracing uncaught errors makes each of them cost more.
+   */
+  run(attempt: Attempt, onEnd: (report: Report) => void): void {
+    const succeed = (value: unknown): void => (attempt.isOver ? undefined : onEnd(attempt.succeed(value)));
+    const fail = (thrown: unknown): void => (attempt.isOver ? undefined : onEnd(attempt.fail(thrown)));
     let value: unknown;
     try {
-      value = await (survivesUncaughtErrors() ? this.callWatched(attempt, onEnd) : this.callInSpan(attempt));
+      value = survivesUncaughtErrors() ? this.callWatched(attempt, onEnd) : this.callInSpan(attempt);
+      if (isThenable(value)) return void Promise.resolve(value).then(succeed, fail);
     } catch (thrown) {
-      return attempt.isOver ? undefined : onEnd(attempt.fail(thrown));
+      return fail(thrown);
     }
-    if (!attempt.isOver) onEnd(attempt.succeed(value));
+    succeed(value);
   }
 
   /** Ends the processes of isolated tasks by force. */

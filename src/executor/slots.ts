@@ -66,9 +66,9 @@ export class Slots {
 
   private async startAll(): Promise<void> {
     this.filling = true;
-    for (;;) {
-      // Lets a task that has already returned be recorded, before the next one can block and be charged to its time.
-      await SETTLED;
+    for (let lastHasEnded = false; ;) {
+      // Lets a task whose promise has already settled be recorded, before the next one can block and be charged to its time.
+      if (!lastHasEnded) await SETTLED;
       if (!this.canStart()) break;
       const now = performance.now();
       if (this.sliceEnd === undefined) {
@@ -79,6 +79,7 @@ export class Slots {
       if (!work.queued) continue;
       work.since = now;
       this.run(work);
+      lastHasEnded = work.bagIndex < 0;
     }
     if (this.head * 2 > this.queue.length) this.waiting();
     this.filling = false;
@@ -88,7 +89,7 @@ export class Slots {
     const attempt = (work.attempt = new Attempt(work.dispatch!, this.options.clock, work.shard.logPolicy));
     putIn(this.running, work);
     work.activityPlace = this.options.activity.started(work.shard.number, work.fence, work.since);
-    void this.options.runner.run(attempt, (report) => this.end(work, attempt, report));
+    this.options.runner.run(attempt, (report) => this.end(work, attempt, report));
   }
 
   private end(work: Work, attempt: Attempt, report: Report): void {

@@ -87,8 +87,8 @@ export function rowToSave(run: RunRecord): Readonly<Columns> {
   return row;
 }
 
-/** A new, pending run. It may start at `detail.notBefore`, or else at its instant. */
-export function createRun(id: string, subject: RunSubject, scheduledAt: number, detail?: RunDetail): RunRecord {
+/** Like `createRun`, for a run that is started or finished before it is first saved, and so never waits in a lane. */
+export function createFire(id: string, subject: RunSubject, scheduledAt: number, detail?: RunDetail): RunRecord {
   const dueAt = detail?.notBefore ?? scheduledAt;
   const row: Columns = {
     id,
@@ -113,8 +113,14 @@ export function createRun(id: string, subject: RunSubject, scheduledAt: number, 
     precedence: precedenceOf(detail),
     size: 0,
   };
-  row.lane = laneOf(row, detail);
   return { row, detail, storedIn: "none", dueAt };
+}
+
+/** A new, pending run. It may start at `detail.notBefore`, or else at its instant. */
+export function createRun(id: string, subject: RunSubject, scheduledAt: number, detail?: RunDetail): RunRecord {
+  const run = createFire(id, subject, scheduledAt, detail);
+  columnsOf(run).lane = laneOf(run.row, detail);
+  return run;
 }
 
 /** The record of a row that was read from either table. */

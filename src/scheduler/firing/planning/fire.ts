@@ -2,7 +2,7 @@
 import { messageOf } from "../../../model/errors.js";
 import { fireRunId } from "../../../model/ids.js";
 import type { MissCause } from "../../../model/run.js";
-import { createRun } from "../../../runs/lifecycle.js";
+import { createFire } from "../../../runs/lifecycle.js";
 import type { NamedTrigger } from "../../../store/jobs/definitions.js";
 import { contextOf } from "../../../store/jobs/triggers.js";
 import type { RunDetail } from "../../../store/runs/record.js";
@@ -66,7 +66,7 @@ function createFiredRun(trigger: CachedTrigger, scheduledAt: number, detail: Run
   const { job, row } = trigger;
   const id = fireRunId(job.id, scheduledAt, row.number, row.ordinal);
   const subject = { job_group: job.group, job_name: job.name, trigger_name: row.name, pool: job.pool, task: job.task };
-  const run = new CachedRun(createRun(id, subject, scheduledAt, detail), job.shard, job);
+  const run = new CachedRun(createFire(id, subject, scheduledAt, detail), job.shard, job);
   run.firedBy = trigger;
   run.dueAt = trigger.compiled!.jitter.startOf(scheduledAt);
   return run;
