@@ -88,7 +88,13 @@ export function rowToSave(run: RunRecord): Readonly<Columns> {
 }
 
 /** Like `createRun`, for a run that is started or finished before it is first saved, and so never waits in a lane. */
-export function createFire(id: string, subject: RunSubject, scheduledAt: number, detail?: RunDetail): RunRecord {
+export function createFire(
+  id: string,
+  shard: number,
+  subject: RunSubject,
+  scheduledAt: number,
+  detail?: RunDetail,
+): RunRecord {
   const dueAt = detail?.notBefore ?? scheduledAt;
   const row: Columns = {
     id,
@@ -106,7 +112,7 @@ export function createFire(id: string, subject: RunSubject, scheduledAt: number,
     fence: null,
     detail: null,
     log: null,
-    shard: shardOf(jobIdOfRun(id)),
+    shard,
     wake_at: wakeAtFor(dueAt),
     cancelled: 0,
     lane: null,
@@ -118,7 +124,7 @@ export function createFire(id: string, subject: RunSubject, scheduledAt: number,
 
 /** A new, pending run. It may start at `detail.notBefore`, or else at its instant. */
 export function createRun(id: string, subject: RunSubject, scheduledAt: number, detail?: RunDetail): RunRecord {
-  const run = createFire(id, subject, scheduledAt, detail);
+  const run = createFire(id, shardOf(jobIdOfRun(id)), subject, scheduledAt, detail);
   columnsOf(run).lane = laneOf(run.row, detail);
   return run;
 }

@@ -1,8 +1,10 @@
 const FIELDS = 3;
 const NO_FENCE = -1;
 
+const { timeOrigin } = performance;
+
 /** The same on every thread. */
-const processTime = (): number => performance.timeOrigin + performance.now();
+const processTime = (): number => timeOrigin + performance.now();
 
 /**
  * What the thread that runs tasks is doing, in memory that the watchdog's thread can read while it is blocked. The first
@@ -29,7 +31,7 @@ export class Activity {
   started(shard: number, fence: number, now: number): number {
     const at = this.freed.pop() ?? (this.unused += FIELDS) - FIELDS;
     this.numbers[at] = shard;
-    this.numbers[at + 2] = performance.timeOrigin + now;
+    this.numbers[at + 2] = timeOrigin + now;
     this.numbers[at + 1] = fence;
     return at;
   }

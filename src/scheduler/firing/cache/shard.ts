@@ -2,8 +2,8 @@ import { ByFence } from "../../../link/by-fence.js";
 import type { ShardRow } from "../../../store/tables.js";
 import type { CachedRun } from "./run.js";
 
-/** More fences than a shard could use in a millisecond. It keeps them safe integers until the year 2248. */
-const FENCES_PER_MILLISECOND = 1024;
+/** More fences than a shard could use in a millisecond. It keeps them to 15 digits, which are quicker to parse. */
+const FENCES_PER_MILLISECOND = 256;
 /** Few enough that the stored limit is only milliseconds ahead of the clock. */
 const RESERVED_AT_ONCE = 16_384;
 

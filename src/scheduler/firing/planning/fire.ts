@@ -66,7 +66,7 @@ function createFiredRun(trigger: CachedTrigger, scheduledAt: number, detail: Run
   const { job, row } = trigger;
   const id = fireRunId(job.id, scheduledAt, row.number, row.ordinal);
   const subject = { job_group: job.group, job_name: job.name, trigger_name: row.name, pool: job.pool, task: job.task };
-  const run = new CachedRun(createFire(id, subject, scheduledAt, detail), job.shard, job);
+  const run = new CachedRun(createFire(id, job.shard.id, subject, scheduledAt, detail), job.shard, job);
   run.firedBy = trigger;
   run.dueAt = trigger.compiled!.jitter.startOf(scheduledAt);
   return run;
