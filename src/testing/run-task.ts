@@ -68,7 +68,7 @@ export async function runTask<Data, Context = AppContext>(
   const cancel = (): void => attempt.abort("cancelled");
   if (signal?.aborted) cancel();
   signal?.addEventListener("abort", cancel);
-  const text = await new Promise<Report>((resolve) => void runner.run(attempt, resolve));
+  const text = await new Promise<Report>((resolve) => runner.run(attempt, resolve));
   const report = (text ? JSON.parse(text) : { outcome: "succeeded" }) as Partial<Result>;
   signal?.removeEventListener("abort", cancel);
   runner.close();

@@ -58,6 +58,17 @@ describeEachStore("a dependent", (store) => {
     expect(await storyOf(s, "down")).toEqual(["60 succeeded"]);
   });
 
+  it("is not fired by a job that it has stopped depending on", async () => {
+    const { s } = await startKit(store);
+    const once = { at: at(1) };
+    await s.jobs.put([job("slow", once, { takes: "5s" }), job("quick", once), job("down", { dependsOn: ["slow"] })]);
+    await s.advance("2s");
+    await s.jobs.put(job("down", { dependsOn: ["quick"] }));
+    await s.advance("10s");
+    expect(await storyOf(s, "slow")).toEqual(["1 succeeded"]);
+    expect(await storyOf(s, "down")).toEqual([]);
+  });
+
   it("fails, with the cause, if a result is over the limit", async () => {
     const large = task("large", ({ attempt }) => (attempt === 1 ? "x".repeat(70_000) : "small"));
     const echo = task("echo", ({ upstream }) => upstream);

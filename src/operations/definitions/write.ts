@@ -7,7 +7,7 @@ import { cancelRunsOfDeletedJobs } from "../../runs/submit.js";
 import { mapPaced, Pacer } from "../../runtime/pacer.js";
 import { noticeJobs, noticePendingRuns } from "../../store/changes.js";
 import { putCalendars } from "../../store/jobs/calendars.js";
-import { deleteDependenciesOfJobs, insertDependencies } from "../../store/jobs/dependencies.js";
+import { deleteDependenciesOfJobs, insertDependencies, readDependenciesOfJobs } from "../../store/jobs/dependencies.js";
 import { addFiredInstants, copyFiredInstants } from "../../store/jobs/fired.js";
 import { lockDefinitions, lockDependencies } from "../../store/jobs/lock.js";
 import { insertJobs, keyOf, updateJobs } from "../../store/jobs/rows.js";
@@ -31,12 +31,18 @@ const NOTICES_AT_ONCE = 10_000;
 
 const idsOf = (plans: JobPlan[]): number[] => plans.map(({ row }) => row.id);
 
+const isReplaced = ({ triggers, old, row }: JobPlan): boolean =>
+  Boolean(triggers && old?.definition) && old!.version !== row.version;
+
+/** Those that it still needs are written again. */
+const losesItsEdges = (job: JobPlan): boolean => isReplaced(job) && (!job.before || hasDependencies(job.before));
+
 /** The statements run in the order in which they are listed, though none is awaited before the next is sent. */
 function writeJobs(tx: Session, all: JobPlan[], recorder: RunRecorder, now: number): Promise<unknown> {
   const created = all.filter(({ old }) => !old).map(({ row }) => row);
   const updated = all.filter(({ old, row }) => old && row !== old).map(({ row }) => row);
   const rewritten = all.filter((job) => job.triggers);
-  const replaced = rewritten.filter(({ old, row }) => old?.definition && old.version !== row.version);
+  const replaced = all.filter(isReplaced);
   const versions = replaced.map(({ old, oldTriggers }) => ({ job: old!, triggers: oldTriggers! }));
   const deleted = replaced.filter(({ after }) => !after);
   const shrunk = rewritten.filter(({ oldTriggers, triggers: planned }) =>
@@ -44,7 +50,6 @@ function writeJobs(tx: Session, all: JobPlan[], recorder: RunRecorder, now: numb
   );
   const triggerRows = rewritten.flatMap((job) => job.triggers!.rows);
   const owed = rewritten.flatMap((job) => job.triggers!.owed);
-  const unlinked = replaced.filter(({ before }) => !before || hasDependencies(before));
   const watched = rewritten.filter(({ before, after }) => !after || after.succeedWithin || before?.succeedWithin);
 
   return Promise.all([
@@ -59,7 +64,7 @@ function writeJobs(tx: Session, all: JobPlan[], recorder: RunRecorder, now: numb
       tx,
       owed.filter((run) => !isFinished(run)).map(({ row }) => row),
     ),
-    deleteDependenciesOfJobs(tx, idsOf(unlinked)),
+    deleteDependenciesOfJobs(tx, idsOf(all.filter(losesItsEdges))),
     noteEdits(tx, idsOf(watched), now),
   ]);
 }
@@ -76,7 +81,9 @@ async function writePlan(tx: Session, plan: DefinitionsPlan, recorder: RunRecord
     all.filter((job) => job.triggers),
     (job): [number, number | null] => [job.row.id, earliestWake(job.triggers!.rows)],
   );
-  for (const id of new Set(plan.edges.map((edge) => edge.upstream_id))) notices.push([id, null]);
+  // A cached job has the list of its dependents, so it is read again when it gains or loses one.
+  const formerEdges = await readDependenciesOfJobs(tx, idsOf(all.filter(losesItsEdges)));
+  for (const id of new Set([...plan.edges, ...formerEdges].map((edge) => edge.upstream_id))) notices.push([id, null]);
   await Promise.all([
     writeInSlices(notices, (some) => noticeJobs(tx, some), NOTICES_AT_ONCE),
     writeInSlices(all, (some) => writeJobs(tx, some, recorder, now)),

@@ -63,9 +63,10 @@ const bothDepend = (a: TriggerDefinition, b: TriggerDefinition) =>
 /** For each wanted trigger, the old one that it is. A dependent stays itself when its list is edited. */
 function match(wanted: TriggerDefinition[], old: Trigger[]): (Trigger | undefined)[] {
   const kept: (Trigger | undefined)[] = wanted.map(() => undefined);
+  const oldestFirst = old.toSorted((a, b) => a.id - b.id);
   for (const tests of [[sameName, sameSchedule], [sameSchedule], [sameName, bothDepend], [bothDepend]]) {
     wanted.forEach((trigger, i) => {
-      kept[i] ??= old.find((each) => !kept.includes(each) && tests.every((test) => test(each, trigger)));
+      kept[i] ??= oldestFirst.find((each) => !kept.includes(each) && tests.every((test) => test(each, trigger)));
     });
   }
   return kept;
