@@ -124,7 +124,7 @@ function Story({ run }: { run: Run }): ReactNode {
           </div>
         )}
         <Attempts run={run} />
-        {run.attempts.length > 0 && <RunLog run={run} />}
+        {run.attempt > 0 && <RunLog run={run} />}
       </div>
       <div>
         <Section title={t("Details", "详情")}>

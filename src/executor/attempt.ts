@@ -4,7 +4,7 @@ import { LIMITS } from "../model/limits.js";
 import type { Clock } from "../runtime/clock.js";
 import { cut } from "../runtime/cut.js";
 import { AttemptLog, type LogPolicy } from "./attempt-log.js";
-import { describeFailure, encodeResult, type Failure } from "./output.js";
+import { describeFailure, encodeResult } from "./output.js";
 
 /**
  * `exiting`: the executor can wait no longer. A task that still returns in time has succeeded, and any other was
@@ -115,7 +115,7 @@ export class Attempt implements Reporter {
     return { id, shard, fence, ranFor, ...log, progress: this.lastProgress };
   }
 
-  /** `succeed`, `fail` and `abandon` each end the attempt. */
+  /** `succeed`, `fail`, `postpone` and `abandon` each end the attempt. */
   succeed(value: unknown): Report {
     if (this.cause === "uncaught") return this.fail(this.uncaught);
     const stopped = this.end();
@@ -128,10 +128,20 @@ export class Attempt implements Reporter {
   }
 
   fail(thrown: unknown): string {
+    const failure = describeFailure(this.cause === "uncaught" ? this.uncaught : thrown);
+    if (failure.delay !== undefined && this.cause !== "uncaught")
+      return this.postpone(failure.delay, failure.error.message || undefined);
     const stopped = this.end();
     if (stopped) return this.stoppedReport(stopped);
     if (this.cause === "exiting") return this.interruptedReport();
-    return this.report("failed", describeFailure(this.cause === "uncaught" ? this.uncaught : thrown));
+    return this.report("failed", { error: failure.error, permanent: failure.permanent });
+  }
+
+  /** Asks for the task to be called again after `delay` milliseconds, as the same attempt. */
+  postpone(delay: number, reason?: string): string {
+    if (this.cause === "uncaught") return this.fail(this.uncaught);
+    const stopped = this.end();
+    return stopped ? this.stoppedReport(stopped) : this.report("postponed", { delay, reason });
   }
 
   /** Ends it without waiting for the task. */
@@ -166,10 +176,10 @@ export class Attempt implements Reporter {
     return this.report(reason, { error: { name, message } });
   }
 
-  private report(outcome: Result["outcome"], failure?: Failure): string {
+  private report(outcome: Result["outcome"], ending?: Partial<Result>): string {
     const { id, shard, fence, ranFor, log, logFrom, logCut, progress } = this.update();
     const { state } = this;
-    const result: Result = { id, shard, fence, ranFor, outcome, log, logFrom, logCut, progress, state, ...failure };
+    const result: Result = { id, shard, fence, ranFor, outcome, log, logFrom, logCut, progress, state, ...ending };
     return JSON.stringify(result);
   }
 

@@ -5,7 +5,7 @@ import { messageOf } from "../model/errors.js";
 import { whyNotJson } from "../model/json.js";
 import { LIMITS } from "../model/limits.js";
 import { cut, startOf } from "../runtime/cut.js";
-import { isPermanent } from "./run.js";
+import { isPermanent, postponementOf } from "./run.js";
 
 const CAUSES_SHOWN = 5;
 
@@ -50,6 +50,8 @@ export function encodeResult(value: unknown): EncodedResult {
 export interface Failure {
   error: TaskFailure;
   permanent?: true;
+  /** It is no failure: the task puts its run off for this many milliseconds. */
+  delay?: number;
 }
 
 export function describeFailure(thrown: unknown): Failure {
@@ -58,6 +60,8 @@ export function describeFailure(thrown: unknown): Failure {
       ? { name: cut(show(thrown.name), LIMITS.name), message: show(messageOfError(thrown)), stack: stackOf(thrown) }
       : { name: "Error", message: show(thrown) };
     error.message = cut(error.message, LIMITS.error);
+    const delay = postponementOf(thrown);
+    if (delay !== undefined) return { error, delay };
     return isPermanent(thrown) ? { error, permanent: true } : { error };
   } catch {
     return { error: { name: "Error", message: "The task threw a value that cannot be read" } };

@@ -1,6 +1,7 @@
 /** What a task sees of its run. */
 import type { JobKey } from "../model/fields.js";
 import type { Json } from "../model/json.js";
+import { type Duration, toMilliseconds } from "../time/duration.js";
 
 /** What the application injects. Give it members with `declare module "carillon" { interface AppContext { … } }`. */
 export interface AppContext {}
@@ -67,4 +68,25 @@ export class PermanentError extends Error {
 
 export function isPermanent(thrown: unknown): boolean {
   return typeof thrown === "object" && thrown !== null && PERMANENT in thrown;
+}
+
+const POSTPONED_FOR = Symbol.for("carillon.postponedFor");
+
+/** Puts the run off for a duration, or until a time. The task is then called again, and no attempt is spent. */
+export class PostponeError extends Error {
+  override name = "PostponeError";
+  readonly [POSTPONED_FOR]: number;
+
+  /** `reason` is shown on the waiting run. */
+  constructor(until: Duration | Date, reason?: string) {
+    super(reason);
+    if (until instanceof Date && Number.isNaN(until.getTime()))
+      throw new RangeError("A run cannot be put off until an invalid Date");
+    this[POSTPONED_FOR] = toMilliseconds(until instanceof Date ? Math.max(0, until.getTime() - Date.now()) : until);
+  }
+}
+
+/** The milliseconds for which a thrown value puts its run off, if it does. */
+export function postponementOf(thrown: unknown): number | undefined {
+  return (thrown as Partial<PostponeError> | null | undefined)?.[POSTPONED_FOR];
 }

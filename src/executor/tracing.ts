@@ -22,7 +22,8 @@ export function inSpan(tracer: Tracer, attempt: Attempt, work: () => unknown): P
         if (attempt.stopped()) span.setStatus({ code: SpanStatusCode.ERROR, message: attempt.stopped() });
         return value;
       } catch (thrown) {
-        const { error } = describeFailure(thrown);
+        const { error, delay } = describeFailure(thrown);
+        if (delay !== undefined) throw thrown;
         span.recordException(error);
         span.setStatus({ code: SpanStatusCode.ERROR, message: error.message });
         throw thrown;

@@ -132,8 +132,14 @@ export interface Update extends LogReport {
 }
 
 export interface Result extends Update {
-  /** `returned`: it never started here and never will. `lost`: the executor is exiting with the task unfinished. */
-  outcome: "succeeded" | "failed" | StopReason | "returned" | "lost";
+  /**
+   * `returned`: it never started here and never will. `lost`: the executor is exiting with the task unfinished.
+   * `postponed`: the task asks to be called again after `delay`, as the same attempt.
+   */
+  outcome: "succeeded" | "failed" | StopReason | "returned" | "lost" | "postponed";
+  /** With `postponed`: milliseconds from the task's end, and why, for people. */
+  delay?: number;
+  reason?: string;
   /** Milliseconds between the task's end and the sending of this message; 0 if left out. */
   endedAgo?: number;
   result?: Json;

@@ -36,4 +36,6 @@ export const LIMITS = {
   /** A run keeps the details of this many attempts, and the logs of fewer: the latest ones. */
   attemptsKept: 25,
   attemptLogsKept: 5,
+  /** Of an attempt that is put off again and again, the logs of this many calls of its task are kept: the latest ones. */
+  callLogsKept: 100,
 } as const;

@@ -42,6 +42,7 @@ const attemptSchema = z.object({
   startedAt: timeSchema.nullable(),
   finishedAt: timeSchema.nullable(),
   error: errorSchema.optional(),
+  postponed: z.int().optional().describe("How many times the task put it off"),
 });
 
 export const runSchema = z
@@ -60,6 +61,10 @@ export const runSchema = z
     cause: z.enum(MISS_CAUSES).optional(),
     reason: z.string().optional().describe("Why it was skipped or cancelled"),
     notBefore: timeSchema.optional().describe("While pending: when it may start"),
+    postponed: z
+      .object({ times: z.int(), reason: z.string().optional() })
+      .optional()
+      .describe("While pending: the task has put its attempt off until `notBefore`"),
     stopping: z.enum(["cancelled", "timed-out"]).optional().describe("Told to stop, but not yet ended"),
     startedAt: timeSchema.nullable(),
     finishedAt: timeSchema.nullable(),

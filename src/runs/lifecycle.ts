@@ -4,6 +4,7 @@
  *   createRun ─► pending ── startAttempt ─► running
  *                 │  ▲ ▲                     │  │
  *                 │  │ └─ retryRun ──────────┤  │
+ *                 │  │    postponeRun        │  │
  *                 │  │    returnAttempt      ┘  │
  *        finishRun│  │reopenRun                 │finishRun
  *                 ▼  │                          ▼
@@ -65,6 +66,10 @@ export const holdsJobPlace = ({ row }: RunRecord): boolean => row.wake_at === WA
 export function subjectOfJob(job: JobRow, trigger: string | null = null): RunSubject {
   return { job_group: job.job_group, job_name: job.name, trigger_name: trigger, pool: job.pool, task: job.task };
 }
+
+/** When its latest attempt first started. The row has only the latest call of a task that has put its run off. */
+export const attemptStartedAt = ({ row, detail }: RunRecord): number | null =>
+  detail?.postponed?.startedAt ?? row.started_at;
 
 export const isRetryByHand = ({ detail }: RunRecord): boolean => detail?.reopenedAfter !== undefined;
 
@@ -157,7 +162,7 @@ export function startAttempt(
 ): void {
   const row = columnsOf(run);
   row.state = "running";
-  row.attempt++;
+  if (!run.detail?.postponed) row.attempt++;
   row.executor = executor;
   row.fence = fence;
   row.pool = target.pool;
@@ -165,10 +170,17 @@ export function startAttempt(
   leaveLane(row);
 }
 
-function addLines(run: RunRecord, attempt: number, startedAt: number, report: Update): void {
+/** `postponed` is how many times the attempt had been put off when its task wrote the lines. */
+function addLines(
+  run: RunRecord,
+  attempt: number,
+  postponed: number | undefined,
+  startedAt: number,
+  report: Update,
+): void {
   if (!report.log?.length) return;
   columnsOf(run).log ??= HAS_CHUNKS;
-  (run.newLog ??= []).push(...chunksOf({ run_id: run.row.id, attempt, started_at: startedAt }, report));
+  (run.newLog ??= []).push(...chunksOf({ run_id: run.row.id, attempt, started_at: startedAt }, report, postponed));
 }
 
 /**
@@ -182,7 +194,7 @@ export function applyReport(run: RunRecord, report: Update, startedAt: number): 
   const hasProgressed = progress !== undefined && !isDeepStrictEqual(progress, run.detail?.progress);
   row.started_at ??= startedAt;
   if (hasProgressed) addDetail(run, { progress });
-  addLines(run, row.attempt, row.started_at, report);
+  addLines(run, row.attempt, run.detail?.postponed?.times, row.started_at, report);
   return hasProgressed || knownStart === null || row.log !== log;
 }
 
@@ -207,14 +219,23 @@ function becomePending(run: RunRecord, notBefore: number): void {
 }
 
 function archiveAttempt(run: RunRecord, state: FinishedState, finishedAt: number, error?: TaskFailure): void {
-  const { attempt, executor, fence, started_at: startedAt } = run.row;
-  const ended = { attempt, state, executor: executor!, fence: fence!, startedAt, finishedAt, error };
-  addDetail(run, { earlier: [...(run.detail?.earlier ?? []), ended].slice(-LIMITS.attemptsKept) });
+  const { attempt, executor, fence } = run.row;
+  const [startedAt, postponed] = [attemptStartedAt(run), run.detail?.postponed?.times];
+  const ended = { attempt, state, executor: executor!, fence: fence!, startedAt, finishedAt, error, postponed };
+  const earlier = [...(run.detail?.earlier ?? []), ended].slice(-LIMITS.attemptsKept);
+  addDetail(run, { earlier, postponed: undefined });
 }
 
 /** running → pending, for an attempt that provably never started. It is not counted. */
 export function returnAttempt(run: RunRecord, notBefore = run.dueAt): void {
-  columnsOf(run).attempt--;
+  if (!run.detail?.postponed) columnsOf(run).attempt--;
+  becomePending(run, notBefore);
+}
+
+/** running → pending, at the task's own word. The same attempt goes on at `notBefore`, under a new fence. */
+export function postponeRun(run: RunRecord, notBefore: number, reason?: string): void {
+  const times = (run.detail?.postponed?.times ?? 0) + 1;
+  addDetail(run, { postponed: { times, startedAt: attemptStartedAt(run), reason } });
   becomePending(run, notBefore);
 }
 
@@ -279,7 +300,7 @@ export function reopenRun(run: RunRecord, now: number): void {
   const row = columnsOf(run);
   if (row.executor) archiveAttempt(run, row.state as FinishedState, row.finished_at, run.detail?.error);
   becomePending(run, now);
-  addDetail(run, { reason: undefined, reopenedAfter: row.attempt });
+  addDetail(run, { reason: undefined, postponed: undefined, reopenedAfter: row.attempt });
   row.finished_at = NaN;
 }
 
@@ -289,7 +310,7 @@ export function reopenRun(run: RunRecord, now: number): void {
  */
 export function applyLateResult(run: RunRecord, result: Result, endedAt: number): boolean {
   const { outcome, error, fence } = result;
-  if (outcome === "returned" || outcome === "lost") return false;
+  if (outcome === "returned" || outcome === "lost" || outcome === "postponed") return false;
   const row = columnsOf(run);
   const startedAt = endedAt - result.ranFor;
   const earlier = run.detail?.earlier?.find((each) => each.fence === fence && each.state === "lost");
@@ -303,6 +324,7 @@ export function applyLateResult(run: RunRecord, result: Result, endedAt: number)
   } else {
     return false;
   }
-  addLines(run, earlier?.attempt ?? row.attempt, startedAt, result);
+  if (earlier) addLines(run, earlier.attempt, earlier.postponed, startedAt, result);
+  else addLines(run, row.attempt, run.detail?.postponed?.times, startedAt, result);
   return true;
 }

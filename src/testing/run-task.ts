@@ -28,8 +28,11 @@ export interface RunTaskOptions<Data = unknown, Context = AppContext> extends Pa
   middleware?: readonly Middleware<Context>[];
 }
 
-export interface TaskOutcome extends Pick<Result, "result" | "resultCut" | "error" | "permanent" | "progress"> {
-  outcome: "succeeded" | "failed" | "cancelled" | "timed-out";
+export interface TaskOutcome extends Pick<
+  Result,
+  "result" | "resultCut" | "error" | "permanent" | "progress" | "delay"
+> {
+  outcome: "succeeded" | "failed" | "cancelled" | "timed-out" | "postponed";
   log: { level: LogLevel; text: string }[];
   /** What the job's next run would read. */
   state: Json | undefined;
@@ -72,13 +75,14 @@ export async function runTask<Data, Context = AppContext>(
   const report = (text ? JSON.parse(text) : { outcome: "succeeded" }) as Partial<Result>;
   signal?.removeEventListener("abort", cancel);
   runner.close();
-  const { outcome, result, resultCut, error, permanent, progress, log = [] } = report;
+  const { outcome, result, resultCut, error, permanent, delay, progress, log = [] } = report;
   return {
     outcome: outcome as TaskOutcome["outcome"],
     result,
     resultCut,
     error,
     permanent,
+    delay,
     progress,
     log: log.map(([, level, text]) => ({ level, text })),
     state: report.state === undefined ? options.state : report.state,

@@ -5,7 +5,7 @@ import type { Readable } from "node:stream";
 import type { Attempt } from "../attempt.js";
 import { CutResult, type Failure } from "../output.js";
 import { describeExit, OWN_GROUP, signalGroup } from "../process-group.js";
-import { PermanentError } from "../run.js";
+import { PermanentError, PostponeError } from "../run.js";
 import type { Task } from "../task.js";
 import { type FromChild, REPORTS_FD, type ToChild } from "./messages.js";
 
@@ -44,7 +44,8 @@ export class IsolatePool {
   }
 }
 
-function revive({ error, permanent }: Failure): Error {
+function revive({ error, permanent, delay }: Failure): Error {
+  if (delay !== undefined) return new PostponeError(delay, error.message);
   return Object.assign(permanent ? new PermanentError() : new Error(), { stack: undefined }, error);
 }
 

@@ -5,6 +5,7 @@ import type { Result, Update } from "../../link/messages.js";
 import { nameSchema } from "../../model/fields.js";
 import { taskPolicyFields } from "../../model/job.js";
 import { LIMITS } from "../../model/limits.js";
+import { cut } from "../../runtime/cut.js";
 
 const executorId = z.string().regex(/^[\w.-]{1,64}$/);
 
@@ -39,7 +40,7 @@ export const aliveSchema = z.object({
   running: z.array(z.int().min(0)).refine(({ length }) => length % 3 === 0, "must be three numbers for each attempt"),
 });
 
-const OUTCOMES = new Set(["succeeded", "failed", "cancelled", "timed-out", "returned", "lost"]);
+const OUTCOMES = new Set(["succeeded", "failed", "cancelled", "timed-out", "returned", "lost", "postponed"]);
 const LONGEST = 2 ** 42;
 
 const within =
@@ -116,6 +117,10 @@ export function tidyResult(result: Result): void {
   if (!OUTCOMES.has(result.outcome)) {
     result.error = { name: "Error", message: "The executor reported an unknown outcome" };
     result.outcome = "failed";
+  }
+  if (result.outcome === "postponed") {
+    result.delay = duration(result.delay);
+    result.reason = typeof result.reason === "string" ? cut(result.reason, LIMITS.description) : undefined;
   }
   if (result.result !== undefined && !within(2 * LIMITS.result)(result.result)) {
     result.result = JSON.stringify(result.result).slice(0, LIMITS.result);

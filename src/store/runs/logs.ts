@@ -21,6 +21,18 @@ export const HAS_CHUNKS = "[]";
 /** Characters in a chunk, give or take its last line. A chunk is deleted only when all of its lines have been cut. */
 const CHUNK_TEXT = 32 * 1024;
 
+/**
+ * An attempt that is put off calls its task again, and each call numbers its lines from 0. So each is stored in a range of
+ * its own, this long. The ranges go round before their numbers could lose digits.
+ */
+const LINES_PER_CALL = 2 ** 32;
+const RANGES = 2 ** 20;
+
+/** A stored line's number, as its executor knows it. */
+export const lineInCall = (line: number): number => line % LINES_PER_CALL;
+
+const rangeOf = ({ first_line }: LogChunk): number => first_line - lineInCall(first_line);
+
 export interface StoredAttemptLog {
   attempt: number;
   startedAt: number;
@@ -30,20 +42,22 @@ export interface StoredAttemptLog {
 export function chunksOf(
   attempt: Pick<LogChunk, "run_id" | "attempt" | "started_at">,
   { log = [], logFrom, logCut: [cut_from, cut_to] = [0, 0] }: LogReport,
+  earlierCalls = 0,
 ): LogChunk[] {
+  const range = (earlierCalls % RANGES) * LINES_PER_CALL;
   // A log that is sent whole stays one chunk, so that the next one replaces all of it.
   const longest = logFrom === undefined ? Infinity : CHUNK_TEXT;
   const chunks: LogChunk[] = [];
   for (let taken = 0, line = logFrom ?? 0; taken < log.length;) {
     if (line >= cut_from && line < cut_to) line = cut_to;
-    const first_line = line;
+    const first_line = range + line;
     const texts: string[] = [];
     let size = 0;
     do {
       texts.push(JSON.stringify(log[taken++]));
       size += texts.at(-1)!.length;
     } while (++line !== cut_from && taken < log.length && size < longest);
-    chunks.push({ ...attempt, first_line, end_line: line, cut_from, cut_to, content: `[${texts.join(",")}]` });
+    chunks.push({ ...attempt, first_line, end_line: range + line, cut_from, cut_to, content: `[${texts.join(",")}]` });
   }
   return chunks;
 }
@@ -63,12 +77,23 @@ export function replaceLines(chunks: LogChunk[], isKept: (index: number) => bool
 
 const deleteFromLogs = (tx: Session): Sql => raw(tx.dialect.deleteFrom(runLogs.name));
 
+/** Deletes the chunks of this chunk's attempt that lie wholly between two lines. */
+function deleteLines(tx: Session, { run_id, attempt }: LogChunk, from: number, to: number): Promise<unknown> {
+  return tx.run(sql`${deleteFromLogs(tx)} WHERE run_id = ${run_id} AND attempt = ${attempt}
+    AND first_line >= ${from} AND first_line < ${to} AND end_line <= ${to}`);
+}
+
 function deleteCutLines(tx: Session, chunks: readonly LogChunk[]): Promise<unknown>[] {
   const latest = new Map(chunks.filter((each) => each.cut_to > 0).map((each) => [each.run_id, each]));
-  return [...latest.values()].map(({ run_id, attempt, cut_from, cut_to }) =>
-    tx.run(sql`${deleteFromLogs(tx)} WHERE run_id = ${run_id} AND attempt = ${attempt}
-      AND first_line >= ${cut_from} AND first_line < ${cut_to} AND end_line <= ${cut_to}`),
+  return [...latest.values()].map((each) =>
+    deleteLines(tx, each, rangeOf(each) + each.cut_from, rangeOf(each) + each.cut_to),
   );
+}
+
+function deleteOldCalls(tx: Session, chunks: readonly LogChunk[]): Promise<unknown>[] {
+  const kept = (LIMITS.callLogsKept - 1) * LINES_PER_CALL;
+  const starts = chunks.filter(({ first_line }) => first_line > kept && lineInCall(first_line) === 0);
+  return starts.map((each) => deleteLines(tx, each, 0, each.first_line - kept));
 }
 
 function deleteOldAttempts(tx: Session, chunks: readonly LogChunk[]): Promise<unknown>[] {
@@ -90,6 +115,7 @@ export function appendToLogs(tx: Session, chunks: readonly LogChunk[]): Promise<
   return Promise.all([
     tx.insert(runLogs, [...latest.values()], { replace: ["end_line", "cut_from", "cut_to", "started_at", "content"] }),
     ...deleteCutLines(tx, chunks),
+    ...deleteOldCalls(tx, chunks),
     ...deleteOldAttempts(tx, chunks),
   ]);
 }
@@ -104,7 +130,7 @@ function parseList<T>(text: string | null | undefined): T[] {
   return Array.isArray(list) ? (list as T[]) : [];
 }
 
-/** Joins one attempt's chunks, given in order. */
+/** Joins the chunks of one call of a task, given in order. */
 function joinChunks(chunks: LogChunk[]): StoredAttemptLog {
   const { cut_from, cut_to } = chunks.reduce((latest, each) => (each.cut_to > latest.cut_to ? each : latest));
   const lines: LogLine[] = [];
@@ -112,18 +138,18 @@ function joinChunks(chunks: LogChunk[]): StoredAttemptLog {
   let next = 0;
   for (const { first_line, end_line, content } of chunks) {
     for (const [i, line] of parseList<LogLine>(content).entries()) {
-      const number = first_line + i;
+      const number = lineInCall(first_line) + i;
       if (number < next || (number >= cut_from && number < cut_to)) continue;
       if (!isMarked && number >= cut_to) lines.push(cutMark(line[0], cut_to - cut_from));
       isMarked ||= number >= cut_to;
       lines.push(line);
     }
-    next = Math.max(next, end_line);
+    next = Math.max(next, lineInCall(end_line));
   }
   return { attempt: chunks[0]!.attempt, startedAt: chunks[0]!.started_at, lines };
 }
 
-/** The logs of a run's latest attempts, oldest first. */
+/** The logs of a run's latest attempts, oldest first. An attempt that was put off has one for each call of its task. */
 export async function readRunLog(session: Session, id: string): Promise<StoredAttemptLog[]> {
   const row = await session.one<{ log: string | null }>(
     sql`SELECT log FROM {open_runs} WHERE id = ${id} UNION ALL SELECT log FROM {runs} WHERE id = ${id}`,
@@ -136,6 +162,12 @@ export async function readRunLog(session: Session, id: string): Promise<StoredAt
   const inColumn = parseList<StoredAttemptLog | null>(row.log).filter(
     (each): each is StoredAttemptLog => Array.isArray(each?.lines) && !attempts.has(each.attempt),
   );
-  const inChunks = [...attempts].map((attempt) => joinChunks(chunks.filter((each) => each.attempt === attempt)));
-  return [...inColumn, ...inChunks].sort((a, b) => a.attempt - b.attempt).slice(-LIMITS.attemptLogsKept);
+  const byCall = new Map<string, LogChunk[]>();
+  for (const each of chunks) {
+    const call = `${each.attempt} ${rangeOf(each)}`;
+    if (!byCall.get(call)?.push(each)) byCall.set(call, [each]);
+  }
+  const logs = [...inColumn, ...[...byCall.values()].map(joinChunks)].sort((a, b) => a.attempt - b.attempt);
+  const oldest = [...new Set(logs.map((each) => each.attempt))].at(-LIMITS.attemptLogsKept) ?? 0;
+  return logs.filter((each) => each.attempt >= oldest);
 }

@@ -17,6 +17,8 @@ export interface PastAttempt {
   startedAt: number | null;
   finishedAt: number;
   error?: TaskFailure | undefined;
+  /** How many times its task put it off. */
+  postponed?: number | undefined;
 }
 
 /** What most runs lack, so that the usual row stays narrow. */
@@ -48,6 +50,8 @@ export interface RunDetail {
   /** Someone asked for it to be retried after it had finished, with this many attempts. */
   reopenedAfter?: number | undefined;
   stop?: StopReason | undefined;
+  /** The task has put the latest attempt off this many times. `startedAt` is when that attempt first started. */
+  postponed?: { times: number; startedAt: number | null; reason?: string | undefined } | undefined;
   earlier?: PastAttempt[] | undefined;
   /** Attempts that do not count against `maxAttempts`, because their executor died. */
   recoveries?: number | undefined;
@@ -99,9 +103,11 @@ function withoutBlanks<T extends object>(value: T): T {
 export function viewRun(row: RunRow, detail = parseDetail(row.detail)): Run {
   // Once its flag is set a pending run can never start, though its owner has yet to file it.
   const state = row.cancelled && row.state === "pending" ? "cancelled" : row.state;
-  const { attempt, executor, fence, started_at: startedAt, finished_at: finishedAt } = row;
+  const { attempt, executor, fence, finished_at: finishedAt } = row;
+  const { error, postponed } = detail;
+  const startedAt = postponed?.startedAt ?? row.started_at;
   const latest = executor
-    ? [{ attempt, state, executor, fence: fence!, startedAt, finishedAt, error: detail.error }]
+    ? [{ attempt, state, executor, fence: fence!, startedAt, finishedAt, error, postponed: postponed?.times }]
     : [];
   const attempts = [...(detail.earlier ?? []), ...latest].map((each) =>
     withoutBlanks({ ...each, startedAt: isoTime(each.startedAt), finishedAt: isoTime(each.finishedAt) }),
@@ -127,7 +133,11 @@ export function viewRun(row: RunRow, detail = parseDetail(row.detail)): Run {
           ? "cancelled"
           : detail.stop
         : undefined,
-    startedAt: attempts[0]?.startedAt ?? null,
+    postponed:
+      state === "pending" && postponed
+        ? withoutBlanks({ times: postponed.times, reason: postponed.reason })
+        : undefined,
+    startedAt: attempts.length > 0 ? attempts[0]!.startedAt : isoTime(startedAt),
     finishedAt: isoTime(finishedAt),
     attempt,
     executor: attempts.at(-1)?.executor ?? null,
@@ -138,7 +148,7 @@ export function viewRun(row: RunRow, detail = parseDetail(row.detail)): Run {
     progress: detail.progress,
     result: detail.result,
     resultCut: detail.resultCut,
-    error: state === "pending" ? attempts.at(-1)?.error : detail.error,
+    error: state === "pending" ? attempts.at(-1)?.error : error,
   });
 }
 

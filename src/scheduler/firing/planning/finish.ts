@@ -1,7 +1,14 @@
 /** Ends a cached run or makes it wait again, and keeps the cache and its job's triggers in step. */
 import type { StopReason } from "../../../link/messages.js";
 import { fireOfRun, fireRunId } from "../../../model/ids.js";
-import { addDetail, type AttemptEnd, finishRun, holdsJobPlace, isFinished } from "../../../runs/lifecycle.js";
+import {
+  addDetail,
+  type AttemptEnd,
+  attemptStartedAt,
+  finishRun,
+  holdsJobPlace,
+  isFinished,
+} from "../../../runs/lifecycle.js";
 import type { CachedTrigger, CompiledTrigger } from "../cache/job.js";
 import type { CachedRun } from "../cache/run.js";
 import { isBackfill } from "../cache/work.js";
@@ -28,7 +35,7 @@ function noteInstantsBehind(trigger: CachedTrigger, { schedule, jitter }: Compil
   const { next_at: nextAt } = trigger.row;
   const firstAttempt = (run.detail?.reopenedAfter ?? 0) + 1;
   const startedAt =
-    run.detail?.earlier?.find(({ attempt }) => attempt >= firstAttempt)?.startedAt ?? run.row.started_at;
+    run.detail?.earlier?.find(({ attempt }) => attempt >= firstAttempt)?.startedAt ?? attemptStartedAt(run);
   const endedAt = run.row.finished_at;
   if (startedAt === null || nextAt === null || jitter.startOf(nextAt) > endedAt) return;
 

@@ -7,10 +7,12 @@ import {
   applyReport,
   type AttemptEnd,
   outlivedJob,
+  postponeRun,
   retryRun,
   returnAttempt,
 } from "../../../runs/lifecycle.js";
 import { delayBeforeRetry, delayBeforeTrial, passesTrial, trialOf } from "../../../runs/retry-policy.js";
+import { lineInCall } from "../../../store/runs/logs.js";
 import { parseDuration } from "../../../time/duration.js";
 import type { Peer } from "../../executors/peer.js";
 import type { Cache, RevivedAttempt } from "../cache/cache.js";
@@ -38,7 +40,7 @@ export function applyUpdate({ cache, batch }: Planning, update: Update, received
   if (rowChanged || passed) batch.save(run);
   else batch.saveLog(run);
   if (run.peer && update.log?.length && update.logFrom !== undefined)
-    batch.confirmLog(run.peer, update, run.newLog!.at(-1)!.end_line);
+    batch.confirmLog(run.peer, update, lineInCall(run.newLog!.at(-1)!.end_line));
 }
 
 /** A blocked executor repeats how long each attempt has run. That is saved only when something follows from it. */
@@ -75,6 +77,14 @@ export function takeBack(planning: Planning, run: CachedRun): void {
   else requeue(planning, run);
 }
 
+/** For an attempt whose task has asked to be called again later. */
+function postpone(planning: Planning, run: CachedRun, notBefore: number, reason: string | undefined): void {
+  if (isUnwanted(run)) return finish(planning, run, { state: "cancelled", at: planning.now });
+  planning.cache.removeAttempt(run);
+  postponeRun(run, notBefore, reason);
+  requeue(planning, run);
+}
+
 /** `reported` is false for the result that stands in for one from a dead executor. */
 export function endAttempt(
   planning: Planning,
@@ -91,6 +101,7 @@ export function endAttempt(
   // Nobody knows when, or whether, an attempt started on an executor that died without reporting on it.
   if (reported) applyReport(run, result, startOf(run, result, endedAt));
   if (job && !hasLostJob(run)) saveState(batch, job, result);
+  if (outcome === "postponed") return postpone(planning, run, endedAt + result.delay!, result.reason);
 
   const end: AttemptEnd = { state: outcome, at: endedAt, error, result: result.result, resultCut };
   // An executor that reports a loss is stopping in good order, so no task has killed it.
