@@ -44,11 +44,32 @@ const fontLicenses: Plugin = {
   },
 };
 
+/** The server imports the page and its assets from one module, so that they travel in an application's bundle too. */
+const asOneModule: Plugin = {
+  name: "as-one-module",
+  generateBundle: {
+    order: "post",
+    handler(_options, bundle) {
+      const files: Record<string, string> = {};
+      for (const [name, file] of Object.entries(bundle)) {
+        if (name !== "index.html" && !name.startsWith("assets/")) continue;
+        files[name] = Buffer.from(file.type === "chunk" ? file.code : file.source).toString("base64");
+        delete bundle[name];
+      }
+      this.emitFile({
+        type: "asset",
+        fileName: "files.js",
+        source: `export const FILES = ${JSON.stringify(files)};\n`,
+      });
+    },
+  },
+};
+
 export default defineConfig({
   // Relative, so that a reverse proxy may put the scheduler under any path.
   base: "./",
   define: { BUILT_MODEL: JSON.stringify(model) },
-  plugins: [fontLicenses],
+  plugins: [fontLicenses, asOneModule],
   logLevel: "warn",
   build: {
     outDir: "../dist/dashboard",

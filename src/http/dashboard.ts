@@ -1,10 +1,6 @@
 /** The dashboard's files. They hold nothing of the cluster, so they are open; its data comes through the API. */
-import { readFile } from "node:fs/promises";
 import type { Context, Hono } from "hono";
 import { getMimeType } from "hono/utils/mime";
-
-// The same from src/http as from dist/http.
-const FOLDER = new URL("../../dist/dashboard/", import.meta.url);
 
 /** The page holds a token, so it may run only its own code, talk only to this server, and never be framed. */
 const POLICY = [
@@ -16,9 +12,16 @@ const POLICY = [
   "require-trusted-types-for 'script'",
 ].join("; ");
 
+/** The build puts every file, in base64, into one module, which a bundler follows like any other. */
+async function readFile(path: string): Promise<Buffer<ArrayBuffer> | undefined> {
+  // @ts-expect-error: the module is made after this file is compiled, and has no declarations.
+  const { FILES } = (await import("#built/dashboard/files.js")) as { FILES: Record<string, string> };
+  return Object.hasOwn(FILES, path) ? Buffer.from(FILES[path]!, "base64") : undefined;
+}
+
 async function sendFile(c: Context, path: string, caching: string): Promise<Response> {
-  const content = await readFile(new URL(path, FOLDER)).catch(() => undefined);
-  if (!content) return c.text("This is not a file of the dashboard, or the dashboard has not been built.\n", 404);
+  const content = await readFile(path);
+  if (!content) return c.text("This is not a file of the dashboard.\n", 404);
   return c.body(content, 200, {
     "content-type": getMimeType(path) ?? "application/octet-stream",
     "cache-control": caching,
