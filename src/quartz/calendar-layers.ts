@@ -1,8 +1,9 @@
 /** What Quartz's calendar classes exclude, whichever source describes them. */
+import { Unsupported } from "../importing/unsupported.js";
 import { DAY } from "../time/civil.js";
 import type { CalendarSpec } from "../time/spec.js";
 import { DAY_NAMES, formatTimeOfDay } from "./java/time.js";
-import { type CalendarLayer, type QuartzCalendars, type ImportNote, orLeaveOut, Unsupported } from "./model.js";
+import { type CalendarLayer, type ImportNote, orLeaveOut, type QuartzCalendars } from "./model.js";
 
 export const CALENDAR_PACKAGE = "org.quartz.impl.calendar.";
 export const LONGEST_CHAIN = 25;

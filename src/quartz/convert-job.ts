@@ -1,8 +1,9 @@
 /** Says one Quartz job, without its triggers, in Carillon's words. */
+import { Unsupported } from "../importing/unsupported.js";
 import { DEFAULT_GROUP } from "../model/fields.js";
 import type { JobInput } from "../model/job.js";
 import { EXECUTOR_BEAN } from "./java/data.js";
-import { type DataMap, QUARTZ_GROUP, type QuartzJob, Unsupported } from "./model.js";
+import { type DataMap, QUARTZ_GROUP, type QuartzJob } from "./model.js";
 import { simpleName } from "./sources/spring/beans.js";
 
 export interface ConvertedJob {

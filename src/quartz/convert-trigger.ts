@@ -1,5 +1,6 @@
 /** Says one Quartz trigger in Carillon's words. */
 import { faultAt } from "../files/text.js";
+import { Unsupported } from "../importing/unsupported.js";
 import type { Trigger } from "../model/trigger.js";
 import { suggest } from "../model/validate.js";
 import { DAY, END_OF_TIME } from "../time/civil.js";
@@ -9,15 +10,7 @@ import { type MisfirePolicy, ScheduleError } from "../time/spec.js";
 import { quartzFields } from "./cron-syntax.js";
 import { ELAPSED_UNITS, firstFrom, type Plan, quartzFires, YEAR } from "./fire-times.js";
 import { DAY_NAMES, formatInstant, formatTimeOfDay } from "./java/time.js";
-import {
-  type CalendarLayer,
-  FOR_EVER,
-  type HostZone,
-  labelOf,
-  type QuartzTrigger,
-  type Timing,
-  Unsupported,
-} from "./model.js";
+import { type CalendarLayer, FOR_EVER, type HostZone, labelOf, type QuartzTrigger, type Timing } from "./model.js";
 
 export interface ConversionContext {
   now: number;

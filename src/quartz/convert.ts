@@ -1,17 +1,15 @@
 /** Puts jobs, triggers and calendars together as a jobs file, and keeps account of all that changes on the way. */
 import { isDeepStrictEqual } from "node:util";
 import { faultAt } from "../files/text.js";
+import { mustFit, Unsupported } from "../importing/unsupported.js";
 import { type Calendar, calendarSchema } from "../model/calendar.js";
-import { CarillonError } from "../model/errors.js";
 import { DEFAULT_GROUP, DEFAULT_PRIORITY, nameSchema } from "../model/fields.js";
 import { type JobInput, jobSchema } from "../model/job.js";
 import { LIMITS } from "../model/limits.js";
 import { DEFAULT_MISFIRE_THRESHOLD, type TriggerInput, triggerSchema } from "../model/trigger.js";
-import { validate } from "../model/validate.js";
 import { formatDuration } from "../time/duration.js";
-import type { z } from "zod";
 import { type ConvertedJob, convertJob, groupFor, nameTasks, unlessEmpty } from "./convert-job.js";
-import { type ConvertedTrigger, convertTrigger, type ConversionContext } from "./convert-trigger.js";
+import { type ConversionContext, type ConvertedTrigger, convertTrigger } from "./convert-trigger.js";
 import { whyQuartzRejects } from "./cron-syntax.js";
 import { causeOf, type Difference, firstDifference } from "./differences.js";
 import { YEAR } from "./fire-times.js";
@@ -20,12 +18,11 @@ import {
   type CalendarLayer,
   type HostZone,
   idOf,
-  labelOf,
   type ImportNote,
+  labelOf,
   orLeaveOut,
   type QuartzJob,
   type QuartzTrigger,
-  Unsupported,
 } from "./model.js";
 import type { QuartzScheduler, Sources } from "./sources/index.js";
 
@@ -52,15 +49,6 @@ export interface Conversion {
   calendars: Record<string, Calendar>;
   jobs: MovedJob[];
   notes: ImportNote[];
-}
-
-/** What Carillon would refuse must not reach the file, where it would hold back every other job. */
-function mustFit(schema: z.ZodType, value: unknown): void {
-  try {
-    validate(schema, value);
-  } catch (error) {
-    throw error instanceof CarillonError ? new Unsupported(error.message.replaceAll("\n", "; ")) : error;
-  }
 }
 
 function whyNotCompared({ system, timing }: QuartzTrigger): string | undefined {

@@ -1,4 +1,5 @@
 /** What Quartz knows, in Quartz's own terms. Every source yields this, and nothing after it minds which one did. */
+import { Unsupported } from "../importing/unsupported.js";
 import type { Json } from "../model/json.js";
 import type { CalendarSpec, INTERVAL_UNITS } from "../time/spec.js";
 
@@ -103,9 +104,6 @@ export const noDefinitions = (): Definitions => ({ jobs: [], triggers: [], calen
 
 /** Returns the zone of Quartz's host, or stops the import with a message saying that `what` needs it. */
 export type HostZone = (what: string) => string;
-
-/** Something that Quartz can hold and Carillon cannot. It is left out and reported, and the import goes on. */
-export class Unsupported extends Error {}
 
 export const labelOf = ({ group, name }: Key): string => `${group}.${name}`;
 export const idOf = ({ group, name }: Key): string => JSON.stringify([group, name]);

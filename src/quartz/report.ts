@@ -1,16 +1,7 @@
+import { counted, section } from "../importing/report.js";
 import type { Conversion, MovedJob, MovedTrigger } from "./convert.js";
 import { formatInstant } from "./java/time.js";
 import { labelOf } from "./model.js";
-
-const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;
-
-/** Names come from elsewhere, and must not be able to break a line or steer a terminal. */
-const printable = (text: string): string =>
-  text.replace(/\p{Cc}/gu, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`);
-
-export function section(title: string, lines: string[]): string[] {
-  return lines.length > 0 ? ["", title, ...[...new Set(lines)].map((line) => `  - ${printable(line)}`)] : [];
-}
 
 /** What is said once for all the jobs that share a class, a task or a registry. */
 function remarksOnJobs(jobs: MovedJob[]): string[] {

@@ -6,7 +6,7 @@ import { createConnection } from "mysql2/promise";
 import { Client } from "pg";
 import { beforeAll, expect, it } from "vitest";
 import { quartzFields, whyQuartzRejects } from "../../src/quartz/cron-syntax.js";
-import { inSnapshot, parseAddress } from "../../src/quartz/sources/connection.js";
+import { inSnapshot, parseAddress } from "../../src/importing/connection.js";
 import { checkSchedule, compileSchedule } from "../../src/time/index.js";
 import { saved } from "../files/scratch.js";
 import { tempDir } from "../support/cleanup.js";

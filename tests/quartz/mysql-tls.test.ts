@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, it, onTestFinished } from "vitest";
-import { inSnapshot, parseAddress } from "../../src/quartz/sources/connection.js";
+import { inSnapshot, parseAddress } from "../../src/importing/connection.js";
 import { makeCertificate } from "../support/certificate.js";
 import { folderWith } from "../support/folder.js";
 import { startMariaDb } from "../support/servers/index.js";

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
+import { Unsupported } from "../../src/importing/unsupported.js";
 import { readCalendar } from "../../src/quartz/java/calendars.js";
 import { readJobData } from "../../src/quartz/java/data.js";
-import { Unsupported } from "../../src/quartz/model.js";
 
 const hex = (text) => Buffer.from(text.replaceAll(" ", ""), "hex");
 const name = (text) => Buffer.concat([Buffer.of(0, text.length), Buffer.from(text)]).toString("hex");

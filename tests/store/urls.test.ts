@@ -2,7 +2,7 @@ import { chmodSync, chownSync, readFileSync, statSync, writeFileSync } from "nod
 import { join } from "node:path";
 import sql from "sql-template-tag";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from "vitest";
-import { inSnapshot, parseAddress } from "../../src/quartz/sources/connection.js";
+import { inSnapshot, parseAddress } from "../../src/importing/connection.js";
 import { postgresTargets } from "../../src/store/dialects/postgres-url.js";
 import { splitUrl } from "../../src/store/dialects/server-url.js";
 import { settings } from "../../src/store/tables.js";

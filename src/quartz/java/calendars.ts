@@ -1,4 +1,6 @@
 /** Reads Quartz's six calendar classes from their serialized form. */
+import { Unsupported } from "../../importing/unsupported.js";
+import { DAY } from "../../time/civil.js";
 import type { CalendarSpec } from "../../time/spec.js";
 import {
   CALENDAR_PACKAGE as PACKAGE,
@@ -7,10 +9,9 @@ import {
   excludedDays,
   LONGEST_CHAIN,
 } from "../calendar-layers.js";
-import { type CalendarLayer, type HostZone, Unsupported } from "../model.js";
+import type { CalendarLayer, HostZone } from "../model.js";
 import { itemsOf, timeOf } from "./data.js";
 import { JavaObject, type JavaValue, readSerialized } from "./stream.js";
-import { DAY } from "../../time/civil.js";
 import { ianaZone, startOfDay, toWall } from "./time.js";
 
 /** Positions in the `fields` of a java.util.Calendar. */

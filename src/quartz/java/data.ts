@@ -1,8 +1,9 @@
 /** Turns a stored JobDataMap into JSON. */
 import { parse } from "dot-properties";
+import { Unsupported } from "../../importing/unsupported.js";
 import type { Json } from "../../model/json.js";
 import { LIMITS } from "../../model/limits.js";
-import { type DataMap, Unsupported } from "../model.js";
+import type { DataMap } from "../model.js";
 import { classNameOf, isSerialized, JavaObject, type JavaValue, readSerialized } from "./stream.js";
 
 const BOXED = /^java\.lang\.(?:Boolean|Character|Byte|Short|Integer|Long|Float|Double)$/;

@@ -2,7 +2,7 @@
  * Reads Java's object serialization stream as inert data: class names are labels, and nothing is looked up or run.
  * The grammar is that of the Java Object Serialization Specification, chapter 6.
  */
-import { Unsupported } from "../model.js";
+import { Unsupported } from "../../importing/unsupported.js";
 
 export type JavaValue = null | boolean | number | bigint | string | JavaValue[] | JavaObject;
 

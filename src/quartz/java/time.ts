@@ -1,8 +1,8 @@
 /** Zones and wall clocks as java.util has them, where that is not how Carillon has them. */
+import { Unsupported } from "../../importing/unsupported.js";
 import { DAY, dayOf, WEEKDAYS } from "../../time/civil.js";
 import { ScheduleError } from "../../time/spec.js";
 import { findZone, readOffset } from "../../time/zone-names.js";
-import { Unsupported } from "../model.js";
 
 export const DAY_NAMES = WEEKDAYS.map((name) => name.slice(0, 3).toUpperCase());
 

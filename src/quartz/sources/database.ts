@@ -1,25 +1,25 @@
 /** Reads the tables of Quartz 2's JDBC job store. */
-import { INTERVAL_UNITS } from "../../time/spec.js";
 import { faultAt } from "../../files/text.js";
+import { type DatabaseAddress, inSnapshot, type Row, type Snapshot } from "../../importing/connection.js";
+import { Unsupported } from "../../importing/unsupported.js";
+import { DAY, HOUR, MINUTE, SECOND } from "../../time/civil.js";
+import { INTERVAL_UNITS } from "../../time/spec.js";
 import { readCalendar } from "../java/calendars.js";
 import { readJobData } from "../java/data.js";
-import { DAY, HOUR, MINUTE, SECOND } from "../../time/civil.js";
 import { ianaZone } from "../java/time.js";
 import {
-  type QuartzCalendars,
   type Definitions,
   FOR_EVER,
   idOf,
+  type ImportNote,
   type Key,
   labelOf,
-  type ImportNote,
   orLeaveOut,
+  type QuartzCalendars,
   type QuartzJob,
   type QuartzTrigger,
   type Timing,
-  Unsupported,
 } from "../model.js";
-import { type DatabaseAddress, inSnapshot, type Row, type Snapshot } from "./connection.js";
 import { findTables, literal, type Tables } from "./tables.js";
 
 export interface QuartzDatabase {

@@ -2,7 +2,7 @@
 import { CarillonError } from "../../model/errors.js";
 import type { Definitions, HostZone, ImportNote } from "../model.js";
 import { readConfiguration } from "./configuration.js";
-import { type DatabaseAddress, isUrl, parseAddress } from "./connection.js";
+import { type DatabaseAddress, isUrl, parseAddress } from "../../importing/connection.js";
 import { readDatabase } from "./database.js";
 import { joinDatabase } from "./join-database.js";
 import { Locations } from "./locations.js";

@@ -3,7 +3,7 @@ import type { Properties, Setting } from "../../files/properties.js";
 import { faultAt } from "../../files/text.js";
 import { suggest } from "../../model/validate.js";
 import type { ImportNote } from "../model.js";
-import { type DatabaseAddress, parseAddress } from "./connection.js";
+import { type DatabaseAddress, parseAddress } from "../../importing/connection.js";
 import { integerOf } from "./values.js";
 
 export type Login = Record<"url" | "user" | "password", Setting | undefined>;

@@ -1,6 +1,6 @@
 /** Finds Quartz's tables in a database, and the schedulers that they hold. */
 import { faultAt } from "../../files/text.js";
-import type { DatabaseAddress, Row, Snapshot } from "./connection.js";
+import type { DatabaseAddress, Row, Snapshot } from "../../importing/connection.js";
 
 export interface Tables {
   dialect: Snapshot["dialect"];

@@ -1,12 +1,13 @@
 /** Reads the text of settings as Java would, or says where it cannot. */
+import { findIana } from "windows-iana";
 import type { Setting } from "../../files/properties.js";
 import { faultAt } from "../../files/text.js";
-import { findIana } from "windows-iana";
+import { Unsupported } from "../../importing/unsupported.js";
 import { parseInstant } from "../../time/index.js";
 import { ScheduleError } from "../../time/spec.js";
 import { findZone } from "../../time/zone-names.js";
 import { fromWall, ianaZone } from "../java/time.js";
-import { type HostZone, Unsupported } from "../model.js";
+import type { HostZone } from "../model.js";
 
 /** Lets a reader take a setting that may be absent. */
 export function optional<T>(read: (setting: Setting) => T): (setting: Setting | undefined) => T | undefined {

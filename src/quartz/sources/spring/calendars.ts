@@ -1,16 +1,17 @@
 /** Reads beans of Quartz's own calendar classes. */
 import { faultAt } from "../../../files/text.js";
+import { Unsupported } from "../../../importing/unsupported.js";
 import { DAY } from "../../../time/civil.js";
 import {
   CALENDAR_PACKAGE,
+  type CalendarInFile,
+  calendarsInFiles,
   dailyRange,
   excludedDays,
   LONGEST_CHAIN,
   unfilledCalendar,
-  type CalendarInFile,
-  calendarsInFiles,
 } from "../../calendar-layers.js";
-import { type QuartzCalendars, type ImportNote, Unsupported } from "../../model.js";
+import type { ImportNote, QuartzCalendars } from "../../model.js";
 import { booleanOf, integerOf } from "../values.js";
 import type { Element } from "../xml.js";
 import type { Bean, Beans } from "./beans.js";

@@ -1,10 +1,10 @@
 /** Respells a cron expression of Spring's own scheduler as Quartz's dialect, in which Carillon reads six fields. */
 import type { Setting } from "../../../files/properties.js";
 import { faultAt } from "../../../files/text.js";
+import { Unsupported } from "../../../importing/unsupported.js";
 import { type Field, FIELDS, parseTerm } from "../../../time/cron-field.js";
 import { splitCron } from "../../../time/cron-parser.js";
 import { DAY_NAMES } from "../../java/time.js";
-import { Unsupported } from "../../model.js";
 
 export interface SpringCron {
   expression: string;

@@ -1,9 +1,9 @@
 /** Reads the beans of Spring's Quartz support that define a job or a trigger. */
 import type { Setting } from "../../../files/properties.js";
-import { survivesJson } from "../../../model/json.js";
 import { faultAt } from "../../../files/text.js";
+import { Unsupported } from "../../../importing/unsupported.js";
 import { DEFAULT_PRIORITY } from "../../../model/fields.js";
-import type { Json } from "../../../model/json.js";
+import { type Json, survivesJson } from "../../../model/json.js";
 import { LIMITS } from "../../../model/limits.js";
 import { suggest } from "../../../model/validate.js";
 import { EXECUTOR_BEAN } from "../../java/data.js";
@@ -16,11 +16,10 @@ import {
   type QuartzJob,
   type QuartzTrigger,
   type Timing,
-  Unsupported,
 } from "../../model.js";
-import { type Bean, type Beans, simpleName } from "./beans.js";
 import { booleanOf, instantOf, integerOf, zoneOf } from "../values.js";
-import { type Element } from "../xml.js";
+import type { Element } from "../xml.js";
+import { type Bean, type Beans, simpleName } from "./beans.js";
 
 export const isJobClass = (name: string): boolean => /JobDetail(?:Factory)?Bean$|\.JobDetail(?:Impl)?$/.test(name);
 export const isTriggerClass = (name: string): boolean =>

@@ -1,6 +1,7 @@
 /** Reads `<task:scheduled>`, which Spring runs with a scheduler of its own and not with Quartz. */
 import type { Setting } from "../../../files/properties.js";
 import { faultAt } from "../../../files/text.js";
+import { Unsupported } from "../../../importing/unsupported.js";
 import { DEFAULT_PRIORITY } from "../../../model/fields.js";
 import { suggest } from "../../../model/validate.js";
 import {
@@ -10,7 +11,6 @@ import {
   orLeaveOut,
   QUARTZ_GROUP,
   type QuartzTrigger,
-  Unsupported,
 } from "../../model.js";
 import { integerOf, optional } from "../values.js";
 import { childrenNamed, type Element } from "../xml.js";

@@ -1,9 +1,9 @@
 import type { SslOptions } from "mysql2";
-import { CarillonError, messageOf } from "../../model/errors.js";
-import { faultAt } from "../../files/text.js";
-import { mysqlOptions } from "../../store/dialects/mysql-url.js";
-import { postgresTargets } from "../../store/dialects/postgres-url.js";
-import { type ServerUrl, splitUrl } from "../../store/dialects/server-url.js";
+import { CarillonError, messageOf } from "../model/errors.js";
+import { faultAt } from "../files/text.js";
+import { mysqlOptions } from "../store/dialects/mysql-url.js";
+import { postgresTargets } from "../store/dialects/postgres-url.js";
+import { type ServerUrl, splitUrl } from "../store/dialects/server-url.js";
 
 /** Column names are in lower case, whatever the database does. */
 export type Row = Record<string, unknown>;
@@ -63,7 +63,7 @@ export function parseAddress(
 }
 
 async function openPostgres(url: ServerUrl): Promise<ReadOnlyConnection> {
-  const { connectToFirst } = await import("../../store/dialects/postgres-pool.js");
+  const { connectToFirst } = await import("../store/dialects/postgres-pool.js");
   const { client } = await connectToFirst(postgresTargets(url, "ignore"));
   return { query: async (text) => (await client.query<Row>(text)).rows, end: () => client.end() };
 }
@@ -96,7 +96,7 @@ const BEGIN = {
   mysql: ["SET TRANSACTION ISOLATION LEVEL REPEATABLE READ", "START TRANSACTION READ ONLY, WITH CONSISTENT SNAPSHOT"],
 };
 
-/** Runs `work` in one read-only transaction, which sees a single moment and takes no lock that Quartz waits for. */
+/** Runs `work` in one read-only transaction, which sees a single moment and takes no lock that the other scheduler waits for. */
 export async function inSnapshot<T>(address: DatabaseAddress, work: (snapshot: Snapshot) => Promise<T>): Promise<T> {
   const { dialect, url, label } = address;
   const fail = (error: unknown): never => {
