@@ -6,7 +6,7 @@ import { number, t } from "../app/words.js";
 import { GroupFilter } from "../ui/filters.js";
 import { Loaded, Page, Section } from "../ui/page.js";
 import { Pager, Table } from "../ui/table.js";
-import { State, Subject, Time } from "../ui/values.js";
+import { NOTHING, State, Subject, Time } from "../ui/values.js";
 import { Destinations } from "./destinations.js";
 
 const LISTED = 20;
@@ -72,6 +72,7 @@ export function Alerts(): ReactNode {
                   [t("Job", "作业"), (row) => <Subject {...row} />],
                   [t("Kind", "类型"), (row) => <State of={row.kind} />],
                   ["", message, "wide minor"],
+                  [t("Host", "主机"), (row) => row.host ?? NOTHING, "cut minor"],
                   [t("Times", "次数"), (row) => number(row.count), "number minor"],
                   [t("Since", "开始于"), (row) => <Time at={row.openedAt} />, "time"],
                 ]}

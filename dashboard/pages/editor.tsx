@@ -8,7 +8,7 @@ import { identity, may, useChange, useRead } from "../app/queries.js";
 import { go, jobHref } from "../app/route.js";
 import { jobLabel, t } from "../app/words.js";
 import { Dialog, Opener } from "../ui/actions.js";
-import { Check, Count, JsonField, Select, Text } from "../ui/fields.js";
+import { Check, Count, JsonField, List, Select, Text } from "../ui/fields.js";
 import { useGroupNames } from "../ui/filters.js";
 import { Loaded, Notice, Page, Problem, Section } from "../ui/page.js";
 import { type Bound, binder } from "./editor-binding.js";
@@ -103,6 +103,16 @@ function How({ bind }: { bind: Bound<JobInput> }): ReactNode {
           value={overlap.value ?? "wait"}
         />
         <Select label={t("Route", "路由")} options={MODEL.ROUTES} {...route} value={route.value ?? "round-robin"} />
+        <List
+          label={t("Only executors labelled", "仅限带有这些标签的执行器")}
+          placeholder={t("Any; or web, eu", "不限；例如 web, eu")}
+          {...bind("labels")}
+        />
+        <List
+          label={t("Only on the hosts", "仅限这些主机")}
+          placeholder={t("Any; or web1, web2", "不限；例如 web1, web2")}
+          {...bind("hosts")}
+        />
         <Text label={t("Timeout", "超时")} placeholder={t("None; or 10m", "无；例如 10m")} {...bind("timeout")} />
         <Text
           label={t("Alert if no success within", "多久未成功则告警")}

@@ -60,6 +60,7 @@ function Pool({ name, jobs, members }: { name: string | null; jobs: number; memb
             [t("State", "状态"), (each) => <State of={each.state} />, "time"],
             [t("Load", "负载"), load, "fixed"],
             [t("Tasks", "任务"), tasks, "wide minor"],
+            [t("Labels", "标签"), (each) => each.labels.join(", ") || NOTHING, "cut minor"],
             [t("Address", "地址"), (each) => each.address ?? NOTHING, "minor"],
             [t("Links", "连接数"), (each) => each.nodes.length, "number minor"],
           ]}

@@ -50,8 +50,11 @@ export function inChinese(answer: Answer): string {
       return `${SCOPES[answer.scope]}${period(answer.from, answer.until)}被${answer.by ? ` ${answer.by} ` : ""}暂停。`;
     case "behind-run":
       return `它排在 ${stamp(answer.scheduledAt)} 的运行之后${answer.until ? `，直到 ${stamp(answer.until)}` : "，该运行尚未结束"}。`;
-    case "no-executor":
-      return `执行器池 ${answer.pool} 中没有执行器提供任务 ${answer.task}（池中现有 ${answer.executors} 个执行器）。`;
+    case "no-executor": {
+      const where = answer.hosts ? `位于 ${answer.hosts.join(" 或 ")} 的` : "";
+      const which = answer.labels ? `带有标签 ${answer.labels.join("、")} 的` : "";
+      return `执行器池 ${answer.pool} 中没有${where}${which}执行器提供任务 ${answer.task}（池中现有 ${answer.executors} 个执行器）。`;
+    }
     case "no-room":
       return `执行器池 ${answer.pool} 已满：容量 ${answer.capacity}，负载 ${answer.load}。`;
     case "starting":

@@ -1,4 +1,5 @@
 import type { ReactNode } from "react";
+import { fitsPlacement } from "../../src/model/placement.js";
 import { call } from "../app/api.js";
 import type { Job, JobKey, Output } from "../app/model.js";
 import { preferences } from "../app/preferences.js";
@@ -57,13 +58,11 @@ function Triggers({ job, described }: { job: Job; described: Described }): React
 function Settings({ job }: { job: Job }): ReactNode {
   const task = job.task ?? job.name;
   const able = useRead("executors.list", {}).data?.filter(
-    (each) => each.pool === job.executor && each.tasks.includes(task),
+    (each) => each.pool === job.executor && each.tasks.includes(task) && fitsPlacement(each, job),
   );
   const executors = able && (
     <a className={able.length === 0 ? "bad toned" : undefined} href={href(["executors"], { pool: job.executor })}>
-      {able.length === 0
-        ? t("None has this task", "没有执行器提供该任务")
-        : counted(able.length, "executor", "个执行器")}
+      {able.length === 0 ? t("None can run it", "没有可运行它的执行器") : counted(able.length, "executor", "个执行器")}
     </a>
   );
   const { retry, status } = job;
@@ -78,6 +77,8 @@ function Settings({ job }: { job: Job }): ReactNode {
           [t("Pool", "执行器池"), job.executor],
           [t("Executors", "执行器"), executors],
           [t("Route", "路由"), job.route],
+          [t("Labels", "标签"), job.labels?.join(", ")],
+          [t("Hosts", "主机"), job.hosts?.join(", ")],
           [t("Overlap", "重叠策略"), job.overlap],
           [t("Timeout", "超时"), job.timeout],
           [t("Attempts", "最多尝试"), retry?.maxAttempts],

@@ -94,7 +94,7 @@ function Attempts({ run }: { run: Run }): ReactNode {
           ],
           [
             t("Executor", "执行器"),
-            ({ executor }) => executors?.find(({ id }) => id === executor)?.label ?? executor,
+            ({ executor, host }) => executors?.find(({ id }) => id === executor)?.label ?? host ?? executor,
             "cut minor",
           ],
           [t("Took", "耗时"), (each) => <Elapsed from={each.startedAt} to={each.finishedAt} />, "number"],
@@ -144,6 +144,7 @@ function Story({ run }: { run: Run }): ReactNode {
                   {run.pool}
                 </a>,
               ],
+              [t("Host", "主机"), run.host],
               [t("Part", "分片"), part && `${part.index + 1} / ${part.total}`],
               [t("Key", "幂等键"), run.key],
               ["ID", <code key="id">{run.id}</code>],

@@ -45,6 +45,7 @@ export function RunsTable({ runs, empty, ofOneJob, first }: Props): ReactNode {
         [ofOneJob ? t("Scheduled", "计划时间") : t("Run of", "作业"), link],
         [t("State", "状态"), (run) => <State of={run.state} />],
         ["", note, "wide minor"],
+        [t("Host", "主机"), (run) => run.host ?? NOTHING, "cut minor"],
         [t("Origin", "来源"), (run) => <span className="faint">{originName(run.origin)}</span>, "minor"],
         [t("Attempts", "尝试"), (run) => run.attempt || NOTHING, "number minor"],
         [

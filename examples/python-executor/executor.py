@@ -2,13 +2,13 @@
 
 import json
 import os
+import secrets
 import signal
 import socket
 import sys
 import threading
 import time
 import traceback
-import uuid
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 
@@ -54,7 +54,7 @@ class Executor:
     def __init__(self, tasks, pool, secret, cluster="default", concurrency=10):
         self.tasks, self.pool, self.cluster, self.concurrency = tasks, pool, cluster, concurrency
         self.secrets = [each.strip() for each in secret.split(",")]
-        self.id = str(uuid.uuid4())
+        self.id = f"{socket.gethostname()[-51:]}_{secrets.token_hex(6)}"
         self.lock = threading.RLock()  # guards all that follows
         self.stores = defaultdict(lambda: defaultdict(Shard))
         self.links = {}  # by the listener's instance, or the tunnel's id

@@ -11,7 +11,7 @@ import type { Database } from "../store/database.js";
 import { EVERY_GROUP, readPausedGroups } from "../store/jobs/paused-groups.js";
 import { evaluateAlerts } from "./evaluate.js";
 import type { Keyring } from "./keyring.js";
-import { NoExecutorReporter, noteExecutorsFound, type WaitingWork } from "./no-executor.js";
+import { type ExecutorTest, NoExecutorReporter, noteExecutorsFound, type WaitingWork } from "./no-executor.js";
 import { writeNotes } from "./notes.js";
 import { Sender } from "./sender.js";
 import { SlowRuns } from "./slow.js";
@@ -22,7 +22,7 @@ export interface AlertingNode {
   isCoordinator(): boolean;
   /** The due work of this node's shards that no executor can run. */
   workWithoutExecutor(): Iterable<WaitingWork>;
-  hasExecutor(pool: string, task: string): boolean;
+  hasExecutor: ExecutorTest;
   /** The ids of the live, active nodes whose firing is not failing, this one included. */
   nodesThatCanFire(): ReadonlySet<string>;
 }
@@ -112,7 +112,7 @@ export class Alerter {
     const { node } = this.options;
     await this.noExecutor.report(db, node.workWithoutExecutor(), now);
     if (!node.isCoordinator()) return;
-    const found = await noteExecutorsFound(db, (pool, task) => node.hasExecutor(pool, task), now);
+    const found = await noteExecutorsFound(db, node.hasExecutor, now);
     await writeNotes(db, [...found, ...(await this.slow.check(db, now))]);
   }
 

@@ -91,7 +91,7 @@ function paragraph(alert: Alert, dashboard: string | undefined): string {
     `${alert.recoveredAt ? "Was: " : ""}${alert.message}`,
     `Since ${alert.openedAt}${alert.count > 1 ? `, ${alert.count} times` : ""}`,
     alert.recoveredAt && `Recovered at ${alert.recoveredAt}`,
-    `Pool ${alert.pool}, task ${alert.task}`,
+    `Pool ${alert.pool}, task ${alert.task}${alert.host ? `, host ${alert.host}` : ""}`,
     dashboard ? linkTo(alert, dashboard) : alert.runId && `Run ${alert.runId}`,
   ];
   return printable([headline(alert), ...facts.filter(Boolean)].join("\n"), "\n    ");

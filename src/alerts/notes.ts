@@ -5,7 +5,7 @@
 import { createHash } from "node:crypto";
 import { z } from "zod";
 import { ALERT_KINDS } from "../model/alert.js";
-import { jobIdOfRun } from "../model/ids.js";
+import { hostOfExecutor, jobIdOfRun } from "../model/ids.js";
 import { insertNotes, readNoteLists, takeNoteLists } from "../store/alerts/notes.js";
 import type { RunNames } from "../store/alerts/subjects.js";
 import type { Session } from "../store/session.js";
@@ -24,6 +24,7 @@ const problemSchema = z.object({
   job: z.string().nullable(),
   pool: z.string(),
   task: z.string(),
+  host: z.string().optional(),
   /** Zero where the note only says that a condition holds. */
   count: z.int(),
   /** When the earliest of several happened. */
@@ -43,7 +44,7 @@ const noteSchema = z.discriminatedUnion("type", [
 
 export type Note = z.output<typeof noteSchema>;
 export type ProblemNote = z.output<typeof problemSchema>;
-export type About = Pick<ProblemNote, "subject" | "group" | "job" | "pool" | "task">;
+export type About = Pick<ProblemNote, "subject" | "group" | "job" | "pool" | "task" | "host">;
 
 export function oneOffSubject(group: string, task: string): Subject {
   return `t${createHash("sha256").update(`${group}\n${task}`).digest("hex").slice(0, 32)}`;
@@ -59,8 +60,8 @@ export function jobIdsAmong(subjects: Iterable<Subject>): number[] {
   return [...subjects].map(Number).filter((id) => !Number.isNaN(id));
 }
 
-export function aboutRun(row: RunNames): About {
-  return { subject: subjectOf(row), group: row.job_group, job: row.job_name, pool: row.pool, task: row.task };
+export function aboutRun(row: RunNames, host = hostOfExecutor(row.executor)): About {
+  return { subject: subjectOf(row), group: row.job_group, job: row.job_name, pool: row.pool, task: row.task, host };
 }
 
 export function writeNotes(session: Session, notes: Note[]): Promise<void> {

@@ -115,7 +115,7 @@ class NoteList {
       this.problems.set(job.id, { kind, runId: row.id });
       if (isRepeat && this.notes.size >= MANY_NOTES) return;
     }
-    const about = aboutRun(row);
+    const about = aboutRun(row, run.detail?.host);
     const key = `${about.subject} ${kind}`;
     const earlier = this.notes.get(key) as ProblemNote | undefined;
     const count = 1 + (earlier?.count ?? 0);

@@ -40,6 +40,7 @@ async function list({ api, flags: { group, job, kind, limit }, show }: Call<List
       SINCE: (alert) => time(alert.openedAt),
       COUNT: (alert) => alert.count,
       RUN: (alert) => alert.runId,
+      HOST: (alert) => alert.host,
       MESSAGE: (alert) => brief(alert.message, MESSAGE_SHOWN),
     }),
   );

@@ -13,6 +13,7 @@ async function listExecutors({ api, show }: Call<object>): Promise<void> {
       POOL: (each) => each.pool,
       EXECUTOR: (each) => each.label,
       ID: (each) => each.id,
+      LABELS: (each) => each.labels.join(", ") || undefined,
       STATE: (each) => each.state,
       LOAD: (each) => `${each.load}/${each.concurrency}`,
       ADDRESS: (each) => each.address,

@@ -16,6 +16,8 @@ import {
 
 interface Flags extends LinkFlags, LogFlags {
   name?: string;
+  hostname?: string;
+  labels?: string;
   scheduler?: string;
   config?: string;
   cluster?: string;
@@ -49,8 +51,9 @@ async function settleFlags(command: Command): Promise<Flags> {
 
 async function runExecutor(path: string, _flags: Flags, command: Command): Promise<void> {
   const flags = await settleFlags(command);
-  const { name = "default", scheduler, cluster, healthListen, concurrency, drainTimeout } = flags;
+  const { name = "default", hostname, scheduler, cluster, healthListen, concurrency, drainTimeout } = flags;
   const options = { ...linkOptions(flags), name, scheduler, cluster, healthListen, concurrency, drainTimeout };
+  const labels = flags.labels?.split(",").map((label) => label.trim());
   const logger = await loggerFor(flags);
   const { loadTasksFile } = await import("../executor/tasks-file.js");
   const { containUnhandledErrors } = await import("../executor/uncaught.js");
@@ -59,7 +62,7 @@ async function runExecutor(path: string, _flags: Flags, command: Command): Promi
   containUnhandledErrors(logger);
 
   await serve(logger, async ({ signal }) => {
-    const executor = await launchExecutor({ ...options, ...file, logger }, signal);
+    const executor = await launchExecutor({ ...options, hostname, labels, ...file, logger }, signal);
     const { id, address, healthUrl } = executor;
     const tasks = file.tasks.map((task) => task.name);
     logger.info(
@@ -82,6 +85,8 @@ export function addExecutorCommand(program: Command): void {
     ],
   )
     .option("--name <pool>", "the pool that it joins (default: default)")
+    .option("--labels <list>", "what jobs can ask for, separated by commas")
+    .option("--hostname <name>", "the host that history names and jobs can ask for (default: this machine's)")
     .addOption(setting("--scheduler <url>", "any node, or several separated by commas; it finds the others"))
     .option("--listen <host:port>", "with --registry: where the schedulers dial it")
     .option("--config <file>", "a properties file with executor_name, service_address and registry_address");

@@ -38,6 +38,8 @@ export async function describeJob(job: Job, latest: Run[]): Promise<string> {
     Error: status.error,
     Task: `${job.task ?? job.name}, in the pool ${job.executor}${status.orphaned ? ", where no executor has it" : ""}`,
     Route: job.route,
+    Labels: job.labels?.join(", "),
+    Hosts: job.hosts?.join(", "),
     Overlap: job.overlap,
     Timeout: job.timeout,
     Retry: retry && `up to ${plural(retry.maxAttempts, "attempt")}${retry.backoff ? `, backoff ${retry.backoff}` : ""}`,

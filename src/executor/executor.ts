@@ -12,7 +12,7 @@ import type {
   StopReason,
 } from "../link/messages.js";
 import { Tunnels } from "../link/tunnels.js";
-import { randomId } from "../model/ids.js";
+import { newExecutorId, toHostName } from "../model/ids.js";
 import { type Clock } from "../runtime/clock.js";
 import type { Logger } from "../runtime/logger.js";
 import { Capacity } from "./credit.js";
@@ -27,6 +27,9 @@ import { Activity } from "./watchdog/activity.js";
 
 export interface ExecutorOptions extends RunnerOptions {
   pool: string;
+  /** This machine's if left out. */
+  hostname?: string;
+  labels?: string[];
   concurrency?: number;
   clock: Clock;
   logger: Logger;
@@ -58,7 +61,7 @@ const LONGEST_WAIT = 1000;
 
 /** The executor's side of the protocol, for any number of nodes and whatever carries their channels. */
 export class Executor {
-  readonly id = randomId();
+  readonly id: string;
   /** Attempts that have ended since the start. */
   ended = 0;
   readonly activity: Activity;
@@ -77,6 +80,8 @@ export class Executor {
 
   constructor(private readonly options: ExecutorOptions) {
     const { pool, address, clock, concurrency = DEFAULT_CONCURRENCY, declares = true } = options;
+    const host = options.hostname ?? hostname();
+    this.id = newExecutorId(toHostName(host));
     this.runner = new AttemptRunner(options);
     this.capacity = new Capacity(concurrency);
     this.activity = Activity.forConcurrency(concurrency);
@@ -106,7 +111,8 @@ export class Executor {
       type: "executor",
       id: this.id,
       pool,
-      label: `${hostname()}:${process.pid}`,
+      label: `${host}:${process.pid}`,
+      labels: options.labels,
       address,
       startedAt: Date.now(),
       tasks: tasks.map(({ name }) => name),

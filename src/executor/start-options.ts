@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { parseSecrets } from "../link/secret.js";
 import { CarillonError, invalidInput } from "../model/errors.js";
-import { DEFAULT_POOL, durationSchema, nameSchema } from "../model/fields.js";
+import { DEFAULT_POOL, durationSchema, hostSchema, labelsSchema, nameSchema } from "../model/fields.js";
 import { validate } from "../model/validate.js";
 import { parseAddress } from "../runtime/address.js";
 import { LOG_LEVELS, type Logger } from "../runtime/logger.js";
@@ -28,6 +28,10 @@ export interface ProcessOptions<Context = AppContext> {
   tls?: { cert: string; key: string };
   /** PEM text of the authorities that the certificates of those it dials are checked against. */
   ca?: string;
+  /** The host that history names for its attempts, and that `hosts` asks for; this machine's name if left out. */
+  hostname?: string;
+  /** What a job's `labels` can ask for. */
+  labels?: string[];
   /** How many tasks run at once; 100 if left out. */
   concurrency?: number;
   /** How long `stop` lets running tasks go on; 30 s if left out. */
@@ -58,6 +62,8 @@ export const processFields = {
   tasks: z.custom<Tasks>((value) => typeof value === "object" && value !== null, "must be a list of tasks or a module"),
   // A custom check, because the usual error message would show the secret.
   secret: z.custom<string | string[]>((value) => texts.safeParse(value).success, "must be text").optional(),
+  hostname: hostSchema.optional(),
+  labels: labelsSchema.optional(),
   concurrency: z.int().min(1).max(1_000_000).default(DEFAULT_CONCURRENCY),
   registry: z.string().startsWith("zookeeper://", "must look like zookeeper://host:2181").optional(),
   registryAuth: z.string().optional(),

@@ -16,7 +16,7 @@ import type { LinkMessengerSettings } from "./watchdog/link-messenger.js";
 import { Watchdog } from "./watchdog/watchdog.js";
 
 export interface RunningExecutor {
-  /** Random at each start. */
+  /** Its host, and a part that is random at each start. */
   readonly id: string;
   /** What it registers, if it listens. */
   readonly address?: string;

@@ -157,9 +157,11 @@ export type DeclaredJob = JobInput & { revision?: string | number };
 
 export interface Introduction {
   type: "executor";
-  /** Random at each start. */
+  /** New at each start. It names the executor's host; see `newExecutorId`. */
   id: string;
   pool: string;
+  /** What work can ask for. */
+  labels?: string[];
   /** For people: the host and process. */
   label: string;
   /** Where nodes can dial it, if it listens. */

@@ -13,6 +13,7 @@ export const alertSchema = z
     job: z.string().nullable().describe("Null for one-off work, which has one alert for each group and task"),
     pool: z.string(),
     task: z.string(),
+    host: z.string().nullable().describe("Where the latest occurrence was, if it was on a host"),
     message: z.string().describe("About the latest occurrence"),
     runId: z.string().nullable(),
     count: z.int().describe("Occurrences since it opened; a lower bound when thousands come at once"),

@@ -20,6 +20,14 @@ export const nameSchema = z
     'must not start or end with white space, hold control characters, or be "." or ".."',
   );
 
+export const hostSchema = z
+  .string()
+  .max(LIMITS.host, `is longer than the limit of ${LIMITS.host} characters`)
+  .regex(/^[\w.-]+$/, 'must be one name, of the letters a to z, digits, ".", "-" and "_"')
+  .toLowerCase();
+
+export const labelsSchema = z.array(nameSchema.regex(/^[^,]*$/, "must be one label, with no comma")).max(LIMITS.labels);
+
 export const durationSchema = z
   .string({
     error: ({ input }) => (typeof input === "number" ? `needs a unit, such as ${input}s or ${input}ms` : undefined),

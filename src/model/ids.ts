@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto";
+import { LIMITS } from "./limits.js";
 
 /** Fixed for the life of a store. It divides evenly among 1 to 6, 8, 10 and 12 nodes. */
 export const SHARDS = 120;
@@ -19,6 +20,22 @@ export function shardOf(jobId: number): number {
 
 export function randomId(): string {
   return randomBytes(8).toString("hex");
+}
+
+/** An executor's id starts with its host. Runs store that id anyway, so history names the host at no cost to firing. */
+export function newExecutorId(host: string): string {
+  return `${host}_${randomBytes(6).toString("hex")}`;
+}
+
+/** Undefined if the executor did not give its id that form. */
+export function hostOfExecutor(id: string | null | undefined): string | undefined {
+  return /^(.+)_[0-9a-f]{12}$/.exec(id ?? "")?.[1]!.toLowerCase();
+}
+
+/** Makes any name or address fit in an executor's id. One that is too long loses its domain, and then its start. */
+export function toHostName(text: string): string {
+  const name = text.toLowerCase().replace(/[^\w.-]/g, "-");
+  return (name.length > LIMITS.host ? name.split(".")[0]! : name).slice(-LIMITS.host) || "-";
 }
 
 /*

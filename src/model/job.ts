@@ -4,7 +4,9 @@ import {
   DEFAULT_GROUP,
   DEFAULT_POOL,
   durationSchema,
+  hostSchema,
   instantSchema,
+  labelsSchema,
   nameSchema,
   positiveDurationSchema,
 } from "./fields.js";
@@ -49,10 +51,20 @@ export function inheritedPolicy(task: TaskPolicy, own: TaskPolicy = {}): TaskPol
 /** A task that may be retried is safe to run again, so it also recovers unless it says otherwise. */
 export const recovers = ({ recover, retry }: TaskPolicy): boolean => recover ?? (retry?.maxAttempts ?? 1) > 1;
 
+const NOT_EMPTY = "must not be empty; leave it out to allow every executor of the pool";
+
 /** How one run is carried out: the part of a job that one-off work has too. */
 export const runPolicyFields = {
   executor: nameSchema.default(DEFAULT_POOL).describe("The pool of executors that runs it"),
   route: z.enum(ROUTES).default("round-robin"),
+  labels: labelsSchema.min(1, NOT_EMPTY).optional().describe("Only executors that have all of these labels run it"),
+  hosts: z
+    .array(hostSchema)
+    .min(1, NOT_EMPTY)
+    .max(LIMITS.hostsPerJob)
+    .refine((hosts) => new Set(hosts).size === hosts.length, "names a host twice")
+    .optional()
+    .describe("Only executors on these hosts run it. A broadcast has a part for each, which fails if it is absent"),
   ...taskPolicyFields,
 };
 

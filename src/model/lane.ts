@@ -5,6 +5,7 @@
  */
 import { DEFAULT_PRIORITY } from "./fields.js";
 import { hashText, jobIdOfRun } from "./ids.js";
+import { type Placement, placementKey } from "./placement.js";
 
 /** Below any priority that users can give. */
 const BEHIND_LIVE_WORK = -2_000_000;
@@ -15,11 +16,13 @@ type RunNames = Record<"id" | "job_group" | "pool" | "task", string> & { job_nam
 export interface LaneFacts {
   backfill?: string | undefined;
   priority?: number | undefined;
+  policy?: Placement | undefined;
 }
 
-/** A job has one lane, and another for backfills, which a pause holds back. One-offs have one for each group, pool and task. */
+/** A job has one lane, and another for backfills, which a pause holds back. One-offs have one for each group, pool, task and placement. */
 export function laneOf(row: RunNames, detail: LaneFacts | undefined): string {
-  if (row.job_name === null) return `.${hashText(`${row.job_group}\n${row.pool}\n${row.task}`).toString(36)}`;
+  if (row.job_name === null)
+    return `.${hashText(`${row.job_group}\n${row.pool}\n${row.task}${placementKey(detail?.policy)}`).toString(36)}`;
   return `${jobIdOfRun(row.id).toString(36)}${detail?.backfill ? ".backfill" : ""}`;
 }
 

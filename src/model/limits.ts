@@ -3,6 +3,11 @@ export const LIMITS = {
   /** Characters in the name of a job, group, trigger, calendar, task or pool, and in an idempotency key. */
   name: 200,
   description: 2000,
+  /** Characters in a host's name. With what follows it in an executor's id, it fills that id's 64. */
+  host: 51,
+  hostsPerJob: 1000,
+  /** On one executor, or asked for by one job. */
+  labels: 100,
   /** Bytes of JSON in one `data`, or in a job's saved state. */
   data: 256 * 1024,
   /** Bytes of JSON in a job's whole definition. */

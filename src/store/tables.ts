@@ -5,7 +5,6 @@
 import * as initial from "./migrations/001-initial.js";
 import * as callersTransactions from "./migrations/006-callers-transactions.js";
 import * as fired from "./migrations/007-fired-instants.js";
-import * as declarations from "./migrations/011-declarations.js";
 import type { RunState } from "../model/run.js";
 import * as tokenPools from "./migrations/004-token-pools.js";
 import * as historyCounts from "./migrations/005-history-counts.js";
@@ -13,6 +12,7 @@ import * as firingMarks from "./migrations/008-firing-marks.js";
 import * as lanes from "./migrations/009-lanes.js";
 import * as waitingRecipients from "./migrations/010-waiting-recipients.js";
 import * as logs from "./migrations/012-run-logs.js";
+import * as hostsAndLabels from "./migrations/013-hosts-and-labels.js";
 import type { RowOf } from "./table.js";
 
 export const settings = initial.settings;
@@ -25,7 +25,7 @@ export const leases = initial.leases;
 export const shards = firingMarks.shards;
 export type ShardRow = RowOf<typeof shards>;
 
-export const executors = declarations.executors;
+export const executors = hostsAndLabels.executors;
 export type ExecutorRow = RowOf<typeof executors>;
 
 export const changes = initial.changes;
@@ -78,7 +78,7 @@ export const tokens = tokenPools.tokens;
 
 export const alertNotes = initial.alertNotes;
 
-export const alerts = initial.alerts;
+export const alerts = hostsAndLabels.alerts;
 export type AlertRow = RowOf<typeof alerts>;
 
 export const alertWatches = initial.alertWatches;

@@ -85,7 +85,7 @@ describe.each(["slack", "dingtalk", "feishu", "wecom"] as const)("%s", (type) =>
         "[Carillon] fails (one-off) failed",
         defused,
         "Since 2027-03-01T00:00:00.000Z",
-        "Pool default, task fails",
+        `Pool default, task fails, host ${(await s.runs.get(id))!.host}`,
         `${DASHBOARD}#/runs/${id}`,
       ],
     ]);

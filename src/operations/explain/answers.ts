@@ -66,7 +66,9 @@ const answerSchema = z
     answer("no-executor", {
       pool: z.string(),
       task: z.string(),
-      executors: z.int().describe("In the pool, without the task"),
+      labels: z.array(z.string()).optional(),
+      hosts: z.array(z.string()).optional(),
+      executors: z.int().describe("In the pool, but without the task or the labels, or on other hosts"),
     }),
     answer("no-room", { pool: z.string(), load: z.int(), capacity: z.int() }),
     answer("starting", {}),

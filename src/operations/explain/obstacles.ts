@@ -1,5 +1,6 @@
 /** What keeps due work from starting at this moment. */
 import { fireOfRun } from "../../model/ids.js";
+import { fitsPlacement } from "../../model/placement.js";
 import { isoTime } from "../../model/run.js";
 import { failedCheck, type WaitReason } from "../../runs/start-checks.js";
 import { findOutage, lastActive } from "../../store/cluster/outages.js";
@@ -30,14 +31,18 @@ export async function missingProcesses(inquiry: Inquiry): Promise<Finding[]> {
     if (kind === "down") return found;
   }
   const { executors, capacity } = await poolOf(inquiry);
-  if (capacity === 0) found.push({ code: "no-executor", pool: job.pool, task: job.task, executors });
+  const { labels, hosts } = presentVersion(inquiry)?.definition ?? {};
+  const placement = { ...(labels && { labels }), ...(hosts && { hosts }) };
+  if (capacity === 0) found.push({ code: "no-executor", pool: job.pool, task: job.task, ...placement, executors });
   return found;
 }
 
-async function poolOf({ db, job, now }: Inquiry): Promise<{ executors: number; capacity: number; load: number }> {
+async function poolOf(inquiry: Inquiry): Promise<{ executors: number; capacity: number; load: number }> {
+  const { db, job, now } = inquiry;
+  const placement = presentVersion(inquiry)?.definition ?? {};
   const all = await listExecutors({ db, now: () => now });
   const open = all.filter(({ pool, state }) => pool === job.pool && (state === "ready" || state === "unresponsive"));
-  const able = open.filter((executor) => executor.tasks.includes(job.task));
+  const able = open.filter((executor) => executor.tasks.includes(job.task) && fitsPlacement(executor, placement));
   return {
     executors: open.length,
     capacity: able.reduce((sum, executor) => sum + executor.concurrency, 0),

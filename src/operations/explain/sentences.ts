@@ -1,5 +1,6 @@
 /** The answers in plain English. */
 import { jobLabel } from "../../model/fields.js";
+import { describeLackOfExecutor } from "../../model/placement.js";
 import type { MissCause, RunOrigin, RunState } from "../../model/run.js";
 import { roughDuration } from "../../time/duration.js";
 import type { Zone } from "../../time/zone.js";
@@ -121,7 +122,7 @@ export function sentenceFor(answer: Finding, time: (time: string) => string): st
     case "no-executor":
       return answer.executors === 0
         ? `No executor of the pool "${answer.pool}" is connected and taking work, so nothing can run the task "${answer.task}".`
-        : `No executor in the pool "${answer.pool}" has the task "${answer.task}" (${answer.executors} connected).`;
+        : `${describeLackOfExecutor(answer.pool, answer.task, answer)} (${answer.executors} connected).`;
     case "no-room":
       return `${instant} is waiting for room: the pool "${answer.pool}" has a load of ${answer.load} and a capacity of ${answer.capacity}.`;
     case "starting":

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { invalidInput } from "../../model/errors.js";
 import { instantSchema, nameSchema, positiveDurationSchema } from "../../model/fields.js";
 import { LIMITS } from "../../model/limits.js";
+import { fitsPlacement, type Placement } from "../../model/placement.js";
 import { isoTime } from "../../model/run.js";
 import { atField } from "../../model/validate.js";
 import { Pacer } from "../../runtime/pacer.js";
@@ -65,14 +66,15 @@ async function setDurations(
   });
 }
 
-/** Every pool that has an executor or some work, by name. A broadcast makes a run for each executor. */
+/** Every pool that has an executor or some work, by name. A broadcast makes a run for each host or executor. */
 async function poolsOf(context: Context, jobs: ForecastJob[], pacer: Pacer): Promise<ForecastPool[]> {
   const pools = new Map<string, ForecastPool>();
   const poolNamed = (name: string): ForecastPool => pools.get(name) ?? pools.set(name, emptyPool(name)).get(name)!;
-  for (const { pool, state, concurrency } of await listExecutors(context)) {
-    if (state !== "ready") continue;
+  const ready = (await listExecutors(context)).filter(({ state }) => state === "ready");
+  const partsOf = (pool: string, placement: Placement): number =>
+    placement.hosts?.length ?? ready.filter((each) => each.pool === pool && fitsPlacement(each, placement)).length;
+  for (const { pool, concurrency } of ready) {
     poolNamed(pool!).capacity += concurrency;
-    poolNamed(pool!).executors++;
   }
   await pacer.each(jobs, (job) => {
     if (job.streams.length === 0) return;
@@ -80,7 +82,7 @@ async function poolsOf(context: Context, jobs: ForecastJob[], pacer: Pacer): Pro
     if (job.name !== null) pool.durations[job.source]++;
     if (job.source === "job") pool.measured.push(job);
     for (const stream of job.streams) {
-      if (job.broadcast) stream.size = Math.max(1, pool.executors);
+      if (job.broadcast) stream.size = Math.max(1, partsOf(job.pool, job.broadcast));
       if (stream.timetable.series.length > 0) pool.streams.push(stream);
     }
   });

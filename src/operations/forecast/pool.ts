@@ -17,12 +17,11 @@ export interface ForecastPool {
   /** The jobs whose duration comes from their own runs. */
   measured: ForecastJob[];
   durations: PoolForecast["durations"];
-  executors: number;
   capacity: number;
 }
 
 export function emptyPool(name: string): ForecastPool {
-  return { name, streams: [], measured: [], durations: { job: 0, pool: 0, assumed: 0 }, executors: 0, capacity: 0 };
+  return { name, streams: [], measured: [], durations: { job: 0, pool: 0, assumed: 0 }, capacity: 0 };
 }
 
 export async function forecastPool(

@@ -1,5 +1,6 @@
 /** Reads every job that can fire, a page at a time, keeping only what a forecast needs. Equal schedules become one. */
 import type { Overlap } from "../../model/job.js";
+import type { Placement } from "../../model/placement.js";
 import type { Pacer } from "../../runtime/pacer.js";
 import type { Groups } from "../../store/filters.js";
 import { definitionOf, type NamedTrigger, unboundedJitterOf, upstreamsOf } from "../../store/jobs/definitions.js";
@@ -28,7 +29,8 @@ export interface ForecastJob {
   name: string | null;
   pool: string;
   overlap: Overlap;
-  broadcast: boolean;
+  /** Where its parts go, if it is a broadcast. */
+  broadcast: Placement | false;
   duration: number;
   source: ForecastSource;
   streams: Stream[];
@@ -160,14 +162,14 @@ export async function readWorkload(db: Session, groups: Groups, span: Span, pace
       const definition = own && definitionOf(row);
       if (own && !definition) workload.unreadable++;
       if (!definition) continue;
-      const { group, name, executor: pool, overlap, route } = definition;
+      const { group, name, executor: pool, overlap, route, labels, hosts } = definition;
       const job = {
         id: row.id,
         group,
         name,
         pool,
         overlap,
-        broadcast: route === "broadcast",
+        broadcast: route === "broadcast" && { labels, hosts },
         duration: 0,
         source: "assumed" as ForecastSource,
         streams: [],

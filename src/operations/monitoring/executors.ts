@@ -1,5 +1,6 @@
 /** The list of executors, put together from their rows and from what each live node reports of its links. */
 import { z } from "zod";
+import { hostOfExecutor } from "../../model/ids.js";
 import { readExecutors } from "../../store/cluster/executors.js";
 import { reportOf } from "../../store/cluster/node-report.js";
 import { readNodesSeenAfter } from "../../store/cluster/nodes.js";
@@ -10,7 +11,9 @@ const executorSchema = z
   .object({
     id: z.string().nullable().describe("Null for an address that no node has reached"),
     pool: z.string().nullable(),
-    label: z.string(),
+    label: z.string().describe("For people: its host and process"),
+    host: z.string().nullable(),
+    labels: z.array(z.string()).describe("What jobs can ask for"),
     address: z.string().nullable(),
     state: z.enum(["ready", "draining", "unresponsive", "unreachable"]),
     tasks: z.array(z.string()),
@@ -31,7 +34,7 @@ export async function listExecutors({ db, now }: Pick<Context, "db" | "now">): P
   const ids = [...new Set(links.map((link) => link.id))];
   const rows = await readExecutors(db, ids);
 
-  const linked = rows.map(({ id, pool, label, address, concurrency, tasks }): ExecutorInfo => {
+  const linked = rows.map(({ id, pool, label, labels, address, concurrency, tasks }): ExecutorInfo => {
     const own = links.filter((link) => link.id === id);
     const failure = failures.get(address ?? "");
     failures.delete(address ?? "");
@@ -39,6 +42,8 @@ export async function listExecutors({ db, now }: Pick<Context, "db" | "now">): P
       id,
       pool,
       label,
+      host: hostOfExecutor(id) ?? null,
+      labels: JSON.parse(labels ?? "[]") as string[],
       address,
       state: (["draining", "ready", "unresponsive"] as const).find((state) =>
         own.some((link) => link.state === state),
@@ -51,7 +56,7 @@ export async function listExecutors({ db, now }: Pick<Context, "db" | "now">): P
     };
   });
   const unreached = [...failures.values()].map(({ address, pool, reason }): ExecutorInfo => {
-    const unknown = { id: null, tasks: [], concurrency: 0, load: 0, nodes: [] };
+    const unknown = { id: null, host: null, labels: [], tasks: [], concurrency: 0, load: 0, nodes: [] };
     return { ...unknown, pool, label: address, address, state: "unreachable", error: reason };
   });
   return [...linked, ...unreached].sort((a, b) => `${a.pool} ${a.label}`.localeCompare(`${b.pool} ${b.label}`));

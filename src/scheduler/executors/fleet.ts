@@ -172,6 +172,7 @@ export class Fleet {
     Object.assign(peer, { relayed: kind === "relayed", inProcess: kind === "in-process" });
     Object.assign(peer, { everLinked: true, unresponsive: false, quietFor: 0, unheldFor: 0 });
     if (kind === "direct") peer.tunnels = new Tunnels(channel);
+    peer.labels = introduction.labels ?? [];
     peer.address = address ?? undefined;
     peer.wantSchedule = introduction.wantSchedule?.length ? new Set(introduction.wantSchedule) : undefined;
     peer.policies = new Map(policies?.map(({ task, ...policy }) => [task, policy]));

@@ -1,6 +1,7 @@
 import { type Channel, sendInBatches } from "../../link/channel.js";
 import type { NodeMessage } from "../../link/messages.js";
 import type { Tunnels } from "../../link/tunnels.js";
+import { hostOfExecutor } from "../../model/ids.js";
 import type { TaskPolicy } from "../../model/job.js";
 
 const REPEAT_FULL_AFTER = 500;
@@ -9,6 +10,8 @@ const REPEAT_FULL_AFTER = 500;
 export class Peer {
   pool = "";
   label = "";
+  labels: string[] = [];
+  readonly host: string | null;
   address: string | undefined;
   /** By its own clock, so that every node ranks executors alike. */
   startedAt = 0;
@@ -56,7 +59,9 @@ export class Peer {
   others = 0;
   private reported = { serial: NaN, inDoubt: 0, fullAt: -Infinity };
 
-  constructor(readonly id: string) {}
+  constructor(readonly id: string) {
+    this.host = hostOfExecutor(id) ?? null;
+  }
 
   get isHeard(): boolean {
     return this.channel !== undefined && !this.unresponsive;

@@ -120,12 +120,13 @@ export class Registrar {
 
   private async save(introduction: Introduction, onInvalid: Parameters<typeof readDeclarations>[1]): Promise<void> {
     const { services } = this.options;
-    const { id, pool, label, address = null, concurrency, tasks, jobs } = introduction;
+    const { id, pool, label, labels = [], address = null, concurrency, tasks, jobs } = introduction;
     const declarations = jobs && readDeclarations(introduction, onInvalid);
     await saveExecutor(services.db, {
       id,
       pool,
       label,
+      labels: JSON.stringify(labels),
       address,
       concurrency,
       tasks: JSON.stringify(tasks),

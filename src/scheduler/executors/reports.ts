@@ -2,7 +2,7 @@
 import { z } from "zod";
 import { HIGHEST_LOG_LIMITS, WHOLE_LOG_LIMITS } from "../../link/log.js";
 import type { Result, Update } from "../../link/messages.js";
-import { nameSchema } from "../../model/fields.js";
+import { labelsSchema, nameSchema } from "../../model/fields.js";
 import { taskPolicyFields } from "../../model/job.js";
 import { LIMITS } from "../../model/limits.js";
 import { cut } from "../../runtime/cut.js";
@@ -14,6 +14,7 @@ export const introductionSchema = z.object({
   id: executorId,
   pool: nameSchema,
   label: nameSchema,
+  labels: labelsSchema.optional(),
   address: nameSchema.nullish(),
   startedAt: z.number().optional(),
   tasks: z.array(nameSchema),

@@ -1,6 +1,7 @@
+import { describeLackOfExecutor } from "../../model/placement.js";
 import type { Logger } from "../../runtime/logger.js";
 import type { DueQueue } from "./cache/due-queue.js";
-import { targetOf } from "./cache/work.js";
+import { placementOf, targetOf } from "./cache/work.js";
 
 /** Long enough for executors to find a node that has just started. */
 const WARN_AFTER = 3000;
@@ -18,14 +19,17 @@ export class NoExecutorLog {
   }
 
   check(queue: DueQueue, now: number): void {
-    const targets = queue
+    const waiting = queue
       .withoutExecutor()
       .flatMap((entries) => entries.peek() ?? [])
       .filter((entry) => now - Math.max(entry.dueAt, this.since) > WARN_AFTER)
-      .map((entry) => targetOf(entry.work));
-    for (const { pool, task } of targets.filter((target) => !this.warnedPools.has(target.pool))) {
-      this.logger.warn({ pool, task }, `Work is waiting: no executor in the pool "${pool}" has the task "${task}"`);
+      .map((entry) => entry.work);
+    for (const work of waiting) {
+      const { pool, task } = targetOf(work);
+      if (this.warnedPools.has(pool)) continue;
+      const lack = describeLackOfExecutor(pool, task, placementOf(work));
+      this.logger.warn({ pool, task }, `Work is waiting: ${lack.replace("No", "no")}`);
     }
-    this.warnedPools = new Set(targets.map((target) => target.pool));
+    this.warnedPools = new Set(waiting.map((work) => targetOf(work).pool));
   }
 }

@@ -17,8 +17,10 @@ export function readOpenAlerts(
 }
 
 /** The open `no-executor` alerts. A job's has the job's present pool and task, which may have been corrected since. */
-export function readNoExecutorAlerts(session: Session): Promise<Pick<AlertRow, "subject" | "pool" | "task">[]> {
-  return session.all(sql`SELECT a.subject, COALESCE(j.pool, a.pool) AS pool, COALESCE(j.task, a.task) AS task
+export function readNoExecutorAlerts(
+  session: Session,
+): Promise<Pick<AlertRow, "subject" | "job_id" | "run_id" | "pool" | "task">[]> {
+  return session.all(sql`SELECT a.subject, a.job_id, a.run_id, COALESCE(j.pool, a.pool) AS pool, COALESCE(j.task, a.task) AS task
     FROM {alerts} a LEFT JOIN {jobs} j ON j.id = a.job_id WHERE a.kind = 'no-executor' AND a.recovered_at IS NULL`);
 }
 

@@ -8,7 +8,8 @@ export function readExecutors(session: Session, ids: string[]): Promise<Omit<Exe
   return session.allAmong(
     "id",
     ids,
-    (among) => sql`SELECT id, pool, label, address, concurrency, tasks, linked_at FROM {executors} WHERE id ${among}`,
+    (among) =>
+      sql`SELECT id, pool, label, labels, address, concurrency, tasks, linked_at FROM {executors} WHERE id ${among}`,
   );
 }
 

@@ -4,6 +4,7 @@ import type { JobKey } from "../../model/fields.js";
 import { hashText } from "../../model/ids.js";
 import type { JobDefinition } from "../../model/job.js";
 import { jobLabel } from "../../model/job-label.js";
+import { checkPlacement } from "../../model/placement.js";
 import type { Trigger } from "../../model/trigger.js";
 import { parseDuration } from "../../time/duration.js";
 import { hasBoundedJitter, Jitter, Leeway, NO_JITTER } from "../../time/jitter.js";
@@ -30,6 +31,7 @@ export function definitionOf(row: Pick<JobRow, "definition">): StoredJob | undef
   try {
     const definition = JSON.parse(row.definition ?? "") as StoredJob;
     checkDurations(definition);
+    checkPlacement(definition);
     return definition.triggers.every((trigger) => trigger.name) ? definition : undefined;
   } catch {
     return undefined;

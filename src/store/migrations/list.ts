@@ -11,6 +11,7 @@ import * as lanes from "./009-lanes.js";
 import * as waitingRecipients from "./010-waiting-recipients.js";
 import * as declarations from "./011-declarations.js";
 import * as runLogs from "./012-run-logs.js";
+import * as hostsAndLabels from "./013-hosts-and-labels.js";
 import { createTable } from "./steps.js";
 
 /** What a migration's file exports. It uses the tables of earlier migrations, never those of `tables.ts`, which move on. */
@@ -41,4 +42,5 @@ export const MIGRATIONS: Migration[] = [
   waitingRecipients,
   declarations,
   runLogs,
+  hostsAndLabels,
 ];

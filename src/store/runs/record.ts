@@ -1,8 +1,10 @@
 /** A run as it is stored, and as users see it. A row's columns describe its latest attempt. */
 import sql, { raw, type Sql } from "sql-template-tag";
 import type { Progress, StopReason, TaskFailure } from "../../link/messages.js";
+import { hostOfExecutor } from "../../model/ids.js";
 import type { RunPolicy, TaskPolicy } from "../../model/job.js";
 import type { Json } from "../../model/json.js";
+import { checkPlacement } from "../../model/placement.js";
 import { type FinishedState, isoTime, type MissCause, type Run, type RunOrigin } from "../../model/run.js";
 import { checkDurations } from "../jobs/definitions.js";
 import type { Session } from "../session.js";
@@ -41,6 +43,8 @@ export interface RunDetail {
   part?: { index: number; total: number } | undefined;
   /** The executor that a broadcast part is meant for. */
   meantFor?: string | undefined;
+  /** The host that a broadcast part is bound to. Unlike one that is `meantFor` an executor, it goes nowhere else. */
+  host?: string | undefined;
   missed?: number | undefined;
   missedSince?: number | undefined;
   cause?: MissCause | undefined;
@@ -74,6 +78,7 @@ const isWholeOrAbsent = (value: unknown): boolean => value === undefined || Numb
 function isSound(detail: RunDetail): boolean {
   const { policy, notBefore, priority, missed, missedSince, key, earlier = [] } = detail;
   if (policy) checkDurations(policy);
+  if (policy) checkPlacement(policy);
   if (detail.inherited) checkDurations(detail.inherited);
   return (
     detail.constructor === Object &&
@@ -110,7 +115,12 @@ export function viewRun(row: RunRow, detail = parseDetail(row.detail)): Run {
     ? [{ attempt, state, executor, fence: fence!, startedAt, finishedAt, error, postponed: postponed?.times }]
     : [];
   const attempts = [...(detail.earlier ?? []), ...latest].map((each) =>
-    withoutBlanks({ ...each, startedAt: isoTime(each.startedAt), finishedAt: isoTime(each.finishedAt) }),
+    withoutBlanks({
+      ...each,
+      host: hostOfExecutor(each.executor),
+      startedAt: isoTime(each.startedAt),
+      finishedAt: isoTime(each.finishedAt),
+    }),
   );
   return withoutBlanks({
     id: row.id,
@@ -141,6 +151,7 @@ export function viewRun(row: RunRow, detail = parseDetail(row.detail)): Run {
     finishedAt: isoTime(finishedAt),
     attempt,
     executor: attempts.at(-1)?.executor ?? null,
+    host: detail.host ?? attempts.at(-1)?.host,
     attempts,
     part: detail.part,
     key: detail.key?.text,

@@ -1,7 +1,8 @@
+import { placementKey } from "../../../model/placement.js";
 import type { Peer } from "../../executors/peer.js";
 import { compareEntries, EntryQueue, type QueueEntry } from "./entry-queue.js";
 import { candidatesFor, choosePeer, pinnedPeer, preferring } from "./routing.js";
-import { targetOf, type CachedWork } from "./work.js";
+import { placementOf, targetOf, type CachedWork } from "./work.js";
 
 /** Work that waits for room on the same executors. With no executors, it waits for one to join. */
 interface RoomQueue {
@@ -12,6 +13,7 @@ interface RoomQueue {
 }
 
 interface PoolRoutes {
+  /** The key is the task, followed by its placement if it has one. */
   byTask: Map<string, { candidates: Peer[]; queue: RoomQueue }>;
   byPeers: Map<string, RoomQueue>;
 }
@@ -110,11 +112,13 @@ export class DueQueue {
     const { pool: name, task } = targetOf(work);
     let pool = this.pools.get(name);
     if (!pool) this.pools.set(name, (pool = { byTask: new Map(), byPeers: new Map() }));
-    let route = pool.byTask.get(task);
+    const placement = placementOf(work);
+    const key = placement ? task + placementKey(placement) : task;
+    let route = pool.byTask.get(key);
     if (!route) {
-      const candidates = candidatesFor(this.peers.values(), name, task);
+      const candidates = candidatesFor(this.peers.values(), name, task, placement);
       const nearest = preferring(candidates, (peer) => !peer.relayed && !peer.unresponsive);
-      pool.byTask.set(task, (route = { candidates, queue: this.queueOf(pool, nearest) }));
+      pool.byTask.set(key, (route = { candidates, queue: this.queueOf(pool, nearest) }));
     }
     return route;
   }

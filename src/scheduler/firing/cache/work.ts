@@ -1,4 +1,5 @@
 import { inheritedPolicy, type Route, type RunPolicy, type TaskPolicy } from "../../../model/job.js";
+import type { Placement } from "../../../model/placement.js";
 import { addDetail } from "../../../runs/lifecycle.js";
 import type { CachedTrigger } from "./job.js";
 import { CachedRun } from "./run.js";
@@ -35,4 +36,12 @@ export function targetOf(work: CachedWork): { pool: string; task: string } {
 
 export function routeOf(work: CachedWork): Route {
   return ownPolicyOf(work)?.route ?? "round-robin";
+}
+
+/** Undefined if any executor of its pool will do, as for most work. */
+export function placementOf(work: CachedWork): Placement | undefined {
+  const policy = ownPolicyOf(work);
+  const host = work instanceof CachedRun ? work.detail?.host : undefined;
+  if (host !== undefined) return { labels: policy?.labels, hosts: [host] };
+  return policy?.labels || policy?.hosts ? policy : undefined;
 }

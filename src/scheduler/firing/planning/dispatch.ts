@@ -1,5 +1,5 @@
 /** Moves due work through the start checks to executors that have room. */
-import { addDetail, createRun, type RunRecord, startAttempt, takeJobPlace } from "../../../runs/lifecycle.js";
+import { startAttempt } from "../../../runs/lifecycle.js";
 import type { Peer } from "../../executors/peer.js";
 import { definedMembers } from "../cache/dispatch-text.js";
 import type { QueueEntry } from "../cache/entry-queue.js";
@@ -7,6 +7,7 @@ import { CachedTrigger } from "../cache/job.js";
 import { CachedRun } from "../cache/run.js";
 import { inheritTaskPolicy, routeOf, targetOf } from "../cache/work.js";
 import type { Planning } from "./batch.js";
+import { findsItsHost, splitIntoParts } from "./broadcast.js";
 import { passesChecks } from "./checks.js";
 import { takeAsRun } from "./fire.js";
 import { endRoomWait } from "./room-wait.js";
@@ -16,31 +17,13 @@ function queueForRoom(planning: Planning, entry: QueueEntry): void {
   const trigger = entry.work instanceof CachedTrigger ? entry.work : undefined;
   if (trigger && !entry.readyAt && now - entry.dueAt > trigger.compiled!.threshold) entry.cause ??= "downtime";
   if (!passesChecks(planning, entry)) return;
+  if (entry.work instanceof CachedRun && entry.work.detail?.host && !findsItsHost(planning, entry.work, entry)) return;
   if (cache.queue.waitForRoom(entry)) {
     entry.readyAt ||= now;
   } else {
     endRoomWait(entry, now);
     entry.cause ??= "no-executor";
   }
-}
-
-/** Each part of a broadcast is a run of its own, so that it can fail and be retried alone. The first keeps the id. */
-function splitIntoParts({ cache, batch, now }: Planning, whole: CachedRun): void {
-  const peers = cache.queue.candidates(whole);
-  const { row, shard, job } = whole;
-  const copy = (index: number): RunRecord =>
-    createRun(`${row.id}.${index}`, row, row.scheduled_at, { ...whole.detail, key: undefined });
-  peers.forEach((peer, index) => {
-    const run = index === 0 ? whole : new CachedRun(copy(index), shard, job);
-    run.firedBy = whole.firedBy;
-    run.dueAt = whole.dueAt;
-    run.sentAt = now;
-    addDetail(run, { part: { index, total: peers.length }, meantFor: peer.id });
-    takeJobPlace(run);
-    cache.addRun(run);
-    cache.queueRun(run);
-    batch.save(run);
-  });
 }
 
 function start(planning: Planning, run: CachedRun, peer: Peer): void {

@@ -31,8 +31,9 @@ const shared = (name: string): string => names.memo(name);
 
 const policies = cached(1000, (text) => JSON.parse(text) as JobPolicy);
 
-function sharedPolicy({ executor, route, overlap, timeout, retry, recover, succeedWithin }: StoredJob): JobPolicy {
-  return policies(JSON.stringify({ executor, route, overlap, timeout, retry, recover, succeedWithin }));
+function sharedPolicy(job: StoredJob): JobPolicy {
+  const { executor, route, labels, hosts, overlap, timeout, retry, recover, succeedWithin } = job;
+  return policies(JSON.stringify({ executor, route, labels, hosts, overlap, timeout, retry, recover, succeedWithin }));
 }
 
 function compile(job: CachedJob, row: TriggerRow, { definition, calendars }: LoadedJob): CompiledTrigger | undefined {
