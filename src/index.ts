@@ -23,7 +23,7 @@ export type { JobInput } from "./model/job.js";
 export type { JobsFile } from "./model/jobs-file.js";
 export type { Json } from "./model/json.js";
 export { LIMITS } from "./model/limits.js";
-export type { LogEntry, Run, RunState } from "./model/run.js";
+export type { FinishedRun, LogEntry, Run, RunId, RunState } from "./model/run.js";
 export type { Transaction, TransactionAdapter } from "./model/transaction.js";
 export type { TriggerInput } from "./model/trigger.js";
 export type { Api } from "./operations/api.js";

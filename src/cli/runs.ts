@@ -7,7 +7,8 @@ import { addNoun, readData, wholeNumber, words } from "./kit/command.js";
 import { findJob, groupFlag } from "./kit/job.js";
 import { note, printJson } from "./kit/output.js";
 import { limitFlag, readList } from "./kit/pages.js";
-import { describeRun, listRuns } from "./run-format.js";
+import { EXIT } from "./kit/run.js";
+import { describeRun, listRuns, outcomeOf } from "./run-format.js";
 
 interface ListFlags {
   job?: string;
@@ -47,6 +48,12 @@ async function list({ api, flags, show }: Call<ListFlags>): Promise<void> {
 async function get({ api, args: [id], show }: Call<object>): Promise<void> {
   const run = found(await api.runs.get(id!), `run "${id}"`);
   await show(run, () => describeRun(run));
+}
+
+async function waitFor({ api, args: [id], show }: Call<object>): Promise<void> {
+  const run = await api.runs.wait(id!);
+  await show(run, () => outcomeOf(run));
+  if (run.state !== "succeeded") process.exitCode = EXIT.failed;
 }
 
 async function logs(call: Call<{ follow?: boolean }>): Promise<void> {
@@ -103,6 +110,9 @@ export function addRunsCommand(program: Command): void {
   apiCommand(runs, "get <id>", "show a run, with its attempts and its error", ["carillon runs get ID"]).action(
     withApi(get),
   );
+  apiCommand(runs, "wait <id>", "wait for a run to end, and fail unless it succeeds", [
+    "carillon runs wait ID --json",
+  ]).action(withApi(waitFor));
   apiCommand(runs, "logs <id>", "print a run's log", ["carillon runs logs ID --follow"])
     .option("-f, --follow", WAIT)
     .action(withApi(logs));

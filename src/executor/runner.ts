@@ -1,5 +1,6 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { invalidInput } from "../model/errors.js";
+import { issuesAt } from "../model/task-ref.js";
 import { suggest } from "../model/validate.js";
 import type { Attempt, Report } from "./attempt.js";
 import { checkIsolation } from "./isolate/module.js";
@@ -97,9 +98,5 @@ export class AttemptRunner {
 export async function checkData(schema: StandardSchemaV1, data: unknown): Promise<unknown> {
   const checked = await schema["~standard"].validate(data);
   if (!checked.issues) return checked.value;
-  const issues = checked.issues.map(({ path = [], message }) => {
-    const keys = path.map((step) => (typeof step === "object" ? step.key : step));
-    return { path: ["data", ...keys.map((key) => (typeof key === "number" ? key : String(key)))], message };
-  });
-  throw new PermanentError(invalidInput(issues).message);
+  throw new PermanentError(invalidInput(issuesAt(["data"], checked.issues)).message);
 }

@@ -94,9 +94,12 @@ export function connect(options: ConnectOptions | StoreClientOptions = {}): Clie
   // Even if it is undefined, as when a variable is not set: that must not send the calls somewhere else.
   if ("store" in options) return connectToStore(options as StoreClientOptions);
   const endpoint = endpointOf(options);
-  const api = createApi(async ({ operation, input, transaction }) => {
-    if (transaction !== undefined) throw invalidTransaction("cannot be sent over HTTP; use connect({ store })");
-    return send(endpoint, requestFor(operation, input as Record<string, unknown>));
-  });
+  const api = createApi(
+    async ({ operation, input, transaction, signal }) => {
+      if (transaction !== undefined) throw invalidTransaction("cannot be sent over HTTP; use connect({ store })");
+      return send(endpoint, { ...requestFor(operation, input as Record<string, unknown>), signal });
+    },
+    { longestRequest: endpoint.timeout / 2 },
+  );
   return { ...api, url: endpoint.url, events: ({ signal } = {}) => follow(endpoint, signal) };
 }

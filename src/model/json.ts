@@ -2,6 +2,15 @@ import { LIMITS } from "./limits.js";
 
 export type Json = null | boolean | number | string | Json[] | { [key: string]: Json };
 
+/** The type of a value once it has been through JSON, where a `Date` becomes text. */
+export type AsJson<T> = T extends Json
+  ? T
+  : T extends { toJSON(): infer Converted }
+    ? Converted
+    : T extends object
+      ? { [Key in keyof T]: AsJson<T[Key]> }
+      : T;
+
 /** Names the first thing in `value` that JSON would silently drop or change. Dates become ISO text. */
 export function whyNotJson(value: unknown, depth = 0): string | undefined {
   if (typeof value === "number") return Number.isFinite(value) ? undefined : `${value} is not a JSON number`;

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { jsonSchema } from "./fields.js";
+import type { Json } from "./json.js";
 
 export const OPEN_STATES = ["pending", "running"] as const;
 /** The ways to end badly after having started. */
@@ -84,6 +85,16 @@ export const runSchema = z
   .meta({ id: "Run" });
 
 export type Run = z.output<typeof runSchema>;
+
+export const hasFinished = ({ state }: Pick<Run, "state">): boolean => state !== "pending" && state !== "running";
+
+declare const RESULT: unique symbol;
+
+/** A run's id. Its type remembers what the run's task returns, for `runs.wait`. */
+export type RunId<Result = Json> = string & { readonly [RESULT]?: Result };
+
+/** Only a run that has succeeded has a `result`, and none that was cut. */
+export type FinishedRun<Result = Json> = Omit<Run, "state" | "result"> & { state: FinishedState; result?: Result };
 
 export const logEntrySchema = z.object({
   attempt: z.int(),

@@ -13,6 +13,7 @@ import { randomId } from "../model/ids.js";
 import type { Services } from "../operations/calls/operation.js";
 import { openRegistry } from "../registry/open.js";
 import { failureLog, runEvents } from "../runs/events.js";
+import { FinishWatcher } from "../runs/finish-watcher.js";
 import type { RunObserver } from "../runs/observer.js";
 import type { Clock } from "../runtime/clock.js";
 import type { Listener } from "../runtime/listener.js";
@@ -86,13 +87,15 @@ export class SchedulerNode {
     const { settings, db, storeId, listener, logger, clock, lookahead } = parts;
     const events = new Events((name, error) => logger.error({}, `A listener for ${name} failed: ${messageOf(error)}`));
     const alerts = new AlertObserver();
-    const observers = (this.observers = [alerts, failureLog(logger), runEvents(events)]);
+    const finishes = new FinishWatcher(db);
+    const observers = (this.observers = [alerts, finishes, failureLog(logger), runEvents(events)]);
     this.services = {
       db,
       events,
       // Not the firing loop's name, or a long edit would keep that loop waiting for its counters.
       recorder: { name: `${this.id}-edits`, observers },
       now: () => clock.now(),
+      finishes,
       keyring: parts.keyring,
       reserveJobs: jobNumbers(db),
       written: (visible) => this.engine.expectChanges(visible),
@@ -257,6 +260,7 @@ export class SchedulerNode {
     const attempt = (what: string, work: Promise<void>): Promise<void> =>
       work.catch((error: unknown) => logger.warn({}, `Could not ${what} while stopping: ${messageOf(error)}`));
     await attempt("record the last results", this.engine.stop());
+    this.services.finishes.stop("the scheduler has stopped");
     // Its executor's goodbye must be in the store before the others see this node go.
     await this.relay?.stop();
     await this.membership.stop();

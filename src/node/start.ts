@@ -82,10 +82,13 @@ export async function launch(
       releases.push(() => service.stop());
     }
     releases.push(() => node.stop());
-    const api = createApi(async (call) => {
-      if (!open) throw new CarillonError("unavailable", "the scheduler has stopped");
-      return invoke(node.services, { ...call, actor: APPLICATION });
-    });
+    const api = createApi(
+      async (call) => {
+        if (!open) throw new CarillonError("unavailable", "the scheduler has stopped");
+        return invoke(node.services, { ...call, actor: APPLICATION });
+      },
+      { isClosed: () => !open },
+    );
 
     await node.start(async () => {
       if (settings.adminToken !== undefined) await seedAdminToken(node.services, settings.adminToken);

@@ -1,14 +1,20 @@
 /** Turns the table of operations into methods, for the scheduler in this process and for the HTTP client alike. */
-import type { StandardSchemaV1 } from "@standard-schema/spec";
-import type { z } from "zod";
+import { z } from "zod";
 import { CarillonError } from "../model/errors.js";
 import type { JobInput } from "../model/job.js";
+import type { Json } from "../model/json.js";
+import type { FinishedRun, Run, RunId } from "../model/run.js";
+import type { DataOf, OneRunArgs, ResultOf, TaskRef, TaskValue } from "../model/task-ref.js";
 import { type InTransaction, invalidTransaction } from "../model/transaction.js";
-import { listOperations, type operations } from "./index.js";
+import { validate } from "../model/validate.js";
 import type { Invocation } from "./calls/invoke.js";
-import type { Operation } from "./calls/operation.js";
+import type { AnyOperation, Operation } from "./calls/operation.js";
+import { listOperations, type operations } from "./index.js";
 import type { PutOptions, PutOutcome } from "./jobs/put.js";
+import type { JobOfTask } from "./jobs/task-value.js";
+import { oneRun } from "./runs/require-run.js";
 import type { OneOff, Scheduled } from "./runs/schedule.js";
+import { askUntilFinished, waitForRun, type WaitLimits, type WaitOptions } from "./runs/wait.js";
 
 type Method<Entry> =
   Entry extends Operation<infer _Input extends z.ZodObject, infer _Output extends z.ZodType, infer Args, infer Result>
@@ -21,12 +27,14 @@ type Derived = {
   };
 };
 
-type TaskRef = string | { name: string };
-type DataOf<Task> = Task extends { schema?: StandardSchemaV1<infer Input, unknown> | undefined } ? Input : unknown;
-
 /** Methods whose types depend on their arguments. */
 interface Overloaded {
   jobs: {
+    put<Task extends TaskValue>(job: JobOfTask<Task>, options?: PutOptions): Promise<PutOutcome>;
+    put<Tasks extends TaskValue[]>(
+      jobs: [...{ [I in keyof Tasks]: JobOfTask<Tasks[I]> | JobInput }],
+      options?: PutOptions,
+    ): Promise<PutOutcome[]>;
     put(job: JobInput, options?: PutOptions): Promise<PutOutcome>;
     put(jobs: JobInput[], options?: PutOptions): Promise<PutOutcome[]>;
   };
@@ -35,8 +43,16 @@ interface Overloaded {
       task: Task,
       runs: OneOff<DataOf<Task>>[],
       options?: InTransaction,
-    ): Promise<Scheduled[]>;
-    schedule<Task extends TaskRef>(task: Task, run?: OneOff<DataOf<Task>> & InTransaction): Promise<Scheduled>;
+    ): Promise<Scheduled<ResultOf<Task>>[]>;
+    schedule<Task extends TaskRef>(
+      task: Task,
+      ...run: OneRunArgs<Task, OneOff<DataOf<Task>> & InTransaction>
+    ): Promise<Scheduled<ResultOf<Task>>>;
+    /** Resolves to the run once it has finished, however it ended. */
+    wait<Result = Json>(
+      run: RunId<Result> | { id: RunId<Result> },
+      options?: WaitOptions,
+    ): Promise<FinishedRun<Result>>;
   };
 }
 
@@ -63,7 +79,7 @@ function cannotTakeTransaction(name: string): CarillonError {
   return invalidTransaction(`${name} cannot take part in your transaction; these can: ${others.sort().join(", ")}`);
 }
 
-export function createApi(send: (call: Omit<Invocation, "actor">) => Promise<unknown>): Api {
+export function createApi(send: (call: Omit<Invocation, "actor">) => Promise<unknown>, waitLimits?: WaitLimits): Api {
   const api: Record<string, Record<string, unknown>> = {};
   for (const { name, operation } of listOperations()) {
     const [area, method] = name.split(".") as [string, string];
@@ -80,5 +96,14 @@ export function createApi(send: (call: Omit<Invocation, "actor">) => Promise<unk
       }
     };
   }
+  api.runs!.wait = async (run: string | { id: string }, options: WaitOptions & InTransaction = {}): Promise<Run> => {
+    const { signal, transaction, ...others } = options;
+    if (transaction !== undefined) throw cannotTakeTransaction("runs.wait");
+    validate(z.strictObject({ signal: z.unknown().optional() }), others);
+    const call = { name: "runs.wait", operation: waitForRun as AnyOperation, signal };
+    const ask = (timeout: string): Promise<Run> =>
+      send({ ...call, input: { ...oneRun.args(run), timeout } }) as Promise<Run>;
+    return askUntilFinished(ask, { ...waitLimits, signal });
+  };
   return api as unknown as Api;
 }

@@ -6,6 +6,7 @@ import { parseSecrets } from "../link/secret.js";
 import { CarillonError } from "../model/errors.js";
 import { Events } from "../model/events.js";
 import { validate } from "../model/validate.js";
+import { FinishWatcher } from "../runs/finish-watcher.js";
 import { SystemClock } from "../runtime/clock.js";
 import { readDatabaseTime } from "../store/cluster/clock.js";
 import { jobNumbers } from "../store/jobs/numbers.js";
@@ -35,6 +36,7 @@ const clientSchema = z.strictObject({
 });
 
 const COMMAND_LINE: Actor = { name: "command line", role: "admin" };
+const CLOSED = "the client has been closed";
 const READ_CLOCK_EVERY = 10_000;
 
 /** Opens the store at the first call, and again at the next if that fails. */
@@ -55,13 +57,18 @@ class DirectAccess {
   }
 
   apiFor(actor: Actor): Api {
-    return createApi(async (call) => {
-      if (this.closing) throw new CarillonError("unavailable", "the client has been closed");
-      return this.keepAliveFor(this.services().then((services) => invoke(services, { ...call, actor })));
-    });
+    return createApi(
+      async (call) => {
+        if (this.closing) throw new CarillonError("unavailable", CLOSED);
+        return this.keepAliveFor(this.services().then((services) => invoke(services, { ...call, actor })));
+      },
+      { isClosed: () => this.closing !== undefined },
+    );
   }
 
   close(): Promise<void> {
+    // A wait for a run may never end by itself.
+    this.opening?.then(({ services }) => services.finishes.stop(CLOSED)).catch(() => {});
     const closeStore = async (): Promise<void> => (await this.opening)?.store.close();
     return (this.closing ??= this.keepAliveFor(Promise.allSettled(this.calls).then(closeStore)));
   }
@@ -97,6 +104,7 @@ class DirectAccess {
       now: () => this.clock.now(),
       events: new Events(() => {}),
       recorder: { name: "direct", observers: [new AlertObserver()] },
+      finishes: new FinishWatcher(store.db),
       keyring: new Keyring(this.secrets, store),
       reserveJobs: jobNumbers(store.db),
       written: () => {},

@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { TestProcess, tempDir } from "../support/process.js";
 
 const PROGRAM = `
-import { httpTask, shellTask, startExecutor, task, type Task, type TaskInput } from "carillon";
+import { type Api, httpTask, shellTask, startExecutor, task, type Task, type TaskInput } from "carillon";
 import { z } from "zod";
 
 declare module "carillon" {
@@ -23,6 +23,30 @@ export const output: TaskInput<typeof typed> = { n: 1 };
 task("t", ({ context }) => context.other);
 // @ts-expect-error: no such option
 task("t", { chron: "* * * * *" }, () => {});
+declare const api: Api;
+const dated = task("dated", async () => ({ at: new Date(), list: [1] }));
+const { id } = await api.runs.schedule(own, { data: { id: 1 } });
+(await api.runs.wait(id)).result?.toFixed();
+(await api.runs.wait(await api.runs.schedule(dated))).result?.at.toUpperCase();
+(await api.runs.wait((await api.runs.schedule(typed, [{ data: { n: "1" } }]))[0]!.id)).result?.toUpperCase();
+(await api.runs.wait<number>("stored" as string)).result?.toFixed();
+await api.runs.wait(await api.runs.schedule("by name"));
+// @ts-expect-error: the result is a number
+(await api.runs.wait(id)).result?.toUpperCase();
+// @ts-expect-error: the task needs data
+await api.runs.schedule(own);
+// @ts-expect-error: likewise
+await api.runs.schedule(own, { in: "1s" });
+// @ts-expect-error: likewise
+await api.runs.schedule(own, [{ in: "1s" }]);
+await api.jobs.put({ name: "a", task: own, data: { id: 1 }, triggers: [{ every: "1s" }] });
+await api.jobs.put({ name: "a", task: own, triggers: [{ every: "1s", data: { id: 1 } }] });
+await api.jobs.put([{ name: "a", task: own, data: { id: 1 } }, { name: "b", task: dated }, { name: "c", task: "c" }]);
+await api.jobs.put([1, 2].map((n) => ({ name: "a" + n, task: own, data: { id: n } })));
+// @ts-expect-error: the task needs data
+await api.jobs.put({ name: "a", task: own, triggers: [{ every: "1s" }] });
+// @ts-expect-error: the id is a number
+await api.jobs.put([{ name: "a", task: own, data: { id: "1" } }, { name: "b", task: dated }]);
 await startExecutor({ tasks: [typed, shell, web, own], context: { bucket: "b" }, middleware: [(run) => run.context.bucket] });
 `;
 

@@ -55,6 +55,7 @@ export interface Invocation {
   input: unknown;
   actor: Actor;
   transaction?: unknown;
+  signal?: AbortSignal | undefined;
 }
 
 /** The checks that need no input, so that HTTP can refuse a call before it reads the body. */
@@ -72,7 +73,8 @@ export async function invoke(services: Services, call: Invocation): Promise<unkn
   if (actor.groups && operation.pools)
     await requirePools(services.db, actor, await operation.pools(input, services.db));
 
-  if (call.transaction === undefined) return operation.handler(input, createContext(services, actor, name, input));
+  if (call.transaction === undefined)
+    return operation.handler(input, { ...createContext(services, actor, name, input), signal: call.signal });
   return inCallersTransaction(services, call.transaction, (borrowing, tx) =>
     operation.handler(input, createContext(borrowing, actor, name, input, tx)),
   );

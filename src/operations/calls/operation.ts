@@ -3,6 +3,7 @@ import { z } from "zod";
 import type { Keyring } from "../../alerts/keyring.js";
 import type { Events } from "../../model/events.js";
 import type { Json } from "../../model/json.js";
+import type { FinishWatcher } from "../../runs/finish-watcher.js";
 import type { RunRecorder } from "../../runs/save.js";
 import type { Database } from "../../store/database.js";
 import type { Session } from "../../store/session.js";
@@ -39,6 +40,7 @@ export interface Services {
   events: Events;
   /** For the runs that an operation ends, as when an edit drops the instants that a trigger owed. */
   recorder: RunRecorder;
+  finishes: FinishWatcher;
   keyring: Keyring;
   /** Reserves `count` consecutive job numbers, and resolves to the first. Not for use inside a transaction. */
   reserveJobs(count: number): Promise<number>;
@@ -65,6 +67,8 @@ export interface Context extends Services {
   writeUnlessLocked: Context["write"];
   /** The caller's own transaction, if it gave one. `write` then goes to it. */
   transaction?: Session | undefined;
+  /** Aborts when a caller in this process no longer wants the answer. */
+  signal?: AbortSignal | undefined;
 }
 
 export interface Operation<Input extends z.ZodObject, Output extends z.ZodType, Args extends unknown[], Result> {

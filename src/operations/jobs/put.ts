@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { nameSchema } from "../../model/fields.js";
-import { type JobInput, jobSchema } from "../../model/job.js";
+import { jobSchema } from "../../model/job.js";
 import { type JobsFile, jobsFileSchema } from "../../model/jobs-file.js";
 import { LIMITS } from "../../model/limits.js";
 import { isoTime, timeSchema } from "../../model/run.js";
@@ -19,6 +19,7 @@ import { hasDependencies } from "../definitions/dependencies.js";
 import { type JobPlan, OUTCOMES } from "../definitions/plan-job.js";
 import type { DefinitionsRequest } from "../definitions/request.js";
 import { AUDITED_SINGLY, previewDefinitions, writeDefinitions } from "../definitions/write.js";
+import { type GivenJob, withTaskNames } from "./task-value.js";
 import type { Job } from "./view.js";
 
 const outcomeSchema = z.object({
@@ -53,7 +54,7 @@ const putOne = gatheredWrites(AUDITED_SINGLY, async (context, requests: Definiti
   return given.map((job) => outcomeOf(plan.jobs[jobs.indexOf(job)]!));
 });
 
-function withoutStatus(job: JobInput | Job): JobInput {
+function withoutStatus(job: GivenJob | Job): GivenJob {
   if (typeof job !== "object" || job === null || !("status" in job)) return job;
   const { status: _status, ...definition } = job;
   return definition;
@@ -72,7 +73,10 @@ export const putJobs = operation({
   scope: ({ jobs }) => jobs.flatMap(groupsNamedBy),
   pools: ({ jobs }) => jobs.map((job) => job.executor),
   takesTransaction: true,
-  args: (jobs: JobInput | JobInput[], options?: PutOptions) => ({ jobs: [jobs].flat().map(withoutStatus), ...options }),
+  args: async (jobs: GivenJob | GivenJob[], options?: PutOptions) => ({
+    jobs: await withTaskNames([jobs].flat().map(withoutStatus)),
+    ...options,
+  }),
   result: (outcomes, jobs, _options?) => (Array.isArray(jobs) ? outcomes : outcomes[0]!),
   async handler({ jobs, ifAbsent, force }, context) {
     const request: DefinitionsRequest = { jobs, ifAbsent, onConflict: force ? "force" : "refuse" };

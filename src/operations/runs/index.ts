@@ -1,7 +1,6 @@
 import { z } from "zod";
 import { CarillonError } from "../../model/errors.js";
 import { DEFAULT_GROUP, nameSchema } from "../../model/fields.js";
-import { isRunId } from "../../model/ids.js";
 import { isoTime, logEntrySchema, type Run, runSchema } from "../../model/run.js";
 import type { InTransaction } from "../../model/transaction.js";
 import { viewRecord } from "../../runs/events.js";
@@ -14,24 +13,14 @@ import { findKeyHolder, freeKey, hashKey } from "../../store/runs/keys.js";
 import { readRunLog } from "../../store/runs/logs.js";
 import { type RunRow, viewRun } from "../../store/runs/record.js";
 import type { Session } from "../../store/session.js";
-import { mayTouch, requirePools } from "../calls/access.js";
+import { requirePools } from "../calls/access.js";
 import { type Actor, type AuditEntry, lookup, operation } from "../calls/operation.js";
 import { ownGroup } from "../jobs/ref.js";
 import { cancelRuns, retryRuns } from "./bulk.js";
 import { listRuns } from "./list.js";
+import { oneRun, requireRun } from "./require-run.js";
 import { scheduleRuns } from "./schedule.js";
-
-const oneRun = {
-  input: z.strictObject({ id: z.string().max(200) }),
-  scope: "handler",
-  args: (run: string | { id: string }) => ({ id: typeof run === "string" ? run : run?.id }),
-} as const;
-
-async function requireRun(session: Session, actor: Actor, id: string): Promise<RunRow> {
-  const row = isRunId(id) ? await findLatestRun(session, id) : undefined;
-  if (row && mayTouch(actor, row.job_group)) return row;
-  throw new CarillonError("not-found", `there is no run ${JSON.stringify(id)}`);
-}
+import { waitForRun } from "./wait.js";
 
 const describeRun = (run: Run | null): AuditEntry[] => (run ? [{ group: run.group, target: run.id }] : []);
 
@@ -50,6 +39,7 @@ async function cancel(tx: Session, actor: Actor, row: RunRow, force = false): Pr
 export const runs = {
   schedule: scheduleRuns,
   list: listRuns,
+  wait: waitForRun,
   cancelMany: cancelRuns,
   retryMany: retryRuns,
 

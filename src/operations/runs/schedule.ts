@@ -1,5 +1,4 @@
 /** One-off work: a task, its data and a time, with no job. */
-import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { z } from "zod";
 import { invalidInput } from "../../model/errors.js";
 import {
@@ -12,7 +11,10 @@ import {
 } from "../../model/fields.js";
 import { hashText, SHARDS, uniqueRunId } from "../../model/ids.js";
 import { runPolicyFields } from "../../model/job.js";
+import type { Json } from "../../model/json.js";
 import { LIMITS } from "../../model/limits.js";
+import type { RunId } from "../../model/run.js";
+import { type DataField, findDataIssues, nameOfTask, type TaskRef } from "../../model/task-ref.js";
 import { atField } from "../../model/validate.js";
 import { createRun, type RunRecord } from "../../runs/lifecycle.js";
 import { submitRuns } from "../../runs/submit.js";
@@ -39,29 +41,20 @@ const oneOffSchema = z
   })
   .refine((run) => run.at === undefined || run.in === undefined, "give either at or in, not both");
 
-export type OneOff<Data = unknown> = Omit<z.input<typeof oneOffSchema>, "data"> & { data?: Data };
+export type OneOff<Data = unknown> = Omit<z.input<typeof oneOffSchema>, "data"> & DataField<Data>;
 
 const scheduledSchema = z.object({
   id: z.string(),
   duplicate: z.boolean().describe("The key was taken, and `id` is the run that holds it"),
 });
 
-export type Scheduled = z.output<typeof scheduledSchema>;
+export type Scheduled<Result = Json> = Omit<z.output<typeof scheduledSchema>, "id"> & { id: RunId<Result> };
 
-type TaskRef = string | { name: string; schema?: StandardSchemaV1 | undefined };
-
-/** The executor checks again, but only here can the caller be told. */
 async function checkData(task: TaskRef, runs: OneOff[]): Promise<void> {
-  const schema = typeof task === "string" ? undefined : task?.schema;
-  if (!schema) return;
-  for (const [i, { data = {} }] of runs.entries()) {
-    const { issues } = await schema["~standard"].validate(data);
-    if (!issues) continue;
-    const keyOf = (step: PropertyKey | StandardSchemaV1.PathSegment): string =>
-      String(typeof step === "object" ? step.key : step);
-    throw invalidInput(
-      issues.map(({ path = [], message }) => ({ path: ["runs", i, "data", ...path.map(keyOf)], message })),
-    );
+  if (typeof task === "string" || !task?.schema) return;
+  for (const [i, run] of runs.entries()) {
+    const issues = await findDataIssues(task, run?.data, ["runs", i, "data"]);
+    if (issues.length > 0) throw invalidInput(issues);
   }
 }
 
@@ -113,7 +106,7 @@ export const scheduleRuns = operation({
   async args(task: TaskRef, given: OneOff | OneOff[] = {}, options?: object) {
     const runs = [given].flat();
     await checkData(task, runs);
-    return { task: typeof task === "string" ? task : task?.name, runs, ...options };
+    return { task: nameOfTask(task), runs, ...options };
   },
   result: (scheduled, _task, given?, _options?) => (Array.isArray(given) ? scheduled : scheduled[0]!),
   async handler({ task, runs }, context) {

@@ -11,6 +11,16 @@ export function readRuns(session: Session, ids: string[]): Promise<RunRow[]> {
   return session.allAmong("id", ids, (among) => selectRuns(sql`id ${among}`));
 }
 
+/** Those of these ids whose runs are running, or may yet start. */
+export async function findUnfinished(session: Session, ids: string[]): Promise<string[]> {
+  const rows = await session.allAmong<{ id: string }>(
+    "id",
+    ids,
+    (among) => sql`SELECT id FROM {open_runs} WHERE id ${among} AND (cancelled = 0 OR state = 'running')`,
+  );
+  return rows.map((row) => row.id);
+}
+
 /** Those of the runs that are unfinished, and that nobody has yet asked to cancel. */
 export function readCancellableRuns(
   session: Session,
