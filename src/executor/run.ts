@@ -64,6 +64,10 @@ export class PermanentError extends Error {
   get [PERMANENT](): true {
     return true;
   }
+
+  static override [Symbol.hasInstance](value: unknown): boolean {
+    return this === PermanentError ? isPermanent(value) : super[Symbol.hasInstance](value);
+  }
 }
 
 export function isPermanent(thrown: unknown): boolean {

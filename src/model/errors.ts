@@ -14,6 +14,9 @@ export interface Issue {
   message: string;
 }
 
+// Registered, so that two copies of the package in one process agree on it.
+const CARILLON_ERROR = Symbol.for("carillon.error");
+
 /** Every error that Carillon raises on purpose. Its message is written for the user and holds no secret. */
 export class CarillonError extends Error {
   override readonly name = "CarillonError";
@@ -24,6 +27,14 @@ export class CarillonError extends Error {
     readonly issues: Issue[] = [],
   ) {
     super(message);
+  }
+
+  get [CARILLON_ERROR](): true {
+    return true;
+  }
+
+  static override [Symbol.hasInstance](value: unknown): boolean {
+    return this === CarillonError ? CARILLON_ERROR in Object(value) : super[Symbol.hasInstance](value);
   }
 }
 

@@ -8,8 +8,8 @@ export type DatabaseKind = "postgres" | "mariadb" | "mysql";
 
 declare module "vitest" {
   export interface ProvidedContext {
-    /** A POST to this URL followed by a DatabaseKind answers with the URL of a new database. */
-    databaseSource: string;
+    /** A POST to this URL followed by a DatabaseKind answers with the URL of a new database. See also `provide`. */
+    setupUrl: string;
   }
 }
 
@@ -22,17 +22,23 @@ export default async function setup(project: TestProject): Promise<() => Promise
     servers[kind] ??= import("./servers/index.js").then((starters) => starters[STARTERS[kind]]());
     return (await servers[kind]).createDatabase();
   };
+  let applications: Promise<string> | undefined;
+  /** "applications" installs the test applications, once, and gives the path of the packed product. */
+  const provide = (what: string): Promise<string> =>
+    what === "applications"
+      ? (applications ??= import("../applications/install.js").then((kit) => kit.installApplications()))
+      : createDatabase(what as DatabaseKind);
   const prefix = `/${crypto.randomUUID()}/`;
   const source = createServer((request, response) => {
     response.setHeader("connection", "close");
     if (!request.url?.startsWith(prefix)) return void response.writeHead(404).end();
-    createDatabase(request.url.slice(prefix.length) as DatabaseKind).then(
+    provide(request.url.slice(prefix.length)).then(
       (url) => response.end(url),
       (error) => response.writeHead(500).end(String(error)),
     );
   });
   await once(source.listen(0, "127.0.0.1"), "listening");
-  project.provide("databaseSource", `http://127.0.0.1:${(source.address() as AddressInfo).port}${prefix}`);
+  project.provide("setupUrl", `http://127.0.0.1:${(source.address() as AddressInfo).port}${prefix}`);
   return async () => {
     source.close();
     await Promise.allSettled(Object.values(servers).map(async (server) => (await server).stop()));

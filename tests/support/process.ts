@@ -111,6 +111,25 @@ export class TestProcess {
   }
 }
 
+/** Takes out what `npm test` and vitest have set. npm's own variables would point a nested npm at this checkout. */
+export const USERS_ENVIRONMENT = {
+  ...Object.fromEntries(
+    Object.keys(process.env).flatMap((name) => (/^(npm_|VITEST|NODE_ENV$)/.test(name) ? [[name, undefined]] : [])),
+  ),
+  npm_config_prefer_offline: "true",
+  npm_config_audit: "false",
+  npm_config_fund: "false",
+  // Without it, Prisma's command asks its makers for news.
+  CHECKPOINT_DISABLE: "1",
+};
+
+/** Runs a command as a user would, and resolves to its standard output. Rejects, with all its output, if it fails. */
+export async function succeed(cwd: string, command: string, ...args: string[]): Promise<string> {
+  const exit = await new TestProcess(command, args, { cwd, env: USERS_ENVIRONMENT, input: "" }).exited;
+  if (exit.code !== 0) throw new Error(`${[command, ...args].join(" ")} failed:\n${exit.output}`);
+  return exit.stdout;
+}
+
 const nodeProcesses = new Set<TestProcess>();
 
 /** Starts `node ARGS`. */

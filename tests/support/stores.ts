@@ -15,13 +15,17 @@ export interface TestStore {
 
 const isServer = (kind: StoreKind): kind is DatabaseKind => kind !== "memory" && kind !== "sqlite";
 
+export async function askGlobalSetup(what: DatabaseKind | "applications"): Promise<string> {
+  const response = await fetch(inject("setupUrl") + what, { method: "POST" });
+  if (!response.ok) throw new Error(await response.text());
+  return response.text();
+}
+
 /** The URL of a new, empty store. Its server is shared by the whole run: start your own to stop or crash one. */
 export async function freshUrl(kind: StoreKind): Promise<string> {
   if (kind === "memory") return "memory:";
   if (kind === "sqlite") return `sqlite:${join(tempDir(), "carillon.db")}`;
-  const response = await fetch(inject("databaseSource") + kind, { method: "POST" });
-  if (!response.ok) throw new Error(await response.text());
-  return response.text();
+  return askGlobalSetup(kind);
 }
 
 const announced = new Set<ProgramName>();

@@ -31,7 +31,8 @@ export function checkIsolation({ name, isolate }: Task): void {
   };
   if (isolate.file === undefined) return refuse("has `isolate: true`, which works only in a tasks file");
   const file = realPathOf(isolate.file) ?? refuse(`names ${isolate.file}, which does not exist`);
-  if (file === realPathOf(process.argv[1] ?? "")) refuse("is in the program's main file, which would run again");
+  if (file !== realPathOf(process.argv[1] ?? "")) return;
+  refuse("is in the program's main file, which would run again (in a bundle, it needs an entry point of its own)");
 }
 
 function realPathOf(path: string): string | undefined {

@@ -1,7 +1,7 @@
-import { type ChildProcess, fork } from "node:child_process";
-import { createRequire } from "node:module";
+import type { ChildProcess } from "node:child_process";
 import { createInterface } from "node:readline";
 import type { Readable } from "node:stream";
+import { startProcess } from "../../runtime/own-files.js";
 import type { Attempt } from "../attempt.js";
 import { CutResult, type Failure } from "../output.js";
 import { describeExit, OWN_GROUP, signalGroup } from "../process-group.js";
@@ -58,10 +58,8 @@ class Child {
   private killTimer: NodeJS.Timeout | undefined;
 
   constructor(readonly file: string) {
-    const main = createRequire(import.meta.url).resolve("#built/executor/isolate/main.js");
-    this.process = fork(main, [file, String(process.pid)], {
+    this.process = startProcess("executor/isolate/main.js", [file, String(process.pid)], {
       ...OWN_GROUP,
-      execArgv: [],
       stdio: ["ignore", "inherit", "inherit", "ipc", "pipe"],
     });
     this.exited = new Promise<string>((resolve) => {

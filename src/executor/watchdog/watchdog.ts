@@ -4,12 +4,11 @@
  * Until then it has loaded nothing, and none of the executor's ordinary traffic passes through it.
  */
 import { once } from "node:events";
-import { createRequire } from "node:module";
-import { pathToFileURL } from "node:url";
 import { Worker } from "node:worker_threads";
 import type { Alive } from "../../link/messages.js";
 import { messageOf } from "../../model/errors.js";
 import type { Logger } from "../../runtime/logger.js";
+import { findScript, RUN_SCRIPT } from "../../runtime/own-files.js";
 import type { Activity } from "./activity.js";
 
 /** A messenger's module exports `openMessenger(settings)`, which resolves to one of these. */
@@ -20,7 +19,7 @@ export interface Messenger {
 
 export interface WatchdogOptions<Settings> {
   executor: { id: string; activity: Activity };
-  /** The messenger's module, as a path below the built package. */
+  /** The messenger's module, as a path below dist/. scripts/build-commonjs.js must list it. */
   messenger: string;
   settings: Settings;
   logger: Logger;
@@ -39,14 +38,14 @@ const stopping = new AbortController();
 parentPort.on("message", (change) => (change ? Object.assign(settings, change) : stopping.abort()));
 (async () => {
   const ticks = new Float64Array(memory, 0, 1);
-  let seen, stillFor = 0, pollsLeft = 0, messenger, failure;
+  let seen, stillFor = 0, pollsLeft = 0, loaded, messenger, failure;
   while (await sleep(POLL, true, { signal: stopping.signal }).catch(() => false)) {
     stillFor = ticks[0] === seen ? stillFor + 1 : 0;
     seen = ticks[0];
     if (stillFor >= BLOCKED_AFTER) pollsLeft = SPEAKS_FOR;
     if (pollsLeft === 0) continue;
     try {
-      const [{ Activity }, { openMessenger }] = await Promise.all(modules.map((url) => import(url)));
+      const [{ Activity }, { openMessenger }] = (loaded ??= await Promise.all(modules.map(${RUN_SCRIPT})));
       messenger ??= await openMessenger(settings);
       const blocked = stillFor >= BLOCKED_AFTER && ticks[0] === seen;
       await messenger.send({ type: "alive", id, blocked, running: blocked ? new Activity(memory).running() : [] });
@@ -70,10 +69,8 @@ export class Watchdog<Settings extends object> {
         {},
         `If a task blocks the event loop for seconds, its run may be taken for lost: ${messageOf(cause)}`,
       );
-    const modules = locate(["executor/watchdog/activity.js", messenger]);
     try {
-      if (!modules)
-        throw new Error("Carillon's own files are not on disk. Leave it out of the bundle, or use `isolate`");
+      const modules = ["executor/watchdog/activity.js", messenger].map(findScript);
       // The parent's own flags, such as --input-type or a loader, mean nothing to this script.
       const workerData = { id, memory: activity.memory, modules, settings };
       this.worker = new Worker(THREAD, { eval: true, execArgv: [], workerData });
@@ -98,14 +95,5 @@ export class Watchdog<Settings extends object> {
     worker.ref();
     worker.postMessage(null);
     await once(worker, "exit", { signal: AbortSignal.timeout(CLOSE_TIMEOUT) }).catch(() => worker.terminate());
-  }
-}
-
-function locate(paths: string[]): string[] | undefined {
-  try {
-    const { resolve } = createRequire(import.meta.url);
-    return paths.map((path) => pathToFileURL(resolve(`#built/${path}`)).href);
-  } catch {
-    return undefined;
   }
 }

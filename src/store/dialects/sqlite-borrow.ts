@@ -1,7 +1,7 @@
 /** Statements on a caller's own connection to a SQLite file. */
-import { createRequire } from "node:module";
 import type * as sqlite from "@photostructure/sqlite";
 import { invalidTransaction } from "../../model/transaction.js";
+import { requireInstalled } from "../../runtime/own-files.js";
 import type { AnyRow, Runner } from "./dialect.js";
 
 /**
@@ -9,7 +9,7 @@ import type { AnyRow, Runner } from "./dialect.js";
  * write at once, which loses commits and corrupts the file. Only a handle of the copy that the store uses is safe.
  */
 export function borrowSqlite(handle: object): Runner {
-  const { DatabaseSync } = createRequire(import.meta.url)("@photostructure/sqlite") as typeof sqlite;
+  const { DatabaseSync } = requireInstalled("@photostructure/sqlite") as typeof sqlite;
   if (!(handle instanceof DatabaseSync)) {
     throw invalidTransaction(
       "on SQLite it must be a DatabaseSync from the copy of @photostructure/sqlite that Carillon uses. Never open the store's file with another copy of SQLite in this process, such as node:sqlite or better-sqlite3, as that corrupts it; to share transactions with your own tables, use PostgreSQL or MySQL",

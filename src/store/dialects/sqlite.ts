@@ -1,9 +1,9 @@
 import { mkdirSync } from "node:fs";
-import { createRequire } from "node:module";
 import { dirname } from "node:path";
-import { Worker } from "node:worker_threads";
+import type { Worker } from "node:worker_threads";
 import sql, { empty, raw, type Sql } from "sql-template-tag";
-import { messageOf } from "../../model/errors.js";
+import { CarillonError, messageOf } from "../../model/errors.js";
+import { requireInstalled, startThread } from "../../runtime/own-files.js";
 import {
   columnList,
   columnWithDefault,
@@ -62,9 +62,7 @@ class Thread {
   private failure: Error | undefined;
 
   constructor(path: string) {
-    const script = createRequire(import.meta.url).resolve("#built/store/dialects/sqlite-worker.js");
-    // The parent's own flags, such as --input-type or a loader, mean nothing to this script.
-    this.worker = new Worker(script, { workerData: path, execArgv: [] });
+    this.worker = startThread("store/dialects/sqlite-worker.js", path);
     this.worker.on("message", (reply: WorkerReply) => {
       const caller = this.waiting.shift();
       if ("error" in reply) caller?.reject(new Error(reply.error));
@@ -105,8 +103,20 @@ class Thread {
   }
 }
 
+function checkInstalled(): void {
+  try {
+    requireInstalled.resolve("@photostructure/sqlite");
+  } catch {
+    throw new CarillonError(
+      "invalid",
+      "SQLite is a binary, which a bundle cannot hold; install @photostructure/sqlite@1 beside the bundle, or use PostgreSQL or MySQL",
+    );
+  }
+}
+
 /** With no path the database is in memory. */
 export function openSqlite(path?: string): Driver {
+  checkInstalled();
   if (path) mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
   const writer = new Thread(path ?? ":memory:");
   // A file has a second connection, so that a slow listing delays no fire.

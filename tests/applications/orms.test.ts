@@ -1,16 +1,16 @@
-import { cpSync, mkdirSync, statSync, symlinkSync } from "node:fs";
+import { cpSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { beforeAll, expect, it, onTestFinished } from "vitest";
 import { connect } from "../../src/index.js";
+import { bin, copyApplication, INSTALL_TIME } from "./kit.js";
 import { startKit } from "../scheduler/kit.js";
-import { folderWith, ROOT } from "../support/folder.js";
-import { TestProcess } from "../support/process.js";
+import { ROOT } from "../support/folder.js";
+import { succeed } from "../support/process.js";
 import { query } from "../support/servers/sql.js";
 import { describeEachStore } from "../support/stores.js";
-import { AWKWARD } from "./kit.js";
+import { AWKWARD } from "../transactions/kit.js";
 
-const APPLICATION = join(ROOT, "tests/transactions/application");
 const PROVIDERS = ["postgresql", "mysql"];
 
 const schemaFor = (provider: string) => `
@@ -27,45 +27,20 @@ model orders {
   id Int @id
 }`;
 
-async function succeed(cwd: string, command: string, ...args: string[]) {
-  // Without the variable, Prisma's command asks its makers for news.
-  const { code, output } = await new TestProcess(command, args, { cwd, env: { CHECKPOINT_DISABLE: "1" }, input: "" })
-    .exited;
-  expect(code, output).toBe(0);
-}
-
 let ORMS: Record<string, (url: string, kind: string) => any>;
 
 // Compiling the application is the test of the types.
 beforeAll(async () => {
-  const changedAt = (path: string) => statSync(join(APPLICATION, path), { throwIfNoEntry: false })?.mtimeMs ?? 0;
-  if (changedAt("node_modules/.package-lock.json") < changedAt("package-lock.json"))
-    await succeed(
-      APPLICATION,
-      "npm",
-      "ci",
-      "--prefix",
-      ".",
-      "--ignore-scripts",
-      "--prefer-offline",
-      "--no-audit",
-      "--no-fund",
-    );
-
-  const folder = folderWith(Object.fromEntries(PROVIDERS.map((each) => [`app/${each}.prisma`, schemaFor(each)])));
-  const app = join(folder, "app");
-  for (const file of ["package.json", "orms.ts", "types.ts"]) cpSync(join(APPLICATION, file), join(app, file));
-  symlinkSync(join(APPLICATION, "node_modules"), join(folder, "node_modules"));
-  mkdirSync(join(app, "node_modules"));
-  symlinkSync(ROOT, join(app, "node_modules/carillon"));
-
-  const prisma = join(APPLICATION, "node_modules/.bin/prisma");
-  await Promise.all(PROVIDERS.map((each) => succeed(app, prisma, "generate", "--schema", `${each}.prisma`)));
-  const flags = "--strict --skipLibCheck --module nodenext --target es2023 --types node --outDir node_modules/built";
-  await succeed(app, join(ROOT, "node_modules/.bin/tsc"), ...flags.split(" "), "orms.ts", "types.ts");
-  cpSync(join(app, "package.json"), join(app, "node_modules/built/package.json"));
-  ({ ORMS } = await import(pathToFileURL(join(app, "node_modules/built/orms.js")).href));
-}, 600_000);
+  const app = await copyApplication("orms");
+  for (const each of PROVIDERS) writeFileSync(join(app, `${each}.prisma`), schemaFor(each));
+  await Promise.all(PROVIDERS.map((each) => succeed(app, bin("prisma"), "generate", "--schema", `${each}.prisma`)));
+  // Vitest leaves what is in node_modules to Node.
+  const built = join(app, "node_modules/built");
+  const flags = "--ignoreConfig --strict --skipLibCheck --module nodenext --target es2023 --types node".split(" ");
+  await succeed(app, join(ROOT, "node_modules/.bin/tsc"), ...flags, "--outDir", built, "orms.ts", "types.ts");
+  cpSync(join(app, "package.json"), join(built, "package.json"));
+  ({ ORMS } = await import(pathToFileURL(join(built, "orms.js")).href));
+}, INSTALL_TIME);
 
 describeEachStore(
   "an ORM's transaction",

@@ -31,6 +31,23 @@ const isPostgres = (url: string): boolean => url.startsWith("postgres");
 const pgOrders = pgCore.pgTable("orders", { id: pgCore.integer() });
 const mysqlOrders = mysqlCore.mysqlTable("orders", { id: mysqlCore.int() });
 
+function drizzleOnPostgres<Result extends pgCore.PgQueryResultHKT>(
+  db: pgCore.PgDatabase<Result> & { $client: { end(): Promise<void> } },
+): Orm {
+  return {
+    transact: (work) =>
+      db.transaction((tx) =>
+        work(
+          () => fromDrizzle(tx),
+          (id) => tx.insert(pgOrders).values({ id }),
+        ),
+      ),
+    // @ts-expect-error It is not a transaction.
+    outside: () => fromDrizzle(db),
+    close: () => db.$client.end(),
+  };
+}
+
 export const ORMS: Record<string, (url: string, kind: string) => Orm | Promise<Orm>> = {
   Prisma(url, kind) {
     const { hostname: host, port, username: user, password, pathname } = new URL(url);
@@ -80,36 +97,10 @@ export const ORMS: Record<string, (url: string, kind: string) => Orm | Promise<O
         close: () => pool.end(),
       };
     }
-    const db = drizzleOnPg(url);
-    return {
-      transact: (work) =>
-        db.transaction((tx) =>
-          work(
-            () => fromDrizzle(tx),
-            (id) => tx.insert(pgOrders).values({ id }),
-          ),
-        ),
-      // @ts-expect-error It is not a transaction.
-      outside: () => fromDrizzle(db),
-      close: () => db.$client.end(),
-    };
+    return drizzleOnPostgres(drizzleOnPg(url));
   },
 
-  "Drizzle on postgres.js"(url) {
-    const db = drizzleOnPostgresJs(url);
-    return {
-      transact: (work) =>
-        db.transaction((tx) =>
-          work(
-            () => fromDrizzle(tx),
-            (id) => tx.insert(pgOrders).values({ id }),
-          ),
-        ),
-      // @ts-expect-error It is not a transaction.
-      outside: () => fromDrizzle(db),
-      close: () => db.$client.end(),
-    };
-  },
+  "Drizzle on postgres.js": (url) => drizzleOnPostgres(drizzleOnPostgresJs(url)),
 
   Kysely(url) {
     const db = new Kysely<{ orders: { id: number } }>({

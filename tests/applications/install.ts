@@ -1,0 +1,47 @@
+/** Installs the applications' libraries, and the packed product among them. The global setup calls it once for a run. */
+import { cpSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, symlinkSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { ROOT } from "../support/folder.js";
+import { succeed, tempDir } from "../support/process.js";
+
+export const APPLICATIONS = join(ROOT, "tests/applications");
+export const LIBRARIES = join(APPLICATIONS, "node_modules");
+/** Where applications are copied to and built. Git, the formatter and the linter all pass over this name. */
+export const COPIES = join(APPLICATIONS, "dist");
+
+const changedAt = (...path: string[]) => statSync(join(...path), { throwIfNoEntry: false })?.mtimeMs ?? 0;
+
+async function installLibraries() {
+  if (changedAt(LIBRARIES, ".package-lock.json") >= changedAt(APPLICATIONS, "package-lock.json")) return;
+  await succeed(APPLICATIONS, "npm", "ci", "--prefix", ".", "--ignore-scripts");
+}
+
+async function pack(): Promise<string> {
+  // `npm test` has built everything. After `tsc` alone, the rest is older.
+  if (changedAt(ROOT, "dist/cjs/index.cjs") < changedAt(ROOT, "dist/index.js"))
+    await succeed(ROOT, "npm", "run", "build");
+  // From a copy with no scripts: some releases of npm run `prepare` regardless, and other tests are running dist/.
+  const { scripts: _, ...manifest } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
+  const copy = tempDir();
+  for (const path of [...manifest.files, "README.md", "LICENSE"])
+    cpSync(join(ROOT, path), join(copy, path), { recursive: true });
+  writeFileSync(join(copy, "package.json"), JSON.stringify(manifest));
+  return join(copy, (await succeed(copy, "npm", "pack", "--silent")).trim());
+}
+
+/** Resolves to the tarball's path. */
+export async function installApplications(): Promise<string> {
+  const [tarball] = await Promise.all([pack(), installLibraries()]);
+  const product = join(LIBRARIES, "carillon");
+  for (const folder of [product, COPIES]) rmSync(folder, { recursive: true, force: true });
+  mkdirSync(COPIES);
+  await succeed(COPIES, "tar", "-xzf", tarball);
+  renameSync(join(COPIES, "package"), product);
+  // Its dependencies are linked, as pnpm does, so that this folder's lock file need not follow the product's.
+  for (const name of Object.keys(JSON.parse(readFileSync(join(product, "package.json"), "utf8")).dependencies)) {
+    const link = join(product, "node_modules", name);
+    mkdirSync(dirname(link), { recursive: true });
+    symlinkSync(join(ROOT, "node_modules", name), link);
+  }
+  return tarball;
+}
