@@ -70,7 +70,9 @@ function refreshTrigger(
     queueIfIdle(cache, known);
     return known;
   }
-  const row = { old_ordinal: stored.ordinal, ...stored };
+  // The row that was read is kept, since a copy of each would bring a full garbage collection into a large burst.
+  const row = Object.assign(stored, { old_ordinal: stored.ordinal });
+  const storedError = row.error;
   const trigger = known ?? new CachedTrigger(job, row);
   if (trigger.entry) endRoomWait(trigger.entry, now);
   trigger.excusedThrough = Math.max(trigger.excusedThrough, stored.excused_through ?? -Infinity);
@@ -84,7 +86,7 @@ function refreshTrigger(
   }
   // A node with other zone rules may have planned it. Fired as it stands, it could come due again under this node's.
   if (trigger.compiled) row.next_at = realignedFire(trigger.compiled.spec, row, loaded.calendars, now) ?? row.next_at;
-  if (row.error !== stored.error) batch.errorsChanged.push(trigger);
+  if (row.error !== storedError) batch.errorsChanged.push(trigger);
   cache.queueTrigger(trigger);
   return trigger;
 }
