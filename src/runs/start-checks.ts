@@ -50,5 +50,6 @@ const START_CHECKS: readonly StartCheck[] = [
 
 /** The check that keeps this work from starting now, if any does. */
 export function failedCheck(work: StartFacts): StartCheck | undefined {
-  return START_CHECKS.find((check) => check.holdsBack(work));
+  for (const check of START_CHECKS) if (check.holdsBack(work)) return check;
+  return undefined;
 }

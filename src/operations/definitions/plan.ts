@@ -92,7 +92,8 @@ export async function planDefinitions(
       { job, before, after: after?.triggers ?? [], rows: plan.oldTriggers, spent, earlierFires, paused, initial, path },
       context,
     );
-    if (row.last_trigger !== plan.triggers.lastNumber) plan.row = { ...row, last_trigger: plan.triggers.lastNumber };
+    // Only an edit adds triggers, and its row is a new object.
+    if (row !== plan.old) row.last_trigger = plan.triggers.lastNumber;
   }
   const edges = await planDependencies(session, edits, options);
   await requireSharedInstants(session, rewritten, context, actor);

@@ -167,7 +167,7 @@ export class Loader {
     const { rows, bounds } = await this.runs.readPage(horizon);
     const runs = [...started, ...rows].filter((row) => cache.shards.has(row.shard));
     const parents = runs.filter((row) => row.job_name !== null).map((row) => jobIdOfRun(row.id));
-    const ids = [...new Set([...takeSome(jobsToLoad, 2 * PAGE), ...parents])];
+    const ids = [...new Set([...takeSome(jobsToLoad, PAGE), ...parents])];
     const jobs = await loadJobs(
       db,
       ids.filter((id) => cache.shards.has(shardOf(id))),

@@ -1,6 +1,6 @@
 /** Puts cached work to the start checks of `runs/start-checks.ts`, and acts on their answer. */
 import { holdsJobPlace } from "../../../runs/lifecycle.js";
-import { failedCheck, type StartFacts, type WaitReason } from "../../../runs/start-checks.js";
+import { failedCheck, type StartCheck, type StartFacts, type WaitReason } from "../../../runs/start-checks.js";
 import { EVERY_GROUP } from "../../../store/jobs/paused-groups.js";
 import type { Cache } from "../cache/cache.js";
 import type { QueueEntry } from "../cache/entry-queue.js";
@@ -41,6 +41,10 @@ const ON_FAILURE: Record<WaitReason, Handler> = {
   "behind-run": applyOverlapPolicy,
 };
 
+function holdBack(planning: Planning, entry: QueueEntry, { reason, releasedWhen }: StartCheck): void {
+  ON_FAILURE[reason](planning, entry, () => planning.cache.held.holdUntil(releasedWhen, entry));
+}
+
 /** Returns true if the work may start now. Otherwise it has been held, or ended by a policy. */
 export function passesChecks(planning: Planning, entry: QueueEntry): boolean {
   const { cache, batch } = planning;
@@ -49,6 +53,6 @@ export function passesChecks(planning: Planning, entry: QueueEntry): boolean {
     return false;
   }
   const check = failedCheck(describeWork(cache, entry.work));
-  if (check) ON_FAILURE[check.reason](planning, entry, () => cache.held.holdUntil(check.releasedWhen, entry));
+  if (check) holdBack(planning, entry, check);
   return !check;
 }
