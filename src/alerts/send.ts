@@ -1,3 +1,4 @@
+import { clearTimeout, setTimeout } from "../runtime/timers.js";
 import { type Destination, isChat } from "./destination.js";
 import type { Message } from "./digest.js";
 import { sendChat } from "./transports/chat.js";

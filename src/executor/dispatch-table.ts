@@ -2,6 +2,7 @@
 import { ByFence } from "../link/by-fence.js";
 import type { Dispatch, Result, Update } from "../link/messages.js";
 import type { BagItem } from "../runtime/bag.js";
+import { performance } from "../runtime/timers.js";
 import type { Attempt, Report } from "./attempt.js";
 import type { LogPolicy } from "./attempt-log.js";
 import type { NodeLink } from "./node-link.js";

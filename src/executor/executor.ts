@@ -15,6 +15,7 @@ import { Tunnels } from "../link/tunnels.js";
 import { newExecutorId, toHostName } from "../model/ids.js";
 import { type Clock } from "../runtime/clock.js";
 import type { Logger } from "../runtime/logger.js";
+import { clearInterval, performance, setImmediate, setInterval } from "../runtime/timers.js";
 import { Capacity } from "./credit.js";
 import { DispatchTable, type Work } from "./dispatch-table.js";
 import { Drain } from "./drain.js";

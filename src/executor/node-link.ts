@@ -1,5 +1,6 @@
 import { type Channel, sendInBatches } from "../link/channel.js";
 import type { Credit, ExecutorMessage } from "../link/messages.js";
+import { performance } from "../runtime/timers.js";
 import type { LogPolicy } from "./attempt-log.js";
 import type { ClaimedShard, Work } from "./dispatch-table.js";
 import type { NodeLimit } from "./limits.js";

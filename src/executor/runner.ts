@@ -2,6 +2,7 @@ import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { invalidInput } from "../model/errors.js";
 import { issuesAt } from "../model/task-ref.js";
 import { suggest } from "../model/validate.js";
+import { setTimeout } from "../runtime/timers.js";
 import type { Attempt, Report } from "./attempt.js";
 import { checkIsolation } from "./isolate/module.js";
 import { IsolatePool } from "./isolate/pool.js";

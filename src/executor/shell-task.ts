@@ -6,6 +6,7 @@ import { z } from "zod";
 import { durationSchema } from "../model/fields.js";
 import type { Json } from "../model/json.js";
 import { validate } from "../model/validate.js";
+import { clearTimeout, setTimeout } from "../runtime/timers.js";
 import { type Duration, toMilliseconds } from "../time/duration.js";
 import { LONGEST_LINE } from "./attempt-log.js";
 import { describeExit, OWN_GROUP, signalGroup, startGroupGuard } from "./process-group.js";

@@ -1,6 +1,7 @@
 import type { StopReason } from "../link/messages.js";
 import { putIn, takeOut } from "../runtime/bag.js";
 import type { Clock } from "../runtime/clock.js";
+import { performance } from "../runtime/timers.js";
 import { Attempt, type Report } from "./attempt.js";
 import type { Work } from "./dispatch-table.js";
 import type { AttemptRunner } from "./runner.js";

@@ -1,3 +1,4 @@
+import { setTimeout } from "../runtime/timers.js";
 import type { Work } from "./dispatch-table.js";
 
 /** Time for the node to store what went before: that the last trial was passed, and that the others were returned. */

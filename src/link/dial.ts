@@ -4,6 +4,7 @@ import { WebSocket } from "ws";
 import { messageOf } from "../model/errors.js";
 import { type Address, urlOf } from "../runtime/address.js";
 import { backoff } from "../runtime/backoff.js";
+import { clearTimeout, setTimeout } from "../runtime/timers.js";
 import { LinkSocket, HANDSHAKE_TIMEOUT, SOCKET_OPTIONS } from "./link-socket.js";
 import {
   type HandshakeAnswer,

@@ -2,6 +2,7 @@ import { messageOf } from "../model/errors.js";
 import { parseAddress, urlOf } from "../runtime/address.js";
 import { backoff } from "../runtime/backoff.js";
 import { Loop } from "../runtime/loop.js";
+import { performance } from "../runtime/timers.js";
 import type { Channel } from "./channel.js";
 import { keepLifeline, dial, type Dialled, type DialOptions } from "./dial.js";
 import { Refusal } from "./handshake.js";

@@ -1,6 +1,7 @@
 import type { Socket } from "node:net";
 import type { WebSocket } from "ws";
 import type { z } from "zod";
+import { clearTimeout, setImmediate, setTimeout } from "../runtime/timers.js";
 import type { Channel, ChannelHandlers } from "./channel.js";
 import { NOT_OUR_PROTOCOL, Refusal, refusalSchema } from "./handshake.js";
 import { Receiver } from "./receiver.js";

@@ -42,7 +42,7 @@ export class Receiver {
   private schedule(): void {
     if (this.scheduled || !this.handlers) return;
     this.scheduled = true;
-    queueMicrotask(() => this.deliver(this.handlers!));
+    void Promise.resolve().then(() => this.deliver(this.handlers!));
   }
 
   private deliver(handlers: ChannelHandlers): void {

@@ -8,6 +8,7 @@ import { Events } from "../model/events.js";
 import { validate } from "../model/validate.js";
 import { FinishWatcher } from "../runs/finish-watcher.js";
 import { SystemClock } from "../runtime/clock.js";
+import { clearInterval, performance, setInterval } from "../runtime/timers.js";
 import { readDatabaseTime } from "../store/cluster/clock.js";
 import { jobNumbers } from "../store/jobs/numbers.js";
 import { openStore, type Store, storeFields, type StoreOptions } from "../store/open.js";

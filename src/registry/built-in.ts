@@ -2,6 +2,7 @@ import type { Channel } from "../link/channel.js";
 import type { DialOptions } from "../link/dial.js";
 import { Dialer, keyOf, type Unreachable } from "../link/dialer.js";
 import { CarillonError } from "../model/errors.js";
+import { clearTimeout, setTimeout } from "../runtime/timers.js";
 import type { JoiningExecutor, Registration, Registry } from "./registry.js";
 
 export type BuiltInOptions = Omit<DialOptions, "role">;

@@ -1,4 +1,5 @@
 import { CarillonError } from "../model/errors.js";
+import { clearTimeout, setTimeout } from "../runtime/timers.js";
 import { findUnfinished } from "../store/runs/by-id.js";
 import type { Session } from "../store/session.js";
 import type { RunObserver, SavedRuns } from "./observer.js";

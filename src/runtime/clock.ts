@@ -1,3 +1,5 @@
+import { clearTimeout, performance, setTimeout } from "./timers.js";
+
 /** The time that schedules, timeouts and backoff run on. Housekeeping (polls, heartbeats) uses real timers. */
 export interface Clock {
   /** Whole milliseconds since 1970. */

@@ -5,6 +5,7 @@ import type { AddressInfo, Socket } from "node:net";
 import { networkInterfaces } from "node:os";
 import { CarillonError, messageOf } from "../model/errors.js";
 import { hostAndPort, parseAddress, urlOf } from "./address.js";
+import { clearTimeout, setTimeout } from "./timers.js";
 
 export interface ListenOptions {
   /** `HOST:PORT`, a bare port on loopback, or `:PORT` on every address, IPv4 and IPv6. Port 0 is any free one. */

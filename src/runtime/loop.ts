@@ -1,6 +1,7 @@
 import { messageOf } from "../model/errors.js";
 import { backoff } from "./backoff.js";
 import type { Logger } from "./logger.js";
+import { clearTimeout, setImmediate, setTimeout } from "./timers.js";
 
 export interface LoopOptions {
   /** Completes "Could not …", as in "renew the lease". */

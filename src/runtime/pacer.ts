@@ -1,4 +1,5 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
+import { performance } from "./timers.js";
 
 /** Milliseconds of work between two rests. A fire takes a dozen turns of the event loop, and waits this long in each. */
 const SLICE = 1;

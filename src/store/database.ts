@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { raw, type Sql } from "sql-template-tag";
 import { CarillonError, messageOf } from "../model/errors.js";
 import { backoff } from "../runtime/backoff.js";
+import { clearTimeout, performance, setTimeout } from "../runtime/timers.js";
 import type { Connection, Driver, Pool, PoolOptions, Reply } from "./dialects/dialect.js";
 import { Session } from "./session.js";
 

@@ -3,6 +3,7 @@ import type { AppContext } from "../executor/run.js";
 import { CarillonError } from "../model/errors.js";
 import { atField } from "../model/validate.js";
 import { createLogger } from "../runtime/logger.js";
+import { setImmediate } from "../runtime/timers.js";
 import { type Duration, toMilliseconds } from "../time/duration.js";
 import { parseInstant } from "../time/index.js";
 import type { SchedulerNode } from "../node/node.js";

@@ -2,6 +2,7 @@ import type { ChildProcess } from "node:child_process";
 import { createInterface } from "node:readline";
 import type { Readable } from "node:stream";
 import { startProcess } from "../../runtime/own-files.js";
+import { clearTimeout, setTimeout } from "../../runtime/timers.js";
 import type { Attempt } from "../attempt.js";
 import { CutResult, type Failure } from "../output.js";
 import { describeExit, OWN_GROUP, signalGroup } from "../process-group.js";

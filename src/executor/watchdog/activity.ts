@@ -1,3 +1,5 @@
+import { performance } from "../../runtime/timers.js";
+
 const FIELDS = 3;
 const NO_FENCE = -1;
 

@@ -2,6 +2,7 @@
 import type { ClusterEvent } from "../../model/cluster-events.js";
 import type { CarillonError } from "../../model/errors.js";
 import type { Actor } from "../../operations/calls/operation.js";
+import { clearInterval, setInterval } from "../../runtime/timers.js";
 import { errorBody, KEEP_ALIVE_EVERY } from "../wire.js";
 import type { Subscriber } from "./feed.js";
 

@@ -1,5 +1,6 @@
 /** Lets small calls that come together share their trips to the database. A call that comes alone waits for nothing. */
 import { CarillonError } from "../../model/errors.js";
+import { clearTimeout, setTimeout } from "../../runtime/timers.js";
 import type { Database } from "../../store/database.js";
 import type { Context } from "./operation.js";
 

@@ -5,6 +5,7 @@ import { durationSchema } from "../../model/fields.js";
 import { hasFinished, type Run, runSchema } from "../../model/run.js";
 import { meaningful } from "../../model/validate.js";
 import { backoff } from "../../runtime/backoff.js";
+import { performance } from "../../runtime/timers.js";
 import { viewRun } from "../../store/runs/record.js";
 import { parseDuration } from "../../time/duration.js";
 import { ScheduleError } from "../../time/spec.js";

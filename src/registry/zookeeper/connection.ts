@@ -1,6 +1,7 @@
 import type { Socket } from "node:net";
 import zookeeper, { type Client, type Event, type Exception, type Stat } from "node-zookeeper-client";
 import { CarillonError, messageOf } from "../../model/errors.js";
+import { clearTimeout, setTimeout } from "../../runtime/timers.js";
 import { formatServer, type ServerAddress } from "./url.js";
 
 const LONGEST_SILENCE = 5000;

@@ -1,5 +1,6 @@
 /** The ZooKeeper registry: executors register the address they listen on, and schedulers watch for them. */
 import { setTimeout as sleep } from "node:timers/promises";
+import { performance } from "../../runtime/timers.js";
 import type { ExecutorEntry, Registry } from "../registry.js";
 import type { Logger } from "../../runtime/logger.js";
 import { Directory } from "./directory.js";

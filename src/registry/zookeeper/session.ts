@@ -2,6 +2,7 @@ import { randomInt } from "node:crypto";
 import { CarillonError, messageOf } from "../../model/errors.js";
 import type { Logger } from "../../runtime/logger.js";
 import { Loop } from "../../runtime/loop.js";
+import { clearTimeout, setTimeout } from "../../runtime/timers.js";
 import { ZooKeeperConnection, type SessionKey } from "./connection.js";
 import type { Ensemble } from "./url.js";
 

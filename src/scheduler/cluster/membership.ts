@@ -2,6 +2,7 @@ import type { Events } from "../../model/events.js";
 import type { Clock, SystemClock } from "../../runtime/clock.js";
 import type { Logger } from "../../runtime/logger.js";
 import { Loop } from "../../runtime/loop.js";
+import { performance } from "../../runtime/timers.js";
 import { readDatabaseTime } from "../../store/cluster/clock.js";
 import { type NodeReport, reportOf } from "../../store/cluster/node-report.js";
 import { readHeartbeats, saveHeartbeat } from "../../store/cluster/nodes.js";

@@ -3,6 +3,7 @@ import type { NodeMessage } from "../../link/messages.js";
 import type { Tunnels } from "../../link/tunnels.js";
 import { hostOfExecutor } from "../../model/ids.js";
 import type { TaskPolicy } from "../../model/job.js";
+import { performance } from "../../runtime/timers.js";
 
 const REPEAT_FULL_AFTER = 500;
 

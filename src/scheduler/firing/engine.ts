@@ -14,6 +14,7 @@
  */
 import { isFinished } from "../../runs/lifecycle.js";
 import { Loop } from "../../runtime/loop.js";
+import { performance } from "../../runtime/timers.js";
 import { endWriters, writersOf } from "../../store/cluster/leases.js";
 import type { Database } from "../../store/database.js";
 import type { Session } from "../../store/session.js";

@@ -3,6 +3,7 @@ import type { Socket } from "node:net";
 import mysql from "mysql2/promise";
 import type { Sql } from "sql-template-tag";
 import { CarillonError } from "../../model/errors.js";
+import { clearTimeout, setTimeout } from "../../runtime/timers.js";
 import {
   ABANDONED_AFTER_SECONDS,
   type AnyRow,

@@ -1,6 +1,7 @@
 /** Commits each batch. If that fails through one job or run, it commits the rest, so that the fault harms nothing else. */
 import { messageOf } from "../../../model/errors.js";
 import type { Logger } from "../../../runtime/logger.js";
+import { performance } from "../../../runtime/timers.js";
 import { holdLease } from "../../../store/cluster/leases.js";
 import type { Database } from "../../../store/database.js";
 import { setTriggerErrors } from "../../../store/jobs/firing.js";

@@ -3,6 +3,7 @@ import type { Result } from "../../../link/messages.js";
 import type { Events } from "../../../model/events.js";
 import { viewRecord } from "../../../runs/events.js";
 import type { Clock } from "../../../runtime/clock.js";
+import { performance, setTimeout } from "../../../runtime/timers.js";
 import { activeTracer } from "../../../runtime/trace.js";
 import type { Peer } from "../../executors/peer.js";
 import { dispatchText } from "../cache/dispatch-text.js";

@@ -1,5 +1,6 @@
 import { jobIdOfRun, shardOf } from "../../../model/ids.js";
 import { type LanePosition, positionAt } from "../../../model/lane.js";
+import { performance } from "../../../runtime/timers.js";
 import { type Change, isRequest, type OwnerRequest, readChanges } from "../../../store/changes.js";
 import type { Database } from "../../../store/database.js";
 import { TriggerScan } from "../../../store/jobs/trigger-scan.js";
