@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { defineConfig, type Plugin } from "vite";
-import { API_ROOT, routeOf } from "../src/http/wire.js";
+import { API_ROOT, OPERATION_HEADER, routeOf } from "../src/http/wire.js";
 import { ALERT_KINDS } from "../src/model/alert.js";
 import { SHARDS } from "../src/model/ids.js";
 import { RUN_STATES } from "../src/model/run.js";
@@ -13,6 +13,7 @@ import { INTERVAL_UNITS, MISFIRE_POLICIES } from "../src/time/spec.js";
 /** What the page must know of the model, copied in at build time so that no server code reaches the browser. */
 const model = {
   API_ROOT,
+  OPERATION_HEADER,
   OPERATIONS: Object.fromEntries(
     listOperations().map(({ name, operation }) => [
       name,

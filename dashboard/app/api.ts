@@ -1,7 +1,8 @@
 import { pathAndQuery } from "../../src/http/paths.js";
 import type { CarillonError, ErrorCode, Issue } from "../../src/model/errors.js";
+import { credential, dropCredential } from "./credential.js";
 import { type Input, MODEL, type Name, type Output } from "./model.js";
-import { signOut, token } from "./token.js";
+import { ROOT, SIGN_IN } from "./server.js";
 import { t } from "./words.js";
 
 export class ApiError extends Error {
@@ -20,24 +21,46 @@ function pairsOf(fields: Record<string, unknown>): string[][] {
   );
 }
 
-export async function call<N extends Name>(name: N, input: Input<N>, signal?: AbortSignal): Promise<Output<N>> {
+/** Gives the body of a success. `path` is below the dashboard's own address. */
+export async function request(path: string, { body, ...init }: RequestInit): Promise<unknown> {
+  const used = credential.value;
+  const headers = {
+    ...(used?.token && { authorization: `Bearer ${used.token}` }),
+    ...(body && { "content-type": "application/json" }),
+  };
+  const send = (redirect: RequestRedirect): Promise<Response | undefined> =>
+    fetch(ROOT + path, { ...init, body, headers, redirect }).catch(() => undefined);
+  // A redirect to a login on another site cannot be followed, and would otherwise look like a server that is down.
+  const first = await send("manual");
+  const redirected = first?.type === "opaqueredirect";
+  const response = redirected ? await send("follow") : first;
+  const answer: unknown = await response?.json().catch(() => undefined);
+  if (response?.ok && response.headers.has(MODEL.OPERATION_HEADER) && answer !== undefined) return answer;
+
+  const told = (answer as { error?: Partial<CarillonError> } | null | undefined)?.error;
+  const error = told?.issues
+    ? new ApiError(told.code!, told.message!, told.issues)
+    : foreignRefusal(redirected ? 401 : response?.status);
+  if (used && error.code === "unauthorized") dropCredential(used, error.message);
+  throw error;
+}
+
+/** For an answer that is not the scheduler's: none, a proxy's, or that of the application around the dashboard. */
+function foreignRefusal(status: number | undefined): ApiError {
+  if (SIGN_IN.by === "application" && status === 401) return new ApiError("unauthorized", "");
+  if (status === undefined || status >= 502)
+    return new ApiError("unavailable", t("The scheduler cannot be reached.", "无法连接调度器。"));
+  return new ApiError(
+    "unavailable",
+    t(`A server in front of the scheduler answered with status ${status}.`, `调度器前面的服务器返回了状态 ${status}。`),
+  );
+}
+
+export function call<N extends Name>(name: N, input: Input<N>, signal?: AbortSignal): Promise<Output<N>> {
   const { method, path, pathFields, hasBody } = MODEL.OPERATIONS[name]!;
   const given = input as Record<string, unknown>;
   const rest = Object.fromEntries(Object.entries(given).filter(([field]) => !pathFields.includes(field)));
   const target = pathAndQuery(path, (field) => String(given[field]), hasBody ? [] : pairsOf(rest));
-  const secret = token.value;
-
-  const response = await fetch(`.${MODEL.API_ROOT}${target}`, {
-    method,
-    signal,
-    headers: { authorization: `Bearer ${secret}`, ...(hasBody && { "content-type": "application/json" }) },
-    ...(hasBody && { body: JSON.stringify(rest) }),
-  }).catch(() => undefined);
-  const body: unknown = await response?.json().catch(() => undefined);
-  if (response?.ok && body !== undefined) return body as Output<N>;
-
-  const error = (body as { error?: CarillonError } | undefined)?.error;
-  if (!error?.code) throw new ApiError("unavailable", t("The scheduler cannot be reached.", "无法连接调度器。"));
-  if (error.code === "unauthorized" && secret === token.value) signOut(error.message);
-  throw new ApiError(error.code, error.message, error.issues);
+  const body = hasBody ? JSON.stringify(rest) : undefined;
+  return request(`.${MODEL.API_ROOT}${target}`, { method, body, signal }) as Promise<Output<N>>;
 }

@@ -1,4 +1,4 @@
-import { type ReactNode, useEffect } from "react";
+import { type ReactNode, useEffect, useState } from "react";
 import { Alerts } from "../pages/alerts.js";
 import { Audit } from "../pages/audit.js";
 import { Calendars } from "../pages/calendars.js";
@@ -13,16 +13,16 @@ import { RunPage } from "../pages/run.js";
 import { Runs } from "../pages/runs.js";
 import { SignIn } from "../pages/sign-in.js";
 import { Tokens } from "../pages/tokens.js";
-import { Action, Toast } from "../ui/actions.js";
-import { Empty, Loaded, Notice, Page } from "../ui/page.js";
+import { Action, announce, Toast } from "../ui/actions.js";
+import { Empty, Loading, Notice, Page } from "../ui/page.js";
 import { call } from "./api.js";
+import { credential, refusal } from "./credential.js";
 import { preferences } from "./preferences.js";
-import { useRead } from "./queries.js";
+import { identity, useIdentity, useRead } from "./queries.js";
 import { Rail } from "./rail.js";
 import { useRoute } from "./route.js";
 import { useStore } from "./store.js";
 import { setClock } from "./time.js";
-import { token } from "./token.js";
 import { t } from "./words.js";
 
 function pageAt([area = "", first, name, verb]: string[]): ReactNode {
@@ -62,6 +62,13 @@ function Shell(): ReactNode {
   useEffect(() => {
     if (storeTime) setClock(storeTime);
   }, [storeTime]);
+  const refused = useStore(refusal);
+  useEffect(() => {
+    if (!refused) return;
+    const { name } = identity();
+    announce(t(`Still signed in as ${name}: ${refused}`, `仍以 ${name} 的身份登录：${refused}`), "bad");
+    refusal.set(undefined);
+  }, [refused]);
   return (
     <div className="shell">
       <Rail reachable={!status.isError} />
@@ -81,13 +88,19 @@ function Shell(): ReactNode {
   );
 }
 
-function SignedIn(): ReactNode {
-  return <Loaded query={useRead("tokens.self", {}, "slow")}>{() => <Shell />}</Loaded>;
+/** While the scheduler does not answer, the form is offered, and the page goes on asking. */
+function SigningIn(): ReactNode {
+  const { data, error } = useIdentity();
+  // The query forgets its error whenever it asks again.
+  const [problem, setProblem] = useState<Error>();
+  if (error && error !== problem) setProblem(error);
+  if (data) return <Shell />;
+  return problem ? <SignIn problem={problem.message} /> : <Loading />;
 }
 
 /** Nothing below is memoised, so a change of language or of how times are shown redraws it all. */
 export function App(): ReactNode {
   useStore(preferences);
-  const secret = useStore(token);
-  return secret ? <SignedIn key={secret} /> : <SignIn />;
+  const current = useStore(credential);
+  return current ? <SigningIn key={current.serial} /> : <SignIn />;
 }

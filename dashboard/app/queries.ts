@@ -8,9 +8,9 @@ import {
   type UseQueryResult,
 } from "@tanstack/react-query";
 import { type ApiError, call } from "./api.js";
+import { credential } from "./credential.js";
 import { type Input, MODEL, type Name, type Output } from "./model.js";
 import { Store, useStore } from "./store.js";
-import { token } from "./token.js";
 
 declare module "@tanstack/react-query" {
   interface Register {
@@ -22,7 +22,7 @@ declare module "@tanstack/react-query" {
 export const queryClient = new QueryClient({
   defaultOptions: { queries: { retry: false, networkMode: "always" }, mutations: { networkMode: "always" } },
 });
-token.subscribe(() => queryClient.clear());
+credential.subscribe(() => queryClient.clear());
 
 /** Whether pages refresh by themselves. */
 export const live = new Store(true);
@@ -48,6 +48,20 @@ export function useRead<N extends Name>(
 /** A change, after which everything on the page is read again. */
 export function useChange<T = void>(work: (value: T) => Promise<unknown>): UseMutationResult<unknown, ApiError, T> {
   return useMutation({ mutationFn: work, onSettled: () => void queryClient.invalidateQueries() });
+}
+
+/** How long the scheduler may take to say who is signed in, before the page offers the form. */
+const IDENTITY_DEADLINE = 8000;
+
+/** Asks who is signed in: often until there is an answer, and then now and again. */
+export function useIdentity(): UseQueryResult<Output<"tokens.self">> {
+  const refresh = useStore(live) && REFRESH.slow;
+  return useQuery({
+    queryKey: ["tokens.self", {}],
+    queryFn: () => call("tokens.self", {}, AbortSignal.timeout(IDENTITY_DEADLINE)),
+    refetchInterval: ({ state }) => (state.data ? refresh : REFRESH.usual),
+    refetchOnWindowFocus: Boolean(refresh),
+  });
 }
 
 export function identity(): Output<"tokens.self"> {

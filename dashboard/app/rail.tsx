@@ -1,13 +1,14 @@
 import type { ReactNode } from "react";
 import bell from "../bell.svg";
 import { Select } from "../ui/fields.js";
+import { signOutEverywhere } from "./credential.js";
 import type { Name } from "./model.js";
 import { prefer, preferences } from "./preferences.js";
 import { identity, live, may } from "./queries.js";
 import { href, useRoute } from "./route.js";
+import { SIGN_IN } from "./server.js";
 import { useStore } from "./store.js";
 import { clockTime, shownZone, tick } from "./time.js";
-import { signOut } from "./token.js";
 import { t } from "./words.js";
 
 export function Brand(): ReactNode {
@@ -109,9 +110,11 @@ export function Rail({ reachable }: { reachable: boolean }): ReactNode {
           <span title={me.groups?.join(", ")}>
             <b>{me.name}</b> {me.role}
           </span>
-          <button className="quiet" onClick={() => signOut()}>
-            {t("Sign out", "退出")}
-          </button>
+          {SIGN_IN.by !== "application" && (
+            <button className="quiet" onClick={signOutEverywhere}>
+              {t("Sign out", "退出")}
+            </button>
+          )}
         </div>
       </footer>
     </aside>

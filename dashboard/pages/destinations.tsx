@@ -2,6 +2,7 @@ import { type ReactNode, useState } from "react";
 import { call } from "../app/api.js";
 import { type Input, MODEL, type Output } from "../app/model.js";
 import { useRead } from "../app/queries.js";
+import { ROOT } from "../app/server.js";
 import { stateName, t } from "../app/words.js";
 import { Action, announce, Dialog, Opener } from "../ui/actions.js";
 import { Check, List, Select, Text } from "../ui/fields.js";
@@ -34,7 +35,7 @@ function DestinationDialog({ taken, onClose }: { taken: string[]; onClose: () =>
     type: "webhook",
     url: "",
     secret: newSecret(),
-    dashboard: location.origin + location.pathname,
+    dashboard: ROOT,
   }));
   const bind = binder(draft, setDraft);
   const {

@@ -277,11 +277,7 @@ export function Editor({ from, copy = false }: { from?: JobKey; copy?: boolean }
       title={from && !copy ? t("Edit ", "编辑 ") + jobLabel(from) : t("New job", "新建作业")}
       above={<a href="#/jobs">{t("Jobs", "作业")}</a>}
     >
-      {may("jobs.put") ? (
-        form
-      ) : (
-        <Notice tone="warn">{t("This token may not change jobs.", "该令牌无权修改作业。")}</Notice>
-      )}
+      {may("jobs.put") ? form : <Notice tone="warn">{t("You may not change jobs.", "你无权修改作业。")}</Notice>}
     </Page>
   );
 }

@@ -64,6 +64,14 @@ export function Empty({ children }: { children: ReactNode }): ReactNode {
   return <div className="empty">{children}</div>;
 }
 
+export function Loading(): ReactNode {
+  return (
+    <p className="loading" aria-busy>
+      {t("Loading…", "加载中…")}
+    </p>
+  );
+}
+
 /** When a refresh fails, the last answer stays under the reason. */
 export function Loaded<T>({
   query,
@@ -76,11 +84,7 @@ export function Loaded<T>({
     <>
       <Problem error={query.error} />
       {query.data !== undefined && children(query.data)}
-      {query.isLoading && (
-        <p className="loading" aria-busy>
-          {t("Loading…", "加载中…")}
-        </p>
-      )}
+      {query.isLoading && <Loading />}
     </>
   );
 }

@@ -1,54 +1,53 @@
-/** Everything that needs a token. */
-import type { HttpBindings } from "@hono/node-server";
+/** Everything that needs a token or a sign-in. */
 import { type Context, Hono } from "hono";
 import { CarillonError, messageOf } from "../model/errors.js";
 import { LIMITS } from "../model/limits.js";
 import { admit, invoke } from "../operations/calls/invoke.js";
 import type { Actor, Services } from "../operations/calls/operation.js";
 import { listOperations } from "../operations/index.js";
-import { authenticate } from "../operations/security/authenticate.js";
 import type { Logger } from "../runtime/logger.js";
 import { continueTrace } from "../runtime/trace.js";
-import { readBody } from "./body.js";
+import { type Chunks, readBody, requireSize } from "./body.js";
 import { mergeInput } from "./input.js";
 import { stringifyInPieces } from "./large-json.js";
 import { createOpenApi } from "./openapi.js";
 import { IN_QUERY } from "./paths.js";
-import { API_ROOT, errorBody, OPERATION_HEADER, routeOf, STATUS_OF } from "./wire.js";
+import { API_ROOT, OPERATION_HEADER, PRIVATE, refusal, routeOf } from "./wire.js";
 
-export interface Guarded {
-  Bindings: HttpBindings;
-  Variables: { actor: Actor };
+/** What a node's own listener and an application's handler each supply with a request. */
+export interface Exchange {
+  /** Rejects if the caller is not known. */
+  identify(): Promise<Actor>;
+  /** The request must outlive a reader that stops early, or a refusal could not be sent. */
+  body(): Chunks;
+  /** Aborted if the caller goes away. */
+  signal(): AbortSignal;
 }
 
-export function refusal(c: Context, error: CarillonError): Response {
-  if (error.code === "unauthorized") c.header("www-authenticate", 'Bearer realm="carillon"');
-  return c.json(errorBody(error), STATUS_OF[error.code]);
+export interface Guarded {
+  Bindings: Exchange;
+  Variables: { actor: Actor };
 }
 
 export function answerErrors(logger: Logger): (error: Error, c: Context) => Response {
   return (error, c) => {
-    if (error instanceof CarillonError) return refusal(c, error);
-    logger.error({ stack: error.stack }, `Could not answer ${c.req.method} ${c.req.path}: ${messageOf(error)}`);
-    return refusal(c, new CarillonError("internal", "the scheduler failed unexpectedly; its log has the cause"));
+    if (!(error instanceof CarillonError))
+      logger.error({ stack: error.stack }, `Could not answer ${c.req.method} ${c.req.path}: ${messageOf(error)}`);
+    const unexpected = new CarillonError("internal", "the scheduler failed unexpectedly; its log has the cause");
+    const response = refusal(error instanceof CarillonError ? error : unexpected);
+    // With the headers that the route had set.
+    return c.newResponse(response.body, response);
   };
 }
 
-function secretOf(c: Context): string {
-  const secret = /^Bearer +(\S+)$/i.exec(c.req.header("authorization") ?? "")?.[1];
-  if (secret !== undefined) return secret;
-  throw new CarillonError("unauthorized", 'this needs a token, in the header "Authorization: Bearer TOKEN"');
-}
-
-/** No route of this app, present or added later, is reached without a valid token. */
+/** No route of this app, present or added later, is reached by an unknown caller. */
 export function createGuardedApp(services: Services, logger: Logger): Hono<Guarded> {
   const app = new Hono<Guarded>();
   app.onError(answerErrors(logger));
-  app.notFound((c) => refusal(c, new CarillonError("not-found", `there is no route ${c.req.method} ${c.req.path}`)));
+  app.notFound((c) => refusal(new CarillonError("not-found", `there is no route ${c.req.method} ${c.req.path}`)));
   app.use(async (c, next) => {
-    c.header("cache-control", "no-store");
-    c.header("x-content-type-options", "nosniff");
-    c.set("actor", await authenticate(services, secretOf(c)));
+    for (const [name, value] of Object.entries(PRIVATE)) c.header(name, value);
+    c.set("actor", await c.env.identify());
     await next();
   });
 
@@ -65,8 +64,9 @@ export function createGuardedApp(services: Services, logger: Logger): Hono<Guard
       c.header(OPERATION_HEADER, name);
       admit(actor, name, operation);
       const limit = operation.role === "viewer" || !hasBody ? LIMITS.readBody : LIMITS.body;
+      requireSize(Number(c.req.header("content-length") ?? 0), limit);
       // A DELETE's body is read too: to ignore `{"force": false}` or a filter there would be dangerous.
-      const body = method === "GET" ? {} : await readBody(c.env.incoming, limit);
+      const body = method === "GET" ? {} : await readBody(c.env.body(), limit);
       const query = c.req.queries();
       const inPath = Object.entries<string>(c.req.param())
         .filter(([key, text]) => !(text === IN_QUERY && key in query))

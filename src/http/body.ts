@@ -1,7 +1,8 @@
-import type { IncomingMessage } from "node:http";
 import { CarillonError } from "../model/errors.js";
 import { JsonReader } from "../model/json-reader.js";
 import { Pacer } from "../runtime/pacer.js";
+
+export type Chunks = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
 
 const BODY = "the request's body";
 
@@ -11,12 +12,11 @@ export function requireSize(bytes: number, limit: number): void {
   if (bytes > limit) throw new CarillonError("too-large", `${BODY} is larger than the limit of ${limit / 2 ** 20} MiB`);
 }
 
-async function* textsOf(request: IncomingMessage, limit: number): AsyncGenerator<string> {
+async function* textsOf(chunks: Chunks, limit: number): AsyncGenerator<string> {
   const decoder = new TextDecoder("utf-8", { fatal: true });
   let size = 0;
   try {
-    // The request must outlive a refusal, or the refusal could not be sent.
-    for await (const chunk of request.iterator({ destroyOnReturn: false }) as AsyncIterable<Buffer>) {
+    for await (const chunk of chunks) {
       requireSize((size += chunk.length), limit);
       yield decoder.decode(chunk, { stream: true });
     }
@@ -43,14 +43,13 @@ function placeOfFault(text: string): string {
  * Reads a JSON object, whatever the content type says, and stops as soon as a limit is passed. It parses each chunk as
  * it arrives, so that firing goes on while a large body is read.
  */
-export async function readBody(request: IncomingMessage, limit: number): Promise<Record<string, unknown>> {
-  requireSize(Number(request.headers["content-length"] ?? 0), limit);
+export async function readBody(chunks: Chunks, limit: number): Promise<Record<string, unknown>> {
   const reader = new JsonReader(BODY);
   const pacer = new Pacer();
   const texts: string[] = [];
   let value: unknown;
   try {
-    for await (const text of textsOf(request, limit)) {
+    for await (const text of textsOf(chunks, limit)) {
       texts.push(text);
       reader.write(text);
       if (pacer.isDue) await pacer.rest();

@@ -6,12 +6,13 @@ import { LIMITS } from "../model/limits.js";
 import { invalidTransaction } from "../model/transaction.js";
 import { validate } from "../model/validate.js";
 import { type Api, createApi } from "../operations/api.js";
-import type { AnyOperation } from "../operations/calls/operation.js";
-import { connectToStore, type StoreClient, type StoreClientOptions } from "../operations/direct.js";
+import { type AnyOperation, APPLICATION } from "../operations/calls/operation.js";
+import { accessStore, type StoreClient, type StoreClientOptions } from "../operations/direct.js";
 import { secretSchema } from "../operations/security/secrets.js";
 import { parseAddress, urlOf } from "../runtime/address.js";
 import { type Duration, toMilliseconds } from "../time/duration.js";
 import { requireSize } from "./body.js";
+import { MountPoint, withMountPoint } from "./mount-point.js";
 import { type Endpoint, follow, type Request, send } from "./transport.js";
 import { pathAndQuery } from "./paths.js";
 import { routeOf } from "./wire.js";
@@ -84,6 +85,15 @@ function requestFor(operation: AnyOperation, input: Record<string, unknown>): Re
   }
   const pairs = rest.flatMap(([field, value]) => [value].flat().map((each): [string, string] => [field, textOf(each)]));
   return { method, path: pathAndQuery(pattern, segment, pairs) };
+}
+
+function connectToStore(options: StoreClientOptions): StoreClient {
+  const access = accessStore(options);
+  const mountPoint = new MountPoint((work) => access.use(work));
+  const close = async (): Promise<void> => {
+    await Promise.all([mountPoint.stop(), access.close()]);
+  };
+  return { ...access.apiFor(APPLICATION), ...withMountPoint(mountPoint), close };
 }
 
 /** A scheduler's methods, over HTTP. Nothing is sent until one is called, and there is nothing to close. */

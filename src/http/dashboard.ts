@@ -1,6 +1,6 @@
 /** The dashboard's files. They hold nothing of the cluster, so they are open; its data comes through the API. */
-import type { Context, Hono } from "hono";
 import { getMimeType } from "hono/utils/mime";
+import type { SignInMethod } from "./sign-in-method.js";
 
 /** The page holds a token, so it may run only its own code, talk only to this server, and never be framed. */
 const POLICY = [
@@ -19,23 +19,29 @@ async function readFile(path: string): Promise<Buffer<ArrayBuffer> | undefined> 
   return Object.hasOwn(FILES, path) ? Buffer.from(FILES[path]!, "base64") : undefined;
 }
 
-async function sendFile(c: Context, path: string, caching: string): Promise<Response> {
-  const content = await readFile(path);
-  if (!content) return c.text("This is not a file of the dashboard.\n", 404);
-  return c.body(content, 200, {
+function fileResponse(path: string, content: Buffer<ArrayBuffer> | string, caching: string): Response {
+  const headers = {
     "content-type": getMimeType(path) ?? "application/octet-stream",
     "cache-control": caching,
     "content-security-policy": POLICY,
-    "referrer-policy": "no-referrer",
+    // With "no-referrer", some browsers also hide the `Origin` that tells the page's own requests from another site's.
+    "referrer-policy": "same-origin",
     "x-content-type-options": "nosniff",
-  });
+  };
+  return new Response(content, { headers });
 }
 
-export function serveDashboard(app: Hono): void {
-  app.get("/", (c) => sendFile(c, "index.html", "no-cache"));
+/** The page's addresses are relative. If its own does not end in a slash, they must start with its `lastSegment`. */
+export async function dashboardPage(method: SignInMethod, lastSegment = ""): Promise<Response> {
+  const html = String(await readFile("index.html"))
+    .replace("SIGN_IN_METHOD", encodeURIComponent(JSON.stringify(method)))
+    .replaceAll('"./assets/', lastSegment ? `"./${lastSegment}/assets/` : '"./assets/');
+  return fileResponse("index.html", html, "no-cache");
+}
+
+export async function dashboardAsset(name: string): Promise<Response> {
+  const content = /^[\w-]+\.\w+$/.test(name) ? await readFile(`assets/${name}`) : undefined;
+  if (!content) return new Response("This is not a file of the dashboard.\n", { status: 404 });
   // An asset's name holds a hash of its content.
-  app.get("/assets/:file", (c) => {
-    const file = c.req.param("file");
-    return /^[\w-]+\.\w+$/.test(file) ? sendFile(c, `assets/${file}`, "max-age=31536000, immutable") : c.notFound();
-  });
+  return fileResponse(name, content, "max-age=31536000, immutable");
 }

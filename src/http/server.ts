@@ -1,16 +1,18 @@
 /** A node's HTTP service. This file declares all that is open; whatever it does not name needs a token. */
-import { getRequestListener } from "@hono/node-server";
+import { getRequestListener, type HttpBindings } from "@hono/node-server";
 import { type Context, Hono } from "hono";
 import { CarillonError } from "../model/errors.js";
 import type { Services } from "../operations/calls/operation.js";
 import type { RunObserver } from "../runs/observer.js";
 import { listen, type Listener, type ListenOptions } from "../runtime/listener.js";
 import type { Logger } from "../runtime/logger.js";
-import { answerErrors, createGuardedApp, refusal } from "./api.js";
-import { serveDashboard } from "./dashboard.js";
+import { answerErrors, createGuardedApp } from "./api.js";
+import { bearerOf, callerWithToken } from "./callers.js";
+import { dashboardAsset, dashboardPage } from "./dashboard.js";
 import { Feed } from "./events/feed.js";
 import { serveEvents } from "./events/route.js";
 import { Metrics, type NodeGauges, serveMetrics } from "./metrics.js";
+import { refusal } from "./wire.js";
 
 /** What the service needs of the node that it answers for. */
 export interface ServedNode {
@@ -41,23 +43,26 @@ function withProbes(whyUnready: () => string | undefined): Hono {
 
 /** A long migration or drain must not look like a dead process. */
 function closedApp(state: "starting" | "stopping"): Hono {
-  return withProbes(() => state).notFound((c) =>
-    refusal(c, new CarillonError("unavailable", `the scheduler is ${state}`)),
-  );
+  return withProbes(() => state).notFound(() => refusal(new CarillonError("unavailable", `the scheduler is ${state}`)));
 }
 
 function createApp(node: ServedNode, feed: Feed, metrics: Metrics): Hono {
-  const { logger } = node;
-  const guarded = createGuardedApp(node.services, logger);
+  const { services, logger } = node;
+  const guarded = createGuardedApp(services, logger);
   serveEvents(guarded, feed);
   serveMetrics(guarded, metrics);
-  const guard = (c: Context): Response | Promise<Response> => guarded.fetch(c.req.raw, c.env);
+  const guard = (c: Context): Response | Promise<Response> =>
+    guarded.fetch(c.req.raw, {
+      identify: () => callerWithToken(services, bearerOf(c.req.raw)),
+      body: () => (c.env as HttpBindings).incoming.iterator({ destroyOnReturn: false }),
+      signal: () => c.req.raw.signal,
+    });
 
   const app = withProbes(() => node.whyUnready());
   app.onError(answerErrors(logger));
-  // Named first, so that no wildcard among the dashboard's routes can hide them.
-  app.all("/api/*", guard).all("/metrics", guard).notFound(guard);
-  serveDashboard(app);
+  app.get("/", () => dashboardPage({ by: "token" }));
+  app.get("/assets/:file", (c) => dashboardAsset(c.req.param("file")));
+  app.notFound(guard);
   return app;
 }
 

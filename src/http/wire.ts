@@ -12,6 +12,9 @@ export const KEEP_ALIVE_EVERY = 15_000;
 /** Marks the answer of a route that exists, so that "no such job" is never confused with "no such route". */
 export const OPERATION_HEADER = "carillon-operation";
 
+/** The headers of every answer that depends on who asks. */
+export const PRIVATE = { "cache-control": "no-store", "x-content-type-options": "nosniff" };
+
 export const STATUS_OF = {
   invalid: 400,
   unauthorized: 401,
@@ -33,6 +36,11 @@ export const errorBodySchema = z.object({
 
 export function errorBody({ code, message, issues }: CarillonError): z.output<typeof errorBodySchema> {
   return { error: { code, message, issues } };
+}
+
+export function refusal(error: CarillonError): Response {
+  const challenge = error.code === "unauthorized" && { "www-authenticate": 'Bearer realm="carillon"' };
+  return Response.json(errorBody(error), { status: STATUS_OF[error.code], headers: { ...PRIVATE, ...challenge } });
 }
 
 /** The error that a body tells of, if it has an error's shape. */

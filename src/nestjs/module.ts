@@ -1,6 +1,7 @@
 /* oxlint-disable no-unsafe-declaration-merging -- Nest injects the client by its class, and `createClient` makes the value. */
 import type { DynamicModule, FactoryProvider, ModuleMetadata } from "@nestjs/common";
 import { ModulesContainer } from "@nestjs/core";
+import { mountPointOf, withMountPoint } from "../http/mount-point.js";
 import { CarillonError } from "../model/errors.js";
 import type { Scheduler } from "../node/start.js";
 import { type Api, createApi } from "../operations/api.js";
@@ -25,6 +26,7 @@ function createClient(lifecycle: Lifecycle): CarillonClient {
   }
   return {
     ...api,
+    ...withMountPoint({ answer: async (call) => mountPointOf((await lifecycle.start()).api).answer(call) }),
     async scheduler() {
       const { scheduler } = await lifecycle.start();
       if (scheduler) return scheduler;

@@ -2,6 +2,7 @@ import { refuseToStartInChild } from "../executor/isolate/module.js";
 import { Keyring } from "../alerts/keyring.js";
 import { reencryptDestinations } from "../alerts/stored-destinations.js";
 import type { AppContext } from "../executor/run.js";
+import { MountPoint, withMountPoint } from "../http/mount-point.js";
 import { CarillonError } from "../model/errors.js";
 import type { EventName, SchedulerEvents } from "../model/events.js";
 import { type Api, createApi } from "../operations/api.js";
@@ -81,6 +82,8 @@ export async function launch(
       node.observers.push(service.metrics);
       releases.push(() => service.stop());
     }
+    const mountPoint = new MountPoint((work) => work(services), logger);
+    releases.push(() => mountPoint.stop());
     releases.push(() => node.stop());
     const api = createApi(
       async (call) => {
@@ -103,6 +106,7 @@ export async function launch(
     let stopping: Promise<void> | undefined;
     const scheduler: Scheduler = {
       ...api,
+      ...withMountPoint(mountPoint),
       id: node.id,
       url: listener?.url,
       on: (name, listen) => node.services.events.on(name, listen),

@@ -14,7 +14,7 @@ import { jobNumbers } from "../store/jobs/numbers.js";
 import { openStore, type Store, storeFields, type StoreOptions } from "../store/open.js";
 import { type Api, createApi } from "./api.js";
 import { invoke } from "./calls/invoke.js";
-import { type Actor, APPLICATION, type Services } from "./calls/operation.js";
+import { type Actor, type Services } from "./calls/operation.js";
 
 export interface StoreClientOptions {
   /** The URL that the schedulers use: `postgres://…`, `mysql://…` or `sqlite:PATH`. */
@@ -41,7 +41,7 @@ const CLOSED = "the client has been closed";
 const READ_CLOCK_EVERY = 10_000;
 
 /** Opens the store at the first call, and again at the next if that fails. */
-class DirectAccess {
+export class DirectAccess {
   private opening: Promise<{ store: Store; services: Services }> | undefined;
   private closing: Promise<void> | undefined;
   private readonly calls = new Set<Promise<unknown>>();
@@ -58,13 +58,14 @@ class DirectAccess {
   }
 
   apiFor(actor: Actor): Api {
-    return createApi(
-      async (call) => {
-        if (this.closing) throw new CarillonError("unavailable", CLOSED);
-        return this.keepAliveFor(this.services().then((services) => invoke(services, { ...call, actor })));
-      },
-      { isClosed: () => this.closing !== undefined },
-    );
+    return createApi((call) => this.use((services) => invoke(services, { ...call, actor })), {
+      isClosed: () => this.closing !== undefined,
+    });
+  }
+
+  async use<T>(work: (services: Services) => Promise<T>): Promise<T> {
+    if (this.closing) throw new CarillonError("unavailable", CLOSED);
+    return this.keepAliveFor(this.services().then(work));
   }
 
   close(): Promise<void> {
@@ -114,10 +115,9 @@ class DirectAccess {
   }
 }
 
-export function connectToStore(options: StoreClientOptions): StoreClient {
+export function accessStore(options: StoreClientOptions): DirectAccess {
   const { secret, ...location } = validate(clientSchema, options);
-  const access = new DirectAccess(location, secret);
-  return { ...access.apiFor(APPLICATION), close: () => access.close() };
+  return new DirectAccess(location, secret);
 }
 
 /** For the command line, whose flags hold more than the store's options. */

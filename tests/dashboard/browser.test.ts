@@ -377,5 +377,5 @@ it("serves its own files without a token, and nothing else", async () => {
   const script = await fetch(new URL(/src="([^"]+)"/.exec(await page.text())![1]!, s.url));
   expect([script.status, script.headers.get("content-type")]).toEqual([200, expect.stringContaining("javascript")]);
   expect((await fetch(`${s.url}/assets/absent.js`)).status).toBe(404);
-  expect((await fetch(`${s.url}/assets/..%2F..%2Findex.js`)).status).toBe(401);
+  expect((await fetch(`${s.url}/assets/..%2F..%2Findex.js`)).status).toBe(404);
 });

@@ -14,7 +14,7 @@ export function useBrowser() {
   afterAll(() => browser?.close());
 
   return async function open(
-    scheduler: Scheduler,
+    scheduler: Pick<Scheduler, "url">,
     secret?: string,
     options: BrowserContextOptions = {},
   ): Promise<Page> {
@@ -33,11 +33,11 @@ export function useBrowser() {
       (url) => url.origin !== scheduler.url,
       (route) => (faults.push(`requested ${route.request().url()}`), route.abort()),
     );
+    context.setDefaultTimeout(45_000);
+    context.on("weberror", (fault) => faults.push(fault.error().message));
+    context.on("dialog", (dialog) => void (faults.push(`opened a box: ${dialog.message()}`), dialog.dismiss()));
+    context.on("console", (line) => line.text().includes("Content Security Policy") && faults.push(line.text()));
     const page = await context.newPage();
-    page.setDefaultTimeout(45_000);
-    page.on("pageerror", (error) => faults.push(error.message));
-    page.on("dialog", (dialog) => void (faults.push(`opened a box: ${dialog.message()}`), dialog.dismiss()));
-    page.on("console", (line) => line.text().includes("Content Security Policy") && faults.push(line.text()));
     await page.goto(`${scheduler.url}/${secret ? `#token=${secret}` : ""}`);
     if (secret) await page.getByRole("navigation").waitFor();
     return page;

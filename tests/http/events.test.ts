@@ -164,7 +164,7 @@ test("a flood is told as lagged, and what follows it is told again", async () =>
 });
 
 test("a reader that does not read holds bounded memory, and is told that it has missed events", async () => {
-  const stream = new EventStream(APPLICATION);
+  const stream = new EventStream(APPLICATION, () => {});
   const event = { type: "node:joined", node: { id: "1", label: "x".repeat(10_000), state: "active" } } as const;
   for (let i = 0; i < 1000; i++) stream.send([event]);
   const reader = stream.body.getReader();

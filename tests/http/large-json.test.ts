@@ -1,5 +1,3 @@
-import type { IncomingMessage } from "node:http";
-import { Readable } from "node:stream";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { readBody } from "../../src/http/body.js";
@@ -19,7 +17,7 @@ function read(text: string | Buffer) {
   const chunks = Array.from({ length: Math.ceil(bytes.length / 999) }, (_, i) =>
     bytes.subarray(999 * i, 999 * (i + 1)),
   );
-  return readBody(Object.assign(Readable.from(chunks), { headers: {} }) as IncomingMessage, LIMITS.body);
+  return readBody(chunks, LIMITS.body);
 }
 
 test.each([

@@ -1,10 +1,9 @@
 /** Reads the store for all of a node's streams at once, and only while there is one. */
 import type { ClusterEvent } from "../../model/cluster-events.js";
 import { CarillonError } from "../../model/errors.js";
-import { mayTouch } from "../../operations/calls/access.js";
+import { holderOf, mayTouch } from "../../operations/calls/access.js";
 import type { Actor, Services } from "../../operations/calls/operation.js";
 import { mayRead } from "../../operations/security/audit.js";
-import { findLapsed } from "../../operations/security/authenticate.js";
 import type { Logger } from "../../runtime/logger.js";
 import { Loop } from "../../runtime/loop.js";
 import { AuditSource, executorSource, nodeSource, READ_EVERY, type Source } from "./sources.js";
@@ -40,9 +39,12 @@ export class Feed {
 
   subscribe(subscriber: Subscriber): void {
     if (this.stopped) throw stopping();
-    const own = [...this.subscribers.keys()].filter(({ actor }) => actor.token?.id === subscriber.actor.token?.id);
-    if (own.length >= STREAMS_PER_TOKEN) {
-      throw new CarillonError("unavailable", `this token already has ${STREAMS_PER_TOKEN} event streams on this node`);
+    const { actor } = subscriber;
+    const isOwn = (other: Subscriber): boolean =>
+      other.actor.token?.id === actor.token?.id && other.actor.name === actor.name;
+    if ([...this.subscribers.keys()].filter(isOwn).length >= STREAMS_PER_TOKEN) {
+      const message = `${holderOf(actor)} already has ${STREAMS_PER_TOKEN} event streams on this node`;
+      throw new CarillonError("unavailable", message);
     }
     this.subscribers.set(subscriber, false);
     this.loop ??= this.startLoop();
@@ -89,16 +91,14 @@ export class Feed {
     return loop;
   }
 
-  /** Tokens are checked after the events were read, so nothing that follows a revocation is sent. */
+  /** Callers are checked after the events were read, so nothing that follows a revocation is sent. */
   private async deliver(events: ClusterEvent[], loop: Loop): Promise<void> {
     const present = [...this.subscribers.keys()];
-    const lapsed = await findLapsed(
-      this.services,
-      present.map(({ actor }) => actor),
-    );
+    const reasons = await Promise.all(present.map(async ({ actor }) => actor.whyLapsed?.()));
     if (this.loop !== loop) return;
-    for (const subscriber of present.filter((each) => this.subscribers.has(each))) {
-      const reason = lapsed.get(subscriber.actor);
+    for (const [i, subscriber] of present.entries()) {
+      if (!this.subscribers.has(subscriber)) continue;
+      const reason = reasons[i];
       if (reason) {
         this.end(subscriber, reason);
         continue;

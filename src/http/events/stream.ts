@@ -17,7 +17,10 @@ export class EventStream implements Subscriber {
   private behind = false;
   private keepAlive: NodeJS.Timeout | undefined;
 
-  constructor(readonly actor: Actor) {
+  constructor(
+    readonly actor: Actor,
+    private readonly onClose: () => void,
+  ) {
     this.body = new ReadableStream<Uint8Array>(
       { start: (controller) => void (this.controller = controller), cancel: () => this.close() },
       new ByteLengthQueuingStrategy({ highWaterMark: MOST_BEHIND }),
@@ -52,6 +55,7 @@ export class EventStream implements Subscriber {
   close(): void {
     clearInterval(this.keepAlive);
     this.controller = undefined;
+    this.onClose();
   }
 
   private get hasRoom(): boolean {

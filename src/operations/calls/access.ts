@@ -4,23 +4,30 @@ import { findPoolsInUse } from "../../store/security/pools.js";
 import type { Session } from "../../store/session.js";
 import { type Actor, type Role, ROLES } from "./operation.js";
 
+/** What a refusal calls the actor. */
+export const holderOf = ({ token }: Actor): string => (token ? "this token" : "your account");
+
 export function mayTouch({ groups }: Actor, group: string): boolean {
   return !groups || groups.includes(group);
 }
 
 export function requireRole(actor: Actor, role: Role, what: string): void {
   if (ROLES.indexOf(actor.role) >= ROLES.indexOf(role)) return;
-  throw new CarillonError("forbidden", `${what} needs the ${role} role, and this token has ${actor.role}`);
+  throw new CarillonError("forbidden", `${what} needs the ${role} role, and ${holderOf(actor)} has ${actor.role}`);
 }
 
 export function requireGroups(actor: Actor, groups: string[]): void {
   const closed = groups.find((group) => !mayTouch(actor, group));
-  if (closed !== undefined) throw new CarillonError("forbidden", `this token may not use the group "${closed}"`);
+  if (closed !== undefined)
+    throw new CarillonError("forbidden", `${holderOf(actor)} may not use the group "${closed}"`);
 }
 
 export function requireAllGroups(actor: Actor, what: string): void {
   if (!actor.groups) return;
-  throw new CarillonError("forbidden", `${what} concerns the whole cluster, and this token is limited to some groups`);
+  throw new CarillonError(
+    "forbidden",
+    `${what} concerns the whole cluster, and ${holderOf(actor)} is limited to some groups`,
+  );
 }
 
 /**
@@ -38,9 +45,9 @@ export async function requirePools(session: Session, actor: Actor, pools: string
   const [closed] = await findClosedPools(session, actor, pools);
   if (closed === undefined) return;
   const why = actor.pools
-    ? "which is not among those that it was made with"
+    ? `which is not among those that it was ${actor.token ? "made with" : "given"}`
     : "as no job of its groups does; an admin can put the first job there, or make a token with that pool (--pool)";
-  throw new CarillonError("forbidden", `this token may not use the pool "${closed}", ${why}`);
+  throw new CarillonError("forbidden", `${holderOf(actor)} may not use the pool "${closed}", ${why}`);
 }
 
 /** The groups that a list may show: the one asked for, which must be open to the actor, or else all that are. */

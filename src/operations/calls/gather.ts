@@ -72,6 +72,8 @@ export function gatheredWrites<Input, Output>(
   });
   return async (context, kind, input) => {
     if (context.transaction) return (await work(context, [input]))[0]!;
-    return gather(context.db, `${kind} ${context.actor.name}`, { context, input });
+    // Actors of one name may differ in what they reach.
+    const { name, role, groups, pools } = context.actor;
+    return gather(context.db, JSON.stringify([kind, name, role, groups, pools]), { context, input });
   };
 }

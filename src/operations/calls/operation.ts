@@ -1,6 +1,7 @@
 /** Each thing that users can ask for is one `Operation`. The library, HTTP routes, client, access and audit derive from it. */
 import { z } from "zod";
 import type { Keyring } from "../../alerts/keyring.js";
+import type { CarillonError } from "../../model/errors.js";
 import type { Events } from "../../model/events.js";
 import type { Json } from "../../model/json.js";
 import type { FinishWatcher } from "../../runs/finish-watcher.js";
@@ -19,8 +20,10 @@ export interface Actor {
   groups?: readonly string[] | undefined;
   /** With `groups`, the only pools in which it may start work; those that its groups' jobs use if left out. */
   pools?: readonly string[] | undefined;
-  /** The token that it presented, if it came over HTTP. */
-  token?: { id: string; hash: string; expiresAt: number | null };
+  /** The token that it presented, if it did. */
+  token?: { id: string; expiresAt: number | null };
+  /** Why it may no longer be served, if it may not. Whatever answers after a long wait asks this first. */
+  whyLapsed?: () => Promise<CarillonError | undefined>;
 }
 
 /** Whoever calls the library in the scheduler's own process. */

@@ -9,7 +9,7 @@ import { EVERY_GROUP, readPausedGroups } from "../../store/jobs/paused-groups.js
 import { findJobs, keyOf, keyText, readJobsOfSource } from "../../store/jobs/rows.js";
 import { PAUSED_BY, readTriggers, spentDelays } from "../../store/jobs/triggers.js";
 import type { Session } from "../../store/session.js";
-import { mayTouch } from "../calls/access.js";
+import { holderOf, mayTouch } from "../calls/access.js";
 import { planDependencies } from "./dependencies.js";
 import { readEarlierFires } from "./earlier-fires.js";
 import { planCalendars, type PlannedCalendars, requireCalendars } from "./plan-calendars.js";
@@ -44,7 +44,7 @@ export async function planDefinitions(
   const toDelete = [...(request.remove ?? []), ...owned.filter((row) => !keys.has(keyText(keyOf(row))))];
   // A prune finds its jobs only here, so they cannot have been checked before.
   if (toDelete.some((row) => !mayTouch(actor, row.job_group))) {
-    throw new CarillonError("forbidden", "this would delete jobs in a group that this token may not use");
+    throw new CarillonError("forbidden", `this would delete jobs in a group that ${holderOf(actor)} may not use`);
   }
   const jobs = [
     ...(await mapPaced(asked, (job, i) => planJob(request, i, found.get(keyText(job)), options))),

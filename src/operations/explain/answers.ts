@@ -12,7 +12,7 @@ const upstreams = {
     z.object({
       group: z.string(),
       name: z.string(),
-      state: z.enum([...VERDICTS, "hidden"]).describe("`hidden`: in a group that this token may not see"),
+      state: z.enum([...VERDICTS, "hidden"]).describe("`hidden`: in a group that the caller may not see"),
     }),
   ),
 };

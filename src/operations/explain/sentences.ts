@@ -43,7 +43,7 @@ const VERDICTS = {
   succeeded: "succeeded",
   failed: "failed",
   dropped: "was cancelled, skipped or misfired",
-  hidden: "is in a group that this token may not see",
+  hidden: "is in a group that you may not see",
 };
 
 const CONDITIONS = { success: "all of them succeed", failure: "one of them fails", any: "all of them finish" };

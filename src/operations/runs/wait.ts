@@ -10,7 +10,6 @@ import { viewRun } from "../../store/runs/record.js";
 import { parseDuration } from "../../time/duration.js";
 import { ScheduleError } from "../../time/spec.js";
 import { operation } from "../calls/operation.js";
-import { findLapsed } from "../security/authenticate.js";
 import { oneRun, requireRun } from "./require-run.js";
 
 const LONGEST_REQUEST = 300_000;
@@ -39,7 +38,7 @@ export const waitForRun = operation({
     await finishes.wait(id, parseDuration(timeout), signal);
     const latest = viewRun(await requireRun(db, actor, id));
     // After the read, so that nothing which follows a revocation is told.
-    const lapse = actor.token && (await findLapsed(context, [actor])).get(actor);
+    const lapse = await actor.whyLapsed?.();
     if (lapse) throw lapse;
     return latest;
   },

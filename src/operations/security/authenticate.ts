@@ -5,14 +5,7 @@ import { readTokens } from "../../store/security/tokens.js";
 import { gathered } from "../calls/gather.js";
 import type { Actor, Services } from "../calls/operation.js";
 import { hashSecret } from "./secrets.js";
-import { type Token, viewToken } from "./token-view.js";
-
-function whyRefused(token: Token | undefined): CarillonError | undefined {
-  const fault = token && { active: undefined, revoked: "has been revoked", expired: "has expired" }[token.state];
-  return token?.state === "active"
-    ? undefined
-    : new CarillonError("unauthorized", `this token ${fault ?? "is not known"}`);
-}
+import { viewToken } from "./token-view.js";
 
 /**
  * Requests that come together share a read, but never one that began before they came, so a revocation holds at once.
@@ -24,33 +17,35 @@ const readToken = gathered(200, (calls: { db: Database; hash: string }[]) =>
   ),
 );
 
-export async function authenticate({ db, now }: Services, secret: string): Promise<Actor> {
-  const hash = hashSecret(secret);
-  const row = await readToken(db, "", { db, hash }).catch((error: unknown) => {
-    // The caller is not authenticated yet, and the cause may name the database's host and user.
-    throw error instanceof CarillonError ? new CarillonError(error.code, "cannot reach the database") : error;
-  });
-  const token = row && viewToken(row, now());
-  const refusal = whyRefused(token);
-  if (refusal) throw refusal;
-  const { id, name, role, groups, pools } = token!;
-  return {
-    name,
-    role,
-    groups: groups ?? undefined,
-    pools: pools ?? undefined,
-    token: { id, hash, expiresAt: row!.expires_at },
-  };
+/** For a read that is made before the caller is known. The cause of its failure may name the database's host and user. */
+export function hideCause(error: unknown): never {
+  throw error instanceof CarillonError ? new CarillonError(error.code, "cannot reach the database") : error;
 }
 
-/** For each authenticated actor, why its token is no longer good, if it is not. */
-export async function findLapsed(
-  { db, now }: Services,
-  actors: Actor[],
-): Promise<Map<Actor, CarillonError | undefined>> {
-  const rows = await readTokens(
-    db,
-    actors.map((actor) => actor.token!.hash),
-  );
-  return new Map(actors.map((actor, i) => [actor, whyRefused(rows[i] && viewToken(rows[i], now()))]));
+/** `read` finds a secret's holder in the store, and is called again to see whether the secret has lapsed. */
+export async function storedActor(read: () => Promise<Actor>): Promise<Actor> {
+  const whyLapsed = async (): Promise<CarillonError | undefined> => {
+    try {
+      await read();
+      return undefined;
+    } catch (error) {
+      if (error instanceof CarillonError && error.code === "unauthorized") return error;
+      throw error;
+    }
+  };
+  return { ...(await read()), whyLapsed };
+}
+
+const refused = (fault: string): CarillonError => new CarillonError("unauthorized", `this token ${fault}`);
+
+export function authenticate({ db, now }: Services, secret: string): Promise<Actor> {
+  const hash = hashSecret(secret);
+  return storedActor(async () => {
+    const row = await readToken(db, "", { db, hash }).catch(hideCause);
+    if (!row) throw refused("is not known");
+    const { id, name, role, groups, pools, state } = viewToken(row, now());
+    if (state !== "active") throw refused(state === "revoked" ? "has been revoked" : "has expired");
+    const token = { id, expiresAt: row.expires_at };
+    return { name, role, groups: groups ?? undefined, pools: pools ?? undefined, token };
+  });
 }
