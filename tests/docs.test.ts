@@ -3,6 +3,7 @@ import { dirname, join } from "node:path";
 import type { Command } from "commander";
 import { afterAll, describe, expect, it } from "vitest";
 import { createProgram } from "../src/cli/program.js";
+import { parseCommandsFile } from "../src/files/commands-file.js";
 import { parseJobsFile } from "../src/files/index.js";
 import { folderWith, ROOT } from "./support/folder.js";
 import { codeBlocks, proseOf } from "./support/markdown.js";
@@ -82,6 +83,9 @@ describe.each(pages)("%s", (page) => {
   for (const { info, code, line } of codeBlocks(markdown)) {
     if (info === "yaml") {
       it(`has a valid jobs file at line ${line}`, () => expect(() => parseJobsFile("jobs.yaml", code)).not.toThrow());
+    } else if (info === "yaml commands") {
+      it(`has a valid commands file at line ${line}`, () =>
+        expect(() => parseCommandsFile("commands.yaml", code)).not.toThrow());
     } else if (info === "ts") {
       it(`has a program at line ${line} that runs to its end`, async () => {
         const { code: exitCode, output } = await run(code);

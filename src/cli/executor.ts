@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { CarillonError } from "../model/errors.js";
-import { addCommand } from "./kit/command.js";
+import { addCommand, words } from "./kit/command.js";
 import { isTyped, setting } from "./kit/environment.js";
 import { serve } from "./kit/serve.js";
 import {
@@ -17,7 +17,7 @@ import {
 interface Flags extends LinkFlags, LogFlags {
   name?: string;
   hostname?: string;
-  labels?: string;
+  labels?: string[];
   scheduler?: string;
   config?: string;
   cluster?: string;
@@ -51,14 +51,13 @@ async function settleFlags(command: Command): Promise<Flags> {
 
 async function runExecutor(path: string, _flags: Flags, command: Command): Promise<void> {
   const flags = await settleFlags(command);
-  const { name = "default", hostname, scheduler, cluster, healthListen, concurrency, drainTimeout } = flags;
+  const { name = "default", hostname, labels, scheduler, cluster, healthListen, concurrency, drainTimeout } = flags;
   const options = { ...linkOptions(flags), name, scheduler, cluster, healthListen, concurrency, drainTimeout };
-  const labels = flags.labels?.split(",").map((label) => label.trim());
   const logger = await loggerFor(flags);
-  const { loadTasksFile } = await import("../executor/tasks-file.js");
+  const { loadTasks } = await import("./kit/tasks.js");
   const { containUnhandledErrors } = await import("../executor/uncaught.js");
   const { launchExecutor } = await import("../executor/start.js");
-  const file = await loadTasksFile(path);
+  const file = await loadTasks(path, logger);
   containUnhandledErrors(logger);
 
   await serve(logger, async ({ signal }) => {
@@ -77,15 +76,16 @@ export function addExecutorCommand(program: Command): void {
   const command = addCommand(
     program,
     "executor <tasks-file>",
-    "run the tasks that a TypeScript or JavaScript file exports",
+    "run the tasks that a TypeScript or JavaScript file exports, or the commands in a YAML file",
     [
       "carillon executor tasks.ts --name billing --scheduler http://scheduler:7420",
       "carillon executor tasks.ts --name billing --registry zookeeper://zk:2181 --listen 0.0.0.0:7421",
+      "carillon executor commands.yaml --name servers --labels web --scheduler http://scheduler:7420",
       "carillon executor tasks.ts --config executor.properties",
     ],
   )
     .option("--name <pool>", "the pool that it joins (default: default)")
-    .option("--labels <list>", "what jobs can ask for, separated by commas")
+    .option("--labels <list>", "what jobs can ask for, separated by commas", words)
     .option("--hostname <name>", "the host that history names and jobs can ask for (default: this machine's)")
     .addOption(setting("--scheduler <url>", "any node, or several separated by commas; it finds the others"))
     .option("--listen <host:port>", "with --registry: where the schedulers dial it")

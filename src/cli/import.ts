@@ -1,7 +1,8 @@
 import { readFileSync, statSync, writeFileSync } from "node:fs";
 import type { Command } from "commander";
+import type { ImportOptions as CrontabOptions } from "../crontab/index.js";
 import { CarillonError, messageOf } from "../model/errors.js";
-import { addCommand, repeated } from "./kit/command.js";
+import { addCommand, repeated, words } from "./kit/command.js";
 
 interface Flags {
   zone?: string;
@@ -17,13 +18,13 @@ interface Flags {
 }
 
 /** These files are made to be edited, so one that holds anything else is never overwritten. */
-function writeNew(path: string | undefined, text: string): void {
+function writeNew(path: string | undefined, text: string, mode?: number): void {
   if (path === undefined) return;
   try {
     const isFile = statSync(path, { throwIfNoEntry: false })?.isFile();
     if (isFile && ![text, ""].includes(readFileSync(path, "utf8")))
       throw new Error("exists already; remove it, or name another file");
-    writeFileSync(path, text);
+    writeFileSync(path, text, { mode });
   } catch (error) {
     throw new CarillonError("invalid", `${path}: ${messageOf(error)}`);
   }
@@ -39,6 +40,52 @@ async function importFromQuartz(sources: string[], flags: Flags): Promise<void> 
   writeNew(flags.tasksOut, imported.tasks);
   process.stdout.write(formatJobsFile(imported.file, flags.json ? "json" : "yaml"));
   process.stderr.write(imported.report);
+}
+
+async function importFromCrontabs(
+  paths: string[],
+  flags: CrontabOptions & { json?: boolean; commandsOut: string },
+): Promise<void> {
+  const { importCrontabs } = await import("../crontab/index.js");
+  const { formatJobsFile, toYaml } = await import("../files/index.js");
+
+  const imported = await importCrontabs(paths, flags);
+  // Commands often hold passwords, and cron let only their owner read them.
+  writeNew(flags.commandsOut, toYaml(imported.commands), 0o600);
+  process.stdout.write(formatJobsFile(imported.file, flags.json ? "json" : "yaml"));
+  process.stderr.write(`${imported.report}The commands are in ${flags.commandsOut}, for "carillon executor".\n`);
+}
+
+function addCrontabCommand(from: Command): void {
+  const command = addCommand(
+    from,
+    "crontab",
+    "print a jobs file for crontabs, and write their commands to a commands file",
+    [
+      "carillon import crontab /etc/crontab /etc/cron.d /var/spool/cron --zone UTC --executor servers > jobs.yaml",
+      "crontab -l | carillon import crontab - --user deploy --zone Asia/Shanghai --hosts web1,web2 --group web > web.yaml",
+    ],
+  );
+  command
+    .argument("<file...>", "crontabs, or folders of them; - is standard input")
+    .option("--zone <zone>", "the time zone of cron's host")
+    .option("--executor <pool>", "the pool that will run the jobs")
+    .option("--commands-out <file>", "where to write the commands", "commands.yaml")
+    .option("--json", "print JSON instead of YAML")
+    .option("--user <name>", "whose crontab a file is, if its place does not say")
+    .addOption(
+      command.createOption("--system", "such a file names a user on each line, as /etc/crontab does").conflicts("user"),
+    )
+    .addOption(
+      command
+        .createOption("--cron <kind>", "which cron ran them, for the few things that differ")
+        .choices(["debian", "cronie"]),
+    )
+    .option("--hosts <list>", "the hosts that run them, separated by commas (default: this machine)", words)
+    .option("--labels <list>", "run them on every executor that has these labels", words)
+    .option("--group <group>", "the jobs' group (default: the host, or the labels)")
+    .option("--cutover <time>", "give Carillon every instant from this one")
+    .action(importFromCrontabs);
 }
 
 export function addImportCommand(program: Command): void {
@@ -62,4 +109,5 @@ export function addImportCommand(program: Command): void {
     .option("--table-prefix <prefix>", "which tables to read, if the database holds several sets")
     .option("--profile <profile>", "an active Spring profile (may be repeated)", repeated)
     .action(importFromQuartz);
+  addCrontabCommand(from);
 }

@@ -59,7 +59,7 @@ function restyle(documents: Document[]): void {
   });
 }
 
-function toYaml(value: unknown): string {
+export function toYaml(value: unknown): string {
   // By way of JSON, so that dates and missing values come out as they would be stored.
   return dump(JSON.parse(JSON.stringify(value)), {
     lineWidth: -1,

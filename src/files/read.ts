@@ -1,14 +1,14 @@
 import { basename } from "node:path";
 import type { Calendar } from "../model/calendar.js";
-import { CarillonError, formatPath, invalidInput, type Issue } from "../model/errors.js";
+import { invalidInput, type Issue } from "../model/errors.js";
 import { jobLabel } from "../model/fields.js";
 import type { ParsedJob } from "../model/job.js";
 import { jobsFileSchema } from "../model/jobs-file.js";
 import { validate } from "../model/validate.js";
+import { type Locate, parseDocument } from "./document.js";
 import { jobsFileJsonSchema } from "./json-schema.js";
 import { settleScalars } from "./scalars.js";
 import { decode, faultAt, readBytes } from "./text.js";
-import { fieldFinder, jsonAsYaml, parseYaml } from "./yaml.js";
 
 export interface LoadedJobsFile {
   source: string;
@@ -16,20 +16,7 @@ export interface LoadedJobsFile {
   sourceIsNamed: boolean;
   calendars: Record<string, Calendar>;
   jobs: ParsedJob[];
-  /** Adds file and line to an error whose issues have paths such as `["jobs", 3, "name"]`. Others pass unchanged. */
-  locate(this: void, error: unknown): unknown;
-}
-
-function locator(file: string, text: string): LoadedJobsFile["locate"] {
-  return (error) => {
-    if (!(error instanceof CarillonError) || error.issues.length === 0) return error;
-    const lineOf = fieldFinder(text);
-    const lines = error.issues.map(({ path, message }) =>
-      path.length > 0 ? `${file}:${lineOf(path)}: ${formatPath(path)}: ${message}` : `${file}: ${message}`,
-    );
-    const rest = /\nand \d+ more$/.exec(error.message)?.[0] ?? "";
-    return new CarillonError(error.code, lines.join("\n") + rest, error.issues);
-  };
+  locate: Locate;
 }
 
 function refuseTwins(jobs: ParsedJob[]): void {
@@ -47,12 +34,10 @@ function refuseTwins(jobs: ParsedJob[]): void {
 
 /** Reads the text of a jobs file. `path` names it in messages, and its ending says whether it must be JSON. */
 export function parseJobsFile(path: string, content: string): LoadedJobsFile {
-  const text = /\.jsonc?$/i.test(path) ? jsonAsYaml(path, content) : content;
-  const document = parseYaml(path, text);
+  const { document, locate } = parseDocument(path, content);
   // With --prune, a file that was emptied by mistake must not pass for one without jobs.
   if (document === undefined) throw faultAt(path, "is empty; a file without jobs says `jobs: []`");
   if (Array.isArray(document)) throw faultAt(path, "is a list; put it under the key `jobs`");
-  const locate = locator(path, text);
   try {
     const { source, calendars, jobs } = validate(jobsFileSchema, settleScalars(document, jobsFileJsonSchema()));
     refuseTwins(jobs);

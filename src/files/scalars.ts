@@ -39,6 +39,8 @@ export interface Shape {
   items?: Shape;
   properties?: Record<string, Shape>;
   additionalProperties?: Shape | boolean;
+  /** A value that is left blank is an error here, where elsewhere it counts as a key that is left out. */
+  refusesBlank?: true;
 }
 
 const ANY: Shape = {};
@@ -52,7 +54,8 @@ function fieldShape({ properties, additionalProperties }: Shape, key: string): S
 
 /** An unknown key and the keys within `data` are never absent. `data` itself is the only field that can be null. */
 function isAbsent(value: unknown, field: Shape): boolean {
-  return field !== ANY && (value === BLANK || (value === null && (field.type ?? field.anyOf) !== undefined));
+  if (field === ANY || field.refusesBlank) return false;
+  return value === BLANK || (value === null && (field.type ?? field.anyOf) !== undefined);
 }
 
 /** Gives every scalar the type that `root` asks for. What cannot have it is left for validation to name. */

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { faultAt } from "../files/text.js";
+import { readCutover } from "../importing/cutover.js";
 import { section } from "../importing/report.js";
 import { CarillonError } from "../model/errors.js";
 import { DEFAULT_GROUP, DEFAULT_POOL, nameSchema } from "../model/fields.js";
@@ -7,7 +7,6 @@ import type { JobInput } from "../model/job.js";
 import type { JobsFile } from "../model/jobs-file.js";
 import { atField, validate } from "../model/validate.js";
 import { type Clock, SystemClock } from "../runtime/clock.js";
-import { parseInstant } from "../time/index.js";
 import { findZone } from "../time/zone-names.js";
 import { convert } from "./convert.js";
 import { cutoverAdvice } from "./cutover.js";
@@ -15,7 +14,6 @@ import { environmentOf } from "./environment.js";
 import type { HostZone } from "./model.js";
 import { formatReport } from "./report.js";
 import { readSources } from "./sources/index.js";
-import { hasOffset } from "./sources/values.js";
 import { tasksFile } from "./tasks-file.js";
 
 export interface ImportOptions {
@@ -88,10 +86,4 @@ export async function importQuartz(locations: string[], options: ImportOptions =
     environment,
     tasks: tasksFile(conversion.jobs),
   };
-}
-
-function readCutover(text: string, zone: string | undefined): number {
-  const time = atField(["--cutover"], () => parseInstant(text, zone));
-  if (zone !== undefined || hasOffset(text)) return time;
-  throw faultAt("--cutover", `${text} has no offset; add one, such as Z or +08:00, or give --zone`);
 }

@@ -1,4 +1,3 @@
-import { loadTasksFile } from "../../executor/tasks-file.js";
 import { containUnhandledErrors } from "../../executor/uncaught.js";
 import { type LoadedJobsFile, readJobsFile } from "../../files/index.js";
 import { CarillonError } from "../../model/errors.js";
@@ -22,6 +21,7 @@ import {
   type StoreFlags,
   storeOptions,
 } from "../kit/settings.js";
+import { loadTasks } from "../kit/tasks.js";
 import { applyAtStart } from "../startup-jobs.js";
 import { Narrator, withoutFailures } from "./narrator.js";
 import { StandIns } from "./pools.js";
@@ -74,7 +74,7 @@ export async function runDev(path: string, flags: DevFlags): Promise<void> {
   const file = flags.jobs === undefined ? undefined : await readJobsFile(flags.jobs);
   if (flags.store === undefined) makeLocalFolder();
   const options = {
-    ...(await loadTasksFile(path)),
+    ...(await loadTasks(path, logger)),
     ...storeOptions({ ...flags, store: flags.store ?? DEV_STORE }),
     secret,
     adminToken,

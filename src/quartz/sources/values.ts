@@ -2,6 +2,7 @@
 import { findIana } from "windows-iana";
 import type { Setting } from "../../files/properties.js";
 import { faultAt } from "../../files/text.js";
+import { hasOffset } from "../../importing/cutover.js";
 import { Unsupported } from "../../importing/unsupported.js";
 import { parseInstant } from "../../time/index.js";
 import { ScheduleError } from "../../time/spec.js";
@@ -43,8 +44,6 @@ export const dotNetZoneOf = optional(({ value }) => {
 });
 
 /** Of text that `parseInstant` accepts. */
-export const hasOffset = (text: string): boolean => /:.*[-+ZUG]/i.test(text);
-
 export function instantOf(setting: Setting | undefined, hostZone: HostZone): number | undefined {
   return optional(({ value, where }) => {
     // Quartz 1's DTD has times such as `2008-06-01 7:30:00 PM`.
