@@ -135,5 +135,12 @@ describeEachStore("a dependent", (store) => {
     // It cannot fire now, and that is no reason to refuse other edits.
     await s.jobs.put([{ ...job("down", { dependsOn: ["b", "after-a"] }), description: "idle" }, daily("b", 4)]);
     expect((await s.jobs.get("down"))!.description).toBe("idle");
+
+    const broken = async () => (await s.jobs.explain("down")).answers.filter(({ code }) => code === "broken");
+    expect(await broken()).toEqual([]);
+    await s.jobs.put(daily("a", 5));
+    expect(await broken()).toMatchObject([{ error: expect.stringMatching(/^b and after-a have no instant in common/) }]);
+    await s.jobs.put(daily("a", 4));
+    expect(await broken()).toEqual([]);
   });
 });

@@ -4,7 +4,7 @@
  */
 import { invalidInput, type Issue } from "../../model/errors.js";
 import { Pacer } from "../../runtime/pacer.js";
-import { readCalendars } from "../../store/jobs/calendars.js";
+import { type Calendars, readCalendars } from "../../store/jobs/calendars.js";
 import {
   calendarNames,
   definitionOf,
@@ -80,6 +80,29 @@ async function readGraphs(
   return graphs;
 }
 
+function noSharedInstant(actor: Actor, job: StoredJob, trigger: NamedTrigger, verb: string): string {
+  const labels = upstreamsOf(job.group, trigger).map((key) => labelFor(actor, key));
+  return `${new Intl.ListFormat("en").format(labels)} ${verb} no instant in common. ${WAY_OUT}`;
+}
+
+const calendarsOf = (session: Session, jobs: PlacedJob[]): Promise<Calendars> =>
+  readCalendars(session, calendarNames(jobs.flatMap(({ job }) => job.triggers)));
+
+/** Why a stored trigger cannot fire, if its jobs never meet. 0.1.0 stored such triggers, and two edits at once can make one. */
+export async function whyJobsNeverMeet(
+  session: Session,
+  row: JobRow,
+  trigger: NamedTrigger,
+  actor: Actor,
+): Promise<string | undefined> {
+  if (!joinsRuns(trigger)) return undefined;
+  const { after: jobs } = await readGraphs(session, [row], new Map());
+  const job = jobs.get(keyText(keyOf(row)))?.job;
+  const graph = new InstantGraph(jobs, await calendarsOf(session, [...jobs.values()]));
+  if (!job || graph.canFire(job, trigger) || !graph.eachHasInstants(job, trigger)) return undefined;
+  return noSharedInstant(actor, job, trigger, "have");
+}
+
 /** `rewritten` have their triggers planned, and make no cycle. */
 export async function requireSharedInstants(
   session: Session,
@@ -100,8 +123,7 @@ export async function requireSharedInstants(
 
   const plans = new Map(rewritten.map((plan) => [keyText(keyOf(plan.row)), plan]));
   const graphs = await readGraphs(session, dependents, plans);
-  const triggers = [...graphs.before.values(), ...graphs.after.values()].flatMap(({ job }) => job.triggers);
-  const stored = await readCalendars(session, calendarNames(triggers));
+  const stored = await calendarsOf(session, [...graphs.before.values(), ...graphs.after.values()]);
   const before = new InstantGraph(graphs.before, stored);
   const after = new InstantGraph(graphs.after, new Map([...stored, ...context.calendars]));
 
@@ -111,8 +133,7 @@ export async function requireSharedInstants(
       ?.job.triggers.some((old) => old.dependsOn && dependentSeries(job, old) === dependentSeries(job, trigger)) ??
     false;
   const refuse = (path: Issue["path"], job: StoredJob, trigger: NamedTrigger): never => {
-    const labels = upstreamsOf(job.group, trigger).map((key) => labelFor(actor, key));
-    const message = `${labelFor(actor, job)} would never fire, since ${new Intl.ListFormat("en").format(labels)} would have no instant in common. ${WAY_OUT}`;
+    const message = `${labelFor(actor, job)} would never fire, since ${noSharedInstant(actor, job, trigger, "would have")}`;
     throw invalidInput([{ path, message }]);
   };
 

@@ -5,6 +5,7 @@ import { keyOf } from "../../store/jobs/rows.js";
 import { PAUSED_BY } from "../../store/jobs/triggers.js";
 import type { PlacedTrigger } from "../../store/jobs/versions.js";
 import { findLastFinishedRun, findOpenRunsOfJob } from "../../store/runs/of-job.js";
+import { whyJobsNeverMeet } from "../definitions/shared-instants.js";
 import type { Finding } from "./answers.js";
 import { type Inquiry, presentVersion } from "./inquiry.js";
 import { missingProcesses, obstacles } from "./obstacles.js";
@@ -31,6 +32,8 @@ async function explainTrigger(inquiry: Inquiry, trigger: PlacedTrigger, busy: bo
   const { name, number, spec } = trigger;
   const row = inquiry.present.get(number)!;
   const paused = row.paused & PAUSED_BY.trigger ? await triggerPauseAt(inquiry, inquiry.now + 1, name) : [];
+  const error = await whyJobsNeverMeet(inquiry.db, inquiry.job, spec, inquiry.actor);
+  if (error) return [...paused, { code: "broken", trigger: name, error }];
   if (spec.dependsOn) return [...paused, ...(await explainDependent(inquiry, trigger, { order: "DESC" }))];
   if (row.next_at !== null) return [...paused, ...(await explainUnfired(inquiry, trigger, row.next_at))];
   // A `delay` gets its next time when its run ends.

@@ -1,7 +1,7 @@
 /** What puts, deletions and pauses do: "What a put changes" and "Pausing" in docs/jobs.md. */
 import { carryFires } from "./dependents.js";
 import { instantAfter, overdue } from "./instants.js";
-import { afterPause, afterWaitingBehindRun } from "./misfires.js";
+import { afterNewThreshold, afterPause, afterWaitingBehindRun } from "./misfires.js";
 import { cancel, finish, fire } from "./runs.js";
 import { type JobDefinition, meaningOf, type Schedule, type Scope, type TriggerDefinition } from "./terms.js";
 import { EVERY_GROUP, isPaused, type Job, type Trigger, type World } from "./world.js";
@@ -104,7 +104,9 @@ export function put(world: World, definition: JobDefinition, waiting: number[]):
   job.triggers = definition.triggers.map((wanted, i) => {
     if (!kept[i]) return newTrigger(world, name, wanted, removed);
     carryFires(world, name, kept[i].schedule, wanted.schedule);
-    return { ...kept[i], ...wanted };
+    const edited = { ...kept[i], ...wanted };
+    if (wanted.threshold > kept[i].threshold) afterNewThreshold(edited, world.now);
+    return edited;
   });
 
   addVersion(world, name);

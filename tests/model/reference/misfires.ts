@@ -25,11 +25,13 @@ export function afterPause(trigger: Trigger, now: number) {
   trigger.doubtfulThrough = now;
 }
 
-export function afterDowntime(trigger: Trigger, now: number) {
+export function afterDowntime(trigger: Trigger, now: number, isBehindBackfill: boolean) {
   trigger.outageEndedAt = now;
   const late = unseen(trigger, now).filter((instant) => isLate(trigger, instant, now));
-  // One that was about to come may have joined the queue for room already.
-  if (late.length > 0 && trigger.next <= trigger.seenAt + STORED_EARLY) trigger.doubtfulThrough = now;
+  // One that was about to come may have joined the queue for room already. One that a backfill's run was holding up
+  // would have waited with no downtime too, and a backfill costs no live instant.
+  const mayBeExcused = trigger.next <= trigger.seenAt + STORED_EARLY || isBehindBackfill;
+  if (late.length > 0 && mayBeExcused) trigger.doubtfulThrough = now;
   else miss(trigger, late, now);
   // An instant that was waiting for its job's own run has no excuse for being late now.
   if (trigger.next <= trigger.behindOwnRunAt && isLate(trigger, trigger.next, now)) trigger.doubtfulThrough = now;
@@ -39,6 +41,12 @@ export function afterDowntime(trigger: Trigger, now: number) {
 export function afterRestart(trigger: Trigger, now: number) {
   if (trigger.next > trigger.behindOwnRunAt || isLate(trigger, trigger.next, now)) return;
   if (trigger.next <= trigger.missedThrough) [trigger.missedThrough, trigger.doubtfulThrough] = [-Infinity, now];
+}
+
+/** The policy decides only when there is room. An instant that is still waiting then may be in time by a new threshold. */
+export function afterNewThreshold(trigger: Trigger, now: number) {
+  if (trigger.next <= trigger.missedThrough && !isLate(trigger, trigger.next, now))
+    [trigger.missedThrough, trigger.doubtfulThrough] = [-Infinity, now];
 }
 
 /** For a live run that kept its job's fires waiting. */

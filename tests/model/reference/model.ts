@@ -9,7 +9,7 @@ import { afterDowntime, afterRestart } from "./misfires.js";
 import { abort, interrupt, timeoutOf } from "./runs.js";
 import { type Step, stepsFrom } from "./steps.js";
 import { type Call, historyLine, isExpired, type Retention, seconds, type Seen } from "./terms.js";
-import { copyOf, emptyWorld, fingerprint, isPaused, type World } from "./world.js";
+import { copyOf, emptyWorld, fingerprint, isPaused, jobOf, type World } from "./world.js";
 
 /** When very much happens at one moment, the search for further orders that fit ends after this many worlds. */
 const ENOUGH_WORLDS = 2000;
@@ -98,7 +98,11 @@ export class Model {
 
   jumpTo(time: number, seen: Seen) {
     this.setClock(time);
-    for (const world of this.worlds) for (const trigger of liveTriggers(world)) afterDowntime(trigger, time);
+    for (const world of this.worlds) {
+      const backfilling = world.open.filter((run) => run.backfill !== undefined && run.holdsSince !== undefined);
+      const behind = backfilling.flatMap((run) => jobOf(world, run)?.triggers ?? []);
+      for (const trigger of liveTriggers(world)) afterDowntime(trigger, time, behind.includes(trigger));
+    }
     this.settle(seen);
   }
 
