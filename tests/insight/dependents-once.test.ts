@@ -139,7 +139,9 @@ describeEachStore("a dependent", (store) => {
     const broken = async () => (await s.jobs.explain("down")).answers.filter(({ code }) => code === "broken");
     expect(await broken()).toEqual([]);
     await s.jobs.put(daily("a", 5));
-    expect(await broken()).toMatchObject([{ error: expect.stringMatching(/^b and after-a have no instant in common/) }]);
+    expect(await broken()).toMatchObject([
+      { error: expect.stringMatching(/^b and after-a have no instant in common/) },
+    ]);
     await s.jobs.put(daily("a", 4));
     expect(await broken()).toEqual([]);
   });

@@ -1,7 +1,9 @@
-import { expect, it, onTestFinished } from "vitest";
+import { expect, it, onTestFinished, vi } from "vitest";
 import { pipe } from "../../src/link/pipe.js";
 import { launch } from "../../src/node/start.js";
 import { createLogger } from "../../src/runtime/logger.js";
+import { Committer } from "../../src/scheduler/firing/committing/committer.js";
+import { scriptedExecutor } from "./scripted-executor.js";
 
 /** Gives a `recover` run to one scripted executor after another, each of which dies after saying what `act` returns. */
 async function loseAgainAndAgain(act: (dispatch: any) => object | undefined) {
@@ -56,4 +58,29 @@ it("holds no loss against a run that had outlasted its trial, and doubles the tr
 it("holds no deploy against a run", async () => {
   const { run, trials } = await loseAgainAndAgain((each) => result(each, each.attempt < 15 ? "lost" : "succeeded"));
   expect([run.state, trials]).toEqual(["succeeded", Array(15).fill(undefined)]);
+});
+
+it("keeps the results that had arrived, and the runs not yet sent, when an executor dies while the store is away", async () => {
+  const { scheduler: s, node } = await launch({ store: "memory:", logger: createLogger({ level: "silent" }) });
+  onTestFinished(() => s.stop());
+  const executor = scriptedExecutor(node, { window: 20, concurrency: 2 });
+  await s.runs.schedule(
+    "remote",
+    Array.from({ length: 20 }, () => ({})),
+  );
+  const states = async () => (await s.runs.list({ limit: 100 })).items.map(({ state }) => state).sort();
+  await expect.poll(states).toEqual(Array(20).fill("running"));
+  await expect.poll(() => executor.dispatches.length).toBe(4);
+
+  const outage = vi.spyOn(Committer.prototype, "commit").mockRejectedValue(new Error("the store is away"));
+  for (const dispatch of executor.dispatches.slice(0, 3)) executor.report(dispatch);
+  executor.die();
+  await expect.poll(() => outage.mock.calls.length).toBeGreaterThan(1);
+  outage.mockRestore();
+  await node.engine.idle();
+  node.fleet.listener!.died(node.fleet.peer("scripted"));
+
+  // Each result let one more run go, so four were in doubt.
+  const expected = Object.entries({ lost: 4, pending: 13, succeeded: 3 }).flatMap(([state, n]) => Array(n).fill(state));
+  await expect.poll(states).toEqual(expected);
 });

@@ -2,7 +2,10 @@ import { pipe } from "../../src/link/pipe.js";
 import type { SchedulerNode } from "../../src/node/node.js";
 
 /** An executor of the task "remote" that grants claims and keeps its dispatches, and whose results the test gives. */
-export function scriptedExecutor(node: SchedulerNode, { id = "scripted", pool = "default", window = 1 } = {}) {
+export function scriptedExecutor(
+  node: SchedulerNode,
+  { id = "scripted", pool = "default", window = 1, concurrency = 100 } = {},
+) {
   const [nodeEnd, own] = pipe();
   const send = (message: object) => own.send(JSON.stringify(message));
   const dispatches: any[] = [];
@@ -15,12 +18,12 @@ export function scriptedExecutor(node: SchedulerNode, { id = "scripted", pool = 
     closed() {},
   });
   node.fleet.attach(nodeEnd);
-  send({ type: "executor", id, pool, label: id, tasks: ["remote"], concurrency: 100 });
+  send({ type: "executor", id, pool, label: id, tasks: ["remote"], concurrency });
   const grant = (room: number) => send({ type: "credit", window: room, others: 0 });
   grant(window);
   const report = ({ id: runId, shard, fence }: any, facts: object = {}) =>
     send({ type: "results", results: [{ id: runId, shard, fence, outcome: "succeeded", ranFor: 0, ...facts }] });
   const update = ({ id: runId, shard, fence }: any, facts: object) =>
     send({ type: "updates", updates: [{ id: runId, shard, fence, ranFor: 0, ...facts }] });
-  return { dispatches, grant, report, update };
+  return { dispatches, die: () => own.close("killed"), grant, report, update };
 }

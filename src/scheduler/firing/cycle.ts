@@ -20,6 +20,7 @@ import { runPipeline } from "./committing/pipeline.js";
 import { RunSender } from "./committing/sender.js";
 import { Loader, type Polled } from "./loading/loader.js";
 import type { Batch } from "./planning/batch.js";
+import type { Leftovers } from "./planning/leftovers.js";
 import { Planner } from "./planning/planner.js";
 import type { ExecutorReport } from "./planning/reports.js";
 import { carryOutRequests } from "./requests/requests.js";
@@ -51,6 +52,8 @@ export interface CycleOptions {
   clock: Clock;
   logger: Logger;
   lookahead: number;
+  /** What the cycle before this one returned at its end. */
+  leftovers: Leftovers | undefined;
   /** The number of nodes in the cluster. */
   nodes(): number;
   mayFire(): boolean;
@@ -78,6 +81,7 @@ export class FiringCycle {
     this.db = writers[0]!;
     this.planner = new Planner(fleet);
     this.loader = new Loader(this.db, this.planner.cache, lookahead);
+    this.planner.leftovers = options.leftovers;
     this.committer = new Committer(options.logger);
     const giveBack = (peer: Peer, results: Result[]): void => this.takeReport(peer, { type: "results", results });
     this.sender = new RunSender({ clock, events: services.events, giveBack });
@@ -164,11 +168,10 @@ export class FiringCycle {
     } while (this.planner.reports.waitingSince < Infinity);
   }
 
-  /** Gives back the executors' credit. What was under way is in the store, for whoever owns the shards next. */
-  end(): void {
+  /** What was under way is in the store, for whoever owns the shards next. */
+  end(): Leftovers {
     this.sender.stop();
-    this.planner.setShards([], 0);
-    this.planner.reports.discard();
+    return this.planner.end(this.options.clock.now());
   }
 
   /** An attempt that is recorded as cancelled, and that its executor still holds, was given up by force. */

@@ -24,6 +24,7 @@ import type { CachedWork } from "./cache/work.js";
 import { type CycleOptions, FiringCycle } from "./cycle.js";
 import { NoExecutorLog } from "./no-executor-log.js";
 import { StaleEpochError } from "./planning/claims.js";
+import type { Leftovers } from "./planning/leftovers.js";
 
 /** A node that is alone hears of its own writes at once, so it polls often only while another process may be writing. */
 const POLL_OFTEN = 50;
@@ -70,6 +71,7 @@ export class Engine {
   private loop: Loop | undefined;
   /** Undefined while the node has no lease that it can trust. */
   private cycle: FiringCycle | undefined;
+  private leftovers: Leftovers | undefined;
   /** An epoch that an executor has seen already. The next lease must put this node's shards above it. */
   private epochToBeat = 0;
   private active = false;
@@ -195,7 +197,7 @@ export class Engine {
   }
 
   private endCycle(): void {
-    this.cycle?.end();
+    this.leftovers = this.cycle?.end() ?? this.leftovers;
     this.cycle = undefined;
   }
 
@@ -206,8 +208,11 @@ export class Engine {
     await this.ownership.renew(this.epochToBeat);
     this.epochToBeat = this.nextAt.balance = 0;
     this.noExecutorLog.countFrom(options.clock.now());
+    const { leftovers } = this;
+    this.leftovers = undefined;
     return (this.cycle = new FiringCycle({
       ...options,
+      leftovers,
       writers,
       lease: this.ownership.lease,
       nodes: () => options.membership.others.size + 1,

@@ -1,3 +1,4 @@
+import type { Result } from "../../../link/messages.js";
 import type { RunRecord } from "../../../runs/lifecycle.js";
 import type { BagItem } from "../../../runtime/bag.js";
 import type { RunDetail } from "../../../store/runs/record.js";
@@ -66,6 +67,12 @@ export class CachedRun implements RunRecord, BagItem {
   /** The trigger that it came from, if the job still has one of that name. */
   get trigger(): CachedTrigger | undefined {
     return this.firedBy ?? this.job?.triggers.find((each) => each.row.name === this.row.trigger_name);
+  }
+
+  /** The result that stands for an attempt which provably never left this node. */
+  asReturned(): Result {
+    const { id, shard, fence } = this.row;
+    return { id, shard, fence: fence!, outcome: "returned", ranFor: 0 };
   }
 
   markSent(): void {

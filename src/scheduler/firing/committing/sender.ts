@@ -153,13 +153,9 @@ export class RunSender {
 
   private giveBack(peer: Peer, runs: CachedRun[]): void {
     if (runs.length === 0) return;
-    const returned = ({ row }: CachedRun): Result => ({
-      id: row.id,
-      shard: row.shard,
-      fence: row.fence!,
-      outcome: "returned",
-      ranFor: 0,
-    });
-    this.options.giveBack(peer, runs.map(returned));
+    this.options.giveBack(
+      peer,
+      runs.map((run) => run.asReturned()),
+    );
   }
 }

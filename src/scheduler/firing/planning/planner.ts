@@ -12,6 +12,7 @@ import type { LoadedPage } from "../loading/loader.js";
 import { Batch, type Planning } from "./batch.js";
 import { Claims } from "./claims.js";
 import { dispatch } from "./dispatch.js";
+import { collectLeftovers, type Leftovers, validReports } from "./leftovers.js";
 import { moveStaleWakes } from "./next-fire.js";
 import { refreshCache } from "./refresh.js";
 import { PendingReports } from "./reports.js";
@@ -43,6 +44,8 @@ export class Planner {
   readonly reports: PendingReports;
   private readonly claims: Claims;
   private batch = new Batch();
+  /** From the cycle before, until this one has its shards. */
+  leftovers: Leftovers | undefined;
 
   constructor(private readonly fleet: Pick<Fleet, "peers" | "peer" | "shun">) {
     this.cache = new Cache(fleet.peers);
@@ -71,8 +74,20 @@ export class Planner {
     cache.keepShards((shard) => own.some((row) => row.id === shard.id && row.epoch === shard.epoch));
     const gained = own.filter((row) => !cache.shards.has(row.id)).map((row) => new OwnedShard(row, storeTime));
     for (const shard of gained) cache.shards.set(shard.id, shard);
+    // These must be applied before the answers to the claims, after which runs are sent again.
+    if (this.leftovers)
+      for (const each of validReports(this.leftovers, cache)) this.reports.add(each.peer, each.report, each.at);
+    this.leftovers = undefined;
     this.claimEverywhere(gained);
     return gained.map((shard) => shard.id);
+  }
+
+  /** Drops the cache, which gives back the executors' credit. */
+  end(now: number): Leftovers {
+    const unstored = this.reports.close();
+    const leftovers = this.leftovers ?? collectLeftovers(this.cache, unstored, now);
+    this.cache.keepShards(() => false);
+    return leftovers;
   }
 
   executorLinked(peer: Peer): void {
@@ -184,6 +199,7 @@ export class Planner {
     }
     for (const trigger of batch.fired) trigger.inBatch = false;
     batch.status.done = true;
+    this.reports.batchDone(batch.status);
     this.cache.held.batchIsDone();
   }
 

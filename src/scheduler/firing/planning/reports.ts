@@ -1,6 +1,7 @@
 import type { RunNews } from "../../executors/fleet.js";
 import type { Peer } from "../../executors/peer.js";
 import type { Cache } from "../cache/cache.js";
+import type { BatchStatus } from "../cache/job.js";
 import type { CachedRun } from "../cache/run.js";
 import type { Planning } from "./batch.js";
 import type { Claims } from "./claims.js";
@@ -8,12 +9,20 @@ import { applyResult, applyRunningTime, applyUpdate, forgetRevived, loseAttempts
 
 export type ExecutorReport = RunNews | { type: "unlinked" } | { type: "died" };
 
+export interface ReceivedReport {
+  peer: Peer;
+  report: ExecutorReport;
+  at: number;
+}
+
 const resultsIn = (report: ExecutorReport): number =>
   report.type === "results" ? report.results.length : report.type === "successes" ? report.work.length / 4 : 0;
 
 /** What executors have said, kept in order until the next batch is planned: runs must not change while one is being committed. */
 export class PendingReports {
-  private readonly items: { peer: Peer; report: ExecutorReport; at: number }[] = [];
+  private readonly items: ReceivedReport[] = [];
+  /** Those that have been applied, by their batch, until it is done. */
+  private readonly applied = new Map<BatchStatus, ReceivedReport[]>();
 
   constructor(
     private readonly cache: Cache,
@@ -33,9 +42,14 @@ export class PendingReports {
     this.items.push({ peer, report, at });
   }
 
-  /** Executors send their results again to whoever claims the shards next. */
-  discard(): void {
-    for (const { peer, report } of this.items.splice(0)) peer.unrecorded -= resultsIn(report);
+  batchDone(status: BatchStatus): void {
+    this.applied.delete(status);
+  }
+
+  /** Returns, oldest first, all that may not have been stored. */
+  close(): ReceivedReport[] {
+    for (const { peer, report } of this.items) peer.unrecorded -= resultsIn(report);
+    return [...this.applied.values(), this.items.splice(0)].flat();
   }
 
   /** Applies reports, oldest first, until the batch has about `limit` results. */
@@ -46,6 +60,9 @@ export class PendingReports {
     }
     const items = this.items.splice(0, taken);
     for (const { peer, report } of items) peer.unrecorded -= resultsIn(report);
+    const { status } = planning.batch;
+    const results = items.filter(({ report }) => resultsIn(report) > 0);
+    if (results.length > 0) this.applied.set(status, [...(this.applied.get(status) ?? []), ...results]);
     for (const { peer, report, at } of items) this.applyOne(planning, peer, report, at);
   }
 
