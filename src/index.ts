@@ -8,6 +8,7 @@ export {
   type TaskRun,
 } from "./executor/run.js";
 export { type RunningExecutor, startExecutor } from "./executor/start.js";
+export { ChildError, type Step } from "./executor/steps/step.js";
 export type { StartExecutorOptions } from "./executor/start-options.js";
 export { isTask, task, type Task, type TaskHandler, type TaskInput, type TaskOptions } from "./executor/task.js";
 export { httpTask, type HttpTaskOptions } from "./executor/http-task.js";
@@ -24,6 +25,7 @@ export type { JobsFile } from "./model/jobs-file.js";
 export type { Json } from "./model/json.js";
 export { LIMITS } from "./model/limits.js";
 export type { FinishedRun, LogEntry, Run, RunId, RunState } from "./model/run.js";
+export type { RunStep } from "./model/step.js";
 export type { Transaction, TransactionAdapter } from "./model/transaction.js";
 export type { TriggerInput } from "./model/trigger.js";
 export type { Api } from "./operations/api.js";

@@ -1,20 +1,25 @@
 import type { Dispatch, LogLevel, Progress, Result, StopReason, Update } from "../link/messages.js";
+import type { Question, Reply } from "../link/questions.js";
 import type { Json } from "../model/json.js";
 import { LIMITS } from "../model/limits.js";
 import type { Clock } from "../runtime/clock.js";
 import { cut } from "../runtime/cut.js";
 import { AttemptLog, type LogPolicy } from "./attempt-log.js";
+import { OpenQuestions, type QuestionRoute } from "./open-questions.js";
 import { describeFailure, encodeResult } from "./output.js";
+import type { Replay, StepHost } from "./steps/replay.js";
 
 /**
  * `exiting`: the executor can wait no longer. A task that still returns in time has succeeded, and any other was
  * interrupted. `uncaught`: one of the task's callbacks has thrown, which fails the attempt whatever the task returns.
+ * `interrupted`: its steps have ended it, as when they must wait.
  */
-export type AbortCause = StopReason | "exiting" | "uncaught";
+export type AbortCause = StopReason | "exiting" | "uncaught" | "interrupted";
 
 const ABORT_MESSAGES = {
   cancelled: "The run was cancelled",
   exiting: "The executor is exiting",
+  interrupted: "The run has left this executor",
   uncaught: "The task left an error unhandled",
 };
 
@@ -22,13 +27,16 @@ const ABORT_MESSAGES = {
 export type Report = string | undefined;
 
 /** Where a running task's reports go, and where it hears that it should stop. */
-export interface Reporter {
-  readonly signal: AbortSignal;
+export interface Reporter extends StepHost {
   /** Aborts when the attempt is over. For a task that is still running, that means that it has been given up. */
   readonly ended: AbortSignal;
   log(level: LogLevel, text: string): void;
   progress(progress: Progress): void;
   saveState(state: Json): void;
+  /** Asks a node to store what was last saved. */
+  storeState(): Promise<Reply>;
+  /** Made when the task first reads `step`. */
+  replay: Replay | undefined;
 }
 
 /** One try at a run, from its start to its result. Whatever a quick task does not use is never allocated. */
@@ -37,6 +45,12 @@ export class Attempt implements Reporter {
   changed = true;
   endedAt: number | undefined;
   readonly startedAt: number;
+  replay: Replay | undefined;
+  /** What the attempt ends with, whatever its task or middleware returns. */
+  interruption: Error | undefined;
+  /** Stands in for the task's own end, which may never come once it is interrupted. */
+  onInterrupt: ((error: Error) => void) | undefined;
+  questions: OpenQuestions | undefined;
   private cause: AbortCause | undefined;
   private controller: AbortController | undefined;
   private endController: AbortController | undefined;
@@ -49,6 +63,7 @@ export class Attempt implements Reporter {
   constructor(
     readonly dispatch: Dispatch,
     private readonly clock: Clock,
+    private readonly route: QuestionRoute,
     private readonly logPolicy?: LogPolicy,
   ) {
     this.startedAt = clock.now();
@@ -108,6 +123,21 @@ export class Attempt implements Reporter {
     this.state = state;
   }
 
+  storeState(): Promise<Reply> {
+    return this.ask({ op: "state", state: this.state! });
+  }
+
+  ask(question: Question): Promise<Reply> {
+    if (this.isOver) return Promise.resolve({ superseded: true });
+    return (this.questions ??= new OpenQuestions(this.dispatch, this.route)).ask(question);
+  }
+
+  interrupt(error: Error): void {
+    this.interruption = error;
+    this.abort("interrupted");
+    this.onInterrupt?.(error);
+  }
+
   update(): Update {
     const { id, shard, fence } = this.dispatch;
     const ranFor = (this.endedAt ?? this.clock.now()) - this.startedAt;
@@ -115,9 +145,9 @@ export class Attempt implements Reporter {
     return { id, shard, fence, ranFor, ...log, progress: this.lastProgress };
   }
 
-  /** `succeed`, `fail`, `postpone` and `abandon` each end the attempt. */
+  /** `succeed`, `fail` and `abandon` each end the attempt. */
   succeed(value: unknown): Report {
-    if (this.cause === "uncaught") return this.fail(this.uncaught);
+    if (this.cause === "uncaught" || this.interruption) return this.fail(undefined);
     const stopped = this.end();
     if (stopped) return this.stoppedReport(stopped);
     if (value === undefined && !this.lines && !this.lastProgress && this.state === undefined) return undefined;
@@ -128,20 +158,14 @@ export class Attempt implements Reporter {
   }
 
   fail(thrown: unknown): string {
-    const failure = describeFailure(this.cause === "uncaught" ? this.uncaught : thrown);
-    if (failure.delay !== undefined && this.cause !== "uncaught")
-      return this.postpone(failure.delay, failure.error.message || undefined);
+    const isUncaught = this.cause === "uncaught";
+    const failure = describeFailure(isUncaught ? this.uncaught : (this.interruption ?? thrown));
+    const { error, permanent, delay, waitFor } = failure;
     const stopped = this.end();
     if (stopped) return this.stoppedReport(stopped);
-    if (this.cause === "exiting") return this.interruptedReport();
-    return this.report("failed", { error: failure.error, permanent: failure.permanent });
-  }
-
-  /** Asks for the task to be called again after `delay` milliseconds, as the same attempt. */
-  postpone(delay: number, reason?: string): string {
-    if (this.cause === "uncaught") return this.fail(this.uncaught);
-    const stopped = this.end();
-    return stopped ? this.stoppedReport(stopped) : this.report("postponed", { delay, reason });
+    if (delay !== undefined && !isUncaught)
+      return this.report("postponed", { delay, waitFor, reason: error.message || undefined });
+    return this.cause === "exiting" ? this.interruptedReport() : this.report("failed", { error, permanent });
   }
 
   /** Ends it without waiting for the task. */
@@ -164,6 +188,7 @@ export class Attempt implements Reporter {
     const stopped = this.stopped(now);
     this.endedAt = now;
     this.endController?.abort();
+    this.questions?.giveUp();
     return stopped;
   }
 

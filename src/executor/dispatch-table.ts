@@ -1,6 +1,7 @@
 /** What an executor remembers: who owns each shard, and every dispatch until its result is acknowledged. */
 import { ByFence } from "../link/by-fence.js";
 import type { Dispatch, Result, Update } from "../link/messages.js";
+import type { Answer } from "../link/questions.js";
 import type { BagItem } from "../runtime/bag.js";
 import { performance } from "../runtime/timers.js";
 import type { Attempt, Report } from "./attempt.js";
@@ -155,6 +156,11 @@ export class DispatchTable {
         ?.work.get(triples[i + 1]!)
         ?.attempt?.confirmLog(triples[i + 2]!);
     }
+  }
+
+  /** Likewise. */
+  answer(link: NodeLink, answer: Answer): void {
+    link.shards!.get(answer.shard)?.work.get(answer.fence)?.attempt?.questions?.hear(answer);
   }
 
   release(link: NodeLink): void {

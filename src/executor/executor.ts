@@ -8,12 +8,12 @@ import type {
   Introduction,
   NodeMessage,
   Stop,
-  Usage,
   StopReason,
+  Usage,
 } from "../link/messages.js";
 import { Tunnels } from "../link/tunnels.js";
 import { newExecutorId, toHostName } from "../model/ids.js";
-import { type Clock } from "../runtime/clock.js";
+import type { Clock } from "../runtime/clock.js";
 import type { Logger } from "../runtime/logger.js";
 import { clearInterval, performance, setImmediate, setInterval } from "../runtime/timers.js";
 import { Capacity } from "./credit.js";
@@ -188,6 +188,7 @@ export class Executor {
     if (message.type === "run") this.accept(link, message.runs);
     else if (message.type === "ack") this.dispatches.acknowledge(link, message.work);
     else if (message.type === "logged") this.dispatches.confirmLogs(link, message.work);
+    else if (message.type === "answer") this.dispatches.answer(link, message);
     else if (message.type === "claim") this.claim(link, message.serial, message.epochs);
     else if (message.type === "stop") this.stop(link, message);
     else if (message.type === "usage") this.confirmLimit(link, message);
@@ -237,6 +238,7 @@ export class Executor {
     this.flush();
     link.send(answer);
     this.sendUpdates(running);
+    for (const { attempt } of running) attempt!.questions?.askAgain();
   }
 
   private accept(link: NodeLink, runs: Dispatch[]): void {

@@ -5,7 +5,7 @@ import { messageOf } from "../model/errors.js";
 import { whyNotJson } from "../model/json.js";
 import { LIMITS } from "../model/limits.js";
 import { cut, startOf } from "../runtime/cut.js";
-import { isPermanent, postponementOf } from "./run.js";
+import { isPermanent, postponementOf, type WaitForSteps } from "./run.js";
 
 const CAUSES_SHOWN = 5;
 
@@ -52,6 +52,7 @@ export interface Failure {
   permanent?: true;
   /** It is no failure: the task puts its run off for this many milliseconds. */
   delay?: number;
+  waitFor?: string[] | undefined;
 }
 
 export function describeFailure(thrown: unknown): Failure {
@@ -61,7 +62,7 @@ export function describeFailure(thrown: unknown): Failure {
       : { name: "Error", message: show(thrown) };
     error.message = cut(error.message, LIMITS.error);
     const delay = postponementOf(thrown);
-    if (delay !== undefined) return { error, delay };
+    if (delay !== undefined) return { error, delay, waitFor: (thrown as Partial<WaitForSteps>).waitFor };
     return isPermanent(thrown) ? { error, permanent: true } : { error };
   } catch {
     return { error: { name: "Error", message: "The task threw a value that cannot be read" } };

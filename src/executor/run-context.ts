@@ -4,7 +4,9 @@ import type { Dispatch, LogLevel } from "../link/messages.js";
 import { dataSchema } from "../model/fields.js";
 import { validate } from "../model/validate.js";
 import type { Reporter } from "./attempt.js";
-import type { TaskLog, TaskRun } from "./run.js";
+import { PermanentError, type TaskLog, type TaskRun } from "./run.js";
+import { createStep } from "./steps/kinds.js";
+import { Replay } from "./steps/replay.js";
 
 type Run = TaskRun<unknown, unknown>;
 
@@ -93,8 +95,23 @@ export class RunContext implements Run {
   }
 
   get saveState(): Run["saveState"] {
-    return (state) => this.#reporter.saveState(validate(stateSchema, { state: state ?? null }).state);
+    return (state) => {
+      this.#reporter.saveState(validate(stateSchema, { state: state ?? null }).state);
+      let stored: Promise<void> | undefined;
+      // oxlint-disable-next-line unicorn/no-thenable -- Only a task that waits for the write pays for it.
+      return { then: (resolve, reject) => (stored ??= storeState(this.#reporter)).then(resolve, reject) };
+    };
   }
+
+  get step(): Run["step"] {
+    return createStep((this.#reporter.replay ??= new Replay(this.#reporter)));
+  }
+}
+
+async function storeState(reporter: Reporter): Promise<void> {
+  const { superseded, error } = await reporter.storeState();
+  if (superseded) throw new Error("The state was not stored, as this attempt has been given up");
+  if (error !== undefined) throw new PermanentError(`The state was not stored: ${error}`);
 }
 
 function createLog(reporter: Reporter): TaskLog {

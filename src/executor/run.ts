@@ -2,6 +2,7 @@
 import type { JobKey } from "../model/fields.js";
 import type { Json } from "../model/json.js";
 import { type Duration, toMilliseconds } from "../time/duration.js";
+import type { Step } from "./steps/step.js";
 
 /** What the application injects. Give it members with `declare module "carillon" { interface AppContext { … } }`. */
 export interface AppContext {}
@@ -41,10 +42,14 @@ export interface TaskRun<Data = Json, Context = AppContext> {
   readonly log: TaskLog;
   /** `fraction` is from 0 to 1. */
   readonly progress: (fraction: number, message?: string) => void;
-  /** What the job's last run saved. */
+  /** What the job's last run saved, or a one-off's last attempt. */
   readonly state: Json | undefined;
-  /** Saved with this attempt's result, whatever the outcome. Throws if the value is not JSON or is too large. */
-  readonly saveState: (value: unknown) => void;
+  /**
+   * Saved with this attempt's result, whatever the outcome; or, if it is awaited, at once. Throws if the value is not JSON
+   * or is too large.
+   */
+  readonly saveState: (value: unknown) => PromiseLike<void>;
+  readonly step: Step;
   readonly context: Context;
 }
 
@@ -87,6 +92,13 @@ export class PostponeError extends Error {
     if (until instanceof Date && Number.isNaN(until.getTime()))
       throw new RangeError("A run cannot be put off until an invalid Date");
     this[POSTPONED_FOR] = toMilliseconds(until instanceof Date ? Math.max(0, until.getTime() - Date.now()) : until);
+  }
+}
+
+/** Puts the run off until one of its steps has finished. Middleware may see it, but a task never does. */
+export class WaitForSteps extends PostponeError {
+  constructor(readonly waitFor: string[]) {
+    super(0);
   }
 }
 

@@ -3,13 +3,13 @@ import { invalidInput } from "../model/errors.js";
 import { issuesAt } from "../model/task-ref.js";
 import { suggest } from "../model/validate.js";
 import { setTimeout } from "../runtime/timers.js";
+import { activeTracer } from "../runtime/trace.js";
 import type { Attempt, Report } from "./attempt.js";
 import { checkIsolation } from "./isolate/module.js";
 import { IsolatePool } from "./isolate/pool.js";
-import { RunContext } from "./run-context.js";
 import { type Middleware, PermanentError } from "./run.js";
+import { RunContext } from "./run-context.js";
 import { collectTasks, type Task, type Tasks } from "./task.js";
-import { activeTracer } from "../runtime/trace.js";
 import { inSpan } from "./tracing.js";
 import { survivesUncaughtErrors, traceUncaught } from "./uncaught.js";
 
@@ -17,6 +17,17 @@ import { survivesUncaughtErrors, traceUncaught } from "./uncaught.js";
 const UNCAUGHT_GRACE = 2000;
 
 const isThenable = (value: unknown): boolean => typeof (value as PromiseLike<unknown> | undefined)?.then === "function";
+
+/** A task that waits for a step never ends. What is wrapped around it must, and so gets the interruption as an error. */
+function untilInterrupted(attempt: Attempt, call: () => unknown): Promise<unknown> {
+  return new Promise((resolve, reject) => {
+    if (attempt.interruption) throw attempt.interruption;
+    attempt.onInterrupt = reject;
+    const value = call();
+    if (isThenable(value)) (value as PromiseLike<unknown>).then(resolve, reject);
+    else resolve(value);
+  });
+}
 
 export interface RunnerOptions {
   tasks: Tasks;
@@ -44,8 +55,15 @@ export class AttemptRunner {
    * can, because tracing uncaught errors makes each of them cost more.
    */
   run(attempt: Attempt, onEnd: (report: Report) => void): void {
-    const succeed = (value: unknown): void => (attempt.isOver ? undefined : onEnd(attempt.succeed(value)));
-    const fail = (thrown: unknown): void => (attempt.isOver ? undefined : onEnd(attempt.fail(thrown)));
+    const succeed = (value: unknown): void => {
+      if (attempt.replay?.isOpen) attempt.replay.finish(succeed, value);
+      else if (!attempt.isOver) onEnd(attempt.succeed(value));
+    };
+    const fail = (thrown: unknown): void => {
+      if (attempt.replay?.isOpen) attempt.replay.finish(fail, thrown);
+      else if (!attempt.isOver) onEnd(attempt.fail(thrown));
+    };
+    attempt.onInterrupt = fail;
     let value: unknown;
     try {
       value = survivesUncaughtErrors() ? this.callWatched(attempt, onEnd) : this.callInSpan(attempt);
@@ -73,7 +91,9 @@ export class AttemptRunner {
 
   private callInSpan(attempt: Attempt): unknown {
     const tracer = activeTracer();
-    return tracer ? inSpan(tracer, attempt, () => this.callTask(attempt)) : this.callTask(attempt);
+    return tracer
+      ? inSpan(tracer, attempt, () => untilInterrupted(attempt, () => this.callTask(attempt)))
+      : this.callTask(attempt);
   }
 
   private callTask(attempt: Attempt): unknown {
@@ -87,11 +107,12 @@ export class AttemptRunner {
 
   private async callWrapped(task: Task, run: RunContext, attempt: Attempt): Promise<unknown> {
     if (task.schema) run.data = await checkData(task.schema, run.data);
-    const from = async (index: number): Promise<unknown> => {
-      const middleware = this.middleware[index];
-      if (middleware) return middleware(run as never, () => from(index + 1));
-      return task.isolate ? this.isolates.run(task, attempt, this.context !== undefined) : task.handler(run as never);
-    };
+    const call = (): unknown =>
+      task.isolate ? this.isolates.run(task, attempt, this.context !== undefined) : task.handler(run as never);
+    const through = async (index: number): Promise<unknown> =>
+      this.middleware[index]!(run as never, () => from(index + 1));
+    const from = (index: number): Promise<unknown> =>
+      index < this.middleware.length ? through(index) : untilInterrupted(attempt, call);
     return from(0);
   }
 }

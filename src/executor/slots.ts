@@ -87,7 +87,7 @@ export class Slots {
   }
 
   private run(work: Work): void {
-    const attempt = (work.attempt = new Attempt(work.dispatch!, this.options.clock, work.shard.logPolicy));
+    const attempt = (work.attempt = new Attempt(work.dispatch!, this.options.clock, work.shard, work.shard.logPolicy));
     putIn(this.running, work);
     work.activityPlace = this.options.activity.started(work.shard.number, work.fence, work.since);
     this.options.runner.run(attempt, (report) => this.end(work, attempt, report));

@@ -7,6 +7,7 @@
  */
 import type { JobInput, TaskPolicy } from "../model/job.js";
 import type { Json } from "../model/json.js";
+import type { Answer, Ask } from "./questions.js";
 
 export interface Dispatch {
   id: string;
@@ -82,6 +83,7 @@ export type NodeMessage =
   | { type: "run"; runs: Dispatch[] }
   | Stop
   | Usage
+  | Answer
   | TunnelMessage
   /** Shard, fence and how many lines of that attempt's log are stored, one after the other. */
   | { type: "logged"; work: number[] }
@@ -139,6 +141,8 @@ export interface Result extends Update {
   outcome: "succeeded" | "failed" | StopReason | "returned" | "lost" | "postponed";
   /** With `postponed`: milliseconds from the task's end, and why, for people. */
   delay?: number;
+  /** In place of `delay`: the run goes on when the first of these steps has finished. */
+  waitFor?: string[] | undefined;
   reason?: string;
   /** Milliseconds between the task's end and the sending of this message; 0 if left out. */
   endedAgo?: number;
@@ -219,6 +223,7 @@ export type ExecutorMessage =
   /** Only for attempts that outlast a moment: quick tasks cost one result and nothing else. */
   | { type: "updates"; updates: Update[] }
   | { type: "results"; results: Result[] }
+  | Ask
   /**
    * Short for results that succeeded with nothing to tell: `shard`, `fence`, `ranFor` and `endedAgo` of each, one after
    * the other. Only for the first report of a dispatch that came since its shard's last claim, as the node knows those.

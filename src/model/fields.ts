@@ -45,16 +45,20 @@ export const instantSchema = z
   )
   .meta({ description: "An ISO 8601 time", examples: ["2027-10-01T09:00:00Z"] });
 
-/** Yields a private copy, as it will be read back from the store. */
-export const dataSchema = z.unknown().transform((value, context): Json => {
-  let reason = whyNotJson(value);
-  const text = reason ? "" : (JSON.stringify(value) ?? "null");
-  const size = Buffer.byteLength(text);
-  if (size > LIMITS.data) reason = `is ${size} bytes of JSON; the limit is ${LIMITS.data}`;
-  if (!reason) return JSON.parse(text) as Json;
-  context.issues.push({ code: "custom", message: reason, input: undefined });
-  return z.NEVER;
-});
+/** JSON of up to `limit` bytes. Yields a private copy, as it will be read back from the store. */
+export function sizedJsonSchema(limit: number): z.ZodPipe<z.ZodUnknown, z.ZodTransform<Json>> {
+  return z.unknown().transform((value, context): Json => {
+    let reason = whyNotJson(value);
+    const text = reason ? "" : (JSON.stringify(value) ?? "null");
+    const size = Buffer.byteLength(text);
+    if (size > limit) reason = `is ${size} bytes of JSON; the limit is ${limit}`;
+    if (!reason) return JSON.parse(text) as Json;
+    context.issues.push({ code: "custom", message: reason, input: undefined });
+    return z.NEVER;
+  });
+}
+
+export const dataSchema = sizedJsonSchema(LIMITS.data);
 
 /** JSON that Carillon gives out, and so need not check. */
 export const jsonSchema = z.unknown() as z.ZodType<Json>;

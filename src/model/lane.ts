@@ -34,6 +34,9 @@ export function priorityOf(detail: LaneFacts | undefined, otherwise = DEFAULT_PR
 /** The priority turned round, as an index has only one direction on every database. */
 export const precedenceOf = (detail: LaneFacts | undefined): number => 0 - priorityOf(detail);
 
+/** When a run that waits for its steps is due, until its owner has found out when one of them finishes. */
+export const UNTIL_WOKEN = Date.UTC(9999, 0);
+
 export interface LanePosition {
   wake_at: number;
   precedence: number;

@@ -31,6 +31,14 @@ export const LIMITS = {
   forecastDays: 14,
   /** Times from one call of `nextFireTimes`. */
   fireTimes: 100_000,
+  /** Steps in one run. Bytes of JSON in the value of one, and in the values of all. */
+  steps: 1000,
+  stepValue: 1024 * 1024,
+  stepValues: 16 * 1024 * 1024,
+  /** Runs that one step makes, and how many of them an executor sends at once. Bytes of JSON in all their results. */
+  children: 250_000,
+  runsPerQuestion: 1000,
+  childResults: 64 * 1024 * 1024,
   /** Bytes of JSON in a task's result. */
   result: 64 * 1024,
   /** Characters in an error's message, and again in its stack. */

@@ -64,7 +64,11 @@ export const runSchema = z
     reason: z.string().optional().describe("Why it was skipped or cancelled"),
     notBefore: timeSchema.optional().describe("While pending: when it may start"),
     postponed: z
-      .object({ times: z.int(), reason: z.string().optional() })
+      .object({
+        times: z.int(),
+        reason: z.string().optional(),
+        steps: z.array(z.string()).optional().describe("It waits for the first of these to finish"),
+      })
       .optional()
       .describe("While pending: the task has put its attempt off until `notBefore`"),
     stopping: z.enum(["cancelled", "timed-out"]).optional().describe("Told to stop, but not yet ended"),
@@ -75,6 +79,11 @@ export const runSchema = z
     host: z.string().optional().describe("The host of the latest attempt, or the one that this part is bound to"),
     attempts: z.array(attemptSchema),
     part: z.object({ index: z.int(), total: z.int() }).optional(),
+    parent: z
+      .object({ id: z.string(), step: z.string(), index: z.int() })
+      .optional()
+      .describe("The run and the `call` step that made it"),
+    hasSteps: z.boolean().optional(),
     key: z.string().optional(),
     data: jsonSchema.optional().describe("Given for this run, on top of its job's and trigger's"),
     progress: z.object({ fraction: z.number(), message: z.string().optional() }).optional(),
@@ -92,6 +101,13 @@ declare const RESULT: unique symbol;
 
 /** A run's id. Its type remembers what the run's task returns, for `runs.wait`. */
 export type RunId<Result = Json> = string & { readonly [RESULT]?: Result };
+
+export const scheduledSchema = z.object({
+  id: z.string(),
+  duplicate: z.boolean().describe("The key was taken, and `id` is the run that holds it"),
+});
+
+export type Scheduled<Result = Json> = Omit<z.output<typeof scheduledSchema>, "id"> & { id: RunId<Result> };
 
 /** Only a run that has succeeded has a `result`, and none that was cut. */
 export type FinishedRun<Result = Json> = Omit<Run, "state" | "result"> & { state: FinishedState; result?: Result };

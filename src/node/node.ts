@@ -31,6 +31,7 @@ import type { CachedRun } from "../scheduler/firing/cache/run.js";
 import { Engine } from "../scheduler/firing/engine.js";
 import { Replanner } from "../scheduler/replanner.js";
 import { Retention } from "../scheduler/retention.js";
+import { Answerer } from "../scheduler/steps/answerer.js";
 import type { NodeReport } from "../store/cluster/node-report.js";
 import type { Database } from "../store/database.js";
 import { jobNumbers } from "../store/jobs/numbers.js";
@@ -101,11 +102,13 @@ export class SchedulerNode {
       written: (visible) => this.engine.expectChanges(visible),
     };
     const { maxLogLines: lines, maxLogBytes: bytes } = settings.retention;
+    const answerer = new Answerer(this.services, (peer, amendment) => this.engine.amend(peer, amendment));
     this.fleet = new Fleet({
       greeting: { type: "node", id: this.id, store: storeId, limits: true, logs: { lines, bytes } },
       logger,
       events,
       onIntroduced: (introduction) => this.registrar.add(introduction),
+      onAsked: (peer, question) => answerer.hear(peer, question),
       onLinksChanged: () => this.membership.wake(),
     });
     const hasNetwork = settings.secrets.length > 0 && (listener !== undefined || settings.registry !== undefined);

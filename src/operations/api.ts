@@ -3,7 +3,8 @@ import { z } from "zod";
 import { CarillonError } from "../model/errors.js";
 import type { JobInput } from "../model/job.js";
 import type { Json } from "../model/json.js";
-import type { FinishedRun, Run, RunId } from "../model/run.js";
+import type { OneOff } from "../model/one-off.js";
+import type { FinishedRun, Run, RunId, Scheduled } from "../model/run.js";
 import type { DataOf, OneRunArgs, ResultOf, TaskRef, TaskValue } from "../model/task-ref.js";
 import { type InTransaction, invalidTransaction } from "../model/transaction.js";
 import { validate } from "../model/validate.js";
@@ -13,7 +14,6 @@ import { listOperations, type operations } from "./index.js";
 import type { PutOptions, PutOutcome } from "./jobs/put.js";
 import type { JobOfTask } from "./jobs/task-value.js";
 import { oneRun } from "./runs/require-run.js";
-import type { OneOff, Scheduled } from "./runs/schedule.js";
 import { askUntilFinished, waitForRun, type WaitLimits, type WaitOptions } from "./runs/wait.js";
 
 type Method<Entry> =

@@ -233,10 +233,25 @@ export function returnAttempt(run: RunRecord, notBefore = run.dueAt): void {
 }
 
 /** running → pending, at the task's own word. The same attempt goes on at `notBefore`, under a new fence. */
-export function postponeRun(run: RunRecord, notBefore: number, reason?: string): void {
+export function postponeRun(run: RunRecord, notBefore: number, reason?: string, steps?: string[]): void {
   const times = (run.detail?.postponed?.times ?? 0) + 1;
-  addDetail(run, { postponed: { times, startedAt: attemptStartedAt(run), reason } });
+  addDetail(run, { postponed: { times, startedAt: attemptStartedAt(run), reason, steps } });
   becomePending(run, notBefore);
+}
+
+/** Lets a pending run start sooner. Returns false, and changes nothing, if it may already start by then. */
+export function bringForward(run: RunRecord, notBefore: number): boolean {
+  if (notBefore >= run.dueAt) return false;
+  if (!holdsJobPlace(run)) columnsOf(run).wake_at = wakeAtFor(notBefore);
+  run.dueAt = notBefore;
+  addDetail(run, { notBefore });
+  return true;
+}
+
+/** Must be stored before the run's first step is, so that retention and a cancellation look for its steps. */
+export function noteSteps(run: RunRecord): void {
+  columnsOf(run).log ??= HAS_CHUNKS;
+  addDetail(run, { hasSteps: true });
 }
 
 export interface AttemptEnd extends Pick<Result, "error" | "result" | "resultCut"> {
@@ -289,7 +304,7 @@ export function dropRefusedLog(run: RunRecord, reason: string): (isKept: (index:
 export function dropRefusedOutput(run: RunRecord, what: "result" | "saved state", reason: string): void {
   const error = refusalError(what, reason);
   const earlier = run.detail?.earlier?.map((each) => (each.error ? { ...each, error } : each));
-  addDetail(run, { progress: undefined, result: undefined, resultCut: undefined, earlier });
+  addDetail(run, { progress: undefined, result: undefined, resultCut: undefined, state: undefined, earlier });
   if (!isFinished(run)) return;
   addDetail(run, { error });
   if (run.row.state === "succeeded") columnsOf(run).state = "failed";

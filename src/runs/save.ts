@@ -12,6 +12,7 @@ import { setKeyExpiries } from "../store/runs/keys.js";
 import { appendToLogs } from "../store/runs/logs.js";
 import { deleteOpenRuns, insertOpenRuns, updateOpenRuns } from "../store/runs/open.js";
 import type { Session } from "../store/session.js";
+import { reportSteps } from "./children.js";
 import { isFinished, rowToSave, type RunRecord } from "./lifecycle.js";
 import type { RunObserver, SavedRuns } from "./observer.js";
 import { counterRowsOf } from "./tally.js";
@@ -89,6 +90,7 @@ export async function saveRuns(
     extendKeys(tx, ended),
     signalDependents(tx, [...ended, ...corrected]),
     reportToBackfills(tx, ended),
+    reportSteps(tx, saved),
     ...observers.flatMap((observer) => observer.saving?.(tx, saved) ?? []),
   ]);
 }

@@ -12,6 +12,7 @@ import { readVerdicts } from "../store/runs/verdicts.js";
 import { type Session, slices } from "../store/session.js";
 import type { FinishedRunRow } from "../store/tables.js";
 import { writeInSlices } from "../store/write-in-slices.js";
+import { reopenChildren } from "./children.js";
 import { addDetail, recordOf, reopenRun, rowToSave, type RunRecord } from "./lifecycle.js";
 
 async function storeSome(tx: Session, runs: RunRecord[], now: number, anyHolder: boolean): Promise<string[]> {
@@ -81,6 +82,7 @@ async function withUpstreamResults(tx: Session, runs: RunRecord[]): Promise<RunR
 export async function resubmitRuns(tx: Session, rows: FinishedRunRow[], now: number): Promise<RunRecord[]> {
   const runs = await withUpstreamResults(tx, rows.map(recordOf));
   for (const run of runs) reopenRun(run, now);
+  await reopenChildren(tx, runs, now);
   const keys = runs.flatMap(({ row, detail }) =>
     detail?.key ? { hash: detail.key.hash, run_id: row.id, expires_at: null } : [],
   );

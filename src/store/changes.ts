@@ -32,6 +32,7 @@ export type OwnerRequest =
   | { type: "enqueue"; runs: OpenRunRow[] }
   | { type: "put"; jobs: ParsedJob[]; ifAbsent: boolean; force: boolean; actor: string }
   | { type: "upstream"; signals: Signal[] }
+  | { type: "steps"; news: StepNews[] }
   | { type: "backfill"; news: BackfillNews[] };
 
 /** A job that this one depends on has finished a run for this instant. */
@@ -44,9 +45,20 @@ export interface BackfillNews {
   downstream?: number;
 }
 
+/** With only `run`: that run has begun to wait for steps. */
+export interface StepNews {
+  run: string;
+  step?: number;
+  /** So many more of the step's children have ended, and of those so many gave no result. */
+  ended?: number;
+  failed?: number;
+  /** The run has been cancelled, and its children from this index on are to be. With no `step`, those of every step. */
+  cancelFrom?: number;
+}
+
 export type Change = Notice | OwnerRequest;
 
-const REQUESTS = new Set<Change["type"]>(["events", "enqueue", "put", "upstream", "backfill"]);
+const REQUESTS = new Set<Change["type"]>(["events", "enqueue", "put", "upstream", "steps", "backfill"]);
 
 export function isRequest(change: Change): change is OwnerRequest {
   return REQUESTS.has(change.type);
@@ -138,6 +150,15 @@ export function sendBackfillNews(tx: Session, news: BackfillNews[]): Promise<voi
     news,
     ({ id }) => jobIdOfBackfill(id),
     (some) => ({ type: "backfill", news: some }),
+  );
+}
+
+export function sendStepNews(tx: Session, news: StepNews[]): Promise<void> {
+  return sendByShard(
+    tx,
+    news,
+    ({ run }) => jobIdOfRun(run),
+    (some) => ({ type: "steps", news: some }),
   );
 }
 

@@ -5,6 +5,7 @@ import type { FinishedState } from "../model/run.js";
 import type { Database } from "./database.js";
 import { deleteFinishedRuns, findRunIds } from "./runs/history.js";
 import { deleteLogs } from "./runs/logs.js";
+import { deleteSteps, measureSteps } from "./runs/steps.js";
 import { type Session, slices } from "./session.js";
 import { type Table, typeOf } from "./table.js";
 import type { FinishedRunRow } from "./tables.js";
@@ -14,6 +15,8 @@ export const DELETE_BATCH = 2000;
 
 /** A run's logs may be megabytes, so fewer of those that have any are deleted at once. */
 const LOGGED_DELETE_BATCH = 100;
+/** One run may have many thousands of children, and no further run then joins it. */
+const STEP_ROWS_AT_ONCE = 10_000;
 
 export type OldRun = Pick<FinishedRunRow, "id" | "state" | "scheduled_at"> & { has_log: number };
 
@@ -44,27 +47,41 @@ export function raiseJobHorizons(session: Session, horizons: [jobId: number, pru
 
 async function deleteWithLogs(tx: Session, ids: string[]): Promise<void> {
   const deleted = await deleteFinishedRuns(tx, ids);
-  // One that has just been retried by hand is among the open runs, and keeps its log.
+  // One that has just been retried by hand is among the open runs, and keeps its log and steps.
   const kept = new Set(deleted < ids.length ? await findRunIds(tx, ids) : []);
-  await deleteLogs(
-    tx,
-    ids.filter((id) => !kept.has(id)),
-  );
+  const gone = ids.filter((id) => !kept.has(id));
+  await Promise.all([deleteLogs(tx, gone), deleteSteps(tx, gone)]);
 }
 
-/** Deletes finished runs and their logs. Those that had none when they were read may have one from a late result. */
+/** Splits runs that have logs or steps into those that one transaction may delete. */
+async function sliceLoggedRuns(db: Database, ids: string[]): Promise<string[][]> {
+  const steps = await measureSteps(db, ids);
+  const parts: string[][] = [];
+  let rows = Infinity;
+  for (const id of ids) {
+    if (rows > STEP_ROWS_AT_ONCE || parts.at(-1)!.length === LOGGED_DELETE_BATCH) {
+      parts.push([]);
+      rows = 0;
+    }
+    parts.at(-1)!.push(id);
+    rows += steps.get(id)?.row_count ?? 0;
+  }
+  return parts;
+}
+
+/** Deletes finished runs with their logs and steps. Those that had no log when they were read may have one from a late result. */
 export async function deleteOldRuns(db: Database, runs: OldRun[]): Promise<void> {
   const idsOf = (hasLog: number): string[] => runs.filter((run) => run.has_log === hasLog).map((run) => run.id);
-  for (const ids of [...slices(idsOf(0)), ...slices(idsOf(1), LOGGED_DELETE_BATCH)])
+  for (const ids of [...slices(idsOf(0)), ...(await sliceLoggedRuns(db, idsOf(1)))])
     await db.transaction((tx) => deleteWithLogs(tx, ids));
 }
 
 async function deleteLoggedRuns(db: Database, where: Sql): Promise<void> {
   const { byPrimaryKey, forUpdate } = db.dialect;
   const found = await db.all<{ id: string }>(sql`SELECT id FROM {runs} WHERE ${where}`);
-  for (const ids of slices(
+  for (const ids of await sliceLoggedRuns(
+    db,
     found.map((row) => row.id),
-    LOGGED_DELETE_BATCH,
   )) {
     await db.transaction(async (tx) => {
       // The test is made again: a run may have been retried since.

@@ -13,6 +13,7 @@ import * as lanes from "./migrations/009-lanes.js";
 import * as waitingRecipients from "./migrations/010-waiting-recipients.js";
 import * as logs from "./migrations/012-run-logs.js";
 import * as hostsAndLabels from "./migrations/013-hosts-and-labels.js";
+import * as steps from "./migrations/014-steps.js";
 import type { RowOf } from "./table.js";
 
 export const settings = initial.settings;
@@ -60,6 +61,12 @@ export type FinishedRunRow = RowOf<typeof runs> & { state: RunState };
 
 export const runLogs = logs.runLogs;
 export type LogChunk = RowOf<typeof runLogs>;
+
+export const runSteps = steps.runSteps;
+export type StepRow = RowOf<typeof runSteps>;
+
+export const stepChildren = steps.stepChildren;
+export type ChildRow = RowOf<typeof stepChildren>;
 
 export const runKeys = callersTransactions.runKeys;
 

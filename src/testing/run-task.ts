@@ -5,11 +5,13 @@ import type { AppContext, Middleware } from "../executor/run.js";
 import { AttemptRunner } from "../executor/runner.js";
 import type { Task } from "../executor/task.js";
 import type { Dispatch, LogLevel, Result } from "../link/messages.js";
+import type { Ask } from "../link/questions.js";
 import { dataSchema, DEFAULT_GROUP, type JobKey } from "../model/fields.js";
 import { type Json, mergeData } from "../model/json.js";
 import { validate } from "../model/validate.js";
 import { SystemClock } from "../runtime/clock.js";
 import { type Duration, toMilliseconds } from "../time/duration.js";
+import { type ScheduledRun, StepsInMemory } from "./steps-in-memory.js";
 
 export interface RunTaskOptions<Data = unknown, Context = AppContext> extends Partial<
   Pick<Dispatch, "attempt" | "trigger" | "missed" | "fence" | "part" | "upstream">
@@ -26,6 +28,8 @@ export interface RunTaskOptions<Data = unknown, Context = AppContext> extends Pa
   signal?: AbortSignal;
   context?: Context;
   middleware?: readonly Middleware<Context>[];
+  /** The tasks that its `step.call`s name. Each child is run here too, once. */
+  tasks?: readonly Task[];
 }
 
 export interface TaskOutcome extends Pick<
@@ -36,6 +40,8 @@ export interface TaskOutcome extends Pick<
   log: { level: LogLevel; text: string }[];
   /** What the job's next run would read. */
   state: Json | undefined;
+  /** What it gave to `step.schedule`. None of these is run. */
+  scheduled: ScheduledRun[];
 }
 
 const inputSchema = z.object({ data: dataSchema.optional(), state: dataSchema.optional() });
@@ -67,7 +73,24 @@ export async function runTask<Data, Context = AppContext>(
     part,
     upstream,
   };
-  const attempt = new Attempt(dispatch, new SystemClock());
+  const steps = new StepsInMemory(async (name, childData) => {
+    const child = options.tasks?.find((each) => each.name === name);
+    if (!child) throw new Error(`the task "${name}" is not among runTask's \`tasks\``);
+    // As a one-off, it has nothing of the job that its task declares.
+    const oneOff = { ...child, job: undefined };
+    const given = {
+      data: childData,
+      timeout: child.policy?.timeout,
+      signal,
+      context,
+      middleware,
+      tasks: options.tasks,
+    };
+    return runTask(oneOff, given);
+  });
+  const send = (ask: Ask): void =>
+    void steps.answer(ask).then((reply) => attempt.questions!.hear({ ...ask, type: "answer", ...reply }));
+  const attempt = new Attempt(dispatch, new SystemClock(), { link: { send } });
   const cancel = (): void => attempt.abort("cancelled");
   if (signal?.aborted) cancel();
   signal?.addEventListener("abort", cancel);
@@ -85,6 +108,7 @@ export async function runTask<Data, Context = AppContext>(
     delay,
     progress,
     log: log.map(([, level, text]) => ({ level, text })),
+    scheduled: steps.scheduled,
     state: report.state === undefined ? options.state : report.state,
   };
 }

@@ -9,9 +9,11 @@ export function scriptedExecutor(
   const [nodeEnd, own] = pipe();
   const send = (message: object) => own.send(JSON.stringify(message));
   const dispatches: any[] = [];
+  const awaited: ((reply: any) => void)[] = [];
   own.listen({
     message(text) {
-      const { type, serial, runs } = JSON.parse(text);
+      const { type, serial, runs, shard: _shard, fence: _fence, ...reply } = JSON.parse(text);
+      if (type === "answer") awaited[serial]!(reply);
       if (type === "claim") send({ type: "claimed", serial, holding: [], refused: [] });
       if (type === "run") dispatches.push(...runs);
     },
@@ -25,5 +27,9 @@ export function scriptedExecutor(
     send({ type: "results", results: [{ id: runId, shard, fence, outcome: "succeeded", ranFor: 0, ...facts }] });
   const update = ({ id: runId, shard, fence }: any, facts: object) =>
     send({ type: "updates", updates: [{ id: runId, shard, fence, ranFor: 0, ...facts }] });
-  return { dispatches, die: () => own.close("killed"), grant, report, update };
+  const ask = ({ id: runId, shard, fence }: any, question: object) =>
+    new Promise<any>((resolve) =>
+      send({ type: "ask", id: runId, shard, fence, serial: awaited.push(resolve) - 1, ...question }),
+    );
+  return { ask, dispatches, die: () => own.close("killed"), grant, report, update };
 }

@@ -2,6 +2,8 @@
 import { writeFileSync } from "node:fs";
 import { Worker } from "node:worker_threads";
 import type { Dispatch } from "../../link/messages.js";
+import type { Question, Reply } from "../../link/questions.js";
+import type { Json } from "../../model/json.js";
 import { LIMITS } from "../../model/limits.js";
 import { cut } from "../../runtime/cut.js";
 import type { Reporter } from "../attempt.js";
@@ -18,6 +20,8 @@ import { markAsChild } from "./module.js";
 // Removed, so that the module that is loaded here does not take them for its own.
 const [file, parent] = process.argv.splice(2) as [string, string];
 let current: AbortController | undefined;
+const openQuestions = new Map<number, (reply: Reply) => void>();
+let lastSerial = 0;
 
 function send(message: FromChild): void {
   writeFileSync(REPORTS_FD, `${JSON.stringify(message)}\n`);
@@ -49,6 +53,13 @@ async function run(dispatch: Dispatch, hasContext: boolean): Promise<void> {
   const report = (message: FromChild): void => {
     if (current === controller) send(message);
   };
+  const ask = (question: Question): Promise<Reply> =>
+    new Promise((resolve) => {
+      if (current !== controller) return resolve({ superseded: true });
+      openQuestions.set(++lastSerial, resolve);
+      send({ type: "ask", serial: lastSerial, question });
+    });
+  let saved: Json = null;
   const reporter: Reporter = {
     signal: controller.signal,
     // The executor ends this whole process when it gives the attempt up.
@@ -56,9 +67,18 @@ async function run(dispatch: Dispatch, hasContext: boolean): Promise<void> {
     log: (level, text) => report({ type: "log", level, text: cut(text, LONGEST_LINE) }),
     progress: ({ fraction, message }) =>
       report({ type: "progress", progress: { fraction, message: message && cut(message, LIMITS.description) } }),
-    saveState: (state) => report({ type: "state", state }),
+    saveState: (state) => report({ type: "state", state: (saved = state) }),
+    storeState: () => ask({ op: "state", state: saved }),
+    replay: undefined,
+    ask,
+    // The task may still be at work, so its process goes with it.
+    interrupt(error) {
+      report({ type: "failed", failure: describeFailure(error), fatal: true, interrupts: true });
+      current = undefined;
+    },
   };
   const { tasks, context = hasContext ? absentContext : undefined } = await loaded;
+  let ending: FromChild;
   try {
     controller.signal.throwIfAborted();
     const task = tasks.find(({ name }) => name === dispatch.task);
@@ -69,10 +89,13 @@ async function run(dispatch: Dispatch, hasContext: boolean): Promise<void> {
     // Again, since what a schema gives need not be JSON.
     if (task.schema) taskRun.data = await checkData(task.schema, taskRun.data);
     const value = await task.handler(taskRun as never);
-    send({ type: "succeeded", result: value === undefined ? undefined : encodeResult(value) });
+    ending = { type: "succeeded", result: value === undefined ? undefined : encodeResult(value) };
   } catch (thrown) {
-    send({ type: "failed", failure: describeFailure(thrown) });
+    ending = { type: "failed", failure: describeFailure(thrown) };
   }
+  const { replay } = reporter;
+  if (replay?.isOpen) await new Promise((resolve) => replay.finish(resolve, undefined));
+  report(ending);
   current = undefined;
 }
 
@@ -83,7 +106,10 @@ new Worker(WATCH_PARENT, { eval: true });
 process.on("SIGTERM", () => {}).on("uncaughtException", crash);
 process.on("message", (message: ToChild) => {
   if (message.type === "run") run(message.dispatch, message.hasContext).catch(crash);
-  else current?.abort(new DOMException(message.message, message.name));
+  else if (message.type === "answer") {
+    openQuestions.get(message.serial)?.(message.reply);
+    openQuestions.delete(message.serial);
+  } else current?.abort(new DOMException(message.message, message.name));
 });
 const loaded = load();
 loaded.catch(crash);

@@ -1,10 +1,12 @@
 import type { Dispatch, LogLevel, Progress } from "../../link/messages.js";
+import type { Question, Reply } from "../../link/questions.js";
 import type { Json } from "../../model/json.js";
 import type { EncodedResult, Failure } from "../output.js";
 
 /** Over Node's own channel. */
 export type ToChild =
   | { type: "run"; dispatch: Dispatch; hasContext: boolean }
+  | { type: "answer"; serial: number; reply: Reply }
   | { type: "abort"; name: string; message: string };
 
 /**
@@ -15,8 +17,9 @@ export type FromChild =
   | { type: "log"; level: LogLevel; text: string }
   | { type: "progress"; progress: Progress }
   | { type: "state"; state: Json }
+  | { type: "ask"; serial: number; question: Question }
   | { type: "succeeded"; result?: EncodedResult }
-  /** `fatal`: the process is not fit for another attempt. */
-  | { type: "failed"; failure: Failure; fatal?: true };
+  /** `fatal`: the process is not fit for another attempt. `interrupts`: it comes from the task's steps. */
+  | { type: "failed"; failure: Failure; fatal?: true; interrupts?: true };
 
 export const REPORTS_FD = 4;

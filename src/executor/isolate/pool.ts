@@ -6,7 +6,7 @@ import { clearTimeout, setTimeout } from "../../runtime/timers.js";
 import type { Attempt } from "../attempt.js";
 import { CutResult, type Failure } from "../output.js";
 import { describeExit, OWN_GROUP, signalGroup } from "../process-group.js";
-import { PermanentError, PostponeError } from "../run.js";
+import { PermanentError, PostponeError, WaitForSteps } from "../run.js";
 import type { Task } from "../task.js";
 import { type FromChild, REPORTS_FD, type ToChild } from "./messages.js";
 
@@ -24,7 +24,11 @@ export class IsolatePool {
     const file = task.isolate!.file!;
     attempt.signal.throwIfAborted();
     const ending = await (this.idleChild(file) ?? this.spawn(file)).run(attempt, hasContext);
-    if (ending.type === "failed") throw revive(ending.failure);
+    if (ending.type === "failed") {
+      const error = revive(ending.failure);
+      if (ending.interrupts) attempt.interrupt(error);
+      throw error;
+    }
     const { result } = ending;
     return result && (result.cut ? new CutResult(result.json) : JSON.parse(result.json));
   }
@@ -45,7 +49,8 @@ export class IsolatePool {
   }
 }
 
-function revive({ error, permanent, delay }: Failure): Error {
+function revive({ error, permanent, delay, waitFor }: Failure): Error {
+  if (waitFor) return new WaitForSteps(waitFor);
   if (delay !== undefined) return new PostponeError(delay, error.message);
   return Object.assign(permanent ? new PermanentError() : new Error(), { stack: undefined }, error);
 }
@@ -132,6 +137,9 @@ class Child {
     if (message.type === "log") attempt.log(message.level, message.text);
     else if (message.type === "progress") attempt.progress(message.progress);
     else if (message.type === "state") attempt.saveState(message.state);
-    else this.current.end(message);
+    else if (message.type === "ask") {
+      const { serial, question } = message;
+      void attempt.ask(question).then((reply) => this.send({ type: "answer", serial, reply }));
+    } else this.current.end(message);
   }
 }

@@ -20,6 +20,7 @@ import { cancelRuns, retryRuns } from "./bulk.js";
 import { listRuns } from "./list.js";
 import { oneRun, requireRun } from "./require-run.js";
 import { scheduleRuns } from "./schedule.js";
+import { listChildren, listSteps } from "./steps.js";
 import { waitForRun } from "./wait.js";
 
 const describeRun = (run: Run | null): AuditEntry[] => (run ? [{ group: run.group, target: run.id }] : []);
@@ -40,6 +41,8 @@ export const runs = {
   schedule: scheduleRuns,
   list: listRuns,
   wait: waitForRun,
+  steps: listSteps,
+  children: listChildren,
   cancelMany: cancelRuns,
   retryMany: retryRuns,
 

@@ -1,54 +1,19 @@
-/** One-off work: a task, its data and a time, with no job. */
 import { z } from "zod";
 import { invalidInput } from "../../model/errors.js";
-import {
-  dataSchema,
-  DEFAULT_GROUP,
-  durationSchema,
-  instantSchema,
-  nameSchema,
-  prioritySchema,
-} from "../../model/fields.js";
-import { hashText, SHARDS, uniqueRunId } from "../../model/ids.js";
-import { runPolicyFields } from "../../model/job.js";
-import type { Json } from "../../model/json.js";
+import { nameSchema } from "../../model/fields.js";
 import { LIMITS } from "../../model/limits.js";
-import type { RunId } from "../../model/run.js";
-import { type DataField, findDataIssues, nameOfTask, type TaskRef } from "../../model/task-ref.js";
-import { atField } from "../../model/validate.js";
-import { createRun, type RunRecord } from "../../runs/lifecycle.js";
+import { type OneOff, oneOffSchema } from "../../model/one-off.js";
+import { type Scheduled, scheduledSchema } from "../../model/run.js";
+import { findDataIssues, nameOfTask, type TaskRef } from "../../model/task-ref.js";
+import type { RunRecord } from "../../runs/lifecycle.js";
+import { createOneOff } from "../../runs/one-off.js";
 import { submitRuns } from "../../runs/submit.js";
 import { mapPaced } from "../../runtime/pacer.js";
 import { currentTrace } from "../../runtime/trace.js";
-import { hashKey } from "../../store/runs/keys.js";
-import { parseDuration } from "../../time/duration.js";
-import { parseInstant } from "../../time/index.js";
 import { byGroup } from "../calls/access.js";
 import { inBulk } from "../calls/bulk-input.js";
 import { gatheredWrites } from "../calls/gather.js";
 import { APPLICATION, type AuditEntry, type Context, operation } from "../calls/operation.js";
-
-const oneOffSchema = z
-  .strictObject({
-    at: instantSchema.optional().describe("Now if left out; UTC unless it has an offset"),
-    in: durationSchema.optional().describe("Instead of `at`: this long from now"),
-    data: dataSchema.optional(),
-    key: nameSchema.optional().describe("While a run of this group holds the key, scheduling it again does nothing"),
-    keyTtl: durationSchema.default("24h").describe("How long the key outlives the run"),
-    group: nameSchema.default(DEFAULT_GROUP),
-    priority: prioritySchema.optional(),
-    ...runPolicyFields,
-  })
-  .refine((run) => run.at === undefined || run.in === undefined, "give either at or in, not both");
-
-export type OneOff<Data = unknown> = Omit<z.input<typeof oneOffSchema>, "data"> & DataField<Data>;
-
-const scheduledSchema = z.object({
-  id: z.string(),
-  duplicate: z.boolean().describe("The key was taken, and `id` is the run that holds it"),
-});
-
-export type Scheduled<Result = Json> = Omit<z.output<typeof scheduledSchema>, "id"> & { id: RunId<Result> };
 
 async function checkData(task: TaskRef, runs: OneOff[]): Promise<void> {
   if (typeof task === "string" || !task?.schema) return;
@@ -91,9 +56,6 @@ async function store(context: Context, calls: RunRecord[][]): Promise<Scheduled[
 
 const storeOne = gatheredWrites(200, store);
 
-/** Runs with no key go to the shards in turn. */
-let nextShard = Math.floor(Math.random() * SHARDS);
-
 export const scheduleRuns = operation({
   summary: "Schedule one-off runs of a task, all or none.",
   role: "operator",
@@ -110,28 +72,8 @@ export const scheduleRuns = operation({
   },
   result: (scheduled, _task, given?, _options?) => (Array.isArray(given) ? scheduled : scheduled[0]!),
   async handler({ task, runs }, context) {
-    const now = context.now();
-    const trace = currentTrace();
-    const newRuns = await mapPaced(
-      runs,
-      ({ at, in: wait, data, key, keyTtl, group, priority, ...policy }, i): RunRecord => {
-        const time =
-          at === undefined ? now + parseDuration(wait ?? "0s") : atField(["runs", i, "at"], () => parseInstant(at));
-        const held =
-          key === undefined ? undefined : { text: key, hash: hashKey(group, key), ttl: parseDuration(keyTtl) };
-        const shard = (held ? hashText(held.hash) : nextShard++) % SHARDS;
-        const subject = { job_group: group, job_name: null, trigger_name: null, pool: policy.executor, task };
-        return createRun(uniqueRunId(shard, time), subject, time, {
-          origin: "one-off",
-          data,
-          policy,
-          priority,
-          key: held,
-          trace,
-        });
-      },
-    );
-
+    const moment = { now: context.now(), trace: currentTrace() };
+    const newRuns = await mapPaced(runs, (run, i) => createOneOff(task, run, i, moment));
     if (runs.length === 1) return storeOne(context, String(context.actor === APPLICATION), newRuns);
     return (await store(context, [newRuns]))[0]!;
   },

@@ -1,5 +1,6 @@
 import type { Channel } from "../../link/channel.js";
 import type { Alive, ExecutorMessage, Introduction, NodeMessage } from "../../link/messages.js";
+import type { Ask } from "../../link/questions.js";
 import { Tunnels } from "../../link/tunnels.js";
 import type { Events } from "../../model/events.js";
 import { validate } from "../../model/validate.js";
@@ -42,6 +43,7 @@ export interface FleetOptions {
   events: Events;
   onIntroduced(introduction: Introduction): void;
   onLinksChanged(): void;
+  onAsked(peer: Peer, question: Ask): void;
 }
 
 const isInTouch = (peer: Peer): boolean => peer.channel !== undefined || peer.unseenFor < SEEN_FOR;
@@ -218,6 +220,8 @@ export class Fleet {
         return this.listener?.heard(peer, message);
       case "claimed":
         return this.listener?.heard(peer, validate(claimedSchema, message));
+      case "ask":
+        return this.options.onAsked(peer, message);
       case "tunnel":
         return peer.tunnels?.receive(message);
       case "goodbye":

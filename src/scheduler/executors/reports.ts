@@ -42,6 +42,7 @@ export const aliveSchema = z.object({
 });
 
 const OUTCOMES = new Set(["succeeded", "failed", "cancelled", "timed-out", "returned", "lost", "postponed"]);
+const waitForSchema = z.array(nameSchema).min(1).max(LIMITS.steps);
 const LONGEST = 2 ** 42;
 
 const within =
@@ -121,6 +122,7 @@ export function tidyResult(result: Result): void {
   }
   if (result.outcome === "postponed") {
     result.delay = duration(result.delay);
+    if (result.waitFor !== undefined) result.waitFor = waitForSchema.safeParse(result.waitFor).data;
     result.reason = typeof result.reason === "string" ? cut(result.reason, LIMITS.description) : undefined;
   }
   if (result.result !== undefined && !within(2 * LIMITS.result)(result.result)) {

@@ -20,9 +20,12 @@ import type { Database } from "../../store/database.js";
 import type { Session } from "../../store/session.js";
 import type { Membership } from "../cluster/membership.js";
 import { Ownership } from "../cluster/ownership.js";
+import type { Peer } from "../executors/peer.js";
+import type { CachedRun } from "./cache/run.js";
 import type { CachedWork } from "./cache/work.js";
 import { type CycleOptions, FiringCycle } from "./cycle.js";
 import { NoExecutorLog } from "./no-executor-log.js";
+import type { Amendment } from "./planning/amendments.js";
 import { StaleEpochError } from "./planning/claims.js";
 import type { Leftovers } from "./planning/leftovers.js";
 
@@ -60,6 +63,13 @@ export interface EngineStatus {
   shards: number;
   cachedJobs: number;
   nextDueAt: number;
+}
+
+/** Whether saving this run has left a change row, which may well be for this node. */
+function leavesChangeRow(run: CachedRun): boolean {
+  const { job, detail } = run;
+  if (detail?.hasSteps) return run.row.state !== "running";
+  return Boolean(job?.dependents.length || detail?.backfill || detail?.parent) && isFinished(run);
 }
 
 export class Engine {
@@ -145,6 +155,11 @@ export class Engine {
     this.loop = new Loop({ duty: "fire", logger: this.options.logger, maxBackoff: 500, pass: () => this.pass() });
   }
 
+  /** Without a lease it is dropped: the next one claims the shards again, and the executor then asks again. */
+  amend(peer: Peer, amendment: Amendment): void {
+    this.cycle?.report(peer, { type: "amendment", amendment });
+  }
+
   /** Asks for a duty to be done now. */
   hurry(duty: Duty): void {
     this.nextAt[duty] = 0;
@@ -221,9 +236,7 @@ export class Engine {
       onReport: () => this.loop?.wake(),
       onCommitted: (runs) => {
         options.onCommitted(runs);
-        // The end of such a run leaves a change row, which may well be for this node.
-        if (runs.some((run) => (run.job?.dependents.length || run.detail?.backfill) && isFinished(run)))
-          this.nextAt.poll = 0;
+        if (runs.some(leavesChangeRow)) this.nextAt.poll = 0;
       },
     }));
   }

@@ -12,6 +12,7 @@ import * as waitingRecipients from "./010-waiting-recipients.js";
 import * as declarations from "./011-declarations.js";
 import * as runLogs from "./012-run-logs.js";
 import * as hostsAndLabels from "./013-hosts-and-labels.js";
+import * as runSteps from "./014-steps.js";
 import { createTable } from "./steps.js";
 
 /** What a migration's file exports. It uses the tables of earlier migrations, never those of `tables.ts`, which move on. */
@@ -43,4 +44,5 @@ export const MIGRATIONS: Migration[] = [
   declarations,
   runLogs,
   hostsAndLabels,
+  runSteps,
 ];

@@ -13,8 +13,8 @@ import { type Session, slices } from "../session.js";
 import { type LogChunk, runLogs } from "../tables.js";
 
 /**
- * The `log` column of a run that has chunks; it is null for a run that never logged. In a run that release 0.1.0 stored
- * it is a list of `AttemptLog`.
+ * The `log` column of a run that has chunks or steps, which must be deleted with it; it is null for a run that has neither.
+ * In a run that release 0.1.0 stored it is a list of `AttemptLog`.
  */
 export const HAS_CHUNKS = "[]";
 

@@ -4,6 +4,7 @@ import type { Progress, StopReason, TaskFailure } from "../../link/messages.js";
 import { hostOfExecutor } from "../../model/ids.js";
 import type { RunPolicy, TaskPolicy } from "../../model/job.js";
 import type { Json } from "../../model/json.js";
+import { UNTIL_WOKEN } from "../../model/lane.js";
 import { checkPlacement } from "../../model/placement.js";
 import { type FinishedState, isoTime, type MissCause, type Run, type RunOrigin } from "../../model/run.js";
 import { checkDurations } from "../jobs/definitions.js";
@@ -21,6 +22,16 @@ export interface PastAttempt {
   error?: TaskFailure | undefined;
   /** How many times its task put it off. */
   postponed?: number | undefined;
+}
+
+/** A child's place in the `call` that made it. */
+export interface ParentLink {
+  id: string;
+  step: number;
+  name: string;
+  index: number;
+  /** The parent has its result for good, so a retry by hand tells the parent nothing. */
+  isSettled?: true;
 }
 
 /** What most runs lack, so that the usual row stays narrow. */
@@ -54,8 +65,17 @@ export interface RunDetail {
   /** Someone asked for it to be retried after it had finished, with this many attempts. */
   reopenedAfter?: number | undefined;
   stop?: StopReason | undefined;
-  /** The task has put the latest attempt off this many times. `startedAt` is when that attempt first started. */
-  postponed?: { times: number; startedAt: number | null; reason?: string | undefined } | undefined;
+  /**
+   * The task has put the latest attempt off this many times. `startedAt` is when that attempt first started. With `steps`,
+   * it waits for the first of those to finish.
+   */
+  postponed?:
+    | { times: number; startedAt: number | null; reason?: string | undefined; steps?: string[] | undefined }
+    | undefined;
+  hasSteps?: true | undefined;
+  parent?: ParentLink | undefined;
+  /** What a one-off's latest attempt saved. A job's state is in `job_states`. */
+  state?: Json | undefined;
   earlier?: PastAttempt[] | undefined;
   /** Attempts that do not count against `maxAttempts`, because their executor died. */
   recoveries?: number | undefined;
@@ -76,7 +96,7 @@ const isWholeOrAbsent = (value: unknown): boolean => value === undefined || Numb
 
 /** Checks by hand, as every one-off run passes here, and only what a batch computes with. */
 function isSound(detail: RunDetail): boolean {
-  const { policy, notBefore, priority, missed, missedSince, key, earlier = [] } = detail;
+  const { policy, notBefore, priority, missed, missedSince, key, parent, earlier = [] } = detail;
   if (policy) checkDurations(policy);
   if (policy) checkPlacement(policy);
   if (detail.inherited) checkDurations(detail.inherited);
@@ -84,6 +104,7 @@ function isSound(detail: RunDetail): boolean {
     detail.constructor === Object &&
     [notBefore, priority, missed, missedSince].every(isWholeOrAbsent) &&
     (!key || (typeof key.hash === "string" && Number.isSafeInteger(key.ttl))) &&
+    (!parent || (typeof parent.id === "string" && [parent.step, parent.index].every(Number.isSafeInteger))) &&
     earlier.every((each) => Number.isFinite(each.finishedAt))
   );
 }
@@ -136,7 +157,10 @@ export function viewRun(row: RunRow, detail = parseDetail(row.detail)): Run {
     missedSince: isoTime(detail.missedSince) ?? undefined,
     cause: detail.cause,
     reason: detail.reason,
-    notBefore: state === "pending" ? isoTime(detail.notBefore ?? row.scheduled_at) : undefined,
+    notBefore:
+      state === "pending" && detail.notBefore !== UNTIL_WOKEN
+        ? isoTime(detail.notBefore ?? row.scheduled_at)
+        : undefined,
     stopping:
       state === "running"
         ? row.cancelled && row.cancelled !== CANCELLED.jobDeleted
@@ -145,7 +169,7 @@ export function viewRun(row: RunRow, detail = parseDetail(row.detail)): Run {
         : undefined,
     postponed:
       state === "pending" && postponed
-        ? withoutBlanks({ times: postponed.times, reason: postponed.reason })
+        ? withoutBlanks({ times: postponed.times, reason: postponed.reason, steps: postponed.steps })
         : undefined,
     startedAt: attempts.length > 0 ? attempts[0]!.startedAt : isoTime(startedAt),
     finishedAt: isoTime(finishedAt),
@@ -154,6 +178,8 @@ export function viewRun(row: RunRow, detail = parseDetail(row.detail)): Run {
     host: detail.host ?? attempts.at(-1)?.host,
     attempts,
     part: detail.part,
+    parent: detail.parent && { id: detail.parent.id, step: detail.parent.name, index: detail.parent.index },
+    hasSteps: detail.hasSteps,
     key: detail.key?.text,
     data: detail.data,
     progress: detail.progress,

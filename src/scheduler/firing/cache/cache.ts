@@ -1,7 +1,7 @@
 import type { Update } from "../../../link/messages.js";
 import { DEFAULT_PRIORITY } from "../../../model/fields.js";
 import { shardOf } from "../../../model/ids.js";
-import { priorityOf } from "../../../model/lane.js";
+import { priorityOf, UNTIL_WOKEN } from "../../../model/lane.js";
 import { holdsJobPlace } from "../../../runs/lifecycle.js";
 import { putIn, takeOut } from "../../../runtime/bag.js";
 import type { OpenRunRow } from "../../../store/tables.js";
@@ -135,6 +135,8 @@ export class Cache {
   queueRun(run: CachedRun): void {
     this.runsById.set(run.row.id, run);
     if (run.row.lane !== null && !run.lane) this.lanes.add(run, run.row.lane);
+    // An entry leaves the queue only when its time comes, which this one's never would.
+    if (run.dueAt === UNTIL_WOKEN) return;
     this.queue.schedule(run, run.dueAt, priorityOf(run.detail, run.trigger?.compiled?.spec.priority));
   }
 

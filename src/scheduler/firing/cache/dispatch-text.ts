@@ -52,7 +52,7 @@ export function dispatchText(run: CachedRun, trace: string | undefined): string 
   let rest = run.definedMembers ?? definedMembers(run);
   if (detail || trace || job?.state !== undefined) {
     const { missed, part, upstream } = detail ?? {};
-    rest += members({ state: job?.state, missed, part, upstream, trace, trial: trialOf(run) });
+    rest += members({ state: job ? job.state : detail?.state, missed, part, upstream, trace, trial: trialOf(run) });
   }
   if (run.peer?.wantSchedule?.has(row.task)) rest += members({ schedule: scheduleOf(run) });
   return `{"id":${JSON.stringify(row.id)},"shard":${shard.id},"epoch":${shard.epoch},"fence":${row.fence},"attempt":${row.attempt},"scheduledAt":${row.scheduled_at}${rest}}`;

@@ -3,7 +3,7 @@
  * Every run of a lane that sorts before its `next` is cached, and none that sorts after, so runs start in their order.
  */
 import TinyQueue from "tinyqueue";
-import { comparePositions, type LanePosition } from "../../../model/lane.js";
+import { comparePositions, type LanePosition, UNTIL_WOKEN } from "../../../model/lane.js";
 import type { OpenRunRow } from "../../../store/tables.js";
 import type { CachedRun } from "./run.js";
 
@@ -137,7 +137,7 @@ export class Lanes {
     if (!next) {
       lane.remindAt = undefined;
       if (runs.size === 0) this.byName.delete(lane.name);
-    } else if (next.wake_at > this.horizon && lane.remindAt !== next.wake_at) {
+    } else if (next.wake_at > this.horizon && next.wake_at !== UNTIL_WOKEN && lane.remindAt !== next.wake_at) {
       this.far.push([(lane.remindAt = next.wake_at), lane]);
     }
   }

@@ -71,6 +71,7 @@ export class RunSender {
     }
     for (const [peer, logs] of batch.logged)
       peer.send({ type: "logged", work: logs.flatMap(({ shard, fence, lines }) => [shard, fence, lines]) });
+    for (const each of batch.confirmations) each.confirm(batch);
     const { started, resent } = this.unsent;
     this.unsent = { started: started.concat(batch.started), resent: resent.concat(batch.resent) };
     const allSent = this.sendDue();

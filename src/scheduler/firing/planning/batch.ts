@@ -58,13 +58,17 @@ export class Batch {
   readonly acks = new Map<Peer, Result[]>();
   /** The running attempts whose logs have grown, with their numbers of lines. An executor sends no more until it hears. */
   readonly logged = new Map<Peer, (Pick<Update, "id" | "shard" | "fence"> & { lines: number })[]>();
+  /** Answers to attempts that wait for this commit. Each is given what of the batch was written. */
+  readonly confirmations: { runId: string; confirm(written: Batch): void }[] = [];
 
   constructor(readonly status: BatchStatus = { done: false }) {}
 
   get isEmpty(): boolean {
     const { fired, rearmed, errorsChanged, wakesMoved, runs, consumed, resent, stopped, givenUp } = this;
     const lists = [fired, rearmed, errorsChanged, wakesMoved, runs, consumed, resent, stopped, givenUp];
-    return this.acks.size + this.excused.size === 0 && lists.every((list) => list.length === 0);
+    return (
+      this.acks.size + this.excused.size + this.confirmations.length === 0 && lists.every((list) => list.length === 0)
+    );
   }
 
   /** The jobs and one-off runs that it concerns. */
@@ -98,6 +102,7 @@ export class Batch {
       resent: this.resent.filter(ofRun),
       stopped: this.stopped.filter(ofRun),
       givenUp: this.givenUp.filter(({ runId }) => has(unitOfRun(runId))),
+      confirmations: this.confirmations.filter(({ runId }) => has(unitOfRun(runId))),
       acks: ofAttempts(this.acks),
       logged: ofAttempts(this.logged),
     });

@@ -4,7 +4,7 @@ import { messageOf } from "../../../model/errors.js";
 import { jobIdOfRun, shardOf } from "../../../model/ids.js";
 import { parseStored } from "../../../model/json.js";
 import { thresholdOf } from "../../../model/trigger.js";
-import { noteCancelFlag, outlivedJob, recordOf } from "../../../runs/lifecycle.js";
+import { bringForward, noteCancelFlag, outlivedJob, recordOf } from "../../../runs/lifecycle.js";
 import { jitterOf, type StoredJob } from "../../../store/jobs/definitions.js";
 import { contextOf, realignedFire } from "../../../store/jobs/triggers.js";
 import { CANCELLED } from "../../../store/runs/open.js";
@@ -146,6 +146,11 @@ function applyCancelFlag(planning: Planning, run: CachedRun, flag: number): void
   else if (run.row.state === "pending") stop(planning, run, "cancelled", "its job has been deleted");
 }
 
+function followWait(cache: Cache, run: CachedRun, stored: OpenRunRow): void {
+  if (run.row.state !== "pending" || !bringForward(run, recordOf(stored).dueAt)) return;
+  cache.queueRun(run);
+}
+
 function refreshRuns(planning: Planning, { runs, bounds }: LoadedPage, fleet: Pick<Fleet, "peer">): void {
   const { cache } = planning;
   const grown = new Set<Lane>();
@@ -153,8 +158,10 @@ function refreshRuns(planning: Planning, { runs, bounds }: LoadedPage, fleet: Pi
   for (const row of runs) {
     if (cache.isSetAside(row.id)) continue;
     if (row.lane !== null && !row.cancelled && !cache.lanes.admits(row.lane, row)) continue;
-    // Only the owner writes an open run, so of one that is cached already only the cancel flag can be news.
+    // Only the owner writes an open run, so of one that is cached already only the cancel flag can be news,
+    // or the end of a wait for steps, which the owner writes outside its batches.
     const run = cache.findRun(row) ?? adoptRun(planning, row, fleet);
+    if (run.detail?.postponed?.steps) followWait(cache, run, row);
     if (row.cancelled) applyCancelFlag(planning, run, row.cancelled);
     if (run.lane) grown.add(run.lane);
   }

@@ -3,11 +3,16 @@ import type { Peer } from "../../executors/peer.js";
 import type { Cache } from "../cache/cache.js";
 import type { BatchStatus } from "../cache/job.js";
 import type { CachedRun } from "../cache/run.js";
+import { type Amendment, applyAmendment } from "./amendments.js";
 import type { Planning } from "./batch.js";
 import type { Claims } from "./claims.js";
 import { applyResult, applyRunningTime, applyUpdate, forgetRevived, loseAttempts } from "./results.js";
 
-export type ExecutorReport = RunNews | { type: "unlinked" } | { type: "died" };
+export type ExecutorReport =
+  | RunNews
+  | { type: "unlinked" }
+  | { type: "died" }
+  | { type: "amendment"; amendment: Amendment };
 
 export interface ReceivedReport {
   peer: Peer;
@@ -84,6 +89,9 @@ export class PendingReports {
           const run = this.attemptAt(peer, report.running[i]!, report.running[i + 1]!);
           if (run) applyRunningTime(planning, run, report.running[i + 2]!, at);
         }
+        return;
+      case "amendment":
+        applyAmendment(planning, report.amendment);
         return;
       case "claimed":
         this.claims.applyAnswer(planning, peer, report);

@@ -1,6 +1,7 @@
 /** What an executor's report on an attempt, or the lack of one, means for the run. */
 import type { Result, Update } from "../../../link/messages.js";
 import { isRunId, jobIdOfRun } from "../../../model/ids.js";
+import { UNTIL_WOKEN } from "../../../model/lane.js";
 import {
   addDetail,
   applyLateResult,
@@ -54,11 +55,18 @@ const hasLostJob = (run: CachedRun): boolean => run.job !== undefined && (!run.j
 
 const isUnwanted = (run: CachedRun): boolean => run.detail?.stop === "cancelled" || hasLostJob(run);
 
-function saveState(batch: Batch, job: CachedJob, { state, fence }: Result): void {
+function saveState(batch: Batch, job: CachedJob, { state, fence }: Pick<Result, "state" | "fence">): void {
   if (state === undefined || !job.policy) return;
   job.state = state;
   job.stateFence = Math.max(job.stateFence, fence);
   batch.savedStates.add(job);
+}
+
+/** A job's state is for all its later runs, and a one-off's for its later attempts. */
+export function saveAttemptState(batch: Batch, run: CachedRun, report: Pick<Result, "state" | "fence">): void {
+  if (report.state === undefined) return;
+  if (!run.job) addDetail(run, { state: report.state });
+  else if (!hasLostJob(run)) saveState(batch, run.job, report);
 }
 
 function saveLateState({ cache, batch }: Planning, result: Result, startedAt: number): void {
@@ -78,10 +86,10 @@ export function takeBack(planning: Planning, run: CachedRun): void {
 }
 
 /** For an attempt whose task has asked to be called again later. */
-function postpone(planning: Planning, run: CachedRun, notBefore: number, reason: string | undefined): void {
+function postpone(planning: Planning, run: CachedRun, endedAt: number, { delay, reason, waitFor }: Result): void {
   if (isUnwanted(run)) return finish(planning, run, { state: "cancelled", at: planning.now });
   planning.cache.removeAttempt(run);
-  postponeRun(run, notBefore, reason);
+  postponeRun(run, waitFor ? UNTIL_WOKEN : endedAt + delay!, reason, waitFor);
   requeue(planning, run);
 }
 
@@ -96,12 +104,12 @@ export function endAttempt(
   const { outcome, error, resultCut } = result;
   if (outcome === "returned") return takeBack(planning, run);
   const { cache, batch } = planning;
-  const { row, job } = run;
+  const { row } = run;
   const endedAt = Math.max(receivedAt - (result.endedAgo ?? 0), row.started_at ?? run.sentAt);
   // Nobody knows when, or whether, an attempt started on an executor that died without reporting on it.
   if (reported) applyReport(run, result, startOf(run, result, endedAt));
-  if (job && !hasLostJob(run)) saveState(batch, job, result);
-  if (outcome === "postponed") return postpone(planning, run, endedAt + result.delay!, result.reason);
+  saveAttemptState(batch, run, result);
+  if (outcome === "postponed") return postpone(planning, run, endedAt, result);
 
   const end: AttemptEnd = { state: outcome, at: endedAt, error, result: result.result, resultCut };
   // An executor that reports a loss is stopping in good order, so no task has killed it.

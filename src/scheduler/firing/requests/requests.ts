@@ -17,6 +17,7 @@ import type { Fleet } from "../../executors/fleet.js";
 import type { PendingRequest } from "../loading/loader.js";
 import { feedBackfills } from "./backfill.js";
 import { fireDependents } from "./dependents.js";
+import { followSteps } from "./steps.js";
 
 const CHECK_LOCKS_EVERY = 100;
 /** For a lock that was found only by waiting for it. Each try blocks the firing loop, so tries are far apart. */
@@ -89,6 +90,11 @@ async function carryOutTogether(
     await sendUpstreamSignals(tx, signals.filter(isLocked));
     const free = signals.filter((signal) => !isLocked(signal));
     await fireDependents(tx, free, { recorder, events: services.events, now, refusals });
+    await followSteps(
+      tx,
+      requests.flatMap((request) => (request.type === "steps" ? request.news : [])),
+      now,
+    );
     await feedBackfills(tx, news, {
       now,
       capacityOf: (pool) => fleet.linked.reduce((sum, peer) => sum + (peer.pool === pool ? peer.concurrency : 0), 0),

@@ -1,0 +1,67 @@
+import { expect, it, onTestFinished, vi } from "vitest";
+import { task } from "../../src/index.js";
+import { launch } from "../../src/node/start.js";
+import { createLogger } from "../../src/runtime/logger.js";
+import { scriptedExecutor } from "../scheduler/scripted-executor.js";
+import { Cluster } from "../cluster/kit.js";
+import { describeEachStore, freshUrl } from "../support/stores.js";
+
+describeEachStore("an executor's questions", (store) => {
+  it("do no harm when they are repeated, malformed or from an attempt that has been replaced", async () => {
+    const logger = createLogger({ level: "silent" });
+    const { scheduler: s, node } = await launch({ store: await store.freshUrl(), logger });
+    onTestFinished(() => s.stop());
+    const { dispatches, ask, report } = scriptedExecutor(node);
+    const { id } = await s.runs.schedule("remote", { recover: true });
+    const first = await vi.waitUntil(() => dispatches[0], { timeout: 20_000 });
+    const value = { op: "run", step: 0, name: "value", ranFor: 0, value: 1 };
+    const call = { op: "call", step: 1, name: "call", task: "absent", total: 3, from: 0, runs: [{}, {}] };
+
+    expect(await ask(first, { op: "list" })).toEqual({ steps: [] });
+    await Promise.all([value, call, call].map((question) => ask(first, question)));
+    await ask(first, { ...value, value: 2 });
+    expect((await ask(first, { ...call, from: 3, runs: [] })).error).toMatch(/do not follow on/);
+    expect((await ask(first, { ...value, step: 1000 })).error).toMatch(/^step: /);
+    expect((await ask(first, { ...call, from: 2, runs: [{ in: "soon" }] })).error).toMatch(/^runs\[2\]\.in: /);
+
+    report(first, { outcome: "lost" });
+    const second = await vi.waitUntil(() => dispatches[1], { timeout: 20_000 });
+    const last = { ...call, from: 2, runs: [{}] };
+    for (const question of [last, { ...value, step: 2 }, { op: "state", state: 1 }, { op: "list" }])
+      expect(await ask(first, question)).toEqual({ superseded: true });
+    expect((await ask(second, { op: "list" })).steps).toMatchObject([{ value: 1 }, { total: 3, made: 2 }]);
+    expect(await ask(second, last)).toEqual({ finished: false });
+    const indexes = (await s.runs.list({ task: "absent" })).items.map((run) => run.parent!.index);
+    expect(indexes.sort((a, b) => a - b)).toEqual([0, 1, 2]);
+
+    report(second, { outcome: "postponed", waitFor: ["call"] });
+    await expect.poll(async () => (await s.runs.get(id))!.postponed).toEqual({ times: 1, steps: ["call"] });
+  });
+});
+
+it("asks the next node what the last one left unanswered, and finishes on executors inside nodes", async () => {
+  const c = new Cluster(expect);
+  onTestFinished(() => c.stop());
+  c.store = await freshUrl("sqlite");
+  let proceed!: () => void;
+  const gate = new Promise<void>((resolve) => (proceed = resolve));
+  const done: number[] = [];
+  const parent = task<number>("parent", async ({ step, data, saveState }) => {
+    await step.run("first", () => (done.push(data), gate));
+    await saveState("saved");
+    return step.call("child", "work");
+  });
+  const old = await c.node();
+  const host = await c.node({ listen: undefined, standby: true, tasks: [parent, c.work("host")] });
+  const runs = await old.runs.schedule(
+    parent,
+    [1, 2, 3].map((data) => ({ data })),
+  );
+  await expect.poll(() => done.length).toBe(3);
+  await old.stop();
+  proceed();
+  await c.node();
+  const ended = await Promise.all(runs.map((run) => host.runs.wait(run)));
+  expect(ended).toMatchObject(Array(3).fill({ state: "succeeded", attempt: 1, result: "host" }));
+  expect([done.sort((a, b) => a - b), c.starts.length]).toEqual([[1, 2, 3], 3]);
+});
