@@ -1,8 +1,10 @@
 /** The one NestJS application: Nest 11, compiled to CommonJS. To try another route, add it to nest/src. */
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { connect, type StoreClient } from "../../src/index.js";
+import { useBrowser } from "../dashboard/browser.js";
 import { startNode, succeed, type TestProcess } from "../support/process.js";
-import { freshUrl } from "../support/stores.js";
+import { describeWith, freshUrl } from "../support/stores.js";
+import { expectDashboard, expectRecipe } from "./dashboard.js";
 import { bin, copyApplication, INSTALL_TIME } from "./kit.js";
 
 describe("a NestJS application", () => {
@@ -34,6 +36,15 @@ describe("a NestJS application", () => {
   it("fires a method that was written for @nestjs/schedule", async () => {
     await server.waitFor(/Report for this second/);
     expect(await client.jobs.get("ReportsService.tick")).toMatchObject({ overlap: "allow" });
+  });
+
+  describeWith(["chromium"], "in a browser", () => {
+    const open = useBrowser();
+
+    it("serves the dashboard from a controller, behind its own guard", async () => {
+      expectRecipe("NestJS", "nest/src/ops.ts");
+      await expectDashboard(open, url, "Please log in");
+    });
   });
 
   // This one is last, since it ends the server.

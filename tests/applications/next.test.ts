@@ -1,8 +1,10 @@
 /** One `next build` and one server for all that concerns Next.js. To try another route, add it to next/app. */
 import { afterAll, beforeAll, expect, it, onTestFinished } from "vitest";
 import { connect } from "../../src/index.js";
+import { useBrowser } from "../dashboard/browser.js";
 import { freePort, startNode, type TestProcess, USERS_ENVIRONMENT } from "../support/process.js";
 import { describeWith, freshUrl } from "../support/stores.js";
+import { expectDashboard, expectRecipe } from "./dashboard.js";
 import { bin, copyApplication, INSTALL_TIME } from "./kit.js";
 
 describeWith(["postgres"], "a Next.js application with no settings", () => {
@@ -34,5 +36,19 @@ describeWith(["postgres"], "a Next.js application with no settings", () => {
     onTestFinished(() => client.close());
     await expect.poll(() => client.runs.get(id)).toMatchObject({ state: "succeeded", result: "Report for May" });
     expect(server.output).not.toMatch(/"level":"(warn|error)"/);
+  });
+
+  it("serves the API of a scheduler that another copy of the package started", async () => {
+    const response = await fetch(`${url}/node/api/v1/runs?state=succeeded`);
+    expect(await response.json()).toMatchObject({ items: [{ task: "report" }] });
+  });
+
+  describeWith(["chromium"], "in a browser", () => {
+    const open = useBrowser();
+
+    it("serves the dashboard from a route, behind its own login", async () => {
+      expectRecipe("Next.js", "next/app/ops/[[...path]]/route.js");
+      await expectDashboard(open, url, "Please log in");
+    });
   });
 });

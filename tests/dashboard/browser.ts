@@ -1,12 +1,15 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
 import { join } from "node:path";
-import type { Browser, BrowserContextOptions, Page } from "playwright-core";
+import type { Browser, BrowserContext, BrowserContextOptions, Page } from "playwright-core";
 import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
 import type { Scheduler } from "../../src/index.js";
 import { launchChromium } from "../support/chromium.js";
 
 /**
- * One browser for a suite. Every page opened through it fails its test if it asks for anything but the scheduler,
- * throws, breaks the Content-Security-Policy or opens an alert box.
+ * One browser for a suite. Every page opened through it fails its test if it asks for anything but the scheduler
+ * and its `neighbours`, throws, breaks the Content-Security-Policy or opens an alert box.
  */
 export function useBrowser() {
   let browser: Browser;
@@ -14,7 +17,7 @@ export function useBrowser() {
   afterAll(() => browser?.close());
 
   return async function open(
-    scheduler: Pick<Scheduler, "url">,
+    { url, neighbours = [] }: { url: string | undefined; neighbours?: string[] },
     secret?: string,
     options: BrowserContextOptions = {},
   ): Promise<Page> {
@@ -30,7 +33,7 @@ export function useBrowser() {
       expect(faults).toEqual([]);
     });
     await context.route(
-      (url) => url.origin !== scheduler.url,
+      ({ origin }) => ![new URL(url!).origin, ...neighbours].includes(origin),
       (route) => (faults.push(`requested ${route.request().url()}`), route.abort()),
     );
     context.setDefaultTimeout(45_000);
@@ -38,10 +41,29 @@ export function useBrowser() {
     context.on("dialog", (dialog) => void (faults.push(`opened a box: ${dialog.message()}`), dialog.dismiss()));
     context.on("console", (line) => line.text().includes("Content Security Policy") && faults.push(line.text()));
     const page = await context.newPage();
-    await page.goto(`${scheduler.url}/${secret ? `#token=${secret}` : ""}`);
+    await page.goto(`${url}/${secret ? `#token=${secret}` : ""}`);
     if (secret) await page.getByRole("navigation").waitFor();
     return page;
   };
+}
+
+/** On another port of the same host, so a browser counts it as the same site and sends every cookie. */
+export async function startOtherSite() {
+  const server = createServer((_request, response) => response.setHeader("content-type", "text/html").end("Hello"));
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => server.close().closeAllConnections());
+  return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+}
+
+/** Has a page of `site` send a POST with the browser's cookies. */
+export async function postFrom(context: BrowserContext, site: string, url: string) {
+  const tab = await context.newPage();
+  await tab.goto(site);
+  await tab.evaluate(
+    (to) => fetch(to, { method: "POST", mode: "no-cors", credentials: "include" }).then(() => {}),
+    url,
+  );
+  await tab.close();
 }
 
 export async function tokenOf(scheduler: Scheduler, role: "viewer" | "operator" | "admin", groups?: string[]) {

@@ -1,6 +1,7 @@
 import { Module } from "@nestjs/common";
 import { CarillonModule } from "carillon/nestjs";
 import { Database, DatabaseModule } from "./database";
+import { OpsController } from "./ops";
 import { ReportsController, ReportsService } from "./reports";
 
 @Module({
@@ -12,7 +13,7 @@ import { ReportsController, ReportsService } from "./reports";
       useFactory: (database: Database) => ({ store: database.url }),
     }),
   ],
-  controllers: [ReportsController],
+  controllers: [ReportsController, OpsController],
   providers: [ReportsService],
 })
 export class AppModule {}

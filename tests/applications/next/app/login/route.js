@@ -1,0 +1,1 @@
+export const GET = () => new Response("Please log in");
