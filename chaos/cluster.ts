@@ -125,7 +125,7 @@ export class Cluster {
     return until(`node ${node} to start`, async () => {
       const started = (this.nodes[node] = this.launch(name, args, { clockError, routes }));
       // A node links to its own executor before it does to another node's.
-      const ownExecutor = new RegExp(`"executor":"(\\w+)".*joined the pool ${INSIDE_POOL}`);
+      const ownExecutor = new RegExp(`"executor":"([^"]+)".*joined the pool ${INSIDE_POOL}`);
       if (hasTasks) await this.noteLife(started, ownExecutor, { slot: INSIDE, node });
       await started.waitFor(/Scheduler started/);
       return this.watch(started, `node ${node}`);
@@ -139,7 +139,7 @@ export class Cluster {
       : ["--scheduler", this.nodePorts.map((port) => `127.0.0.1:${port}`).join()];
     const args = [this.cli, "executor", here("tasks.js"), "--concurrency", String(CONCURRENCY), ...meeting];
     const started = (this.executors[slot] = this.launch(`executor-${slot}`, args, { clockError: 0, routes }));
-    await this.noteLife(started, /"executor":"(\w+)".*Executor started/, { slot });
+    await this.noteLife(started, /"executor":"([^"]+)".*Executor started/, { slot });
     this.watch(started, `executor ${slot}`);
   }
 
