@@ -49,6 +49,16 @@ describe("schedulers", () => {
     expect(jobs.map(({ triggers }) => triggers[0].misfireThreshold)).toEqual(["7s", "5s"]);
   });
 
+  it("take none of Boot's settings, and the report says so", async () => {
+    const xml = `${cronJob("Near")}${scheduler('p:triggers-ref="NearTrigger"')}`;
+    const { jobs, report } = await project({
+      "spring.xml": beans(xml),
+      "a.properties": "spring.quartz.job-store-type=jdbc",
+    });
+    expect(jobs[0].triggers[0].misfireThreshold).toBe("5s");
+    expect(report).toContain("a.properties:1: the settings under spring.quartz.* are left out");
+  });
+
   it("get a data source that is autowired by name", async () => {
     const xml = `${cronJob("Near")}${scheduler('p:triggers-ref="NearTrigger"')}<bean id="dataSource" class="a.Pool"/>`;
     const { trigger } = await project({ "spring.xml": beans(xml, 'default-autowire="byName"') });

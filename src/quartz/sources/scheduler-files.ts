@@ -5,7 +5,7 @@ import { type Configuration, isConfiguration, overlaid } from "./configuration.j
 import { isJobXml, readJobXml } from "./job-xml.js";
 import { fileOf, type Locations } from "./locations.js";
 import { readSettings, type Settings } from "./settings.js";
-import { bootLogin, readBoot } from "./spring/boot.js";
+import { bootLogin, noteIdleSettings, readBoot } from "./spring/boot.js";
 import { loadContext, readPropertiesIn } from "./spring/context.js";
 import { readScheduledTasks } from "./spring/scheduled-tasks.js";
 import { readSchedulers, type SpringScheduler } from "./spring/schedulers.js";
@@ -63,6 +63,7 @@ export async function readFiles(
   const springs = readSchedulers(beans, locations, hostZone);
   const plain: SpringScheduler = { ...noDefinitions(), settings: undefined, propertyFiles: [], jobFiles: [] };
   if (springs.length === 0) springs.push(plain);
+  if (springs.every(({ settings }) => settings)) noteIdleSettings(placeholders, notes);
 
   // A file that one scheduler loads is not another's. One that none loads was given for all of them.
   const claimed = new Set(springs.flatMap(({ propertyFiles }) => propertyFiles));
@@ -70,7 +71,6 @@ export async function readFiles(
   for (const spring of springs) {
     const given = [...files].filter(([path]) => !claimed.has(path) || spring.propertyFiles.includes(path));
     const properties = overlaid([await readPropertiesIn(spring.propertyFiles), ...given.map(([, each]) => each)]);
-    // Boot makes a scheduler only where the application has none.
     const factory = spring.settings ?? readBoot(placeholders, notes);
     const settings = readSettings(properties, factory, () => bootLogin(placeholders, notes));
     const jobFiles = [...spring.jobFiles, ...settings.jobFiles.flatMap((location) => locations.find(location))];

@@ -58,9 +58,20 @@ class BootProperties {
 /** The login of the application's own data source, which Spring hands to Quartz. */
 export const bootLogin = (all: Properties, notes: ImportNote[]): Login => new BootProperties(all, notes).login();
 
+const ownSettings = (all: Properties): [string, Setting][] =>
+  [...all].filter(([key]) => relaxed(key).startsWith(PREFIX));
+
+/** Boot makes a scheduler only where the application has none, and otherwise its settings for one do nothing. */
+export function noteIdleSettings(all: Properties, notes: ImportNote[]): void {
+  const [[, first] = []] = ownSettings(all);
+  if (!first) return;
+  const reason = "as Boot applies them only where the application has no SchedulerFactoryBean of its own";
+  notes.push({ text: `${first.where}: the settings under ${PREFIX}* are left out, ${reason}` });
+}
+
 /** Undefined if nothing is set under `spring.quartz`. */
 export function readBoot(all: Properties, notes: ImportNote[]): SpringSettings | undefined {
-  const own = [...all].filter(([key]) => relaxed(key).startsWith(PREFIX));
+  const own = ownSettings(all);
   if (own.length === 0) return undefined;
   const boot = new BootProperties(all, notes);
   const properties: Properties = new Map();
