@@ -35,6 +35,8 @@ export function RunsTable({ runs, empty, ofOneJob, first }: Props): ReactNode {
       {ofOneJob ? <Time at={run.scheduledAt} exact /> : <JobName group={run.group} name={run.job ?? run.task} />}
     </a>
   );
+  // A job's page has room for only one of the two columns.
+  const hostsDiffer = new Set(runs.flatMap((run) => run.host ?? [])).size > 1;
   return (
     <Table
       rows={runs}
@@ -45,8 +47,12 @@ export function RunsTable({ runs, empty, ofOneJob, first }: Props): ReactNode {
         [ofOneJob ? t("Scheduled", "计划时间") : t("Run of", "作业"), link],
         [t("State", "状态"), (run) => <State of={run.state} />],
         ["", note, "wide minor"],
-        [t("Host", "主机"), (run) => run.host ?? NOTHING, "cut minor"],
-        [t("Origin", "来源"), (run) => <span className="faint">{originName(run.origin)}</span>, "minor"],
+        (!ofOneJob || hostsDiffer) && [t("Host", "主机"), (run) => run.host ?? NOTHING, "cut minor"],
+        (!ofOneJob || !hostsDiffer) && [
+          t("Origin", "来源"),
+          (run) => <span className="faint">{originName(run.origin)}</span>,
+          "minor",
+        ],
         [t("Attempts", "尝试"), (run) => run.attempt || NOTHING, "number minor"],
         [
           t("Took", "耗时"),

@@ -13,8 +13,8 @@ export interface SourceOptions {
 }
 
 const SYSTEM = /\/(?:etc\/crontab|cron\.d\/[^/]+)$/;
-const SPOOL = /\/(?:crontabs|cron\/tabs|spool\/cron)\/[^/]+$/;
-const SPOOL_FOLDER = /\/(?:crontabs|cron\/tabs)$/;
+const SPOOL = /\/(?:cron\/(?:cron)?tabs|etc\/crontabs|spool\/cron)\/[^/]+$/;
+const SPOOL_FOLDER = /\/cron\/(?:cron)?tabs$/;
 const SCRIPTS = /\/cron\.(?:hourly|daily|weekly|monthly|yearly)(?:\/[^/]+)?$/;
 /** What editors, package managers and `crontab -e` leave behind. */
 const LEFTOVER = /^[.#]|^tmp\.|~$|\.(?:rpm(?:save|orig|new)|dpkg-\w+)$/;

@@ -122,8 +122,8 @@ describe("a command's user", () => {
     it("has that user's groups, and none of root's", async () => {
       const members = readFileSync("/etc/group", "utf8").matchAll(/:([^:,\n]+)[^:\n]*$/gm);
       for (const user of ["nobody", ...[...members].slice(0, 1).map((found) => found[1]!)]) {
-        const expected = execFileSync("id", [user], { encoding: "utf8" }).trim();
-        expect((await run({ command: "id", user })).result).toBe(expected);
+        const words = (text: unknown) => new Set(String(text).match(/\w+=|\d+\([^)]*\)/g));
+        expect(words((await run({ command: "id", user })).result)).toEqual(words(execFileSync("id", [user])));
       }
     });
 

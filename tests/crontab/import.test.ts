@@ -74,6 +74,11 @@ describe("a server's crontabs", () => {
     expect(jobs.map((job) => job.name)).toEqual(["artisan-mail-send", "disabled"]);
   });
 
+  it("take no user from a file's name outside cron's own folders", async () => {
+    const { commands } = await importFiles({ "crontabs/web1": "@daily x\n" }, ["crontabs"], { user: "deploy" });
+    expect(commands).toEqual([{ command: "x", user: "deploy" }]);
+  });
+
   it("are broadcasts where several hosts share them", async () => {
     const first = async (options: ImportOptions) => (await importText("@daily x\n", options)).jobs[0];
     expect(await first({ hosts: ["A", "b"], group: "g" })).toMatchObject({
