@@ -1,9 +1,10 @@
 import type { Command } from "commander";
 import type { AlertKind } from "../model/alert.js";
 import { CarillonError } from "../model/errors.js";
+import { readText } from "../runtime/variables.js";
 import { apiCommand, type Call, withApi } from "./kit/api.js";
 import { addNoun, repeated } from "./kit/command.js";
-import { flag, readText } from "./kit/environment.js";
+import { flag } from "./kit/environment.js";
 import { brief, listing, note, plural, time, withProgress } from "./kit/output.js";
 import { limitFlag, readList } from "./kit/pages.js";
 import { addFlags } from "./kit/settings.js";

@@ -12,7 +12,17 @@ import {
   STORES,
   taskFlags,
 } from "./kit/settings.js";
+import { SUPERVISED } from "./dev/messages.js";
 import type { DevFlags } from "./dev/run.js";
+
+async function dev(path: string, flags: DevFlags): Promise<void> {
+  const isChild = SUPERVISED in process.env;
+  // What a task starts must not take itself for the child.
+  delete process.env[SUPERVISED];
+  if (flags.reload && !isChild) return (await import("./dev/supervisor.js")).superviseDev(path, flags);
+  const supervisor = isChild ? new (await import("./dev/supervised.js")).SupervisorLink() : undefined;
+  return (await import("./dev/run.js")).runDev(path, flags, supervisor);
+}
 
 export function addDevCommand(program: Command): void {
   const command = addCommand(program, "dev <tasks-file>", "run a scheduler, an executor and the dashboard in one", [
@@ -29,5 +39,7 @@ export function addDevCommand(program: Command): void {
     adminTokenFlag(),
     taskFlags(),
     logFlags("warn"),
-  ).action(async (path: string, flags: DevFlags) => (await import("./dev/run.js")).runDev(path, flags));
+  )
+    .option("--no-reload", "do not watch the files, and run in one process, as for a debugger")
+    .action(dev);
 }

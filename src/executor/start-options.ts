@@ -5,6 +5,7 @@ import { DEFAULT_POOL, durationSchema, hostSchema, labelsSchema, nameSchema } fr
 import { validate } from "../model/validate.js";
 import { parseAddress } from "../runtime/address.js";
 import { LOG_LEVELS, type Logger } from "../runtime/logger.js";
+import { readSecretVariable } from "../runtime/variables.js";
 import type { Duration } from "../time/duration.js";
 import { DEFAULT_CONCURRENCY, DEFAULT_DRAIN_TIMEOUT } from "./executor.js";
 import type { AppContext, Middleware } from "./run.js";
@@ -94,7 +95,7 @@ export type ExecutorSettings = z.output<typeof optionsSchema> & { secrets: strin
 
 export function checkOptions(options: unknown): ExecutorSettings {
   const settings = validate(optionsSchema, options);
-  const { scheduler = [], registry, secret = process.env.CARILLON_SECRET } = settings;
+  const { scheduler = [], registry, secret = readSecretVariable("CARILLON_SECRET") } = settings;
   const seeds = [scheduler].flat().flatMap((list) => list.split(",").map((seed) => seed.trim()));
   for (const seed of seeds) parseAddress(seed);
   if (seeds.length > 0 === (registry !== undefined)) {

@@ -1,6 +1,6 @@
 import { stat } from "node:fs/promises";
-import { resolve } from "node:path";
-import { createJiti } from "jiti";
+import { dirname, resolve } from "node:path";
+import { createJiti, type Jiti } from "jiti";
 import { z } from "zod";
 import { CarillonError, messageOf } from "../model/errors.js";
 import { validate } from "../model/validate.js";
@@ -14,16 +14,28 @@ export interface TasksFile {
   context: AppContext | undefined;
 }
 
-/** Runs a TypeScript or JavaScript module, in which "carillon" is the package that is running. */
+/** Runs a TypeScript or JavaScript module, in which "carillon" is the package that is running, and tsconfig's `paths` hold. */
 export async function importModule(path: string): Promise<Record<string, unknown>> {
-  const jiti = createJiti(import.meta.url, {
+  const file = resolve(path);
+  const options = {
     virtualModules: { carillon: await import("../index.js") },
     // The cache would sit in a temporary folder where any user could plant code.
     fsCache: false,
     interopDefault: true,
     sourceMaps: true,
-  });
-  return jiti.import(resolve(path));
+  };
+  let jiti: Jiti;
+  try {
+    jiti = createJiti(import.meta.url, { ...options, tsconfigPaths: dirname(file) });
+  } catch (fault) {
+    // In production a tsconfig.json often extends a package that is not installed. That matters only if it is needed.
+    return createJiti(import.meta.url, options)
+      .import<Record<string, unknown>>(file)
+      .catch((error: unknown) => {
+        throw new Error(`${messageOf(error).trim()}\nIts tsconfig.json could not be read: ${messageOf(fault)}`);
+      });
+  }
+  return jiti.import(file);
 }
 
 /** A file's exported tasks are its registration. It may also export `middleware` and `context`. */

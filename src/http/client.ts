@@ -10,6 +10,7 @@ import { type AnyOperation, APPLICATION } from "../operations/calls/operation.js
 import { accessStore, type StoreClient, type StoreClientOptions } from "../operations/direct.js";
 import { secretSchema } from "../operations/security/secrets.js";
 import { parseAddress, urlOf } from "../runtime/address.js";
+import { readSecretVariable } from "../runtime/variables.js";
 import { type Duration, toMilliseconds } from "../time/duration.js";
 import { requireSize } from "./body.js";
 import { MountPoint, withMountPoint } from "./mount-point.js";
@@ -48,8 +49,11 @@ const optionsSchema = z.strictObject({
 });
 
 function endpointOf(options: ConnectOptions): Endpoint {
-  const { CARILLON_URL, CARILLON_TOKEN } = process.env;
-  const given = { ...options, url: options.url ?? CARILLON_URL, token: options.token ?? CARILLON_TOKEN };
+  const given = {
+    ...options,
+    url: options.url ?? process.env.CARILLON_URL,
+    token: options.token ?? readSecretVariable("CARILLON_TOKEN"),
+  };
   const { url, token, ca, timeout } = validate(optionsSchema, given);
   if (!url) throw invalidInput([{ path: ["url"], message: "is required; give it, or set CARILLON_URL" }]);
   if (!token) throw invalidInput([{ path: ["token"], message: "is required; give it, or set CARILLON_TOKEN" }]);

@@ -10,6 +10,7 @@ import { HIGHEST_LOG_LIMITS, WHOLE_LOG_LIMITS } from "../link/log.js";
 import { LIMITS } from "../model/limits.js";
 import { validate } from "../model/validate.js";
 import { seedSchema } from "../operations/security/secrets.js";
+import { readSecretVariable } from "../runtime/variables.js";
 import { storeFields } from "../store/open.js";
 import { DAY } from "../time/civil.js";
 import { type Duration, toMilliseconds } from "../time/duration.js";
@@ -51,7 +52,7 @@ const optionsSchema = z.strictObject({
   ...processFields,
   ...storeFields,
   name: nameSchema.optional(),
-  adminToken: seedSchema.optional().prefault(() => process.env.CARILLON_ADMIN_TOKEN || undefined),
+  adminToken: seedSchema.optional().prefault(() => readSecretVariable("CARILLON_ADMIN_TOKEN") || undefined),
   tasks: processFields.tasks.optional(),
   pool: nameSchema.default(DEFAULT_POOL),
   standby: z.boolean().default(false),
@@ -86,7 +87,7 @@ export function checkOptions(options: unknown): SchedulerSettings {
     listen === undefined ? (["advertise", "tls"] as const).find((key) => settings[key] !== undefined) : undefined;
   if (misplaced) throw invalidInput([{ path: [misplaced], message: "goes only with listen" }]);
 
-  const secret = settings.secret ?? process.env.CARILLON_SECRET;
+  const secret = settings.secret ?? readSecretVariable("CARILLON_SECRET");
   if (secret === undefined && registry !== undefined) {
     throw new CarillonError(
       "invalid",

@@ -9,6 +9,7 @@ import { validate } from "../model/validate.js";
 import { FinishWatcher } from "../runs/finish-watcher.js";
 import { SystemClock } from "../runtime/clock.js";
 import { clearInterval, performance, setInterval } from "../runtime/timers.js";
+import { readSecretVariable } from "../runtime/variables.js";
 import { readDatabaseTime } from "../store/cluster/clock.js";
 import { jobNumbers } from "../store/jobs/numbers.js";
 import { openStore, type Store, storeFields, type StoreOptions } from "../store/open.js";
@@ -52,7 +53,7 @@ export class DirectAccess {
 
   constructor(
     private readonly options: StoreOptions,
-    secret = process.env.CARILLON_SECRET,
+    secret = readSecretVariable("CARILLON_SECRET"),
   ) {
     this.secrets = secret ? parseSecrets(secret) : [];
   }

@@ -1,14 +1,12 @@
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { expect, test } from "vitest";
-import { startNode, tempDir } from "../support/process.js";
+import { folderWith } from "../support/folder.js";
+import { startNode } from "../support/process.js";
 
 const MODULE = new URL("../../dist/executor/tasks-file.js", import.meta.url).href;
 
 /** In a process of its own, since the test runner has its own way with modules. */
 async function load(name: string, files: Record<string, string>) {
-  const cwd = tempDir();
-  for (const [file, text] of Object.entries(files)) writeFileSync(join(cwd, file), text);
+  const cwd = folderWith(files);
   const script = `import { loadTasksFile } from "${MODULE}";
     await loadTasksFile("${name}").then(
       ({ tasks, middleware, context }) => console.log(tasks.map((t) => t.name).join(), middleware.length, context),
@@ -40,4 +38,28 @@ test.each([
   const output = await load("tasks.ts", text === undefined ? {} : { "tasks.ts": text });
   expect(output).toMatch(/^CarillonError Cannot load the tasks file tasks.ts: /);
   expect(output).toMatch(message);
+});
+
+const ALIASED = {
+  "app/src/tasks.ts": 'export * from "@/one.js";',
+  "app/lib/one.ts": 'export * from "two";',
+  "app/lib/2.ts": ESM,
+};
+
+test("follows the paths of the tsconfig.json nearest to the file, and of what that extends", async () => {
+  const files = {
+    ...ALIASED,
+    "tsconfig.json": '{ "compilerOptions": { "paths": { "@/*": ["./wrong/*"] } } }',
+    "app/tsconfig.json": '\uFEFF{\r\n  // shared\r\n  "extends": "./base.json",\r\n}',
+    "app/base.json": '{ "compilerOptions": { "paths": { "@/*": ["./lib/*"], "two": ["./lib/2.ts"] } } }',
+  };
+  expect(await load("app/src/tasks.ts", files)).toBe("a 1 7");
+});
+
+test("minds a tsconfig.json that cannot be read only if loading fails", async () => {
+  const files = { ...ALIASED, "tsconfig.json": '{ "extends": "@tsconfig/not-installed" }' };
+  expect(await load("app/lib/2.ts", files)).toBe("a 1 7");
+  expect(await load("app/src/tasks.ts", files)).toMatch(
+    /'@\/one.js'[^]*tsconfig.json could not be read.*not-installed/,
+  );
 });

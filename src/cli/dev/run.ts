@@ -1,3 +1,4 @@
+import { resolve } from "node:path";
 import { containUnhandledErrors } from "../../executor/uncaught.js";
 import { type LoadedJobsFile, readJobsFile } from "../../files/index.js";
 import { CarillonError } from "../../model/errors.js";
@@ -9,6 +10,7 @@ import type { Job } from "../../operations/jobs/view.js";
 import { authenticate } from "../../operations/security/authenticate.js";
 import { Loop } from "../../runtime/loop.js";
 import { DAY } from "../../time/civil.js";
+import { toMilliseconds } from "../../time/duration.js";
 import { readPages } from "../kit/pages.js";
 import { whenOutputCloses } from "../kit/run.js";
 import { serve } from "../kit/serve.js";
@@ -26,8 +28,10 @@ import { applyAtStart } from "../startup-jobs.js";
 import { Narrator, withoutFailures } from "./narrator.js";
 import { StandIns } from "./pools.js";
 import { isRunning, readSession, saveSession } from "./session.js";
+import type { SupervisorLink } from "./supervised.js";
 
 export interface DevFlags extends StoreFlags, LogFlags {
+  reload: boolean;
   jobs?: string;
   listen?: string;
   secret?: string;
@@ -66,7 +70,7 @@ async function applyBesideTasks(api: Api, node: SchedulerNode, file: LoadedJobsF
   await applyAtStart(api, file, logger, prune);
 }
 
-export async function runDev(path: string, flags: DevFlags): Promise<void> {
+export async function runDev(path: string, flags: DevFlags, supervisor?: SupervisorLink): Promise<void> {
   const { secret, adminToken, concurrency, drainTimeout } = flags;
   // A task may change the working directory.
   const folder = process.cwd();
@@ -83,11 +87,14 @@ export async function runDev(path: string, flags: DevFlags): Promise<void> {
     logger,
   };
   containUnhandledErrors(logger);
+  const listen = (await supervisor?.waitForTurn(resolve(folder, path))) ?? flags.listen;
+  const pid = supervisor ? process.ppid : process.pid;
 
   await serve(logger, async (stopping) => {
     whenOutputCloses(() => stopping.abort());
+    void supervisor?.dismissed.then(() => stopping.abort());
     const narrator = new Narrator();
-    const { scheduler, node } = await launchAnywhere(options, flags.listen, {
+    const { scheduler, node } = await launchAnywhere(options, listen, {
       async prepare(api, node) {
         narrator.follow(api, node.services.events);
         // In a store that others may use, another file of the same name may have put jobs.
@@ -102,10 +109,15 @@ export async function runDev(path: string, flags: DevFlags): Promise<void> {
       return items;
     };
     const earlier = readSession(folder);
-    if (isRunning(earlier))
+    if (isRunning(earlier) && earlier.pid !== pid)
       logger.warn({}, `Another carillon dev (process ${earlier.pid}) seems to run in this folder`);
     const token = await tokenFor(scheduler, node.services, earlier?.token);
-    saveSession({ token, url: scheduler.url, pid: process.pid }, folder);
+    saveSession({ token, url: scheduler.url, pid }, folder);
+    supervisor?.send({
+      type: "started",
+      listen: (listen ?? "").replace(/\d*$/, new URL(scheduler.url!).port),
+      drainTimeout: toMilliseconds(node.parts.settings.drainTimeout),
+    });
     await narrator.begin(await coverJobs(), `Dashboard: ${scheduler.url}/#token=${token}`);
 
     const watch = new Loop({
@@ -119,7 +131,7 @@ export async function runDev(path: string, flags: DevFlags): Promise<void> {
         await watch.stop();
         await standIns.drain();
         await narrator.finished();
-        if (readSession(folder)?.pid === process.pid) saveSession({ token }, folder);
+        if (readSession(folder)?.pid === pid) saveSession({ token }, folder);
         await scheduler.stop();
       },
     };

@@ -2,9 +2,9 @@
  * Every flag has an environment variable. It is named after the command and the flag, as CARILLON_APPLY_PRUNE is, so
  * that no command picks up what was meant for another. Only a `setting`, which means one thing everywhere, has a short name.
  */
-import { readFileSync } from "node:fs";
 import { type Command, Option } from "commander";
 import { CarillonError, messageOf } from "../../model/errors.js";
+import { readSecretVariable } from "../../runtime/variables.js";
 import { note } from "./output.js";
 
 interface Traits {
@@ -46,24 +46,8 @@ export function variablesOf(command: Command, option: Option): string[] {
   return secret ? [variable, `${variable}_FILE`] : [variable];
 }
 
-/** `what` names the flag or variable that gave the path. */
-export function readText(what: string, path: string): string {
-  try {
-    const text = readFileSync(path, "utf8").trim();
-    if (text === "") throw new Error(`${path} is empty`);
-    return text;
-  } catch (error) {
-    // What was mistaken for a path may be the secret itself.
-    const missing = ["ENOENT", "ENAMETOOLONG"].includes((error as NodeJS.ErrnoException).code ?? "");
-    throw new CarillonError("invalid", `${what}: ${missing ? "there is no such file" : messageOf(error)}`);
-  }
-}
-
-function readVariable(option: Option, name: string, fileName?: string): string | undefined {
-  const value = process.env[name];
-  const path = fileName && process.env[fileName];
-  if (value && path) throw new CarillonError("invalid", `Both ${name} and ${fileName} are set; keep one`);
-  if (path) return readText(fileName, path);
+function readVariable(option: Option, name: string): string | undefined {
+  const value = traitsOf(option).secret ? readSecretVariable(name) : process.env[name];
   if (value === "" && traitsOf(option).neverEmpty) throw new CarillonError("invalid", `${name} is set, but empty`);
   // The library reads some variables itself, and must find this one unset too.
   if (value === "") delete process.env[name];
@@ -72,17 +56,17 @@ function readVariable(option: Option, name: string, fileName?: string): string |
 
 function parseValue(option: Option, text: string): unknown {
   if (!option.isBoolean()) return option.parseArg ? option.parseArg(text, undefined) : text;
-  if (/^(true|yes|on|1)$/i.test(text.trim())) return true;
-  if (/^(false|no|off|0)$/i.test(text.trim())) return false;
+  if (/^(true|yes|on|1)$/i.test(text.trim())) return !option.negate;
+  if (/^(false|no|off|0)$/i.test(text.trim())) return option.negate;
   throw new Error("It must be true or false.");
 }
 
 /** Fills in the flags that the command line left out. Commander's own way would read `X=false` as true. */
 export function readEnvironment(command: Command): void {
   for (const option of command.options) {
-    const [name, fileName] = variablesOf(command, option);
+    const [name] = variablesOf(command, option);
     if (!name || command.getOptionValueSource(option.attributeName()) === "cli") continue;
-    const text = readVariable(option, name, fileName);
+    const text = readVariable(option, name);
     if (text === undefined) continue;
     try {
       const value = parseValue(option, text);

@@ -4,8 +4,9 @@ import { join } from "node:path";
 import type { Command, Option } from "commander";
 import { CarillonError } from "../../model/errors.js";
 import type { Logger, LoggerOptions } from "../../runtime/logger.js";
+import { readText } from "../../runtime/variables.js";
 import { wholeNumber } from "./command.js";
-import { flag, readText, setting } from "./environment.js";
+import { flag, setting } from "./environment.js";
 
 export const DEFAULT_LISTEN = "127.0.0.1:7420";
 /** Holds the store of `carillon dev`, and what it leaves for other commands. */

@@ -1,0 +1,75 @@
+import { mkdirSync, renameSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { afterEach, expect, it } from "vitest";
+import { connect } from "../../src/index.js";
+import { folderWith } from "../support/folder.js";
+import { killProcesses, startCli } from "../support/process.js";
+
+afterEach(killProcesses);
+
+const tasksWith = (imports: string) => `
+  import { task } from "carillon";
+  ${imports}
+  export const greet = task("greet", () => greeting);`;
+
+async function startDev(files: Record<string, string>, ...args: string[]) {
+  const cwd = folderWith(files);
+  const dev = startCli(["dev", "tasks.ts", "--listen", "0", ...args], { cwd });
+  const [, url, token] = await dev.waitFor(/Dashboard: (\S+)\/#token=(\S+)\n/);
+  // The first address and token serve throughout.
+  const client = connect({ url, token });
+  return {
+    dev,
+    client,
+    run: async (name: string) => (await client.runs.wait((await client.runs.schedule(name)).id)).result,
+    /** Saves by renaming, as many editors do. */
+    save: async (name: string, text: string, expected = /Dashboard: /) => {
+      const from = dev.output.length;
+      mkdirSync(dirname(join(cwd, name)), { recursive: true });
+      writeFileSync(join(cwd, "draft"), text);
+      renameSync(join(cwd, "draft"), join(cwd, name));
+      await dev.waitFor(expected, { from });
+    },
+  };
+}
+
+it("reloads what the tasks file imports, and goes on with the last version while it is broken", async () => {
+  const { dev, run, save } = await startDev({
+    "tasks.ts": tasksWith('import { greeting } from "./lib/greeting.js";'),
+    "lib/greeting.ts": 'import { name } from "./name.mjs"; export const greeting: string = `Hello, ${name}`;',
+    "lib/name.mjs": 'export const name = "Oslo";',
+  });
+  await save("lib/name.mjs", 'export const name = "Lima";', /Reloading, since lib\/name.mjs changed[^]*Dashboard: /);
+  expect(await run("greet")).toBe("Hello, Lima");
+
+  const missing = /error: Cannot load the tasks file.*new\/text[^]*The last version goes on running/;
+  await save("lib/greeting.ts", 'export { greeting } from "../new/text.js";', missing);
+  expect(await run("greet")).toBe("Hello, Lima");
+  await save("new/text.ts", 'export const greeting = "Hi";');
+  expect(await run("greet")).toBe("Hi");
+  expect(await dev.kill("SIGTERM")).toMatchObject({ code: 0, stderr: expect.not.stringContaining("Another") });
+});
+
+it("lets a running task finish, follows the jobs file, and outlasts one that the store refuses", async () => {
+  const slow = `export const slow = task("slow", async () => {
+    console.log("Waiting to be stopped.");
+    await new Promise((done) => process.once("message", () => setTimeout(done, 200)));
+  });`;
+  const { dev, client, save } = await startDev(
+    { "tasks.ts": tasksWith(slow), "jobs.yaml": "jobs: [{ name: a, task: greet }]" },
+    "--jobs",
+    "jobs.yaml",
+  );
+  const { id } = await client.runs.schedule("slow");
+  await dev.waitFor(/Waiting to be stopped/);
+  const dependent = "jobs: [{ name: b, task: greet, triggers: [{ dependsOn: [absent] }] }]";
+  await save("jobs.yaml", dependent, /error: jobs.yaml:1: [^]*Nothing runs until this is mended/);
+  await save("jobs.yaml", "jobs: [{ name: b, task: greet }]");
+  expect((await client.jobs.list()).items).toMatchObject([{ name: "b" }]);
+  expect(await client.runs.get(id)).toMatchObject({ state: "succeeded", attempts: [{}] });
+});
+
+it("runs tasks in its own process with --no-reload", async () => {
+  const { dev, run } = await startDev({ "tasks.ts": tasksWith("const greeting = process.pid;") }, "--no-reload");
+  expect(await run("greet")).toBe(dev.pid);
+});
