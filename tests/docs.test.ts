@@ -86,6 +86,12 @@ describe.each(pages)("%s", (page) => {
     } else if (info === "yaml commands") {
       it(`has a valid commands file at line ${line}`, () =>
         expect(() => parseCommandsFile("commands.yaml", code)).not.toThrow());
+    } else if (/^\w+ from /.test(info)) {
+      const path = `tests/applications/${info.split(" ").at(-1)}`;
+      it(`shows at line ${line} only lines of ${path}`, () => {
+        const tested = read(path).split("\n");
+        expect(code.split("\n").filter((each) => !each.startsWith("//") && !tested.includes(each))).toEqual([]);
+      });
     } else if (info === "ts") {
       it(`has a program at line ${line} that runs to its end`, async () => {
         const { code: exitCode, output } = await run(code);

@@ -93,6 +93,10 @@ export class PostponeError extends Error {
       throw new RangeError("A run cannot be put off until an invalid Date");
     this[POSTPONED_FOR] = toMilliseconds(until instanceof Date ? Math.max(0, until.getTime() - Date.now()) : until);
   }
+
+  static override [Symbol.hasInstance](value: unknown): boolean {
+    return this === PostponeError ? postponementOf(value) !== undefined : super[Symbol.hasInstance](value);
+  }
 }
 
 /** Puts the run off until one of its steps has finished. Middleware may see it, but a task never does. */

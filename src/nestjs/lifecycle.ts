@@ -89,6 +89,8 @@ export class Lifecycle {
     const known = new Set(this.tasks.map(({ name }) => name));
     const late = discoverTasks(this.modules, this.tasksAllowed).find(({ name }) => !known.has(name));
     if (late) {
+      // Nest calls no hook after a failed start.
+      await (await this.running)?.stop();
       const message = `The client was used before a factory made the provider of the task "${late.name}"; use it in onModuleInit or later`;
       throw new CarillonError("invalid", message);
     }

@@ -1,5 +1,15 @@
 /** Installs the applications' libraries, and the packed product among them. The global setup calls it once for a run. */
-import { cpSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, symlinkSync, writeFileSync } from "node:fs";
+import {
+  cpSync,
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { dirname, join } from "node:path";
 import { ROOT } from "../support/folder.js";
 import { succeed, tempDir } from "../support/process.js";
@@ -11,9 +21,15 @@ export const COPIES = join(APPLICATIONS, "dist");
 
 const changedAt = (...path: string[]) => statSync(join(...path), { throwIfNoEntry: false })?.mtimeMs ?? 0;
 
-async function installLibraries() {
-  if (changedAt(LIBRARIES, ".package-lock.json") >= changedAt(APPLICATIONS, "package-lock.json")) return;
-  await succeed(APPLICATIONS, "npm", "ci", "--prefix", ".", "--ignore-scripts");
+const readJson = (...path: string[]) => JSON.parse(readFileSync(join(...path), "utf8"));
+
+/** By content, since a checkout gives the lock file a new time, and installing takes long. */
+function librariesAreInstalled(): boolean {
+  if (!existsSync(join(LIBRARIES, ".package-lock.json"))) return false;
+  const installed = readJson(LIBRARIES, ".package-lock.json").packages;
+  return Object.entries<{ version: string; optional?: true }>(
+    readJson(APPLICATIONS, "package-lock.json").packages,
+  ).every(([path, { version, optional }]) => path === "" || optional || installed[path]?.version === version);
 }
 
 async function pack(): Promise<string> {
@@ -21,7 +37,7 @@ async function pack(): Promise<string> {
   if (changedAt(ROOT, "dist/cjs/index.cjs") < changedAt(ROOT, "dist/index.js"))
     await succeed(ROOT, "npm", "run", "build");
   // From a copy with no scripts: some releases of npm run `prepare` regardless, and other tests are running dist/.
-  const { scripts: _, ...manifest } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
+  const { scripts: _, ...manifest } = readJson(ROOT, "package.json");
   const copy = tempDir();
   for (const path of [...manifest.files, "README.md", "LICENSE"])
     cpSync(join(ROOT, path), join(copy, path), { recursive: true });
@@ -31,14 +47,15 @@ async function pack(): Promise<string> {
 
 /** Resolves to the tarball's path. */
 export async function installApplications(): Promise<string> {
-  const [tarball] = await Promise.all([pack(), installLibraries()]);
+  if (!librariesAreInstalled()) await succeed(APPLICATIONS, "npm", "ci", "--prefix", ".", "--ignore-scripts");
+  const tarball = await pack();
   const product = join(LIBRARIES, "carillon");
   for (const folder of [product, COPIES]) rmSync(folder, { recursive: true, force: true });
   mkdirSync(COPIES);
   await succeed(COPIES, "tar", "-xzf", tarball);
   renameSync(join(COPIES, "package"), product);
   // Its dependencies are linked, as pnpm does, so that this folder's lock file need not follow the product's.
-  for (const name of Object.keys(JSON.parse(readFileSync(join(product, "package.json"), "utf8")).dependencies)) {
+  for (const name of Object.keys(readJson(product, "package.json").dependencies)) {
     const link = join(product, "node_modules", name);
     mkdirSync(dirname(link), { recursive: true });
     symlinkSync(join(ROOT, "node_modules", name), link);

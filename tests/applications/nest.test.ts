@@ -49,7 +49,7 @@ describe("a NestJS application", () => {
 
   // This one is last, since it ends the server.
   it("lets a task finish on SIGTERM before any provider closes", async () => {
-    const id = await askForReport({ month: "June", slow: true });
+    const { id } = await client.runs.schedule("slow report");
     await server.waitFor(/Waiting for the signal/);
     expect((await server.kill("SIGTERM")).output).not.toMatch(/WARN|ERROR/);
     expect(await client.runs.get(id)).toMatchObject({ state: "succeeded", result: "Report for June", attempts: [{}] });

@@ -1,7 +1,7 @@
-import { rmSync, writeFileSync } from "node:fs";
+import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
-import { expect, it, onTestFinished } from "vitest";
+import { expect, it, onTestFinished, vi } from "vitest";
 import { connect, startScheduler, task } from "../../src/index.js";
 import { tempDir } from "../support/cleanup.js";
 import { ROOT } from "../support/folder.js";
@@ -59,4 +59,23 @@ it("refuses a store that no scheduler could share, and options for HTTP", () => 
   expect(() => connect({ store: "memory:" })).toThrow(/^store: no scheduler can reach/);
   expect(() => connect({ store: undefined as never })).toThrow(/^store: /);
   expect(() => connect({ store: "sqlite:unused.db", token: "x" } as never)).toThrow(/token/);
+});
+
+it("reads CARILLON_SECRET_FILE, as a scheduler in a program does", async () => {
+  const [file, secret] = [join(tempDir(), "secret"), "a secret that is long enough"];
+  writeFileSync(file, `${secret}\r\n`);
+  vi.stubEnv("CARILLON_SECRET_FILE", file);
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const path = join(tempDir(), "carillon.db");
+  const store = `sqlite:${path}`;
+  const client = connect({ store });
+  onTestFinished(() => client.close());
+  await client.alerts.putDestination("hook", { type: "heartbeat", url: "http://127.0.0.1/unused", every: "1h" });
+  // With no secret, the destination's key would have gone into a file.
+  expect(existsSync(`${path}.key`)).toBe(false);
+
+  vi.stubEnv("CARILLON_SECRET", secret);
+  const both = /Both CARILLON_SECRET and CARILLON_SECRET_FILE/;
+  expect(() => connect({ store })).toThrow(both);
+  await expect(startScheduler({ store })).rejects.toThrow(both);
 });

@@ -10,13 +10,16 @@ export class ReportsService {
   constructor(private readonly database: Database) {}
 
   @Task("report", { retry: { maxAttempts: 3 } })
-  async report({ data }: TaskRun<{ month: string; slow?: boolean }>) {
-    if (data.slow) {
-      console.log("Waiting for the signal.");
-      await once(process, "SIGTERM");
-      await setTimeout(200);
-    }
+  async report({ data }: TaskRun<{ month: string }>) {
     return this.database.read(data.month);
+  }
+
+  @Task("slow report")
+  async slowReport() {
+    console.log("Waiting for the signal.");
+    await once(process, "SIGTERM");
+    await setTimeout(200);
+    return this.database.read("June");
   }
 
   @Cron(CronExpression.EVERY_SECOND)
