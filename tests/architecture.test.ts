@@ -8,7 +8,7 @@ const SRC = fileURLToPath(new URL("../src/", import.meta.url));
 
 /** Each may import only from those before it. */
 const LAYERS =
-  "time model runtime link store runs alerts operations registry executor scheduler http node files importing crontab quartz transactions nestjs testing cli index.ts";
+  "time model runtime link store runs alerts operations registry executor scheduler http node files importing crontab quartz xxl-job transactions nestjs testing cli index.ts";
 const FIRING_STAGES = "cache loading planning committing requests";
 
 const sources = new Map(

@@ -2,6 +2,7 @@
 import { useQuery } from "@tanstack/react-query";
 import { type ReactNode, useState } from "react";
 import type { JobInput } from "../../src/model/job.js";
+import { ANY_TASK, hasTask } from "../../src/model/placement.js";
 import { ApiError, call } from "../app/api.js";
 import { type Job, type JobKey, MODEL, type Trigger } from "../app/model.js";
 import { identity, may, useChange, useRead } from "../app/queries.js";
@@ -46,7 +47,7 @@ function What({ draft, bind, isNew }: { draft: JobInput; bind: Bound<JobInput>; 
   const groups = useGroupNames();
   const tasks = executors?.filter((each) => each.pool === (draft.executor ?? "default")).flatMap((each) => each.tasks);
   const task = draft.task ?? draft.name;
-  const absent = task && tasks && !tasks.includes(task);
+  const absent = task && tasks && !hasTask(new Set(tasks), task);
   return (
     <Section title={t("What", "做什么")}>
       <div className="form">
@@ -68,7 +69,7 @@ function What({ draft, bind, isNew }: { draft: JobInput; bind: Bound<JobInput>; 
           label={t("Task", "任务")}
           placeholder={draft.name || t("The job's name", "与作业同名")}
           hint={absent ? t("No executor in this pool has it now.", "该池中目前没有执行器提供它。") : undefined}
-          suggestions={tasks}
+          suggestions={tasks?.filter((name) => name !== ANY_TASK)}
           {...bind("task")}
         />
       </div>

@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import { fitsPlacement } from "../../src/model/placement.js";
+import { fitsPlacement, hasTask } from "../../src/model/placement.js";
 import { call } from "../app/api.js";
 import type { Job, JobKey, Output } from "../app/model.js";
 import { preferences } from "../app/preferences.js";
@@ -58,7 +58,7 @@ function Triggers({ job, described }: { job: Job; described: Described }): React
 function Settings({ job }: { job: Job }): ReactNode {
   const task = job.task ?? job.name;
   const able = useRead("executors.list", {}).data?.filter(
-    (each) => each.pool === job.executor && each.tasks.includes(task) && fitsPlacement(each, job),
+    (each) => each.pool === job.executor && hasTask(new Set(each.tasks), task) && fitsPlacement(each, job),
   );
   const executors = able && (
     <a className={able.length === 0 ? "bad toned" : undefined} href={href(["executors"], { pool: job.executor })}>

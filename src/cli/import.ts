@@ -2,6 +2,7 @@ import { readFileSync, statSync, writeFileSync } from "node:fs";
 import type { Command } from "commander";
 import type { ImportOptions as CrontabOptions } from "../crontab/index.js";
 import { CarillonError, messageOf } from "../model/errors.js";
+import { addXxlJobImport } from "./import-xxl-job.js";
 import { addCommand, repeated, words } from "./kit/command.js";
 
 interface Flags {
@@ -109,5 +110,6 @@ export function addImportCommand(program: Command): void {
     .option("--table-prefix <prefix>", "which tables to read, if the database holds several sets")
     .option("--profile <profile>", "an active Spring profile (may be repeated)", repeated)
     .action(importFromQuartz);
+  addXxlJobImport(from);
   addCrontabCommand(from);
 }

@@ -11,6 +11,7 @@ import { addDevCommand } from "./dev.js";
 import { addExecutorCommand } from "./executor.js";
 import { addExplainCommand } from "./explain.js";
 import { addForecastCommand } from "./forecast.js";
+import { addGatewayCommand } from "./gateway.js";
 import { addImportCommand } from "./import.js";
 import { addJobsCommand } from "./jobs.js";
 import { withExamples } from "./kit/command.js";
@@ -24,6 +25,7 @@ const COMMANDS = [
   addDevCommand,
   addSchedulerCommand,
   addExecutorCommand,
+  addGatewayCommand,
   addNextCommand,
   addApplyCommand,
   addJobsCommand,

@@ -26,6 +26,9 @@ const ABORT_MESSAGES = {
 /** The JSON text of a `Result`, or undefined for a success with nothing else to tell. */
 export type Report = string | undefined;
 
+/** How an attempt ended. */
+export type Ending = Pick<Result, "outcome" | "result" | "resultCut" | "error" | "crashed">;
+
 /** Where a running task's reports go, and where it hears that it should stop. */
 export interface Reporter extends StepHost {
   /** Aborts when the attempt is over. For a task that is still running, that means that it has been given up. */
@@ -145,7 +148,7 @@ export class Attempt implements Reporter {
     return { id, shard, fence, ranFor, ...log, progress: this.lastProgress };
   }
 
-  /** `succeed`, `fail` and `abandon` each end the attempt. */
+  /** `succeed`, `fail`, `conclude` and `abandon` each end the attempt. */
   succeed(value: unknown): Report {
     if (this.cause === "uncaught" || this.interruption) return this.fail(undefined);
     const stopped = this.end();
@@ -166,6 +169,12 @@ export class Attempt implements Reporter {
     if (delay !== undefined && !isUncaught)
       return this.report("postponed", { delay, waitFor, reason: error.message || undefined });
     return this.cause === "exiting" ? this.interruptedReport() : this.report("failed", { error, permanent });
+  }
+
+  /** Ends it as another process, which ran the task, says that it ended. */
+  conclude(ending: Ending): string {
+    this.end();
+    return this.report(ending.outcome, ending);
   }
 
   /** Ends it without waiting for the task. */

@@ -7,6 +7,7 @@ import type {
   ExecutorMessage,
   Introduction,
   NodeMessage,
+  Result,
   Stop,
   StopReason,
   Usage,
@@ -38,6 +39,16 @@ export interface ExecutorOptions extends RunnerOptions {
   address?: string;
   /** False where another executor puts the jobs that these tasks declare. */
   declares?: boolean;
+  behindGateway?: BehindGateway;
+}
+
+/** For an executor with which a gateway speaks for another process. */
+export interface BehindGateway extends Pick<AttemptRunner, "run"> {
+  introduction: Pick<Introduction, "id" | "label" | "tasks" | "startedAt">;
+  /** It has the id of an earlier gateway's executor. It takes no new work, and never returns what it is sent. */
+  isInherited: boolean;
+  /** Takes the shard and fence of each result that a node has stored, one after the other. */
+  onAcknowledged(pairs: number[]): void;
 }
 
 export interface LinkEvents {
@@ -76,13 +87,15 @@ export class Executor {
   private readonly drainer: Drain;
   private readonly ticker: NodeJS.Timeout;
   private turnRequested = false;
+  private isRefusing: boolean;
   private draining: Promise<void> | undefined;
   private closed = false;
 
   constructor(private readonly options: ExecutorOptions) {
-    const { pool, address, clock, concurrency = DEFAULT_CONCURRENCY, declares = true } = options;
+    const { pool, address, clock, concurrency = DEFAULT_CONCURRENCY, declares = true, behindGateway } = options;
     const host = options.hostname ?? hostname();
-    this.id = newExecutorId(toHostName(host));
+    this.id = behindGateway?.introduction.id ?? newExecutorId(toHostName(host));
+    this.isRefusing = behindGateway?.isInherited ?? false;
     this.runner = new AttemptRunner(options);
     this.capacity = new Capacity(concurrency);
     this.activity = Activity.forConcurrency(concurrency);
@@ -90,7 +103,7 @@ export class Executor {
       concurrency,
       activity: this.activity,
       clock,
-      runner: this.runner,
+      runner: behindGateway ?? this.runner,
       requestTurn: () => this.requestTurn(),
       onEnd: (work, { startedAt, endedAt }, report) => {
         this.ended++;
@@ -121,6 +134,7 @@ export class Executor {
       wantSchedule: tasks.flatMap(({ name, wantsSchedule }) => (wantsSchedule ? name : [])),
       policies: tasks.flatMap(({ name, policy }) => (policy ? [{ task: name, ...policy }] : [])),
       jobs: declares ? tasks.flatMap(({ job }) => (job ? [{ ...job, executor: pool }] : [])) : undefined,
+      ...behindGateway?.introduction,
     };
   }
 
@@ -166,9 +180,20 @@ export class Executor {
     if (this.draining) return this.draining;
     // Deferred, so that `draining` is set before anything is sent.
     this.draining = Promise.resolve().then(() => this.finishWork(timeout));
+    this.refuseWork();
+    return this.draining;
+  }
+
+  /** Returns what is queued, and whatever still arrives. */
+  refuseWork(): void {
+    this.isRefusing = true;
     for (const link of this.links) link.grant(this.creditFor(link), true);
     this.returnUnstarted(() => true);
-    return this.draining;
+  }
+
+  /** Tells the true end of an attempt that was reported as lost. It is sent once, and only its shard's owner heeds it. */
+  reportLate(result: Result): void {
+    for (const link of this.links) link.send({ type: "results", results: [result] });
   }
 
   /** Stops at once: running tasks are aborted, and results that have not been sent are lost. */
@@ -186,7 +211,7 @@ export class Executor {
     if (!link.shards) throw new Error("the node did not introduce itself");
     // Types that a later version adds are passed over.
     if (message.type === "run") this.accept(link, message.runs);
-    else if (message.type === "ack") this.dispatches.acknowledge(link, message.work);
+    else if (message.type === "ack") this.acknowledge(link, message.work);
     else if (message.type === "logged") this.dispatches.confirmLogs(link, message.work);
     else if (message.type === "answer") this.dispatches.answer(link, message);
     else if (message.type === "claim") this.claim(link, message.serial, message.epochs);
@@ -246,7 +271,8 @@ export class Executor {
     for (const dispatch of runs) {
       const work = this.dispatches.admit(link, dispatch, now);
       if (!work) continue;
-      if (this.draining || !this.enqueue(work)) this.endUnstarted(work, "returned");
+      if (this.options.behindGateway?.isInherited) this.slots.startNow(work);
+      else if (this.isRefusing || !this.enqueue(work)) this.endUnstarted(work, "returned");
     }
     this.slots.fill();
   }
@@ -261,6 +287,11 @@ export class Executor {
       this.slots.enqueue(work);
       this.slots.fill();
     });
+  }
+
+  private acknowledge(link: NodeLink, pairs: number[]): void {
+    this.dispatches.acknowledge(link, pairs);
+    this.options.behindGateway?.onAcknowledged(pairs);
   }
 
   private confirmLimit(link: NodeLink, usage: Usage): void {
@@ -315,7 +346,7 @@ export class Executor {
 
   private creditFor(link: NodeLink): Credit {
     const others = this.dispatches.outstanding - link.outstanding;
-    if (this.draining) return { type: "credit", window: 0, others, draining: true };
+    if (this.isRefusing) return { type: "credit", window: 0, others, draining: true };
     const window = this.capacity.window(this.links.size, others);
     return { type: "credit", window, others, limit: link.limit?.value, serial: link.limit?.serial };
   }

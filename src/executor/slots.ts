@@ -9,7 +9,7 @@ import type { Activity } from "./watchdog/activity.js";
 
 export interface SlotsOptions {
   concurrency: number;
-  runner: AttemptRunner;
+  runner: Pick<AttemptRunner, "run">;
   clock: Clock;
   activity: Activity;
   onEnd(work: Work, attempt: Attempt, report: Report): void;
@@ -50,6 +50,11 @@ export class Slots {
 
   fill(): void {
     if (!this.filling && this.canStart()) void this.startAll();
+  }
+
+  /** Passes over the queue and the concurrency, for work that is running already somewhere else. */
+  startNow(work: Work): void {
+    this.run(work);
   }
 
   /** Ends a running attempt without waiting for its task. */

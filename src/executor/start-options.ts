@@ -3,7 +3,7 @@ import { parseSecrets } from "../link/secret.js";
 import { CarillonError, invalidInput } from "../model/errors.js";
 import { DEFAULT_POOL, durationSchema, hostSchema, labelsSchema, nameSchema } from "../model/fields.js";
 import { validate } from "../model/validate.js";
-import { parseAddress } from "../runtime/address.js";
+import { parseSeeds } from "../runtime/address.js";
 import { LOG_LEVELS, type Logger } from "../runtime/logger.js";
 import { readSecretVariable } from "../runtime/variables.js";
 import type { Duration } from "../time/duration.js";
@@ -96,8 +96,7 @@ export type ExecutorSettings = z.output<typeof optionsSchema> & { secrets: strin
 export function checkOptions(options: unknown): ExecutorSettings {
   const settings = validate(optionsSchema, options);
   const { scheduler = [], registry, secret = readSecretVariable("CARILLON_SECRET") } = settings;
-  const seeds = [scheduler].flat().flatMap((list) => list.split(",").map((seed) => seed.trim()));
-  for (const seed of seeds) parseAddress(seed);
+  const seeds = parseSeeds(scheduler);
   if (seeds.length > 0 === (registry !== undefined)) {
     throw new CarillonError("invalid", "An executor needs either a scheduler's URL or a registry, and not both");
   }

@@ -150,6 +150,8 @@ export interface Result extends Update {
   /** The result was too large, and `result` is the start of its JSON text. */
   resultCut?: true;
   error?: TaskFailure;
+  /** With `lost`: the process that ran the task has died, perhaps because of it. */
+  crashed?: true;
   /** The failure is not worth a retry. */
   permanent?: true;
   /** What the job's next run will read. */

@@ -23,13 +23,19 @@ export function randomId(): string {
 }
 
 /** An executor's id starts with its host. Runs store that id anyway, so history names the host at no cost to firing. */
-export function newExecutorId(host: string): string {
-  return `${host}_${randomBytes(6).toString("hex")}`;
+export function newExecutorId(host: string, { isBehindGateway = false } = {}): string {
+  const random = randomBytes(6).toString("hex");
+  return `${host}_${isBehindGateway ? `g${random.slice(1)}` : random}`;
+}
+
+/** The id says so because it is all that a node knows of an executor which only a stored run names. */
+export function isBehindGateway(executorId: string): boolean {
+  return /_g[0-9a-f]{11}$/.test(executorId);
 }
 
 /** Undefined if the executor did not give its id that form. */
 export function hostOfExecutor(id: string | null | undefined): string | undefined {
-  return /^(.+)_[0-9a-f]{12}$/.exec(id ?? "")?.[1]!.toLowerCase();
+  return /^(.+)_[0-9a-g][0-9a-f]{11}$/.exec(id ?? "")?.[1]!.toLowerCase();
 }
 
 /** Makes any name or address fit in an executor's id. One that is too long loses its domain, and then its start. */

@@ -1,5 +1,11 @@
 /** Which executors of a pool some work may run on. The dashboard uses this too, so it imports nothing. */
 
+/** Among an executor's tasks, this stands for every name. It is for one that cannot list them. */
+export const ANY_TASK = "*";
+
+export const hasTask = (tasks: Pick<ReadonlySet<string>, "has">, task: string): boolean =>
+  tasks.has(task) || tasks.has(ANY_TASK);
+
 export interface Placement {
   /** An executor needs all of these. */
   labels?: readonly string[] | undefined;

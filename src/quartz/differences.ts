@@ -4,6 +4,7 @@ import type { Schedule } from "../time/index.js";
 import { parseWindow } from "../time/instant.js";
 import { findZone } from "../time/zone-names.js";
 import { asQuartzReads, ELAPSED_UNITS, firstFrom, type Plan, quartzFires } from "./fire-times.js";
+import { formatInstant } from "./java/time.js";
 
 /** What each does next, once they have last agreed. Infinity stands for no fire before the horizon. */
 export interface Difference {
@@ -102,4 +103,15 @@ export function causeOf(plan: Plan, { quartz, carillon }: Difference): string | 
   if (clockChanges(zone, steps ? start : at, at).length > 0) return "a clock change";
   if (calendars.some((calendar) => calendar.zone !== zone)) return "its calendar's zone";
   return timing.kind === "cron" && /\dW/i.test(timing.expression) ? "W on a day that the month lacks" : undefined;
+}
+
+/** `other` names the scheduler that fires as Quartz does. */
+export function describeDifference(
+  other: string,
+  { quartz, carillon, cause }: Difference & { cause: string | undefined },
+): string {
+  const [first, second] = quartz < carillon ? [other, "Carillon"] : ["Carillon", other];
+  const later = Math.max(quartz, carillon);
+  const otherwise = later === Infinity ? "not again within the year" : `next at ${formatInstant(later)}`;
+  return `${first} fires at ${formatInstant(Math.min(quartz, carillon))}, ${second} ${otherwise}${cause ? ` (${cause})` : ""}`;
 }

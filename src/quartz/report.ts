@@ -1,5 +1,6 @@
 import { counted, section } from "../importing/report.js";
 import type { Conversion, MovedJob, MovedTrigger } from "./convert.js";
+import { describeDifference } from "./differences.js";
 import { formatInstant } from "./java/time.js";
 import { labelOf } from "./model.js";
 
@@ -21,18 +22,6 @@ function remarksOnJobs(jobs: MovedJob[]): string[] {
   });
 }
 
-function describeDifference({ source, difference }: MovedTrigger): string[] {
-  if (!difference) return [];
-  const { quartz, carillon, cause } = difference;
-  const [first, second] = quartz < carillon ? ["Quartz", "Carillon"] : ["Carillon", "Quartz"];
-  const later = Math.max(quartz, carillon);
-  const otherwise = later === Infinity ? "not again within the year" : `next at ${formatInstant(later)}`;
-  const why = cause ? ` (${cause})` : "";
-  return [
-    `trigger ${labelOf(source)}: ${first} fires at ${formatInstant(Math.min(quartz, carillon))}, ${second} ${otherwise}${why}`,
-  ];
-}
-
 export function formatReport(
   { calendars, jobs, notes }: Conversion,
   cutover?: { at: number; advice: string[] },
@@ -40,7 +29,9 @@ export function formatReport(
   const triggers = jobs.flatMap((job) => job.triggers);
   const remarks = (kind: string, all: (MovedJob | MovedTrigger)[]): string[] =>
     all.flatMap(({ source, notes: own }) => own.map((text) => `${kind} ${labelOf(source)}: ${text}`));
-  const differences = triggers.flatMap(describeDifference);
+  const differences = triggers.flatMap(({ source, difference }) =>
+    difference ? `trigger ${labelOf(source)}: ${describeDifference("Quartz", difference)}` : [],
+  );
   const uncompared = triggers.flatMap((each) =>
     each.uncompared ? `trigger ${labelOf(each.source)}: ${each.uncompared}` : [],
   );

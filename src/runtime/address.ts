@@ -32,6 +32,13 @@ export function parseAddress(text: string, implied: { secure: boolean; port?: nu
   );
 }
 
+/** Reads lists of nodes' addresses, each separated by commas. Throws if one is malformed. */
+export function parseSeeds(lists: string | string[]): string[] {
+  const seeds = [lists].flat().flatMap((list) => list.split(",").map((seed) => seed.trim()));
+  for (const seed of seeds) parseAddress(seed);
+  return seeds;
+}
+
 export function urlOf({ secure, name }: Address): string {
   return `${secure ? "https" : "http"}://${name}`;
 }

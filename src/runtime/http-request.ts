@@ -12,6 +12,10 @@ export interface RequestOptions {
   signal: AbortSignal;
   /** Passes over the proxy that the environment names. */
   direct?: boolean | undefined;
+  /** Keeps connections open between requests. They are direct. */
+  agent?: http.Agent;
+  /** Called when there is a connection. A request that fails before this has not arrived. */
+  onConnected?: () => void;
 }
 
 const failure = (code: string, message: string): Error => Object.assign(new Error(message), { code });
@@ -39,11 +43,15 @@ async function agentFor(url: URL, signal: AbortSignal): Promise<http.Agent | fal
  * take hours. No redirect is followed, and a URL's user and password are sent as Basic authentication.
  */
 export async function sendRequest(url: URL, options: RequestOptions, body?: string): Promise<IncomingMessage> {
-  const agent = options.direct ? false : await agentFor(url, options.signal);
+  const { onConnected } = options;
+  const agent = options.agent ?? (options.direct ? false : await agentFor(url, options.signal));
   const headers = { "user-agent": USER_AGENT, ...options.headers };
   return new Promise((resolve, reject) => {
     const request = (url.protocol === "https:" ? https : http).request(url, { ...options, headers, agent }, resolve);
     request.setSocketKeepAlive(true, 30_000);
+    const connected = url.protocol === "https:" ? "secureConnect" : "connect";
+    if (onConnected)
+      request.on("socket", (socket) => (request.reusedSocket ? onConnected() : socket.once(connected, onConnected)));
     // A response that switches protocols closes the request with neither a response nor an error.
     request.on("close", () => reject(failure("ECONNRESET", "the connection closed without an answer")));
     request.on("error", reject).end(body);

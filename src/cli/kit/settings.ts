@@ -28,7 +28,7 @@ export interface StoreFlags {
 
 export const STORES = "memory:, sqlite:PATH, postgres://… or mysql://…";
 
-const clusterFlag = (): Option =>
+export const clusterFlag = (): Option =>
   setting("--cluster <name>", "keeps several clusters apart in one database and one ZooKeeper");
 
 export function storeFlags({ shared = true, description = STORES } = {}): Option[] {
@@ -101,6 +101,13 @@ export interface LinkFlags {
   ca?: string;
 }
 
+export function tlsFlags({ shared }: { shared: boolean }): Option[] {
+  return [
+    flag("--tls-cert <file>", "the listener's certificate chain, as PEM", { shared }),
+    flag("--tls-key <file>", "the certificate's private key, as PEM", { shared }),
+  ];
+}
+
 /** A listener's variables are the scheduler's when `shared`, so that one environment file can serve both kinds of process. */
 export function linkFlags({ shared }: { shared: boolean }): Option[] {
   return [
@@ -110,8 +117,7 @@ export function linkFlags({ shared }: { shared: boolean }): Option[] {
     }),
     setting("--registry-auth <user:password>", "ZooKeeper's digest credentials", { secret: true }),
     flag("--advertise <address>", "where others reach it, if not at the address that it listens on", { shared }),
-    flag("--tls-cert <file>", "the listener's certificate chain, as PEM", { shared }),
-    flag("--tls-key <file>", "the certificate's private key, as PEM", { shared }),
+    ...tlsFlags({ shared }),
     caFlag(),
     ...(shared ? [] : [clusterFlag()]),
   ];

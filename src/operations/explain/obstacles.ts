@@ -1,6 +1,6 @@
 /** What keeps due work from starting at this moment. */
 import { fireOfRun } from "../../model/ids.js";
-import { fitsPlacement } from "../../model/placement.js";
+import { fitsPlacement, hasTask } from "../../model/placement.js";
 import { isoTime } from "../../model/run.js";
 import { failedCheck, type WaitReason } from "../../runs/start-checks.js";
 import { findOutage, lastActive } from "../../store/cluster/outages.js";
@@ -42,7 +42,9 @@ async function poolOf(inquiry: Inquiry): Promise<{ executors: number; capacity: 
   const placement = presentVersion(inquiry)?.definition ?? {};
   const all = await listExecutors({ db, now: () => now });
   const open = all.filter(({ pool, state }) => pool === job.pool && (state === "ready" || state === "unresponsive"));
-  const able = open.filter((executor) => executor.tasks.includes(job.task) && fitsPlacement(executor, placement));
+  const able = open.filter(
+    (executor) => hasTask(new Set(executor.tasks), job.task) && fitsPlacement(executor, placement),
+  );
   return {
     executors: open.length,
     capacity: able.reduce((sum, executor) => sum + executor.concurrency, 0),

@@ -1,4 +1,5 @@
 /** Marks the jobs whose task has left every executor of their pool. */
+import { hasTask } from "../../model/placement.js";
 import type { JobRow } from "../../store/tables.js";
 import type { Context } from "../calls/operation.js";
 import { listExecutors } from "../monitoring/executors.js";
@@ -15,6 +16,6 @@ export async function markOrphans(context: Context, rows: JobRow[], jobs: Job[])
     if (id !== null) tasksByPool.set(pool, new Set([...(tasksByPool.get(pool) ?? []), ...tasks]));
   for (const [i, { pool, task, declared }] of rows.entries()) {
     const tasks = tasksByPool.get(pool);
-    if (tasks ? !tasks.has(task) : declared !== null) jobs[i]!.status.orphaned = true;
+    if (tasks ? !hasTask(tasks, task) : declared !== null) jobs[i]!.status.orphaned = true;
   }
 }

@@ -1,11 +1,13 @@
 import { Dialer } from "../../link/dialer.js";
 import type { Party } from "../../link/handshake.js";
+import { parseStored } from "../../model/json.js";
 import type { ExecutorEntry, Registry, Watch } from "../../registry/registry.js";
 import { Loop } from "../../runtime/loop.js";
 import { readExecutors } from "../../store/cluster/executors.js";
 import type { NodeReport } from "../../store/cluster/node-report.js";
 import type { Database } from "../../store/database.js";
 import type { Fleet } from "./fleet.js";
+import type { Peer } from "./peer.js";
 import { Probes } from "./probes.js";
 
 export interface DiscoveryOptions extends Party {
@@ -13,6 +15,10 @@ export interface DiscoveryOptions extends Party {
   fleet: Fleet;
   ca?: string | undefined;
 }
+
+/** The address of an executor behind a gateway speaks another protocol. */
+const linkAddresses = (peers: Peer[]): string[] =>
+  peers.flatMap(({ address, isBehindGateway }) => (address && !isBehindGateway ? address : []));
 
 /**
  * Dials the executors that listen: those in the registry, and those that have left it but still have this node's
@@ -53,14 +59,15 @@ export class Discovery {
   private async pass(): Promise<number> {
     const { db, fleet } = this.options;
     const busy = [...fleet.peers.values()].filter((peer) => peer.outstanding > 0);
-    this.dialer.keep([...this.registered, ...busy].flatMap(({ address }) => address ?? []));
+    this.dialer.keep([...this.registered.map(({ address }) => address), ...linkAddresses(busy)]);
 
-    const blocked = this.probes.check(fleet.awaited.flatMap(({ address }) => address ?? []));
+    const blocked = this.probes.check(linkAddresses(fleet.awaited));
     for (const peer of fleet.awaited) if (blocked.includes(peer.address!)) peer.unseenFor = 0;
 
     const unknown = busy.filter((peer) => !peer.everLinked && !peer.address).map((peer) => peer.id);
     const rows = await readExecutors(db, unknown);
-    for (const { id, address } of rows) fleet.peer(id).address = address ?? undefined;
+    for (const { id, pool, labels, address } of rows)
+      Object.assign(fleet.peer(id), { pool, labels: parseStored(labels) ?? [], address: address ?? undefined });
     return 500;
   }
 }

@@ -1,4 +1,5 @@
-import type { Channel } from "../../link/channel.js";
+import type { Channel, ChannelHandlers } from "../../link/channel.js";
+import { GATEWAY_GRACE, type GatewayHello } from "../../link/gateways.js";
 import type { Alive, ExecutorMessage, Introduction, NodeMessage } from "../../link/messages.js";
 import type { Ask } from "../../link/questions.js";
 import { Tunnels } from "../../link/tunnels.js";
@@ -6,6 +7,7 @@ import type { Events } from "../../model/events.js";
 import { validate } from "../../model/validate.js";
 import type { Logger } from "../../runtime/logger.js";
 import type { NodeReport } from "../../store/cluster/node-report.js";
+import { Gateways } from "./gateways.js";
 import { Peer } from "./peer.js";
 import { aliveSchema, claimedSchema, introductionSchema, tidyResult, tidySuccesses, tidyUpdate } from "./reports.js";
 
@@ -54,6 +56,11 @@ export class Fleet {
   listener: FleetListener | undefined;
   private readonly channels = new Set<Channel>();
   private directory: string[] = [];
+  private readonly gateways = new Gateways({
+    peers: this.peers,
+    nodes: () => this.directory,
+    onExecutor: (channel) => this.attach(channel),
+  });
   private closed = false;
   /** Since this node started. A gap does not reset it, or a store that often fails would keep the dead alive. */
   private watchedInAll = 0;
@@ -73,11 +80,15 @@ export class Fleet {
 
   attach(channel: Channel, kind: LinkKind = "direct"): void {
     let peer: Peer | undefined;
+    let gateway: ChannelHandlers | undefined;
     this.channels.add(channel);
     channel.listen({
       message: (text) => {
-        const message = JSON.parse(text) as ExecutorMessage | Alive;
-        if (message.type === "alive") {
+        if (gateway) return gateway.message(text);
+        const message = JSON.parse(text) as ExecutorMessage | Alive | GatewayHello;
+        if (message.type === "gateway") {
+          gateway = this.gateways.accept(channel, message);
+        } else if (message.type === "alive") {
           const living = this.hearAlive(message);
           if (kind !== "direct") return;
           // The watchdog's thread cannot dial the nodes beyond the tunnels either.
@@ -88,8 +99,9 @@ export class Fleet {
       },
       closed: (reason) => {
         this.channels.delete(channel);
+        gateway?.closed(reason);
         if (peer?.channel === channel) this.unlink(peer, reason);
-        else if (!peer && !this.closed && kind === "direct")
+        else if (!peer && !gateway && !this.closed && kind === "direct")
           this.options.logger.warn({}, `No link to ${channel.peer}: ${reason}`);
       },
     });
@@ -112,10 +124,12 @@ export class Fleet {
       peer.unseenFor += watched;
       peer.unheldFor = isInTouch(peer) || held.has(peer.id) || watched === 0 ? 0 : peer.unheldFor + watched;
       if (peer.channel && peer.quietFor > UNRESPONSIVE_AFTER) this.setUnresponsive(peer, true);
-      if (peer.unheldFor < DEAD_AFTER || (!peer.everLinked && this.watchedInAll < TIME_TO_BE_FOUND)) continue;
+      const deadAfter = peer.isBehindGateway && !peer.departed ? GATEWAY_GRACE : DEAD_AFTER;
+      if (peer.unheldFor < deadAfter || (!peer.everLinked && this.watchedInAll < TIME_TO_BE_FOUND)) continue;
       if (peer.outstanding > 0) this.listener?.died(peer);
       else this.peers.delete(peer.id);
     }
+    this.gateways.watch(watched);
   }
 
   /** Takes a message from an executor's watchdog thread. */

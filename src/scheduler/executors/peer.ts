@@ -1,7 +1,7 @@
 import { type Channel, sendInBatches } from "../../link/channel.js";
 import type { NodeMessage } from "../../link/messages.js";
 import type { Tunnels } from "../../link/tunnels.js";
-import { hostOfExecutor } from "../../model/ids.js";
+import { hostOfExecutor, isBehindGateway } from "../../model/ids.js";
 import type { TaskPolicy } from "../../model/job.js";
 import { performance } from "../../runtime/timers.js";
 
@@ -13,6 +13,8 @@ export class Peer {
   label = "";
   labels: string[] = [];
   readonly host: string | null;
+  /** A gateway speaks for it. Its work goes on when that gateway stops, and the next one does not know what was sent. */
+  readonly isBehindGateway: boolean;
   address: string | undefined;
   /** By its own clock, so that every node ranks executors alike. */
   startedAt = 0;
@@ -62,6 +64,7 @@ export class Peer {
 
   constructor(readonly id: string) {
     this.host = hostOfExecutor(id) ?? null;
+    this.isBehindGateway = isBehindGateway(id);
   }
 
   get isHeard(): boolean {

@@ -1,14 +1,14 @@
 /** Which executor gets a run. */
 import { hashText, SHARDS } from "../../../model/ids.js";
-import { fitsPlacement, type Placement } from "../../../model/placement.js";
+import { fitsPlacement, hasTask, type Placement } from "../../../model/placement.js";
 import type { Peer } from "../../executors/peer.js";
 import { CachedTrigger } from "./job.js";
-import { routeOf, type CachedWork } from "./work.js";
+import { type CachedWork, routeOf } from "./work.js";
 
 /** The executors of a pool that can run a task and fit a placement, longest-running first. */
 export function candidatesFor(peers: Iterable<Peer>, pool: string, task: string, placement: Placement = {}): Peer[] {
   return [...peers]
-    .filter((peer) => peer.channel && !peer.draining && peer.pool === pool && peer.tasks.has(task))
+    .filter((peer) => peer.channel && !peer.draining && peer.pool === pool && hasTask(peer.tasks, task))
     .filter((peer) => fitsPlacement(peer, placement))
     .sort((a, b) => a.startedAt - b.startedAt || (a.id < b.id ? -1 : 1));
 }

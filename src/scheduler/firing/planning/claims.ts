@@ -35,8 +35,8 @@ function reconcile(planning: Planning, peer: Peer, shards: OwnedShard[], holding
     cache.revived.set(jobId, [...(cache.revived.get(jobId) ?? []), { peer, runId: id, fence }]);
   }
   for (const run of attemptsAt(peer, shards)) {
-    // It was sent under an earlier epoch if at all, so it can no longer arrive.
-    if (run.unconfirmed && !held.has(run)) run.clearDoubt();
+    // It was sent under an earlier epoch if at all, so it can no longer arrive. But an earlier gateway may have had it.
+    if (run.unconfirmed && !held.has(run) && !peer.isBehindGateway) run.clearDoubt();
     if (!held.has(run)) batch.resend(run);
     if (run.detail?.stop) batch.stopped.push(run);
     if (!run.unconfirmed) continue;

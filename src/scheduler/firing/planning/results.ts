@@ -112,8 +112,8 @@ export function endAttempt(
   if (outcome === "postponed") return postpone(planning, run, endedAt, result);
 
   const end: AttemptEnd = { state: outcome, at: endedAt, error, result: result.result, resultCut };
-  // An executor that reports a loss is stopping in good order, so no task has killed it.
-  if (outcome === "lost") end.excused = reported || run.detail?.passedTrial;
+  // An executor that reports a loss is stopping in good order, so no task has killed it, unless it says otherwise.
+  if (outcome === "lost") end.excused = (reported && !result.crashed) || run.detail?.passedTrial;
   const policy = outcome === "succeeded" || isUnwanted(run) ? undefined : policyOf(run);
   const delay = policy && delayBeforeRetry(run, result, policy, end.excused);
   if (delay === undefined) return finish(planning, run, end);
