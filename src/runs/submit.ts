@@ -5,6 +5,7 @@
 import { CarillonError } from "../model/errors.js";
 import { mapPaced } from "../runtime/pacer.js";
 import { noticePendingRuns, noticeRuns, type Signal } from "../store/changes.js";
+import { cancelBackfillsOfJobs } from "../store/runs/backfills.js";
 import { deleteFinishedRuns } from "../store/runs/history.js";
 import { claimKeys, type KeyClaim, setKeyExpiries } from "../store/runs/keys.js";
 import { flagCancelled, flagRunsOfDeletedJobs, insertOpenRuns, WAKE_AT_ADOPTION } from "../store/runs/open.js";
@@ -107,8 +108,11 @@ export async function requestCancel(tx: Session, ids: string[], force = false): 
   return found;
 }
 
-/** Cancels the pending runs of jobs that are being deleted, and any further attempt of their running ones. */
-export async function cancelRunsOfDeletedJobs(tx: Session, jobIds: number[]): Promise<void> {
+/** Cancels the backfills and pending runs of jobs that are being deleted, and any further attempt of their running runs. */
+export async function cancelRunsOfDeletedJobs(tx: Session, jobIds: number[], now: number): Promise<void> {
+  if (jobIds.length === 0) return;
+  // First, so that a run which a backfill is queuing at this moment is found below.
+  await cancelBackfillsOfJobs(tx, jobIds, now);
   const ids = await flagRunsOfDeletedJobs(tx, jobIds);
   for (const some of slices(ids))
     await noticeRuns(

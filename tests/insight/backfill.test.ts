@@ -145,6 +145,18 @@ describeEachStore("backfill", (store) => {
     expect(await s.backfills.list({ cursor: page.cursor! })).toMatchObject({ items: [{ id: first.id }], cursor: null });
   });
 
+  it("ends with its job, also if one of that name is put again at once", async () => {
+    const { s, calls } = await startKit(store);
+    await s.jobs.put(hourly({ data: { takes: "1s" } }));
+    const { id } = await s.backfills.start("job", lastHours(5));
+    await s.settle();
+    await s.jobs.delete("job");
+    await s.jobs.put(hourly());
+    await s.advance("1m");
+    expect(calls).toHaveLength(1);
+    expect(await s.backfills.get(id)).toMatchObject({ state: "cancelled" });
+  });
+
   it("keeps count while retention deletes its runs, and then refuses that range unless forced", async () => {
     const { s, calls } = await startKit(store, { retention: { maxRunsPerJob: 2 } });
     await s.jobs.put(hourly());

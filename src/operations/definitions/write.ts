@@ -89,7 +89,7 @@ async function writePlan(tx: Session, plan: DefinitionsPlan, recorder: RunRecord
     writeInSlices(all, (some) => writeJobs(tx, some, recorder, now)),
   ]);
   await writeInSlices(plan.edges, (some) => insertDependencies(tx, some));
-  await cancelRunsOfDeletedJobs(tx, idsOf(plan.jobs.filter(({ outcome }) => outcome === "deleted")));
+  await cancelRunsOfDeletedJobs(tx, idsOf(plan.jobs.filter(({ outcome }) => outcome === "deleted")), now);
   const planned = all.flatMap((job) => job.triggers ?? []);
   const lastFires = planned.flatMap((each) => each.lastFires);
   for (const some of slices(lastFires, ROWS_PER_TURN)) await addFiredInstants(tx, some);

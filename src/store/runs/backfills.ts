@@ -6,6 +6,7 @@ import type { JobKey } from "../../model/fields.js";
 import { jobIdOfRun, randomId } from "../../model/ids.js";
 import type { Json } from "../../model/json.js";
 import { allOf, type Groups, inGroups, type Page } from "../filters.js";
+import { readersOf } from "../borrowed-session.js";
 import type { Session } from "../session.js";
 import type { RowOf } from "../table.js";
 import { backfillPages, backfills } from "../tables.js";
@@ -105,6 +106,17 @@ export async function cancelBackfill(tx: Session, row: BackfillRow, now: number)
   await saveBackfillProgress(tx, [ended]);
   await deleteBackfillPages(tx, row.id);
   return ended;
+}
+
+/** Few backfills run at a time, so it reads them all. */
+export async function cancelBackfillsOfJobs(tx: Session, jobIds: number[], now: number): Promise<void> {
+  const wanted = new Set(jobIds);
+  const ids = new Set<string>();
+  for (const reader of readersOf(tx)) {
+    const running = await reader.all<{ id: string }>(sql`SELECT id FROM {backfills} WHERE state = 'running'`);
+    for (const { id } of running) if (wanted.has(jobIdOfBackfill(id))) ids.add(id);
+  }
+  for (const row of await lockBackfills(tx, [...ids])) if (row.state === "running") await cancelBackfill(tx, row, now);
 }
 
 export function lockBackfills(tx: Session, ids: string[]): Promise<BackfillRow[]> {

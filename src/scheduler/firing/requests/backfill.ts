@@ -90,11 +90,10 @@ async function advance(
   let fresh: RunRecord[] = [];
   if (row.state === "running") {
     const [job] = await readLiveJobs(tx, [jobIdOfBackfill(row.id)]);
-    const deleted = !job || job.created_at > row.created_at;
-    if (!deleted) fresh = await nextRuns(tx, row, progress, job, options);
+    if (job) fresh = await nextRuns(tx, row, progress, job, options);
     const done = progress.fed === row.total && Object.keys(progress.open).length === 0;
-    if (deleted || done) {
-      row.state = deleted ? "cancelled" : "completed";
+    if (!job || done) {
+      row.state = job ? "completed" : "cancelled";
       row.finished_at = options.now;
       await deleteBackfillPages(tx, row.id);
     }
