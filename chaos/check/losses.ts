@@ -52,8 +52,8 @@ function objection(facts: Facts, run: Run, attempt: Attempt): string | undefined
   const act = facts.actOf(run, attempt);
   const verdict = facts.latest(timeOf(attempt.finishedAt));
   const cutOff = facts.wasCutOff(attempt, run, verdict);
-  // It never started, or its late result was refused.
-  if (cutOff && (!act || act.data.spoils)) return undefined;
+  // It never started.
+  if (cutOff && !act) return undefined;
   if (life.ended === undefined || (!cutOff && verdict < life.ended)) return "its executor was alive";
 
   const blocked = obstacles(facts, life, run);

@@ -310,6 +310,20 @@ export function dropRefusedOutput(run: RunRecord, what: "result" | "saved state"
   if (run.row.state === "succeeded") columnsOf(run).state = "failed";
 }
 
+/** What to store in place of a late result that the database refuses: without its log, without its output, and without both. */
+export function standInsFor(result: Result, reason: string): Result[] {
+  const noLog: Partial<Result> = { log: [[result.ranFor, "warn", refusalOf("log", reason)]], logCut: undefined };
+  const outcome = result.outcome === "succeeded" ? "failed" : result.outcome;
+  const noOutput = {
+    ...result,
+    outcome,
+    result: undefined,
+    resultCut: undefined,
+    error: refusalError("result", reason),
+  };
+  return [{ ...result, ...noLog }, noOutput, { ...noOutput, ...noLog }];
+}
+
 /** finished → pending, when someone asks for another attempt. */
 export function reopenRun(run: RunRecord, now: number): void {
   const row = columnsOf(run);

@@ -7,22 +7,14 @@ import { createLogger } from "../../src/runtime/logger.js";
 import { openStore } from "../../src/store/open.js";
 import { describeEachStore, freshUrl, type TestStore } from "../support/stores.js";
 import { historyOf, startKit, storyOf } from "./kit.js";
+import { scriptedExecutor } from "./scripted-executor.js";
 
 const PATIENTLY = { timeout: 30_000, interval: 50 };
 
-async function start(store: TestStore) {
-  const states: unknown[] = [];
-  const report = task<any>("report", ({ data, log, state, saveState }) => {
-    states.push(state);
-    for (const line of [data.log ?? []].flat()) log(line);
-    if (data.state) saveState(data.state);
-    return data.result?.toUpperCase();
-  });
-  const kit = await startKit(store, { tasks: [report] });
-  const opened = await openStore(checkOptions({ store: kit.url, logger: createLogger({ level: "silent" }) }));
+async function openBeside(store: TestStore, url: string) {
+  const opened = await openStore(checkOptions({ store: url, logger: createLogger({ level: "silent" }) }));
   onTestFinished(() => opened.close());
   const { db } = opened;
-  await kit.s.jobs.put({ name: "sound", task: "work", triggers: [{ every: "1s" }] });
 
   /** Makes the database refuse each new row of the table whose column has the text. */
   const refuse = (table: string, column: string, text: string) => {
@@ -38,7 +30,20 @@ async function start(store: TestStore) {
       ),
     );
   };
-  return { ...kit, db, refuse, states };
+  return { db, refuse };
+}
+
+async function start(store: TestStore) {
+  const states: unknown[] = [];
+  const report = task<any>("report", ({ data, log, state, saveState }) => {
+    states.push(state);
+    for (const line of [data.log ?? []].flat()) log(line);
+    if (data.state) saveState(data.state);
+    return data.result?.toUpperCase();
+  });
+  const kit = await startKit(store, { tasks: [report] });
+  await kit.s.jobs.put({ name: "sound", task: "work", triggers: [{ every: "1s" }] });
+  return { ...kit, ...(await openBeside(store, kit.url)), states };
 }
 
 const SOUND = ["0 succeeded", "1 succeeded", "2 succeeded"];
@@ -70,6 +75,25 @@ describeEachStore(
       expect(await s.runs.get(id)).toMatchObject({ state: "succeeded", result: "A" });
       expect(JSON.stringify(await s.runs.logs(id))).toContain("The database refused this run's log");
       expect(await storyOf(s, "sound")).toEqual(SOUND);
+    });
+
+    it("leaves no run lost whose result arrives late", async () => {
+      const url = await store.freshUrl();
+      const { scheduler: s, node } = await launch({ store: url, logger: createLogger({ level: "silent" }) });
+      onTestFinished(() => s.stop());
+      const { refuse } = await openBeside(store, url);
+      await refuse("run_logs", "content", "POISON");
+      const cutOff = scriptedExecutor(node);
+      const run = await s.runs.schedule("remote");
+      await expect.poll(() => cutOff.dispatches, PATIENTLY).toHaveLength(1);
+      cutOff.die();
+      await expect.poll(() => node.fleet.peer("scripted").channel).toBeUndefined();
+      node.fleet.listener!.died(node.fleet.peer("scripted"));
+      await expect.poll(() => s.runs.get(run), PATIENTLY).toMatchObject({ state: "lost" });
+
+      scriptedExecutor(node).report(cutOff.dispatches[0], { result: "kept", log: [[0, "info", "POISON"]] });
+      await expect.poll(() => s.runs.get(run), PATIENTLY).toMatchObject({ state: "succeeded", result: "kept" });
+      expect(JSON.stringify(await s.runs.logs(run.id))).toContain("The database refused this run's log");
     });
 
     it("takes none of the other lines of a log with it", async () => {

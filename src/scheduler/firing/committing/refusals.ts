@@ -3,7 +3,7 @@
  * that a task produced is replaced by a note that says so. Anything else cannot be mended here.
  */
 import { findFailing } from "../../../runtime/bisect.js";
-import { dropRefusedLog, dropRefusedOutput, type RunRecord } from "../../../runs/lifecycle.js";
+import { dropRefusedLog, dropRefusedOutput, type RunRecord, standInsFor } from "../../../runs/lifecycle.js";
 import type { Unit } from "../cache/unit.js";
 import { Batch } from "../planning/batch.js";
 
@@ -76,9 +76,15 @@ async function replaceValues(part: Batch, whole: Batch, rehearse: Rehearsal): Pr
     if ((reason = await reasonAgainst(alone)) !== undefined) dropRefusedOutput(run, "result", reason);
     await restoreSoundLines(run, keepLines, async () => (await reasonAgainst(alone)) === undefined);
   }
-  // Such a run stays recorded as lost, which is true as far as the store can know.
   for (const late of part.late) {
-    if (await reasonAgainst((batch) => batch.late.push(late))) whole.late.splice(whole.late.indexOf(late), 1);
+    const alone = (batch: Batch): unknown => batch.late.push(late);
+    let reason = await reasonAgainst(alone);
+    for (const result of reason === undefined ? [] : standInsFor(late.result, reason)) {
+      late.result = result;
+      if ((reason = await reasonAgainst(alone)) === undefined) break;
+    }
+    // The run then stays recorded as lost, which is true as far as the store can know.
+    if (reason !== undefined) whole.late.splice(whole.late.indexOf(late), 1);
   }
 }
 

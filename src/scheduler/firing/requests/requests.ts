@@ -12,7 +12,7 @@ import { deleteChanges, type OwnerRequest, sendUpstreamSignals, type Signal } fr
 import { holdLease, type Lease } from "../../../store/cluster/leases.js";
 import type { Database } from "../../../store/database.js";
 import { tryLockTriggers } from "../../../store/row-locks.js";
-import { type Session, slices } from "../../../store/session.js";
+import type { Session } from "../../../store/session.js";
 import type { Fleet } from "../../executors/fleet.js";
 import type { PendingRequest } from "../loading/loader.js";
 import { feedBackfills } from "./backfill.js";
@@ -138,29 +138,31 @@ export async function carryOutRequests(
 ): Promise<[number, number][]> {
   const { db, lease, logger } = options;
   const postponed: [number, number][] = [];
-  const attempt = async (some: PendingRequest[]): Promise<void> => {
+  // Whatever part succeeds is committed, so halving the list leaves only the rows that fail by themselves.
+  const attempt = async (some: PendingRequest[]): Promise<{ error: unknown } | undefined> => {
     const { id, request } = some[0]!;
     try {
-      if (request.type === "put") return await put(id, request, options);
-      for (const left of await carryOutOrFail(some, options)) postponed.push([left, CHECK_LOCKS_EVERY]);
+      if (request.type === "put") await put(id, request, options);
+      else for (const left of await carryOutOrFail(some, options)) postponed.push([left, CHECK_LOCKS_EVERY]);
+      return undefined;
     } catch (error) {
-      const cause = db.causeOf(error);
-      if (cause === "outage") throw error;
+      if (db.causeOf(error) === "outage") throw error;
       // Later puts must not overtake one that only the database has turned down.
       if (request.type === "put" && (error as { code?: unknown }).code !== undefined) throw error;
       // If this fails too, the fault is the store's or the lease's.
       await db.transaction((tx) => holdLease(tx, lease));
-      if (some.length > 1) {
-        for (const half of slices(some, Math.ceil(some.length / 2))) await attempt(half);
-        return;
-      }
-      if (cause === "lock") return void postponed.push([id, RETRY_LOCKED_AFTER]);
-      logger.error({ change: id }, `Could not act on the change row ${id}, will retry: ${messageOf(error)}`);
-      postponed.push([id, RETRY_FAILED_AFTER]);
+      return { error };
     }
   };
-  for (const each of pending) if (each.request.type === "put") await attempt([each]);
+  const puts = pending.filter(({ request }) => request.type === "put");
   const others = pending.filter(({ request }) => request.type !== "put");
-  if (others.length > 0) await attempt(others);
+  for (const together of [...puts.map((each) => [each]), others]) {
+    for (const [{ id }, { error }] of await findFailing(together, attempt)) {
+      const isLocked = db.causeOf(error) === "lock";
+      if (!isLocked)
+        logger.error({ change: id }, `Could not act on the change row ${id}, will retry: ${messageOf(error)}`);
+      postponed.push([id, isLocked ? RETRY_LOCKED_AFTER : RETRY_FAILED_AFTER]);
+    }
+  }
   return postponed;
 }
