@@ -7,6 +7,7 @@ import { Executors } from "../pages/executors.js";
 import { Forecast } from "../pages/forecast.js";
 import { JobPage } from "../pages/job.js";
 import { Jobs } from "../pages/jobs.js";
+import { Limits } from "../pages/limits.js";
 import { Nodes } from "../pages/nodes.js";
 import { Overview } from "../pages/overview.js";
 import { RunPage } from "../pages/run.js";
@@ -39,6 +40,7 @@ function pageAt([area = "", first, name, verb]: string[]): ReactNode {
     ["forecast", Forecast],
     ["calendars", Calendars],
     ["executors", Executors],
+    ["limits", Limits],
     ["nodes", Nodes],
     ["alerts", Alerts],
     ["tokens", Tokens],

@@ -67,6 +67,7 @@ export function Rail({ reachable }: { reachable: boolean }): ReactNode {
     ],
     [
       ["executors", t("Executors", "执行器"), "executors.list"],
+      ["limits", t("Limits", "限流"), "limits.list"],
       ["nodes", t("Nodes", "节点"), "nodes.list"],
     ],
     [

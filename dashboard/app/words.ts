@@ -1,3 +1,4 @@
+import { describeFullLimit, describeLimit } from "../../src/model/limit-label.js";
 import type { MissCause, RunOrigin } from "../../src/model/run.js";
 import type { JobKey, Run } from "./model.js";
 import { preferences } from "./preferences.js";
@@ -81,8 +82,27 @@ export function causeName(cause: MissCause): string {
 }
 
 /** In a line: why a run is as it is, apart from any error. */
-export function remarkOn({ reason, cause, missed, stopping }: Run): string {
+export function remarkOn({ reason, cause, missed, stopping, postponed }: Run): string {
   const more = missed > 0 && t(`stands for ${number(missed)} more`, `另代表 ${number(missed)} 个时刻`);
-  const parts = [stopping && t("told to stop", "正在停止"), reason, cause && causeName(cause), more];
+  const putOff =
+    postponed &&
+    (postponed.reason
+      ? t(`put off: ${postponed.reason}`, `已推迟：${postponed.reason}`)
+      : t("put off by its task", "已被任务推迟"));
+  const parts = [stopping && t("told to stop", "正在停止"), putOff, reason, cause && causeName(cause), more];
   return parts.filter(Boolean).join(t("; ", "；"));
+}
+
+type FullLimit = NonNullable<Run["heldBy"]>[number];
+
+export function limitText(limit: Parameters<typeof describeLimit>[0]): string {
+  const { concurrency, rate, per, by } = limit;
+  const amount = rate === undefined ? `同时 ${concurrency} 个` : `每 ${per} ${rate} 次`;
+  return t(describeLimit(limit), by ? `每个 ${by} ${amount}` : amount);
+}
+
+export function fullLimitText(limit: FullLimit): string {
+  const { label, key, used, by } = limit;
+  const whose = key === undefined ? "" : key === null ? `没有 ${by} 的运行` : `“${key}”`;
+  return t(describeFullLimit(limit), `“${label}”（${limitText(limit)}），${whose}已占用 ${used}`);
 }

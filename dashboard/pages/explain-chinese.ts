@@ -1,7 +1,7 @@
 /** The scheduler words its answers in English, and gives the facts from which these are made. */
 import type { Output } from "../app/model.js";
 import { duration, stamp } from "../app/time.js";
-import { causeName, jobLabel, stateName } from "../app/words.js";
+import { causeName, fullLimitText, jobLabel, stateName } from "../app/words.js";
 
 type Answer = Output<"jobs.explain">["answers"][number];
 
@@ -34,6 +34,8 @@ export function inChinese(answer: Answer): string {
       return `${instant}运行正在进行（第 ${answer.attempt} 次尝试）${answer.stopping ? "，已通知其停止" : ""}。`;
     case "retrying":
       return `${instant}运行第 ${answer.attempt} 次尝试未成功，将于 ${stamp(answer.nextAt)} 重试${because(answer.error)}`;
+    case "postponed":
+      return `${instant}运行已被任务推迟至 ${stamp(answer.until)}${because(answer.reason)}`;
     case "queued":
       return `${instant}运行已排队，不早于 ${stamp(answer.notBefore)} 开始。`;
     case "ended-unstarted":
@@ -55,6 +57,10 @@ export function inChinese(answer: Answer): string {
       const which = answer.labels ? `带有标签 ${answer.labels.join("、")} 的` : "";
       return `执行器池 ${answer.pool} 中没有${where}${which}执行器提供任务 ${answer.task}（池中现有 ${answer.executors} 个执行器）。`;
     }
+    case "limited":
+      return `${instant}运行正在等待限流 ${fullLimitText(answer)}。`;
+    case "waited-for-limit":
+      return `它曾等待限流“${answer.label}”。`;
     case "no-room":
       return `执行器池 ${answer.pool} 已满：容量 ${answer.capacity}，负载 ${answer.load}。`;
     case "starting":

@@ -3,7 +3,7 @@ import type { Output } from "../app/model.js";
 import { useRead } from "../app/queries.js";
 import { useRoute } from "../app/route.js";
 import { duration } from "../app/time.js";
-import { counted, number, t } from "../app/words.js";
+import { counted, number, limitText, t } from "../app/words.js";
 import { Chart } from "../ui/chart.js";
 import { GroupFilter, PoolFilter, Tabs } from "../ui/filters.js";
 import { Empty, Loaded, Notice, Page, Section } from "../ui/page.js";
@@ -101,7 +101,7 @@ function PoolOutlook({ pool, capacity, fires, peak, overCapacityFor, durations, 
   );
 }
 
-function Pools({ pools, overrunning, overrunningTotal, unreadable }: Outlook): ReactNode {
+function Pools({ pools, overrunning, overrunningTotal, limits, unreadable }: Outlook): ReactNode {
   const busy = pools.filter((pool) => pool.fires > 0).sort((a, b) => b.overCapacityFor - a.overCapacityFor);
   return (
     <>
@@ -126,6 +126,21 @@ function Pools({ pools, overrunning, overrunningTotal, unreadable }: Outlook): R
               [t("Takes", "耗时"), (row) => duration(row.duration), "number"],
               [t("Between fires", "触发间隔"), (row) => duration(row.gap), "number"],
               [t("Overlap", "重叠策略"), (row) => row.overlap, "minor"],
+            ]}
+          />
+        </Section>
+      )}
+      {limits.length > 0 && (
+        <Section title={t("Limits that will delay runs", "会推迟运行的限流")}>
+          <Table
+            rows={limits}
+            keyOf={(row) => `${row.label} ${limitText(row)}`}
+            empty={null}
+            columns={[
+              [t("Limit", "限流"), (row) => row.label],
+              [t("Allows", "额度"), limitText, "wide minor"],
+              [t("Runs delayed", "推迟的运行"), (row) => number(row.delayed), "number"],
+              [t("Longest wait", "最长等待"), (row) => duration(row.longestWait), "number"],
             ]}
           />
         </Section>

@@ -5,7 +5,7 @@ import type { Job, JobKey, Output } from "../app/model.js";
 import { preferences } from "../app/preferences.js";
 import { may, useRead } from "../app/queries.js";
 import { go, href, jobHref } from "../app/route.js";
-import { counted, jobLabel, t } from "../app/words.js";
+import { counted, jobLabel, limitText, t } from "../app/words.js";
 import { Action } from "../ui/actions.js";
 import { Facts, Loaded, Notice, Page, Section } from "../ui/page.js";
 import { Table } from "../ui/table.js";
@@ -86,6 +86,10 @@ function Settings({ job }: { job: Job }): ReactNode {
           [
             t("Recover", "故障恢复"),
             job.recover === false ? t("No", "否") : (job.recover ?? (retry?.maxAttempts ?? 1) > 1) && t("Yes", "是"),
+          ],
+          [
+            t("Limits", "限流"),
+            job.limits?.map((limit) => `${limit.name ? `${limit.name}: ` : ""}${limitText(limit)}`).join(t("; ", "；")),
           ],
           [t("Succeed within", "成功期限"), job.succeedWithin],
           [t("Source", "来源"), status.source ?? t("By hand", "手动")],

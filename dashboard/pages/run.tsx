@@ -4,7 +4,7 @@ import type { Run } from "../app/model.js";
 import { useRead } from "../app/queries.js";
 import { href, jobHref } from "../app/route.js";
 import { duration, elapsed } from "../app/time.js";
-import { isOpen, originName, remarkOn, runLabel, t, toneOf } from "../app/words.js";
+import { fullLimitText, isOpen, originName, remarkOn, runLabel, t, toneOf } from "../app/words.js";
 import { Action } from "../ui/actions.js";
 import { Facts, Loaded, Notice, Page, Section } from "../ui/page.js";
 import { Table } from "../ui/table.js";
@@ -76,9 +76,11 @@ function Attempts({ run }: { run: Run }): ReactNode {
         rows={run.attempts}
         keyOf={(each) => each.attempt}
         empty={
-          isOpen(run)
-            ? t("It has not been sent to an executor yet.", "尚未分派给执行器。")
-            : t("It was never sent to an executor.", "从未分派给执行器。")
+          run.attempt > 0
+            ? t("Its task put the attempt off.", "任务推迟了本次尝试。")
+            : isOpen(run)
+              ? t("It has not been sent to an executor yet.", "尚未分派给执行器。")
+              : t("It was never sent to an executor.", "从未分派给执行器。")
         }
         columns={[
           ["#", (each) => each.attempt],
@@ -114,6 +116,12 @@ function Story({ run }: { run: Run }): ReactNode {
       <div>
         <Failure run={run} />
         {remark && <Notice tone="warn">{remark}</Notice>}
+        {run.job === null &&
+          run.heldBy?.map((limit, i) => (
+            <Notice key={i} tone="warn">
+              {t(`It is waiting for the limit ${fullLimitText(limit)}.`, `正在等待限流 ${fullLimitText(limit)}。`)}
+            </Notice>
+          ))}
         {run.state === "pending" && run.job !== null && (
           <Answers job={{ group: run.group, name: run.job }} at={run.scheduledAt} except={run.id} />
         )}
@@ -133,6 +141,7 @@ function Story({ run }: { run: Run }): ReactNode {
               [t("Scheduled", "计划时间"), exact(run.scheduledAt)],
               [t("Missed since", "错过始于"), exact(run.missedSince)],
               [t("Not before", "不早于"), exact(run.notBefore)],
+              [t("Waited for limit", "曾等待限流"), run.waitedFor],
               [t("Started", "开始"), exact(run.startedAt)],
               [t("Finished", "结束"), exact(run.finishedAt)],
               [t("Origin", "来源"), originName(run.origin)],

@@ -1,6 +1,8 @@
 import type { Command } from "commander";
 import { jobLabel } from "../model/job-label.js";
+import { describeLimit } from "../model/limit-label.js";
 import type { Forecast, Peak, PoolForecast } from "../operations/forecast/view.js";
+import { printable } from "../runtime/printable.js";
 import { roughDuration } from "../time/duration.js";
 import { apiCommand, type Call, withApi } from "./kit/api.js";
 import { listing, plural, time, withProgress } from "./kit/output.js";
@@ -53,7 +55,20 @@ function describePool(pool: PoolForecast): string {
   return [head, `  ${chart(pool)}`, ...pool.peaks.flatMap(describePeak), ...basis].join("\n");
 }
 
-async function describe({ from, to, pools, overrunning, overrunningTotal, unreadable }: Forecast): Promise<string> {
+function describeDelays(limit: Forecast["limits"][number]): string {
+  const { label, delayed, longestWait } = limit;
+  return `The limit "${label}" (${describeLimit(limit)}) will delay ${plural(delayed, "run")}, by up to ${roughDuration(longestWait)}`;
+}
+
+async function describe({
+  from,
+  to,
+  pools,
+  overrunning,
+  overrunningTotal,
+  limits,
+  unreadable,
+}: Forecast): Promise<string> {
   const overruns = await listing(overrunning, "No job that has run takes longer than the time between its fires", {
     JOB: labelOf,
     TRIGGER: (job) => job.trigger,
@@ -64,6 +79,7 @@ async function describe({ from, to, pools, overrunning, overrunningTotal, unread
   return [
     `From ${time(from)} to ${time(to)}`,
     ...(pools.length > 0 ? pools.map(describePool) : ["There is no such pool, or nothing is scheduled"]),
+    ...(limits.length > 0 ? [printable(limits.map(describeDelays).join("\n"))] : []),
     overrunningTotal > 0 ? `Running into themselves: ${plural(overrunningTotal, "job")}\n${overruns}` : overruns,
     ...(unreadable > 0 ? [`Left out as broken: ${plural(unreadable, "trigger")}`] : []),
   ].join("\n\n");

@@ -1,5 +1,6 @@
 import { recovers } from "../model/job.js";
 import { jobLabel } from "../model/job-label.js";
+import { describeLimit } from "../model/limit-label.js";
 import type { Run } from "../model/run.js";
 import type { Trigger } from "../model/trigger.js";
 import type { Job } from "../operations/jobs/view.js";
@@ -44,6 +45,7 @@ export async function describeJob(job: Job, latest: Run[]): Promise<string> {
     Timeout: job.timeout,
     Retry: retry && `up to ${plural(retry.maxAttempts, "attempt")}${retry.backoff ? `, backoff ${retry.backoff}` : ""}`,
     Recover: recovers(job) ? "yes" : job.recover === false ? "no" : undefined,
+    Limits: job.limits?.map((limit) => `${limit.name ? `${limit.name}: ` : ""}${describeLimit(limit)}`).join("; "),
     "Succeed within": job.succeedWithin,
     Data: JSON.stringify(job.data),
     "Saved state": JSON.stringify(status.state),

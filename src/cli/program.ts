@@ -16,6 +16,7 @@ import { addImportCommand } from "./import.js";
 import { addJobsCommand } from "./jobs.js";
 import { withExamples } from "./kit/command.js";
 import { configure } from "./kit/run.js";
+import { addLimitsCommand } from "./limits.js";
 import { addMigrateCommand } from "./migrate.js";
 import { addNextCommand } from "./next.js";
 import { addRunsCommand } from "./runs.js";
@@ -30,6 +31,7 @@ const COMMANDS = [
   addApplyCommand,
   addJobsCommand,
   addRunsCommand,
+  addLimitsCommand,
   addExplainCommand,
   addForecastCommand,
   addBackfillCommands,

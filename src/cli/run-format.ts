@@ -1,8 +1,9 @@
 import { jobLabel } from "../model/job-label.js";
+import { describeFullLimit } from "../model/limit-label.js";
 import type { LogEntry, Run } from "../model/run.js";
 import { printable } from "../runtime/printable.js";
 import { roughDuration } from "../time/duration.js";
-import { brief, details, listing, time } from "./kit/output.js";
+import { brief, details, listing, plural, time } from "./kit/output.js";
 
 const LINE_REMARK = 200;
 const CELL_REMARK = 80;
@@ -58,6 +59,11 @@ export async function describeRun(run: Run): Promise<string> {
     Origin: run.trigger ? `${run.origin} ${run.trigger}` : run.origin,
     State: run.stopping ? `${run.state}, told to stop (${run.stopping})` : run.state,
     Why: remarkOn({ ...run, error: undefined }),
+    "Put off":
+      run.postponed &&
+      `${plural(run.postponed.times, "time")}${run.postponed.reason ? `: ${run.postponed.reason}` : ""}`,
+    "Held by": run.heldBy?.map(describeFullLimit).join("; "),
+    "Waited for": run.waitedFor && `the limit "${run.waitedFor}"`,
     Scheduled: time(run.scheduledAt),
     "Not before": time(run.notBefore),
     Started: time(run.startedAt),

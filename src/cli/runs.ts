@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import { CarillonError } from "../model/errors.js";
 import type { RunState } from "../model/run.js";
+import type { Limit } from "../model/run-limit.js";
 import { followNewRun, followRun, printLog } from "./follow.js";
 import { apiCommand, type Call, found, withApi } from "./kit/api.js";
 import { addNoun, readData, wholeNumber, words } from "./kit/command.js";
@@ -26,6 +27,8 @@ interface ScheduleFlags {
   in?: string;
   data?: string;
   key?: string;
+  replace?: boolean;
+  limits?: string;
   group?: string;
   executor?: string;
   timeout?: string;
@@ -47,6 +50,11 @@ async function list({ api, flags, show }: Call<ListFlags>): Promise<void> {
 
 async function get({ api, args: [id], show }: Call<object>): Promise<void> {
   const run = found(await api.runs.get(id!), `run "${id}"`);
+  await show(run, () => describeRun(run));
+}
+
+async function getByKey({ api, args: [key], flags: { group }, show }: Call<{ group?: string }>): Promise<void> {
+  const run = found(await api.runs.getByKey(key!, { group }), `run that holds the key "${key}"`);
   await show(run, () => describeRun(run));
 }
 
@@ -81,9 +89,20 @@ async function retry(call: Call<{ wait?: boolean }>): Promise<void> {
 async function schedule(call: Call<ScheduleFlags>): Promise<void> {
   const { at, key, group, executor, timeout, maxAttempts, wait } = call.flags;
   const data = await readData(call.flags.data);
-  const policy = { executor, timeout, retry: maxAttempts === undefined ? undefined : { maxAttempts } };
-  const scheduled = await call.api.runs.schedule(call.args[0]!, { at, in: call.flags.in, data, key, group, ...policy });
-  if (scheduled.duplicate) note("Nothing new was scheduled: this run holds the key");
+  const limits = (await readData(call.flags.limits, "--limits", '[{"concurrency": 2}]')) as Limit[] | undefined;
+  const onDuplicate = call.flags.replace ? "replace" : undefined;
+  const policy = { executor, timeout, limits, retry: maxAttempts === undefined ? undefined : { maxAttempts } };
+  const scheduled = await call.api.runs.schedule(call.args[0]!, {
+    at,
+    in: call.flags.in,
+    data,
+    key,
+    onDuplicate,
+    group,
+    ...policy,
+  });
+  if (scheduled.duplicate)
+    note(`${onDuplicate ? "It has been replaced" : "Nothing new was scheduled"}: this run holds the key`);
   await (wait ? followNewRun(call, scheduled.id) : call.show(scheduled, () => scheduled.id));
 }
 
@@ -110,6 +129,9 @@ export function addRunsCommand(program: Command): void {
   apiCommand(runs, "get <id>", "show a run, with its attempts and its error", ["carillon runs get ID"]).action(
     withApi(get),
   );
+  apiCommand(runs, "get-by-key <key>", "show the one-off run that holds a key", ["carillon runs get-by-key remind-7"])
+    .addOption(groupFlag("the key's group"))
+    .action(withApi(getByKey));
   apiCommand(runs, "wait <id>", "wait for a run to end, and fail unless it succeeds", [
     "carillon runs wait ID --json",
   ]).action(withApi(waitFor));
@@ -132,6 +154,8 @@ export function addRunsCommand(program: Command): void {
     .option("--in <duration>", "instead of --at: this long from now")
     .option("--data <json>", "what the task is given")
     .option("--key <key>", "while a run of the group holds this key, scheduling it again does nothing")
+    .option("--replace", "with --key: rewrite that run if it has not started, or else schedule a new one")
+    .option("--limits <json>", "a list of limits on concurrency and rate, in place of the task's")
     .addOption(groupFlag("the group that it counts under"))
     .option("--executor <pool>", "the pool that runs it (default: default)")
     .option("--timeout <duration>", "how long an attempt may take")

@@ -35,7 +35,7 @@ export type TaskHandler<Data = Json, Result = unknown, Context = AppContext> = (
   run: TaskRun<Data, Context>,
 ) => Result | PromiseLike<Result>;
 
-/** Any key but `schema` and `isolate` declares a job with the task's name. */
+/** Any key but `schema`, `isolate` and `limits` declares a job with the task's name. */
 export interface TaskOptions
   extends Omit<JobInput, "name" | "task" | "executor" | "initial">, Omit<TriggerInput, "name" | "data"> {
   /**
@@ -81,14 +81,15 @@ export function task(name: string, second: unknown, third?: unknown): Task {
     validate(z.object({ name: nameSchema }), { name });
     if (typeof handler !== "function") throw new CarillonError("invalid", "the last argument must be a function");
     validate(optionsSchema, options);
-    const { schema, isolate, ...declaration } = options as TaskOptions & Pick<Task, "schema">;
+    // Limits stay the task's. As its declared job's own, they would be counted apart from its one-offs.
+    const { schema, isolate, limits, ...declaration } = options as TaskOptions & Pick<Task, "schema">;
     const job = declaredJob(name, declaration);
     return Object.freeze({
       [TASK]: true,
       name,
       schema,
       job,
-      policy: job && inheritedPolicy(job as TaskPolicy),
+      policy: inheritedPolicy({ ...(job as TaskPolicy), limits }),
       isolate: isolationOf(isolate),
       handler: handler as Task["handler"],
     });

@@ -3,10 +3,12 @@ import type { Hono } from "hono";
 import { collectDefaultMetrics, Counter, type CounterConfiguration, Gauge, Histogram, Registry } from "prom-client";
 import { FINISHED_STATES } from "../model/run.js";
 import { requireAllGroups } from "../operations/calls/access.js";
+import type { Services } from "../operations/calls/operation.js";
 import type { RunObserver, SavedRuns } from "../runs/observer.js";
 import { tallyOf } from "../runs/tally.js";
 import { VERSION } from "../runtime/version.js";
 import type { Guarded } from "./api.js";
+import { collectLimitMetrics } from "./limit-metrics.js";
 
 export const POOLS_NAMED = 100;
 /** No name starts with a space, so this one cannot be a real pool's. */
@@ -116,10 +118,11 @@ export class Metrics implements RunObserver {
   }
 }
 
-export function serveMetrics(app: Hono<Guarded>, metrics: Metrics): void {
+export function serveMetrics(app: Hono<Guarded>, metrics: Metrics, services: Services): void {
   app.get("/metrics", async (c) => {
     requireAllGroups(c.get("actor"), "/metrics");
-    const registry = metrics.collect();
+    const limits = await collectLimitMetrics(services);
+    const registry = Registry.merge([metrics.collect(), limits]);
     return c.body(await registry.metrics(), 200, { "content-type": registry.contentType });
   });
 }

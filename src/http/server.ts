@@ -50,7 +50,7 @@ function createApp(node: ServedNode, feed: Feed, metrics: Metrics): Hono {
   const { services, logger } = node;
   const guarded = createGuardedApp(services, logger);
   serveEvents(guarded, feed);
-  serveMetrics(guarded, metrics);
+  serveMetrics(guarded, metrics, services);
   const guard = (c: Context): Response | Promise<Response> =>
     guarded.fetch(c.req.raw, {
       identify: () => callerWithToken(services, bearerOf(c.req.raw)),

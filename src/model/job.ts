@@ -11,6 +11,7 @@ import {
   positiveDurationSchema,
 } from "./fields.js";
 import { LIMITS } from "./limits.js";
+import { limitsSchema } from "./run-limit.js";
 import { triggerSchema } from "./trigger.js";
 
 export const ROUTES = ["round-robin", "random", "consistent-hash", "least-busy", "first", "broadcast"] as const;
@@ -36,6 +37,7 @@ export const taskPolicyFields = {
     .boolean()
     .optional()
     .describe("Run again if the executor dies in the middle; by default, if `retry` allows a second attempt"),
+  limits: limitsSchema.optional().describe("How many runs may be under way or may start, across the cluster"),
 };
 
 export type TaskPolicy = z.output<z.ZodObject<typeof taskPolicyFields>>;

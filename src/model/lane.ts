@@ -10,6 +10,12 @@ import { type Placement, placementKey } from "./placement.js";
 /** Below any priority that users can give. */
 const BEHIND_LIVE_WORK = -2_000_000;
 
+/** Starts the name of each lane whose runs wait for limits, and sorts after all others. See `runs/limits/uses.ts`. */
+export const LIMITED_LANE = "~";
+
+/** Characters in a hash of limits. A bucket's id starts with its limit's, and a limited lane's name with that of its limits. */
+export const LIMIT_HASH = 12;
+
 type RunNames = Record<"id" | "job_group" | "pool" | "task", string> & { job_name: string | null };
 
 /** The part of a run's details that places it. */

@@ -14,6 +14,9 @@ export const LIMITS = {
   definition: 1024 * 1024,
   depth: 32,
   triggersPerJob: 1000,
+  /** Entries in one `limits`, and the highest `concurrency` or `rate` in one. */
+  limitsPerRun: 10,
+  limitAmount: 1_000_000_000,
   /** Jobs or runs in one call. */
   bulk: 250_000,
   page: 1000,

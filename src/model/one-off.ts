@@ -12,13 +12,23 @@ export const oneOffSchema = z
     at: instantSchema.optional().describe("Now if left out; UTC unless it has an offset"),
     in: durationSchema.optional().describe("Instead of `at`: this long from now"),
     data: dataSchema.optional(),
-    key: nameSchema.optional().describe("While a run of this group holds the key, scheduling it again does nothing"),
+    key: nameSchema.optional().describe("While a run of this group holds the key, scheduling it again is a duplicate"),
+    onDuplicate: z
+      .enum(["keep", "replace"])
+      .optional()
+      .describe(
+        "`keep`, the default, does nothing. `replace` rewrites a holder that has not started, or else makes a new run",
+      ),
     keyTtl: durationSchema.default("24h").describe("How long the key outlives the run"),
     group: nameSchema.default(DEFAULT_GROUP),
     priority: prioritySchema.optional(),
     ...runPolicyFields,
   })
-  .refine((run) => run.at === undefined || run.in === undefined, "give either at or in, not both");
+  .refine((run) => run.at === undefined || run.in === undefined, "give either at or in, not both")
+  .refine((run) => run.onDuplicate !== "replace" || run.key !== undefined, {
+    path: ["key"],
+    message: 'is required with onDuplicate: "replace"',
+  });
 
 export type OneOff<Data = unknown> = Omit<z.input<typeof oneOffSchema>, "data"> & DataField<Data>;
 

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { jsonSchema } from "./fields.js";
 import type { Json } from "./json.js";
+import { fullLimitSchema } from "./run-limit.js";
 
 export const OPEN_STATES = ["pending", "running"] as const;
 /** The ways to end badly after having started. */
@@ -71,6 +72,8 @@ export const runSchema = z
       })
       .optional()
       .describe("While pending: the task has put its attempt off until `notBefore`"),
+    heldBy: z.array(fullLimitSchema).optional().describe("From `runs.get`: the limits that keep it from starting now"),
+    waitedFor: z.string().optional().describe("The label of a limit that kept it waiting for a second or more"),
     stopping: z.enum(["cancelled", "timed-out"]).optional().describe("Told to stop, but not yet ended"),
     startedAt: timeSchema.nullable(),
     finishedAt: timeSchema.nullable(),
@@ -104,7 +107,9 @@ export type RunId<Result = Json> = string & { readonly [RESULT]?: Result };
 
 export const scheduledSchema = z.object({
   id: z.string(),
-  duplicate: z.boolean().describe("The key was taken, and `id` is the run that holds it"),
+  duplicate: z
+    .boolean()
+    .describe("The key was taken, and `id` is the run that holds it, which `replace` has rewritten"),
 });
 
 export type Scheduled<Result = Json> = Omit<z.output<typeof scheduledSchema>, "id"> & { id: RunId<Result> };

@@ -8,6 +8,7 @@ import { nodes } from "./monitoring/nodes.js";
 import { forecast } from "./forecast/index.js";
 import { groups } from "./jobs/groups.js";
 import { jobs } from "./jobs/index.js";
+import { limits } from "./limits/index.js";
 import type { AnyOperation } from "./calls/operation.js";
 import { runs } from "./runs/index.js";
 import { tokens } from "./security/tokens.js";
@@ -21,6 +22,7 @@ export const operations = {
   groups,
   calendars,
   runs,
+  limits,
   stats,
   backfills,
   forecast,

@@ -50,6 +50,8 @@ export interface RunRecord {
   dueAt: number;
   /** True from the moment that a trigger makes it until it is first saved. */
   readonly isNewFire?: boolean;
+  /** A new one-off that is to take the place of whichever run holds its key. */
+  replaces?: true;
   /** Left out for one-off work, and by a caller that does not have the job in memory. */
   readonly job?: JobFacts | undefined;
 }
@@ -153,6 +155,29 @@ export function takeJobPlace(run: RunRecord): void {
   if (run.row.job_name !== null) leaveLane(columnsOf(run));
 }
 
+/** Whether a later call with its key may still rewrite this one-off run. A broadcast has begun once it has parts. */
+export const isReplaceable = ({ row, detail }: RunRecord): boolean =>
+  row.state === "pending" && row.attempt === 0 && !row.cancelled && detail?.key !== undefined && !detail.part;
+
+/** pending → pending. It keeps its id, and takes all that the later call has given. */
+export function replaceRun(run: RunRecord, later: RunRecord): void {
+  const { pool, scheduled_at, wake_at, lane, precedence } = later.row;
+  Object.assign(run.row, { pool, scheduled_at, wake_at, lane, precedence });
+  run.dueAt = later.dueAt;
+  addDetail(run, { ...later.detail, notBefore: undefined, replaced: (run.detail!.replaced ?? 0) + 1 });
+}
+
+/** For a pending run that holds no job's place. The lane lasts until it starts. */
+export function moveToLane(run: RunRecord, lane: string): void {
+  columnsOf(run).lane = lane;
+}
+
+/** running → pending, for an attempt that a limit kept from being stored. `before` is the row that the store still has. */
+export function withdrawAttempt(run: RunRecord, before: RunRecord["row"]): void {
+  Object.assign(run.row, before);
+  addDetail(run, { holds: undefined });
+}
+
 /** pending → running. `target` is where the job's present definition sends it. */
 export function startAttempt(
   run: RunRecord,
@@ -229,6 +254,8 @@ function archiveAttempt(run: RunRecord, state: FinishedState, finishedAt: number
 /** running → pending, for an attempt that provably never started. It is not counted. */
 export function returnAttempt(run: RunRecord, notBefore = run.dueAt): void {
   if (!run.detail?.postponed) columnsOf(run).attempt--;
+  // Without their `per`, its places under a rate are given back unused.
+  if (run.detail?.holds) run.detail.holds = run.detail.holds.map(([bucket]) => [bucket]);
   becomePending(run, notBefore);
 }
 

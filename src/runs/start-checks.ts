@@ -1,6 +1,7 @@
 /**
  * The one place that decides whether due work may start. Firing asks it about what is in the cache, and `explain` asks
- * it about what is in the store, so the two apply the same rules. Work that passes every check waits only for an executor.
+ * it about what is in the store, so the two apply the same rules. Work that passes every check waits only for its
+ * limits, if it has any, and for an executor.
  */
 import type { Overlap } from "../model/job.js";
 
@@ -9,6 +10,8 @@ export interface StartFacts {
   isOneOff: boolean;
   /** A backfill queued it, or queued the run that it depends on. */
   isBackfill: boolean;
+  /** It is a run that a trigger has fired. One that has not started and holds no place has been waiting for a limit. */
+  isFire: boolean;
   /** It has had an attempt. */
   hasStarted: boolean;
   /** It is the run that keeps its job's other runs from starting, as one between two attempts is. */
@@ -39,7 +42,8 @@ const START_CHECKS: readonly StartCheck[] = [
     reason: "paused",
     releasedWhen: "pauses-change",
     // A paused trigger never comes due, and a run by hand ignores pauses. Work that has begun is allowed to finish.
-    holdsBack: (work) => work.isPaused && (work.isOneOff || work.isBackfill) && !work.hasStarted && !work.holdsJobPlace,
+    holdsBack: (work) =>
+      work.isPaused && (work.isOneOff || work.isBackfill || work.isFire) && !work.hasStarted && !work.holdsJobPlace,
   },
   {
     reason: "behind-run",

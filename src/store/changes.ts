@@ -4,8 +4,9 @@
  */
 import sql, { empty } from "sql-template-tag";
 import type { NamedEvent } from "../model/events.js";
-import { jobIdOfRun, shardOf } from "../model/ids.js";
+import { jobIdOfRun, shardOf, SHARDS } from "../model/ids.js";
 import type { ParsedJob } from "../model/job.js";
+import { LIMITED_LANE } from "../model/lane.js";
 import { type Ending, jobIdOfBackfill } from "./runs/backfills.js";
 import { type Session, slices, slicesBySize } from "./session.js";
 import type { RowOf } from "./table.js";
@@ -20,7 +21,10 @@ export type Notice =
   | { type: "runs"; ids: RunNotice[] }
   /** So many runs have joined these lanes, from these times on, that they are not named. */
   | { type: "lanes"; lanes: [lane: string, wakeAt: number][] }
+  /** These runs have been rewritten so many times. A copy in the cache that has fewer is outdated. */
+  | { type: "replaced"; ids: [id: string, times: number][] }
   | { type: "pauses" }
+  | { type: "overrides" }
   /** The shard has been handed to its present owner. */
   | { type: "shard" };
 
@@ -71,6 +75,13 @@ export function sendChanges(tx: Session, list: [shard: number, change: Change][]
   );
 }
 
+export function noticeEveryShard(tx: Session, notice: Notice): Promise<void> {
+  return sendChanges(
+    tx,
+    Array.from({ length: SHARDS }, (_, shard) => [shard, notice]),
+  );
+}
+
 /** Sends each item to the shard of its job, in as few rows as their size allows. */
 function sendByShard<T>(
   tx: Session,
@@ -107,8 +118,19 @@ export function noticeRuns(tx: Session, ids: RunNotice[]): Promise<void> {
   );
 }
 
+export function noticeReplacedRuns(tx: Session, ids: [id: string, times: number][]): Promise<void> {
+  return sendByShard(
+    tx,
+    ids,
+    ([id]) => jobIdOfRun(id),
+    (some) => ({ type: "replaced", ids: some }),
+  );
+}
+
 /** Past this many new runs in a lane, its owners read them in the lane's order. Read as named, they might start out of it. */
 const NAMED_PER_LANE = 200;
+/** A limit by key may have thousands of lanes, and the cache then has room for only a few runs of each. */
+const NAMED_PER_LIMITED_LANE = 4;
 
 /** Tells their shards' owners of new pending runs. */
 export function noticePendingRuns(tx: Session, rows: readonly Readonly<OpenRunRow>[]): Promise<unknown> {
@@ -117,7 +139,7 @@ export function noticePendingRuns(tx: Session, rows: readonly Readonly<OpenRunRo
   const named: RunNotice[] = [];
   const unnamed: [shard: number, lane: string, wakeAt: number][] = [];
   for (const [lane, runs] of byLane) {
-    if (runs.length <= NAMED_PER_LANE) {
+    if (runs.length <= (lane.startsWith(LIMITED_LANE) ? NAMED_PER_LIMITED_LANE : NAMED_PER_LANE)) {
       for (const { id, wake_at: wakeAt, size } of runs) named.push([id, wakeAt, lane, size]);
       continue;
     }

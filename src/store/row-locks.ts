@@ -2,7 +2,7 @@
 import sql, { empty, raw, type Sql } from "sql-template-tag";
 import type { Session } from "./session.js";
 import { type Table, typeOf } from "./table.js";
-import { jobStates, openRuns, runKeys, runs, triggers } from "./tables.js";
+import { jobStates, limitBuckets, openRuns, runKeys, runs, triggers } from "./tables.js";
 
 /** Names rows by the first column of their key. */
 export interface RowKeys {
@@ -11,6 +11,7 @@ export interface RowKeys {
   /** Finished or not. */
   runIds: readonly string[];
   keyHashes: readonly string[];
+  bucketIds: readonly string[];
 }
 
 async function lockFreeRows<K extends string | number>(tx: Session, table: Table, keys: readonly K[]): Promise<K[]> {
@@ -42,6 +43,7 @@ export async function findLockedRows(tx: Session, keys: RowKeys): Promise<Set<nu
     lockFreeRows(tx, openRuns, keys.runIds),
     lockFreeRows(tx, runs, keys.runIds),
     lockFreeRows(tx, runKeys, keys.keyHashes),
+    lockFreeRows(tx, limitBuckets, keys.bucketIds),
   ]);
   return new Set(found.flat());
 }

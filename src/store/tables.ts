@@ -3,7 +3,6 @@
  * versions: `extend(first.jobs, second.jobs)`. A test compares these with what the migrations make of each database.
  */
 import * as initial from "./migrations/001-initial.js";
-import * as callersTransactions from "./migrations/006-callers-transactions.js";
 import * as fired from "./migrations/007-fired-instants.js";
 import type { RunState } from "../model/run.js";
 import * as tokenPools from "./migrations/004-token-pools.js";
@@ -14,6 +13,7 @@ import * as waitingRecipients from "./migrations/010-waiting-recipients.js";
 import * as logs from "./migrations/012-run-logs.js";
 import * as hostsAndLabels from "./migrations/013-hosts-and-labels.js";
 import * as steps from "./migrations/014-steps.js";
+import * as limits from "./migrations/015-limits.js";
 import type { RowOf } from "./table.js";
 
 export const settings = initial.settings;
@@ -68,7 +68,14 @@ export type StepRow = RowOf<typeof runSteps>;
 export const stepChildren = steps.stepChildren;
 export type ChildRow = RowOf<typeof stepChildren>;
 
-export const runKeys = callersTransactions.runKeys;
+export const runKeys = limits.runKeys;
+
+export const limitBuckets = limits.limitBuckets;
+export type BucketRow = RowOf<typeof limitBuckets>;
+
+export const limitOverrides = limits.limitOverrides;
+
+export const taskLimits = limits.taskLimits;
 
 export const counters = historyCounts.counters;
 export type CounterRow = RowOf<typeof counters>;

@@ -46,6 +46,7 @@ async function furnish({ scheduler, as, url }: Awaited<ReturnType<typeof serve>>
   const pending = await scheduler.runs.schedule("echo", { group, key: "k", in: "1d", data: { mark } });
   const backfill = await scheduler.backfills.start(job, { from: "2017-06-01", to: "2018-06-01" });
   await expect.poll(async () => (await scheduler.backfills.get(backfill))!.state).not.toBe("running");
+  await scheduler.limits.override("spare", { concurrency: 1, force: true });
   const token = await as("viewer", [group]);
   // It beats at the scheduler's own probe, so that nothing leaves the test.
   const destination = { type: "heartbeat", url: `${url}/health/live`, every: "1d" } as const;
@@ -61,6 +62,8 @@ async function furnish({ scheduler, as, url }: Awaited<ReturnType<typeof serve>>
     "calendars.put": { name: "more", definition: { dates: ["2030-01-02"] } },
     "calendars.delete": { name: "days" },
     "runs.schedule": { task: "echo", runs: [{ group }] },
+    "limits.override": { name: "spare", concurrency: 2 },
+    "limits.reset": { name: "spare" },
     "nodes.standby": { id: scheduler.id },
     "nodes.activate": { id: scheduler.id },
     "jobs.glance": { jobs: [{ group, name }] },
@@ -162,8 +165,10 @@ describe("the audit log", () => {
     const operator = await server.as("operator");
     const areas = async (api: typeof server.admin) =>
       new Set((await api.audit.list()).items.map((each) => each.operation.split(".")[0]));
-    expect(await areas(server.admin)).toEqual(new Set(["jobs", "backfills", "calendars", "tokens", "alerts"]));
-    expect(await areas(operator)).toEqual(new Set(["jobs", "backfills", "calendars"]));
+    expect(await areas(server.admin)).toEqual(
+      new Set(["limits", "jobs", "backfills", "calendars", "tokens", "alerts"]),
+    );
+    expect(await areas(operator)).toEqual(new Set(["limits", "jobs", "backfills", "calendars"]));
   });
 
   test("gives each group its own part of a bulk change", async () => {

@@ -39,14 +39,18 @@ export function words(value: string, earlier: string[] = []): string[] {
   return [...earlier, ...value.split(",").map((word) => word.trim())];
 }
 
-/** The value of --data. It is read in the command's action, so that the parser is loaded only if it is needed. */
-export async function readData(text: string | undefined): Promise<unknown> {
+/** The value of --data, or of another flag that takes JSON. It is read in the command's action, so that the parser is loaded only if it is needed. */
+export async function readData(
+  text: string | undefined,
+  flag = "--data",
+  example = '{"region": "east"}',
+): Promise<unknown> {
   if (text === undefined) return undefined;
   const { readJson } = await import("../../model/json-reader.js");
   try {
     return readJson(text);
   } catch (error) {
-    const fault = error instanceof CarillonError ? error.message : `must be JSON, such as '{"region": "east"}'`;
-    throw new CarillonError("invalid", `--data: ${fault}`);
+    const fault = error instanceof CarillonError ? error.message : `must be JSON, such as '${example}'`;
+    throw new CarillonError("invalid", `${flag}: ${fault}`);
   }
 }

@@ -1,6 +1,7 @@
 /** Every answer that `jobs.explain` can give: a code, and the facts from which a sentence can be made in any language. */
 import { z } from "zod";
 import { FINISHED_STATES, MISS_CAUSES, RUN_ORIGINS, RUN_STATES, timeSchema } from "../../model/run.js";
+import { fullLimitSchema } from "../../model/run-limit.js";
 import { OUTAGE_KINDS } from "../../store/cluster/outages.js";
 import { VERDICTS } from "../../store/runs/verdicts.js";
 
@@ -46,6 +47,7 @@ const answerSchema = z
     }),
     answer("running", { runId, attempt: z.int(), since: timeSchema.nullable(), stopping: z.boolean() }),
     answer("retrying", { runId, attempt: z.int(), nextAt: timeSchema, error: z.string().optional() }),
+    answer("postponed", { runId, until: timeSchema, times: z.int(), reason: z.string().optional() }),
     answer("queued", { runId, origin: z.enum(RUN_ORIGINS), notBefore: timeSchema }),
     answer("ended-unstarted", { runId, state: z.enum(FINISHED_STATES), reason: z.string().optional() }),
     answer("caught-up", { ...stretch, state: z.enum(RUN_STATES) }),
@@ -70,6 +72,8 @@ const answerSchema = z
       hosts: z.array(z.string()).optional(),
       executors: z.int().describe("In the pool, but without the task or the labels, or on other hosts"),
     }),
+    answer("limited", fullLimitSchema.shape),
+    answer("waited-for-limit", { label: z.string() }),
     answer("no-room", { pool: z.string(), load: z.int(), capacity: z.int() }),
     answer("starting", {}),
     answer("awaiting-upstream", upstreams),

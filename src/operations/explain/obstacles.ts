@@ -6,6 +6,7 @@ import { failedCheck, type WaitReason } from "../../runs/start-checks.js";
 import { findOutage, lastActive } from "../../store/cluster/outages.js";
 import { findStartedRun } from "../../store/runs/of-job.js";
 import { parseDetail, type RunRow } from "../../store/runs/record.js";
+import { findFullLimits } from "../limits/of-runs.js";
 import { listExecutors } from "../monitoring/executors.js";
 import { listNodes } from "../monitoring/nodes.js";
 import type { Finding } from "./answers.js";
@@ -67,6 +68,7 @@ async function heldBackBy(inquiry: Inquiry, run: RunRow | undefined): Promise<Fi
   const check = failedCheck({
     isOneOff: false,
     isBackfill: run !== undefined && parseDetail(run.detail).backfill !== undefined,
+    isFire: run !== undefined && !parseDetail(run.detail).origin,
     hasStarted: run !== undefined && run.attempt > 0,
     holdsJobPlace: run !== undefined && holder !== undefined && fireOfRun(holder.id) === fireOfRun(run.id),
     isPaused: pauses.length > 0,
@@ -85,6 +87,9 @@ async function heldBackBy(inquiry: Inquiry, run: RunRow | undefined): Promise<Fi
 /** For a pending run that is due or, with no run, for an overdue instant. */
 export async function obstacles(inquiry: Inquiry, run?: RunRow): Promise<Finding[]> {
   const found = [...(await missingProcesses(inquiry)), ...(await heldBackBy(inquiry, run))];
+  // An instant that has limits gets its run at once, so only runs wait for them.
+  const full = found.length === 0 && run ? await findFullLimits(inquiry.db, run, inquiry.now) : [];
+  found.push(...full.map((limit): Finding => ({ code: "limited", ...limit })));
   if (found.length === 0) found.push(...(await lackOfRoom(inquiry, false)));
   return found.length > 0 ? found : [{ code: "starting" }];
 }

@@ -73,8 +73,9 @@ async function stateOf(inquiry: Inquiry, row: RunRow, run: Run, due: number, jit
   }
   if (state === "pending") {
     const notBefore = run.notBefore!;
-    const waiting: Finding =
-      attempt > 0
+    const waiting: Finding = run.postponed
+      ? { code: "postponed", runId, until: notBefore, ...run.postponed }
+      : attempt > 0
         ? { code: "retrying", runId, attempt, nextAt: notBefore, error: run.error?.message }
         : { code: "queued", runId, origin, notBefore };
     if (Date.parse(notBefore) > inquiry.now) return [waiting];
@@ -125,5 +126,6 @@ export async function explainRun(inquiry: Inquiry, row: RunRow, instant = row.sc
   const late = run.startedAt !== null && Date.parse(run.startedAt) - due > NOTABLY_LATE;
   // A dependent may be recorded in the same millisecond as the pause that held it, so that millisecond is included.
   if (cause || late) found.push(...(await reasonsFor(inquiry, row, due + Number(run.origin === "dependency"), cause)));
+  if (run.waitedFor) found.push({ code: "waited-for-limit", label: run.waitedFor });
   return about(row.trigger_name, instant, found);
 }

@@ -1,6 +1,7 @@
 /** The answers in plain English. */
 import { jobLabel } from "../../model/fields.js";
 import { describeLackOfExecutor } from "../../model/placement.js";
+import { describeFullLimit } from "../../model/limit-label.js";
 import type { MissCause, RunOrigin, RunState } from "../../model/run.js";
 import { roughDuration } from "../../time/duration.js";
 import type { Zone } from "../../time/zone.js";
@@ -96,6 +97,8 @@ export function sentenceFor(answer: Finding, time: (time: string) => string): st
     }
     case "retrying":
       return `The run for ${instant} is between attempts, and the next is due at ${time(answer.nextAt)}. Attempt ${answer.attempt} did not succeed${because(answer.error)}.`;
+    case "postponed":
+      return `The run for ${instant} has been put off by its task until ${time(answer.until)}${because(answer.reason)}.`;
     case "queued":
       return `The run for ${instant}${ORIGINS[answer.origin]} is queued, to start from ${time(answer.notBefore)}.`;
     case "ended-unstarted":
@@ -123,6 +126,10 @@ export function sentenceFor(answer: Finding, time: (time: string) => string): st
       return answer.executors === 0
         ? `No executor of the pool "${answer.pool}" is connected and taking work, so nothing can run the task "${answer.task}".`
         : `${describeLackOfExecutor(answer.pool, answer.task, answer)} (${answer.executors} connected).`;
+    case "limited":
+      return `${instant} is waiting for the limit ${describeFullLimit(answer)}.`;
+    case "waited-for-limit":
+      return `It waited for the limit "${answer.label}".`;
     case "no-room":
       return `${instant} is waiting for room: the pool "${answer.pool}" has a load of ${answer.load} and a capacity of ${answer.capacity}.`;
     case "starting":

@@ -6,6 +6,7 @@ import { fitsPlacement, type Placement } from "../../model/placement.js";
 import { isoTime } from "../../model/run.js";
 import { atField } from "../../model/validate.js";
 import { Pacer } from "../../runtime/pacer.js";
+import { readOverrides } from "../../store/limits/overrides.js";
 import { DAY, SECOND } from "../../time/civil.js";
 import { parseDuration } from "../../time/duration.js";
 import { parseInstant } from "../../time/index.js";
@@ -13,6 +14,7 @@ import { visibleGroups } from "../calls/access.js";
 import { type Context, operation } from "../calls/operation.js";
 import { listExecutors } from "../monitoring/executors.js";
 import { measureJobs, measurePools } from "./durations.js";
+import { applyLimits } from "./limits.js";
 import { readOneOffs } from "./one-offs.js";
 import { findOverruns } from "./overruns.js";
 import { emptyPool, forecastPool, type ForecastPool } from "./pool.js";
@@ -106,11 +108,13 @@ export const forecast = {
       const groups = visibleGroups(context.actor, input.group);
       // Jobs of other pools are read too, as this pool's may depend on them.
       const workload = await readWorkload(db, groups, span, pacer);
-      const jobs = workload.jobs.concat(await readOneOffs(db, groups, span));
+      const jobs = workload.jobs.concat(await readOneOffs(db, groups, span, context.now()));
       await setDurations(context, jobs, input.pool, pacer);
       await fillTimetables(db, workload, span, pacer);
 
-      const wanted = (await poolsOf(context, jobs, pacer)).filter(({ name }) => (input.pool ?? name) === name);
+      const all = await poolsOf(context, jobs, pacer);
+      const limits = await applyLimits(all, await readOverrides(db), span, pacer);
+      const wanted = all.filter(({ name }) => (input.pool ?? name) === name);
       const pools: PoolForecast[] = [];
       for (const pool of wanted) pools.push(await forecastPool(pool, span, bucket, pacer));
       const overruns = await findOverruns(wanted, pacer);
@@ -120,6 +124,7 @@ export const forecast = {
         bucket,
         pools,
         ...overruns,
+        limits,
         unreadable: workload.unreadable,
       };
     },

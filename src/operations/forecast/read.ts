@@ -1,13 +1,16 @@
 /** Reads every job that can fire, a page at a time, keeping only what a forecast needs. Equal schedules become one. */
 import type { Overlap } from "../../model/job.js";
 import type { Placement } from "../../model/placement.js";
+import type { LimitUse } from "../../runs/limits/uses.js";
 import type { Pacer } from "../../runtime/pacer.js";
 import type { Groups } from "../../store/filters.js";
 import { definitionOf, type NamedTrigger, unboundedJitterOf, upstreamsOf } from "../../store/jobs/definitions.js";
 import { keyText } from "../../store/jobs/rows.js";
 import { type ActiveTrigger, readSchedulePage, type SchedulePage } from "../../store/jobs/schedules.js";
+import { readTaskLimits } from "../../store/limits/tasks.js";
 import type { Session } from "../../store/session.js";
 import { hasBoundedJitter, type JitteredSpec } from "../../time/jitter.js";
+import { usesOfJob } from "../limits/of-runs.js";
 import type { ForecastSeries } from "./series.js";
 import type { ForecastSource } from "./view.js";
 
@@ -34,6 +37,8 @@ export interface ForecastJob {
   duration: number;
   source: ForecastSource;
   streams: Stream[];
+  /** By trigger. Undefined if the job's runs have none. */
+  limits?: Map<string, LimitUse[]> | undefined;
 }
 
 /** A schedule, shared by all the triggers that have it. */
@@ -58,6 +63,8 @@ export interface Stream {
   size: number;
   /** Whether jitter can be put on it. */
   movable: boolean;
+  /** For one-off work that has any. */
+  limits?: LimitUse[] | undefined;
 }
 
 /** When a stream's runs for a series start: the first, and the time between them. */
@@ -118,6 +125,7 @@ export async function readWorkload(db: Session, groups: Groups, span: Span, pace
   const workload: Workload = { jobs: [], dependents: [], timetables: [], unreadable: 0 };
   const byZone = new Map<string | undefined, Map<string, Timetable>>();
   const idle = fixedTimetable([]);
+  const taskLimits = await readTaskLimits(db);
 
   const timetableOf = (spec: NamedTrigger, row: ActiveTrigger): Timetable => {
     let known = byZone.get(spec.timeZone);
@@ -174,6 +182,10 @@ export async function readWorkload(db: Session, groups: Groups, span: Span, pace
         source: "assumed" as ForecastSource,
         streams: [],
       };
+      if (definition.limits ?? taskLimits.get(pool)?.has(definition.task ?? name)) {
+        const limits = new Map(own.map((each) => [each.name, usesOfJob(definition, each.name, taskLimits)]));
+        Object.assign(job, { limits });
+      }
       workload.jobs.push(job);
       for (const trigger of own) {
         const spec = definition.triggers.find((each) => each.name === trigger.name);

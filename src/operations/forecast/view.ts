@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { timeSchema } from "../../model/run.js";
+import { limitFields } from "../../model/run-limit.js";
 
 export const SOURCES = ["job", "pool", "assumed"] as const;
 export type ForecastSource = (typeof SOURCES)[number];
@@ -60,6 +61,17 @@ export const forecastSchema = z
       )
       .describe("Jobs that will run into themselves, worst first; at most a hundred"),
     overrunningTotal: z.int(),
+    limits: z
+      .array(
+        z.object({
+          ...limitFields,
+          delayed: z.int().describe("Runs that it will keep waiting"),
+          longestWait: z.int().describe("Milliseconds, up to the forecast's end"),
+        }),
+      )
+      .describe(
+        "The limits that will delay runs, the longest wait first. Fires and load count those runs when they start",
+      ),
     unreadable: z.int().describe("Jobs and triggers that were left out because they are broken"),
   })
   .meta({ id: "Forecast" });

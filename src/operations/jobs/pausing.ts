@@ -2,9 +2,8 @@
 import { noteEdits } from "../../alerts/notes.js";
 import { CarillonError } from "../../model/errors.js";
 import { type JobKey, jobLabel } from "../../model/fields.js";
-import { SHARDS } from "../../model/ids.js";
 import { suggest } from "../../model/validate.js";
-import { noticeJobs, sendChanges } from "../../store/changes.js";
+import { noticeEveryShard, noticeJobs } from "../../store/changes.js";
 import { lockDefinitions } from "../../store/jobs/lock.js";
 import { EVERY_GROUP, setGroupPaused } from "../../store/jobs/paused-groups.js";
 import { readJobIds, requireJob, setJobPaused } from "../../store/jobs/rows.js";
@@ -100,10 +99,7 @@ export async function pauseGroup(context: Context, group: string | undefined, pa
       await noteEdits(tx, some, context.now());
     }
     // One-off work has no trigger to mark, so each shard's owner is told to read the paused groups again.
-    await sendChanges(
-      tx,
-      Array.from({ length: SHARDS }, (_, shard) => [shard, { type: "pauses" }]),
-    );
+    await noticeEveryShard(tx, { type: "pauses" });
     return true;
   }, ifChanged({ group }));
   if (changed) context.events.emit(paused ? "group:paused" : "group:resumed", { group: group ?? null });

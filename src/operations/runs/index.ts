@@ -9,19 +9,30 @@ import { requestCancel, resubmitRuns } from "../../runs/submit.js";
 import { outdatedSnapshot } from "../../store/borrowed-session.js";
 import { requireJob } from "../../store/jobs/rows.js";
 import { findLatestRun, lockFinishedRuns, readLockedRun } from "../../store/runs/by-id.js";
-import { findKeyHolder, freeKey, hashKey } from "../../store/runs/keys.js";
+import { findKeyHolder, freeKey, hashKey, readKeyHolder } from "../../store/runs/keys.js";
 import { readRunLog } from "../../store/runs/logs.js";
-import { type RunRow, viewRun } from "../../store/runs/record.js";
+import { findRun, type RunRow, viewRun } from "../../store/runs/record.js";
 import type { Session } from "../../store/session.js";
 import { requirePools } from "../calls/access.js";
-import { type Actor, type AuditEntry, lookup, operation } from "../calls/operation.js";
+import { type Actor, type AuditEntry, type Context, lookup, operation } from "../calls/operation.js";
 import { ownGroup } from "../jobs/ref.js";
+import { findFullLimits } from "../limits/of-runs.js";
 import { cancelRuns, retryRuns } from "./bulk.js";
 import { listRuns } from "./list.js";
 import { oneRun, requireRun } from "./require-run.js";
 import { scheduleRuns } from "./schedule.js";
 import { listChildren, listSteps } from "./steps.js";
 import { waitForRun } from "./wait.js";
+
+const keyInput = z.strictObject({ key: nameSchema, group: nameSchema.default(DEFAULT_GROUP) });
+
+/** With what takes reads of its own, and so is left out of lists. */
+async function viewInFull({ db, now }: Context, row: RunRow): Promise<Run> {
+  const run = viewRun(row);
+  const isDue = run.state === "pending" && Date.parse(run.notBefore!) <= now();
+  const heldBy = isDue ? await findFullLimits(db, row, now()) : [];
+  return heldBy.length > 0 ? { ...run, heldBy } : run;
+}
 
 const describeRun = (run: Run | null): AuditEntry[] => (run ? [{ group: run.group, target: run.id }] : []);
 
@@ -52,7 +63,23 @@ export const runs = {
     route: "GET /runs/:id",
     ...oneRun,
     output: runSchema,
-    handler: async ({ id }, { db, actor }) => viewRun(await requireRun(db, actor, id)),
+    handler: async ({ id }, context) => viewInFull(context, await requireRun(context.db, context.actor, id)),
+  }),
+
+  getByKey: lookup({
+    summary: "Read the one-off run that holds a key.",
+    role: "viewer",
+    route: "GET /keys/:group/:key",
+    input: keyInput,
+    output: runSchema,
+    scope: ownGroup,
+    args: (key: string, options?: { group?: string }) => ({ key, ...options }),
+    async handler({ key, group }, context) {
+      const holder = await readKeyHolder(context.db, hashKey(group, key), context.now());
+      const row = holder && (await findRun(context.db, holder));
+      if (row) return viewInFull(context, row);
+      throw new CarillonError("not-found", `no run of the group "${group}" holds the key ${JSON.stringify(key)}`);
+    },
   }),
 
   logs: operation({
@@ -95,7 +122,7 @@ export const runs = {
     summary: "Cancel the one-off run that holds a key, if there is one. If it had not started, the key is free again.",
     role: "operator",
     route: "POST /keys/:group/:key/cancel",
-    input: z.strictObject({ key: nameSchema, group: nameSchema.default(DEFAULT_GROUP) }),
+    input: keyInput,
     output: runSchema.nullable(),
     scope: ownGroup,
     takesTransaction: true,

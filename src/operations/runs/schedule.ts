@@ -7,9 +7,10 @@ import { type Scheduled, scheduledSchema } from "../../model/run.js";
 import { findDataIssues, nameOfTask, type TaskRef } from "../../model/task-ref.js";
 import type { RunRecord } from "../../runs/lifecycle.js";
 import { createOneOff } from "../../runs/one-off.js";
-import { submitRuns } from "../../runs/submit.js";
+import { submitOneOffs } from "../../runs/replace.js";
 import { mapPaced } from "../../runtime/pacer.js";
 import { currentTrace } from "../../runtime/trace.js";
+import { knownTaskLimits } from "../../store/limits/known-tasks.js";
 import { byGroup } from "../calls/access.js";
 import { inBulk } from "../calls/bulk-input.js";
 import { gatheredWrites } from "../calls/gather.js";
@@ -35,7 +36,7 @@ async function store(context: Context, calls: RunRecord[][]): Promise<Scheduled[
     audited
       .flatMap((runs) =>
         byGroup(
-          runs.filter((run) => !holders.has(run)),
+          runs.filter((run) => run.replaces ?? !holders.has(run)),
           ({ row }) => row.job_group,
         ),
       )
@@ -44,7 +45,7 @@ async function store(context: Context, calls: RunRecord[][]): Promise<Scheduled[
   const holders = await context.write(
     async (tx) => {
       const taken = new Map<RunRecord, string>();
-      const ids = await submitRuns(tx, all, context.now());
+      const ids = await submitOneOffs(tx, all, context.now());
       for (const [i, run] of all.entries()) if (ids[i] !== run.row.id) taken.set(run, ids[i]!);
       return taken;
     },
@@ -72,7 +73,9 @@ export const scheduleRuns = operation({
   },
   result: (scheduled, _task, given?, _options?) => (Array.isArray(given) ? scheduled : scheduled[0]!),
   async handler({ task, runs }, context) {
-    const moment = { now: context.now(), trace: currentTrace() };
+    // A caller's transaction may hold the whole store, which another connection could then not read.
+    const taskLimits = await knownTaskLimits(context.db, runs.length, !context.transaction);
+    const moment = { now: context.now(), trace: currentTrace(), taskLimits };
     const newRuns = await mapPaced(runs, (run, i) => createOneOff(task, run, i, moment));
     if (runs.length === 1) return storeOne(context, String(context.actor === APPLICATION), newRuns);
     return (await store(context, [newRuns]))[0]!;

@@ -191,7 +191,8 @@ export class Fleet {
     peer.labels = introduction.labels ?? [];
     peer.address = address ?? undefined;
     peer.wantSchedule = introduction.wantSchedule?.length ? new Set(introduction.wantSchedule) : undefined;
-    peer.policies = new Map(policies?.map(({ task, ...policy }) => [task, policy]));
+    peer.policies = new Map(policies?.map(({ task, limits: _limits, ...policy }) => [task, policy]));
+    peer.taskLimits = new Map(policies?.flatMap(({ task, limits }) => (limits?.length ? [[task, limits]] : [])));
     peer.startedAt = startedAt ?? 0;
 
     if (this.directory.length > 0) peer.send({ type: "nodes", addresses: this.directory });

@@ -4,6 +4,7 @@ import type { Tunnels } from "../../link/tunnels.js";
 import { hostOfExecutor, isBehindGateway } from "../../model/ids.js";
 import type { TaskPolicy } from "../../model/job.js";
 import { performance } from "../../runtime/timers.js";
+import type { Limit } from "../../model/run-limit.js";
 
 const REPEAT_FULL_AFTER = 500;
 
@@ -21,6 +22,8 @@ export class Peer {
   tasks = new Set<string>();
   /** By task, for those that have one. */
   policies = new Map<string, TaskPolicy>();
+  /** Apart from the policies, as these apply before an executor is chosen, and are not stored with attempts. */
+  taskLimits = new Map<string, Limit[]>();
   /** The tasks that ask for their trigger's schedule. Undefined if none does, which keeps other dispatches quick. */
   wantSchedule: Set<string> | undefined;
   concurrency = 1;

@@ -3,6 +3,7 @@ import type { Services } from "../../operations/calls/operation.js";
 import type { Logger } from "../../runtime/logger.js";
 import { Loop } from "../../runtime/loop.js";
 import { saveExecutor } from "../../store/cluster/executors.js";
+import { saveTaskLimits } from "../../store/limits/tasks.js";
 import type { Membership } from "../cluster/membership.js";
 import { readDeclarations } from "./declarations.js";
 import { type Complaint, DeclaredJobs, putDeclared, refusalOf } from "./declared-jobs.js";
@@ -122,6 +123,7 @@ export class Registrar {
     const { services } = this.options;
     const { id, pool, label, labels = [], address = null, concurrency, tasks, jobs } = introduction;
     const declarations = jobs && readDeclarations(introduction, onInvalid);
+    await saveTaskLimits(services.db, introduction);
     await saveExecutor(services.db, {
       id,
       pool,

@@ -18,6 +18,7 @@ import { announce } from "./committing/announce.js";
 import { Committer } from "./committing/committer.js";
 import { runPipeline } from "./committing/pipeline.js";
 import { RunSender } from "./committing/sender.js";
+import { pollLimits } from "./loading/limits.js";
 import { Loader, type Polled } from "./loading/loader.js";
 import type { Batch } from "./planning/batch.js";
 import type { Leftovers } from "./planning/leftovers.js";
@@ -79,7 +80,7 @@ export class FiringCycle {
   constructor(private readonly options: CycleOptions) {
     const { writers, fleet, lookahead, clock, services } = options;
     this.db = writers[0]!;
-    this.planner = new Planner(fleet);
+    this.planner = new Planner(fleet, () => (options.nodes() > 1 ? options.lease.node : undefined));
     this.loader = new Loader(this.db, this.planner.cache, lookahead);
     this.planner.leftovers = options.leftovers;
     this.committer = new Committer(options.logger);
@@ -95,7 +96,7 @@ export class FiringCycle {
 
   /** When the next fire should be committed. */
   get nextCommitAt(): number {
-    return this.planner.cache.queue.nextDueAt(COMMIT_AHEAD);
+    return this.planner.cache.nextDueAt(COMMIT_AHEAD);
   }
 
   report(peer: Peer, report: ExecutorReport): void {
@@ -110,6 +111,7 @@ export class FiringCycle {
     this.adopted = await readStartedRuns(this.db, gained);
     this.loader.restartScans();
     this.planner.setPausedGroups(await readPausedGroups(this.db));
+    await this.pollLimits(true);
     return true;
   }
 
@@ -123,8 +125,10 @@ export class FiringCycle {
     const { db, loader, planner, options } = this;
     const polled = await loader.poll(options.lease.node);
     planner.consume(polled.consumed);
+    planner.dropReplaced(polled.replaced);
     planner.noteUncached(polled.uncached);
     if (polled.pausesChanged) planner.setPausedGroups(await readPausedGroups(db));
+    await this.pollLimits(polled.overridesChanged);
     loader.postpone(await carryOutRequests(polled.requests, { ...options, db }));
     return polled;
   }
@@ -145,8 +149,7 @@ export class FiringCycle {
     if (this.resultsAreDue()) planner.applyReports(now);
     if (doChores) planner.enforceTimeouts(now);
     if (doChores && this.resultsAreDue()) planner.storeRoomWaits(now);
-    // The room that these results have freed may be used only in their own transaction, or after it.
-    const alone = planner.hasResultsFromThisProcess;
+    const alone = planner.freesRoomInStore;
     const results = !alone && planner.plannedRuns >= RESULTS_APART ? planner.takeBatch() : undefined;
     const planned = [this.planFires(), results].filter((batch) => batch !== undefined);
     await this.commit(planned, () => {
@@ -186,6 +189,11 @@ export class FiringCycle {
       const recorded = runs.get(attempt.runId)?.attempts.find(({ fence }) => fence === attempt.fence);
       if (recorded?.state === "cancelled") this.planner.giveUpAgain(attempt);
     }
+  }
+
+  private async pollLimits(withOverrides = false): Promise<void> {
+    const { db, planner, options } = this;
+    planner.refreshLimits(await pollLimits(db, planner.cache.turns.buckets, withOverrides, options.clock.now()));
   }
 
   private takeReport(peer: Peer, report: ExecutorReport): void {

@@ -119,7 +119,7 @@ export class Engine {
       leased: cache !== undefined,
       shards: cache?.shards.size ?? 0,
       cachedJobs: cache?.jobs.size ?? 0,
-      nextDueAt: (this.active && cache?.queue.nextDueAt()) || Infinity,
+      nextDueAt: (this.active && cache?.nextDueAt()) || Infinity,
     };
   }
 

@@ -9,6 +9,7 @@ import { validate } from "../../model/validate.js";
 import { gathered } from "../../operations/calls/gather.js";
 import type { Services } from "../../operations/calls/operation.js";
 import { backoff } from "../../runtime/backoff.js";
+import { knownTaskLimits } from "../../store/limits/known-tasks.js";
 import type { Peer } from "../executors/peer.js";
 import type { Amendment, AmendmentOutcome } from "../firing/planning/amendments.js";
 import { listSteps, readResults } from "./read.js";
@@ -91,7 +92,11 @@ export class Answerer {
 
   private async write(writes: AttemptWrite[]): Promise<(Reply | undefined)[]> {
     const { services } = this;
-    const replies = await services.db.transaction((tx) => writeSteps(tx, writes, services.now()), { patient: false });
+    const runs = writes.reduce((sum, { write }) => sum + ("runs" in write ? write.runs.length : 0), 0);
+    const taskLimits = await knownTaskLimits(services.db, runs, runs > 0);
+    const replies = await services.db.transaction((tx) => writeSteps(tx, writes, services.now(), taskLimits), {
+      patient: false,
+    });
     if (writes.some(({ write }) => "runs" in write)) services.written("now");
     return replies;
   }

@@ -5,8 +5,9 @@ import { readStepRun } from "../../model/one-off.js";
 import { childRowOf } from "../../runs/children.js";
 import { addDetail, type RunRecord } from "../../runs/lifecycle.js";
 import { createOneOff } from "../../runs/one-off.js";
-import { submitRuns } from "../../runs/submit.js";
+import { submitOneOffs } from "../../runs/replace.js";
 import { mapPaced } from "../../runtime/pacer.js";
+import type { TaskLimits } from "../../store/limits/tasks.js";
 import { GAVE_RESULT, saveChildren } from "../../store/runs/children.js";
 import {
   insertSteps,
@@ -43,14 +44,20 @@ function newStepRow({ id, write }: AttemptWrite, now: number): StepRow {
 }
 
 /** Brings `head` forward, unless these runs are stored already. */
-async function planRuns(owner: StepOwner, head: StepHead, write: SomeRuns, now: number): Promise<Making | undefined> {
+async function planRuns(
+  owner: StepOwner,
+  head: StepHead,
+  write: SomeRuns,
+  now: number,
+  taskLimits: TaskLimits,
+): Promise<Making | undefined> {
   const { op, step, name, task, from, trace } = write;
   if (from < head.made || head.finished_at !== null) return undefined;
   if (from > head.made || op !== head.kind || task !== head.task || write.total !== head.total)
     throw new CarillonError("invalid", "these runs do not follow on those that the step has made");
   const runs = await mapPaced(write.runs, (given, i) => {
     const oneOff = readStepRun(op, { executor: owner.pool, ...given }, from + i);
-    const run = createOneOff(task, { ...oneOff, group: owner.job_group }, from + i, { now, trace });
+    const run = createOneOff(task, { ...oneOff, group: owner.job_group }, from + i, { now, trace, taskLimits });
     if (op === "call") addDetail(run, { parent: { id: owner.id, step, name, index: from + i } });
     return run;
   });
@@ -61,7 +68,7 @@ async function planRuns(owner: StepOwner, head: StepHead, write: SomeRuns, now: 
 }
 
 async function makeRuns(tx: Session, makings: Making[], now: number): Promise<void> {
-  const ids = await submitRuns(
+  const ids = await submitOneOffs(
     tx,
     makings.flatMap(({ runs }) => runs),
     now,
@@ -89,7 +96,12 @@ async function makeRuns(tx: Session, makings: Making[], now: number): Promise<vo
 }
 
 /** Gives a reply to each write, or undefined for one whose run is being written by another, and that must be tried again. */
-export async function writeSteps(tx: Session, writes: AttemptWrite[], now: number): Promise<(Reply | undefined)[]> {
+export async function writeSteps(
+  tx: Session,
+  writes: AttemptWrite[],
+  now: number,
+  taskLimits: TaskLimits,
+): Promise<(Reply | undefined)[]> {
   const { locked, busy } = await lockStepOwners(tx, [...new Set(writes.map(({ id }) => id))]);
   const isPresent = ({ id, fence }: AttemptWrite): boolean => locked.get(id)?.fence === fence;
   const accepted = writes.filter(isPresent);
@@ -112,7 +124,7 @@ export async function writeSteps(tx: Session, writes: AttemptWrite[], now: numbe
     } else if ("runs" in write) {
       const head = heads.get(`${id} ${write.step}`);
       if (!head) throw new CarillonError("invalid", "that number is another step's");
-      const making = await planRuns(locked.get(id)!, head, write, now);
+      const making = await planRuns(locked.get(id)!, head, write, now, taskLimits);
       if (making) makings.push(making);
       replies.push({ finished: head.finished_at !== null });
     } else {

@@ -5,6 +5,7 @@ import { hashText } from "../../model/ids.js";
 import type { JobDefinition } from "../../model/job.js";
 import { jobLabel } from "../../model/job-label.js";
 import { checkPlacement } from "../../model/placement.js";
+import { limitsSchema } from "../../model/run-limit.js";
 import type { Trigger } from "../../model/trigger.js";
 import { parseDuration } from "../../time/duration.js";
 import { hasBoundedJitter, Jitter, Leeway, NO_JITTER } from "../../time/jitter.js";
@@ -32,6 +33,7 @@ export function definitionOf(row: Pick<JobRow, "definition">): StoredJob | undef
     const definition = JSON.parse(row.definition ?? "") as StoredJob;
     checkDurations(definition);
     checkPlacement(definition);
+    if (definition.limits !== undefined) limitsSchema.parse(definition.limits);
     return definition.triggers.every((trigger) => trigger.name) ? definition : undefined;
   } catch {
     return undefined;

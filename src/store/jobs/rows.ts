@@ -138,3 +138,8 @@ export function readLiveJobs(session: Session, ids: readonly number[]): Promise<
     (among) => sql`SELECT * FROM {jobs} WHERE id ${among} AND definition IS NOT NULL`,
   );
 }
+
+/** Those whose definitions seem to have limits. No index finds them. */
+export function readJobsWithLimits(session: Session, limit: number): Promise<JobRow[]> {
+  return session.all(sql`SELECT * FROM {jobs} WHERE definition LIKE '%"limits":[{%' LIMIT ${limit}`);
+}

@@ -10,7 +10,7 @@ export function hashKey(group: string, key: string): string {
 }
 
 type KeyRow = RowOf<typeof runKeys>;
-export type KeyClaim = Omit<KeyRow, "expires_at">;
+export type KeyClaim = Omit<KeyRow, "expires_at" | "replaced">;
 
 /** Inserts the rows whose key is free, waiting for any transaction that is taking one, and gives each key's row. */
 async function insertOrRead(tx: Session, rows: KeyRow[]): Promise<Map<string, KeyRow>> {
@@ -39,7 +39,9 @@ function deleteKeys(tx: Session, hashes: string[], test: Sql): Promise<number> {
 export async function claimKeys(tx: Session, claims: KeyClaim[], now: number): Promise<Map<string, KeyClaim>> {
   const holders = new Map<string, KeyClaim>();
   // In one order everywhere, so that two callers wait for each other and do not deadlock.
-  let left = claims.map((claim) => ({ ...claim, expires_at: null })).sort((a, b) => (a.hash < b.hash ? -1 : 1));
+  let left = claims
+    .map((claim) => ({ ...claim, expires_at: null, replaced: null }))
+    .sort((a, b) => (a.hash < b.hash ? -1 : 1));
   // A key that has expired, or that is freed between the insert and the read, goes round again.
   for (; left.length > 0; left = left.filter(({ hash }) => !holders.has(hash))) {
     const expired: string[] = [];
@@ -53,7 +55,7 @@ export async function claimKeys(tx: Session, claims: KeyClaim[], now: number): P
 }
 
 /** A key that has since passed to another run is left alone. */
-export function setKeyExpiries(tx: Session, keys: Omit<KeyRow, "task">[]): Promise<number> {
+export function setKeyExpiries(tx: Session, keys: Omit<KeyRow, "task" | "replaced">[]): Promise<number> {
   return tx.update(runKeys, keys, { set: ["expires_at"], expect: ["run_id"] });
 }
 
@@ -62,7 +64,7 @@ export function setKeyExpiries(tx: Session, keys: Omit<KeyRow, "task">[]): Promi
  * the one way to see past a caller's snapshot and yet lock no gap.
  */
 export async function findKeyHolder(tx: Session, hash: string, now: number): Promise<string | undefined> {
-  const probe = { hash, run_id: "none", task: null, expires_at: 0 };
+  const probe = { hash, run_id: "none", task: null, expires_at: 0, replaced: null };
   const row = (await insertOrRead(tx, [probe])).get(hash);
   if (row?.run_id === probe.run_id) await freeKey(tx, hash, probe.run_id);
   return row && isAlive(row, now) ? row.run_id : undefined;
@@ -71,4 +73,42 @@ export async function findKeyHolder(tx: Session, hash: string, now: number): Pro
 /** A key that has since passed to another run is left alone. */
 export function freeKey(tx: Session, hash: string, runId: string): Promise<number> {
   return deleteKeys(tx, [hash], sql`run_id = ${runId}`);
+}
+
+/** For keys that the transaction has locked. */
+export function freeKeys(tx: Session, hashes: readonly string[]): Promise<number> {
+  return tx.delete(runKeys, hashes);
+}
+
+/** For keys that `claimKeys` has found to be held. */
+export function lockKeys(tx: Session, hashes: readonly string[]): Promise<KeyRow[]> {
+  const { byPrimaryKey, forUpdate } = tx.dialect;
+  return tx.allAmong(
+    "id",
+    hashes,
+    (among) => sql`SELECT * FROM {run_keys} t ${byPrimaryKey} WHERE hash ${among} ${forUpdate}`,
+  );
+}
+
+type Replacements = Pick<KeyRow, "hash" | "run_id" | "replaced">;
+
+export function countReplacements(tx: Session, keys: readonly Replacements[]): Promise<number> {
+  return tx.update(runKeys, keys, { set: ["replaced"] });
+}
+
+/** Those of these keys whose holders have been replaced. */
+export function readReplacements(session: Session, hashes: readonly string[]): Promise<Replacements[]> {
+  const { byPrimaryKey } = session.dialect;
+  return session.allAmong(
+    "id",
+    hashes,
+    (among) =>
+      sql`SELECT hash, run_id, replaced FROM {run_keys} t ${byPrimaryKey} WHERE hash ${among} AND replaced > 0`,
+  );
+}
+
+/** The id of the run that holds the key with this hash, unless the key has expired. */
+export async function readKeyHolder(session: Session, hash: string, now: number): Promise<string | undefined> {
+  const row = await session.one<KeyRow>(sql`SELECT * FROM {run_keys} WHERE hash = ${hash}`);
+  return row && isAlive(row, now) ? row.run_id : undefined;
 }

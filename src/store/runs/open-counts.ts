@@ -3,6 +3,7 @@ import sql from "sql-template-tag";
 import type { RunState } from "../../model/run.js";
 import { type Groups, inGroups } from "../filters.js";
 import { groupIsPaused } from "../jobs/paused-groups.js";
+import { IN_LIMITED_LANE } from "../limits/waiting.js";
 import type { Session } from "../session.js";
 
 /** Counts the runs that are running, and those that are due but have not started, up to `limit` in all. */
@@ -35,6 +36,10 @@ export interface OneOffCount {
   /** The start of the second in which they are due. */
   due: number;
   size: number;
+  /** Null unless they are in a limited lane. */
+  limited_lane: string | null;
+  /** The id of one of them. */
+  sample: string;
 }
 
 /** The one-off runs that are due in [from, to), and neither cancelled nor paused. */
@@ -42,10 +47,12 @@ export function countOneOffsBySecond(
   session: Session,
   { from, to, groups }: { from: number; to: number; groups: Groups },
 ): Promise<OneOffCount[]> {
+  const lane = sql`CASE WHEN ${IN_LIMITED_LANE} THEN lane END`;
   return session.all(
-    sql`SELECT job_group, pool, wake_at - wake_at % 1000 AS due, COUNT(*) AS size FROM {open_runs}
+    sql`SELECT job_group, pool, wake_at - wake_at % 1000 AS due, COUNT(*) AS size,
+      ${lane} AS limited_lane, MIN(id) AS sample FROM {open_runs}
       WHERE wake_at >= ${from} AND wake_at < ${to} AND job_name IS NULL AND cancelled = 0 AND ${inGroups(session, groups)}
       AND NOT ${groupIsPaused("{open_runs}")}
-      GROUP BY job_group, pool, wake_at - wake_at % 1000`,
+      GROUP BY job_group, pool, wake_at - wake_at % 1000, ${lane}`,
   );
 }

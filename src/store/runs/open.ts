@@ -1,8 +1,8 @@
-/** Queries on `open_runs`, which holds the unfinished runs. Once a row exists only its shard's owner changes it, but for the cancel flag. */
+/** Queries on `open_runs`, which holds the unfinished runs. Once a row exists only its shard's owner changes it, but for the cancel flag and `runs/replace.ts`. */
 import sql, { raw } from "sql-template-tag";
 import { runIdRange } from "../../model/ids.js";
-import { readersOf } from "../borrowed-session.js";
-import { type Session, slices } from "../session.js";
+import { readersOf, rowsToLock } from "../borrowed-session.js";
+import { ROWS_PER_TURN, type Session, slices } from "../session.js";
 import { type OpenRunRow, openRuns } from "../tables.js";
 
 /**
@@ -47,6 +47,23 @@ export function insertOpenRuns(tx: Session, rows: readonly OpenRunRow[]): Promis
 export function updateOpenRuns(tx: Session, rows: readonly OpenRunRow[]): Promise<void> {
   // An upsert always goes by the key. An update's plan would rest on this table's statistics, which are always stale.
   return tx.insert(openRuns, rows, { replace: CHANGING });
+}
+
+/** For rows that `lockOpenRuns` has found. */
+export function rewriteOpenRuns(tx: Session, rows: readonly OpenRunRow[]): Promise<void> {
+  return tx.insert(openRuns, rows, { replace: [...CHANGING, "scheduled_at"] });
+}
+
+export async function lockOpenRuns(tx: Session, ids: readonly string[]): Promise<OpenRunRow[]> {
+  const { byPrimaryKey, forUpdate } = tx.dialect;
+  const rows: OpenRunRow[] = [];
+  for (const some of slices(ids, ROWS_PER_TURN)) {
+    const wanted = await rowsToLock(tx, openRuns, some);
+    rows.push(
+      ...(await tx.all<OpenRunRow>(sql`SELECT * FROM {open_runs} t ${byPrimaryKey} WHERE ${wanted} ${forUpdate}`)),
+    );
+  }
+  return rows;
 }
 
 export function deleteOpenRuns(tx: Session, ids: readonly string[]): Promise<number> {

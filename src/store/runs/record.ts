@@ -7,6 +7,7 @@ import type { Json } from "../../model/json.js";
 import { UNTIL_WOKEN } from "../../model/lane.js";
 import { checkPlacement } from "../../model/placement.js";
 import { type FinishedState, isoTime, type MissCause, type Run, type RunOrigin } from "../../model/run.js";
+import { limitsSchema } from "../../model/run-limit.js";
 import { checkDurations } from "../jobs/definitions.js";
 import type { Session } from "../session.js";
 import { type FinishedRunRow, runs } from "../tables.js";
@@ -43,8 +44,14 @@ export interface RunDetail {
   policy?: RunPolicy | undefined;
   /** What the task said, on the executor of the latest attempt, and the job or one-off did not. */
   inherited?: TaskPolicy | undefined;
+  /** The buckets of limits in which its running attempt counts. A rate's comes with its `per`, in milliseconds. */
+  holds?: [bucket: string, per?: number][] | undefined;
+  /** The limit that last kept it waiting, if it waited for long. */
+  waitedFor?: string | undefined;
   priority?: number | undefined;
   key?: { text: string; hash: string; ttl: number } | undefined;
+  /** How many times a later call with its key has rewritten it. */
+  replaced?: number | undefined;
   trace?: string | undefined;
   /** The backfill that queued it, or queued the run that it depends on. It gives way to its job's live runs. */
   backfill?: string | undefined;
@@ -99,6 +106,8 @@ function isSound(detail: RunDetail): boolean {
   const { policy, notBefore, priority, missed, missedSince, key, parent, earlier = [] } = detail;
   if (policy) checkDurations(policy);
   if (policy) checkPlacement(policy);
+  if (policy?.limits !== undefined) limitsSchema.parse(policy.limits);
+  if (detail.holds?.some(([bucket]) => typeof bucket !== "string")) return false;
   if (detail.inherited) checkDurations(detail.inherited);
   return (
     detail.constructor === Object &&
@@ -177,6 +186,7 @@ export function viewRun(row: RunRow, detail = parseDetail(row.detail)): Run {
     executor: attempts.at(-1)?.executor ?? null,
     host: detail.host ?? attempts.at(-1)?.host,
     attempts,
+    waitedFor: detail.waitedFor,
     part: detail.part,
     parent: detail.parent && { id: detail.parent.id, step: detail.parent.name, index: detail.parent.index },
     hasSteps: detail.hasSteps,

@@ -10,6 +10,7 @@ import { DueQueue } from "./due-queue.js";
 import { HeldWork } from "./held-work.js";
 import type { CachedJob, CachedTrigger } from "./job.js";
 import { Lanes } from "./lanes.js";
+import { Turns } from "./limits/turns.js";
 import type { CachedRun } from "./run.js";
 import type { OwnedShard } from "./shard.js";
 import { type Unit, unitOfRun } from "./unit.js";
@@ -43,14 +44,21 @@ export class Cache {
   readonly setAside = new Set<Unit>();
   readonly queue: DueQueue;
   readonly held: HeldWork;
+  readonly turns: Turns;
   readonly lanes = new Lanes((run) => this.evict(run));
   pausedGroups: ReadonlySet<string> = new Set();
   /** Whatever needs attention by this time is cached, or about to be. Anything later may be dropped. */
   keepUntil = 0;
 
-  constructor(peers: ReadonlyMap<string, Peer>) {
+  constructor(peers: ReadonlyMap<string, Peer>, claimant: () => string | undefined) {
     this.queue = new DueQueue(peers);
     this.held = new HeldWork(this.queue);
+    this.turns = new Turns(this.queue, peers, claimant);
+  }
+
+  /** When work next comes due, if that is looked for this far ahead, or a rate next allows a start. */
+  nextDueAt(ahead = 0): number {
+    return Math.min(this.queue.nextDueAt(ahead), this.turns.buckets.nextWakeAt);
   }
 
   /** Files a run under its job, and again once it has taken the job's place. */
@@ -152,6 +160,7 @@ export class Cache {
   keepShards(keep: (shard: OwnedShard) => boolean): void {
     const gone = new Set([...this.shards.values()].filter((shard) => !keep(shard)));
     if (gone.size === 0) return;
+    this.turns.forgetOwnAttempts();
     for (const shard of gone) {
       this.shards.delete(shard.id);
       for (const run of shard.running.values()) this.removeRun(run);

@@ -65,6 +65,13 @@ export class DueQueue {
     return this.routeFor(work).candidates;
   }
 
+  /** The executors among which work that does not wait here would be placed. `isPinned` if its route names the one. */
+  executorsFor(work: CachedWork): { peers: Peer[]; isPinned: boolean } {
+    const { candidates, queue } = this.routeFor(work);
+    const pinned = pinnedPeer(work, candidates);
+    return { peers: pinned ? [pinned] : queue.peers, isPinned: pinned !== undefined && candidates.length > 1 };
+  }
+
   /** Returns false if no executor has the task. */
   waitForRoom(entry: QueueEntry): boolean {
     const { candidates, queue: shared } = this.routeFor(entry.work);

@@ -11,7 +11,7 @@ export const isBackfill = (work: CachedWork): boolean =>
   work instanceof CachedRun && work.detail?.backfill !== undefined;
 
 /** One-off work carries its own policy. Any other goes by its job's present one. */
-function ownPolicyOf(work: CachedWork): RunPolicy | undefined {
+export function ownPolicyOf(work: CachedWork): RunPolicy | undefined {
   return work instanceof CachedRun && !work.job ? work.detail?.policy : work.job?.policy;
 }
 

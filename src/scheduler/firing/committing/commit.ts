@@ -20,8 +20,11 @@ import { lockCorrectableRuns } from "../../../store/runs/history.js";
 import { findCancelled } from "../../../store/runs/open.js";
 import type { Session } from "../../../store/session.js";
 import type { CachedTrigger } from "../cache/job.js";
+import type { CachedRun } from "../cache/run.js";
 import { type Batch, type LateResult, type LateState, lateStateCounts } from "../planning/batch.js";
 import type { CommitOutcome } from "../planning/planner.js";
+import { writeLimits } from "./limits.js";
+import { requireUnreplaced } from "./replaced.js";
 
 export interface CommitOptions {
   lease: Lease;
@@ -80,15 +83,18 @@ async function writeFires(tx: Session, batch: Batch, lease: Lease): Promise<bool
   return allAdvanced;
 }
 
-/** Writes the rest of a batch, leaving out the runs of the triggers that lost. */
+/** Writes the rest of a batch, leaving out the runs of the triggers that lost, and the starts that a limit refuses. */
 async function writeRest(
   tx: Session,
   batch: Batch,
   losers: Set<CachedTrigger>,
   options: CommitOptions,
 ): Promise<CommitOutcome> {
-  const runs = losers.size > 0 ? batch.runs.filter((run) => !losers.has(run.firedBy!)) : batch.runs;
-  const werePending = batch.started.filter((run) => run.storedIn === "open").map((run) => run.row.id);
+  // Before the runs, so that all of this node's transactions lock buckets before its counters.
+  const limits = batch.limits && (await writeLimits(tx, batch.limits, options.now));
+  const isWritten = (run: CachedRun): boolean => !losers.has(run.firedBy!) && !limits?.refused.has(run);
+  const runs = losers.size > 0 || limits ? batch.runs.filter(isWritten) : batch.runs;
+  const werePending = batch.started.filter((run) => run.storedIn === "open" && isWritten(run)).map((run) => run.row.id);
   const [errorsSaved, , cancelled] = await Promise.all([
     setTriggerErrors(
       tx,
@@ -111,10 +117,11 @@ async function writeRest(
     ),
     deleteChanges(tx, batch.consumed),
     moveTriggerWakes(tx, batch.wakesMoved),
+    requireUnreplaced(tx, runs),
   ]);
   if (batch.late.length > 0) await saveLateResults(tx, batch.late, options);
   if (batch.lateStates.length > 0) await saveLateStates(tx, batch.lateStates);
-  return { losers, errorsSaved: errorsSaved > 0, cancelled };
+  return { losers, errorsSaved: errorsSaved > 0, cancelled, limits };
 }
 
 async function writeStepByStep(tx: Session, batch: Batch, options: CommitOptions): Promise<CommitOutcome> {

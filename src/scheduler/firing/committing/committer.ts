@@ -12,6 +12,7 @@ import type { CommitOutcome } from "../planning/planner.js";
 import { commitBatch, type CommitOptions, rehearseBatch, rehearsePlainBatch } from "./commit.js";
 import { findLockedUnits, rowsByUnit } from "./locks.js";
 import { findRefusedUnits, type RefusedUnit, type StoreRefusal } from "./refusals.js";
+import { RunsReplacedError } from "./replaced.js";
 
 /** How long a batch is tried while its failure has no unit to blame, as when a whole table is locked. */
 const KEEP_TRYING_FOR = 10_000;
@@ -46,6 +47,11 @@ export class Committer {
       try {
         return { ...(await commitBatch(db, committed.written, options)), ...committed };
       } catch (error) {
+        if (error instanceof RunsReplacedError) {
+          for (const unit of error.units) this.aside.set(unit, { until: 0 });
+          leaveOut(new Map(error.units.map((unit) => [unit, true])));
+          continue;
+        }
         const cause = db.causeOf(error);
         if (cause === "outage" || performance.now() > giveUpAt) throw error;
         mayBeLocked = cause === "lock";
@@ -87,7 +93,10 @@ export class Committer {
         () => undefined,
         (error: unknown) => {
           if (db.causeOf(error) === "outage") throw error;
-          return { reason: messageOf(error), isClash: db.causeOf(error) !== "refusal" };
+          return {
+            reason: messageOf(error),
+            isClash: db.causeOf(error) !== "refusal" || error instanceof RunsReplacedError,
+          };
         },
       );
     await rehearsePlainBatch(db, batch, options).catch((error: unknown) => {

@@ -8,7 +8,12 @@ export function rowsByUnit(batch: Batch): Map<Unit, RowKeys> {
   const rows = new Map(
     [...batch.units()].map((unit) => [
       unit,
-      { jobIds: typeof unit === "number" ? [unit] : [], runIds: [] as string[], keyHashes: [] as string[] },
+      {
+        jobIds: typeof unit === "number" ? [unit] : [],
+        runIds: [] as string[],
+        keyHashes: [] as string[],
+        bucketIds: [] as string[],
+      },
     ]),
   );
   for (const { row, detail, storedIn } of batch.runs) {
@@ -17,6 +22,7 @@ export function rowsByUnit(batch: Batch): Map<Unit, RowKeys> {
     if (detail?.key) keyHashes.push(detail.key.hash);
   }
   for (const { result } of batch.late) rows.get(unitOfRun(result.id))!.runIds.push(result.id);
+  for (const [runId, bucket] of batch.limits?.bucketsByRun() ?? []) rows.get(unitOfRun(runId))!.bucketIds.push(bucket);
   return rows;
 }
 
@@ -27,9 +33,10 @@ export async function findLockedUnits(db: Database, units: [Unit, RowKeys][]): P
     jobIds: units.flatMap(([, rows]) => rows.jobIds),
     runIds: units.flatMap(([, rows]) => rows.runIds),
     keyHashes: units.flatMap(([, rows]) => rows.keyHashes),
+    bucketIds: units.flatMap(([, rows]) => rows.bucketIds),
   };
   const locked = await db.transaction((tx) => findLockedRows(tx, all));
-  const isLocked = ({ jobIds, runIds, keyHashes }: RowKeys): boolean =>
-    [...jobIds, ...runIds, ...keyHashes].some((key) => locked.has(key));
+  const isLocked = ({ jobIds, runIds, keyHashes, bucketIds }: RowKeys): boolean =>
+    [...jobIds, ...runIds, ...keyHashes, ...bucketIds].some((key) => locked.has(key));
   return new Map(units.filter(([, rows]) => isLocked(rows)));
 }

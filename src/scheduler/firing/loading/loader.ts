@@ -36,7 +36,9 @@ export interface Polled {
   consumed: number[];
   /** Lanes that have new runs which are not being read yet, from these positions on. */
   uncached: [lane: string, position: LanePosition][];
+  replaced: [runId: string, times: number][];
   pausesChanged: boolean;
+  overridesChanged?: boolean;
   shardsMoved: boolean;
   /** There may be more change rows. */
   more: boolean;
@@ -121,7 +123,15 @@ export class Loader {
     for (const [id, retryAt] of this.failed) if (retryAt <= performance.now()) this.failed.delete(id);
     const rows = await readChanges(this.db, node, [...this.failed.keys()], CHANGES_PER_POLL);
     const more = rows.length === CHANGES_PER_POLL;
-    const polled: Polled = { requests: [], consumed: [], uncached: [], pausesChanged: false, shardsMoved: false, more };
+    const polled: Polled = {
+      requests: [],
+      consumed: [],
+      uncached: [],
+      replaced: [],
+      pausesChanged: false,
+      shardsMoved: false,
+      more,
+    };
     const changedJobs: number[] = [];
     for (const { id, shard, body } of rows) {
       if (!this.cache.shards.has(shard)) {
@@ -141,7 +151,9 @@ export class Loader {
         }
         for (const [lane, wakeAt] of change.type === "lanes" ? change.lanes : [])
           polled.uncached.push([lane, positionAt(wakeAt)]);
+        for (const [runId, times] of change.type === "replaced" ? change.ids : []) polled.replaced.push([runId, times]);
         polled.pausesChanged ||= change.type === "pauses";
+        polled.overridesChanged ||= change.type === "overrides";
         polled.shardsMoved ||= change.type === "shard";
       } catch {
         // What an unreadable row announced is in the tables, where the scans will find it.

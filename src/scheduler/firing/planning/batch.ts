@@ -8,6 +8,7 @@ import { CachedRun } from "../cache/run.js";
 import type { OwnedShard } from "../cache/shard.js";
 import { type Unit, unitOfRun } from "../cache/unit.js";
 import type { CachedWork } from "../cache/work.js";
+import { LimitChanges } from "./limit-changes.js";
 
 export interface LateResult {
   result: Result;
@@ -45,9 +46,11 @@ export class Batch {
   readonly lateStates: LateState[] = [];
   /** The change rows that have been acted on. */
   readonly consumed: number[] = [];
+  /** Undefined unless it concerns work that has limits. */
+  limits: LimitChanges | undefined;
 
   /** Runs with a new attempt to send. */
-  readonly started: CachedRun[] = [];
+  started: CachedRun[] = [];
   readonly retrying: CachedRun[] = [];
   /** Attempts to send again, since their executor does not have them. */
   readonly resent: CachedRun[] = [];
@@ -67,7 +70,9 @@ export class Batch {
     const { fired, rearmed, errorsChanged, wakesMoved, runs, consumed, resent, stopped, givenUp } = this;
     const lists = [fired, rearmed, errorsChanged, wakesMoved, runs, consumed, resent, stopped, givenUp];
     return (
-      this.acks.size + this.excused.size + this.confirmations.length === 0 && lists.every((list) => list.length === 0)
+      !this.limits &&
+      this.acks.size + this.excused.size + this.confirmations.length === 0 &&
+      lists.every((list) => list.length === 0)
     );
   }
 
@@ -94,6 +99,7 @@ export class Batch {
       wakesMoved: this.wakesMoved.filter((row) => has(row.job_id)),
       excused: new Set([...this.excused].filter(ofJob)),
       runs: this.runs.filter(ofRun),
+      limits: this.limits?.part(has),
       savedStates: new Set([...this.savedStates].filter(({ id }) => has(id))),
       late: this.late.filter(({ result }) => has(unitOfRun(result.id))),
       lateStates: this.lateStates.filter(({ jobId }) => has(jobId)),
@@ -114,8 +120,14 @@ export class Batch {
     return last?.done === false && last !== this.status;
   }
 
+  changeLimits(): LimitChanges {
+    return (this.limits ??= new LimitChanges());
+  }
+
   save(run: CachedRun): void {
     run.onlyLogIsNew = false;
+    // Every end of an attempt is saved, so none can keep its places.
+    if (run.detail?.holds) this.changeLimits().giveBack(run);
     if (run.inBatch) return;
     run.inBatch = true;
     (run.job ?? run).lastBatch = this.status;

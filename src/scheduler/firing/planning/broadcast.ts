@@ -3,7 +3,7 @@ import { describeLackOfExecutor } from "../../../model/placement.js";
 import { addDetail, createRun, type RunRecord, takeJobPlace } from "../../../runs/lifecycle.js";
 import type { QueueEntry } from "../cache/entry-queue.js";
 import { CachedRun } from "../cache/run.js";
-import { placementOf, targetOf } from "../cache/work.js";
+import { placementOf, routeOf, targetOf } from "../cache/work.js";
 import type { Planning } from "./batch.js";
 import { finish } from "./finish.js";
 
@@ -13,6 +13,8 @@ const LOOK_EVERY = 1000;
 
 /** When this node first missed each waiting part's host. It is not stored, as a new owner must give the host time to link. */
 const absentSince = new WeakMap<CachedRun, number>();
+
+export const isUnsplitBroadcast = (run: CachedRun): boolean => routeOf(run) === "broadcast" && !run.detail?.part;
 
 /** There is a part for each host that the work names, present or not, or else for each executor. The first keeps the id. */
 export function splitIntoParts({ cache, batch, now }: Planning, whole: CachedRun): void {

@@ -21,6 +21,7 @@ function describeWork(cache: Cache, work: CachedWork): StartFacts {
   return {
     isOneOff: !job,
     isBackfill: isBackfill(work),
+    isFire: run !== undefined && !run.detail?.origin,
     hasStarted: run !== undefined && run.row.attempt > 0,
     holdsJobPlace: run !== undefined && holdsJobPlace(run),
     isPaused: isPaused(cache, work),

@@ -8,11 +8,14 @@ import { Cache, type RevivedAttempt } from "../cache/cache.js";
 import type { CachedTrigger } from "../cache/job.js";
 import { OwnedShard } from "../cache/shard.js";
 import { jobIdOfUnit, type Unit } from "../cache/unit.js";
+import type { PolledLimits } from "../loading/limits.js";
 import type { LoadedPage } from "../loading/loader.js";
 import { Batch, type Planning } from "./batch.js";
 import { Claims } from "./claims.js";
 import { dispatch } from "./dispatch.js";
 import { collectLeftovers, type Leftovers, validReports } from "./leftovers.js";
+import type { LimitsOutcome } from "./limit-changes.js";
+import { applyLimitsOutcome, refreshLimits } from "./limits.js";
 import { moveStaleWakes } from "./next-fire.js";
 import { refreshCache } from "./refresh.js";
 import { PendingReports } from "./reports.js";
@@ -30,6 +33,7 @@ export interface CommitOutcome {
   errorsSaved: boolean;
   /** Runs that were cancelled just before they were started, and must not be sent. */
   cancelled: string[];
+  limits?: LimitsOutcome | undefined;
 }
 
 /**
@@ -47,8 +51,12 @@ export class Planner {
   /** From the cycle before, until this one has its shards. */
   leftovers: Leftovers | undefined;
 
-  constructor(private readonly fleet: Pick<Fleet, "peers" | "peer" | "shun">) {
-    this.cache = new Cache(fleet.peers);
+  /** `claimant` gives this node's id, or undefined while the node is alone. */
+  constructor(
+    private readonly fleet: Pick<Fleet, "peers" | "peer" | "shun">,
+    claimant = (): string | undefined => undefined,
+  ) {
+    this.cache = new Cache(fleet.peers, claimant);
     this.claims = new Claims(fleet);
     this.reports = new PendingReports(this.cache, this.claims);
   }
@@ -63,9 +71,12 @@ export class Planner {
     return this.batch.runs.length;
   }
 
-  /** Whether the batch that is being planned has results of an executor that would die with this node. */
-  get hasResultsFromThisProcess(): boolean {
-    return [...this.batch.acks.keys()].some((peer) => peer.inProcess);
+  /**
+   * Whether the room that the planned results free may be used only in their own transaction, or after it. That is so for
+   * places under limits, and for the room of an executor that would die with this node.
+   */
+  get freesRoomInStore(): boolean {
+    return this.batch.limits !== undefined || [...this.batch.acks.keys()].some((peer) => peer.inProcess);
   }
 
   /** Keeps only these shards, claims the new ones, and returns their ids. A shard whose epoch has changed counts as new. */
@@ -96,6 +107,7 @@ export class Planner {
 
   poolChanged(pool: string): void {
     this.cache.queue.reroute(pool);
+    this.cache.turns.poolChanged(pool);
   }
 
   /** The store is read up to `horizon`, and what is cached is kept up to `keepUntil`. */
@@ -109,9 +121,21 @@ export class Planner {
     for (const [lane, position] of bounds) this.cache.lanes.noteUncached(lane, position);
   }
 
+  /** Forgets the runs that have been rewritten since they were read. News of their new rows follows. */
+  dropReplaced(replaced: [runId: string, times: number][]): void {
+    for (const [id, times] of replaced) {
+      const run = this.cache.runsById.get(id);
+      if (run && (run.detail?.replaced ?? 0) < times) this.cache.evict(run);
+    }
+  }
+
   setPausedGroups(groups: ReadonlySet<string>): void {
     this.cache.pausedGroups = groups;
     this.cache.held.pausesChanged();
+  }
+
+  refreshLimits(polled: PolledLimits): void {
+    refreshLimits(this.cache, polled);
   }
 
   consume(changeIds: number[]): void {
@@ -171,12 +195,14 @@ export class Planner {
   takeBatch(): Batch | undefined {
     const { batch } = this;
     if (batch.isEmpty) return undefined;
+    if (batch.limits) this.cache.turns.lastBatch = batch.status;
     this.batch = new Batch();
     return batch;
   }
 
   /** Takes in what the store said. The fires that lost are forgotten, and their jobs must be read again. */
-  batchCommitted(batch: Batch, { losers, cancelled }: CommitOutcome): void {
+  batchCommitted(batch: Batch, { losers, cancelled, limits }: CommitOutcome): void {
+    if (limits) applyLimitsOutcome(this.cache, batch, limits);
     if (losers.size > 0) {
       for (const run of batch.runs) if (losers.has(run.firedBy!)) this.cache.removeRun(run);
       batch.runs = batch.runs.filter((run) => !losers.has(run.firedBy!));

@@ -17,7 +17,6 @@ import { fixedMembers, mergeDataText } from "../cache/dispatch-text.js";
 import { CachedJob, CachedTrigger, type CompiledTrigger, type JobPolicy, NO_DEPENDENTS } from "../cache/job.js";
 import type { Lane } from "../cache/lanes.js";
 import { CachedRun } from "../cache/run.js";
-import { isBackfill } from "../cache/work.js";
 import type { LoadedJob } from "../loading/jobs.js";
 import type { LoadedPage } from "../loading/loader.js";
 import type { Planning } from "./batch.js";
@@ -32,8 +31,10 @@ const shared = (name: string): string => names.memo(name);
 const policies = cached(1000, (text) => JSON.parse(text) as JobPolicy);
 
 function sharedPolicy(job: StoredJob): JobPolicy {
-  const { executor, route, labels, hosts, overlap, timeout, retry, recover, succeedWithin } = job;
-  return policies(JSON.stringify({ executor, route, labels, hosts, overlap, timeout, retry, recover, succeedWithin }));
+  const { executor, route, labels, hosts, overlap, timeout, retry, recover, limits, succeedWithin } = job;
+  return policies(
+    JSON.stringify({ executor, route, labels, hosts, overlap, timeout, retry, recover, limits, succeedWithin }),
+  );
 }
 
 function compile(job: CachedJob, row: TriggerRow, { definition, calendars }: LoadedJob): CompiledTrigger | undefined {
@@ -95,7 +96,8 @@ function refreshJob(planning: Planning, loaded: LoadedJob): CachedJob {
   const { cache } = planning;
   const { id, row, definition } = loaded;
   const job = cache.jobs.get(id) ?? new CachedJob(id, cache.shards.get(shardOf(id))!);
-  const wasEdited = job.version !== row?.version;
+  // A pause of the job changes no version.
+  const hasChanged = job.version !== row?.version || job.paused !== Boolean(row.paused);
   cache.jobs.set(id, job);
   job.policy = definition && sharedPolicy(definition);
   job.data = JSON.stringify(definition?.data);
@@ -116,8 +118,7 @@ function refreshJob(planning: Planning, loaded: LoadedJob): CachedJob {
   const triggers = stored.map((each) => refreshTrigger(planning, job, each, loaded));
   for (const old of job.triggers) if (!triggers.includes(old)) old.retire();
   job.triggers = triggers;
-  // A backfill's run may have been held by a pause of the job, which changes no version.
-  for (const run of job.runs) if (run.entry && (wasEdited || isBackfill(run))) cache.queueRun(run);
+  for (const run of job.runs) if (run.entry && hasChanged) cache.queueRun(run);
   return job;
 }
 

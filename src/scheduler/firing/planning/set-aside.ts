@@ -7,6 +7,7 @@ import { jobIdOfUnit, type Unit, unitOfRun } from "../cache/unit.js";
 import { shardOf } from "../../../model/ids.js";
 
 export function setAside(cache: Cache, units: Unit[]): void {
+  if (units.length > 0) cache.turns.forgetOwnAttempts();
   for (const unit of units) {
     cache.setAside.add(unit);
     const job = typeof unit === "number" ? cache.jobs.get(unit) : undefined;
