@@ -8,7 +8,16 @@ import { type Api, connect } from "../dist/index.js";
 import { freePort, startNode, type TestProcess } from "../tests/support/process.js";
 import { startProxy, type TcpProxy } from "../tests/support/proxy.js";
 import * as servers from "../tests/support/servers/index.js";
-import { type Act, CONCURRENCY, EXECUTORS, INSIDE, type Life, NODES, NODES_WITH_TASKS } from "./history.js";
+import {
+  type Act,
+  CONCURRENCY,
+  EXECUTORS,
+  INSIDE,
+  type Life,
+  NODES,
+  NODES_WITH_TASKS,
+  type StepNote,
+} from "./history.js";
 import { INSIDE_POOL } from "./jobs.js";
 
 const SERVERS = { postgres: servers.startPostgres, mariadb: servers.startMariaDb, mysql: servers.startMySql };
@@ -45,6 +54,13 @@ export async function until(what: string, test: () => Promise<unknown>, interval
     `waited ${PATIENCE / 1000} s in vain for ${what}${cause instanceof Error ? `: ${cause.message}` : ""}`,
   );
 }
+
+/** The last line may be half written. */
+const readLines = <Line>(file: string): Line[] =>
+  readFileSync(file, "utf8")
+    .split("\n")
+    .slice(0, -1)
+    .map((line) => JSON.parse(line) as Line);
 
 export class Cluster {
   /** The URL of the store, with no proxy. */
@@ -169,12 +185,14 @@ export class Cluster {
   acts(): Act[] {
     return [...this.records.values()].flatMap(({ file, life }) => {
       const acts: Act[] = [];
-      for (const line of readFileSync(file, "utf8").split("\n").slice(0, -1)) {
-        const { number, ...facts } = JSON.parse(line) as Act & { number: number };
-        acts[number] = { ...acts[number], ...facts, executor: life!.id };
-      }
+      for (const { number, ...facts } of readLines<Act & { number?: number }>(file))
+        if (number !== undefined) acts[number] = { ...acts[number], ...facts, executor: life!.id };
       return acts;
     });
+  }
+
+  stepNotes(): StepNote[] {
+    return [...this.records.values()].flatMap(({ file }) => readLines<StepNote>(file).filter(({ did }) => did));
   }
 
   async stop(): Promise<void> {

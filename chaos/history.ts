@@ -47,6 +47,16 @@ export interface Act {
   result?: string;
 }
 
+/** What the task `parent` notes, in the call that has this fence. */
+export interface StepNote {
+  /** It began a step's function, got a step's value, read its state, saw its fence stored as that, or threw. */
+  did: "work" | "resolve" | "read" | "save" | "throw";
+  runId: string;
+  fence: number;
+  step?: string;
+  value?: unknown;
+}
+
 /** One executor process. */
 export interface Life {
   id: string;
@@ -124,8 +134,11 @@ export interface History extends Requests {
   oneOffPolicies: Record<string, Pick<JobInput, "recover" | "retry">>;
   /** The names in the caller's own table. */
   committed: string[];
+  /** The runs of the task `parent` are apart from the others, as an attempt of theirs has many calls. */
   runs: Run[];
+  parents: Run[];
   acts: Act[];
+  stepNotes: StepNote[];
   lives: Life[];
   faults: Fault[];
   /** When the machine gave the run itself no time. */

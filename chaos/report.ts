@@ -41,6 +41,7 @@ export function describeRound({ title, history, violations }: Played): string {
     `${title}: ${violations.length === 0 ? "clean" : `VIOLATIONS: ${tally(violations, ({ kind }) => kind)}`}`,
     `  faults: ${tally(faults, ({ kind }) => kind)}`,
     `  runs: ${tally(runs, ({ state }) => state)}; the latest start of a job was ${number(latest)} ms late`,
+    `  runs with steps: ${tally(history.parents, ({ state }) => state)}`,
     ...violations.slice(0, VIOLATIONS_SHOWN).map(({ kind, message }) => `  ${kind}: ${message}`),
   ].join("\n");
 }

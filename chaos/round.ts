@@ -93,12 +93,15 @@ async function play(cluster: Cluster, workload: Workload, stalls: Span[], option
   for (;;) {
     await sleep(1000);
     const isLastLook = stuck.length > 0 || Date.now() > patience;
+    const runs = await allRuns(api);
     const history: History = {
       ...asked,
       committed,
       until: end,
-      runs: await allRuns(api),
+      runs: runs.filter(({ task }) => task !== "parent"),
+      parents: runs.filter(({ task }) => task === "parent"),
       acts: cluster.acts(),
+      stepNotes: cluster.stepNotes(),
       lives: cluster.lives,
       faults,
       stalls,

@@ -3,6 +3,7 @@ import { randomUUID } from "node:crypto";
 import { existsSync, openSync, rmSync, writeSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { task } from "../dist/index.js";
+import { parentTask } from "./parent-task.js";
 
 const file = openSync(process.env.CHAOS_RECORD, "a");
 const record = (line) => writeSync(file, `${JSON.stringify(line)}\n`);
@@ -41,4 +42,4 @@ async function perform({ runId, attempt, fence, data, upstream, signal, state, s
 }
 
 /** Only this process has the second, so a fault can choose where it runs. */
-export const tasks = [task("act", perform), task(process.env.CHAOS_NAME, perform)];
+export const tasks = [task("act", perform), task(process.env.CHAOS_NAME, perform), parentTask(record)];

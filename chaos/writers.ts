@@ -33,6 +33,38 @@ function scheduleWork(workload: Workload): Promise<void>[] {
   ];
 }
 
+/** Parents as one-offs and as a job's runs. Some have more children than one message takes, and some are cancelled. */
+function startParents(workload: Workload): Promise<void>[] {
+  const { random, requests } = workload;
+  const policy = jobs.ONE_OFF_POLICIES.default;
+  const anyPool = (): string => random.pick(["default", jobs.INSIDE_POOL]);
+  const dataFor = (children: number, child: object) => ({
+    children,
+    child: { executor: anyPool(), ...policy, ...child },
+  });
+  const few = () => dataFor(random.between(1, 8), { data: { takes: 300, fails: 0.2 } });
+  const schedule = async (key: string, data: object): Promise<string> => {
+    let id = "";
+    const run = { key, data, executor: anyPool(), ...policy };
+    await workload.write(async (api) => ({ id } = await api.runs.schedule("parent", run)));
+    return id;
+  };
+  return [
+    workload.repeat(2000, (round) => schedule(`parent-${round}`, round % 25 === 3 ? dataFor(1100, {}) : few())),
+    workload.repeat(10_000, async () => {
+      await workload.write((api) => api.jobs.put({ name: "parent", ...policy }));
+      await workload.write((api) => api.jobs.run("parent", { data: few() }));
+    }),
+    workload.repeat(6000, async (round) => {
+      // Unless the cancellation reaches them, these children are still waiting at the round's end.
+      const id = await schedule(`cancelled-parent-${round}`, dataFor(3, { in: "1d" }));
+      await sleep(random.between(0, 1000));
+      requests.cancelled.push(id);
+      await workload.write((api) => api.runs.cancel(id));
+    }),
+  ];
+}
+
 function editJobs(workload: Workload): Promise<void>[] {
   const { random, requests } = workload;
   const editAtAnInstant = async (job: JobInput) => {
@@ -104,6 +136,7 @@ export async function startWriters(cluster: Cluster, workload: Workload): Promis
   const application = connect({ store: cluster.store });
   workload.follow([
     ...scheduleWork(workload),
+    ...startParents(workload),
     ...editJobs(workload),
     spoilValues(workload),
     workload.repeat(3000, (round) => placeOrder(workload, application, round)).finally(() => application.close()),

@@ -95,6 +95,8 @@ export function carillon(storeName: StoreName = "postgres", nodeCount = 1): Cont
         isSettled: () => isSettled(client),
         checkHistory: (load, earlier) =>
           setting.keepSeconds ? checkCounters(store.url, load, earlier) : checkRuns(client, load).then(() => ({})),
+        runParent: async (data) =>
+          Number((await client.runs.wait(await client.runs.schedule("parent", { data }))).result),
         toggleProfile: () => cluster.toggleProfile(),
       };
     },

@@ -23,6 +23,8 @@ export interface Running {
   isSettled(): Promise<boolean>;
   /** Throws unless the history holds the load's every fire. `earlier` fires came before it. */
   checkHistory?(load: Load, earlier: number): Promise<Figures>;
+  /** Runs a parent of this many children, and resolves to the sum of their results. */
+  runParent?(count: number): Promise<number>;
   /** Starts the profilers, or stops them. */
   toggleProfile?(): Promise<void>;
 }

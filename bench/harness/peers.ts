@@ -101,6 +101,7 @@ async function start(peer: Peer, [program, ...args]: Command, setting: Setting):
     roles: { scheduler: [child.pid] },
     addsEveryFire: peer.addsEveryFire,
     add: ({ first, count, start, seconds = 0 }) => ask("add", first, count, start, seconds),
+    runParent: async (count) => Number(await ask("parent", count)),
     isSettled: async () => (await ask("settled")) === "true",
   };
 }

@@ -1,7 +1,7 @@
 // An application with the scheduler and its tasks in one process. It listens only so that the harness can put jobs.
 import { startScheduler } from "carillon";
-import { probe } from "./tasks.js";
+import * as tasks from "./tasks.js";
 
 const [store, listen, concurrency] = process.argv.slice(2);
-const scheduler = await startScheduler({ store, listen, concurrency: Number(concurrency), tasks: [probe] });
+const scheduler = await startScheduler({ store, listen, concurrency: Number(concurrency), tasks });
 console.log(`listening on ${scheduler.url}`);

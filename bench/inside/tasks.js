@@ -2,3 +2,10 @@ import { task } from "carillon";
 import { note } from "./probe.js";
 
 export const probe = task("probe", ({ job, scheduledAt }) => note(Number(job.name), scheduledAt.getTime()));
+
+export const child = task("child", ({ data }) => data);
+
+export const parent = task("parent", async ({ data: count, step }) => {
+  const children = Array.from({ length: count }, (_, index) => ({ data: index }));
+  return (await step.call("all", child, children)).reduce((total, each) => total + each, 0);
+});

@@ -25,12 +25,16 @@ export function everyFire(insert) {
   };
 }
 
-export async function serve({ add, isSettled }) {
+export async function serve({ add, isSettled, runParent }) {
   console.log("ready");
   for await (const line of createInterface({ input: process.stdin })) {
     const [command, ...words] = line.split(" ");
     const [first, count, start, seconds] = words.map(Number);
-    const answer = command === "add" ? add(schedulesOf(first, count, start, seconds), seconds) : isSettled();
-    console.log(`= ${await answer}`);
+    const commands = {
+      add: () => add(schedulesOf(first, count, start, seconds), seconds),
+      settled: isSettled,
+      parent: () => runParent(Number(words[0])),
+    };
+    console.log(`= ${await commands[command]()}`);
   }
 }

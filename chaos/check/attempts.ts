@@ -38,8 +38,7 @@ function checkOutcome(facts: Facts, run: Run, attempt: Attempt, act: Act | undef
     if (act && act.end === undefined) wrong("its task never ended");
     const ranFor = act ? act.end! - act.start : 0;
     if (state === "timed-out" && !(timeout && ranFor > millisecondsOf(timeout) / 2)) wrong(`it ran for ${ranFor} ms`);
-    if (state === "cancelled" && overlap !== "replace" && !facts.history.cancelled.includes(run.id))
-      wrong("nobody asked");
+    if (state === "cancelled" && overlap !== "replace" && !facts.wasCancelled(run)) wrong("nobody asked");
   }
 }
 
@@ -62,7 +61,7 @@ function checkSuccession(facts: Facts, run: Run): void {
       ? !cutOff && !facts.wasRefused(attempt) && failures + doubtful < most
       : recover && attempt.state === "lost" && i < MOST_RECOVERIES;
     if (next && !may) facts.report("doubled", `${nameOf(run)} was tried again after it had ${attempt.state}`);
-    if (!next && must && !facts.history.cancelled.includes(run.id))
+    if (!next && must && !facts.wasCancelled(run))
       facts.report("lost", `${nameOf(run)} is ${attempt.state}, and was not tried again`);
   }
 }
@@ -87,7 +86,7 @@ export function checkAttempts(facts: Facts): void {
       checkOutcome(facts, run, attempt, act);
     }
     const { overlap } = facts.policyOf(run);
-    const mayBeCancelled = overlap === "replace" || facts.history.cancelled.includes(run.id);
+    const mayBeCancelled = overlap === "replace" || facts.wasCancelled(run);
     const mayNotStart = { misfired: true, skipped: overlap === "skip", cancelled: mayBeCancelled }[run.state as string];
     if (mayNotStart) continue;
     if (run.attempts.at(-1)?.state !== run.state) facts.report("lost", `${nameOf(run)} is ${run.state} for no reason`);

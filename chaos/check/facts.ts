@@ -139,6 +139,11 @@ export class Facts {
     return stalled.reduce((left, each) => left - Math.max(0, each), until - from);
   }
 
+  /** Whether someone cancelled it, or its parent. */
+  wasCancelled({ id, parent }: Run): boolean {
+    return this.history.cancelled.includes(parent?.id ?? id);
+  }
+
   wasRefused(attempt: Attempt | undefined): boolean {
     return attempt?.state === "failed" && attempt.error?.name === "StoreRefused";
   }

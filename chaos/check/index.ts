@@ -6,6 +6,7 @@ import { checkInstants } from "./instants.js";
 import { checkLosses } from "./losses.js";
 import { checkOrder } from "./order.js";
 import { checkRequests } from "./requests.js";
+import { checkSteps } from "./steps.js";
 
 export function check(history: History): Violation[] {
   const facts = new Facts(history);
@@ -14,5 +15,6 @@ export function check(history: History): Violation[] {
   checkInstants(facts);
   checkOrder(facts);
   checkRequests(facts);
+  checkSteps(facts);
   return facts.violations;
 }

@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { check } from "../../chaos/check/index.js";
-import { type Act, CONCURRENCY, type Fault, type History, INSIDE, NODES } from "../../chaos/history.js";
+import { type Act, CONCURRENCY, type Fault, type History, INSIDE, NODES, type StepNote } from "../../chaos/history.js";
 import type { JobInput, Run } from "../../src/index.js";
 
 const allow = { overlap: "allow" } as const;
@@ -47,7 +47,9 @@ function verdict(spoil: (h: History, run: Run, act: Act) => unknown, policy: Par
     orders: [],
     holds: [],
     runs: [],
+    parents: [],
     acts: [],
+    stepNotes: [],
     faults: [],
     stalls: [],
     pauses: [],
@@ -289,4 +291,39 @@ describe("the checker", () => {
       expect(after(cause)).toEqual(["doubled", "overlapping"]);
     }
   });
+});
+
+describe("steps", () => {
+  /** A parent that did a step and saved its state under the fence 1, and got its two children's results under 2. */
+  const withParent = (spoil: (h: History, parent: Run, children: Run[]) => unknown) =>
+    verdict((h) => {
+      const children = [0, 1].map((index) => addRun(h, null, 11_000, { parent: { id: "p", step: "all", index } })[0]);
+      addRun(h, null, 12_000, { data: { scheduledBy: "p" } });
+      const attempts = [{ ...h.runs[0]!.attempts[0]!, fence: 2 }];
+      const result = children.map(({ id }) => id);
+      h.parents.push({ ...h.runs[0]!, id: "p", job: null, data: { children: 2 }, attempts, result });
+      const notes: Omit<StepNote, "runId">[] = [
+        { did: "work", fence: 1, step: "s" },
+        { did: "resolve", fence: 1, step: "s", value: "v" },
+        { did: "save", fence: 1 },
+        { did: "read", fence: 2, value: 1 },
+        { did: "resolve", fence: 2, step: "s", value: "v" },
+      ];
+      h.stepNotes = notes.map((note) => ({ ...note, runId: "p" }));
+      spoil(h, h.parents[0]!, children);
+    });
+  const cases: [string, string[], Parameters<typeof withParent>[0]][] = [
+    ["nothing is amiss", [], () => {}],
+    ["an attempt that was given up did the step too", [], (h) => h.stepNotes.push({ ...h.stepNotes[0]!, fence: 0 })],
+    ["a finished step is done again", ["doubled"], (h) => h.stepNotes.push({ ...h.stepNotes[0]!, fence: 2 })],
+    ["a step gives another value", ["wrong"], (h) => (h.stepNotes[4]!.value = "w")],
+    ["an awaited state is not read", ["lost"], (h) => (h.stepNotes[3]!.value = undefined)],
+    ["a child is made twice", ["doubled", "wrong"], (h, _, [{ parent }]) => addRun(h, null, 11_000, { parent })],
+    ["a run is scheduled twice", ["doubled"], (h) => addRun(h, null, 12_000, { data: { scheduledBy: "p" } })],
+    ["a child is missing", ["lost"], (h) => forget(h, 4)],
+    ["the results are out of order", ["wrong"], (_, parent) => (parent.result as string[]).reverse()],
+    ["a wait spends an attempt", ["wrong"], (_, parent) => parent.attempts.push({ ...parent.attempts[0]! })],
+    ["the parent is never woken", ["stuck"], (_, parent) => (parent.state = "pending")],
+  ];
+  it.each(cases)("are judged rightly when %s", (_, kinds, spoil) => expect(withParent(spoil)).toEqual(kinds));
 });

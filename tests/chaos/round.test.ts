@@ -15,6 +15,7 @@ describeWith(["postgres"], "a short round of faults", () => {
     expect(violations.filter(({ kind }) => kind !== "double-fault")).toEqual([]);
     expect(new Set(history.faults.map(({ kind }) => kind)).size).toBe(KINDS);
     expect(history.acts.length).toBeGreaterThan(1000);
+    expect(history.parents.map(({ state }) => state)).toContain("succeeded");
     expect(history.committed).not.toEqual([]);
   });
 

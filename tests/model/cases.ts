@@ -28,6 +28,22 @@ const prune: Operation = { do: "restart", downFor: 25_000, retention: { maxAge: 
 
 /** Each is played on a pool with room for one task. */
 export const CASES: Record<string, Operation[]> = {
+  "a parent waits through a restart, and is retried after its child": [
+    oneOff({ work: work(1000, { children: [2, 0], sleeps: 10_000 }) }),
+    advance(2000),
+    { do: "restart", downFor: 5000 },
+    advance(20_000),
+    retry,
+    advance(500),
+    retry,
+    advance(30_000),
+  ],
+  "a parent is cancelled while one child runs and another waits": [
+    oneOff({ key: "k", work: work(1000, { children: [0, 0] }) }),
+    advance(1500),
+    { do: "cancelByKey", group: "default", key: "k" },
+    advance(5000),
+  ],
   "a spent `at` is respelled": [
     put("a", [once]),
     advance(15_000),

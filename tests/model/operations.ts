@@ -62,6 +62,8 @@ const work = record({
   maxAttempts: one(1, 1, 2, 3),
   timeout: sometimes(inSeconds(5, 20)),
   recover: sometimes(fc.boolean()),
+  children: sometimes(one([0], [0, 0], [0, 1], [2, 0])),
+  sleeps: sometimes(inSeconds(4, 10, 45)),
 });
 
 const upstreams = weighted([2, job.map((name) => [name])], [1, fc.subarray(JOBS, { minLength: 2, maxLength: 2 })]);

@@ -1,6 +1,8 @@
 /** Writes the model's definitions as a user would. Each `spelling` of a job has the same meaning in other words. */
 import {
   BACKOFF,
+  childLabel,
+  childWork,
   groupOf,
   type JobDefinition,
   KEY_TTL,
@@ -54,14 +56,21 @@ function policies({ maxAttempts, timeout, recover }: Work) {
   return { retry, timeout: timeout === undefined ? undefined : seconds(timeout), recover };
 }
 
+const dataOf = ({ takes, fails, children, sleeps }: Work) => ({ takes, fails, children, sleeps });
+
 export function spellJob({ name, overlap, work, triggers, description, spelling = 0 }: JobDefinition) {
-  const data = { takes: work.takes, fails: work.fails };
+  const data = dataOf(work);
   const spelled = triggers.map((trigger) => spellTrigger(trigger, spelling));
   return { ...keyOf(name), task: "work", description, overlap, data, ...policies(work), triggers: spelled };
 }
 
 export function spellOneOff({ label, group, key, in: wait, priority, work }: OneOff) {
-  const data = { label, takes: work.takes, fails: work.fails };
+  const data = { label, ...dataOf(work) };
   const keyTtl = key && seconds(KEY_TTL);
   return { group, key, keyTtl, in: wait > 0 ? seconds(wait) : undefined, priority, data, ...policies(work) };
+}
+
+export function spellChild(parent: string, fails: number, index: number) {
+  const work = childWork(fails, index);
+  return { data: { label: childLabel(parent, index), ...dataOf(work) }, ...policies(work) };
 }

@@ -1,25 +1,29 @@
 /** The real scheduler, through the package's public API alone, with a note of what was asked of it and what it did. */
 import { setTimeout as pause } from "node:timers/promises";
-import { CarillonError, type Run, task, type TaskRun } from "carillon";
+import { CarillonError, type Run, type Step, task, type TaskRun } from "carillon";
 import { startTestScheduler, type TestScheduler, type TestSchedulerOptions } from "carillon/testing";
 import { TASKS } from "./operations.js";
 import { Mismatch } from "./reference/model.js";
 import {
   type Call,
+  childLabel,
   historyLine,
   isExpired,
   type RecordFacts,
   resultOf,
   type Retention,
+  type RunFacts,
   runLine,
   type Scope,
   seconds,
   type Seen,
   startLine,
+  stepLine,
   STOPS_IN,
+  type Work,
 } from "./reference/terms.js";
 import { connect, type Connection } from "./stores.js";
-import { keyOf, spellJob, spellOneOff, textOf, timeOf } from "./spelling.js";
+import { keyOf, spellChild, spellJob, spellOneOff, textOf, timeOf } from "./spelling.js";
 
 /** Real time. It only catches a hang. */
 const RETENTION_DEADLINE = 60_000;
@@ -244,7 +248,7 @@ export class Subject {
   }
 
   /** The one task. Once its signal aborts it takes a while to end, unless the scheduler is stopping. */
-  private async work({ job, trigger, scheduledAt, missed, attempt, data, upstream, signal }: TaskRun<any>) {
+  private async work({ job, trigger, scheduledAt, missed, attempt, data, upstream, signal, step }: TaskRun<any>) {
     const { scheduler, stopping } = this;
     const run = { job: job?.name, source: trigger ?? data.label, scheduledAt: timeOf(scheduledAt), missed, attempt };
     const line = startLine(run, data, Object.values(upstream));
@@ -254,7 +258,19 @@ export class Subject {
       await scheduler.sleep(STOPS_IN, stopping.signal);
       throw reason;
     });
+    if (data.children ?? data.sleeps) await this.takeSteps(step, run, data);
     if (attempt <= data.fails) throw new Error("It was meant to fail");
-    return resultOf(run);
+    return job ? resultOf(run) : data.label;
+  }
+
+  private async takeSteps(step: Step, run: RunFacts, { label, children, sleeps }: Work & { label?: string }) {
+    await step.run("once", () => void this.seen.events.push({ at: timeOf(this.scheduler.now()), line: stepLine(run) }));
+    if (children && label) {
+      const runs = children.map((fails, index) => spellChild(label, fails, index));
+      const results = await step.call("children", "work", runs);
+      if (results.some((result, index) => result !== childLabel(label, index)))
+        this.errors.push(`${label} was given the results ${JSON.stringify(results)}`);
+    }
+    if (sleeps) await step.sleep("rest", sleeps);
   }
 }

@@ -3,6 +3,7 @@ import { cancelBackfill, lacksInstants, startBackfill } from "./backfills.js";
 import { put, remove, setPaused, waitingCounts } from "./edits.js";
 import { cancel, putBack, setKeyExpiry } from "./runs.js";
 import { isRefused } from "./shared-instants.js";
+import { afterRetryByHand } from "./task-steps.js";
 import { type Call, historyLine, type JobDefinition, type OneOff } from "./terms.js";
 import { addRun, copyOf, jobOf, type Run, type World } from "./world.js";
 
@@ -52,6 +53,7 @@ function retry(world: World, finished: Run): string {
   putBack(run, world.now);
   world.open.push(run);
   setKeyExpiry(world, run, Infinity);
+  afterRetryByHand(world, run);
   return "ok";
 }
 

@@ -1,6 +1,7 @@
 /** A run's life, from its fire to its place in history: docs/runs.md. */
 import { instantAfter, overdue } from "./instants.js";
 import { afterOwnRun } from "./misfires.js";
+import { afterEnding } from "./task-steps.js";
 import { BACKOFF, type Ending, historyLine, KEY_TTL, runLine, type Seen, startLine, STOPS_IN } from "./terms.js";
 import { addRun, type Job, jobOf, type Run, type Trigger, workOf, type World } from "./world.js";
 
@@ -25,7 +26,7 @@ export function fire(world: World, job: Job, trigger: Trigger, all: boolean): Ru
 export function send(world: World, run: Run) {
   const sentAt = Math.max(world.now, run.dueAt);
   run.state = "running";
-  run.attempt++;
+  if (!run.postponed) run.attempt++;
   run.sentAt = sentAt;
   if (run.job) run.holdsSince ??= sentAt;
   run.current = { work: workOf(world, run)! };
@@ -88,12 +89,20 @@ export function retryTimes(world: World, run: Run, outcome: Ending, seen: Seen):
 export function endAttempt(world: World, run: Run, outcome: Ending, retryAt: number | undefined) {
   if (retryAt === undefined) return finish(world, run, outcome);
   if (outcome === "lost") run.recoveries = (run.recoveries ?? 0) + 1;
+  run.postponed = undefined;
   putBack(run, retryAt);
+}
+
+/** It waits for a step, which spends no attempt. */
+export function postpone(world: World, run: Run, until: number) {
+  if (run.cancelled || run.orphaned) return finish(world, run, "cancelled");
+  run.postponed = true;
+  putBack(run, until);
 }
 
 /** An attempt whose task was never called costs nothing. */
 export function takeBack(world: World, run: Run) {
-  run.attempt--;
+  if (!run.postponed) run.attempt--;
   putBack(run, run.dueAt);
   if (run.cancelled || run.orphaned) finish(world, run, "cancelled");
 }
@@ -118,6 +127,8 @@ export function finish(world: World, run: Run, state: Ending) {
       holdsSince: undefined,
       startedAt: undefined,
       adopted: undefined,
+      postponed: undefined,
+      isToBeCancelled: undefined,
     },
   ];
 
@@ -136,6 +147,7 @@ export function finish(world: World, run: Run, state: Ending) {
       world.notices = [...world.notices, { job: name, instant: run.scheduledAt }];
   }
   setKeyExpiry(world, run, now + KEY_TTL);
+  afterEnding(world, run, state);
 }
 
 export function setKeyExpiry(world: World, run: Run, expiresAt: number) {

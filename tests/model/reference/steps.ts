@@ -6,7 +6,8 @@
 import { canGoOn, goOn, ownRuns } from "./backfills.js";
 import { fireDependents } from "./dependents.js";
 import { policyDecides } from "./misfires.js";
-import { callTask, cancel, endAttempt, finish, fire, outcomeOf, retryTimes, send, takeBack } from "./runs.js";
+import { callTask, cancel, endAttempt, finish, fire, outcomeOf, postpone, retryTimes, send, takeBack } from "./runs.js";
+import { childrenHaveEnded, goThroughSteps, hasSteps } from "./task-steps.js";
 import { type Seen, STORED_EARLY } from "./terms.js";
 import { isGroupPaused, isJobPaused, isPaused, type Job, jobOf, type Run, type World } from "./world.js";
 
@@ -127,9 +128,33 @@ function attemptSteps(world: World, run: Run, index: number, seen: Seen): Step[]
     return current.stopped ? [call, { take: (copy) => takeBack(copy, copy.open[index]!) }] : [call];
   }
   const outcome = outcomeOf(run);
-  return (retryTimes(world, run, outcome, seen) ?? [undefined]).map((retryAt) => ({
-    take: (copy) => endAttempt(copy, copy.open[index]!, outcome, retryAt),
-  }));
+  const ends = (retryTimes(world, run, outcome, seen) ?? [undefined]).map(
+    (retryAt) => (copy: World) => endAttempt(copy, copy.open[index]!, outcome, retryAt),
+  );
+  if (current.stopped || !hasSteps(run)) return ends.map((take) => ({ take }));
+
+  const ways = [{}, ...(world.calls[run.source]?.changedAt === world.now ? [{ isUnaware: true }] : [])];
+  const whole = ways.flatMap((way) =>
+    ends.map((end) => (copy: World) => {
+      const own = copy.open[index]!;
+      const left = goThroughSteps(copy, own, way);
+      if (left === "passed") end(copy);
+      else if (left === "child-failed") finish(copy, own, "failed");
+      else postpone(copy, own, typeof left === "number" ? left : Infinity);
+    }),
+  );
+  // Steps take no time on the clock, yet a cancellation at this moment may come between any two of them.
+  const cutShort = (run.cancelled ? [0, 1, 2, 3] : []).map((most) => (copy: World) => {
+    goThroughSteps(copy, copy.open[index]!, { most });
+    finish(copy, copy.open[index]!, "cancelled");
+  });
+  return [...whole, ...cutShort].map((take) => ({ take }));
+}
+
+/** What parents and children learn of each other. */
+function familySteps(world: World, run: Run, index: number): Step[] {
+  if (run.isToBeCancelled && !run.cancelled) return [{ take: (copy) => cancel(copy, copy.open[index]!) }];
+  return childrenHaveEnded(world, run) ? [{ take: (copy) => void (copy.open[index]!.dueAt = copy.now) }] : [];
 }
 
 export function stepsFrom(world: World, seen: Seen): Step[] {
@@ -147,5 +172,6 @@ export function stepsFrom(world: World, seen: Seen): Step[] {
       : [],
   );
   const attempts = world.open.flatMap((run, index) => attemptSteps(world, run, index, seen));
-  return [...attempts, ...notices, ...backfills, ...startSteps(world)];
+  const families = world.open.flatMap((run, index) => familySteps(world, run, index));
+  return [...attempts, ...families, ...notices, ...backfills, ...startSteps(world)];
 }

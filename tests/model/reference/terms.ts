@@ -26,6 +26,9 @@ export interface Work {
   maxAttempts: number;
   timeout?: number;
   recover?: boolean;
+  /** The `fails` of each child that it calls, and how long it then sleeps as a step. */
+  children?: readonly number[];
+  sleeps?: number;
 }
 
 export interface JobDefinition {
@@ -123,6 +126,17 @@ export function runLine({ job = "one-off", source, scheduledAt, missed, attempt 
 export function startLine(run: RunFacts, { takes, fails }: Work, upstream: unknown[]) {
   return `${runLine(run)}, takes ${seconds(takes)}, fails ${fails}, upstream ${JSON.stringify(upstream)}`;
 }
+
+/** Of the function in a task's `run` step. */
+export const stepLine = (run: RunFacts) => `the step of ${runLine(run)}`;
+
+export const childLabel = (parent: string, index: number) => `${parent}>${index}`;
+/** The first takes longest, so that children end out of order. */
+export const childWork = (fails: number, index: number): Work => ({
+  takes: index === 0 ? 3000 : 1000,
+  fails,
+  maxAttempts: 2,
+});
 
 export function historyLine(run: RecordFacts) {
   return `${runLine(run)} (${run.origin}): ${run.state}${run.finishedAt === undefined ? "" : ` at ${seconds(run.finishedAt)}`}`;

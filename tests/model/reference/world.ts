@@ -1,5 +1,12 @@
 /** One state that a correct scheduler could be in. */
-import { groupOf, type JobDefinition, type RecordFacts, type TriggerDefinition, type Work } from "./terms.js";
+import {
+  type Ending,
+  groupOf,
+  type JobDefinition,
+  type RecordFacts,
+  type TriggerDefinition,
+  type Work,
+} from "./terms.js";
 
 export interface Trigger extends TriggerDefinition {
   /** Stays while the schedule does, whatever the name. */
@@ -67,6 +74,13 @@ export interface Run extends RecordFacts {
   /** Its job was deleted while it ran. */
   orphaned?: boolean;
   retriedByHand?: boolean;
+  /** Its latest attempt waits for a step, or has. While that is for children, it is due at Infinity. */
+  postponed?: boolean;
+  hasRunStep?: boolean;
+  sleepsUntil?: number;
+  parent?: Readonly<{ label: string; index: number }>;
+  /** Its parent has been cancelled. */
+  isToBeCancelled?: boolean;
 }
 
 export interface Key {
@@ -96,6 +110,8 @@ export interface World {
   versions: readonly Version[];
   pausedGroups: readonly string[];
   keys: Readonly<Record<string, Readonly<Key>>>;
+  /** By a parent's label: how each of its children has ended. */
+  calls: Readonly<Record<string, Readonly<{ endings: readonly (Ending | undefined)[]; changedAt: number }>>>;
   /** Dependent jobs that have yet to look at an instant. */
   notices: readonly { job: string; instant: number }[];
   /** Every fire of a dependent. Like the next two, it outlasts history. */
@@ -122,6 +138,7 @@ export function emptyWorld(slots: number): World {
     versions: [],
     pausedGroups: [],
     keys: {},
+    calls: {},
     notices: [],
     dependentFires: [],
     keptRuns: {},
@@ -158,6 +175,7 @@ export function fingerprint(world: World, since: number) {
     JSON.stringify(world.notices.toSorted((a, b) => a.job.localeCompare(b.job))),
     world.backfills.map(({ running, left, nextAt }) => [running, left.length, nextAt]),
     JSON.stringify(world.keys),
+    unordered(Object.entries(world.calls)),
     Object.values(world.keptRuns).flat().length,
     world.events.toSorted(),
   ].join("|");
