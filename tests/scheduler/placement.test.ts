@@ -113,6 +113,16 @@ describe("labels and hosts", () => {
     await expect.poll(() => calls, PATIENT).toEqual(["web1"]);
   });
 
+  it("let no run for an absent label hold up others under the same limit", async () => {
+    const { s, calls, join } = await startHosts();
+    await join("web1");
+    const limited = { executor: "pool", limits: [{ concurrency: 1 }] };
+    await s.runs.schedule("remote", [{ ...limited, labels: ["gpu"], priority: 9 }, limited, limited]);
+    await expect.poll(() => calls, PATIENT).toEqual(["web1", "web1"]);
+    await join("gpu1", ["gpu"]);
+    await expect.poll(() => calls, PATIENT).toEqual(["web1", "web1", "gpu1"]);
+  });
+
   it.each([
     [{ hosts: [] }, "hosts: must not be empty"],
     [{ hosts: ["web1", "WEB1"] }, "names a host twice"],
@@ -136,6 +146,7 @@ describe("a broadcast that names its hosts", () => {
     await join("web2");
     await s.advance("29s");
     await story().toEqual(["web3 pending", "web1 succeeded", "web2 succeeded"]);
+    expect(JSON.stringify(await s.jobs.explain("job"))).toContain('No executor on \\"web3\\" in');
     await pass(s, "1s");
     await story().toEqual(["web3 failed", "web1 succeeded", "web2 succeeded"]);
     const message = 'No executor on "web3" in the pool "pool" has the task "remote"';
@@ -166,6 +177,16 @@ describe("a broadcast that names its hosts", () => {
     await s.advance("35s");
     await story().toEqual(["web1 failed", "web2 succeeded"]);
     expect(calls.sort()).toEqual(["web1", "web2"]);
+  });
+
+  it("takes its hosts in turn under a limit, past one that is absent", async () => {
+    const { s, join, story } = await startHosts();
+    await Promise.all([join("web1"), join("web2")]);
+    await s.jobs.put({ ...broadcast, limits: [{ concurrency: 1 }] });
+    await s.jobs.run("job");
+    await story().toEqual(["web3 pending", "web1 succeeded", "web2 succeeded"]);
+    await s.advance("30s");
+    await story().toEqual(["web3 failed", "web1 succeeded", "web2 succeeded"]);
   });
 
   it("costs the other hosts no instant for one that is absent", async () => {

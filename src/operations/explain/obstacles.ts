@@ -1,6 +1,6 @@
 /** What keeps due work from starting at this moment. */
 import { fireOfRun } from "../../model/ids.js";
-import { fitsPlacement, hasTask } from "../../model/placement.js";
+import { fitsPlacement, hasTask, type Placement } from "../../model/placement.js";
 import { isoTime } from "../../model/run.js";
 import { failedCheck, type WaitReason } from "../../runs/start-checks.js";
 import { findOutage, lastActive } from "../../store/cluster/outages.js";
@@ -20,8 +20,8 @@ export async function outageAt({ db, now }: Inquiry, time: number): Promise<Find
     : [];
 }
 
-/** What would hold up any run of the job: no node that fires, or no executor with its task. */
-export async function missingProcesses(inquiry: Inquiry): Promise<Finding[]> {
+/** What would hold up any run of the job: no node that fires, or no executor with its task. A broadcast's part may be bound to a `host`. */
+export async function missingProcesses(inquiry: Inquiry, host?: string): Promise<Finding[]> {
   const { db, job, now } = inquiry;
   const found: Finding[] = [];
   const states = (await listNodes({ db, now: () => now })).map((node) => node.state);
@@ -31,16 +31,22 @@ export async function missingProcesses(inquiry: Inquiry): Promise<Finding[]> {
     // Only nodes know of executors.
     if (kind === "down") return found;
   }
-  const { executors, capacity } = await poolOf(inquiry);
-  const { labels, hosts } = presentVersion(inquiry)?.definition ?? {};
-  const placement = { ...(labels && { labels }), ...(hosts && { hosts }) };
+  const placement = placementOf(inquiry, host);
+  const { executors, capacity } = await poolOf(inquiry, placement);
   if (capacity === 0) found.push({ code: "no-executor", pool: job.pool, task: job.task, ...placement, executors });
   return found;
 }
 
-async function poolOf(inquiry: Inquiry): Promise<{ executors: number; capacity: number; load: number }> {
-  const { db, job, now } = inquiry;
-  const placement = presentVersion(inquiry)?.definition ?? {};
+function placementOf(inquiry: Inquiry, host?: string): { labels?: string[]; hosts?: string[] } {
+  const { labels, hosts: named } = presentVersion(inquiry)?.definition ?? {};
+  const hosts = host === undefined ? named : [host];
+  return { ...(labels && { labels }), ...(hosts && { hosts }) };
+}
+
+async function poolOf(
+  { db, job, now }: Inquiry,
+  placement: Placement,
+): Promise<{ executors: number; capacity: number; load: number }> {
   const all = await listExecutors({ db, now: () => now });
   const open = all.filter(({ pool, state }) => pool === job.pool && (state === "ready" || state === "unresponsive"));
   const able = open.filter(
@@ -55,7 +61,7 @@ async function poolOf(inquiry: Inquiry): Promise<{ executors: number; capacity: 
 
 /** `counted` is true for a run that has been sent to an executor's queue, and so is part of the load. */
 export async function lackOfRoom(inquiry: Inquiry, counted: boolean): Promise<Finding[]> {
-  const { load, capacity } = await poolOf(inquiry);
+  const { load, capacity } = await poolOf(inquiry, placementOf(inquiry));
   return capacity > 0 && load - Number(counted) >= capacity
     ? [{ code: "no-room", pool: inquiry.job.pool, load, capacity }]
     : [];
@@ -86,7 +92,8 @@ async function heldBackBy(inquiry: Inquiry, run: RunRow | undefined): Promise<Fi
 
 /** For a pending run that is due or, with no run, for an overdue instant. */
 export async function obstacles(inquiry: Inquiry, run?: RunRow): Promise<Finding[]> {
-  const found = [...(await missingProcesses(inquiry)), ...(await heldBackBy(inquiry, run))];
+  const host = run && parseDetail(run.detail).host;
+  const found = [...(await missingProcesses(inquiry, host)), ...(await heldBackBy(inquiry, run))];
   // An instant that has limits gets its run at once, so only runs wait for them.
   const full = found.length === 0 && run ? await findFullLimits(inquiry.db, run, inquiry.now) : [];
   found.push(...full.map((limit): Finding => ({ code: "limited", ...limit })));
