@@ -9,7 +9,8 @@ import { dirname, join, posix, resolve } from "node:path";
 import { build } from "rolldown";
 
 const OUT = "dist/cjs";
-const ESM_ONLY = /^(https?-proxy-agent|sql-template-tag|stream-(chain|json)|string-width|tinyqueue)(\/|$)/;
+const ESM_ONLY =
+  /^(https?-proxy-agent|openid-client|sql-template-tag|stream-(chain|json)|string-width|tinyqueue)(\/|$)/;
 const COMMON = {
   platform: "node",
   // The proxy agents would load it for an option that is never set here, and Next.js refuses a missing module.

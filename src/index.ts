@@ -14,6 +14,7 @@ export { isTask, task, type Task, type TaskHandler, type TaskInput, type TaskOpt
 export { httpTask, type HttpTaskOptions } from "./executor/http-task.js";
 export { shellTask, type ShellTaskOptions } from "./executor/shell-task.js";
 export { type Client, connect, type ConnectOptions } from "./http/client.js";
+export type { SsoOptions } from "./http/sso/settings.js";
 export type { DestinationInput } from "./alerts/destination.js";
 export type { Alert, AlertKind } from "./model/alert.js";
 export type { Calendar } from "./model/calendar.js";
@@ -38,6 +39,7 @@ export type { Forecast } from "./operations/forecast/view.js";
 export type { JobRef } from "./operations/jobs/ref.js";
 export type { Job } from "./operations/jobs/view.js";
 export type { LimitView } from "./operations/limits/list.js";
+export type { SignOnSession } from "./operations/security/sessions.js";
 export type { Token } from "./operations/security/token-view.js";
 export { quartzTask, type QuartzTaskOptions } from "./quartz/task.js";
 export type { Logger } from "./runtime/logger.js";

@@ -35,7 +35,10 @@ export async function request(path: string, { body, ...init }: RequestInit): Pro
   const redirected = first?.type === "opaqueredirect";
   const response = redirected ? await send("follow") : first;
   const answer: unknown = await response?.json().catch(() => undefined);
-  if (response?.ok && response.headers.has(MODEL.OPERATION_HEADER) && answer !== undefined) return answer;
+  if (response?.ok && response.headers.has(MODEL.OPERATION_HEADER) && answer !== undefined) {
+    if (used) used.accepted = true;
+    return answer;
+  }
 
   const told = (answer as { error?: Partial<CarillonError> } | null | undefined)?.error;
   const error = told?.issues

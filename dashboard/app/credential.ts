@@ -7,6 +7,7 @@
  */
 import { SIGN_IN } from "./server.js";
 import { Store } from "./store.js";
+import { t } from "./words.js";
 
 const TOKEN = "carillon.token";
 const LAST_SIGN_OUT = "carillon.lastSignOut";
@@ -16,6 +17,8 @@ export interface Credential {
   serial: number;
   /** With none, the browser's cookies say who is asking. */
   token: string | null;
+  /** Whether the scheduler has ever taken it. */
+  accepted?: boolean;
 }
 
 let serial = 0;
@@ -39,7 +42,7 @@ catchUpWithSignOut();
 /** Null while signed out. */
 export const credential = new Store(storedCredential());
 
-/** Why the last token was turned away, until that has been shown. */
+/** Why the last credential was turned away, until that has been shown. */
 export const refusal = new Store<string | undefined>(undefined);
 
 export function followSignOut(): void {
@@ -63,7 +66,10 @@ export function signIn(token: string, remember: boolean): void {
 /** Forgets what the scheduler has turned away. After a bad sign-in link, a remembered token takes its place. */
 export function dropCredential(refused: Credential, reason: string): void {
   if (refused !== credential.value) return;
-  if (refused.token === null) return credential.set(null);
+  if (refused.token === null) {
+    if (refused.accepted && SIGN_IN.by === "provider") refusal.set(t("Your session has ended.", "你的会话已结束。"));
+    return credential.set(null);
+  }
   for (const storage of [sessionStorage, localStorage]) {
     if (storage.getItem(TOKEN) === refused.token) storage.removeItem(TOKEN);
   }

@@ -1,12 +1,13 @@
 import type { ReactNode } from "react";
 import bell from "../bell.svg";
+import { announce } from "../ui/actions.js";
 import { Select } from "../ui/fields.js";
-import { signOutEverywhere } from "./credential.js";
 import type { Name } from "./model.js";
 import { prefer, preferences } from "./preferences.js";
 import { identity, live, may } from "./queries.js";
 import { href, useRoute } from "./route.js";
 import { SIGN_IN } from "./server.js";
+import { signOut } from "./sign-out.js";
 import { useStore } from "./store.js";
 import { clockTime, shownZone, tick } from "./time.js";
 import { t } from "./words.js";
@@ -51,6 +52,10 @@ function Clock({ reachable }: { reachable: boolean }): ReactNode {
       </button>
     </div>
   );
+}
+
+function stillSignedIn({ message }: Error): void {
+  announce(t(`You are still signed in. ${message}`, `你仍处于登录状态。${message}`), "bad");
 }
 
 export function Rail({ reachable }: { reachable: boolean }): ReactNode {
@@ -112,7 +117,7 @@ export function Rail({ reachable }: { reachable: boolean }): ReactNode {
             <b>{me.name}</b> {me.role}
           </span>
           {SIGN_IN.by !== "application" && (
-            <button className="quiet" onClick={signOutEverywhere}>
+            <button className="quiet" onClick={() => void signOut().catch(stillSignedIn)}>
               {t("Sign out", "退出")}
             </button>
           )}

@@ -23,8 +23,10 @@ function currentRoute(): { path: string[]; params: Params } {
   return { path: path.split("/").filter(Boolean).map(decode), params: Object.fromEntries(given) };
 }
 
+export const useHash = (): string => useSyncExternalStore(subscribe, () => location.hash);
+
 export function useRoute(): ReturnType<typeof currentRoute> {
-  useSyncExternalStore(subscribe, () => location.hash);
+  useHash();
   return currentRoute();
 }
 

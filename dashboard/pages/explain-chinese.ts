@@ -18,7 +18,7 @@ const VERDICTS = {
   succeeded: "已成功",
   failed: "已失败",
   dropped: "被取消、跳过或错过",
-  hidden: "位于该令牌无权查看的分组",
+  hidden: "位于你无权查看的分组",
 };
 
 const because = (detail: string | undefined): string => (detail ? `：${detail}` : "。");

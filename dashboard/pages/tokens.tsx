@@ -9,6 +9,7 @@ import { Loaded, Notice, Page } from "../ui/page.js";
 import { Table } from "../ui/table.js";
 import { State, Time } from "../ui/values.js";
 import { binder } from "./editor-binding.js";
+import { Sessions } from "./sessions.js";
 
 type Created = Output<"tokens.create">;
 
@@ -134,6 +135,7 @@ export function Tokens(): ReactNode {
           />
         )}
       </Loaded>
+      <Sessions />
     </Page>
   );
 }

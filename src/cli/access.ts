@@ -1,4 +1,4 @@
-/** Tokens, and the log of what their holders did. */
+/** Tokens and sessions, and the log of what their holders did. */
 import { existsSync } from "node:fs";
 import type { Command } from "commander";
 import { CarillonError } from "../model/errors.js";
@@ -56,11 +56,13 @@ async function viaStoreOrApi(command: Command, work: (api: Api) => Promise<void>
 
 async function create({ api, flags, show }: Call<CreateFlags>): Promise<void> {
   // Only the first token, made straight in the store, is an admin's without asking.
-  const direct = (await api.tokens.self()).id === null;
-  const { role = direct ? "admin" : "viewer", name = role, group: groups, pool: pools, expiresIn } = flags;
-  const token = await api.tokens.create({ name, role, groups, pools, expiresIn });
+  const direct = !("url" in api);
+  const { role = direct ? "admin" : "viewer", name, group: groups, pool: pools, expiresIn } = flags;
+  const naming = name === undefined ? { name: role, numbered: true } : { name };
+  const token = await api.tokens.create({ ...naming, role, groups, pools, expiresIn });
   await show(token, () => token.secret);
-  if (!flags.json) note(`Made the token "${name}" (${token.id}) with the role ${role}. It cannot be shown again.`);
+  if (!flags.json)
+    note(`Made the token "${token.name}" (${token.id}) with the role ${role}. It cannot be shown again.`);
 }
 
 async function list({ api, show }: Call<object>): Promise<void> {
@@ -84,6 +86,25 @@ async function revoke({ api, args: [text], show }: Call<object>): Promise<void> 
   await show(token, () => `Revoked the token "${token.name}" (${token.id})`);
 }
 
+async function listSessions({ api, show }: Call<object>): Promise<void> {
+  const sessions = await api.sessions.list();
+  await show(sessions, () =>
+    listing(sessions, "Nobody is signed in through single sign-on.", {
+      ID: (session) => session.id,
+      NAME: (session) => session.name,
+      ROLE: (session) => session.role,
+      GROUPS: (session) => session.groups?.join(", ") ?? "all",
+      STARTED: (session) => time(session.createdAt),
+      EXPIRES: (session) => time(session.expiresAt),
+    }),
+  );
+}
+
+async function endSessions({ api, args: [text], show }: Call<object>): Promise<void> {
+  const ended = await api.sessions.end(text!);
+  await show(ended, () => ended.map(({ id, name }) => `Ended the session of "${name}" (${id})`).join("\n"));
+}
+
 async function listAudit({ api, flags, show }: Call<AuditFlags>): Promise<void> {
   const { group, target, actor, operation, limit } = flags;
   const records = await readList(
@@ -103,20 +124,22 @@ async function listAudit({ api, flags, show }: Call<AuditFlags>): Promise<void> 
   );
 }
 
+/** A command that can also work straight on the store, for when nobody can get in. */
+function accessCommand(noun: Command, usage: string, description: string, examples: string[]): Command {
+  const direct = storeFlags({ description: "work straight on this store, which needs no token" });
+  return addFlags(
+    apiCommand(noun, usage, description, examples),
+    direct.map((option) => option.helpGroup("Connection:")),
+  );
+}
+
 export function addAccessCommands(program: Command): void {
   const tokens = addNoun(program, "tokens", "make, list and revoke API tokens");
-  const tokenCommand = (usage: string, description: string, examples: string[]): Command => {
-    const direct = storeFlags({ description: "work straight on this store, which needs no token" });
-    return addFlags(
-      apiCommand(tokens, usage, description, examples),
-      direct.map((option) => option.helpGroup("Connection:")),
-    );
-  };
-  tokenCommand("create", "make a token, and print its secret this once", [
+  accessCommand(tokens, "create", "make a token, and print its secret this once", [
     "carillon tokens create --store postgres://db/carillon",
     "carillon tokens create --name deploy --role operator --group billing --expires-in 90d",
   ])
-    .option("--name <name>", "what the audit log calls its holder (default: its role)")
+    .option("--name <name>", "what the audit log calls its holder (default: its role, numbered if taken)")
     .option("--role <role>", "viewer, operator or admin (default: admin with --store, otherwise viewer)")
     .option("--group <group>", "limit it to this job group (may be repeated)", repeated)
     .option(
@@ -126,10 +149,18 @@ export function addAccessCommands(program: Command): void {
     )
     .option("--expires-in <duration>", "how long it lasts (default: for ever)")
     .action(withApi(create, viaStoreOrApi));
-  tokenCommand("list", "list tokens", ["carillon tokens"]).action(withApi(list, viaStoreOrApi));
-  tokenCommand("revoke <token>", "revoke a token, given by id or name", ["carillon tokens revoke deploy"]).action(
-    withApi(revoke, viaStoreOrApi),
+  accessCommand(tokens, "list", "list tokens", ["carillon tokens"]).action(withApi(list, viaStoreOrApi));
+  accessCommand(tokens, "revoke <token>", "revoke a token, given by id or name", [
+    "carillon tokens revoke deploy",
+  ]).action(withApi(revoke, viaStoreOrApi));
+
+  const sessions = addNoun(program, "sessions", "list and end the sessions of single sign-on");
+  accessCommand(sessions, "list", "list who is signed in", ["carillon sessions"]).action(
+    withApi(listSessions, viaStoreOrApi),
   );
+  accessCommand(sessions, "end <session>", "end a session by its id, or all of one person's by their name", [
+    "carillon sessions end ada@example.com",
+  ]).action(withApi(endSessions, viaStoreOrApi));
 
   const audit = addNoun(program, "audit", "list who changed what");
   apiCommand(audit, "list", "list changes, latest first", ["carillon audit", "carillon audit list --target settle"])

@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import type { SsoOptions } from "../http/sso/settings.js";
 import type { Api } from "../operations/api.js";
 import { addCommand, wholeNumber } from "./kit/command.js";
 import { setting } from "./kit/environment.js";
@@ -22,6 +23,8 @@ import {
 interface Flags extends StoreFlags, LinkFlags, LogFlags {
   jobs?: string;
   adminToken?: string;
+  sso?: string;
+  ssoClientSecret?: string;
   name?: string;
   standby?: boolean;
   startDelay?: string;
@@ -40,21 +43,28 @@ function tokenHint({ store, cluster, tablePrefix }: StoreFlags): string {
   return ["carillon tokens create", ...flags].join(" ");
 }
 
+async function ssoOptions({ sso: path, ssoClientSecret }: Flags): Promise<SsoOptions | undefined> {
+  if (path === undefined) return undefined;
+  const file = await (await import("../files/sso.js")).readSsoFile(path);
+  return { ...file, clientSecret: ssoClientSecret ?? file.clientSecret };
+}
+
 async function runScheduler(flags: Flags): Promise<void> {
   const link = linkOptions(flags);
   const { adminToken, name, standby, startDelay, maxAge, failureMaxAge, maxRunsPerJob, maxLogLines, maxLogBytes } =
     flags;
   const file =
     flags.jobs === undefined ? undefined : await (await import("../files/index.js")).readJobsFile(flags.jobs);
+  const sso = await ssoOptions(flags);
   const logger = await loggerFor(flags);
   const retention = { maxAge, failureMaxAge, maxRunsPerJob, maxLogLines, maxLogBytes };
-  const options = { ...storeOptions(flags), ...link, adminToken, name, standby, startDelay, retention, logger };
+  const options = { ...storeOptions(flags), ...link, adminToken, sso, name, standby, startDelay, retention, logger };
   const { launch } = await import("../node/start.js");
   const { applyAtStart } = await import("./startup-jobs.js");
   // These reads are made before the node starts, because afterwards a failure of the store must not end the process.
   const prepare = async (api: Api): Promise<void> => {
     if (file) await applyAtStart(api, file, logger);
-    if ((await api.tokens.list()).some((token) => token.state === "active")) return;
+    if (sso || (await api.tokens.list()).some((token) => token.state === "active")) return;
     logger.warn({}, `No token exists, so nobody can use the API or the dashboard. Make one with: ${tokenHint(flags)}`);
   };
 
@@ -75,6 +85,8 @@ export function addSchedulerCommand(program: Command): void {
     setting("--listen <host:port>", "where the API, the dashboard and executors reach it").default(DEFAULT_LISTEN),
     setting("--jobs <file>", "a jobs file to apply before anything fires"),
     adminTokenFlag(),
+    setting("--sso <file>", "the provider and the rules for single sign-on to the dashboard"),
+    setting("--sso-client-secret <secret>", "the secret that the provider gave this client", { secret: true }),
     linkFlags({ shared: true }),
     command.createOption("--name <label>", "what to call this node (default: its host and process id)"),
     setting("--standby", "fire nothing until `carillon nodes activate`"),

@@ -3,6 +3,7 @@ import { z } from "zod";
 import type { AppContext } from "../executor/run.js";
 import { processFields, type ProcessOptions, waitSchema } from "../executor/start-options.js";
 import { collectTasks, type Task, type Tasks } from "../executor/task.js";
+import { type SsoOptions, ssoSchema } from "../http/sso/settings.js";
 import { parseSecrets } from "../link/secret.js";
 import { CarillonError, invalidInput } from "../model/errors.js";
 import { DEFAULT_POOL, nameSchema } from "../model/fields.js";
@@ -22,6 +23,8 @@ export interface SchedulerOptions<Context = AppContext> extends ProcessOptions<C
   tablePrefix?: string;
   /** A secret to accept as an admin's token, until it is revoked; `CARILLON_ADMIN_TOKEN` if left out. */
   adminToken?: string;
+  /** With `listen`, lets people sign in to the dashboard through an OpenID Connect provider. */
+  sso?: SsoOptions;
   /** A label for people. Two nodes with the same one are still two nodes. */
   name?: string;
   /** Tasks to run in this process, with `concurrency`, `middleware`, `context` and `drainTimeout`. */
@@ -53,6 +56,7 @@ const optionsSchema = z.strictObject({
   ...storeFields,
   name: nameSchema.optional(),
   adminToken: seedSchema.optional().prefault(() => readSecretVariable("CARILLON_ADMIN_TOKEN") || undefined),
+  sso: ssoSchema.optional(),
   tasks: processFields.tasks.optional(),
   pool: nameSchema.default(DEFAULT_POOL),
   standby: z.boolean().default(false),
@@ -84,7 +88,9 @@ export function checkOptions(options: unknown): SchedulerSettings {
   }
   const { listen, registry } = settings;
   const misplaced =
-    listen === undefined ? (["advertise", "tls"] as const).find((key) => settings[key] !== undefined) : undefined;
+    listen === undefined
+      ? (["advertise", "tls", "sso"] as const).find((key) => settings[key] !== undefined)
+      : undefined;
   if (misplaced) throw invalidInput([{ path: [misplaced], message: "goes only with listen" }]);
 
   const secret = settings.secret ?? readSecretVariable("CARILLON_SECRET");

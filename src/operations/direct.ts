@@ -15,7 +15,7 @@ import { jobNumbers } from "../store/jobs/numbers.js";
 import { openStore, type Store, storeFields, type StoreOptions } from "../store/open.js";
 import { type Api, createApi } from "./api.js";
 import { invoke } from "./calls/invoke.js";
-import { type Actor, type Services } from "./calls/operation.js";
+import { type Actor, COMMAND_LINE, type Services } from "./calls/operation.js";
 
 export interface StoreClientOptions {
   /** The URL that the schedulers use: `postgres://…`, `mysql://…` or `sqlite:PATH`. */
@@ -37,7 +37,6 @@ const clientSchema = z.strictObject({
   secret: z.string().optional(),
 });
 
-const COMMAND_LINE: Actor = { name: "command line", role: "admin" };
 const CLOSED = "the client has been closed";
 const READ_CLOCK_EVERY = 10_000;
 

@@ -11,6 +11,7 @@ import { jobs } from "./jobs/index.js";
 import { limits } from "./limits/index.js";
 import type { AnyOperation } from "./calls/operation.js";
 import { runs } from "./runs/index.js";
+import { sessions } from "./security/sessions.js";
 import { tokens } from "./security/tokens.js";
 import { stats } from "./monitoring/stats.js";
 import { triggers } from "./jobs/triggers.js";
@@ -31,6 +32,7 @@ export const operations = {
   executors,
   alerts,
   tokens,
+  sessions,
   audit,
 };
 

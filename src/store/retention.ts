@@ -156,6 +156,7 @@ export async function deleteExpiredRows(session: Session, cutoffs: Cutoffs): Pro
   const expired: [Table, Sql][] = [
     [tables.runKeys, sql`expires_at <= ${now}`],
     [tables.limitBuckets, sql`taken = 0 AND idle_at < ${now}`],
+    [tables.sessions, sql`expires_at <= ${now}`],
     [tables.jobVersions, sql`until_at < ${history}`],
     [tables.keptVerdicts, sql`kept_at < ${history}`],
     [tables.uptimes, sql`until_at < ${history}`],

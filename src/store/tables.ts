@@ -14,6 +14,7 @@ import * as logs from "./migrations/012-run-logs.js";
 import * as hostsAndLabels from "./migrations/013-hosts-and-labels.js";
 import * as steps from "./migrations/014-steps.js";
 import * as limits from "./migrations/015-limits.js";
+import * as signOn from "./migrations/016-sessions.js";
 import type { RowOf } from "./table.js";
 
 export const settings = initial.settings;
@@ -89,6 +90,8 @@ export const backfillPages = initial.backfillPages;
 export const audit = initial.audit;
 
 export const tokens = tokenPools.tokens;
+
+export const sessions = signOn.sessions;
 
 export const alertNotes = initial.alertNotes;
 

@@ -67,7 +67,7 @@ export async function postFrom(context: BrowserContext, site: string, url: strin
 }
 
 export async function tokenOf(scheduler: Scheduler, role: "viewer" | "operator" | "admin", groups?: string[]) {
-  return (await scheduler.tokens.create({ name: "on-call", role, groups })).secret;
+  return (await scheduler.tokens.create({ name: "on-call", numbered: true, role, groups })).secret;
 }
 
 export const visit = (page: Page, path: string) => page.goto(new URL(`/#${path}`, page.url()).href);

@@ -3,6 +3,7 @@ import { describe, expect, test } from "vitest";
 import { OPERATION_HEADER } from "../../src/http/wire.js";
 import { listOperations } from "../../src/operations/index.js";
 import { ROLES } from "../../src/operations/calls/operation.js";
+import { startSession } from "../../src/operations/security/sessions.js";
 import { requestOf, serve } from "./kit.js";
 
 const everyOperation = listOperations();
@@ -36,7 +37,7 @@ test.each(ROLES)("a token with the %s role reaches exactly the routes of that ro
 });
 
 /** Something of every kind in a group, and the inputs that aim each operation at them. */
-async function furnish({ scheduler, as, url }: Awaited<ReturnType<typeof serve>>, group: string, mark: string) {
+async function furnish({ scheduler, node, as, url }: Awaited<ReturnType<typeof serve>>, group: string, mark: string) {
   const name = `job-${mark}`;
   const job = { group, name, task: "echo", data: { fail: mark }, triggers: [{ name: "t", cron: "0 0 1 1 *" }] };
   await scheduler.jobs.apply({ jobs: [job, { group, name: `other-${mark}`, task: "echo" }] }, { source: group });
@@ -48,6 +49,9 @@ async function furnish({ scheduler, as, url }: Awaited<ReturnType<typeof serve>>
   await expect.poll(async () => (await scheduler.backfills.get(backfill))!.state).not.toBe("running");
   await scheduler.limits.override("spare", { concurrency: 1, force: true });
   const token = await as("viewer", [group]);
+  const person = `person-${mark}`;
+  const signIn = { name: person, groups: [group], subject: "1", rules: [], idToken: "" };
+  await startSession(node.services, { ...signIn, role: "viewer" }, 3_600_000);
   // It beats at the scheduler's own probe, so that nothing leaves the test.
   const destination = { type: "heartbeat", url: `${url}/health/live`, every: "1d" } as const;
   await scheduler.alerts.putDestination("monitor", destination);
@@ -71,6 +75,7 @@ async function furnish({ scheduler, as, url }: Awaited<ReturnType<typeof serve>>
     "alerts.deleteDestination": { name: "monitor" },
     "alerts.test": { name: "monitor" },
     "tokens.create": { name: "new", role: "viewer", groups: [group] },
+    "sessions.end": { id: person },
     "tokens.revoke": { id: token.id },
   };
   return (operation: string) => ({ ...common, ...special[operation] });
@@ -166,7 +171,7 @@ describe("the audit log", () => {
     const areas = async (api: typeof server.admin) =>
       new Set((await api.audit.list()).items.map((each) => each.operation.split(".")[0]));
     expect(await areas(server.admin)).toEqual(
-      new Set(["limits", "jobs", "backfills", "calendars", "tokens", "alerts"]),
+      new Set(["limits", "jobs", "backfills", "calendars", "tokens", "sessions", "alerts"]),
     );
     expect(await areas(operator)).toEqual(new Set(["limits", "jobs", "backfills", "calendars"]));
   });

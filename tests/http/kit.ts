@@ -34,7 +34,7 @@ export async function serve(options: SchedulerOptions = {}) {
     lines,
     admin: connect({ url, token: ADMIN_TOKEN, ca: options.ca }),
     as: async (role: "viewer" | "operator" | "admin", groups?: string[], pools?: string[]) => {
-      const { secret, id } = await scheduler.tokens.create({ name: `a ${role}`, role, groups, pools });
+      const { secret, id } = await scheduler.tokens.create({ name: `a ${role}`, numbered: true, role, groups, pools });
       return Object.assign(connect({ url, token: secret }), { secret, id });
     },
     /** `route` is a method and a whole path. */

@@ -13,7 +13,13 @@ async function serveTeams() {
     { group: "theirs", name: "pay", executor: "payroll" },
   ]);
   const tokenWith = async (pools?: string[]) => {
-    const { secret } = await scheduler.tokens.create({ name: "team", role: "admin", groups: ["mine"], pools });
+    const { secret } = await scheduler.tokens.create({
+      name: "team",
+      numbered: true,
+      role: "admin",
+      groups: ["mine"],
+      pools,
+    });
     return connect({ url, token: secret });
   };
   return { scheduler, url, tokenWith };

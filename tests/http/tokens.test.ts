@@ -32,6 +32,21 @@ describeEachStore(
       expect(made.createdBy).toBe("command line");
     });
 
+    test("get a name that no active one has, however many nodes make them at once", async () => {
+      const store = await kind.freshUrl();
+      const nodes = await Promise.all([serve({ store }), serve({ store, adminToken: `${ADMIN_TOKEN}-new` })]);
+      const makeFour = (numbered: boolean) =>
+        Promise.allSettled(
+          [...nodes, ...nodes].map(({ admin }) => admin.tokens.create({ name: "ci", role: "viewer", numbered })),
+        );
+      const refusals = (await makeFour(false)).flatMap((each) => (each.status === "rejected" ? each.reason : []));
+      expect(refusals).toMatchObject(Array(3).fill({ code: "conflict", issues: [{ path: ["name"] }] }));
+      await nodes[0].admin.tokens.revoke("ci");
+      await makeFour(true);
+      const active = (await nodes[0].admin.tokens.list()).filter(({ state }) => state === "active");
+      expect(active.map(({ name }) => name).sort()).toEqual(["admin", "admin-2", "ci", "ci-2", "ci-3", "ci-4"]);
+    });
+
     test("leave an audit log that is paged, filtered and kept to the reader's groups", async () => {
       const { admin, as } = await serve({ store: await kind.freshUrl() });
       const operator = await as("operator", ["东"], ["default"]);
@@ -96,9 +111,11 @@ test("a token expires, and a limited admin can make none that reaches further or
 });
 
 test("a token is revoked by its name only if no other active one has it", async () => {
-  const { admin } = await serve();
+  const { admin, node } = await serve();
   const first = await admin.tokens.create({ name: "ci", role: "viewer" });
-  const second = await admin.tokens.create({ name: "ci", role: "viewer" });
+  const second = await admin.tokens.create({ name: "twin", role: "viewer" });
+  // Release 0.1.0 could make such a pair.
+  await node.services.db.run(sql`UPDATE {tokens} SET name = 'ci' WHERE id = ${second.id}`);
   await expect(admin.tokens.revoke("ci")).rejects.toMatchObject({ code: "conflict" });
   const revoked = await admin.tokens.revoke(first.id);
   expect(await admin.tokens.revoke(first.id)).toEqual(revoked);

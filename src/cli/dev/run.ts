@@ -55,7 +55,7 @@ async function launchAnywhere(options: object, listen: string | undefined, extra
 async function tokenFor(api: Api, services: Services, earlier: string | undefined): Promise<string> {
   const holder = earlier === undefined ? undefined : await authenticate(services, earlier).catch(() => undefined);
   if ((holder?.token?.expiresAt ?? 0) > services.now() + 30 * DAY) return earlier!;
-  return (await api.tokens.create({ name: "dev", role: "admin", expiresIn: "60d" })).secret;
+  return (await api.tokens.create({ name: "dev", numbered: true, role: "admin", expiresIn: "60d" })).secret;
 }
 
 /** The tasks' jobs are put after the file's, unless the file depends on one, or takes over one that they have dropped. */

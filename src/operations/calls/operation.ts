@@ -22,12 +22,17 @@ export interface Actor {
   pools?: readonly string[] | undefined;
   /** The token that it presented, if it did. */
   token?: { id: string; expiresAt: number | null };
+  /** Its session, if it came through single sign-on. */
+  session?: { id: string; expiresAt: number };
   /** Why it may no longer be served, if it may not. Whatever answers after a long wait asks this first. */
   whyLapsed?: () => Promise<CarillonError | undefined>;
 }
 
 /** Whoever calls the library in the scheduler's own process. */
 export const APPLICATION: Actor = { name: "library", role: "admin" };
+
+/** A command that works straight on the store. */
+export const COMMAND_LINE: Actor = { name: "command line", role: "admin" };
 
 export interface AuditEntry {
   group?: string | undefined;

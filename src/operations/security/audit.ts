@@ -20,8 +20,8 @@ export function viewAudit(row: AuditRow): AuditRecord {
   };
 }
 
-/** Only admins may list tokens and alert destinations, so only they may read about changes to them. */
-const FOR_ADMINS = ["tokens.", "alerts."];
+/** Only admins may list tokens, sessions and alert destinations, so only they may read about changes to them. */
+const FOR_ADMINS = ["tokens.", "sessions.", "alerts."];
 
 /** Whether `list` would show this record to the actor. */
 export function mayRead(actor: Actor, { group, operation: name }: AuditRecord): boolean {

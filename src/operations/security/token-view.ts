@@ -5,7 +5,7 @@ import type { TokenRow } from "../../store/security/tokens.js";
 import { type Role, ROLES } from "../calls/operation.js";
 
 export const identitySchema = z.object({
-  id: z.string().nullable().describe("Null for a caller that needs no token"),
+  id: z.string().nullable().describe("Of its token or its session; null for a caller that has neither"),
   name: z.string(),
   role: z.enum(ROLES),
   groups: z.array(z.string()).nullable().describe("The only job groups that it may see or touch; null for all"),

@@ -6,11 +6,13 @@ import { nameSchema, positiveDurationSchema } from "../../model/fields.js";
 import { randomId } from "../../model/ids.js";
 import { LIMITS } from "../../model/limits.js";
 import { isoTime } from "../../model/run.js";
+import { startOf } from "../../runtime/cut.js";
 import {
   deleteTokensExpiredBefore,
   insertToken,
-  insertTokenIfAbsent,
   listTokens,
+  lockTokens,
+  readTokens,
   revokeToken,
   type TokenRow,
 } from "../../store/security/tokens.js";
@@ -22,6 +24,7 @@ import {
   type Actor,
   APPLICATION,
   type AuditEntry,
+  COMMAND_LINE,
   noInput,
   operation,
   type Role,
@@ -37,7 +40,9 @@ const createInput = z
   .strictObject({
     name: nameSchema
       .refine((name) => name !== APPLICATION.name, "is what the audit log calls a scheduler's own process")
-      .describe("What the audit log calls its holder"),
+      .refine((name) => name !== COMMAND_LINE.name, "is what the audit log calls a command that works on the store")
+      .describe("What the audit log calls its holder. No other active token may have it"),
+    numbered: z.boolean().optional().describe("If the name is taken, add a number to it, as in ci-2"),
     role: z.enum(ROLES),
     groups: z
       .array(nameSchema)
@@ -85,12 +90,30 @@ async function visibleTokens(session: Session, actor: Actor, now: number): Promi
     .filter(({ groups }) => (groups ? groups.every((group) => mayTouch(actor, group)) : !actor.groups));
 }
 
+/** The audit log tells holders apart by name, so no two active tokens share one. It needs `lockTokens`. */
+async function addToken(tx: Session, row: TokenRow, numbered: boolean): Promise<Token> {
+  const active = (await listTokens(tx)).filter((each) => viewToken(each, row.created_at).state === "active");
+  const taken = new Set(active.map((each) => each.name));
+  if (taken.has(row.name) && !numbered) {
+    const message = `an active token is already named "${row.name}"; choose another name, or revoke that one first`;
+    throw new CarillonError("conflict", message, [{ path: ["name"], message }]);
+  }
+  let { name } = row;
+  for (let n = 2; taken.has(name); n++) name = `${startOf(row.name, LIMITS.name - `-${n}`.length)}-${n}`;
+  await insertToken(tx, { ...row, name });
+  return viewToken({ ...row, name }, row.created_at);
+}
+
 /** Adds an admin's token with this secret, unless it has ever been added. Any number of nodes may do so at once. */
 export async function seedAdminToken(services: Services, secret: string): Promise<void> {
   const row = newTokenRow(secret, "admin", "admin", APPLICATION, services.now());
   await createContext(services, APPLICATION, "tokens.create").write(
-    (tx) => insertTokenIfAbsent(tx, row),
-    (added) => (added ? describeToken(viewToken(row, row.created_at)) : []),
+    async (tx) => {
+      await lockTokens(tx);
+      const [known] = await readTokens(tx, [row.hash]);
+      return known ? undefined : addToken(tx, row, true);
+    },
+    (added) => (added ? describeToken(added) : []),
   );
 }
 
@@ -104,7 +127,7 @@ export const tokens = {
     scope: "handler",
     pools: ({ pools = [] }) => pools,
     args: (token: z.input<typeof createInput>) => ({ ...token }),
-    async handler({ name, role, groups, pools: asked, expiresIn }, { actor, write, now }) {
+    async handler({ name, numbered = false, role, groups, pools: asked, expiresIn }, { actor, write, now }) {
       if (groups) requireGroups(actor, groups);
       else requireAllGroups(actor, "a token without groups");
       const secret = newSecret();
@@ -118,9 +141,9 @@ export const tokens = {
       const end = Math.min(expiresIn ? row.created_at + parseDuration(expiresIn) : Infinity, latest);
       if (end < Infinity) row.expires_at = end;
       const token = await write(async (tx) => {
+        await lockTokens(tx);
         await deleteTokensExpiredBefore(tx, row.created_at - EXPIRED_KEPT);
-        await insertToken(tx, row);
-        return viewToken(row, row.created_at);
+        return addToken(tx, row, numbered);
       }, describeToken);
       return { ...token, secret };
     },
@@ -170,13 +193,13 @@ export const tokens = {
     ...noInput,
     output: identitySchema,
     scope: "any",
-    handler: async (_input, { actor: { name, role, groups, pools, token } }) => ({
-      id: token?.id ?? null,
+    handler: async (_input, { actor: { name, role, groups, pools, token, session } }) => ({
+      id: (token ?? session)?.id ?? null,
       name,
       role,
       groups: groups ? [...groups] : null,
       pools: pools ? [...pools] : null,
-      expiresAt: isoTime(token?.expiresAt),
+      expiresAt: isoTime((token ?? session)?.expiresAt),
     }),
   }),
 };

@@ -14,6 +14,7 @@ import * as runLogs from "./012-run-logs.js";
 import * as hostsAndLabels from "./013-hosts-and-labels.js";
 import * as runSteps from "./014-steps.js";
 import * as limits from "./015-limits.js";
+import * as sessions from "./016-sessions.js";
 import { createTable } from "./steps.js";
 
 /** What a migration's file exports. It uses the tables of earlier migrations, never those of `tables.ts`, which move on. */
@@ -47,4 +48,5 @@ export const MIGRATIONS: Migration[] = [
   hostsAndLabels,
   runSteps,
   limits,
+  sessions,
 ];

@@ -26,11 +26,9 @@ export function insertToken(tx: Session, row: TokenRow): Promise<void> {
   return tx.insert(tokens, [row]);
 }
 
-/** Resolves to false if a token with this secret was there already, even a revoked one. */
-export async function insertTokenIfAbsent(tx: Session, row: TokenRow): Promise<boolean> {
-  await tx.insert(tokens, [row], {});
-  const [stored] = await readTokens(tx, [row.hash]);
-  return stored?.id === row.id;
+/** Held by every transaction that adds a token, so that two cannot take one name. */
+export async function lockTokens(tx: Session): Promise<void> {
+  await tx.all(sql`SELECT name FROM {settings} t WHERE name = 'tokens-lock' ${tx.dialect.forUpdate}`);
 }
 
 /** Resolves to false if it was revoked already. */
