@@ -5,7 +5,7 @@ import { messageOf } from "../model/errors.js";
 import { whyNotJson } from "../model/json.js";
 import { LIMITS } from "../model/limits.js";
 import { cut, startOf } from "../runtime/cut.js";
-import { isPermanent, postponementOf, type WaitForSteps } from "./run.js";
+import { PermanentError, postponementOf, type WaitForSteps } from "./run.js";
 
 const CAUSES_SHOWN = 5;
 
@@ -63,7 +63,7 @@ export function describeFailure(thrown: unknown): Failure {
     error.message = cut(error.message, LIMITS.error);
     const delay = postponementOf(thrown);
     if (delay !== undefined) return { error, delay, waitFor: (thrown as Partial<WaitForSteps>).waitFor };
-    return isPermanent(thrown) ? { error, permanent: true } : { error };
+    return thrown instanceof PermanentError ? { error, permanent: true } : { error };
   } catch {
     return { error: { name: "Error", message: "The task threw a value that cannot be read" } };
   }

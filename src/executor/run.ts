@@ -1,4 +1,5 @@
 /** What a task sees of its run. */
+import { recogniseInEveryCopy } from "../model/errors.js";
 import type { JobKey } from "../model/fields.js";
 import type { Json } from "../model/json.js";
 import { type Duration, toMilliseconds } from "../time/duration.js";
@@ -59,26 +60,16 @@ export type Middleware<Context = AppContext> = (
   next: () => Promise<unknown>,
 ) => unknown;
 
-// Registered, so that two copies of the package in one process agree on it.
-const PERMANENT = Symbol.for("carillon.permanent");
-
 /** Fails the run without further attempts. */
 export class PermanentError extends Error {
   override name = "PermanentError";
 
-  get [PERMANENT](): true {
-    return true;
-  }
-
-  static override [Symbol.hasInstance](value: unknown): boolean {
-    return this === PermanentError ? isPermanent(value) : super[Symbol.hasInstance](value);
+  static {
+    recogniseInEveryCopy(this, "permanent");
   }
 }
 
-export function isPermanent(thrown: unknown): boolean {
-  return typeof thrown === "object" && thrown !== null && PERMANENT in thrown;
-}
-
+// Registered, so that two copies of the package in one process agree on it.
 const POSTPONED_FOR = Symbol.for("carillon.postponedFor");
 
 /** Puts the run off for a duration, or until a time. The task is then called again, and no attempt is spent. */
@@ -94,8 +85,8 @@ export class PostponeError extends Error {
     this[POSTPONED_FOR] = toMilliseconds(until instanceof Date ? Math.max(0, until.getTime() - Date.now()) : until);
   }
 
-  static override [Symbol.hasInstance](value: unknown): boolean {
-    return this === PostponeError ? postponementOf(value) !== undefined : super[Symbol.hasInstance](value);
+  static {
+    recogniseInEveryCopy(this, "postpone");
   }
 }
 

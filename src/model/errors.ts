@@ -14,8 +14,17 @@ export interface Issue {
   message: string;
 }
 
-// Registered, so that two copies of the package in one process agree on it.
-const CARILLON_ERROR = Symbol.for("carillon.error");
+/** Makes `instanceof` hold for this class's errors in every copy of the package that a process has. */
+export function recogniseInEveryCopy(type: abstract new (...args: never[]) => Error, name: string): void {
+  const mark = Symbol.for(`carillon.${name}`);
+  Object.defineProperty(type.prototype, mark, { value: true });
+  Object.defineProperty(type, Symbol.hasInstance, {
+    value(this: unknown, value: unknown): boolean {
+      // Subclasses inherit this method, and must not take every error of their parent for their own.
+      return this === type ? mark in Object(value) : Function.prototype[Symbol.hasInstance].call(this, value);
+    },
+  });
+}
 
 /** Every error that Carillon raises on purpose. Its message is written for the user and holds no secret. */
 export class CarillonError extends Error {
@@ -29,12 +38,8 @@ export class CarillonError extends Error {
     super(message);
   }
 
-  get [CARILLON_ERROR](): true {
-    return true;
-  }
-
-  static override [Symbol.hasInstance](value: unknown): boolean {
-    return this === CarillonError ? CARILLON_ERROR in Object(value) : super[Symbol.hasInstance](value);
+  static {
+    recogniseInEveryCopy(this, "error");
   }
 }
 

@@ -82,6 +82,19 @@ it("makes a request-scoped provider for each run", async () => {
   for (const { id, result } of [await run("work"), await run("work")]) expect(result).toBe(id);
 });
 
+it("makes a transient provider for each run", async () => {
+  class Counter {
+    count = 0;
+    work() {
+      return ++this.count;
+    }
+  }
+  Injectable({ scope: Scope.TRANSIENT })(Counter);
+  decorate(Counter, "work", Task("work"));
+  const { run } = await start(inMemory(), [Counter]);
+  expect([await run("work"), await run("work")]).toMatchObject([{ result: 1 }, { result: 1 }]);
+});
+
 it("serves the client in every hook, and runs tasks only between them", async () => {
   const events: string[] = [];
   class Service {

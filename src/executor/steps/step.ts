@@ -1,5 +1,6 @@
 /** What a task sees of its steps. */
 import type { ChildFailure } from "../../link/questions.js";
+import { recogniseInEveryCopy } from "../../model/errors.js";
 import type { AsJson } from "../../model/json.js";
 import type { ChildRun, StepOneOff } from "../../model/one-off.js";
 import type { Scheduled } from "../../model/run.js";
@@ -61,5 +62,9 @@ export class ChildError extends PermanentError {
     this.runId = id;
     this.index = index;
     this.count = count;
+  }
+
+  static {
+    recogniseInEveryCopy(this, "childError");
   }
 }

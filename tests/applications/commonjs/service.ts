@@ -1,6 +1,6 @@
 /** Compiled to CommonJS. It also imports the package as an ES module, and so has two copies of it. */
 import assert from "node:assert/strict";
-import { CarillonError, PermanentError, PostponeError, startScheduler, task } from "carillon";
+import { CarillonError, ChildError, PermanentError, PostponeError, startScheduler, task } from "carillon";
 import { runTask } from "carillon/testing";
 import { fromKnex } from "carillon/transactions";
 
@@ -31,6 +31,7 @@ async function main() {
   await assert.rejects(refusal, (error) => error instanceof other.CarillonError);
   assert.ok(new other.PermanentError() instanceof PermanentError);
   assert.ok(new other.PostponeError("1s") instanceof PostponeError);
+  assert.ok(Object.create(other.ChildError.prototype) instanceof ChildError);
   class Own extends PermanentError {}
   assert.ok(new Own() instanceof Own && !(new PermanentError() instanceof Own));
   assert.ok(!(new Error() instanceof CarillonError));
