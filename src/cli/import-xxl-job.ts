@@ -4,14 +4,15 @@ import { addCommand, repeated } from "./kit/command.js";
 interface Flags {
   zone?: string;
   app?: string[];
+  cutover?: string;
   json?: boolean;
 }
 
-async function importFromXxlJob(url: string, { zone, app: apps, json }: Flags): Promise<void> {
+async function importFromXxlJob(url: string, { zone, app: apps, cutover, json }: Flags): Promise<void> {
   const { importXxlJob } = await import("../xxl-job/import/index.js");
   const { formatJobsFile } = await import("../files/index.js");
 
-  const { jobs, report } = await importXxlJob(url, { zone, apps });
+  const { jobs, report } = await importXxlJob(url, { zone, apps, cutover });
   process.stdout.write(formatJobsFile({ jobs }, json ? "json" : "yaml"));
   process.stderr.write(report);
 }
@@ -23,6 +24,7 @@ export function addXxlJobImport(from: Command): void {
     .argument("<database-url>", "the admin's database; its JDBC URL will do")
     .option("--zone <zone>", "the time zone of the admin's JVM, in which it reads cron")
     .option("--app <appname>", "take only this application's jobs (may be repeated)", repeated)
+    .option("--cutover <time>", "give Carillon every instant from this one")
     .option("--json", "print JSON instead of YAML")
     .action(importFromXxlJob);
 }

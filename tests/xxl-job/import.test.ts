@@ -107,6 +107,15 @@ describeWith(["mariadb"], "importing from XXL-JOB", () => {
     ]);
   });
 
+  it("owes the instants from a cut-over, and none before", async () => {
+    const hourly = cron("0 0 * * * ?");
+    const { jobs, report } = await imported([hourly, { ...hourly, trigger_status: 0 }], {
+      cutover: "2027-03-02T06:00",
+    });
+    expect(await runsOfADay(jobs)).toEqual(["1 22:00:00", "1 23:00:00"]);
+    expect(report).toMatch(/\(1 stopped\)[^]*from 2027-03-01T22:00:00Z/);
+  });
+
   it("reports what it cannot carry, and the rest still applies", async () => {
     const { jobs, report } = await imported([
       { glue_type: "GLUE_SHELL", glue_source: "echo secret", child_jobid: "6" },

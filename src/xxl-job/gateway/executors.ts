@@ -140,6 +140,7 @@ export class Executors {
   private add(instance: Instance, inherited?: RosterExecutor): void {
     const { name, concurrency, links, callbacks, registrations, logger } = this.options;
     const { pool, address } = instance;
+    const hostAndPath = parseAddress(address).name;
     const forRuns: RemoteRunOptions = {
       instance,
       isInherited: inherited !== undefined,
@@ -162,8 +163,8 @@ export class Executors {
         run: (attempt, onEnd) => new RemoteRun(attempt, onEnd, forRuns),
         isInherited: forRuns.isInherited,
         introduction: {
-          id: inherited?.id ?? newExecutorId(toHostName(parseAddress(address).name), { isBehindGateway: true }),
-          label: address,
+          id: inherited?.id ?? newExecutorId(toHostName(hostAndPath), { isBehindGateway: true }),
+          label: hostAndPath,
           tasks: inherited ? [] : [ANY_TASK],
           startedAt: inherited?.startedAt ?? (instance.startedAt ??= Date.now()),
         },

@@ -76,7 +76,7 @@ export function convertJob(source: XxlJob, schedules: Schedules, note: Note): Co
   const triggers = scheduleOf(source, schedules, note);
   if (job.overlap === "wait" && triggers.length > 0) {
     note(
-      "fires that pile up behind a long run are misfires, where SERIAL_EXECUTION queues them; misfire: all runs each",
+      "fires that pile up behind a long run are misfires, where SERIAL_EXECUTION queues them; to run each, write misfire: all",
     );
   }
   if (source.alarmEmail)

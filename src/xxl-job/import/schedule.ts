@@ -10,6 +10,9 @@ import { compileSchedule, type Schedule } from "../../time/index.js";
 import { nameQuartzWeekdays } from "../../time/numbered-weekdays.js";
 import type { XxlJob } from "./tables.js";
 
+/** The name of the trigger that has a job's own schedule. */
+export const SCHEDULE = "schedule";
+
 export type Note = (text: string) => void;
 
 export class Schedules {
@@ -27,8 +30,8 @@ export class Schedules {
     const { scheduleType } = job;
     if (scheduleType === "NONE") return undefined;
     const misfire = job.misfire === "FIRE_ONCE_NOW" ? "once" : "skip";
-    if (scheduleType === "CRON") return { name: "schedule", ...this.cron(job, note), misfire };
-    if (scheduleType === "FIX_RATE") return { name: "schedule", ...fixedRate(job), misfire };
+    if (scheduleType === "CRON") return { name: SCHEDULE, ...this.cron(job, note), misfire };
+    if (scheduleType === "FIX_RATE") return { name: SCHEDULE, ...fixedRate(job), misfire };
     throw new Unsupported(`the type ${scheduleType} is unknown`);
   }
 
