@@ -13,6 +13,7 @@ import { parseAddress, urlOf } from "../runtime/address.js";
 import { readSecretVariable } from "../runtime/variables.js";
 import { type Duration, toMilliseconds } from "../time/duration.js";
 import { requireSize } from "./body.js";
+import { followStore } from "./events/on-store.js";
 import { MountPoint, withMountPoint } from "./mount-point.js";
 import { type Endpoint, follow, type Request, send } from "./transport.js";
 import { pathAndQuery } from "./paths.js";
@@ -97,7 +98,8 @@ function connectToStore(options: StoreClientOptions): StoreClient {
   const close = async (): Promise<void> => {
     await Promise.all([mountPoint.stop(), access.close()]);
   };
-  return { ...access.apiFor(APPLICATION), ...withMountPoint(mountPoint), close };
+  const events: StoreClient["events"] = ({ signal } = {}) => followStore(access, signal);
+  return { ...access.apiFor(APPLICATION), ...withMountPoint(mountPoint), events, close };
 }
 
 /** A scheduler's methods, over HTTP. Nothing is sent until one is called, and there is nothing to close. */

@@ -3,6 +3,7 @@ import { z } from "zod";
 import { Keyring } from "../alerts/keyring.js";
 import { AlertObserver } from "../alerts/run-observer.js";
 import { parseSecrets } from "../link/secret.js";
+import type { ClusterEvent } from "../model/cluster-events.js";
 import { CarillonError } from "../model/errors.js";
 import { Events } from "../model/events.js";
 import { validate } from "../model/validate.js";
@@ -27,6 +28,8 @@ export interface StoreClientOptions {
 }
 
 export interface StoreClient extends Api {
+  /** Follows the whole cluster, starting with a `ready` event, until the loop is left, the signal aborts or the client closes. */
+  events(options?: { signal?: AbortSignal | undefined }): AsyncGenerator<ClusterEvent, void, undefined>;
   /** Waits for the calls under way, and closes the connections. A process can exit without it. Safe to repeat. */
   close(): Promise<void>;
 }
@@ -44,6 +47,9 @@ const READ_CLOCK_EVERY = 10_000;
 export class DirectAccess {
   private opening: Promise<{ store: Store; services: Services }> | undefined;
   private closing: Promise<void> | undefined;
+  private readonly closer = new AbortController();
+  /** Aborts when closing begins, with the error for whatever would not end by itself. */
+  readonly closed: AbortSignal = this.closer.signal;
   private readonly calls = new Set<Promise<unknown>>();
   private readonly clock = new SystemClock();
   /** By the host's clock, as monotonic time may stand still while a process is suspended. */
@@ -69,7 +75,7 @@ export class DirectAccess {
   }
 
   close(): Promise<void> {
-    // A wait for a run may never end by itself.
+    this.closer.abort(new CarillonError("unavailable", CLOSED));
     this.opening?.then(({ services }) => services.finishes.stop(CLOSED)).catch(() => {});
     const closeStore = async (): Promise<void> => (await this.opening)?.store.close();
     return (this.closing ??= this.keepAliveFor(Promise.allSettled(this.calls).then(closeStore)));

@@ -6,7 +6,7 @@ import { connect, startScheduler, task } from "../../src/index.js";
 import { tempDir } from "../support/cleanup.js";
 import { ROOT } from "../support/folder.js";
 import { startNode } from "../support/process.js";
-import { describeEachStore } from "../support/stores.js";
+import { describeEachStore, freshUrl } from "../support/stores.js";
 
 const PROGRAM = `
 import { connect } from "${pathToFileURL(join(ROOT, "dist/index.js")).href}";
@@ -44,6 +44,27 @@ describeEachStore(
   },
   { kinds: ["sqlite", "postgres", "mariadb", "mysql"] },
 );
+
+it("follows events until its loop is left, its signal aborts or it is closed", async () => {
+  const store = await freshUrl("sqlite");
+  const scheduler = await startScheduler({ store, tasks: [task("hello", () => {})] });
+  onTestFinished(() => scheduler.stop());
+  const client = connect({ store });
+  const abort = new AbortController();
+  const [aborted, closed] = [client.events({ signal: abort.signal }), client.events()];
+  const rest = async (events: AsyncIterable<unknown>) => {
+    for await (const _ of events);
+  };
+  const endings = Promise.allSettled([rest(aborted), rest(closed)]);
+  let id = "";
+  for await (const event of client.events()) {
+    if (event.type === "ready") ({ id } = await client.runs.schedule("hello"));
+    if (event.type === "run:finished" && event.run.id === id) break;
+  }
+  abort.abort();
+  await client.close();
+  expect(await endings).toMatchObject([{ status: "fulfilled" }, { reason: { message: "the client has been closed" } }]);
+});
 
 it("tries again to open a store that it could not open", async () => {
   const obstacle = join(tempDir(), "data");
