@@ -33,6 +33,7 @@ export const STATES = {
   misfired: ["warn", "Misfired", "错过"],
   scheduled: ["good", "Scheduled", "已排期"],
   waiting: ["idle", "Waiting", "等待"],
+  abandoned: ["idle", "Abandoned", "已放弃"],
   paused: ["warn", "Paused", "已暂停"],
   completed: ["idle", "Completed", "已完成"],
   broken: ["bad", "Broken", "已损坏"],
@@ -81,14 +82,15 @@ export function causeName(cause: MissCause): string {
   }[cause];
 }
 
+function whyPutOff({ steps, reason }: NonNullable<Run["postponed"]>): string {
+  if (steps) return t(`waiting for its step ${steps.join(" or ")}`, `正在等待步骤 ${steps.join("、")}`);
+  return reason ? t(`put off: ${reason}`, `已推迟：${reason}`) : t("put off by its task", "已被任务推迟");
+}
+
 /** In a line: why a run is as it is, apart from any error. */
 export function remarkOn({ reason, cause, missed, stopping, postponed }: Run): string {
   const more = missed > 0 && t(`stands for ${number(missed)} more`, `另代表 ${number(missed)} 个时刻`);
-  const putOff =
-    postponed &&
-    (postponed.reason
-      ? t(`put off: ${postponed.reason}`, `已推迟：${postponed.reason}`)
-      : t("put off by its task", "已被任务推迟"));
+  const putOff = postponed && whyPutOff(postponed);
   const parts = [stopping && t("told to stop", "正在停止"), putOff, reason, cause && causeName(cause), more];
   return parts.filter(Boolean).join(t("; ", "；"));
 }

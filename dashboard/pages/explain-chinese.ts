@@ -36,6 +36,8 @@ export function inChinese(answer: Answer): string {
       return `${instant}运行第 ${answer.attempt} 次尝试未成功，将于 ${stamp(answer.nextAt)} 重试${because(answer.error)}`;
     case "postponed":
       return `${instant}运行已被任务推迟至 ${stamp(answer.until)}${because(answer.reason)}`;
+    case "awaiting-steps":
+      return `${instant}运行正在等待步骤 ${answer.steps.join("、")}${answer.until ? `，最迟到 ${stamp(answer.until)}` : ""}。`;
     case "queued":
       return `${instant}运行已排队，不早于 ${stamp(answer.notBefore)} 开始。`;
     case "ended-unstarted":

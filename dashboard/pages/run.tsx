@@ -2,7 +2,7 @@ import { type ReactNode, useState } from "react";
 import { call } from "../app/api.js";
 import type { Run } from "../app/model.js";
 import { useRead } from "../app/queries.js";
-import { href, jobHref } from "../app/route.js";
+import { href, jobHref, runHref } from "../app/route.js";
 import { duration, elapsed } from "../app/time.js";
 import { fullLimitText, isOpen, originName, remarkOn, runLabel, t, toneOf } from "../app/words.js";
 import { Action } from "../ui/actions.js";
@@ -11,6 +11,7 @@ import { Table } from "../ui/table.js";
 import { Elapsed, Meter, Payload, State, Time } from "../ui/values.js";
 import { Answers } from "./explain.js";
 import { RunLog } from "./run-log.js";
+import { RunSteps } from "./run-steps.js";
 
 function Failure({ run: { error, state } }: { run: Run }): ReactNode {
   if (!error || state === "cancelled") return null;
@@ -109,13 +110,13 @@ function Attempts({ run }: { run: Run }): ReactNode {
 
 function Story({ run }: { run: Run }): ReactNode {
   const remark = remarkOn(run);
-  const { progress, part } = run;
+  const { progress, part, parent } = run;
   const exact = (time: string | null | undefined): ReactNode => time && <Time at={time} exact />;
   return (
     <div className="columns">
       <div>
         <Failure run={run} />
-        {remark && <Notice tone="warn">{remark}</Notice>}
+        {remark && <Notice tone={run.postponed?.steps ? "idle" : "warn"}>{remark}</Notice>}
         {run.job === null &&
           run.heldBy?.map((limit, i) => (
             <Notice key={i} tone="warn">
@@ -131,6 +132,7 @@ function Story({ run }: { run: Run }): ReactNode {
             <b>{Math.floor(progress.fraction * 100)}%</b> {progress.message}
           </div>
         )}
+        {run.hasSteps && <RunSteps run={run} />}
         <Attempts run={run} />
         {run.attempt > 0 && <RunLog run={run} />}
       </div>
@@ -145,6 +147,7 @@ function Story({ run }: { run: Run }): ReactNode {
               [t("Started", "开始"), exact(run.startedAt)],
               [t("Finished", "结束"), exact(run.finishedAt)],
               [t("Origin", "来源"), originName(run.origin)],
+              [t("Parent", "父运行"), parent && <a href={runHref(parent)}>{`${parent.step} #${parent.index}`}</a>],
               [t("Trigger", "触发器"), run.trigger],
               [t("Task", "任务"), <code key="task">{run.task}</code>],
               [

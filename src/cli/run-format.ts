@@ -6,14 +6,14 @@ import { roughDuration } from "../time/duration.js";
 import { brief, details, listing, plural, time } from "./kit/output.js";
 
 const LINE_REMARK = 200;
-const CELL_REMARK = 80;
+export const CELL_REMARK = 80;
 
 /** The job, or for one-off work the task. */
 function subjectOf({ group, job, task }: Run): string {
   return jobLabel({ group, name: job ?? task });
 }
 
-function durationOf({ startedAt, finishedAt }: Pick<Run, "startedAt" | "finishedAt">): string | undefined {
+export function durationOf({ startedAt, finishedAt }: Pick<Run, "startedAt" | "finishedAt">): string | undefined {
   if (!startedAt || !finishedAt) return undefined;
   return roughDuration(Math.max(Date.parse(finishedAt) - Date.parse(startedAt), 1));
 }
@@ -51,7 +51,7 @@ export function listRuns(runs: Run[]): Promise<string> {
 }
 
 export async function describeRun(run: Run): Promise<string> {
-  const { progress, part, error } = run;
+  const { progress, part, error, postponed, parent } = run;
   const facts = await details({
     Run: run.id,
     Job: run.job && subjectOf(run),
@@ -60,8 +60,11 @@ export async function describeRun(run: Run): Promise<string> {
     State: run.stopping ? `${run.state}, told to stop (${run.stopping})` : run.state,
     Why: remarkOn({ ...run, error: undefined }),
     "Put off":
-      run.postponed &&
-      `${plural(run.postponed.times, "time")}${run.postponed.reason ? `: ${run.postponed.reason}` : ""}`,
+      postponed && !postponed.steps
+        ? `${plural(postponed.times, "time")}${postponed.reason ? `: ${postponed.reason}` : ""}`
+        : undefined,
+    "Waiting for": postponed?.steps?.map((step) => `the step "${step}"`).join(" or "),
+    Parent: parent && `${parent.id}, in its step "${parent.step}" at the index ${parent.index}`,
     "Held by": run.heldBy?.map(describeFullLimit).join("; "),
     "Waited for": run.waitedFor && `the limit "${run.waitedFor}"`,
     Scheduled: time(run.scheduledAt),

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { CarillonError } from "../model/errors.js";
-import type { RunState } from "../model/run.js";
+import type { Run, RunState } from "../model/run.js";
 import type { Limit } from "../model/run-limit.js";
 import { followNewRun, followRun, printLog } from "./follow.js";
 import { apiCommand, type Call, found, withApi } from "./kit/api.js";
@@ -10,6 +10,7 @@ import { note, printJson } from "./kit/output.js";
 import { limitFlag, readList } from "./kit/pages.js";
 import { EXIT } from "./kit/run.js";
 import { describeRun, listRuns, outcomeOf } from "./run-format.js";
+import { describeSteps } from "./step-tree.js";
 
 interface ListFlags {
   job?: string;
@@ -48,14 +49,18 @@ async function list({ api, flags, show }: Call<ListFlags>): Promise<void> {
   await show(runs, () => listRuns(runs));
 }
 
+async function showRun({ api, show }: Pick<Call<object>, "api" | "show">, run: Run): Promise<void> {
+  if (!run.hasSteps) return show(run, () => describeRun(run));
+  const steps = await api.runs.steps(run);
+  await show({ ...run, steps }, async () => `${await describeRun(run)}\n\n${await describeSteps(api, run.id, steps)}`);
+}
+
 async function get({ api, args: [id], show }: Call<object>): Promise<void> {
-  const run = found(await api.runs.get(id!), `run "${id}"`);
-  await show(run, () => describeRun(run));
+  await showRun({ api, show }, found(await api.runs.get(id!), `run "${id}"`));
 }
 
 async function getByKey({ api, args: [key], flags: { group }, show }: Call<{ group?: string }>): Promise<void> {
-  const run = found(await api.runs.getByKey(key!, { group }), `run that holds the key "${key}"`);
-  await show(run, () => describeRun(run));
+  await showRun({ api, show }, found(await api.runs.getByKey(key!, { group }), `run that holds the key "${key}"`));
 }
 
 async function waitFor({ api, args: [id], show }: Call<object>): Promise<void> {
@@ -126,9 +131,9 @@ export function addRunsCommand(program: Command): void {
     .option("--to <time>", "likewise, at or before this")
     .addOption(limitFlag(20))
     .action(withApi(list));
-  apiCommand(runs, "get <id>", "show a run, with its attempts and its error", ["carillon runs get ID"]).action(
-    withApi(get),
-  );
+  apiCommand(runs, "get <id>", "show a run, with its attempts, its error and its steps", [
+    "carillon runs get ID",
+  ]).action(withApi(get));
   apiCommand(runs, "get-by-key <key>", "show the one-off run that holds a key", ["carillon runs get-by-key remind-7"])
     .addOption(groupFlag("the key's group"))
     .action(withApi(getByKey));

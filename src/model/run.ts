@@ -63,7 +63,7 @@ export const runSchema = z
     missedSince: timeSchema.optional(),
     cause: z.enum(MISS_CAUSES).optional(),
     reason: z.string().optional().describe("Why it was skipped or cancelled"),
-    notBefore: timeSchema.optional().describe("While pending: when it may start"),
+    notBefore: timeSchema.optional().describe("While pending: when it may start, unless it waits only for children"),
     postponed: z
       .object({
         times: z.int(),

@@ -6,7 +6,7 @@ import { loadTasksFile } from "../../dist/executor/tasks-file.js";
 import * as built from "../../dist/index.js";
 import { ChildError, LIMITS, type Middleware, type Step, task } from "../../src/index.js";
 import { runTask } from "../../src/testing/index.js";
-import { secondsOf, storyOf } from "../scheduler/kit.js";
+import { at, secondsOf, storyOf } from "../scheduler/kit.js";
 import { tempDir } from "../support/process.js";
 import { childrenOf, startParent } from "./kit.js";
 
@@ -35,6 +35,9 @@ it("holds its job's place while it waits, and times out only while it runs", asy
   await s.jobs.put({ name: "parent", overlap: "skip", timeout: "1s", triggers: [{ every: "10s", repeat: 3 }] });
   await s.advance("31s");
   expect(await storyOf(s, "parent")).toEqual(["0 succeeded", "10 skipped", "20 skipped", "30 pending"]);
+  expect((await s.jobs.explain("parent", { at: at(30) })).answers).toMatchObject([
+    { code: "awaiting-steps", steps: ["child"], until: null },
+  ]);
 });
 
 it("goes on with each branch as its wait ends, and gives a race the same winner in every call", async () => {

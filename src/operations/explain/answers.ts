@@ -48,6 +48,7 @@ const answerSchema = z
     answer("running", { runId, attempt: z.int(), since: timeSchema.nullable(), stopping: z.boolean() }),
     answer("retrying", { runId, attempt: z.int(), nextAt: timeSchema, error: z.string().optional() }),
     answer("postponed", { runId, until: timeSchema, times: z.int(), reason: z.string().optional() }),
+    answer("awaiting-steps", { runId, steps: z.array(z.string()), until: timeSchema.nullable() }),
     answer("queued", { runId, origin: z.enum(RUN_ORIGINS), notBefore: timeSchema }),
     answer("ended-unstarted", { runId, state: z.enum(FINISHED_STATES), reason: z.string().optional() }),
     answer("caught-up", { ...stretch, state: z.enum(RUN_STATES) }),

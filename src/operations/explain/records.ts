@@ -72,12 +72,17 @@ async function stateOf(inquiry: Inquiry, row: RunRow, run: Run, due: number, jit
     return [running, ...(row.started_at === null ? await lackOfRoom(inquiry, true) : [])];
   }
   if (state === "pending") {
+    const { postponed } = run;
+    // A run that waits only for children has no time to start.
+    if (postponed?.steps && (!run.notBefore || Date.parse(run.notBefore) > inquiry.now))
+      return [{ code: "awaiting-steps", runId, steps: postponed.steps, until: run.notBefore ?? null }];
     const notBefore = run.notBefore!;
-    const waiting: Finding = run.postponed
-      ? { code: "postponed", runId, until: notBefore, ...run.postponed }
-      : attempt > 0
-        ? { code: "retrying", runId, attempt, nextAt: notBefore, error: run.error?.message }
-        : { code: "queued", runId, origin, notBefore };
+    const waiting: Finding =
+      postponed && !postponed.steps
+        ? { code: "postponed", runId, until: notBefore, ...postponed }
+        : attempt > 0 && !postponed
+          ? { code: "retrying", runId, attempt, nextAt: notBefore, error: run.error?.message }
+          : { code: "queued", runId, origin, notBefore };
     if (Date.parse(notBefore) > inquiry.now) return [waiting];
     return [waiting, ...(await obstacles(inquiry, row))];
   }

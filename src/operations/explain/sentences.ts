@@ -99,6 +99,8 @@ export function sentenceFor(answer: Finding, time: (time: string) => string): st
       return `The run for ${instant} is between attempts, and the next is due at ${time(answer.nextAt)}. Attempt ${answer.attempt} did not succeed${because(answer.error)}.`;
     case "postponed":
       return `The run for ${instant} has been put off by its task until ${time(answer.until)}${because(answer.reason)}.`;
+    case "awaiting-steps":
+      return `The run for ${instant} is waiting for its step ${answer.steps.map((step) => `"${step}"`).join(" or ")}${answer.until ? `, until ${time(answer.until)} at the latest` : ""}.`;
     case "queued":
       return `The run for ${instant}${ORIGINS[answer.origin]} is queued, to start from ${time(answer.notBefore)}.`;
     case "ended-unstarted":
