@@ -14,8 +14,9 @@ import { RunPage } from "../pages/run.js";
 import { Runs } from "../pages/runs.js";
 import { SignIn } from "../pages/sign-in.js";
 import { Tokens } from "../pages/tokens.js";
-import { Action, announce, Toast } from "../ui/actions.js";
+import { Action } from "../ui/actions.js";
 import { Empty, Loading, Notice, Page } from "../ui/page.js";
+import { announce, Toast } from "../ui/toast.js";
 import { call } from "./api.js";
 import { credential, refusal } from "./credential.js";
 import { preferences } from "./preferences.js";
@@ -24,7 +25,7 @@ import { Rail } from "./rail.js";
 import { useRoute } from "./route.js";
 import { useStore } from "./store.js";
 import { setClock } from "./time.js";
-import { t } from "./words.js";
+import { errorText, t } from "./words.js";
 
 function pageAt([area = "", first, name, verb]: string[]): ReactNode {
   if (area === "jobs" && first && name) {
@@ -59,6 +60,7 @@ function pageAt([area = "", first, name, verb]: string[]): ReactNode {
 
 function Shell(): ReactNode {
   const { path } = useRoute();
+  const page = JSON.stringify(path);
   const status = useRead("cluster.status", {});
   const storeTime = status.data?.now;
   useEffect(() => {
@@ -68,13 +70,13 @@ function Shell(): ReactNode {
   useEffect(() => {
     if (!refused) return;
     const { name } = identity();
-    announce(t(`Still signed in as ${name}: ${refused}`, `仍以 ${name} 的身份登录：${refused}`), "bad");
+    announce(t(`Still signed in as ${name}: ${refused}`, `仍以 ${name} 的身份登录：${errorText(refused)}`), "bad");
     refusal.set(undefined);
   }, [refused]);
   return (
     <div className="shell">
       <Rail reachable={!status.isError} />
-      <main key={JSON.stringify(path)}>
+      <main key={page}>
         {status.data?.paused && (
           <Notice tone="warn">
             {t("Everything is paused: no trigger fires.", "全部已暂停：触发器不会触发。")}
@@ -85,7 +87,7 @@ function Shell(): ReactNode {
         )}
         {pageAt(path)}
       </main>
-      <Toast />
+      <Toast page={page} />
     </div>
   );
 }

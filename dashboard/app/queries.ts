@@ -3,10 +3,10 @@ import {
   QueryClient,
   skipToken,
   useMutation,
-  type UseMutationResult,
   useQuery,
   type UseQueryResult,
 } from "@tanstack/react-query";
+import { useRef } from "react";
 import { type ApiError, call } from "./api.js";
 import { credential } from "./credential.js";
 import { type Input, MODEL, type Name, type Output } from "./model.js";
@@ -45,9 +45,29 @@ export function useRead<N extends Name>(
   });
 }
 
+export interface Change {
+  /** Does nothing while the last one is under way. */
+  start(this: void): void;
+  isPending: boolean;
+  error: ApiError | null;
+}
+
 /** A change, after which everything on the page is read again. */
-export function useChange<T = void>(work: (value: T) => Promise<unknown>): UseMutationResult<unknown, ApiError, T> {
-  return useMutation({ mutationFn: work, onSettled: () => void queryClient.invalidateQueries() });
+export function useChange(work: () => Promise<unknown>): Change {
+  // `isPending` becomes true only after a render, and a second click or Enter can come before that.
+  const underWay = useRef(false);
+  const { mutate, isPending, error } = useMutation({
+    mutationFn: work,
+    onSettled() {
+      underWay.current = false;
+      void queryClient.invalidateQueries();
+    },
+  });
+  const start = (): void => {
+    if (!underWay.current) mutate();
+    underWay.current = true;
+  };
+  return { start, isPending, error };
 }
 
 /** How long the scheduler may take to say who is signed in, before the page offers the form. */

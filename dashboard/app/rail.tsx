@@ -1,7 +1,7 @@
 import type { ReactNode } from "react";
 import bell from "../bell.svg";
-import { announce } from "../ui/actions.js";
 import { Select } from "../ui/fields.js";
+import { announce } from "../ui/toast.js";
 import type { Name } from "./model.js";
 import { prefer, preferences } from "./preferences.js";
 import { identity, live, may } from "./queries.js";
@@ -10,7 +10,7 @@ import { SIGN_IN } from "./server.js";
 import { signOut } from "./sign-out.js";
 import { useStore } from "./store.js";
 import { clockTime, shownZone, tick } from "./time.js";
-import { t } from "./words.js";
+import { errorText, t } from "./words.js";
 
 export function Brand(): ReactNode {
   return (
@@ -55,7 +55,7 @@ function Clock({ reachable }: { reachable: boolean }): ReactNode {
 }
 
 function stillSignedIn({ message }: Error): void {
-  announce(t(`You are still signed in. ${message}`, `你仍处于登录状态。${message}`), "bad");
+  announce(t(`You are still signed in. ${message}`, `你仍处于登录状态。${errorText(message)}`), "bad");
 }
 
 export function Rail({ reachable }: { reachable: boolean }): ReactNode {

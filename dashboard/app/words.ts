@@ -1,5 +1,6 @@
 import { describeFullLimit, describeLimit } from "../../src/model/limit-label.js";
 import type { MissCause, RunOrigin } from "../../src/model/run.js";
+import { errorInChinese } from "../chinese/translate.js";
 import type { JobKey, Run } from "./model.js";
 import { preferences } from "./preferences.js";
 
@@ -7,6 +8,10 @@ import { preferences } from "./preferences.js";
 export function t(english: string, chinese: string): string {
   return preferences.value.language === "zh" ? chinese : english;
 }
+
+/** A refusal or a failure that the scheduler told of, in the reader's language. */
+export const errorText = (message: string): string =>
+  preferences.value.language === "zh" ? errorInChinese(message) : message;
 
 const NUMBER = new Intl.NumberFormat("en", { maximumFractionDigits: 1 });
 export const number = (value: number): string => NUMBER.format(value);

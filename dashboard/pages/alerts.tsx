@@ -2,7 +2,8 @@ import type { ReactNode } from "react";
 import type { Output } from "../app/model.js";
 import { may, useRead } from "../app/queries.js";
 import { runHref, useRoute } from "../app/route.js";
-import { number, t } from "../app/words.js";
+import { errorText, number, t } from "../app/words.js";
+import { alertInChinese, summaryInChinese } from "../chinese/translate.js";
 import { GroupFilter } from "../ui/filters.js";
 import { Loaded, Page, Section } from "../ui/page.js";
 import { Pager, Table } from "../ui/table.js";
@@ -11,7 +12,8 @@ import { Destinations } from "./destinations.js";
 
 const LISTED = 20;
 
-function message({ message: text, runId }: Output<"alerts.list">["items"][number]): ReactNode {
+function message({ message: english, runId }: Output<"alerts.list">["items"][number]): ReactNode {
+  const text = t(english, alertInChinese(english));
   return (
     <a href={runId ? runHref({ id: runId }) : undefined} title={text}>
       {text}
@@ -35,7 +37,7 @@ function Deliveries(): ReactNode {
                 t("Message", "消息"),
                 ({ summary, error }) => (
                   <>
-                    {summary} <div className="bad toned">{error}</div>
+                    {t(summary, summaryInChinese(summary))} <div className="bad toned">{error && errorText(error)}</div>
                   </>
                 ),
                 "wrap",

@@ -39,9 +39,9 @@ function BackfillDialog({ job, onClose }: { job: JobKey; onClose: () => void }):
     ];
     return { ...job, from, to, rate: 10, all: false, force: false };
   });
-  const bind = binder(draft, setDraft);
   const asked = useSettled(draft);
   const plan = useRead("backfills.start", asked.from && asked.to ? { ...asked, dryRun: true } : undefined, "never");
+  const bind = binder(draft, setDraft, plan.error?.issues);
   return (
     <Dialog
       title={t("Run past instants", "补跑过去的时刻")}

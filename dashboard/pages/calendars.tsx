@@ -1,5 +1,6 @@
 import { type ReactNode, useState } from "react";
 import type { Calendar } from "../../src/model/calendar.js";
+import type { Issue } from "../../src/model/errors.js";
 import { call } from "../app/api.js";
 import type { Output } from "../app/model.js";
 import { may, useRead } from "../app/queries.js";
@@ -10,7 +11,7 @@ import { List, Select, Text } from "../ui/fields.js";
 import { Loaded, Page } from "../ui/page.js";
 import { PAGE_SIZE, Pager, Table } from "../ui/table.js";
 import { Time } from "../ui/values.js";
-import { binder } from "./editor-binding.js";
+import { binder, type Bound, issuesAt } from "./editor-binding.js";
 
 type Stored = Output<"calendars.get">;
 type Kind = Exclude<keyof Calendar, "except">;
@@ -40,28 +41,20 @@ function ruleOf({ dates, annual, monthly, weekly, daily, cron, except }: Calenda
   return except?.length ? `${rule}${t("; but not ", "；不含 ")}${except.join(", ")}` : rule;
 }
 
-function Rule({
-  kind,
-  draft,
-  setDraft,
-}: {
-  kind: Kind;
-  draft: Calendar;
-  setDraft: (draft: Calendar) => void;
-}): ReactNode {
-  const bind = binder(draft, setDraft);
+function Rule({ kind, bind }: { kind: Kind; bind: Bound<Calendar> }): ReactNode {
   const field = { label: t("Excludes", "排除"), placeholder: EXAMPLES[kind], required: true };
   if (kind === "cron") return <Text {...field} {...bind("cron")} />;
   if (kind === "monthly")
     return (
       <List
         {...field}
-        value={draft.monthly?.map(String)}
+        error={bind("monthly").error}
+        value={bind("monthly").value?.map(String)}
         onChange={(days) => bind("monthly").onChange(days?.map(Number))}
       />
     );
   if (kind !== "daily") return <List {...field} {...bind(kind)} />;
-  const span = binder(draft.daily ?? { from: "", to: "" }, bind("daily").onChange);
+  const span = bind.within("daily", { from: "", to: "" });
   return (
     <div className="form">
       <Text label={t("From", "从")} placeholder="12:00" required {...span("from")} />
@@ -74,6 +67,8 @@ function CalendarDialog({ stored, onClose }: { stored?: Stored; onClose: () => v
   const [name = "", setName] = useState(stored?.name);
   const [draft, setDraft] = useState(stored?.definition ?? {});
   const [kind, setKind] = useState(kindOf(draft));
+  const [issues, setIssues] = useState<Issue[]>();
+  const bind = binder(draft, setDraft, issuesAt(issues, "definition"));
   const save = async (): Promise<void> => {
     const taken = !stored && (await call("calendars.get", { name }).catch(() => undefined));
     if (taken) throw new Error(t(`There is already a calendar "${name}".`, `日历“${name}”已存在。`));
@@ -85,14 +80,22 @@ function CalendarDialog({ stored, onClose }: { stored?: Stored; onClose: () => v
       verb={t("Save", "保存")}
       run={save}
       onClose={onClose}
+      onIssues={setIssues}
     >
-      <Text label={t("Name", "名称")} required readOnly={Boolean(stored)} value={name} onChange={setName} />
+      <Text
+        label={t("Name", "名称")}
+        required
+        readOnly={Boolean(stored)}
+        error={issuesAt(issues, "name")[0]?.message}
+        value={name}
+        onChange={setName}
+      />
       <Select label={t("Kind", "类型")} options={kindNames()} value={kind} onChange={setKind} />
-      <Rule key={kind} kind={kind} draft={draft} setDraft={setDraft} />
+      <Rule key={kind} kind={kind} bind={bind} />
       <List
         label={t("But not on these dates", "以下日期除外")}
         hint={t("Such as make-up working days.", "例如调休的工作日。")}
-        {...binder(draft, setDraft)("except")}
+        {...bind("except")}
       />
     </Dialog>
   );

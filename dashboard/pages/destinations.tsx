@@ -1,13 +1,15 @@
 import { type ReactNode, useState } from "react";
+import type { Issue } from "../../src/model/errors.js";
 import { call } from "../app/api.js";
 import { type Input, MODEL, type Output } from "../app/model.js";
 import { useRead } from "../app/queries.js";
 import { ROOT } from "../app/server.js";
 import { stateName, t } from "../app/words.js";
-import { Action, announce, Dialog, Opener } from "../ui/actions.js";
-import { Check, List, Select, Text } from "../ui/fields.js";
+import { Action, Dialog, Opener } from "../ui/actions.js";
+import { Check, Checks, List, Select, Text } from "../ui/fields.js";
 import { Loaded, Section } from "../ui/page.js";
 import { Table } from "../ui/table.js";
+import { announce } from "../ui/toast.js";
 import { binder } from "./editor-binding.js";
 
 type Stored = Output<"alerts.destinations">[number];
@@ -37,7 +39,8 @@ function DestinationDialog({ taken, onClose }: { taken: string[]; onClose: () =>
     secret: newSecret(),
     dashboard: ROOT,
   }));
-  const bind = binder(draft, setDraft);
+  const [issues, setIssues] = useState<Issue[]>();
+  const bind = binder(draft, setDraft, issues);
   const {
     name,
     type,
@@ -69,6 +72,7 @@ function DestinationDialog({ taken, onClose }: { taken: string[]; onClose: () =>
       verb={taken.includes(name) ? t("Replace the one of this name", "替换同名目标") : t("Save", "保存")}
       run={() => call("alerts.putDestination", { name, type, url, ...own })}
       onClose={onClose}
+      onIssues={setIssues}
     >
       <div className="form">
         <Text label={t("Name", "名称")} required {...bind("name")} />
@@ -98,6 +102,7 @@ function DestinationDialog({ taken, onClose }: { taken: string[]; onClose: () =>
             "若机器人启用了签名校验，请从其安全设置中复制。",
           )}
           {...bind("robotSecret")}
+          error={bind("secret").error}
         />
       )}
       {"dashboard" in own && (
@@ -118,8 +123,7 @@ function DestinationDialog({ taken, onClose }: { taken: string[]; onClose: () =>
       ) : (
         <>
           <List label={t("Groups", "分组")} placeholder={t("All", "全部")} {...bind("groups")} />
-          <fieldset>
-            <legend>{t("Kinds", "告警类型")}</legend>
+          <Checks label={t("Kinds", "告警类型")} error={bind("kinds").error}>
             {MODEL.ALERT_KINDS.map((kind) => (
               <Check
                 key={kind}
@@ -128,7 +132,7 @@ function DestinationDialog({ taken, onClose }: { taken: string[]; onClose: () =>
                 onChange={(on) => bind("kinds").onChange(on ? [...kinds, kind] : kinds.filter((each) => each !== kind))}
               />
             ))}
-          </fieldset>
+          </Checks>
         </>
       )}
     </Dialog>

@@ -1,7 +1,7 @@
 import type { Issue } from "../../src/model/errors.js";
 
 /** Gives a field the value of one key of an object, the way to change it, and the scheduler's complaint about it. */
-export type Bound<T> = <Key extends keyof T>(
+type Binding<T> = <Key extends keyof T>(
   key: Key,
 ) => {
   value: T[Key];
@@ -9,10 +9,25 @@ export type Bound<T> = <Key extends keyof T>(
   error: string | undefined;
 };
 
+export type Bound<T> = Binding<T> & {
+  /** The same for the object under a key, which starts as `empty` if there is none. */
+  within<Key extends keyof T>(key: Key, empty?: T[Key]): Bound<NonNullable<T[Key]>>;
+};
+
+/** Those of the issues that are at or below `path`, with paths that start from there. */
+export function issuesAt(issues: Issue[] = [], ...path: Issue["path"]): Issue[] {
+  return issues
+    .filter((issue) => path.every((key, i) => issue.path[i] === key))
+    .map((issue) => ({ ...issue, path: issue.path.slice(path.length) }));
+}
+
 export function binder<T extends object>(whole: T, setWhole: (whole: T) => void, issues: Issue[] = []): Bound<T> {
-  return (key) => ({
+  const bind: Binding<T> = (key) => ({
     value: whole[key],
     onChange: (value) => setWhole({ ...whole, [key]: value }),
-    error: issues.find(({ path }) => path[0] === key)?.message,
+    error: issuesAt(issues, key as string)[0]?.message,
   });
+  const within: Bound<T>["within"] = (key, empty) =>
+    binder((whole[key] ?? empty ?? {}) as T[typeof key] & object, bind(key).onChange, issuesAt(issues, key as string));
+  return Object.assign(bind, { within });
 }

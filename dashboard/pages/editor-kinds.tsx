@@ -5,9 +5,9 @@ import { useRead } from "../app/queries.js";
 import { jobHref } from "../app/route.js";
 import { HOUR, now } from "../app/time.js";
 import { jobLabel, t } from "../app/words.js";
-import { Check, Count, List, Select, Text } from "../ui/fields.js";
+import { Check, Checks, Count, List, Select, Text } from "../ui/fields.js";
 import { useSettled } from "../ui/filters.js";
-import { type Bound, binder } from "./editor-binding.js";
+import type { Bound } from "./editor-binding.js";
 import { keyOf } from "./job-controls.js";
 
 export const kindNames = (): Record<TriggerKind, string> => ({
@@ -83,7 +83,7 @@ function Cron({ bind }: { bind: Bound<Trigger> }): ReactNode {
 }
 
 function Upstreams({ bind, group }: { bind: Bound<Trigger>; group: string }): ReactNode {
-  const { value = [], onChange } = bind("dependsOn");
+  const { value = [], onChange, error } = bind("dependsOn");
   const on = bind("on");
   const [text, setText] = useState<string>();
   const search = useSettled(text?.trim() || undefined);
@@ -103,12 +103,11 @@ function Upstreams({ bind, group }: { bind: Bound<Trigger>; group: string }): Re
     <>
       <Select label={t("Fire when", "触发条件")} options={outcomes} {...on} value={on.value ?? "success"} />
       <Text label={t("Find a job", "查找作业")} type="search" value={text} onChange={setText} />
-      <fieldset>
-        <legend>{t("Waits for", "等待")}</legend>
+      <Checks label={t("Waits for", "等待")} error={error}>
         {[...offered].map(([key, job]) => (
           <Check key={key} label={jobLabel(job)} value={placeOf(job) >= 0} onChange={(add) => toggle(job, add)} />
         ))}
-      </fieldset>
+      </Checks>
     </>
   );
 }
@@ -139,7 +138,7 @@ export function KindFields({
         </>
       );
     case "daily": {
-      const inner = binder(bind("daily").value!, bind("daily").onChange);
+      const inner = bind.within("daily");
       return (
         <>
           <Text label={t("From", "从")} required {...inner("from")} />
@@ -150,7 +149,7 @@ export function KindFields({
       );
     }
     case "calendarInterval": {
-      const inner = binder(bind("calendarInterval").value!, bind("calendarInterval").onChange);
+      const inner = bind.within("calendarInterval");
       return (
         <>
           <Count label={every.label} required min={1} {...inner("every")} />

@@ -1,10 +1,11 @@
 import { type ReactNode, useState } from "react";
+import type { Issue } from "../../src/model/errors.js";
 import { type JobKey, MODEL, type Trigger, type TriggerKind } from "../app/model.js";
 import { preferences } from "../app/preferences.js";
 import { useRead } from "../app/queries.js";
 import { relative, stamp, weekday } from "../app/time.js";
-import { t } from "../app/words.js";
-import { Check, Count, JsonField, Select, Text } from "../ui/fields.js";
+import { errorText, t } from "../app/words.js";
+import { Check, Checks, Count, JsonField, Select, Text } from "../ui/fields.js";
 import { useSettled } from "../ui/filters.js";
 import { type Bound, binder } from "./editor-binding.js";
 import { KindFields, kindNames, withKind } from "./editor-kinds.js";
@@ -17,7 +18,9 @@ export const newTrigger = (): Trigger => withKind({}, "cron");
 function Exclusions({
   value = [],
   onChange,
+  error,
 }: {
+  error: string | undefined;
   value: Trigger["exclude"];
   onChange: (value: Trigger["exclude"]) => void;
 }): ReactNode {
@@ -29,12 +32,11 @@ function Exclusions({
   };
   return (
     names.length > 0 && (
-      <fieldset>
-        <legend>{t("Exclude the calendars", "排除日历")}</legend>
+      <Checks label={t("Exclude the calendars", "排除日历")} error={error}>
         {names.map((name) => (
           <Check key={name} label={name} value={value.includes(name)} onChange={(on) => toggle(name, on)} />
         ))}
-      </fieldset>
+      </Checks>
     )
   );
 }
@@ -75,11 +77,13 @@ interface Props {
   group: string;
   /** The stored job that is being edited. */
   job: JobKey | undefined;
+  /** What was found wrong with it when the job was last saved. */
+  refused: Issue[];
   onChange: (trigger: Trigger) => void;
   onRemove: () => void;
 }
 
-export function TriggerEditor({ trigger, group, job, onChange, onRemove }: Props): ReactNode {
+export function TriggerEditor({ trigger, group, job, refused, onChange, onRemove }: Props): ReactNode {
   const preview = useRead(
     "triggers.preview",
     { definition: useSettled(trigger), job, language: preferences.value.language },
@@ -89,7 +93,7 @@ export function TriggerEditor({ trigger, group, job, onChange, onRemove }: Props
     path: path.slice(path[0] === "triggers" ? 2 : 1),
     message,
   }));
-  const bind = binder(trigger, onChange, issues);
+  const bind = binder(trigger, onChange, issues ?? refused);
   // Kept apart from the trigger, whose key for its kind is absent while that field is empty.
   const [kind, setKind] = useState(() => MODEL.TRIGGER_KINDS.find((each) => trigger[each] !== undefined) ?? "cron");
   const changeKind = (next: TriggerKind): void => {
@@ -116,7 +120,7 @@ export function TriggerEditor({ trigger, group, job, onChange, onRemove }: Props
       </div>
       <div className="preview" aria-live="polite">
         {preview.error ? (
-          <p className="bad toned">{issues?.[0]?.message ?? preview.error.message}</p>
+          <p className="bad toned">{errorText(issues?.[0]?.message ?? preview.error.message)}</p>
         ) : (
           <>
             <p className="words">{preview.data?.words}</p>

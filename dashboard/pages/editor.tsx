@@ -1,6 +1,6 @@
 /** The draft is the whole definition, and each field changes only its own key, so what the form does not show is kept. */
 import { useQuery } from "@tanstack/react-query";
-import { type ReactNode, useState } from "react";
+import { type ReactNode, useRef, useState } from "react";
 import type { JobInput } from "../../src/model/job.js";
 import { ANY_TASK, hasTask } from "../../src/model/placement.js";
 import { ApiError, call } from "../app/api.js";
@@ -8,11 +8,12 @@ import { type Job, type JobKey, MODEL, type Trigger } from "../app/model.js";
 import { identity, may, useChange, useRead } from "../app/queries.js";
 import { go, jobHref } from "../app/route.js";
 import { jobLabel, t } from "../app/words.js";
-import { Dialog, Opener } from "../ui/actions.js";
+import { Dialog, ignoreSecondClick, Opener } from "../ui/actions.js";
+import { useGoToComplaint } from "../ui/complaints.js";
 import { Check, Count, JsonField, List, Select, Text } from "../ui/fields.js";
 import { useGroupNames } from "../ui/filters.js";
 import { Loaded, Notice, Page, Problem, Section } from "../ui/page.js";
-import { type Bound, binder } from "./editor-binding.js";
+import { type Bound, binder, issuesAt } from "./editor-binding.js";
 import { newTrigger, TriggerEditor } from "./editor-trigger.js";
 import { keyOf } from "./job-controls.js";
 
@@ -37,7 +38,8 @@ async function save(draft: JobInput, stored: Job | undefined, force: boolean): P
   }
   const [put] = await call("jobs.put", { jobs: [draft], ifAbsent: !stored, force });
   if (!stored && put!.outcome !== "created") {
-    throw new ApiError("conflict", t(`There is already a job ${jobLabel(key)}.`, `作业 ${jobLabel(key)} 已存在。`));
+    const message = t(`There is already a job ${jobLabel(key)}.`, `作业 ${jobLabel(key)} 已存在。`);
+    throw new ApiError("conflict", message, [{ path: ["jobs", 0, "name"], message }]);
   }
   go(jobHref(key));
 }
@@ -82,7 +84,8 @@ function What({ draft, bind, isNew }: { draft: JobInput; bind: Bound<JobInput>; 
 }
 
 function How({ bind }: { bind: Bound<JobInput> }): ReactNode {
-  const [route, overlap, retry, recover] = [bind("route"), bind("overlap"), bind("retry"), bind("recover")];
+  const [route, overlap, recover] = [bind("route"), bind("overlap"), bind("recover")];
+  const retry = bind.within("retry");
   const recoveries = {
     unset: t("As the task or retries say", "由任务或重试设置决定"),
     true: t("Run again", "重新运行"),
@@ -120,20 +123,12 @@ function How({ bind }: { bind: Bound<JobInput> }): ReactNode {
           placeholder={t("Never; or 25h", "从不；例如 25h")}
           {...bind("succeedWithin")}
         />
-        <Count
-          label={t("Attempts in all", "最多尝试次数")}
-          placeholder="1"
-          min={1}
-          error={retry.error}
-          value={retry.value?.maxAttempts}
-          onChange={(maxAttempts) => retry.onChange({ ...retry.value, maxAttempts: maxAttempts! })}
-        />
+        <Count label={t("Attempts in all", "最多尝试次数")} placeholder="1" min={1} {...retry("maxAttempts")} />
         {(["backoff", "maxBackoff"] as const).map((key) => (
           <Text
             key={key}
             label={key === "backoff" ? t("First wait between them", "首次重试间隔") : t("Longest wait", "最长重试间隔")}
-            value={retry.value?.[key]}
-            onChange={(text) => retry.onChange({ ...retry.value!, [key]: text })}
+            {...retry(key)}
           />
         ))}
         <Select
@@ -188,7 +183,9 @@ function Form({ stored, copy }: { stored?: Job; copy: boolean }): ReactNode {
     const retry = Object.values(draft.retry ?? {}).some((value) => value !== undefined) ? draft.retry : undefined;
     return save({ ...draft, retry }, edited, force);
   });
-  const issues = saving.error?.issues.map(({ path, message }) => ({ path: path.slice(2), message }));
+  const issues = issuesAt(saving.error?.issues, "jobs", 0);
+  const form = useRef<HTMLFormElement>(null);
+  useGoToComplaint(form, saving.error);
   const bind = binder(draft, setDraft, issues);
   const triggers = (draft.triggers ?? []) as Trigger[];
 
@@ -196,10 +193,11 @@ function Form({ stored, copy }: { stored?: Job; copy: boolean }): ReactNode {
     <div className="editor">
       <form
         key={generation}
+        ref={form}
         id="job"
         onSubmit={(event) => {
           event.preventDefault();
-          saving.mutate();
+          saving.start();
         }}
       >
         {source && (
@@ -231,6 +229,7 @@ function Form({ stored, copy }: { stored?: Job; copy: boolean }): ReactNode {
               trigger={trigger}
               group={draft.group ?? "default"}
               job={edited && keyOf(edited)}
+              refused={issuesAt(issues, "triggers", i)}
               onChange={(next) => setDraft({ ...draft, triggers: triggers.with(i, next) })}
               onRemove={() => replace({ ...draft, triggers: triggers.toSpliced(i, 1) })}
             />
@@ -241,7 +240,7 @@ function Form({ stored, copy }: { stored?: Job; copy: boolean }): ReactNode {
       <footer>
         <Problem error={saving.error} />
         <div className="actions">
-          <button form="job" className="primary" disabled={saving.isPending}>
+          <button form="job" className="primary" disabled={saving.isPending} onClick={ignoreSecondClick}>
             {edited ? t("Save", "保存") : t("Create", "创建")}
           </button>
           <a className="button" href={stored ? jobHref(stored) : "#/jobs"}>

@@ -1,10 +1,13 @@
 import { type ReactNode, useState } from "react";
+import type { Issue } from "../../src/model/errors.js";
 import { call } from "../app/api.js";
 import type { Job, JobKey } from "../app/model.js";
 import { go, runHref } from "../app/route.js";
 import { type AnyState, jobLabel, t } from "../app/words.js";
-import { Action, announce, Dialog, Opener } from "../ui/actions.js";
+import { Action, Dialog, Opener } from "../ui/actions.js";
 import { JsonField } from "../ui/fields.js";
+import { announce } from "../ui/toast.js";
+import { issuesAt } from "./editor-binding.js";
 
 export const keyOf = ({ group, name }: JobKey): JobKey => ({ group, name });
 
@@ -20,6 +23,7 @@ export function jobState({ status }: Job): AnyState | undefined {
 
 function RunDialog({ job, onClose }: { job: JobKey; onClose: () => void }): ReactNode {
   const [data, setData] = useState<unknown>();
+  const [issues, setIssues] = useState<Issue[]>();
   const run = async (): Promise<void> => go(runHref(await call("jobs.run", { ...keyOf(job), data })));
   return (
     <Dialog
@@ -27,10 +31,12 @@ function RunDialog({ job, onClose }: { job: JobKey; onClose: () => void }): Reac
       verb={t("Run", "运行")}
       run={run}
       onClose={onClose}
+      onIssues={setIssues}
     >
       <JsonField
         label={t("Data for this run", "本次运行的数据")}
         hint={t("Optional JSON, merged over the job's own.", "可选的 JSON，会覆盖合并到作业数据之上。")}
+        error={issuesAt(issues, "data")[0]?.message}
         value={data}
         onChange={setData}
       />

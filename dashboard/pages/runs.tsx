@@ -4,11 +4,12 @@ import { type Input, MODEL, type Run, type RunState } from "../app/model.js";
 import { may, useRead } from "../app/queries.js";
 import { refine, useRoute } from "../app/route.js";
 import { counted, isOpen, runLabel, stateName, t } from "../app/words.js";
-import { Action, announce } from "../ui/actions.js";
+import { Action } from "../ui/actions.js";
 import { Instant } from "../ui/fields.js";
 import { Filter, GroupFilter, PoolFilter, Tabs } from "../ui/filters.js";
 import { Loaded, Page } from "../ui/page.js";
 import { type Column, PAGE_SIZE, Pager } from "../ui/table.js";
+import { announce } from "../ui/toast.js";
 import { FAILURES } from "./attention.js";
 import { RunsTable } from "./runs-table.js";
 

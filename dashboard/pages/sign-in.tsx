@@ -6,7 +6,7 @@ import { useHash } from "../app/route.js";
 import { SIGN_IN } from "../app/server.js";
 import { signOnFailure } from "../app/sign-in-link.js";
 import { useStore } from "../app/store.js";
-import { t } from "../app/words.js";
+import { errorText, t } from "../app/words.js";
 import { Check, Text } from "../ui/fields.js";
 import { Notice } from "../ui/page.js";
 
@@ -107,10 +107,10 @@ export function SignIn({ problem }: { problem?: string }): ReactNode {
       <div>
         <Brand />
         <h1>{inApplication ? t("No access", "无法访问") : t("Sign in", "登录")}</h1>
-        {reason && <Notice tone="bad">{reason}</Notice>}
+        {reason && <Notice tone="bad">{errorText(reason)}</Notice>}
         {problem && (
           <Notice tone="bad">
-            <span>{problem}</span>
+            <span>{errorText(problem)}</span>
             <span>{t("This page keeps trying.", "本页会继续尝试。")}</span>
           </Notice>
         )}

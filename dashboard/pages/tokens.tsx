@@ -1,4 +1,5 @@
 import { type ReactNode, useState } from "react";
+import type { Issue } from "../../src/model/errors.js";
 import { call } from "../app/api.js";
 import type { Input, Output } from "../app/model.js";
 import { identity, useRead } from "../app/queries.js";
@@ -20,7 +21,8 @@ function TokenDialog({ onCreated, onClose }: { onCreated: (token: Created) => vo
     groups: identity().groups ?? undefined,
     pools: identity().pools ?? undefined,
   });
-  const bind = binder(draft, setDraft);
+  const [issues, setIssues] = useState<Issue[]>();
+  const bind = binder(draft, setDraft, issues);
   const roles = {
     viewer: t("viewer: reads", "viewer：只读"),
     operator: t("operator: also changes jobs and runs", "operator：还可修改作业和运行"),
@@ -32,6 +34,7 @@ function TokenDialog({ onCreated, onClose }: { onCreated: (token: Created) => vo
       verb={t("Create", "创建")}
       run={() => call("tokens.create", { ...draft, pools: draft.groups && draft.pools }).then(onCreated)}
       onClose={onClose}
+      onIssues={setIssues}
     >
       <Text
         label={t("Name", "名称")}

@@ -1,35 +1,22 @@
 /** Buttons that change something, and the dialogs that ask first. */
-import { type ReactNode, useEffect, useRef, useState } from "react";
+import { type MouseEvent, type ReactNode, useEffect, useRef, useState } from "react";
+import type { Issue } from "../../src/model/errors.js";
 import type { Name } from "../app/model.js";
 import { may, useChange } from "../app/queries.js";
-import { Store, useStore } from "../app/store.js";
-import { t, type Tone } from "../app/words.js";
+import { t } from "../app/words.js";
+import { useGoToComplaint } from "./complaints.js";
 import { Problem } from "./page.js";
+import { announce } from "./toast.js";
 
-const TOAST_LIFE = 6000;
-const toast = new Store<{ text: string; tone: Tone } | undefined>(undefined);
+/**
+ * The scheduler may have answered the first click of a double click before the second comes. That one would then repeat
+ * the change, or undo it by the button that has taken the first one's place.
+ */
+const isSecondClick = ({ detail }: MouseEvent): boolean => detail > 1;
 
-export const announce = (text: string, tone: Tone = "good"): void => toast.set({ text, tone });
-
-export function Toast(): ReactNode {
-  const shown = useStore(toast);
-  useEffect(() => {
-    // A failure stays until it has been read.
-    const timer = shown?.tone === "bad" ? undefined : setTimeout(() => toast.set(undefined), TOAST_LIFE);
-    return () => clearTimeout(timer);
-  }, [shown]);
-  return (
-    <div className="toast" role="status">
-      {shown && (
-        <div className={`notice ${shown.tone}`}>
-          {shown.text}
-          <button className="quiet" aria-label={t("Dismiss", "关闭")} onClick={() => toast.set(undefined)}>
-            ✕
-          </button>
-        </div>
-      )}
-    </div>
-  );
+/** For a button that sends a form. */
+export function ignoreSecondClick(event: MouseEvent): void {
+  if (isSecondClick(event)) event.preventDefault();
 }
 
 interface DialogProps {
@@ -39,20 +26,30 @@ interface DialogProps {
   danger?: boolean;
   run?: () => Promise<unknown>;
   onClose: () => void;
+  /** Told what the scheduler found wrong with the input, so that the fields can show it. */
+  onIssues?: (issues: Issue[]) => void;
   children: ReactNode;
 }
 
-export function Dialog({ title, verb, danger, run, onClose, children }: DialogProps): ReactNode {
+export function Dialog({ title, verb, danger, run, onClose, onIssues, children }: DialogProps): ReactNode {
   const dialog = useRef<HTMLDialogElement>(null);
   const close = (): void => dialog.current?.close();
-  const change = useChange(async () => run?.());
+  const change = useChange(async () => {
+    onIssues?.([]);
+    await run?.().catch((error: Error & { issues?: Issue[] }) => {
+      onIssues?.(error.issues ?? []);
+      throw error;
+    });
+    close();
+  });
+  useGoToComplaint(dialog, change.error);
   useEffect(() => dialog.current!.showModal(), []);
   return (
     <dialog ref={dialog} aria-label={title} onClose={onClose}>
       <form
         onSubmit={(event) => {
           event.preventDefault();
-          change.mutate(undefined, { onSuccess: close });
+          change.start();
         }}
       >
         <h2>{title}</h2>
@@ -63,7 +60,7 @@ export function Dialog({ title, verb, danger, run, onClose, children }: DialogPr
             {t("Close", "关闭")}
           </button>
           {verb && (
-            <button className={danger ? "danger" : "primary"} disabled={change.isPending}>
+            <button className={danger ? "danger" : "primary"} disabled={change.isPending} onClick={ignoreSecondClick}>
               {verb}
             </button>
           )}
@@ -90,7 +87,7 @@ export function Opener({
   if (!may(needs)) return null;
   return (
     <>
-      <button type="button" className={look} onClick={() => setOpen(true)}>
+      <button type="button" className={look} onClick={(event) => isSecondClick(event) || setOpen(true)}>
         {children}
       </button>
       {open && dialog(() => setOpen(false))}
@@ -116,9 +113,12 @@ export function Action({
   }
   // Not by the `disabled` attribute, which would take the keyboard's place away.
   const inert = disabled || change.isPending;
+  const click = (event: MouseEvent): void => {
+    if (!disabled && !isSecondClick(event)) change.start();
+  };
   return (
     may(needs) && (
-      <button type="button" className={look} aria-disabled={inert} onClick={() => inert || change.mutate()}>
+      <button type="button" className={look} aria-disabled={inert} onClick={click}>
         {label}
       </button>
     )

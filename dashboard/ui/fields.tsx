@@ -2,7 +2,8 @@
 import { type InputHTMLAttributes, type ReactNode, useId, useState } from "react";
 import { readJson } from "../../src/model/json-reader.js";
 import { fromField, shownZone, toField } from "../app/time.js";
-import { t } from "../app/words.js";
+import { errorText, t } from "../app/words.js";
+import { useComplaint } from "./complaints.js";
 
 interface FieldProps<T> {
   label: string;
@@ -19,7 +20,8 @@ function Field(
   props: Pick<FieldProps<never>, "label" | "hint" | "error"> & { children: (wiring: Wiring) => ReactNode },
 ): ReactNode {
   const id = useId();
-  const note = props.error ?? props.hint;
+  useComplaint(props.error);
+  const note = props.error ? errorText(props.error) : props.hint;
   return (
     <div className="field">
       <label htmlFor={id}>{props.label}</label>
@@ -151,6 +153,18 @@ export function Check(props: {
   );
 }
 
+/** Boxes that make up one value. */
+export function Checks({ label, error, children }: { label: string; error?: string; children: ReactNode }): ReactNode {
+  useComplaint(error);
+  return (
+    <fieldset aria-invalid={Boolean(error)} tabIndex={-1}>
+      <legend>{label}</legend>
+      {children}
+      {error && <small className="bad toned">{errorText(error)}</small>}
+    </fieldset>
+  );
+}
+
 /** While its text is not JSON the form cannot be sent. */
 export function JsonField<T>({ value, onChange, rows = 3, ...field }: FieldProps<T> & { rows?: number }): ReactNode {
   const [text, setText] = useState(JSON.stringify(value, null, 2) ?? "");
@@ -162,7 +176,7 @@ export function JsonField<T>({ value, onChange, rows = 3, ...field }: FieldProps
       target.setCustomValidity("");
     } catch (error) {
       const lead = error instanceof SyntaxError ? t("Not JSON: ", "不是有效的 JSON：") : "";
-      target.setCustomValidity(lead + (error as Error).message);
+      target.setCustomValidity(lead + errorText((error as Error).message));
     }
     setFault(target.validationMessage || undefined);
   };

@@ -1,7 +1,10 @@
 /** The parts that every page is built from. */
 import type { UseQueryResult } from "@tanstack/react-query";
 import { type ReactNode, useEffect, useRef } from "react";
-import { t, type Tone } from "../app/words.js";
+import { formatPath } from "../../src/model/errors.js";
+import { ApiError } from "../app/api.js";
+import { errorText, t, type Tone } from "../app/words.js";
+import { useShownComplaints } from "./complaints.js";
 
 interface PageProps {
   title: string;
@@ -56,8 +59,17 @@ export function Notice({ tone, children }: { tone: Tone; children: ReactNode }):
   );
 }
 
+/** Says what no field on the page says. */
 export function Problem({ error }: { error: Error | null }): ReactNode {
-  return error && <Notice tone="bad">{error.message}</Notice>;
+  const shown = useShownComplaints();
+  if (!error) return null;
+  const issues = error instanceof ApiError ? error.issues : [];
+  const lines = issues.map(({ path, message }) =>
+    shown.includes(message)
+      ? t("Correct what is marked.", "请修正标出的内容。")
+      : [formatPath(path), errorText(message)].filter(Boolean).join(": "),
+  );
+  return <Notice tone="bad">{[...new Set(lines)].join("\n") || errorText(error.message)}</Notice>;
 }
 
 export function Empty({ children }: { children: ReactNode }): ReactNode {

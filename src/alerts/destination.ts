@@ -68,7 +68,12 @@ export const destinationFields = {
   from: addressSchema.optional(),
   to: oneOrMore(addressSchema, 50).optional(),
   groups: z.array(nameSchema).min(1).max(1000).optional().describe("Every group if left out"),
-  kinds: z.array(z.enum(ALERT_KINDS)).min(1).max(ALERT_KINDS.length).optional().describe("Every kind if left out"),
+  kinds: z
+    .array(z.enum(ALERT_KINDS))
+    .min(1, "must name a kind of alert")
+    .max(ALERT_KINDS.length)
+    .optional()
+    .describe("Every kind if left out"),
   dashboard: z
     .string()
     .trim()

@@ -29,7 +29,7 @@ const whenFields = {
   delay: durationSchema.optional().describe("A pause from the end of one run to the start of the next"),
   dependsOn: z
     .array(z.union([nameSchema, z.strictObject({ group: nameSchema, name: nameSchema })]))
-    .min(1)
+    .min(1, "must name a job to wait for")
     .max(100)
     .optional()
     .describe("Jobs that must have finished for the same instant; a bare name is in this job's group"),

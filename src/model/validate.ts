@@ -12,6 +12,9 @@ function show(value: unknown): string {
   return Array.isArray(value) ? "a list" : "an object";
 }
 
+/** What the size of each kind of value counts. The bounds of other kinds are on the value itself. */
+const SIZED: Record<string, string | undefined> = { string: "characters", array: "items" };
+
 function explain(issue: z.core.$ZodRawIssue): string | undefined {
   switch (issue.code) {
     case "unrecognized_keys": {
@@ -24,7 +27,19 @@ function explain(issue: z.core.$ZodRawIssue): string | undefined {
       return `${show(issue.input)} is not one of ${valid.join(", ")}${hint}`;
     }
     case "invalid_type":
-      return issue.input === undefined ? "is required" : `expected ${issue.expected}, got ${show(issue.input)}`;
+      if (issue.input === undefined) return "is required";
+      if (issue.expected === "int") return `must be a whole number, not ${show(issue.input)}`;
+      return `expected ${issue.expected}, got ${show(issue.input)}`;
+    case "too_small":
+      if (!SIZED[issue.origin])
+        return issue.inclusive ? `must be at least ${issue.minimum}` : `must be more than ${issue.minimum}`;
+      if (issue.minimum === 1) return "must not be empty";
+      return `must have at least ${issue.minimum} ${SIZED[issue.origin]}`;
+    case "too_big":
+      if (SIZED[issue.origin]) return `must have at most ${issue.maximum} ${SIZED[issue.origin]}`;
+      return issue.inclusive ? `must be at most ${issue.maximum}` : `must be less than ${issue.maximum}`;
+    case "invalid_key":
+      return issue.issues[0]?.message;
     default:
       return undefined;
   }
