@@ -93,6 +93,20 @@ describeEachStore(
       clock.set(+at(550));
       expect(await (await another()).makeRoom(4)).toEqual(["0 +0", "100 +0", "200 +0", "500 +2"]);
     });
+
+    it("run after a restart, though the wait was short and the executor left first", async () => {
+      const [url, clock] = [await store.freshUrl(), new ManualClock(+at(0))];
+      const first = await startFull(url, clock);
+      await first.s.jobs.put(skipping);
+      await first.goTo(0);
+      await first.goTo(0.5);
+      first.executor.die();
+      await expect.poll(() => first.node.fleet.linked.length).toBe(0);
+      await first.goTo(0.5);
+      await first.s.stop();
+      clock.set(+at(90));
+      expect(await (await startFull(url, clock)).makeRoom(1)).toEqual(["0 +0"]);
+    });
   },
   { kinds: ["sqlite", "postgres", "mariadb", "mysql"] },
 );

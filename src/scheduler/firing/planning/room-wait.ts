@@ -55,9 +55,13 @@ export function storeExcuse({ batch, now }: Planning, trigger: CachedTrigger, is
 
 /** `isLastChance` is for a node that is about to stop. */
 export function storeRoomWaits(planning: Planning, isLastChance: boolean): void {
-  for (const entry of planning.cache.queue.waitingForRoom()) {
-    if (!(entry.work instanceof CachedTrigger)) continue;
-    excuseWait(entry.work, entry.readyAt, planning.now);
-    storeExcuse(planning, entry.work, isLastChance);
+  const { cache, now } = planning;
+  for (const { work, readyAt } of cache.queue.waitingForRoom()) {
+    if (!(work instanceof CachedTrigger)) continue;
+    excuseWait(work, readyAt, now);
+    storeExcuse(planning, work, isLastChance);
   }
+  // An executor that has drained meanwhile has ended the waits for its room, and the backfills' runs that it had.
+  for (const job of isLastChance ? cache.jobs.values() : [])
+    for (const trigger of job.triggers) storeExcuse(planning, trigger, true);
 }
