@@ -148,6 +148,7 @@ export interface History extends Requests {
 }
 
 export interface Violation {
+  /** A `double-fault` breaks no guarantee. It is the cost of a node and an executor failing together, within its bound. */
   kind: "lost" | "doubled" | "overlapping" | "stuck" | "wrong" | "double-fault";
   message: string;
 }

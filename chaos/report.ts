@@ -32,7 +32,7 @@ function survivors({ acts, faults }: History): number {
   return acts.filter(({ start, end = 0 }) => endings.some(({ from }) => start < from && from < end)).length;
 }
 
-export function describeRound({ title, history, violations }: Played): string {
+export function describeRound({ title, history, violations, doubleFaults }: Played): string {
   const { runs, faults } = history;
   // Some one-off work is overdue from the start.
   const ofJobs = runs.filter(({ job }) => job !== null);
@@ -42,20 +42,21 @@ export function describeRound({ title, history, violations }: Played): string {
     `  faults: ${tally(faults, ({ kind }) => kind)}`,
     `  runs: ${tally(runs, ({ state }) => state)}; the latest start of a job was ${number(latest)} ms late`,
     `  runs with steps: ${tally(history.parents, ({ state }) => state)}`,
-    ...violations.slice(0, VIOLATIONS_SHOWN).map(({ kind, message }) => `  ${kind}: ${message}`),
+    ...[...violations.slice(0, VIOLATIONS_SHOWN), ...doubleFaults].map(({ kind, message }) => `  ${kind}: ${message}`),
   ].join("\n");
 }
 
 /** Markdown, in the form that docs/cluster.md has. */
 export function summarise(rounds: Played[]): string {
   const counts = table(
-    ["Round", "Faults", "Runs", "API writes", "Tasks that outlived a node", "Violations"],
+    ["Round", "Faults", "Runs", "API writes", "Tasks that outlived a node", "Double faults", "Violations"],
     rounds.map((each) => [
       each.title,
       each.faults,
       each.history.runs.length,
       each.writes,
       survivors(each.history),
+      each.doubleFaults.length,
       each.violations.length,
     ]),
   );

@@ -4,6 +4,9 @@ import type { Session } from "./session.js";
 import { type Table, typeOf } from "./table.js";
 import { jobStates, limitBuckets, openRuns, runKeys, runs, triggers } from "./tables.js";
 
+/** The milliseconds between looks at rows that were found locked. */
+export const CHECK_LOCKS_EVERY = 100;
+
 /** Names rows by the first column of their key. */
 export interface RowKeys {
   /** Their triggers and saved states. */

@@ -11,8 +11,7 @@ const KINDS = 27;
 describeWith(["postgres"], "a short round of faults", () => {
   it.concurrent("breaks no guarantee", { timeout: 600_000 }, async ({ expect }) => {
     const { violations, history } = await runRound({ ...options, dist: DIST, folder: tempDir(), faults: KINDS });
-    // The limits in docs/cluster.md say what it may cost if a node and an executor fail together.
-    expect(violations.filter(({ kind }) => kind !== "double-fault")).toEqual([]);
+    expect(violations).toEqual([]);
     expect(new Set(history.faults.map(({ kind }) => kind)).size).toBe(KINDS);
     expect(history.acts.length).toBeGreaterThan(1000);
     expect(history.parents.map(({ state }) => state)).toContain("succeeded");

@@ -5,7 +5,7 @@ import { performance } from "../../../runtime/timers.js";
 import { holdLease } from "../../../store/cluster/leases.js";
 import type { Database } from "../../../store/database.js";
 import { setTriggerErrors } from "../../../store/jobs/firing.js";
-import type { RowKeys } from "../../../store/row-locks.js";
+import { CHECK_LOCKS_EVERY, type RowKeys } from "../../../store/row-locks.js";
 import { type Unit, unitOfRun } from "../cache/unit.js";
 import type { Batch } from "../planning/batch.js";
 import type { CommitOutcome } from "../planning/planner.js";
@@ -16,7 +16,6 @@ import { RunsReplacedError } from "./replaced.js";
 
 /** How long a batch is tried while its failure has no unit to blame, as when a whole table is locked. */
 const KEEP_TRYING_FOR = 10_000;
-const CHECK_LOCKS_EVERY = 100;
 const RETRY_REFUSED_AFTER = 10_000;
 
 export interface Committed extends CommitOutcome {

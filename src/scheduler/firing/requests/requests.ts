@@ -11,7 +11,7 @@ import type { Logger } from "../../../runtime/logger.js";
 import { deleteChanges, type OwnerRequest, sendUpstreamSignals, type Signal } from "../../../store/changes.js";
 import { holdLease, type Lease } from "../../../store/cluster/leases.js";
 import type { Database } from "../../../store/database.js";
-import { tryLockTriggers } from "../../../store/row-locks.js";
+import { CHECK_LOCKS_EVERY, tryLockTriggers } from "../../../store/row-locks.js";
 import type { Session } from "../../../store/session.js";
 import type { Fleet } from "../../executors/fleet.js";
 import type { PendingRequest } from "../loading/loader.js";
@@ -19,7 +19,6 @@ import { feedBackfills } from "./backfill.js";
 import { fireDependents } from "./dependents.js";
 import { followSteps } from "./steps.js";
 
-const CHECK_LOCKS_EVERY = 100;
 /** For a lock that was found only by waiting for it. Each try blocks the firing loop, so tries are far apart. */
 const RETRY_LOCKED_AFTER = 5000;
 const RETRY_FAILED_AFTER = 30_000;
