@@ -262,6 +262,7 @@ describe("the checker", () => {
       (target: string, until: number, finished = 1) =>
       (h: History) => {
         lose(2 * CONCURRENCY + 2)(h);
+        h.acts.splice(-(2 * CONCURRENCY + 2));
         for (let i = 0; i < finished; i++) addRun(h, null, 42_000);
         h.faults.push({ ...fault("kill", Math.min(44_500, until) - 100, until), target });
       };
