@@ -58,6 +58,8 @@ export interface StepNews {
   failed?: number;
   /** The run has been cancelled, and its children from this index on are to be. With no `step`, those of every step. */
   cancelFrom?: number;
+  /** A late result has corrected this child of the step, which may have been counted as lost. */
+  corrected?: { id: string; index: number };
 }
 
 export type Change = Notice | OwnerRequest;

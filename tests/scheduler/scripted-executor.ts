@@ -9,10 +9,12 @@ export function scriptedExecutor(
   const [nodeEnd, own] = pipe();
   const send = (message: object) => own.send(JSON.stringify(message));
   const dispatches: any[] = [];
+  const heard = new Set<string>();
   const awaited: ((reply: any) => void)[] = [];
   own.listen({
     message(text) {
       const { type, serial, runs, shard: _shard, fence: _fence, ...reply } = JSON.parse(text);
+      heard.add(type);
       if (type === "answer") awaited[serial]!(reply);
       if (type === "claim") send({ type: "claimed", serial, holding: [], refused: [] });
       if (type === "run") dispatches.push(...runs);
@@ -31,5 +33,5 @@ export function scriptedExecutor(
     new Promise<any>((resolve) =>
       send({ type: "ask", id: runId, shard, fence, serial: awaited.push(resolve) - 1, ...question }),
     );
-  return { ask, dispatches, die: () => own.close("killed"), grant, report, update };
+  return { ask, dispatches, die: () => own.close("killed"), grant, heard, report, update };
 }

@@ -39,6 +39,65 @@ describeEachStore("an executor's questions", (store) => {
   });
 });
 
+describeEachStore("a lost run", (store) => {
+  async function start() {
+    const parent = task<{ catches?: boolean; count: number }>("parent", async ({ step, data }) => {
+      const results = step.call("all", "remote", Array(data.count).fill({ recover: false }));
+      if (!data.catches) return results;
+      await results.catch(() => {});
+      return step.sleep("rest", "1h");
+    });
+    const logger = createLogger({ level: "silent" });
+    const { scheduler: s, node } = await launch({ store: await store.freshUrl(), logger, tasks: [parent] });
+    onTestFinished(() => s.stop());
+    const executor = scriptedExecutor(node, { window: 10 });
+    const next = () => vi.waitUntil(() => executor.dispatches.shift(), { timeout: 20_000 });
+    return { s, parent, next, ...executor };
+  }
+
+  it("gives its late result to a parent that still waits or has failed, but not to one that has gone on", async () => {
+    const { s, parent, next, report } = await start();
+    const begin = async (data: { catches?: boolean; count: number }) => {
+      const { id } = await s.runs.schedule(parent, { data });
+      const child = await next();
+      report(child, { outcome: "lost" });
+      const counts = async () => (await s.runs.steps(id))[0]!.children;
+      await expect.poll(counts).toMatchObject({ ended: 1, failed: 1 });
+      return { id, child, counts };
+    };
+    const [goneOn, failed, waiting] = [
+      await begin({ count: 1, catches: true }),
+      await begin({ count: 1 }),
+      await begin({ count: 2 }),
+    ];
+    expect((await s.runs.wait(failed.id)).error!.message).toMatch(/was lost$/);
+    report(goneOn.child, { result: "late" });
+    await expect.poll(async () => (await s.runs.get(goneOn.child.id))!.state).toBe("succeeded");
+    for (const { child, counts } of [failed, waiting]) {
+      report(child, { result: "late" });
+      await expect.poll(counts).toMatchObject({ ended: 1, failed: 0 });
+    }
+    report(await next(), { result: "late" });
+    await s.runs.retry(failed.id);
+    expect((await s.runs.wait(failed.id)).result).toEqual(["late"]);
+    expect((await s.runs.wait(waiting.id)).result).toEqual(["late", "late"]);
+    expect(await goneOn.counts()).toMatchObject({ failed: 1 });
+  });
+
+  it("has its children cancelled if it had been told to stop", async () => {
+    const { s, next, ask, heard, report } = await start();
+    const { id } = await s.runs.schedule("remote");
+    const sent = await next();
+    await ask(sent, { op: "list" });
+    await ask(sent, { op: "call", step: 0, name: "call", task: "absent", total: 1, from: 0, runs: [{}] });
+    await s.runs.cancel(id);
+    await vi.waitUntil(() => heard.has("stop"), { timeout: 20_000 });
+    report(sent, { outcome: "lost" });
+    const [child] = (await s.runs.children(id, { step: "call" })).items;
+    expect([(await s.runs.wait(id)).state, (await s.runs.wait(child!)).state]).toEqual(["lost", "cancelled"]);
+  });
+});
+
 it("asks the next node what the last one left unanswered, and finishes on executors inside nodes", async () => {
   const c = new Cluster(expect);
   onTestFinished(() => c.stop());

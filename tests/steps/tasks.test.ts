@@ -40,6 +40,52 @@ it("holds its job's place while it waits, and times out only while it runs", asy
   ]);
 });
 
+it("holds children to their limits, and leaves them the place of a parent that waits", async () => {
+  const shared = { name: "one", concurrency: 1 };
+  const starts: string[] = [];
+  const limited = task<{ tenant: string }>(
+    "limited",
+    { limits: [{ concurrency: 2, by: "tenant" }] },
+    async ({ data }) => {
+      starts.push(`${secondsOf(s.now())} ${data.tenant}`);
+      await s.sleep("1s");
+    },
+  );
+  const { s, begin, calls } = await startParent(
+    "memory:",
+    async ({ step }) => {
+      const tenants = ["a", "a", "a", "a", "a", "b"];
+      await step.call(
+        "by tenant",
+        "limited",
+        tenants.map((tenant) => ({ data: { tenant } })),
+      );
+      await step.call("shared", "work", Array(2).fill({ limits: [shared], data: { takes: "1s" } }));
+    },
+    { tasks: [limited] },
+  );
+  const { read } = await begin({ limits: [shared] });
+  await s.advance("10s");
+  expect(starts.sort()).toEqual(["0 a", "0 a", "0 b", "1 a", "1 a", "2 a"]);
+  expect([calls.map((call) => call.at), secondsOf((await read()).finishedAt)]).toEqual([[3, 4], 5]);
+});
+
+it("cancels children however their waiting parent is cancelled, and ends the wait for a cancelled child", async () => {
+  const { s, begin } = await startParent("memory:", ({ step }) => step.call("far", "work", { in: "1d" }));
+  const states = async (task: string) => (await s.runs.list({ task })).items.map((run) => run.finishedAt && run.state);
+  await begin();
+  await s.runs.cancelMany({ filter: { task: "parent" } });
+  await s.jobs.put({ name: "parent", overlap: "replace", triggers: [{ every: "10s", repeat: 1 }] });
+  await s.advance("11s");
+  await s.jobs.delete("parent");
+  await s.settle();
+  expect([await states("parent"), await states("work")]).toEqual(Array(2).fill(Array(3).fill("cancelled")));
+  const { read } = await begin();
+  await s.runs.cancelMany({ filter: { task: "work" } });
+  await s.settle();
+  expect((await read()).error!.message).toMatch(/was cancelled$/);
+});
+
 it("goes on with each branch as its wait ends, and gives a race the same winner in every call", async () => {
   const winners = new Set<unknown>();
   const { s, begin } = await startParent("memory:", async ({ step }) => {
