@@ -51,10 +51,8 @@ function noteOnStep({ kind, state, finishedAt, value, valueSize, children }: Ste
     return (
       <>
         {state === "waiting" && <Meter value={ended} of={total} label={t("Children", "子运行")} />} {number(ended)} /{" "}
-        {number(total)} <code>{task}</code>{" "}
-        {failed > 0 && (
-          <span className="reason">{t(`${number(failed)} with no result`, `${number(failed)} 个没有结果`)}</span>
-        )}
+        {number(total)} <code>{task}</code>
+        {failed > 0 && t(`, ${number(failed)} with no result`, `，${number(failed)} 个没有结果`)}
       </>
     );
   }
@@ -90,7 +88,7 @@ function Child({ index, id, run }: Output<"runs.children">["items"][number]): Re
         {run.task} <span className="faint">#{index}</span>
       </a>
       <State of={run.state} />
-      <span>{noteOnChild(run)}</span>
+      <span className="remark">{noteOnChild(run)}</span>
       <span className="took">
         <Elapsed from={run.startedAt} to={run.finishedAt} />
       </span>
@@ -104,7 +102,10 @@ function Child({ index, id, run }: Output<"runs.children">["items"][number]): Re
 }
 
 function Children({ run, step: { name, kind, children } }: { run: Run; step: Step }): ReactNode {
-  const [{ only, cursor }, setPage] = useState<{ only?: Filter; cursor?: string }>({});
+  const isPaged = children!.total > CHILDREN_PER_PAGE;
+  const [{ only, cursor }, setPage] = useState<{ only?: Filter; cursor?: string }>(
+    isPaged && children!.failed > 0 ? { only: "failed" } : {},
+  );
   const { data, error } = useRead("runs.children", { id: run.id, step: name, only, cursor, limit: CHILDREN_PER_PAGE });
   const filters: [Filter, string][] = [
     [undefined, t("All", "全部")],
@@ -117,7 +118,7 @@ function Children({ run, step: { name, kind, children } }: { run: Run; step: Ste
       {data?.items.map((child) => (
         <Child key={child.index} {...child} />
       ))}
-      {children!.total > CHILDREN_PER_PAGE && (
+      {isPaged && (
         <li className="pages">
           {filters.slice(0, kind === "call" ? undefined : 1).map(([filter, label]) => (
             <button
@@ -149,7 +150,7 @@ function Steps({ run }: { run: Run }): ReactNode {
         <b>{step.name}</b> <code className="faint">{step.kind}</code>
       </span>
       <State of={step.state} />
-      <span>{noteOnStep(step)}</span>
+      <span className="remark">{noteOnStep(step)}</span>
       <span className="took">
         <Elapsed
           from={step.state === "abandoned" ? null : step.startedAt}

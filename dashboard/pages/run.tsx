@@ -68,6 +68,14 @@ function Phases({ run }: { run: Run }): ReactNode {
   );
 }
 
+function whyNoAttempts(run: Run): string {
+  if (run.postponed?.steps) return t("The attempt goes on when its wait is over.", "等待结束后将继续本次尝试。");
+  if (run.attempt > 0) return t("Its task put the attempt off.", "任务推迟了本次尝试。");
+  return isOpen(run)
+    ? t("It has not been sent to an executor yet.", "尚未分派给执行器。")
+    : t("It was never sent to an executor.", "从未分派给执行器。");
+}
+
 function Attempts({ run }: { run: Run }): ReactNode {
   const executors = useRead("executors.list", {}, "slow").data;
   return (
@@ -76,13 +84,7 @@ function Attempts({ run }: { run: Run }): ReactNode {
       <Table
         rows={run.attempts}
         keyOf={(each) => each.attempt}
-        empty={
-          run.attempt > 0
-            ? t("Its task put the attempt off.", "任务推迟了本次尝试。")
-            : isOpen(run)
-              ? t("It has not been sent to an executor yet.", "尚未分派给执行器。")
-              : t("It was never sent to an executor.", "从未分派给执行器。")
-        }
+        empty={whyNoAttempts(run)}
         columns={[
           ["#", (each) => each.attempt],
           [t("State", "状态"), (each) => <State of={each.state} />],

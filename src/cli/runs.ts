@@ -1,4 +1,4 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { CarillonError } from "../model/errors.js";
 import type { Run, RunState } from "../model/run.js";
 import type { Limit } from "../model/run-limit.js";
@@ -10,7 +10,7 @@ import { note, printJson } from "./kit/output.js";
 import { limitFlag, readList } from "./kit/pages.js";
 import { EXIT } from "./kit/run.js";
 import { describeRun, listRuns, outcomeOf } from "./run-format.js";
-import { describeSteps } from "./step-tree.js";
+import { describeSteps, listChildren } from "./step-tree.js";
 
 interface ListFlags {
   job?: string;
@@ -21,6 +21,11 @@ interface ListFlags {
   from?: string;
   to?: string;
   limit: number;
+}
+
+interface ChildrenFlags {
+  only?: "failed" | "unfinished";
+  limit?: number;
 }
 
 interface ScheduleFlags {
@@ -61,6 +66,11 @@ async function get({ api, args: [id], show }: Call<object>): Promise<void> {
 
 async function getByKey({ api, args: [key], flags: { group }, show }: Call<{ group?: string }>): Promise<void> {
   await showRun({ api, show }, found(await api.runs.getByKey(key!, { group }), `run that holds the key "${key}"`));
+}
+
+async function children({ api, args: [id, step], flags: { only, limit }, show }: Call<ChildrenFlags>): Promise<void> {
+  const items = await readList("children", (page) => api.runs.children(id!, { step: step!, only, ...page }), limit);
+  await show(items, () => listChildren(items));
 }
 
 async function waitFor({ api, args: [id], show }: Call<object>): Promise<void> {
@@ -137,6 +147,14 @@ export function addRunsCommand(program: Command): void {
   apiCommand(runs, "get-by-key <key>", "show the one-off run that holds a key", ["carillon runs get-by-key remind-7"])
     .addOption(groupFlag("the key's group"))
     .action(withApi(getByKey));
+  apiCommand(runs, "children <id> <step>", "list the runs that one of a run's steps has made", [
+    "carillon runs children ID totals --only failed",
+  ])
+    .addOption(
+      new Option("--only <which>", "those that gave no result, or have not ended").choices(["failed", "unfinished"]),
+    )
+    .addOption(limitFlag())
+    .action(withApi(children));
   apiCommand(runs, "wait <id>", "wait for a run to end, and fail unless it succeeds", [
     "carillon runs wait ID --json",
   ]).action(withApi(waitFor));

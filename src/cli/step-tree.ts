@@ -2,7 +2,7 @@
 import type { Run } from "../model/run.js";
 import type { RunStep } from "../model/step.js";
 import type { Api } from "../operations/api.js";
-import { brief, type Cell, table, time } from "./kit/output.js";
+import { brief, type Cell, listing, table, time } from "./kit/output.js";
 import { CELL_REMARK, durationOf } from "./run-format.js";
 
 const CHILDREN_SHOWN = 5;
@@ -19,9 +19,21 @@ function noteOnStep({ kind, state, finishedAt, value, valueSize, children }: Run
   return JSON.stringify(value) ?? (valueSize ? `a value of ${valueSize} characters` : "");
 }
 
-function noteOnChild({ error, progress, result, state }: Run): string {
+function noteOnChild(run: Run | null): string {
+  if (!run) return "no longer in history";
+  const { error, progress, result, state } = run;
   if (state === "running" && progress) return `${Math.round(progress.fraction * 100)}% ${progress.message ?? ""}`;
   return error?.message ?? JSON.stringify(result) ?? "";
+}
+
+export function listChildren(children: { index: number; id: string; run: Run | null }[]): Promise<string> {
+  return listing(children, "No children.", {
+    INDEX: ({ index }) => index,
+    ID: ({ id }) => id,
+    STATE: ({ run }) => run?.state,
+    TOOK: ({ run }) => run && durationOf(run),
+    NOTE: ({ run }) => brief(noteOnChild(run), CELL_REMARK),
+  });
 }
 
 export async function describeSteps(api: Api, id: string, steps: RunStep[]): Promise<string> {
@@ -34,7 +46,7 @@ export async function describeSteps(api: Api, id: string, steps: RunStep[]): Pro
     const only = total <= CHILDREN_SHOWN ? undefined : failed > 0 ? "failed" : ended < total ? "unfinished" : undefined;
     const { items } = await api.runs.children(parent, { step: name, only, limit: CHILDREN_SHOWN });
     for (const { index, id: child, run } of items) {
-      const note = run ? brief(noteOnChild(run), CELL_REMARK) : "no longer in history";
+      const note = brief(noteOnChild(run), CELL_REMARK);
       rows.push([`${indent}[${index}] ${child}`, "", run?.state, run && durationOf(run), note]);
       if (run?.hasSteps && opened++ < MOST_OPENED) await addSteps(child, await api.runs.steps(child), `${indent}  `);
     }

@@ -34,7 +34,12 @@ async function startTree() {
 
 it("prints a run's steps and children, and waits for a run, on the command line", async () => {
   const { id, first, cli, scheduler } = await startTree();
-  const [parent, child] = await Promise.all([cli(`runs get ${id}`), cli(`runs get ${first}`)]);
+  const [parent, child, failed] = await Promise.all([
+    cli(`runs get ${id}`),
+    cli(`runs get ${first}`),
+    cli(`runs children ${id} totals --only failed`),
+  ]);
+  expect(failed.stdout).toMatch(/^INDEX.*\n11 +\S+ +failed .*is locked\n$/);
   expect(parent.stdout).toMatch(/Waiting for +the step "totals"/);
   expect(parent.stdout).toMatch(
     /totals +call +waiting .*11 of 12 region ended, 1 with no result\n +\[11\] \S+ +failed .*is locked\n +and 11 more/,
@@ -53,12 +58,13 @@ describeWith(["chromium"], "a run's page", () => {
     const page = await open(tree, ADMIN_TOKEN);
     await visit(page, `/runs/${tree.id}`);
     await shows(page, "11 / 12");
+    await shows(page, "the <b>ledger</b> is locked");
+    await click(page, "All");
     await click(page, "region #0");
     await click(page, "check");
     await shows(page, '"fine"');
     await photograph(page, "run-steps");
     await click(page, "With no result");
-    await shows(page, "the <b>ledger</b> is locked");
     await page.getByRole("link", { name: "region #11" }).click();
     await page.getByRole("link", { name: "totals #11" }).click();
     await shows(page, "waiting for its step totals");
