@@ -24,10 +24,11 @@ describeWith(["chromium"], "the dashboard's forms and buttons", () => {
     await page.getByRole("link", { name: "Open the job" }).click();
 
     // The second click comes after the answer to the first.
-    await click(page, "Pause");
-    await page.getByRole("button", { name: "Resume" }).dispatchEvent("click", { detail: 2 });
+    const button = (name: string) => page.locator(".page-head").getByRole("button", { name });
+    await button("Pause").click();
+    await button("Resume").dispatchEvent("click", { detail: 2 });
     await scheduler.cluster.pause();
-    await page.locator(".page-head").getByRole("button", { name: "Resume" }).click();
+    await button("Resume").click();
     await shows(page, "It is still held by a pause");
     const { items } = await scheduler.audit.list({ actor: "admin" });
     expect(items.map(({ operation }) => operation)).toEqual(["jobs.resume", "jobs.pause", "jobs.run"]);
