@@ -2,6 +2,7 @@ import { type ReactNode, useState } from "react";
 import { call } from "../app/api.js";
 import type { Job, JobKey, Output } from "../app/model.js";
 import { useRead } from "../app/queries.js";
+import { hasPool } from "../app/reach.js";
 import { DAY, MINUTE, now, stamp } from "../app/time.js";
 import { counted, number, t } from "../app/words.js";
 import { Action, Dialog, Opener } from "../ui/actions.js";
@@ -63,6 +64,7 @@ function BackfillDialog({ job, onClose }: { job: JobKey; onClose: () => void }):
 
 export function StartBackfill({ job }: { job: Job }): ReactNode {
   return (
+    hasPool(job.executor) &&
     job.triggers.some((trigger) => !trigger.dependsOn) && (
       <Opener
         needs="backfills.start"

@@ -6,6 +6,7 @@ import { ANY_TASK, hasTask } from "../../src/model/placement.js";
 import { ApiError, call } from "../app/api.js";
 import { type Job, type JobKey, MODEL, type Trigger } from "../app/model.js";
 import { identity, may, useChange, useRead } from "../app/queries.js";
+import { whyNotEditable } from "../app/reach.js";
 import { go, jobHref } from "../app/route.js";
 import { jobLabel, t } from "../app/words.js";
 import { Dialog, ignoreSecondClick, Opener } from "../ui/actions.js";
@@ -267,7 +268,11 @@ function StoredForm({ from, copy }: { from: JobKey; copy: boolean }): ReactNode 
     staleTime: "static",
     gcTime: 0,
   });
-  return <Loaded query={query}>{(stored) => <Form stored={stored} copy={copy} />}</Loaded>;
+  const form = (stored: Job): ReactNode => {
+    const refusal = !copy && whyNotEditable(stored);
+    return refusal ? <Notice tone="warn">{refusal}</Notice> : <Form stored={stored} copy={copy} />;
+  };
+  return <Loaded query={query}>{form}</Loaded>;
 }
 
 export function Editor({ from, copy = false }: { from?: JobKey; copy?: boolean }): ReactNode {

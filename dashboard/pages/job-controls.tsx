@@ -2,7 +2,8 @@ import { type ReactNode, useState } from "react";
 import type { Issue } from "../../src/model/errors.js";
 import { call } from "../app/api.js";
 import type { Job, JobKey } from "../app/model.js";
-import { go, runHref } from "../app/route.js";
+import { hasPool, whyNotEditable } from "../app/reach.js";
+import { go, jobHref, runHref } from "../app/route.js";
 import { type AnyState, jobLabel, t } from "../app/words.js";
 import { Action, Dialog, Opener } from "../ui/actions.js";
 import { JsonField } from "../ui/fields.js";
@@ -44,7 +45,17 @@ function RunDialog({ job, onClose }: { job: JobKey; onClose: () => void }): Reac
   );
 }
 
-export function RunNow({ job, look }: { job: JobKey; look: "primary" | "quiet" }): ReactNode {
+export function EditJob({ job, look }: { job: Job; look?: "quiet" }): ReactNode {
+  if (whyNotEditable(job)) return null;
+  return (
+    <a className={look ? `button ${look}` : "button"} href={jobHref(job, "edit")}>
+      {t("Edit", "编辑")}
+    </a>
+  );
+}
+
+export function RunNow({ job, look }: { job: Job; look: "primary" | "quiet" }): ReactNode {
+  if (!hasPool(job.executor)) return null;
   return (
     <Opener needs="jobs.run" look={look} dialog={(onClose) => <RunDialog job={job} onClose={onClose} />}>
       {t("Run now", "立即运行")}

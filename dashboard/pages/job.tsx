@@ -4,6 +4,7 @@ import { call } from "../app/api.js";
 import type { Job, JobKey, Output } from "../app/model.js";
 import { preferences } from "../app/preferences.js";
 import { may, useRead } from "../app/queries.js";
+import { whyNotEditable } from "../app/reach.js";
 import { go, href, jobHref } from "../app/route.js";
 import { counted, jobLabel, limitText, t } from "../app/words.js";
 import { Action } from "../ui/actions.js";
@@ -13,7 +14,7 @@ import { NOTHING, Payload, State, Time } from "../ui/values.js";
 import { Backfills, StartBackfill } from "./backfills.js";
 import { Explain } from "./explain.js";
 import { Graph } from "./graph.js";
-import { jobState, keyOf, PauseJob, RunNow } from "./job-controls.js";
+import { EditJob, jobState, keyOf, PauseJob, RunNow } from "./job-controls.js";
 import { RunsTable } from "./runs-table.js";
 import { Timeline, TIMELINE } from "./timeline.js";
 
@@ -119,9 +120,7 @@ function Controls({ job }: { job: Job }): ReactNode {
         {t("Copy", "复制")}
       </a>
       <StartBackfill job={job} />
-      <a className="button" href={jobHref(job, "edit")}>
-        {t("Edit", "编辑")}
-      </a>
+      <EditJob job={job} />
       <PauseJob job={job} />
       <RunNow job={job} look="primary" />
     </>
@@ -137,6 +136,7 @@ function Story({ job }: { job: Job }): ReactNode {
   return (
     <div className="columns">
       <div>
+        {may("jobs.put") && whyNotEditable(job) && <Notice tone="idle">{whyNotEditable(job)}</Notice>}
         {job.status.error && <Notice tone="bad">{job.status.error}</Notice>}
         {job.status.orphaned && (
           <Notice tone="bad">

@@ -10,7 +10,7 @@ import { Filter, GroupFilter, PoolFilter, Tabs } from "../ui/filters.js";
 import { Loaded, Page } from "../ui/page.js";
 import { PAGE_SIZE, Pager, Table } from "../ui/table.js";
 import { JobLink, NOTHING, PINS, Pins, State, Time } from "../ui/values.js";
-import { jobState, keyOf, PauseJob, RunNow } from "./job-controls.js";
+import { EditJob, jobState, keyOf, PauseJob, RunNow } from "./job-controls.js";
 
 function NextFire({ job }: { job: Job }): ReactNode {
   const state = jobState(job);
@@ -26,15 +26,13 @@ function JobsTable({ jobs, filtered }: { jobs: Job[]; filtered: boolean }): Reac
   const schedule = (job: Job): ReactNode => {
     if (job.triggers.length === 0) return <span className="faint">{t("Only by hand", "仅手动")}</span>;
     const words = glanceAt(job)?.triggers.map((trigger) => trigger.words);
-    return <span title={words?.join("\n")}>{words?.join(" · ")}</span>;
+    return words?.join(" · ");
   };
   const controls = (job: Job): ReactNode => (
     <>
       <RunNow job={job} look="quiet" />
       <PauseJob job={job} look="quiet" />
-      <a className="button quiet" href={jobHref(job, "edit")}>
-        {t("Edit", "编辑")}
-      </a>
+      <EditJob job={job} look="quiet" />
     </>
   );
   return (
@@ -46,7 +44,7 @@ function JobsTable({ jobs, filtered }: { jobs: Job[]; filtered: boolean }): Reac
       }
       columns={[
         [t("Job", "作业"), (job) => <JobLink {...job} />],
-        [t("Schedule", "计划"), schedule, "wide minor"],
+        [t("Schedule", "计划"), schedule, "wrap minor"],
         [t("Pool", "执行器池"), (job) => job.executor, "minor cut"],
         [t("Recent runs", "最近运行"), (job) => <Pins runs={glanceAt(job)?.runs} />],
         [t("Next", "下次"), (job) => <NextFire job={job} />, "time"],

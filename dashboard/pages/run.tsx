@@ -2,6 +2,7 @@ import { type ReactNode, useState } from "react";
 import { call } from "../app/api.js";
 import type { Run } from "../app/model.js";
 import { useRead } from "../app/queries.js";
+import { hasPool } from "../app/reach.js";
 import { href, jobHref, runHref } from "../app/route.js";
 import { duration, elapsed } from "../app/time.js";
 import { fullLimitText, isOpen, originName, remarkOn, runLabel, t, toneOf } from "../app/words.js";
@@ -204,7 +205,12 @@ export function RunPage({ id }: { id: string }): ReactNode {
           {t("Give up", "强制结束")}
         </Action>
       )}
-      <Action needs="runs.retry" look="primary" disabled={isOpen(run)} run={() => call("runs.retry", { id })}>
+      <Action
+        needs="runs.retry"
+        look="primary"
+        disabled={isOpen(run) || !hasPool(run.pool)}
+        run={() => call("runs.retry", { id })}
+      >
         {t("Retry", "重试")}
       </Action>
     </>

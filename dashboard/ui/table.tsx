@@ -1,9 +1,12 @@
-import type { ReactNode } from "react";
+import { type MouseEvent, type ReactNode, useState } from "react";
 import { refined, useRoute } from "../app/route.js";
 import { t } from "../app/words.js";
 import { Empty } from "./page.js";
 
-/** `kind` names classes: `wide` takes spare room and cuts its text, `minor` goes in a narrow window. */
+/**
+ * `kind` names classes: `cut` has a width past which its text is cut, `wide` takes spare room and cuts its text, and
+ * `minor` goes in a narrow window. There, a row can be opened to show all of these whole.
+ */
 export type Column<Row> = [head: ReactNode, cell: (row: Row) => ReactNode, kind?: string];
 
 interface TableProps<Row> {
@@ -11,6 +14,53 @@ interface TableProps<Row> {
   keyOf: (row: Row) => string | number;
   columns: (Column<Row> | false)[];
   empty: ReactNode;
+}
+
+const mayBeHidden = <Row,>([, , kind = ""]: Column<Row>): boolean => /\b(cut|wide|minor)\b/.test(kind);
+
+/** For a window so wide that rows cannot be opened. */
+function titleIfCut({ currentTarget: cell }: MouseEvent<HTMLElement>): void {
+  cell.title = cell.scrollWidth > cell.clientWidth ? cell.innerText : "";
+}
+
+function TableRow<Row>({ row, columns }: { row: Row; columns: Column<Row>[] }): ReactNode {
+  const [open, setOpen] = useState(false);
+  const hidden = columns.filter(mayBeHidden);
+  return (
+    <>
+      <tr>
+        {hidden.length > 0 && (
+          <td className="opener">
+            <button
+              type="button"
+              aria-label={t("Details", "详情")}
+              aria-expanded={open}
+              onClick={() => setOpen(!open)}
+            />
+          </td>
+        )}
+        {columns.map(([, cell, kind], i) => (
+          <td key={i} className={kind} onMouseEnter={titleIfCut}>
+            {cell(row)}
+          </td>
+        ))}
+      </tr>
+      {open && (
+        <tr className="opened">
+          <td colSpan={columns.length + 1}>
+            <dl>
+              {hidden.map(([head, cell], i) => (
+                <div key={i}>
+                  <dt>{head}</dt>
+                  <dd>{cell(row)}</dd>
+                </div>
+              ))}
+            </dl>
+          </td>
+        </tr>
+      )}
+    </>
+  );
 }
 
 export function Table<Row>({ rows, keyOf, columns, empty }: TableProps<Row>): ReactNode {
@@ -21,6 +71,7 @@ export function Table<Row>({ rows, keyOf, columns, empty }: TableProps<Row>): Re
       <table>
         <thead>
           <tr>
+            {shown.some(mayBeHidden) && <th className="opener" />}
             {shown.map(([head, , kind], i) => (
               <th key={i} scope="col" className={kind}>
                 {head}
@@ -30,13 +81,7 @@ export function Table<Row>({ rows, keyOf, columns, empty }: TableProps<Row>): Re
         </thead>
         <tbody>
           {rows.map((row) => (
-            <tr key={keyOf(row)}>
-              {shown.map(([, cell, kind], i) => (
-                <td key={i} className={kind}>
-                  {cell(row)}
-                </td>
-              ))}
-            </tr>
+            <TableRow key={keyOf(row)} row={row} columns={shown} />
           ))}
         </tbody>
       </table>

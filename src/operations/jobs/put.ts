@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { nameSchema } from "../../model/fields.js";
+import { groupsNamedBy } from "../../model/groups-named.js";
 import { jobSchema } from "../../model/job.js";
 import { type JobsFile, jobsFileSchema } from "../../model/jobs-file.js";
 import { LIMITS } from "../../model/limits.js";
@@ -84,12 +85,6 @@ export const putJobs = operation({
     return mapPaced((await writeDefinitions(context, request)).jobs, outcomeOf);
   },
 });
-
-/** A job that depends on another receives its results, so it needs access to that job's group too. */
-export function groupsNamedBy(job: Pick<z.output<typeof jobSchema>, "group" | "triggers">): string[] {
-  const named = job.triggers.flatMap((trigger) => trigger.dependsOn ?? []);
-  return [job.group, ...named.flatMap((each) => (typeof each === "string" ? [] : [each.group]))];
-}
 
 const changeSchema = outcomeSchema.extend({
   fields: z.array(z.string()).optional().describe("The keys that an update changes"),

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { type JobKey, jobKeySchema, nameSchema } from "../../model/fields.js";
+import { groupsNamedBy } from "../../model/groups-named.js";
 import { type Trigger, type TriggerInput, triggerSchema } from "../../model/trigger.js";
 import { type NamedTrigger, requireDefinition } from "../../store/jobs/definitions.js";
 import { requireJob } from "../../store/jobs/rows.js";
@@ -7,7 +8,6 @@ import { type Context, lookup, operation } from "../calls/operation.js";
 import { writeDefinitions } from "../definitions/write.js";
 import { pauseTrigger, requireTrigger } from "./pausing.js";
 import { previewTrigger } from "./preview.js";
-import { groupsNamedBy } from "./put.js";
 import { type JobRef, keyFrom, ownGroup, ownPool } from "./ref.js";
 import { type TriggerStatus, triggerStatusSchema, viewJobs } from "./view.js";
 
