@@ -47,6 +47,17 @@ await api.jobs.put([1, 2].map((n) => ({ name: "a" + n, task: own, data: { id: n 
 await api.jobs.put({ name: "a", task: own, triggers: [{ every: "1s" }] });
 // @ts-expect-error: the id is a number
 await api.jobs.put([{ name: "a", task: own, data: { id: "1" } }, { name: "b", task: dated }]);
+task("parent", async ({ step }) => {
+  (await step.run("when", async () => new Date())).toUpperCase();
+  (await step.call("one", own, { data: { id: 1 } })).toFixed();
+  (await step.call("many", own, [{ data: { id: 1 } }]))[0]?.toFixed();
+  (await step.call("no data", dated)).at.toUpperCase();
+  (await api.runs.wait(await step.schedule("later", own, { data: { id: 1 } }))).result?.toFixed();
+  // @ts-expect-error: the task needs data
+  await step.call("none", own);
+  // @ts-expect-error: a child takes no key
+  await step.call("keyed", own, { data: { id: 1 }, key: "k" });
+});
 await startExecutor({ tasks: [typed, shell, web, own], context: { bucket: "b" }, middleware: [(run) => run.context.bucket] });
 `;
 
