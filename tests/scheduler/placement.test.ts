@@ -164,6 +164,32 @@ describe("a broadcast that names its hosts", () => {
     expect(calls).toEqual(["web1", "web2", "web3"]);
   });
 
+  it("fails for each host when all are absent, whether a trigger or a call asked for it", async () => {
+    const { s, join, story } = await startHosts();
+    const hosts = ["web1", "web2"];
+    await s.jobs.put({ ...broadcast, hosts, triggers: [{ cron: "1 * * * * ?" }] });
+    const { id } = await s.runs.schedule("remote", { executor: "pool", route: "broadcast", hosts });
+    await pass(s, "31s");
+    await story().toEqual(["web1 failed", "web2 failed"]);
+    for (const part of [id, `${id}.1`]) expect((await s.runs.get(part))!.error!.name).toBe("HostAbsent");
+    expect((await s.alerts.list()).items.map((alert) => alert.kind)).toEqual(["failed", "failed"]);
+
+    await s.advance("40s");
+    await join("web2");
+    await s.advance("20s");
+    await story().toEqual(["web1 failed", "web2 failed", "web1 failed", "web2 succeeded"]);
+  });
+
+  it("gives its hosts time to link to a node that has just started", async () => {
+    const { s, join, story } = await startHosts();
+    await s.jobs.put({ ...broadcast, hosts: ["web1"], triggers: [{ cron: "1-3 0 0 * * ?" }] });
+    await s.advance("2s");
+    await story().toEqual(["web1 pending"]);
+    await join("web1");
+    await s.advance("1s");
+    await story().toEqual(Array(3).fill("web1 succeeded"));
+  });
+
   it("never moves a part's retry to another host", async () => {
     const { s, calls, join, story } = await startHosts();
     const [leave] = await Promise.all([join("web1"), join("web2")]);

@@ -83,6 +83,7 @@ export class FiringCycle {
     this.planner = new Planner(fleet, () => (options.nodes() > 1 ? options.lease.node : undefined));
     this.loader = new Loader(this.db, this.planner.cache, lookahead);
     this.planner.leftovers = options.leftovers;
+    this.planner.cache.startedAt = clock.now();
     this.committer = new Committer(options.logger);
     const giveBack = (peer: Peer, results: Result[]): void => this.takeReport(peer, { type: "results", results });
     this.sender = new RunSender({ clock, events: services.events, giveBack });

@@ -49,6 +49,8 @@ export class Cache {
   pausedGroups: ReadonlySet<string> = new Set();
   /** Whatever needs attention by this time is cached, or about to be. Anything later may be dropped. */
   keepUntil = 0;
+  /** When this node began to fire under its present lease. */
+  startedAt = -Infinity;
 
   constructor(peers: ReadonlyMap<string, Peer>, claimant: () => string | undefined) {
     this.queue = new DueQueue(peers);

@@ -7,7 +7,7 @@ import { CachedTrigger } from "../cache/job.js";
 import { CachedRun } from "../cache/run.js";
 import { inheritTaskPolicy, targetOf } from "../cache/work.js";
 import type { Planning } from "./batch.js";
-import { findsItsHost, isUnsplitBroadcast, splitIntoParts } from "./broadcast.js";
+import { findsItsHost, isUnsplitBroadcast, splitIfAllHostsAreAbsent, splitIntoParts } from "./broadcast.js";
 import { passesChecks } from "./checks.js";
 import { takeAsRun } from "./fire.js";
 import { beginTurns, endTurns, limitsOf, startInTurn, waitForTurn } from "./limits.js";
@@ -19,6 +19,7 @@ function queueForRoom(planning: Planning, entry: QueueEntry): void {
   if (trigger && !entry.readyAt && now - entry.dueAt > trigger.compiled!.threshold) entry.cause ??= "downtime";
   if (!passesChecks(planning, entry)) return;
   if (entry.work instanceof CachedRun && entry.work.detail?.host && !findsItsHost(planning, entry.work, entry)) return;
+  if (splitIfAllHostsAreAbsent(planning, entry)) return;
   const limits = limitsOf(cache, entry.work);
   if (limits) return waitForTurn(planning, entry, limits);
   if (cache.queue.waitForRoom(entry)) {
