@@ -49,7 +49,7 @@ async function settleFlags(command: Command): Promise<Flags> {
   return flags;
 }
 
-async function runExecutor(path: string, _flags: Flags, command: Command): Promise<void> {
+async function runExecutor(path: string, further: string[], _flags: Flags, command: Command): Promise<void> {
   const flags = await settleFlags(command);
   const { name = "default", hostname, labels, scheduler, cluster, healthListen, concurrency, drainTimeout } = flags;
   const options = { ...linkOptions(flags), name, scheduler, cluster, healthListen, concurrency, drainTimeout };
@@ -57,7 +57,7 @@ async function runExecutor(path: string, _flags: Flags, command: Command): Promi
   const { loadTasks } = await import("./kit/tasks.js");
   const { containUnhandledErrors } = await import("../executor/uncaught.js");
   const { launchExecutor } = await import("../executor/start.js");
-  const file = await loadTasks(path, logger);
+  const file = await loadTasks(path, logger, further);
   containUnhandledErrors(logger);
 
   await serve(logger, async ({ signal }) => {
@@ -75,12 +75,12 @@ async function runExecutor(path: string, _flags: Flags, command: Command): Promi
 export function addExecutorCommand(program: Command): void {
   const command = addCommand(
     program,
-    "executor <tasks-file>",
-    "run the tasks that a TypeScript or JavaScript file exports, or the commands in a YAML file",
+    "executor <tasks-file> [more...]",
+    "run the tasks that a TypeScript or JavaScript file exports, or the commands in YAML files",
     [
       "carillon executor tasks.ts --name billing --scheduler http://scheduler:7420",
       "carillon executor tasks.ts --name billing --registry zookeeper://zk:2181 --listen 0.0.0.0:7421",
-      "carillon executor commands.yaml --name servers --labels web --scheduler http://scheduler:7420",
+      "carillon executor web.yaml own.yaml --name servers --labels web --scheduler http://scheduler:7420",
       "carillon executor tasks.ts --config executor.properties",
     ],
   )

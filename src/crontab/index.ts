@@ -114,7 +114,9 @@ export async function importCrontabs(paths: string[], options: ImportOptions): P
   for (const entry of await readEntries(paths, options, notes)) {
     const trigger = { name: TRIGGER, ...triggerOf(entry, { zone, cron, notes }) };
     const name = unique(nameOfCommand(entry.command));
-    const job = { ...shared, name, description: describeEntry(entry), triggers: [trigger], initial };
+    // One pool may serve several imports, and a job must never run another's command of the same name.
+    const task = `${shared.group}.${name}`;
+    const job = { ...shared, name, task, description: describeEntry(entry), triggers: [trigger], initial };
     try {
       mustFit(jobSchema, job);
     } catch (error) {
@@ -126,8 +128,8 @@ export async function importCrontabs(paths: string[], options: ImportOptions): P
     const neverFires = nextFireTimes(trigger, { count: 1 }).length === 0;
     if (neverFires) notes.push(`${entry.where}: its date never comes, so the job ${name} has no trigger`);
     jobs.push(neverFires ? { ...job, triggers: [], initial: undefined } : job);
-    commands.set(name, commandOf(entry, notes));
-    if ((size += JSON.stringify(commands.get(name)).length) > MOST_COMMAND_TEXT)
+    commands.set(task, commandOf(entry, notes));
+    if ((size += JSON.stringify(commands.get(task)).length) > MOST_COMMAND_TEXT)
       throw new CarillonError(
         "too-large",
         `${entry.where}: the commands and their variables pass the limit of ${MOST_COMMAND_TEXT / 2 ** 20} MiB`,

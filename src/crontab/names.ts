@@ -17,7 +17,7 @@ const WRAPPING = setOf(
 );
 /** These say little without their first argument. */
 const DISPATCHING = setOf(
-  "artisan manage console rake rails wp occ drush yii npm yarn make docker systemctl service git run-parts",
+  "artisan magento manage console rake rails wp occ drush yii npm yarn make docker systemctl service git run-parts",
 );
 const OPTIONS_WITH_VALUES = setOf("-u -g -d -cp -classpath");
 const LONGEST_NAME = 60;

@@ -8,6 +8,12 @@ import { convertSchedule } from "./schedule.js";
 /** Each is the higher of the two crons' limits. */
 const LIMITS = { lines: 10_000, line: 131_072, variables: 1000 };
 
+/** By these, a line shows that it has a user column or lacks one. Names such as `git` and `postgres` could be either. */
+const SURELY_USERS = new Set(["root", "nobody", "www-data", "www", "apache", "ubuntu", "ec2-user"]);
+const SURELY_PROGRAMS = new Set(
+  "cd env test echo sleep sh bash sudo nice flock timeout find rm curl wget python3 run-parts".split(" "),
+);
+
 export interface Reading {
   cron: CronKind;
   notes: string[];
@@ -64,9 +70,12 @@ function readCommandLine(
   const expression = convertSchedule(words.slice(0, timeFields), { cron, remark, seed: `${path}\n${line}` });
   const user = owner ?? words.at(-1)!;
   if (/^[*?]/.test(owner ? rest : user)) throw new BadLine("has more than five time fields");
-  if (!USER_NAME.test(user))
-    throw new BadLine(`${quote(user)} is not a user's name, which a system crontab has after the time`);
-  if (owner && [owner, "root"].includes(rest.split(/[ \t]/, 1)[0]!))
+  if (!USER_NAME.test(user) || (!owner && SURELY_PROGRAMS.has(user)))
+    throw new BadLine(
+      `${quote(user)} is not a user's name, which a system crontab has after the time; for a user's own, give --user`,
+    );
+  const [firstWord = ""] = rest.split(/[ \t]/, 1);
+  if (owner && (firstWord === owner || SURELY_USERS.has(firstWord)))
     throw new BadLine("has a user column, which only a system crontab has; remove it, or give --system and not --user");
 
   // Cronie's -n only keeps the output of a success from being mailed.

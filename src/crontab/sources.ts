@@ -6,7 +6,7 @@ import { messageOf } from "../model/errors.js";
 import type { CronKind, CrontabFile } from "./model.js";
 
 export interface SourceOptions {
-  /** For files whose place does not say: they are this user's, or with `system` they have a user column. */
+  /** For a lone file, and those whose place does not say: they are this user's, or with `system` they have a user column. */
   user?: string | undefined;
   system?: boolean | undefined;
   cron?: CronKind;
@@ -33,10 +33,13 @@ async function whyCronIgnores(path: string, cron: CronKind): Promise<string | un
   return uid !== 0 || mode & 0o022 ? "cron ignores it, as others than root may write to it" : undefined;
 }
 
-function ownerOf(path: string, { user, system }: SourceOptions): string | undefined {
+/** Options outrank the place of a lone file: many a project keeps a user's crontab as its etc/crontab. */
+function ownerOf(path: string, { user, system }: SourceOptions, isLone: boolean): string | undefined {
+  const isSaid = user !== undefined || system;
+  if (isSaid && isLone) return user;
   if (SYSTEM.test(placeOf(path))) return undefined;
   if (SPOOL.test(placeOf(path))) return basename(path);
-  if (user !== undefined || system) return user;
+  if (isSaid) return user;
   const ways = "give --user NAME if it is that user's crontab, or --system if each line names its user";
   throw faultAt(path, `its place does not say whose commands these are; ${ways}`);
 }
@@ -66,7 +69,7 @@ export async function findCrontabs(paths: string[], options: SourceOptions, note
     for (const path of files) {
       const reason = await whyCronIgnores(path, options.cron);
       if (reason) notes.push(`${path}: left out, as ${reason}`);
-      else found.set(placeOf(path), { path, owner: ownerOf(path, options) });
+      else found.set(placeOf(path), { path, owner: ownerOf(path, options, paths.length === 1 && path === given) });
     }
   }
   return [...found.values()];

@@ -19,7 +19,7 @@ async function importFiles(files: Record<string, string>, paths: string[], optio
   const { file, commands, report } = await importCrontabs(sources, { zone: "UTC", ...options });
   const { jobs, source } = parseJobsFile("jobs.yaml", formatJobsFile(file, "yaml").replaceAll(folder, ""));
   const written = parseCommandsFile("commands.yaml", toYaml(commands));
-  const list = jobs.map((job) => written.commands[job.name]!);
+  const list = jobs.map((job) => written.commands[job.task!]!);
   return { jobs, source, commands: list, report: report.replaceAll(folder, "") };
 }
 
@@ -47,6 +47,7 @@ describe("a server's crontabs", () => {
     expect(jobs[0]).toEqual({
       group: host,
       name: "run-parts-cron-hourly",
+      task: `${host}.run-parts-cron-hourly`,
       description: "From /etc/crontab",
       executor: "servers",
       route: "round-robin",
@@ -79,6 +80,15 @@ describe("a server's crontabs", () => {
     expect(commands).toEqual([{ command: "x", user: "deploy" }]);
   });
 
+  it("go by --user for a lone file, wherever it lies, and never for the files of a folder", async () => {
+    const project = { "etc/crontab": "@daily cd /srv && make\n" };
+    await expect(importFiles(project, ["etc/crontab"])).rejects.toThrow(/"cd" is not a user's name.*give --user/);
+    const { commands } = await importFiles(project, ["etc/crontab"], { user: "app" });
+    expect(commands).toEqual([{ command: "cd /srv && make", user: "app" }]);
+    const spool = await importFiles(server, ["var/spool/cron"], { user: "root" });
+    expect(spool.commands.map(({ user }) => user)).toEqual(["ann.lee", "ann.lee"]);
+  });
+
   it("are broadcasts where several hosts share them", async () => {
     const first = async (options: ImportOptions) => (await importText("@daily x\n", options)).jobs[0];
     expect(await first({ hosts: ["A", "b"], group: "g" })).toMatchObject({
@@ -95,7 +105,8 @@ describe("a server's crontabs", () => {
   it("fire first at the cut-over", async () => {
     const { s, starts } = await startKit("memory:", { hostname: "web2" });
     const cutover = new Date(+s.now() + 180_000).toISOString();
-    await s.jobs.put((await importText("* * * * * work\n", { hosts: ["web2"], cutover })).jobs);
+    const { jobs } = await importText("* * * * * work\n", { hosts: ["web2"], cutover });
+    await s.jobs.put({ ...jobs[0]!, task: "work" });
     await s.advance("4m");
     expect(starts()).toEqual([180, 240]);
   });
@@ -172,6 +183,7 @@ describe("a line", () => {
     ["0 0 * * *", "is neither NAME=value"],
     ["0\u00a00 * * * x", "no-break space"],
     ["0 0 * * * root x", "has a user column"],
+    ["0 0 * * * www-data php x", "has a user column"],
     ["@every 5m x", 'cron has no "@every"'],
     ["export A=1", "with no export"],
     ['A="1" # one', "closing quote"],

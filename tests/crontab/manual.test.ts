@@ -12,7 +12,7 @@ const written = (language: string) => blocks.filter(({ info }) => info === langu
 
 afterEach(killProcesses);
 
-it("leads from a crontab to the first run", async () => {
+it("leads from a crontab to the first run, on an executor that serves a second one too", async () => {
   const cwd = folderWith({ "my.cron": written("crontab")[0]! });
   const address = `127.0.0.1:${await freePort()}`;
   const [importing, scheduler, executor, run] = written("sh").map((code) => code.replace("127.0.0.1:7420", address));
@@ -21,10 +21,14 @@ it("leads from a crontab to the first run", async () => {
     // With job control each program has a process group. They are ended when the shell is.
     `trap 'for job in $(jobs -p); do kill -- -$job; done; wait' EXIT; set -m`,
     importing,
+    // A second import for the same executor has a namesake of the manual's command.
+    `echo '@daily df() { echo "The other one"; }; df' | carillon import crontab - --user "$(id -un)" --zone UTC \\
+      --executor servers --labels web --commands-out web.yaml > web-jobs.yaml`,
     scheduler,
-    executor,
+    executor!.replace("commands.yaml", "commands.yaml web.yaml --labels web"),
     "read",
     run,
+    "carillon apply web-jobs.yaml && carillon jobs run web/df --wait",
   ];
   const options = { cwd, env: { CARILLON_LISTEN: address }, orphanSignal: "SIGTERM" } as const;
   const shell = new TestProcess("bash", ["-ec", script.join("\n")], options);
@@ -37,6 +41,7 @@ it("leads from a crontab to the first run", async () => {
   const { code, output } = await shell.exited;
   expect(code, output).toBe(0);
   expect(output).toMatch(/Checked in 2\d{3}\n/);
+  expect(output).toMatch(/web\/df.* succeeded .*The other one/);
   expect(output).toMatch(new RegExp(`ops/df +succeeded .* ${toHostName(hostname())} `));
   expect(statSync(join(cwd, "commands.yaml")).mode & 0o777).toBe(0o600);
 });

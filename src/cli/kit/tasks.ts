@@ -1,11 +1,14 @@
 import { findAccount } from "../../executor/command-user.js";
+import type { Task } from "../../executor/task.js";
 import { loadTasksFile, type TasksFile } from "../../executor/tasks-file.js";
-import { messageOf } from "../../model/errors.js";
+import { CarillonError, messageOf } from "../../model/errors.js";
 import type { Logger } from "../../runtime/logger.js";
 
-/** Loads a tasks file, or a commands file if its name ends as one does. */
-export async function loadTasks(path: string, logger: Logger): Promise<TasksFile> {
-  if (!/\.(?:ya?ml|jsonc?)$/i.test(path)) return loadTasksFile(path);
+const isCommandsFile = (path: string): boolean => /\.(?:ya?ml|jsonc?)$/i.test(path);
+
+async function loadCommands(path: string, logger: Logger): Promise<Task[]> {
+  if (!isCommandsFile(path))
+    throw new CarillonError("invalid", `${path}: each file after the first must be a commands file, in YAML or JSON`);
   const { tasks, users } = await (await import("../../files/commands-file.js")).readCommandsFile(path);
   // Only a warning, since one user that has been removed must not stop all the host's other commands.
   for (const user of users) {
@@ -13,5 +16,14 @@ export async function loadTasks(path: string, logger: Logger): Promise<TasksFile
       logger.warn({ user }, `${messageOf(error)}, so the commands that name that user will fail`),
     );
   }
-  return { tasks, middleware: [], context: undefined };
+  return tasks;
+}
+
+/** Loads a tasks file, or a commands file if its name ends as one does, and adds the commands of any further files. */
+export async function loadTasks(path: string, logger: Logger, further: string[] = []): Promise<TasksFile> {
+  const file: TasksFile = isCommandsFile(path)
+    ? { tasks: await loadCommands(path, logger), middleware: [], context: undefined }
+    : await loadTasksFile(path);
+  for (const each of further) file.tasks = file.tasks.concat(await loadCommands(each, logger));
+  return file;
 }
