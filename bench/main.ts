@@ -9,6 +9,7 @@ import { burst } from "./workloads/burst.js";
 import { children } from "./workloads/children.js";
 import { cron } from "./workloads/cron.js";
 import { forecast } from "./workloads/forecast.js";
+import { limits } from "./workloads/limits.js";
 import { nodes } from "./workloads/nodes.js";
 import { pages } from "./workloads/pages.js";
 import { soak } from "./workloads/soak.js";
@@ -19,6 +20,7 @@ import { wide } from "./workloads/wide/index.js";
 const WORKLOADS: Record<string, (options: Options) => Promise<Target[]>> = {
   burst,
   children,
+  limits,
   steady,
   "max-rate": maxRate,
   latency,

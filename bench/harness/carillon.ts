@@ -38,13 +38,25 @@ export async function isSettled(api: Api): Promise<boolean> {
   return (await api.runs.list({ state: ["pending", "running"], limit: 1 })).items.length === 0;
 }
 
-export async function checkRuns(api: Api, load: Load): Promise<void> {
+/** The load as one-offs of a task, which take the keys in turn. */
+async function scheduleLoad(api: Api, task: string, { first, count, start }: Load, keys: number): Promise<void> {
+  const at = new Date(start).toISOString();
+  for (let from = first; from < first + count; from += PUT_BATCH) {
+    const schedules = Array.from({ length: Math.min(PUT_BATCH, first + count - from) }, (_, i) => from + i);
+    await api.runs.schedule(
+      task,
+      schedules.map((schedule) => ({ at, data: { schedule, key: schedule % keys } })),
+    );
+  }
+}
+
+export async function checkRuns(api: Api, load: Load, task = "probe"): Promise<void> {
   const fires = new Set<string>();
   let cursor: string | undefined;
   do {
-    const page = await api.runs.list({ task: "probe", from: new Date(load.start).toISOString(), limit: 1000, cursor });
+    const page = await api.runs.list({ task, from: new Date(load.start).toISOString(), limit: 1000, cursor });
     for (const { id, job, scheduledAt, state, attempt } of page.items) {
-      const fire = `${job} ${scheduledAt}`;
+      const fire = `${job ?? id} ${scheduledAt}`;
       if (fires.has(fire)) throw new Error(`The history has two runs for ${fire}`);
       if (state !== "succeeded" || attempt !== 1) throw new Error(`Run ${id} is ${state}, at attempt ${attempt}`);
       fires.add(fire);
@@ -68,7 +80,8 @@ function retentionFlags({ keepSeconds, options }: Setting): string[] {
   return options.keepRuns ? ["--max-runs-per-job", String(options.keepRuns)] : ["--max-age", `${keepSeconds}s`];
 }
 
-export function carillon(storeName: StoreName = "postgres", nodeCount = 1): Contender {
+/** With `oneOffTask`, a load is one-offs of that task, and not jobs. */
+export function carillon(storeName: StoreName = "postgres", nodeCount = 1, oneOffTask?: string): Contender {
   return {
     name: nodeCount === 1 ? CARILLON[storeName] : `Carillon, ${nodeCount} nodes`,
     likelyRate: 30_000,
@@ -91,10 +104,12 @@ export function carillon(storeName: StoreName = "postgres", nodeCount = 1): Cont
       return {
         store,
         roles: cluster.roles,
-        add: (load) => putLoad(client, load),
+        add: (load) => (oneOffTask ? scheduleLoad(client, oneOffTask, load, setting.keys!) : putLoad(client, load)),
         isSettled: () => isSettled(client),
         checkHistory: (load, earlier) =>
-          setting.keepSeconds ? checkCounters(store.url, load, earlier) : checkRuns(client, load).then(() => ({})),
+          setting.keepSeconds
+            ? checkCounters(store.url, load, earlier)
+            : checkRuns(client, load, oneOffTask).then(() => ({})),
         runParent: async (data) =>
           Number((await client.runs.wait(await client.runs.schedule("parent", { data }))).result),
         toggleProfile: () => cluster.toggleProfile(),

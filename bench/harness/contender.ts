@@ -9,6 +9,8 @@ export interface Setting {
   log: FireLog;
   /** Given for a steady load: how many seconds of history to keep. */
   keepSeconds?: number;
+  /** Given for work with limits: over how many keys it is spread, each of which may have two runs at once. */
+  keys?: number;
   /** Registers something to undo when the trial ends, however it ends. */
   defer: (release: () => Promise<unknown>) => void;
 }

@@ -39,16 +39,24 @@ export function withOptions(command: Command): Command {
   return command
     .option("--peers [names]", "also run the peers: all, or some of quartz,bullmq,graphile-worker,pg-boss", list)
     .option("--runs <n>", "times to run each contender (default: 1, or 3 with --peers)", whole)
-    .option("--store <names>", `burst and children: all, or some of ${STORES.join(",")} (default: postgres)`, stores)
+    .option(
+      "--store <names>",
+      `burst, children and limits: all, or some of ${STORES.join(",")} (default: postgres)`,
+      stores,
+    )
     .option(
       "--count <n>",
-      "triggers in burst, nodes and stored; children; jobs in pages; the largest size in wide",
+      "triggers in burst, nodes and stored; children; one-offs in limits; jobs in pages; the largest size in wide",
       whole,
     )
     .option("--rate <n>", "fires a second; in max-rate, where Carillon's search starts", whole)
     .option("--seconds <n>", "how long a steady load, or an idle or cron measurement, lasts", whole)
     .option("--history <n>", "pages: stored runs", whole)
-    .option("--only <names>", "wide, pages and cron: the cases whose names contain one of these; wide: also ways", list)
+    .option(
+      "--only <names>",
+      "wide, pages, limits and cron: the cases whose names contain one of these; wide: also ways",
+      list,
+    )
     .option("--uncapped", "give the slower peers the full burst too")
     .option("--keep-runs <n>", "steady loads: have retention go by runs per job, not by age", whole)
     .option("--concurrency <n>", "of Carillon's executor", whole, 5000)

@@ -14,6 +14,7 @@ export interface Plan {
   count: number;
   seconds?: number;
   keepSeconds?: number;
+  keys?: number;
   /** Stop as soon as more than one fire in a hundred is sure to be late. */
   giveUp?: boolean;
   /** Called just before the first fire. What it returns is called once the last is recorded, and adds figures. */
@@ -58,9 +59,9 @@ async function warmUp(running: Running, log: FireLog, count: number): Promise<{ 
 
 function attempt(contender: Contender, plan: Plan, options: Options, margin: number): Promise<Figures> {
   return scoped(async (defer) => {
-    const { count, seconds, keepSeconds } = plan;
+    const { count, seconds, keepSeconds, keys } = plan;
     const log = new FireLog();
-    const running = await contender.start({ options, log, keepSeconds, defer });
+    const running = await contender.start({ options, log, keepSeconds, keys, defer });
     const warmUpSize = Math.min(
       LARGEST_WARM_UP,
       seconds ? 10 * count * seconds : count,

@@ -9,3 +9,9 @@ export const parent = task("parent", async ({ data: count, step }) => {
   const children = Array.from({ length: count }, (_, index) => ({ data: index }));
   return (await step.call("all", child, children)).reduce((total, each) => total + each, 0);
 });
+
+const oneOff = ({ data, scheduledAt }) => note(data.schedule, scheduledAt.getTime());
+
+export const unlimited = task("unlimited", oneOff);
+
+export const limited = task("limited", { limits: [{ concurrency: 2, by: "key" }] }, oneOff);

@@ -1,6 +1,6 @@
 import { Logger, makeWorkerUtils, run } from "graphile-worker";
 import { note } from "../inside/probe.js";
-import { everyFire, serve } from "./serve.js";
+import { everyFire, KEYS, serve } from "./serve.js";
 
 const connectionString = process.env.BENCH_STORE;
 // It would otherwise write a line for every job.
@@ -24,9 +24,19 @@ await run({
 });
 const utils = await makeWorkerUtils({ connectionString, logger });
 
+// A named queue runs one job at a time, so each key has two.
+const queueOf = ({ schedule }) => (KEYS ? String(schedule % (2 * KEYS)) : undefined);
+
 await serve({
   add: everyFire((fires) =>
-    utils.addJobs(fires.map((payload) => ({ identifier: "probe", payload, runAt: new Date(payload.due) }))),
+    utils.addJobs(
+      fires.map((payload) => ({
+        identifier: "probe",
+        payload,
+        runAt: new Date(payload.due),
+        queueName: queueOf(payload),
+      })),
+    ),
   ),
   // It deletes a job that has succeeded.
   isSettled: () =>

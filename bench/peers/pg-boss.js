@@ -1,6 +1,6 @@
 import { PgBoss } from "pg-boss";
 import { note } from "../inside/probe.js";
-import { everyFire, serve } from "./serve.js";
+import { everyFire, KEYS, serve } from "./serve.js";
 
 const boss = new PgBoss(process.env.BENCH_STORE).on("error", console.error);
 await boss.start();
@@ -8,7 +8,7 @@ await boss.createQueue("bench");
 
 // Half a second is the shortest poll that it allows.
 const settings = { batchSize: 2000, burstWhenBatchFull: true, localConcurrency: 2, pollingIntervalSeconds: 0.5 };
-await boss.work("bench", settings, async (jobs) => {
+await boss.work("bench", KEYS ? { ...settings, groupConcurrency: 2 } : settings, async (jobs) => {
   for (const { data } of jobs) note(data.schedule, data.due);
 });
 
@@ -16,7 +16,11 @@ const UNFINISHED = "SELECT 1 FROM pgboss.job WHERE state <> 'completed' LIMIT 1"
 
 await serve({
   add: everyFire((fires) => {
-    const jobs = fires.map((data) => ({ data, startAfter: new Date(data.due) }));
+    const jobs = fires.map((data) => ({
+      data,
+      startAfter: new Date(data.due),
+      group: KEYS ? { id: String(data.schedule % KEYS) } : undefined,
+    }));
     return boss.insert("bench", jobs);
   }),
   isSettled: async () => (await boss.getDb().executeSql(UNFINISHED)).rows.length === 0,

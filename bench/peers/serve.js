@@ -2,6 +2,8 @@
 import { createInterface } from "node:readline";
 
 export const HOUR = 3_600_000;
+/** Zero unless the work has limits. Each key may then have two jobs running. */
+export const KEYS = Number(process.env.BENCH_KEYS ?? 0);
 
 /** Each schedule's number and first instant, as `Load` in harness/fires.ts defines them. */
 function schedulesOf(first, count, start, seconds) {

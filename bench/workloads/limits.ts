@@ -1,0 +1,57 @@
+import { CARILLON, carillon } from "../harness/carillon.js";
+import type { Contender, Running } from "../harness/contender.js";
+import { choose, type Options } from "../harness/options.js";
+import { GRAPHILE, peers, PG_BOSS } from "../harness/peers.js";
+import { compare, type Figures, format, ratio, type Target } from "../harness/report.js";
+import { trial } from "../harness/trial.js";
+import { memoryOf } from "../harness/usage.js";
+
+const RUNS_PER_KEY = 100;
+/** The peers would take minutes over more. */
+const PEERS_COUNT = 20_000;
+
+const peakMemory =
+  async ({ roles }: Running) =>
+  async (): Promise<Figures> => ({
+    "scheduler peak, MB": memoryOf(roles.scheduler!, "VmHWM"),
+  });
+
+export async function limits(options: Options): Promise<Target[]> {
+  const { count = 100_000, store: [store = "postgres"] = [], uncapped } = options;
+  const keys = Math.ceil(count / RUNS_PER_KEY);
+  const ours = (task: string, what: string, over = keys): Contender & { keys: number } => ({
+    ...carillon(store, 1, task),
+    name: `${CARILLON[store]}, ${what}`,
+    keys: over,
+  });
+  const [free, limited] = [ours("unlimited", "no limits"), ours("limited", `${format(keys)} keys`)];
+  const more = [10, 100].map((times) => ours("limited", `${format(times * keys)} keys`, times * keys));
+  const rivals = peers([GRAPHILE, PG_BOSS], options).map((peer) => ({ ...peer, keys, largestBurst: PEERS_COUNT }));
+  const entrants = choose([free, limited, ...more, ...rivals], options.only);
+  const medians = await compare(`${format(count)} one-offs, two at once for each key`, entrants, options, (each) =>
+    trial(
+      each,
+      { count: uncapped ? count : Math.min(count, each.largestBurst ?? count), keys: each.keys, observe: peakMemory },
+      options,
+    ),
+  );
+  const target = (of: Contender, to: string, must: number): Target => ({
+    name: `Runs/s: ${of.name} ÷ ${to}`,
+    value: ratio(medians, "fires/s", of.name, to),
+    must,
+  });
+  return [
+    target(limited, free.name, 0.5),
+    target(limited, PG_BOSS, 2),
+    target(limited, GRAPHILE, 2),
+    // The runs stay as many, so these would be a tenth if time grew with the keys alone.
+    target(more[0]!, limited.name, 0.1),
+    target(more[1]!, more[0]!.name, 0.1),
+    {
+      name: `The scheduler's peak: ${more[1]!.name} ÷ ${more[0]!.name}`,
+      value: ratio(medians, "scheduler peak, MB", more[1]!.name, more[0]!.name),
+      must: 10,
+      atMost: true,
+    },
+  ];
+}
