@@ -24,11 +24,11 @@ export async function limits(options: Options): Promise<Target[]> {
     name: `${CARILLON[store]}, ${what}`,
     keys: over,
   });
-  const [free, limited] = [ours("unlimited", "no limits"), ours("limited", `${format(keys)} keys`)];
-  const more = [10, 100].map((times) => ours("limited", `${format(times * keys)} keys`, times * keys));
+  const [free, limited] = [ours("unlimited", "no limits"), ours("limited", "with limits")];
+  const more = [10, 100].map((times) => ours("limited", `${times} times the keys`, times * keys));
   const rivals = peers([GRAPHILE, PG_BOSS], options).map((peer) => ({ ...peer, keys, largestBurst: PEERS_COUNT }));
   const entrants = choose([free, limited, ...more, ...rivals], options.only);
-  const medians = await compare(`${format(count)} one-offs, two at once for each key`, entrants, options, (each) =>
+  const medians = await compare(`${format(count)} one-offs over ${format(keys)} keys, two at once for each`, entrants, options, (each) =>
     trial(
       each,
       { count: uncapped ? count : Math.min(count, each.largestBurst ?? count), keys: each.keys, observe: peakMemory },

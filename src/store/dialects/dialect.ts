@@ -19,6 +19,8 @@ export interface Dialect {
   joinInOrder: Sql;
   /** Whether locking a missing row or a range may lock the gap around it, as on MySQL above READ COMMITTED. */
   locksGaps?: true;
+  /** Whether a `LATERAL` subquery, and a comparison of several columns at once, go by an index. */
+  joinsLaterally?: true;
   /** Starts a write transaction on a connection of a pool with these options. */
   begin(options: PoolOptions): string;
   /** Whether the server would take a statement of this size. Absent where the limit is out of reach. */

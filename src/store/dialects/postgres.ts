@@ -62,6 +62,7 @@ const dialect: Dialect = {
   forShare: raw("FOR SHARE"),
   skipLocked: raw("FOR UPDATE OF t SKIP LOCKED"),
   byPrimaryKey: empty,
+  joinsLaterally: true,
   begin({ owner, lockWait }) {
     const statements = [BEGIN];
     if (owner) statements.push(`SET LOCAL application_name = ${pg.escapeLiteral(sessionName(owner))}`);

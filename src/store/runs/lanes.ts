@@ -1,6 +1,7 @@
 /** Reads `open_runs` in the order of its lanes; see `model/lane.ts`. */
 import sql, { raw } from "sql-template-tag";
-import type { LanePosition } from "../../model/lane.js";
+import { comparePositions, type LanePosition } from "../../model/lane.js";
+import type { Fields } from "../dialects/dialect.js";
 import type { Session } from "../session.js";
 import type { OpenRunRow } from "../tables.js";
 import { readMerged } from "../union.js";
@@ -11,14 +12,18 @@ export type LaneEntry = LanePosition & Pick<OpenRunRow, "shard" | "size"> & { la
 const ENTRY = raw("lane, wake_at, precedence, id, shard, size");
 const LANE_ORDER = "lane, wake_at, precedence, id";
 
-/** The runs of one lane that are in these shards, from a position on. */
-export function readLane(
-  session: Session,
-  lane: string,
-  from: LanePosition,
-  shards: number[],
-  limit: number,
-): Promise<LaneEntry[]> {
+/** Up to `size` runs of one lane, from a position on. */
+export type LaneRead = LanePosition & { lane: string; size: number };
+
+const LANE_READ: Fields = [
+  ["lane", "id"],
+  ["wake_at", "bigint"],
+  ["precedence", "int"],
+  ["id", "id"],
+  ["size", "int"],
+];
+
+function readLane(session: Session, { lane, size, ...from }: LaneRead, shards: number[]): Promise<LaneEntry[]> {
   const own = sql`SELECT ${ENTRY} FROM {open_runs} WHERE lane = ${lane} AND shard ${session.dialect.among("int", shards)}`;
   // Three plain ranges, because no one form of a comparison of several columns uses the index on every database.
   const ranges = [
@@ -26,7 +31,23 @@ export function readLane(
     sql`${own} AND wake_at = ${from.wake_at} AND precedence > ${from.precedence}`,
     sql`${own} AND wake_at > ${from.wake_at}`,
   ];
-  return readMerged(session, ranges, LANE_ORDER, limit);
+  return readMerged(session, ranges, LANE_ORDER, size);
+}
+
+/** For each read, its runs that are in these shards. A limit by key makes thousands of lanes, each of which needs only a few. */
+export async function readFromLanes(session: Session, reads: LaneRead[], shards: number[]): Promise<LaneEntry[][]> {
+  const { dialect } = session;
+  if (!dialect.joinsLaterally || reads.length === 0)
+    return Promise.all(reads.map((read) => readLane(session, read, shards)));
+  const entries = await session.all<LaneEntry>(sql`SELECT e.* FROM ${dialect.rows(
+    LANE_READ,
+    reads.map((read) => ({ ...read })),
+  )} CROSS JOIN LATERAL (
+    SELECT ${ENTRY} FROM {open_runs} WHERE lane = r.lane AND (wake_at, precedence, id) >= (r.wake_at, r.precedence, r.id)
+    AND shard ${dialect.among("int", shards)} ORDER BY ${raw(LANE_ORDER)} LIMIT r.size) AS e`);
+  const byLane = new Map(reads.map(({ lane }): [string, LaneEntry[]] => [lane, []]));
+  for (const entry of entries) byLane.get(entry.lane)!.push(entry);
+  return [...byLane.values()].map((own) => own.sort(comparePositions));
 }
 
 /** The runs of the lanes that sort after this one, in every shard. The last lane may be cut short. */

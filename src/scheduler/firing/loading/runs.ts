@@ -3,7 +3,7 @@ import { type LanePosition, positionAt } from "../../../model/lane.js";
 import { LIMITS } from "../../../model/limits.js";
 import type { RunNotice } from "../../../store/changes.js";
 import type { Database } from "../../../store/database.js";
-import { type LaneEntry, readLane, readLanesAfter } from "../../../store/runs/lanes.js";
+import { type LaneEntry, type LaneRead, readFromLanes, readLanesAfter } from "../../../store/runs/lanes.js";
 import { readOpenRuns } from "../../../store/runs/open.js";
 import type { Session } from "../../../store/session.js";
 import type { OpenRunRow } from "../../../store/tables.js";
@@ -12,7 +12,8 @@ import { type Lane, type Lanes, weightOf } from "../cache/lanes.js";
 /** The most that one page reads, in runs and in their weight. */
 const RUNS_PER_PAGE = 4000;
 const WEIGHT_PER_PAGE = 8_000_000;
-const LANES_PER_PAGE = 20;
+/** Where each lane takes a statement of its own, and where all share one. */
+const LANES_PER_PAGE = { apart: 50, together: 300 };
 const ENTRIES_PER_DISCOVERY = 1000;
 
 export interface RunCacheContents {
@@ -97,8 +98,15 @@ export class RunLoader {
   /** Gives the lanes that have been read, and how far discovery has then come. */
   private async readLanes(tx: Session): Promise<{ lanes: LaneStretch[]; through: string | undefined }> {
     const wanted: Lane[] = [];
-    for (const lane of this.cache.lanes.wanted) if (wanted.push(lane) === LANES_PER_PAGE) break;
-    const lanes = await Promise.all(wanted.map((lane) => this.readOn(tx, lane, wanted.length)));
+    const most = LANES_PER_PAGE[tx.dialect.joinsLaterally ? "together" : "apart"];
+    for (const lane of this.cache.lanes.wanted) if (wanted.push(lane) === most) break;
+    const reads = wanted.map((lane) => this.nextRead(lane, wanted.length));
+    const read = await readFromLanes(tx, reads, [...this.cache.shards.keys()]);
+    const lanes = reads.map(({ lane: name, size }, i) => ({
+      name,
+      entries: read[i]!,
+      isWhole: read[i]!.length < size,
+    }));
     if (this.discoveredThrough === undefined) return { lanes, through: undefined };
 
     const entries = await readLanesAfter(tx, this.discoveredThrough, ENTRIES_PER_DISCOVERY);
@@ -112,13 +120,11 @@ export class RunLoader {
     return { lanes: [...lanes.filter(({ name }) => !found.has(name)), ...found.values()], through };
   }
 
-  private async readOn(tx: Session, lane: Lane, lanesInPage: number): Promise<LaneStretch> {
+  private nextRead(lane: Lane, lanesInPage: number): LaneRead {
     const usualWeight = lane.runs.size > 0 ? lane.weight / lane.runs.size : weightOf({ size: 0 });
     const room = Math.min((this.cache.lanes.share - lane.weight) / usualWeight, RUNS_PER_PAGE / lanesInPage);
     // One more than can be taken, which says where the next read begins.
-    const limit = Math.max(1, Math.ceil(room)) + 1;
-    const entries = await readLane(tx, lane.name, lane.next!, [...this.cache.shards.keys()], limit);
-    return { name: lane.name, entries, isWhole: entries.length < limit };
+    return { lane: lane.name, ...lane.next!, size: Math.max(1, Math.ceil(room)) + 1 };
   }
 
   /** Takes the lane's runs in order, for as long as they are near and there is room. */
