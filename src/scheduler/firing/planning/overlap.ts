@@ -2,7 +2,7 @@ import { fireOfRun } from "../../../model/ids.js";
 import { addDetail, isRetryByHand } from "../../../runs/lifecycle.js";
 import type { QueueEntry } from "../cache/entry-queue.js";
 import { waitsItsTurn } from "../cache/held-work.js";
-import type { CachedRun } from "../cache/run.js";
+import { CachedRun } from "../cache/run.js";
 import { isBackfill } from "../cache/work.js";
 import type { Planning } from "./batch.js";
 import { finish, stop } from "./finish.js";
@@ -13,7 +13,9 @@ import { endRoomWait } from "./room-wait.js";
  * An instant is skipped only if a run was really under way at that instant. A run that was sent later does not count,
  * nor does one that may have ended while its result was on its way or waiting to be applied.
  */
-function wasUnderWayAt(run: CachedRun, dueAt: number): boolean {
+function wasUnderWayAt(run: CachedRun, { work, dueAt }: QueueEntry): boolean {
+  // When an adopted run was sent is unknown. But a fire that waits as a run was let through at its instant.
+  if (run.sentAt === 0 && work instanceof CachedRun && !work.detail?.origin) return false;
   return !run.unconfirmed && !run.hasReported && (run.sentAt <= dueAt || run.dueAt === dueAt);
 }
 
@@ -35,7 +37,7 @@ export function applyOverlapPolicy(planning: Planning, entry: QueueEntry, hold: 
   const { overlap } = job.policy!;
   // A backfill's runs and live runs only ever wait for each other: neither is skipped for the other, nor replaces it.
   const rivals = waitsItsTurn(entry.work) ? [] : job.holders.filter((run) => !isBackfill(run));
-  if (overlap === "skip" && rivals.some((run) => wasUnderWayAt(run, entry.dueAt)))
+  if (overlap === "skip" && rivals.some((run) => wasUnderWayAt(run, entry)))
     return skip(planning, entry, rivals[0]!);
 
   entry.cause ??= "long-run";
