@@ -24,6 +24,7 @@ const advance = (by: number): Operation => ({ do: "advance", by });
 const retry: Operation = { do: "retry", pick: 0 };
 const once = trigger({ kind: "at", time: 10_000 });
 const failsOnce = work(1000, { fails: 1 });
+const db = { name: "db", amount: 1 };
 const prune: Operation = { do: "restart", downFor: 25_000, retention: { maxAge: 10_000, failureMaxAge: 86_400_000 } };
 
 /** Each is played on a pool with room for one task. */
@@ -93,6 +94,28 @@ export const CASES: Record<string, Operation[]> = {
     { do: "pause", job: "a", scope: "job" },
     advance(15_000),
     put("a", [trigger(cron(30_000))]),
+  ],
+  "runs under a shared limit are replaced, overridden and restarted": [
+    oneOff({ work: work(3000, { limits: [db], recover: true }) }),
+    oneOff({ key: "k", work: work(1000, { limits: [db] }) }),
+    put("a", [trigger(cron(10_000), "skip")], work(1000, { limits: [db] })),
+    oneOff({ key: "k", replaces: true, in: 1000, work: work(700, { limits: [db] }) }),
+    { do: "override", name: "db", kind: "concurrency", amount: 0 },
+    advance(25_000),
+    { do: "restart", downFor: 5000 },
+    { do: "override", name: "db", kind: "concurrency", amount: undefined },
+    advance(500),
+    oneOff({ key: "k", replaces: true }),
+    advance(10_000),
+  ],
+  "fires wait for a limit under `skip`, through a restart between the attempts of another": [
+    { do: "override", name: "db", kind: "concurrency", amount: 0 },
+    put("a", [trigger(cron(10_000))], work(1000, { limits: [db], fails: 1, maxAttempts: 2 }), "skip"),
+    advance(35_000),
+    { do: "override", name: "db", kind: "concurrency", amount: undefined },
+    advance(1500),
+    { do: "restart", downFor: 0 },
+    advance(20_000),
   ],
   "two tasks want one key": [oneOff({ key: "k" }), oneOff({ key: "k", task: "other-work" })],
   "a cancel follows a transaction": [

@@ -3,7 +3,7 @@
  * when a failure is shrunk. Everything shrinks toward its first choice.
  */
 import fc from "fast-check";
-import type { JobDefinition, OneOff, Retention, TriggerDefinition } from "./reference/terms.js";
+import type { Call, JobDefinition, Limit, OneOff, Retention, TriggerDefinition } from "./reference/terms.js";
 
 export const JOBS = ["a", "b", "c", "d"];
 export const TASKS = ["work", "other-work"];
@@ -26,7 +26,8 @@ export type Request =
   | { do: "pause"; job: string; scope: "trigger" | "job" | "group" | "cluster" }
   | { do: "resume" | "cancel" | "retry" | "cancelBackfill"; pick: number }
   | { do: "schedule"; oneOff: Omit<OneOff, "label"> }
-  | { do: "cancelByKey"; group: string; key: string }
+  | { do: "cancelByKey" | "getByKey"; group: string; key: string }
+  | ({ do: "override" } & Omit<Extract<Call, { call: "override" }>, "call">)
   | { do: "backfill"; job: string; ago: number; length: number; all: boolean; force: boolean };
 
 export type Operation =
@@ -55,6 +56,19 @@ const index = one(0, 1);
 const priority = one(5, 5, 9, 1);
 const overlap = one("wait", "skip", "replace", "allow");
 
+const db = (amount: number): Limit => ({ name: "db", amount });
+const api: Limit = { name: "api", amount: 2, per: 10_000 };
+const eachTenant: Limit = { amount: 1, by: "tenant" };
+const limits = one<Limit[]>(
+  [db(1)],
+  [db(2)],
+  [api],
+  [eachTenant],
+  [{ amount: 1, per: 15_000, by: "tenant" }],
+  [eachTenant, db(2), api],
+  [],
+);
+
 // Round lengths make ends fall on instants. None is so short that an executor would ask for a queue, or equals a timeout.
 const work = record({
   takes: inSeconds(1, 0.7, 3, 10, 14, 25, 70),
@@ -64,6 +78,8 @@ const work = record({
   recover: sometimes(fc.boolean()),
   children: sometimes(one([0], [0, 0], [0, 1], [2, 0])),
   sleeps: sometimes(inSeconds(4, 10, 45)),
+  limits: weighted<Limit[] | undefined>([3, one(undefined)], [2, limits]),
+  tenant: one("x", "y"),
 });
 
 const upstreams = weighted([2, job.map((name) => [name])], [1, fc.subarray(JOBS, { minLength: 2, maxLength: 2 })]);
@@ -84,7 +100,10 @@ const trigger = record({
   priority,
 });
 const triggers = weighted<unknown[]>([1, one([])], [7, fc.tuple(trigger)], [2, fc.tuple(trigger, trigger)]);
-const oneOff = record({ task: one("work", ...TASKS), group, in: inSeconds(0, 5, 10, 40), priority, work }, { key });
+const oneOff = record(
+  { task: one("work", ...TASKS), group, in: inSeconds(0, 5, 10, 40), priority, work },
+  { key, replaces: one(true) },
+);
 
 const put = operation("put", { job, overlap, work, triggers });
 const cosmetic = weighted<object>(
@@ -93,6 +112,9 @@ const cosmetic = weighted<object>(
 );
 // As by default, failures outlast other runs.
 const retention = record({ maxAge: inSeconds(10, 40), failureMaxAge: inSeconds(86_400) });
+
+/** Undefined lifts the override. */
+const overriding = one(undefined, undefined, 0, 1, 3);
 
 const scheduleOneOff = operation("schedule", { oneOff });
 const cancelByKey = operation("cancelByKey", { group, key });
@@ -121,8 +143,11 @@ export const operations: fc.Arbitrary<Operation> = weighted(
   [5, operation("pause", { job, scope: one("job", "job", "trigger", "group", "cluster") })],
   [8, operation("resume", { pick })],
   [5, operation("run", { job })],
-  [6, scheduleOneOff],
+  [9, scheduleOneOff],
   [3, cancelByKey],
+  [1, operation("getByKey", { group, key })],
+  [1, operation("override", { name: one("db"), kind: one("concurrency"), amount: overriding })],
+  [1, operation("override", { name: one("api"), kind: one("rate"), amount: overriding })],
   [3, transaction],
   [4, operation("cancel", { pick })],
   [5, operation("retry", { pick })],

@@ -92,7 +92,10 @@ export function callFor(request: Request, world: World, label: string): Call | u
     case "schedule":
       return { call: "schedule", oneOff: { ...request.oneOff, label } };
     case "cancelByKey":
-      return { call: "cancelByKey", group: request.group, key: request.key };
+    case "getByKey":
+      return { call: request.do, group: request.group, key: request.key };
+    case "override":
+      return { call: "override", name: request.name, kind: request.kind, amount: request.amount };
     case "backfill": {
       const { job, ago, length, all, force } = request;
       return { call: "backfill", job, from: now - ago - length, to: now - ago, all, force };

@@ -6,6 +6,7 @@ import {
   groupOf,
   type JobDefinition,
   KEY_TTL,
+  type Limit,
   type OneOff,
   type Schedule,
   seconds,
@@ -51,12 +52,18 @@ function spellTrigger({ name, schedule, misfire, threshold, priority }: TriggerD
   return { name, ...when(schedule, spelling), ...misfires, priority };
 }
 
-function policies({ maxAttempts, timeout, recover }: Work) {
+export const spellLimits = (limits: readonly Limit[] | undefined) =>
+  limits?.map(({ amount, per, ...rest }) => ({
+    ...rest,
+    ...(per ? { rate: amount, per: seconds(per) } : { concurrency: amount }),
+  }));
+
+function policies({ maxAttempts, timeout, recover, limits }: Work) {
   const retry = maxAttempts > 1 ? { maxAttempts, backoff: seconds(BACKOFF) } : undefined;
-  return { retry, timeout: timeout === undefined ? undefined : seconds(timeout), recover };
+  return { retry, timeout: timeout === undefined ? undefined : seconds(timeout), recover, limits: spellLimits(limits) };
 }
 
-const dataOf = ({ takes, fails, children, sleeps }: Work) => ({ takes, fails, children, sleeps });
+const dataOf = ({ takes, fails, children, sleeps, tenant }: Work) => ({ takes, fails, children, sleeps, tenant });
 
 export function spellJob({ name, overlap, work, triggers, description, spelling = 0 }: JobDefinition) {
   const data = dataOf(work);
@@ -64,10 +71,20 @@ export function spellJob({ name, overlap, work, triggers, description, spelling 
   return { ...keyOf(name), task: "work", description, overlap, data, ...policies(work), triggers: spelled };
 }
 
-export function spellOneOff({ label, group, key, in: wait, priority, work }: OneOff) {
+export function spellOneOff({ label, group, key, replaces, in: wait, priority, work }: OneOff) {
   const data = { label, ...dataOf(work) };
   const keyTtl = key && seconds(KEY_TTL);
-  return { group, key, keyTtl, in: wait > 0 ? seconds(wait) : undefined, priority, data, ...policies(work) };
+  const onDuplicate = key && replaces ? "replace" : undefined;
+  return {
+    group,
+    key,
+    keyTtl,
+    onDuplicate,
+    in: wait > 0 ? seconds(wait) : undefined,
+    priority,
+    data,
+    ...policies(work),
+  };
 }
 
 export function spellChild(parent: string, fails: number, index: number) {

@@ -20,10 +20,11 @@ import {
   startLine,
   stepLine,
   STOPS_IN,
+  TASK_LIMITS,
   type Work,
 } from "./reference/terms.js";
 import { connect, type Connection } from "./stores.js";
-import { keyOf, spellChild, spellJob, spellOneOff, textOf, timeOf } from "./spelling.js";
+import { keyOf, spellChild, spellJob, spellLimits, spellOneOff, textOf, timeOf } from "./spelling.js";
 
 /** Real time. It only catches a hang. */
 const RETENTION_DEADLINE = 60_000;
@@ -70,7 +71,9 @@ export class Subject {
 
   async start(time: number) {
     this.stopping = new AbortController();
-    const tasks = TASKS.map((name) => task<any>(name, (run) => this.work(run)));
+    const tasks = TASKS.map((name) =>
+      task<any>(name, { limits: spellLimits(TASK_LIMITS[name]) }, (run) => this.work(run)),
+    );
     await this.open(time, { tasks, concurrency: this.slots });
     this.scheduler.on("run:finished", (run) => this.noteEnd(run));
     this.scheduler.on("run:retrying", (run) => {
@@ -179,12 +182,17 @@ export class Subject {
           ...spellOneOff(call.oneOff),
           ...options,
         });
-        if (duplicate) return `duplicate of ${this.labels.get(id)}`;
-        this.labels.set(id, call.oneOff.label);
-        return "ok";
+        const answer = duplicate ? `duplicate of ${this.labels.get(id)}` : "ok";
+        if (!duplicate || call.oneOff.replaces) this.labels.set(id, call.oneOff.label);
+        return answer;
       }
+      case "override":
+        if (call.amount === undefined) await this.invoke("limits", "reset", call.name);
+        else await this.invoke("limits", "override", call.name, { [call.kind]: call.amount, force: true });
+        return "ok";
+      case "getByKey":
       case "cancelByKey": {
-        const run = await this.invoke("runs", "cancelByKey", call.key, { group: call.group, ...options });
+        const run = await this.invoke("runs", call.call, call.key, { group: call.group, ...options });
         return run ? factsOf(run).source : "nothing";
       }
       case "cancel":

@@ -1,6 +1,7 @@
 /** What each call of the API does, and what it answers: "ok", what it reports, or an error's code. */
 import { cancelBackfill, lacksInstants, startBackfill } from "./backfills.js";
 import { put, remove, setPaused, waitingCounts } from "./edits.js";
+import { setOverride } from "./limits.js";
 import { cancel, putBack, setKeyExpiry } from "./runs.js";
 import { isRefused } from "./shared-instants.js";
 import { afterRetryByHand } from "./task-steps.js";
@@ -17,31 +18,33 @@ function holderOf(world: World, group: string, key: string | undefined) {
   return holder && holder.expiresAt > world.now ? holder : undefined;
 }
 
-function schedule(world: World, { label, task, group, key, in: wait, priority, work }: OneOff): string {
+function runOfKey(world: World, group: string, key: string | undefined) {
+  const label = holderOf(world, group, key)?.label;
+  return [...world.open, ...world.history].find(({ source }) => source === label);
+}
+
+function schedule(world: World, { label, task, group, key, replaces, in: wait, priority, work }: OneOff): string {
   const holder = holderOf(world, group, key);
-  if (holder) return holder.task === task ? `duplicate of ${holder.label}` : "conflict";
+  if (holder && holder.task !== task) return "conflict";
+  if (holder && !replaces) return `duplicate of ${holder.label}`;
+  const held = runOfKey(world, group, key);
   if (key) world.keys = { ...world.keys, [`${group}/${key}`]: { task, label, expiresAt: Infinity } };
   const at = world.now + wait;
-  addRun(world, {
-    job: undefined,
-    source: label,
-    origin: "one-off",
-    scheduledAt: at,
-    dueAt: at,
-    group,
-    priority,
-    work,
-  });
+  const given = { source: label, scheduledAt: at, dueAt: at, priority, work };
+  if (held?.state === "pending" && held.attempt === 0) {
+    Object.assign(held, given);
+    return `duplicate of ${holder!.label}`;
+  }
+  addRun(world, { job: undefined, origin: "one-off", group, task, ...given });
   return "ok";
 }
 
 function cancelByKey(world: World, group: string, key: string): string {
-  const label = holderOf(world, group, key)?.label;
-  const run = [...world.open, ...world.history].find(({ source }) => source === label);
+  const run = runOfKey(world, group, key);
   if (!run) return "nothing";
   if (world.open.includes(run)) cancel(world, run);
   if (run.attempt === 0)
-    world.keys = Object.fromEntries(Object.entries(world.keys).filter(([, held]) => held.label !== label));
+    world.keys = Object.fromEntries(Object.entries(world.keys).filter(([, held]) => held.label !== run.source));
   return run.source;
 }
 
@@ -66,6 +69,10 @@ function answer(world: World, call: Exclude<Call, { call: "put" }>, run: Run | u
       return schedule(world, call.oneOff);
     case "cancelByKey":
       return cancelByKey(world, call.group, call.key);
+    case "getByKey":
+      return runOfKey(world, call.group, call.key)?.source ?? "nothing";
+    case "override":
+      return setOverride(world, call.name, call.amount);
     case "retry":
       return retry(world, run!);
     case "backfill":

@@ -46,6 +46,7 @@ function nextEventOf(world: World): number {
   const times = [
     ...Object.values(world.jobs).flatMap((job) => job.triggers.map((trigger) => trigger.next)),
     ...world.open.flatMap((run) => [run.current?.endsAt ?? run.dueAt, timeoutOf(run)]),
+    ...world.starts.map(({ countsUntil }) => countsUntil),
   ];
   return Math.min(...times.filter((time) => time > world.now));
 }

@@ -1,5 +1,6 @@
 /** A run's life, from its fire to its place in history: docs/runs.md. */
 import { instantAfter, overdue } from "./instants.js";
+import { noteStart, usesOf } from "./limits.js";
 import { afterOwnRun } from "./misfires.js";
 import { afterEnding } from "./task-steps.js";
 import { BACKOFF, type Ending, historyLine, KEY_TTL, runLine, type Seen, startLine, STOPS_IN } from "./terms.js";
@@ -29,16 +30,17 @@ export function send(world: World, run: Run) {
   if (!run.postponed) run.attempt++;
   run.sentAt = sentAt;
   if (run.job) run.holdsSince ??= sentAt;
-  run.current = { work: workOf(world, run)! };
+  run.current = { work: workOf(world, run)!, uses: usesOf(world, jobOf(world, run), run) };
   // Otherwise calling it is a step of its own, which a cancellation can come before.
   if (sentAt === world.now && jobOf(world, run)?.definition.overlap !== "replace") callTask(world, run);
 }
 
 export function callTask(world: World, run: Run) {
-  const { work, stopped } = run.current!;
+  const { work, uses, stopped } = run.current!;
   run.sentAt = world.now;
   run.startedAt ??= world.now;
-  run.current = { work, stopped, endsAt: world.now + (stopped ? STOPS_IN : work.takes) };
+  run.current = { work, uses, stopped, endsAt: world.now + (stopped ? STOPS_IN : work.takes) };
+  noteStart(world, uses);
   world.events = [...world.events, startLine(run, work, run.upstream ?? [])];
 }
 

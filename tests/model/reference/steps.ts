@@ -5,6 +5,7 @@
 
 import { canGoOn, goOn, ownRuns } from "./backfills.js";
 import { fireDependents } from "./dependents.js";
+import { allows, type Use, usesOf } from "./limits.js";
 import { policyDecides } from "./misfires.js";
 import { callTask, cancel, endAttempt, finish, fire, outcomeOf, postpone, retryTimes, send, takeBack } from "./runs.js";
 import { childrenHaveEnded, goThroughSteps, hasSteps } from "./task-steps.js";
@@ -24,6 +25,7 @@ interface Due {
   at: number;
   priority: number | undefined;
   run?: Run;
+  uses: Use[];
   /** The ways to get its run. They give none if the misfire policy drops it. */
   ways(skipping: boolean): ((world: World) => Run | undefined)[];
 }
@@ -31,7 +33,9 @@ interface Due {
 function isHeldByPause(world: World, run: Run): boolean {
   const job = jobOf(world, run);
   if (run.attempt > 0 || run.holdsSince !== undefined) return false;
-  return job ? run.backfill !== undefined && isJobPaused(world, job) : isGroupPaused(world, run.group);
+  return job
+    ? (run.origin === "backfill" || run.origin === "trigger") && isJobPaused(world, job)
+    : isGroupPaused(world, run.group);
 }
 
 function dueWork(world: World): Due[] {
@@ -40,7 +44,15 @@ function dueWork(world: World): Due[] {
   world.open.forEach((run, index) => {
     if (run.state !== "pending" || run.dueAt > horizon || isHeldByPause(world, run)) return;
     const priority = run.backfill === undefined ? run.priority : -Infinity;
-    due.push({ job: jobOf(world, run), at: run.dueAt, priority, run, ways: () => [(copy) => copy.open[index]] });
+    const job = jobOf(world, run);
+    due.push({
+      job,
+      at: run.dueAt,
+      priority,
+      run,
+      uses: usesOf(world, job, run),
+      ways: () => [(copy) => copy.open[index]],
+    });
   });
   for (const [name, job] of Object.entries(world.jobs)) {
     job.triggers.forEach((trigger, index) => {
@@ -56,13 +68,15 @@ function dueWork(world: World): Due[] {
         const answers = policyDecides(trigger, world.now);
         return (skipping && answers.includes(true) ? [true, false] : answers).map(way);
       };
-      due.push({ job, at: trigger.next, priority: trigger.priority, ways });
+      due.push({ job, at: trigger.next, priority: trigger.priority, uses: usesOf(world, job, undefined), ways });
     });
   }
   return due;
 }
 
-const hasRoom = (world: World) => world.open.filter((run) => run.current).length < world.slots;
+/** On the executor, and under each of its limits. */
+const hasRoom = (world: World, { uses }: Due) =>
+  world.open.filter((run) => run.current).length < world.slots && uses.every((use) => allows(world, use));
 
 /** The runs that keep this work from starting. */
 function inTheWay(world: World, { job, run }: Due): Run[] {
@@ -76,15 +90,17 @@ function overlapSteps(world: World, due: Due, holders: Run[]): Step[] {
   const live = holders.filter((run) => run.backfill === undefined);
   const { overlap } = due.job!.definition;
   // Work that was waiting for room when the other run started need not be looked at again until there is room.
-  const isNew = (since: number) => since < due.at - STORED_EARLY || (since <= due.at && hasRoom(world));
+  const isNew = (since: number) => since < due.at - STORED_EARLY || (since <= due.at && hasRoom(world, due));
   if (overlap === "replace") {
     const indexes = live.filter((run) => !run.cancelled && !run.retriedByHand).map((run) => world.open.indexOf(run));
-    const optional = !hasRoom(world) && !live.some((run) => isNew(run.sentAt!));
+    const optional = !hasRoom(world, due) && !live.some((run) => isNew(run.sentAt!));
     return indexes.map((index) => ({ optional, take: (copy) => cancel(copy, copy.open[index]!) }));
   }
+  // A fire that has a run already was not skipped at its instant, and a restart changes nothing about that.
+  const hasWaited = due.run?.origin === "trigger";
   if (
     overlap !== "skip" ||
-    !live.some((run) => run.holdsSince! - STORED_EARLY <= due.at || run.dueAt === due.at || run.adopted)
+    !live.some((run) => run.holdsSince! - STORED_EARLY <= due.at || run.dueAt === due.at || (run.adopted && !hasWaited))
   )
     return [];
   const optional = !live.some((run) => isNew(run.sentAt!));
@@ -97,7 +113,16 @@ function overlapSteps(world: World, due: Due, holders: Run[]): Step[] {
   }));
 }
 
-const goesBefore = (a: Due, b: Due) => a.at < b.at || (a.at === b.at && a.priority! > b.priority!);
+/** Work with no limits is one queue. Other work is ordered only within its key, and the turns among those are left open. */
+const queueOf = ({ uses, run }: Due) =>
+  uses.length > 0 && JSON.stringify([uses, run!.work?.limits, run!.job, run!.group, run!.task, run!.origin]);
+
+const goesBefore = (a: Due, b: Due) =>
+  (a.at < b.at || (a.at === b.at && a.priority! > b.priority!)) && queueOf(a) === queueOf(b);
+
+/** An instant with limits gets its run at once, and waits as that. */
+const fireSteps = (world: World, due: Due): Step[] =>
+  world.slots === 0 ? [] : due.ways(false).map((take) => ({ optional: due.at > world.now, take }));
 
 function startSteps(world: World): Step[] {
   const steps: Step[] = [];
@@ -105,9 +130,9 @@ function startSteps(world: World): Step[] {
   for (const due of dueWork(world)) {
     const holders = inTheWay(world, due);
     if (holders.length > 0) steps.push(...overlapSteps(world, due, holders));
-    else ready.push(due);
+    else if (due.uses.length > 0 && !due.run) steps.push(...fireSteps(world, due));
+    else if (hasRoom(world, due)) ready.push(due);
   }
-  if (!hasRoom(world)) return steps;
   for (const due of ready.filter((each) => !ready.some((other) => goesBefore(other, each)))) {
     for (const way of due.ways(false)) {
       const take = (copy: World) => {

@@ -18,6 +18,14 @@ export interface TriggerDefinition {
   priority: number;
 }
 
+/** A limit on rate if it has `per`, and otherwise on concurrency. */
+export interface Limit {
+  name?: string;
+  amount: number;
+  per?: number;
+  by?: "tenant";
+}
+
 /** How a run's task behaves, and the policies that apply to it. */
 export interface Work {
   takes: number;
@@ -29,6 +37,8 @@ export interface Work {
   /** The `fails` of each child that it calls, and how long it then sleeps as a step. */
   children?: readonly number[];
   sleeps?: number;
+  limits?: readonly Limit[];
+  tenant?: string;
 }
 
 export interface JobDefinition {
@@ -47,6 +57,7 @@ export interface OneOff {
   task: string;
   group: string;
   key?: string;
+  replaces?: boolean;
   in: number;
   priority: number;
   work: Work;
@@ -61,7 +72,8 @@ export type Call =
   | { call: "pause" | "resume"; scope: Scope }
   | { call: "run"; job: string; label: string }
   | { call: "schedule"; oneOff: OneOff }
-  | { call: "cancelByKey"; group: string; key: string }
+  | { call: "cancelByKey" | "getByKey"; group: string; key: string }
+  | { call: "override"; name: string; kind: "concurrency" | "rate"; amount: number | undefined }
   | { call: "cancel" | "retry"; run: string }
   | { call: "backfill"; job: string; from: number; to: number; all: boolean; force: boolean }
   | { call: "cancelBackfill"; index: number };
@@ -104,6 +116,7 @@ export const STORED_EARLY = 6;
 export const STOPS_IN = 1300;
 export const BACKOFF = 2000;
 export const KEY_TTL = 20_000;
+export const TASK_LIMITS: Record<string, Limit[]> = { "other-work": [{ amount: 1, by: "tenant" }] };
 
 export const groupOf = (job: string) => (job < "c" ? "default" : "other");
 export const isFailure = (state: string) => state === "failed" || state === "timed-out" || state === "lost";

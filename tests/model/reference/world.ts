@@ -1,4 +1,5 @@
 /** One state that a correct scheduler could be in. */
+import type { Use } from "./limits.js";
 import {
   type Ending,
   groupOf,
@@ -44,6 +45,7 @@ export interface Version {
 
 export interface Attempt {
   work: Work;
+  uses: readonly Use[];
   /** Undefined until the task has been called. */
   endsAt?: number;
   stopped?: "cancelled" | "timed-out" | "lost";
@@ -58,6 +60,7 @@ export interface Run extends RecordFacts {
   priority?: number;
   /** Only one-off work has its own. */
   work?: Work;
+  task?: string;
   upstream?: unknown[];
   backfill?: number;
   /** Since when it has held its job's place. */
@@ -110,6 +113,10 @@ export interface World {
   versions: readonly Version[];
   pausedGroups: readonly string[];
   keys: Readonly<Record<string, Readonly<Key>>>;
+  /** The starts that may still count against a rate. */
+  starts: readonly { count: string; countsUntil: number }[];
+  /** By a limit's name. */
+  overrides: Readonly<Record<string, number | undefined>>;
   /** By a parent's label: how each of its children has ended. */
   calls: Readonly<Record<string, Readonly<{ endings: readonly (Ending | undefined)[]; changedAt: number }>>>;
   /** Dependent jobs that have yet to look at an instant. */
@@ -138,6 +145,8 @@ export function emptyWorld(slots: number): World {
     versions: [],
     pausedGroups: [],
     keys: {},
+    starts: [],
+    overrides: {},
     calls: {},
     notices: [],
     dependentFires: [],
@@ -175,6 +184,7 @@ export function fingerprint(world: World, since: number) {
     JSON.stringify(world.notices.toSorted((a, b) => a.job.localeCompare(b.job))),
     world.backfills.map(({ running, left, nextAt }) => [running, left.length, nextAt]),
     JSON.stringify(world.keys),
+    unordered(world.starts),
     unordered(Object.entries(world.calls)),
     Object.values(world.keptRuns).flat().length,
     world.events.toSorted(),
