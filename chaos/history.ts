@@ -1,5 +1,5 @@
 /** Everything that the checker is given. Times are milliseconds on this host's clock, which the database shares. */
-import type { JobInput, Run } from "../src/index.js";
+import type { JobInput, Limit, Run } from "../src/index.js";
 
 export const NODES = [0, 1, 2];
 export const EXECUTORS = [0, 1, 2];
@@ -27,6 +27,8 @@ export type Behaviour = {
   /** The caller's transaction that wrote this data. */
   order?: string;
   revision?: number;
+  /** Its key under each limit that has `by`. */
+  tenant?: string;
   probe?: number;
 };
 
@@ -114,6 +116,17 @@ export interface Order {
   error?: string;
 }
 
+/** A call with `onDuplicate: "replace"`. `revision` is in its data, and rises from each call with the key to the next. */
+export interface Replacement {
+  key: string;
+  revision: number;
+  at: number;
+  /** The answer that it got, at the last of its `tries`. */
+  id: string;
+  tries: number;
+  write: Write;
+}
+
 export interface Requests {
   series: Series[];
   pauses: { job: string; paused: Write; resumed: Write }[];
@@ -121,6 +134,7 @@ export interface Requests {
   revisions: { job: string; revision: number; put: Write }[];
   /** Every answer that scheduling a key got. */
   oneOffs: { key: string; at: number; ids: string[] }[];
+  replacements: Replacement[];
   manualRuns: string[];
   cancelled: string[];
   orders: Order[];
@@ -131,7 +145,10 @@ export interface Requests {
 export interface History extends Requests {
   jobs: JobInput[];
   /** The policy of one-off work, by its group. */
-  oneOffPolicies: Record<string, Pick<JobInput, "recover" | "retry">>;
+  oneOffPolicies: Record<string, Pick<JobInput, "recover" | "retry" | "limits">>;
+  taskLimits: Record<string, Limit[]>;
+  /** The limits under which the store counts an attempt, when all runs have ended. */
+  placesTaken: string[];
   /** The names in the caller's own table. */
   committed: string[];
   /** The runs of the task `parent` are apart from the others, as an attempt of theirs has many calls. */
@@ -149,6 +166,6 @@ export interface History extends Requests {
 
 export interface Violation {
   /** A `double-fault` breaks no guarantee. It is the cost of a node and an executor failing together, within its bound. */
-  kind: "lost" | "doubled" | "overlapping" | "stuck" | "wrong" | "double-fault";
+  kind: "lost" | "doubled" | "overlapping" | "over-limit" | "stuck" | "wrong" | "double-fault";
   message: string;
 }

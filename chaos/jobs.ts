@@ -9,9 +9,15 @@ const ROUTES = ["round-robin", "random", "consistent-hash", "least-busy", "first
 export const EVEN_SECONDS = "0/2 * * * * ?";
 /** The pool of the tasks that run inside nodes. */
 export const INSIDE_POOL = "inside";
+/** The task `limited` gives this name too. */
+const SHARED = { name: "shared", concurrency: 5 };
+const API = { name: "api", rate: 6, per: "1000ms" };
+const RETRIED = { recover: true, retry: { maxAttempts: 2, backoff: "100ms" } };
 /** By group. A burst is not recovered, so that all which a crash costs it stays in sight. */
 export const ONE_OFF_POLICIES = {
-  default: { recover: true, retry: { maxAttempts: 2, backoff: "100ms" } },
+  default: RETRIED,
+  limited: RETRIED,
+  metered: { ...RETRIED, limits: [API, { name: "tenants", concurrency: 2, by: "tenant" }] },
   burst: {},
 };
 
@@ -98,6 +104,13 @@ export const STEADY: JobInput[] = [
   job("extract", { data: { takes: 100, fails: 0.2 }, triggers: [every(3000, 70, all)] }),
   job("transform", { data: { takes: 100, fails: 0.2 }, triggers: [{ name: "main", dependsOn: ["extract"] }] }),
   job("load", { triggers: [{ name: "main", dependsOn: ["extract", "transform"] }] }),
+  job("limited", {
+    task: "limited",
+    overlap: "allow",
+    data: { takes: 300, tenant: "a" },
+    triggers: [every(2000, 110)],
+  }),
+  job("metered", { limits: [SHARED, API], recover: true, data: { takes: 100 }, triggers: [every(3000, 120, all)] }),
   ...PAUSED,
 ];
 

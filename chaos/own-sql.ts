@@ -130,6 +130,13 @@ export class OwnSql {
     return rows.map(({ name }) => String(name));
   }
 
+  async placesTaken(): Promise<string[]> {
+    const rows = await this.inTransaction(({ run }) =>
+      run("SELECT about FROM carillon_limit_buckets WHERE taken <> 0"),
+    );
+    return rows.map(({ about }) => String(about));
+  }
+
   private async connected<T>(work: (connection: Connection) => Promise<T>): Promise<T> {
     const connection = await CONNECTORS[this.kind](this.url);
     return work(connection).finally(() => connection.close());

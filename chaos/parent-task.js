@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ChildError, task } from "../dist/index.js";
 
-/** `data.child` is the one-off that each of its `data.children` children is. */
+/** `data.child` is the one-off that each of its `data.children` children is, and `data.task` their task. */
 export const parentTask = (record) =>
   task("parent", async ({ runId, fence, data, step, state, saveState }) => {
     const note = (did, name, value) => record({ did, runId, fence, step: name, value });
@@ -25,7 +25,7 @@ export const parentTask = (record) =>
     await work("first");
     await saveState(fence);
     note("save");
-    const called = step.call("children", "act", Array(data.children).fill(data.child));
+    const called = step.call("children", data.task ?? "act", Array(data.children).fill(data.child));
     const results = await noted(
       "children",
       called.catch((error) => (error instanceof ChildError ? error.runId : Promise.reject(error))),

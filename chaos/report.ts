@@ -1,4 +1,5 @@
-import { groupBy, timeOf } from "./check/facts.js";
+import { Facts, groupBy, timeOf } from "./check/facts.js";
+import { eachStartUnderLimit } from "./check/limits.js";
 import type { Figures } from "./figures.js";
 import type { History } from "./history.js";
 import type { Outcome } from "./round.js";
@@ -32,6 +33,20 @@ function survivors({ acts, faults }: History): number {
   return acts.filter(({ start, end = 0 }) => endings.some(({ from }) => start < from && from < end)).length;
 }
 
+/** Shows that the limits were put to the test. */
+function describeLimits(history: History): string {
+  const starts: string[] = [];
+  eachStartUnderLimit(new Facts(history), ({ limit }, used, most) => {
+    starts.push(`${used < most ? "within" : "filling"} a ${limit.per ? "rate" : "concurrency"}`);
+  });
+  return tally(starts.sort(), (each) => each);
+}
+
+function describeReplacements({ replacements }: History): string {
+  const runs = new Set(replacements.map(({ id }) => id)).size;
+  return `${number(replacements.length)} calls made ${number(runs)} runs`;
+}
+
 export function describeRound({ title, history, violations, doubleFaults }: Played): string {
   const { runs, faults } = history;
   // Some one-off work is overdue from the start.
@@ -42,6 +57,8 @@ export function describeRound({ title, history, violations, doubleFaults }: Play
     `  faults: ${tally(faults, ({ kind }) => kind)}`,
     `  runs: ${tally(runs, ({ state }) => state)}; the latest start of a job was ${number(latest)} ms late`,
     `  runs with steps: ${tally(history.parents, ({ state }) => state)}`,
+    `  starts under limits: ${describeLimits(history)}`,
+    `  replacing by key: ${describeReplacements(history)}`,
     ...[...violations.slice(0, VIOLATIONS_SHOWN), ...doubleFaults].map(({ kind, message }) => `  ${kind}: ${message}`),
   ].join("\n");
 }

@@ -12,6 +12,7 @@ import { runNemesis } from "./nemesis.js";
 import { OwnSql } from "./own-sql.js";
 import { Random } from "./random.js";
 import { watchStalls } from "./stalls.js";
+import { TASK_LIMITS } from "./task-limits.js";
 import { Workload } from "./workload.js";
 import { startWriters } from "./writers.js";
 
@@ -57,7 +58,10 @@ async function windDown(api: Api, workload: Workload, end: number): Promise<void
       const position = Math.min(...status.triggers.map(({ lastFireAt }) => Date.parse(lastFireAt!) || 0));
       moved ||= positions.get(name) !== position;
       positions.set(name, position);
-      if (position > end) await api.jobs.pause(name).then(() => behind.delete(name));
+      if (position <= end) continue;
+      // A pause of the whole job would also hold its runs that wait for a limit.
+      for (const trigger of status.triggers) await api.triggers.pause(name, trigger.name);
+      behind.delete(name);
     }
     return moved || behind.size === 0;
   };
@@ -98,6 +102,8 @@ async function play(cluster: Cluster, workload: Workload, stalls: Span[], option
     const history: History = {
       ...asked,
       committed,
+      taskLimits: TASK_LIMITS,
+      placesTaken: await workload.store.placesTaken(),
       until: end,
       runs: runs.filter(({ task }) => task !== "parent"),
       parents: runs.filter(({ task }) => task === "parent"),

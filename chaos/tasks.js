@@ -4,6 +4,7 @@ import { existsSync, openSync, rmSync, writeSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { task } from "../dist/index.js";
 import { parentTask } from "./parent-task.js";
+import { TASK_LIMITS } from "./task-limits.js";
 
 const file = openSync(process.env.CHAOS_RECORD, "a");
 const record = (line) => writeSync(file, `${JSON.stringify(line)}\n`);
@@ -41,5 +42,10 @@ async function perform({ runId, attempt, fence, data, upstream, signal, state, s
   return result;
 }
 
-/** Only this process has the second, so a fault can choose where it runs. */
-export const tasks = [task("act", perform), task(process.env.CHAOS_NAME, perform), parentTask(record)];
+export const tasks = [
+  task("act", perform),
+  task("limited", { limits: TASK_LIMITS.limited }, perform),
+  // Only this process has it, so a fault can choose where it runs.
+  task(process.env.CHAOS_NAME, perform),
+  parentTask(record),
+];

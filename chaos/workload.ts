@@ -20,6 +20,7 @@ export class Workload {
     pauses: [],
     revisions: [],
     oneOffs: [],
+    replacements: [],
     manualRuns: [],
     cancelled: [],
     orders: [],
@@ -91,35 +92,55 @@ export class Workload {
     return ids[0]!;
   }
 
-  /** Resolves when no run of a burst waits in this pool. Slow progress is not being stuck. */
-  private async burstsStarted(pool: string): Promise<void> {
+  /** Gives the key's run, if that has not started, this data and time. */
+  async replace(task: string, key: string, data: Behaviour & { revision: number }, at: number): Promise<void> {
+    const run = { key, at: new Date(at), data, onDuplicate: "replace", ...ONE_OFF_POLICIES.default } as const;
+    let [id, tries] = ["", 0];
+    const write = await this.write(async (api) => {
+      tries++;
+      ({ id } = await api.runs.schedule(task, run));
+    });
+    this.requests.replacements.push({ key, revision: data.revision, at, id, tries, write });
+  }
+
+  /** Resolves when no run of the group waits in this pool. Slow progress is not being stuck. */
+  private async burstsStarted(group: string, pool: string): Promise<void> {
     let waiting = true;
     let lastEnded: string | undefined;
     const latest = async (state: "pending" | "succeeded"): Promise<string | undefined> =>
-      (await this.random.pick(this.clients).runs.list({ group: "burst", pool, state, limit: 1 })).items[0]?.id;
+      (await this.random.pick(this.clients).runs.list({ group, pool, state, limit: 1 })).items[0]?.id;
     const advanced = async (): Promise<boolean> => {
       const before = lastEnded;
       waiting = (await latest("pending")) !== undefined;
       if (waiting) lastEnded = await sleep(500).then(() => latest("succeeded"));
       return !waiting || lastEnded !== before;
     };
-    while (waiting) await until(`a burst in the pool ${pool} to advance`, advanced);
+    while (waiting) await until(`the group ${group} in the pool ${pool} to advance`, advanced);
+  }
+
+  /** Schedules thousands of quick runs for one instant, which it returns. */
+  burst(pool: string, delay = 0): Promise<number> {
+    const data = Array(this.random.between(1000, 3000)).fill({ takes: this.random.pick([0, 4]) });
+    return this.scheduleMany("act", "burst", pool, data, delay);
   }
 
   /**
-   * Schedules thousands of quick runs in one call, all for one instant, which it returns. It waits for the burst before,
-   * so that they do not pile up on a slow machine.
+   * Schedules a run for each of `data` in one call, all for one instant, which it returns. It waits for the group's runs
+   * before, so that they do not pile up on a slow machine.
    */
-  async burst(pool: string, delay = 0): Promise<number> {
-    await this.burstsStarted(pool);
-    const [name, at] = [`burst-${++this.bursts}`, Date.now() + delay];
-    const shared = { group: "burst", at: new Date(at), executor: pool, data: { takes: this.random.pick([0, 4]) } };
-    const runs = Array.from({ length: this.random.between(1000, 3000) }, (_, i) => ({
-      key: `${name}-${i}`,
-      ...shared,
-    }));
+  async scheduleMany(
+    task: string,
+    group: keyof typeof ONE_OFF_POLICIES,
+    pool: string,
+    data: Behaviour[],
+    delay = 0,
+  ): Promise<number> {
+    await this.burstsStarted(group, pool);
+    const [name, at] = [`${group}-${++this.bursts}`, Date.now() + delay];
+    const shared = { group, at: new Date(at), executor: pool, ...ONE_OFF_POLICIES[group] };
+    const runs = data.map((each, i) => ({ key: `${name}-${i}`, data: each, ...shared }));
     await this.write(async (api) => {
-      const answers = await api.runs.schedule("act", runs);
+      const answers = await api.runs.schedule(task, runs);
       for (const [i, { id }] of answers.entries()) this.requests.oneOffs.push({ key: runs[i]!.key, at, ids: [id] });
     });
     return at;

@@ -7,6 +7,8 @@ import type { Order } from "./history.js";
 import * as jobs from "./jobs.js";
 import { gridOf, type Workload } from "./workload.js";
 
+const TENANTS = ["a", "a", "b", "c"];
+
 /** A fire is stored a little ahead of its instant, and a write takes a little time. So this aims at either side. */
 function nearNextInstant({ random }: Workload, job: JobInput): Promise<void> {
   const { anchor, period } = gridOf(job.triggers!.at(-1)!)!;
@@ -33,6 +35,30 @@ function scheduleWork(workload: Workload): Promise<void>[] {
   ];
 }
 
+/** More work than its limits let through, from both pools, so that the nodes contend for every count. */
+function exceedLimits(workload: Workload): Promise<void>[] {
+  const { random } = workload;
+  const some = (takes: number) =>
+    Array.from({ length: random.between(5, 15) }, () => ({ takes, fails: 0.2, tenant: random.pick(TENANTS) }));
+  return ["default", jobs.INSIDE_POOL].flatMap((pool) => [
+    workload.repeat(3000, () => workload.scheduleMany("limited", "limited", pool, some(600))),
+    workload.repeat(3000, () => workload.scheduleMany("act", "metered", pool, some(random.pick([0, 600])))),
+  ]);
+}
+
+/** Most calls come just as the run that they would replace is starting. Under limits, they also move it to another key. */
+function debounce(workload: Workload): Promise<void> {
+  const { random } = workload;
+  return workload.repeat(2000, async (round) => {
+    for (let revision = 1; revision <= 6; revision++) {
+      const at = Date.now() + random.between(100, 600);
+      const data = { revision, takes: 50, tenant: random.pick(TENANTS) };
+      await workload.replace(round % 2 === 0 ? "act" : "limited", `debounced-${round}`, data, at);
+      if (random.between(0, 3) > 0) await sleep(Math.max(0, at - Date.now() + random.between(-50, 5)));
+    }
+  });
+}
+
 /** Parents as one-offs and as a job's runs. Some have more children than one message takes, and some are cancelled. */
 function startParents(workload: Workload): Promise<void>[] {
   const { random, requests } = workload;
@@ -42,7 +68,10 @@ function startParents(workload: Workload): Promise<void>[] {
     children,
     child: { executor: anyPool(), ...policy, ...child },
   });
-  const few = () => dataFor(random.between(1, 8), { data: { takes: 300, fails: 0.2 } });
+  const few = () => ({
+    ...dataFor(random.between(1, 8), { data: { takes: 300, fails: 0.2, tenant: "children" } }),
+    task: random.between(0, 5) === 0 ? "limited" : "act",
+  });
   const schedule = async (key: string, data: object): Promise<string> => {
     let id = "";
     const run = { key, data, executor: anyPool(), ...policy };
@@ -136,6 +165,8 @@ export async function startWriters(cluster: Cluster, workload: Workload): Promis
   const application = connect({ store: cluster.store });
   workload.follow([
     ...scheduleWork(workload),
+    ...exceedLimits(workload),
+    debounce(workload),
     ...startParents(workload),
     ...editJobs(workload),
     spoilValues(workload),

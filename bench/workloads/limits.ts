@@ -28,12 +28,16 @@ export async function limits(options: Options): Promise<Target[]> {
   const more = [10, 100].map((times) => ours("limited", `${times} times the keys`, times * keys));
   const rivals = peers([GRAPHILE, PG_BOSS], options).map((peer) => ({ ...peer, keys, largestBurst: PEERS_COUNT }));
   const entrants = choose([free, limited, ...more, ...rivals], options.only);
-  const medians = await compare(`${format(count)} one-offs over ${format(keys)} keys, two at once for each`, entrants, options, (each) =>
-    trial(
-      each,
-      { count: uncapped ? count : Math.min(count, each.largestBurst ?? count), keys: each.keys, observe: peakMemory },
-      options,
-    ),
+  const medians = await compare(
+    `${format(count)} one-offs over ${format(keys)} keys, two at once for each`,
+    entrants,
+    options,
+    (each) =>
+      trial(
+        each,
+        { count: uncapped ? count : Math.min(count, each.largestBurst ?? count), keys: each.keys, observe: peakMemory },
+        options,
+      ),
   );
   const target = (of: Contender, to: string, must: number): Target => ({
     name: `Runs/s: ${of.name} ÷ ${to}`,

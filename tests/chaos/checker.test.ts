@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { check } from "../../chaos/check/index.js";
 import { type Act, CONCURRENCY, type Fault, type History, INSIDE, NODES, type StepNote } from "../../chaos/history.js";
-import type { JobInput, Run } from "../../src/index.js";
+import type { JobInput, Limit, Run } from "../../src/index.js";
 
 const allow = { overlap: "allow" } as const;
 const iso = (time: number) => new Date(time).toISOString();
@@ -43,6 +43,9 @@ function verdict(spoil: (h: History, run: Run, act: Act) => unknown, policy: Par
     lives: [{ id: "e", slot: 0, began: 0 }],
     until: 45_000,
     oneOffPolicies: { default: {} },
+    taskLimits: {},
+    placesTaken: [],
+    replacements: [],
     committed: [],
     orders: [],
     holds: [],
@@ -333,4 +336,65 @@ describe("steps", () => {
     ["the parent is never woken", ["stuck"], (_, parent) => (parent.state = "pending")],
   ];
   it.each(cases)("are judged rightly when %s", (_, kinds, spoil) => expect(withParent(spoil)).toEqual(kinds));
+});
+
+describe("limits", () => {
+  /** One-offs that start at these times, each for 100 ms, under their task's limit. */
+  const under = (limit: Limit, times: number[], spoil = (_h: History, _acts: Act[]): unknown => 0) =>
+    verdict((h) => {
+      h.taskLimits = { limited: [limit] };
+      spoil(
+        h,
+        times.map((time) => addRun(h, null, time, { task: "limited" })[1]),
+      );
+    });
+  const rate = { rate: 2, per: "1000ms" };
+  const cutOff = (h: History) => h.faults.push(fault("cut-executor-off", 1010, 7000));
+
+  it("are passed by one task too many at once, unless it has another key or was given up", () => {
+    expect(under({ concurrency: 2 }, [1000, 1050, 1100])).toEqual([]);
+    expect(under({ concurrency: 2 }, [1000, 1050, 1099])).toEqual(["over-limit"]);
+    expect(under({ concurrency: 1, by: "tenant" }, [1000, 1050], (_, [act]) => (act!.data = { tenant: "b" }))).toEqual(
+      [],
+    );
+    expect(under({ concurrency: 1 }, [1000, 8000], (_, [act]) => (act!.end = 9000))).toEqual(["over-limit"]);
+    expect(under({ concurrency: 1 }, [1000, 8000], (h, [act]) => (cutOff(h), (act!.end = 9000)))).toEqual([]);
+  });
+
+  it("are passed by one start too many in any stretch, also of a task that was later given up", () => {
+    expect(under(rate, [1000, 1900, 2000, 2900])).toEqual([]);
+    expect(under(rate, [1000, 1900, 2000, 2800])).toEqual(["over-limit"]);
+    expect(under({ rate: 1, per: "9000ms" }, [1000, 8000], cutOff)).toEqual(["over-limit"]);
+  });
+
+  it("must have nothing taken at the end", () => {
+    expect(verdict((h) => h.placesTaken.push("shared"))).toEqual(["stuck"]);
+  });
+});
+
+describe("replacements", () => {
+  /** The second call replaced the first, and the third came when that run had started. */
+  const withCalls = (spoil: (h: History, run: Run, act: Act) => unknown) =>
+    verdict((h) => {
+      const [first, second] = [2, 3].map((revision) => {
+        const [run, act] = addRun(h, null, revision * 1000, { key: "k", data: { revision } });
+        act.data = { revision };
+        return [run, act] as const;
+      });
+      h.replacements = [first!, first!, second!].map(([{ id }], i) => {
+        return { key: "k", revision: i + 1, at: (i + 1) * 1000, id, tries: 1, write: write([0, 500, 2500][i]!) };
+      });
+      spoil(h, ...first!);
+    });
+  const twin = (h: History) => (addRun(h, null, 1000, { key: "k", data: { revision: 1 } })[1].data = { revision: 1 });
+  const cases: [string, string[], Parameters<typeof withCalls>[0]][] = [
+    ["nothing is amiss", [], () => {}],
+    ["the task is given the old data", ["wrong"], (_, __, act) => (act.data = { revision: 1 })],
+    ["the run keeps the old time", ["wrong"], (_, run) => (run.scheduledAt = iso(1000))],
+    ["the last call has no run", ["lost"], (h) => forget(h, 5)],
+    ["a run that is not due is left as it is", ["doubled"], (h) => (h.replacements[2]!.write = write(1000))],
+    ["one call makes two runs", ["doubled"], twin],
+    ["a call with no answer made a run too", [], (h) => (twin(h), (h.replacements[0]!.tries = 2))],
+  ];
+  it.each(cases)("are judged rightly when %s", (_, kinds, spoil) => expect(withCalls(spoil)).toEqual(kinds));
 });
