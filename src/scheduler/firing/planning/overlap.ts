@@ -37,8 +37,7 @@ export function applyOverlapPolicy(planning: Planning, entry: QueueEntry, hold: 
   const { overlap } = job.policy!;
   // A backfill's runs and live runs only ever wait for each other: neither is skipped for the other, nor replaces it.
   const rivals = waitsItsTurn(entry.work) ? [] : job.holders.filter((run) => !isBackfill(run));
-  if (overlap === "skip" && rivals.some((run) => wasUnderWayAt(run, entry)))
-    return skip(planning, entry, rivals[0]!);
+  if (overlap === "skip" && rivals.some((run) => wasUnderWayAt(run, entry))) return skip(planning, entry, rivals[0]!);
 
   entry.cause ??= "long-run";
   hold();
