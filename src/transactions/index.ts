@@ -12,6 +12,12 @@ interface Result {
   count: number;
 }
 
+/** For JavaScript, where no compiler says that an object was given to another ORM's adapter. */
+function requireMethod<Given>(given: Given, method: keyof Given, adapter: string, maker: string): void {
+  if (typeof given?.[method] !== "function")
+    throw invalidTransaction(`${adapter} takes what ${maker} passes to its callback`);
+}
+
 function adapt(transaction: object, run: (sql: string) => Promise<Result>): TransactionAdapter {
   return {
     adapts: transaction,
@@ -42,6 +48,7 @@ export interface PrismaTransaction {
 
 /** Takes what `prisma.$transaction` passes to its callback. */
 export function fromPrisma(tx: PrismaTransaction): TransactionAdapter {
+  requireMethod(tx, "$queryRawUnsafe", "fromPrisma", "prisma.$transaction");
   return {
     adapts: tx,
     select: (sql) => tx.$queryRawUnsafe(sql) as PromiseLike<object[]>,
@@ -62,6 +69,7 @@ export interface DrizzleTransaction {
 
 /** Takes what `db.transaction` passes to its callback. */
 export function fromDrizzle(tx: DrizzleTransaction): TransactionAdapter {
+  requireMethod(tx, "execute", "fromDrizzle", "db.transaction");
   return adapt(tx, async (sql) => fromDriver(await tx.execute(sql)));
 }
 
@@ -72,6 +80,7 @@ export interface KyselyTransaction {
 
 /** Takes what `db.transaction().execute` passes to its callback, or what `db.startTransaction().execute` resolves to. */
 export function fromKysely(trx: KyselyTransaction): TransactionAdapter {
+  requireMethod(trx, "withoutPlugins", "fromKysely", "db.transaction().execute");
   return adapt(trx, async (sql) => {
     // What `CompiledQuery.raw` makes. Plugins could rewrite the results, as by parsing text that holds JSON.
     const query = { kind: "RawNode", sqlFragments: [sql], parameters: [] };
@@ -88,6 +97,7 @@ export interface KnexTransaction {
 
 /** Takes what `knex.transaction` passes to its callback, or resolves to. */
 export function fromKnex(trx: KnexTransaction): TransactionAdapter {
+  requireMethod(trx, "raw", "fromKnex", "knex.transaction");
   return adapt(trx, async (sql) => fromDriver(await trx.raw(sql)));
 }
 
@@ -98,8 +108,13 @@ export interface TypeOrmManager {
 }
 
 /** Takes the manager that `dataSource.transaction` passes to its callback, or a query runner's `manager`. */
-export function fromTypeOrm({ queryRunner }: TypeOrmManager): TransactionAdapter {
-  if (!queryRunner) throw invalidTransaction("this TypeORM manager is not that of a transaction");
+export function fromTypeOrm(manager: TypeOrmManager): TransactionAdapter {
+  const queryRunner = manager?.queryRunner;
+  if (!queryRunner) {
+    throw invalidTransaction(
+      "fromTypeOrm takes what dataSource.transaction passes to its callback, or a query runner's manager",
+    );
+  }
   return adapt(queryRunner, async (sql) => {
     const { records, affected = 0 } = await queryRunner.query(sql, undefined, true);
     return { rows: records, count: affected };
@@ -113,5 +128,6 @@ export interface PostgresJsTransaction {
 
 /** Takes what `sql.begin` passes to its callback. */
 export function fromPostgresJs(tx: PostgresJsTransaction): TransactionAdapter {
+  requireMethod(tx, "unsafe", "fromPostgresJs", "sql.begin");
   return adapt(tx, async (sql) => fromDriver(await tx.unsafe(sql)));
 }
