@@ -1,6 +1,7 @@
 /** The decorators only mark methods. discovery.ts makes tasks of them, and checks their options then. */
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { TaskOptions } from "../executor/task.js";
+import { invalidInput } from "../model/errors.js";
 import type { TriggerInput } from "../model/trigger.js";
 import { atField } from "../model/validate.js";
 import { translateCron } from "./translate-cron.js";
@@ -73,6 +74,9 @@ export function Cron(time: string | Date, given: CronOptions = {}): MethodDecora
   const { name, timeZone, utcOffset, waitForCompletion, disabled, unrefTimeout: _, misfire = "skip", ...job } = given;
   const options = (): TaskMethodOptions => {
     if (disabled) return {};
+    // As when it is read from a variable that has not been loaded yet.
+    if (!time)
+      throw invalidInput([{ path: ["cron"], message: `must be an expression or a Date, not ${JSON.stringify(time)}` }]);
     const triggers = typeof time === "string" ? atField(["cron"], () => translateCron(time)) : [{ at: time }];
     return {
       overlap: waitForCompletion ? "skip" : "allow",

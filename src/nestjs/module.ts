@@ -52,6 +52,14 @@ export interface CarillonModuleAsyncOptions
 
 const OPTIONS = Symbol("CarillonModuleOptions");
 
+/** Each would start a scheduler and find every task, yet only one would be told to let them run. */
+function createLifecycle(options: CarillonModuleOptions, modules: ModulesContainer): Lifecycle {
+  if ([...modules.values()].filter((module) => module.hasProvider(OPTIONS)).length === 1)
+    return new Lifecycle(options, modules);
+  const remedy = "it is global, so keep only the one in the root module";
+  throw new CarillonError("invalid", `CarillonModule.forRoot is imported more than once; ${remedy}`);
+}
+
 /** Import it once. It is global. */
 export class CarillonModule {
   static forRoot(options: CarillonModuleOptions = {}): DynamicModule {
@@ -66,11 +74,7 @@ export class CarillonModule {
       imports: [...imports, { module: CarillonTasksModule, providers: [hooks] }],
       providers: [
         { provide: OPTIONS, useFactory, inject },
-        {
-          provide: Lifecycle,
-          useFactory: (...parts: ConstructorParameters<typeof Lifecycle>) => new Lifecycle(...parts),
-          inject: [OPTIONS, ModulesContainer],
-        },
+        { provide: Lifecycle, useFactory: createLifecycle, inject: [OPTIONS, ModulesContainer] },
         { provide: CarillonClient, useFactory: createClient, inject: [Lifecycle] },
       ],
       exports: [CarillonClient, Lifecycle],

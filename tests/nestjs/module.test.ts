@@ -10,8 +10,8 @@ import { freshUrl } from "../support/stores.js";
 const decorate = (target: { prototype: object }, key: string, decorator: MethodDecorator) =>
   decorator(target.prototype, key, Object.getOwnPropertyDescriptor(target.prototype, key)!);
 
-async function start(carillon: DynamicModule, providers: ModuleMetadata["providers"]) {
-  const root = { module: class Root {}, imports: [carillon], providers };
+async function start(carillon: DynamicModule, providers: ModuleMetadata["providers"], ...others: DynamicModule[]) {
+  const root = { module: class Root {}, imports: [carillon, ...others], providers };
   const app = await NestFactory.createApplicationContext(root, { logger: false, abortOnError: false });
   onTestFinished(() => app.close());
   const client = app.get(CarillonClient);
@@ -60,12 +60,33 @@ it("refuses an option of @Cron that it cannot honour", async () => {
   await expect(start(inMemory(), [Jobs])).rejects.toThrow(/^Task "Jobs.work": .*initialDelay/);
 });
 
-it("names the method whose schedule is wrong", async () => {
+it.each([
+  ["0 0 9 * * 8", "in the day-of-week field"],
+  [undefined, "must be an expression or a Date, not undefined"],
+])("names the method whose schedule is %s", async (expression, fault) => {
   class Jobs {
     work() {}
   }
-  decorate(Jobs, "work", Cron("0 0 9 * * 8"));
-  await expect(start(inMemory(), [Jobs])).rejects.toThrow(/^Task "Jobs.work": cron: in the day-of-week field/);
+  decorate(Jobs, "work", Cron(expression!));
+  await expect(start(inMemory(), [Jobs])).rejects.toThrow(`Task "Jobs.work": cron: ${fault}`);
+});
+
+it("names the modules that both provide a class with a task", async () => {
+  class Jobs {
+    work() {}
+  }
+  decorate(Jobs, "work", Cron("@daily"));
+  await expect(start(inMemory(), [Jobs], { module: class Billing {}, providers: [Jobs] })).rejects.toThrow(
+    "Jobs.work in Root and Jobs.work in Billing. Provide a class in only one module",
+  );
+});
+
+it("refuses a second forRoot, and lets a feature's module import the first again", async () => {
+  const feature = (...imports: NonNullable<ModuleMetadata["imports"]>) => ({ module: class Billing {}, imports });
+  const carillon = inMemory();
+  await expect(start(carillon, [], feature(inMemory()))).rejects.toThrow("forRoot is imported more than once");
+  const { client } = await start(carillon, [], feature(carillon, CarillonModule));
+  expect(await client.nodes.list()).toHaveLength(1);
 });
 
 it("makes a request-scoped provider for each run", async () => {
