@@ -3,7 +3,7 @@ import type { AppContext } from "../executor/run.js";
 import { CarillonError } from "../model/errors.js";
 import { atField } from "../model/validate.js";
 import { createLogger } from "../runtime/logger.js";
-import { setImmediate } from "../runtime/timers.js";
+import { performance, setImmediate } from "../runtime/timers.js";
 import { type Duration, toMilliseconds } from "../time/duration.js";
 import { parseInstant } from "../time/index.js";
 import type { SchedulerNode } from "../node/node.js";
@@ -41,6 +41,16 @@ const FOR_EVER = 36_500 * 86_400_000;
 const timeOf = (time: Date | string): number =>
   atField([], () => parseInstant(time instanceof Date ? time.toISOString() : time));
 
+/** Less than the 5 s after which Jest and vitest fail a test. */
+const WARN_AFTER = 2000;
+
+const WAITING_UNDER_FAKE_TIMERS =
+  "The test scheduler is waiting for a task to end, and it does not move your fake timers. If the task waits for one, " +
+  "let it use the scheduler's sleep instead, or pass { waitForTasks: false } and move the timers yourself";
+
+/** Jest and vitest put their clock on the functions that they replace. */
+const timersAreFake = (): boolean => "clock" in globalThis.setTimeout;
+
 /** Resolves when the scheduler and its executor have nothing left to do or to tell each other. */
 async function settle(
   node: SchedulerNode,
@@ -50,6 +60,7 @@ async function settle(
   let commits = 0;
   const count = (): number => commits++;
   node.batchListeners.push(count);
+  let warnAt = performance.now() + WARN_AFTER;
   for (let calm = 0; calm < 2;) {
     const before = commits;
     node.executor?.reportNow();
@@ -60,7 +71,12 @@ async function settle(
     const working = waitForTasks && running > sleepers();
     const starting = queued > 0 && running < node.parts.settings.concurrency;
     calm = working || starting || unacknowledged > 0 || sent !== running + queued || commits > before ? 0 : calm + 1;
-    if (working) await pause(1);
+    if (!working) warnAt = performance.now() + WARN_AFTER;
+    else if (performance.now() < warnAt) await pause(1);
+    else {
+      if (timersAreFake()) console.warn(WAITING_UNDER_FAKE_TIMERS);
+      warnAt = Infinity;
+    }
   }
   node.batchListeners.splice(node.batchListeners.indexOf(count), 1);
 }

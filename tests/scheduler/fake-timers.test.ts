@@ -19,3 +19,17 @@ it("moves, retries and stops under vitest's fake timers, and leaves none of them
   await s.stop();
   expect(await runTask(flaky, { attempt: 2 })).toMatchObject({ outcome: "succeeded" });
 });
+
+it("says why it waits for a task that waits for a fake timer, and goes on when the test moves that", async () => {
+  vi.useFakeTimers();
+  const warned = new Promise((resolve) => vi.spyOn(console, "warn").mockImplementation(resolve));
+  onTestFinished(() => void vi.useRealTimers().restoreAllMocks());
+  const s = await startTestScheduler({ tasks: [task("slow", () => new Promise((done) => setTimeout(done, 100)))] });
+  const { id } = await s.runs.schedule("slow");
+  const settled = s.settle();
+  expect(await warned).toContain("it does not move your fake timers");
+  vi.advanceTimersByTime(100);
+  await settled;
+  expect(await s.runs.get(id)).toMatchObject({ state: "succeeded" });
+  await s.stop();
+});
