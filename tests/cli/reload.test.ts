@@ -1,6 +1,7 @@
 import { mkdirSync, renameSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { afterEach, expect, it } from "vitest";
+import { configFiles } from "../../src/cli/dev/config-files.js";
 import { connect } from "../../src/index.js";
 import { folderWith } from "../support/folder.js";
 import { killProcesses, startCli } from "../support/process.js";
@@ -67,6 +68,17 @@ it("lets a running task finish, follows the jobs file, and outlasts one that the
   await save("jobs.yaml", "jobs: [{ name: b, task: greet }]");
   expect((await client.jobs.list()).items).toMatchObject([{ name: "b" }]);
   expect(await client.runs.get(id)).toMatchObject({ state: "succeeded", attempts: [{}] });
+});
+
+it("watches what a tsconfig.json extends", () => {
+  const folder = folderWith({
+    "app/tsconfig.json": '\uFEFF{ // shared\r\n "extends": ["@tsconfig/node20", "../tsconfig.base"], }',
+    "tsconfig.base.json": '{ "extends": "./config/paths.json" }',
+    "config/paths.json": '{ "extends": "../tsconfig.base.json" }',
+  });
+  const inside = configFiles(join(folder, "app")).filter((path) => path.startsWith(folder));
+  const expected = ["app/tsconfig.json", "tsconfig.json", "tsconfig.base.json", "config/paths.json"];
+  expect(inside).toEqual(expected.map((path) => join(folder, path)));
 });
 
 it("runs tasks in its own process with --no-reload", async () => {

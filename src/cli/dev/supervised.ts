@@ -1,8 +1,9 @@
 /** The child's side of reloading. */
 import { Session } from "node:inspector";
-import { dirname, isAbsolute, join, sep } from "node:path";
+import { dirname, isAbsolute, sep } from "node:path";
 import { fileURLToPath } from "node:url";
 import { requireInstalled } from "../../runtime/own-files.js";
+import { configFiles } from "./config-files.js";
 import type { FromChild, ToChild } from "./messages.js";
 
 const OWN_FOLDER = fileURLToPath(new URL("../../", import.meta.url));
@@ -23,11 +24,6 @@ function parsedFiles(): string[] {
   session.post("Debugger.enable");
   session.disconnect();
   return urls.flatMap((url) => (url.startsWith("file:") ? fileURLToPath(url) : [])).filter(isUsers);
-}
-
-/** Every place where a tsconfig.json would apply to the folder. */
-function configFiles(folder: string): string[] {
-  return [join(folder, "tsconfig.json"), ...(dirname(folder) === folder ? [] : configFiles(dirname(folder)))];
 }
 
 export class SupervisorLink {
