@@ -9,7 +9,7 @@ import { bearerOf } from "./callers.js";
 import { dashboardAsset, dashboardPage } from "./dashboard.js";
 import { mountPointOf } from "./mount-point.js";
 import { requireSameOrigin } from "./same-origin.js";
-import { refusal } from "./wire.js";
+import { API_ROOT, refusal } from "./wire.js";
 
 export interface Person {
   /** What the audit log calls them. */
@@ -92,6 +92,10 @@ export function createHandler<Context = unknown>(source: Api, options: HandlerOp
         new CarillonError("unauthorized", "you are not signed in to the application, or may not use this"),
       );
     }
+    if (!path.startsWith(`${API_ROOT}/`)) {
+      const hint = `basePath is "${basePath || "/"}", and must be the whole path that the handler is mounted under`;
+      return refusal(new CarillonError("not-found", `there is no route ${request.method} ${basePath}${path}; ${hint}`));
+    }
     try {
       if (person) requireSameOrigin(request);
       return await point.answer({ request, path, person });
@@ -102,7 +106,7 @@ export function createHandler<Context = unknown>(source: Api, options: HandlerOp
     }
   }
 
-  return async (request, ...[context]) => {
+  async function answer(request: Request, context: Context): Promise<Response> {
     const { pathname } = new URL(request.url);
     if (!`${pathname}/`.startsWith(`${basePath}/`))
       return refusal(new CarillonError("not-found", `${pathname} is not under the handler's basePath, ${basePath}`));
@@ -110,7 +114,14 @@ export function createHandler<Context = unknown>(source: Api, options: HandlerOp
     const path = pathname.slice(basePath.length).replace(/\/$/, "");
     const reads = request.method === "GET" || request.method === "HEAD";
     if (reads && path.startsWith("/assets/")) return dashboardAsset(path.slice("/assets/".length));
-    const verdict = await authenticate?.(request, context as Context);
+    const verdict = await authenticate?.(request, context);
     return reads && path === "" ? answerPage(request, verdict) : answerApi(request, path, verdict);
+  }
+
+  return (request, ...[context]) => {
+    if (typeof request?.headers?.get === "function") return answer(request, context as Context);
+    // Thrown at once, since Express 4 leaves a rejection unhandled, which ends the process.
+    const remedy = "wrap it in toNodeHandler or toFastifyPlugin, or in Hono give it c.req.raw";
+    throw new CarillonError("invalid", `the handler takes a standard Request; ${remedy}`);
   };
 }

@@ -1,2 +1,2 @@
 export { createHandler, type Handler, type HandlerOptions, type Person } from "./handler.js";
-export { toFastifyPlugin, toNodeHandler } from "./node-adapters.js";
+export { toFastifyHandler, toFastifyPlugin, toNodeHandler } from "./node-adapters.js";

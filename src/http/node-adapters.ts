@@ -4,11 +4,18 @@ import { ReadableStream } from "node:stream/web";
 import { getRequestListener } from "@hono/node-server";
 import { CarillonError, messageOf } from "../model/errors.js";
 import { createLogger } from "../runtime/logger.js";
+import { endStreamWithServer } from "./closing-server.js";
 
 type Answer<Context> = (request: Request, context: Context) => Promise<Response>;
 
-/** With what Express, and the middleware written for it, adds. */
-type NodeRequest = IncomingMessage & { originalUrl?: string; body?: unknown; rawBody?: unknown };
+/** With what Express adds. */
+type NodeRequest = IncomingMessage & { originalUrl?: string };
+
+/** What a body parser leaves on the framework's request. */
+interface Parsed {
+  body?: unknown;
+  rawBody?: unknown;
+}
 
 function alreadyParsed(fault: string, remedy: string): CarillonError {
   const message = `the application has already parsed the request's body, ${fault}; ${remedy}`;
@@ -21,8 +28,8 @@ function refuseRounded(_key: string, value: unknown): unknown {
 }
 
 /** The body, even if a parser of the application has read it first. */
-async function* bytesOf(request: NodeRequest): AsyncGenerator<Uint8Array> {
-  const body = request.rawBody ?? request.body;
+async function* bytesOf(request: IncomingMessage, parsed: Parsed): AsyncGenerator<Uint8Array> {
+  const body = parsed.rawBody ?? parsed.body;
   if (!request.readableDidRead) yield* request.iterator({ destroyOnReturn: false });
   else if (typeof body === "string" || body instanceof Uint8Array) yield Buffer.from(body);
   else if (body !== undefined && request.headers["content-type"]?.includes("json"))
@@ -30,8 +37,11 @@ async function* bytesOf(request: NodeRequest): AsyncGenerator<Uint8Array> {
   else throw alreadyParsed("and not as JSON", 'send "Content-Type: application/json"');
 }
 
-/** Rejects, with nothing sent, if the handler does. `onAnswer` is called just before its answer is sent. */
-async function serve<Context>(
+/**
+ * Rejects, with nothing sent, if the handler does. `context` is the framework's request, and `onAnswer` is called just
+ * before the handler's answer is sent.
+ */
+async function serve<Context extends object>(
   handler: Answer<Context>,
   [incoming, outgoing]: [NodeRequest, ServerResponse],
   context: Context,
@@ -40,8 +50,9 @@ async function serve<Context>(
   const answer = async ({ url, method, headers, signal }: Request): Promise<Response> => {
     // Express takes the path that it mounts something under out of `url`.
     const whole = incoming.originalUrl?.startsWith("/") ? new URL(url).origin + incoming.originalUrl : url;
-    const body = method === "GET" || method === "HEAD" ? null : ReadableStream.from(bytesOf(incoming));
+    const body = method === "GET" || method === "HEAD" ? null : ReadableStream.from(bytesOf(incoming, context));
     const response = await handler(new Request(whole, { method, headers, signal, body, duplex: "half" }), context);
+    endStreamWithServer(response, outgoing);
     onAnswer?.();
     return response;
   };
@@ -56,6 +67,8 @@ export function toNodeHandler<Incoming extends IncomingMessage>(
   handler: Answer<Incoming>,
 ): (request: IncomingMessage, response: ServerResponse, next?: (error: unknown) => void) => void {
   return (request, response, next) => {
+    if (typeof response?.writeHead !== "function")
+      throw new CarillonError("invalid", "toNodeHandler needs Node's own response; on Fastify use toFastifyHandler");
     const report = (error: unknown): void => {
       createLogger({ level: "error" }).error({}, `Could not answer a request: ${messageOf(error)}`);
       response.writeHead(500).end();
@@ -76,12 +89,18 @@ interface FastifyReply {
   hijack(): unknown;
 }
 
-/** For Fastify, and NestJS on Fastify. The application's hooks run first, and `authenticate` gets Fastify's request. */
+/** For a route that the application declares itself, as in a controller of NestJS on Fastify. */
+export function toFastifyHandler<Incoming extends { raw: IncomingMessage }>(
+  handler: Answer<Incoming>,
+): (request: Incoming, reply: FastifyReply) => Promise<void> {
+  return (request, reply) => serve(handler, [request.raw, reply.raw], request, () => reply.hijack());
+}
+
+/** For Fastify. The application's hooks run first, and `authenticate` gets Fastify's request. */
 export function toFastifyPlugin<Incoming extends { raw: IncomingMessage }>(
   handler: Answer<Incoming>,
 ): (scope: object) => Promise<void> {
-  const route = (request: Incoming, reply: FastifyReply): Promise<void> =>
-    serve(handler, [request.raw, reply.raw], request, () => reply.hijack());
+  const route = toFastifyHandler(handler);
   return async (given) => {
     const scope = given as FastifyScope;
     // The handler reads bodies itself, within its own limits. This holds only for the plugin's routes.

@@ -1,5 +1,5 @@
 /** The one NestJS application: Nest 11, compiled to CommonJS. To try another route, add it to nest/src. */
-import { afterAll, beforeAll, describe, expect, it } from "vitest";
+import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
 import { connect, type StoreClient } from "../../src/index.js";
 import { useBrowser } from "../dashboard/browser.js";
 import { startNode, succeed, type TestProcess } from "../support/process.js";
@@ -8,12 +8,13 @@ import { expectDashboard, expectRecipe } from "./dashboard.js";
 import { bin, copyApplication, INSTALL_TIME } from "./kit.js";
 
 describe("a NestJS application", () => {
+  let cwd: string;
   let server: TestProcess;
   let client: StoreClient;
   let url: string;
 
   beforeAll(async () => {
-    const cwd = await copyApplication("nest");
+    cwd = await copyApplication("nest");
     await succeed(cwd, bin("tsc"));
     const store = await freshUrl("sqlite");
     server = startNode(["dist/main.js"], { cwd, env: { DATABASE_URL: store } });
@@ -45,13 +46,23 @@ describe("a NestJS application", () => {
       expectRecipe("NestJS", "nest/src/ops.ts");
       await expectDashboard(open, url, "Please log in");
     });
+
+    it("does so on Fastify too", async () => {
+      expectRecipe("NestJS on Fastify", "nest/src/on-fastify.ts");
+      const onFastify = startNode(["dist/on-fastify.js"], { cwd });
+      onTestFinished(async () => void (await onFastify.kill()));
+      await expectDashboard(open, (await onFastify.waitFor(/Listening on (\S+)\.\n/))[1], "Please log in");
+    });
   });
 
   // This one is last, since it ends the server.
-  it("lets a task finish on SIGTERM before any provider closes", async () => {
+  it("lets a task finish on SIGTERM before any provider closes, and waits for no event stream", async () => {
+    const events = await fetch(`${url}/ops/api/v1/events`, { headers: { cookie: "user=ada" } });
+    const streamEnded = events.text().catch(() => "cut off");
     const { id } = await client.runs.schedule("slow report");
     await server.waitFor(/Waiting for the signal/);
     expect((await server.kill("SIGTERM")).output).not.toMatch(/WARN|ERROR/);
     expect(await client.runs.get(id)).toMatchObject({ state: "succeeded", result: "Report for June", attempts: [{}] });
+    expect(await streamEnded).toBe("cut off");
   });
 });

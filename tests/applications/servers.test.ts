@@ -29,6 +29,13 @@ describeWith(["chromium"], "the dashboard and API inside a server", () => {
     await expectDashboard(open, origins[name], strangersSee);
   });
 
+  it("send each event at once, though Express compresses its answers", async () => {
+    const { body } = await fetch(`${origins.Express}/ops/api/v1/events`, { headers: { cookie: "user=ada" } });
+    let text = "";
+    for await (const chunk of body!) if ((text += Buffer.from(chunk).toString()).includes("event: ready")) break;
+    expect(text).toContain("event: ready");
+  });
+
   const json = "application/json";
   const form = "application/x-www-form-urlencoded";
   it.each([

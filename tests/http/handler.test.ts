@@ -1,7 +1,7 @@
 /** What does not depend on a framework. tests/applications has the handler inside real ones. */
 import { once } from "node:events";
-import { createServer } from "node:http";
-import type { AddressInfo } from "node:net";
+import { createServer, IncomingMessage } from "node:http";
+import { type AddressInfo, Socket } from "node:net";
 import { expect, onTestFinished, test } from "vitest";
 import { STREAMS_PER_TOKEN } from "../../src/http/events/feed.js";
 import { createHandler, type HandlerOptions, type Person, toNodeHandler } from "../../src/http/index.js";
@@ -96,6 +96,11 @@ test.each([
 test("mistakes in mounting are named", async () => {
   const { ask, scheduler, handler } = await mount();
   expect(await told(await ask("/opsx/api/v1/jobs"))).toMatch(/^404 .*not under the handler's basePath, \/ops/);
+  const atRoot = createHandler(scheduler, { authenticate: () => ADA });
+  expect(await told(await atRoot(new Request("http://app.test/ops/")))).toMatch(/^404 .*GET \/ops; basePath is "\/"/);
+  const incoming = new IncomingMessage(new Socket());
+  expect(() => handler(incoming as never)).toThrow("wrap it in toNodeHandler");
+  expect(() => toNodeHandler(handler)(incoming, { raw: {} } as never)).toThrow("use toFastifyHandler");
   for (const basePath of ["ops", "/ops/*", "http://app.test/ops", "/:tenant"])
     expect(() => createHandler(scheduler, { basePath })).toThrow("basePath: must be a path such as /ops");
   expect(() => createHandler(connect({ url: "127.0.0.1:1", token: "t" }))).toThrow("connect({ store })");

@@ -1,12 +1,13 @@
 import { startScheduler } from "carillon";
 import { createHandler, toNodeHandler } from "carillon/http";
+import compression from "compression";
 import express from "express";
 import { userOf } from "./login.js";
 
 const scheduler = await startScheduler({ store: "memory:" });
 const app = express();
 // They come first, as they do in most applications, and so read the handler's bodies too.
-app.use(express.json(), express.urlencoded());
+app.use(compression(), express.json(), express.urlencoded());
 app.get("/login", (_request, response) => response.send("Please log in"));
 
 function requireLogin(request, response, next) {
