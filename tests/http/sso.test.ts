@@ -1,9 +1,13 @@
-/** What needs no provider. tests/applications/sso.test.ts has a real one, and a browser. */
+/** What needs no whole provider. tests/applications/sso.test.ts has a real one, and a browser. */
+import { once } from "node:events";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import sql from "sql-template-tag";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { readSsoFile } from "../../src/files/sso.js";
-import { accessOf, nameOf } from "../../src/http/sso/rules.js";
+import { describeFailure, Provider } from "../../src/http/sso/provider.js";
+import { accessOf, describeClaims, nameOf } from "../../src/http/sso/rules.js";
 import { ssoSchema } from "../../src/http/sso/settings.js";
 import { connect, type SsoOptions, startScheduler } from "../../src/index.js";
 import { accessStore } from "../../src/operations/direct.js";
@@ -49,6 +53,11 @@ test("a person is not named by an address that the provider has not verified", (
   expect(nameOf({ ...settings, nameClaim: "upn" }, claims)).toBe("eve@corp");
 });
 
+test("the log says why a claim that a rule asks for has no value", () =>
+  expect(describeClaims(settings, { email: "ada@example.com", staff: true })).toMatch(
+    /"staff":\["true"\]}; email counts only if email_verified is true; groups is empty or was not sent/,
+  ));
+
 describe("the file", () => {
   const HEAD = "issuer: https://login.example.com\nclientId: 1541815603606036481\nurl: https://s.example.com\n";
   const read = (text: string) => readSsoFile(join(folderWith({ "sso.yaml": text }), "sso.yaml"));
@@ -67,6 +76,7 @@ describe("the file", () => {
     [`${HEAD}allow:\n- claims: {a: b}\n  role: admin\n  groups:\n  # - billing`, "sso.yaml:7: allow[0].groups"],
     [`${HEAD}allow:\n- {claims: {a: b}, role: admin, group: x}`, 'did you mean "groups"?'],
     [HEAD.replace("https://login", "http://login"), "sso.yaml:1: issuer: must be an https URL"],
+    [HEAD.replace("s.example.com", "s.example.com/sso/callback"), "url: must be the dashboard's own"],
   ])("%j is refused", (text, message) => expect(read(text)).rejects.toThrow(message));
 });
 
@@ -81,6 +91,20 @@ test("a node whose provider is down serves tokens, and sends a browser back with
   // As when someone sends a victim the answer to their own sign-in.
   expect(await sentTo("/sso/callback?state=theirs&code=theirs")).toBe("https://scheduler.example.com/#failure=expired");
   expect(await admin.sessions.list()).toEqual([]);
+});
+
+test.each([
+  [404, "openid-configuration: unexpected HTTP response status code: 404"],
+  [200, 'the provider calls itself "https://login.example.com"'],
+])("a wrong issuer that answers %i is explained in the log", async (status, explanation) => {
+  const provider = createServer((_request, response) =>
+    response.writeHead(status, { "content-type": "application/json" }).end(JSON.stringify({ issuer: OPTIONS.issuer })),
+  );
+  await once(provider.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => provider.close().closeAllConnections());
+  const issuer = `http://127.0.0.1:${(provider.address() as AddressInfo).port}`;
+  const begun = new Provider({ ...settings, issuer }).begin(false);
+  expect(await begun.catch(describeFailure)).toContain(explanation);
 });
 
 describeEachStore(

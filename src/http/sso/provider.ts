@@ -35,10 +35,18 @@ function clientAuthOf({ clientSecret, clientAuth }: SsoSettings): oidc.ClientAut
   };
 }
 
+function describeCause(cause: unknown): string | undefined {
+  if (cause instanceof Error) return describeFailure(cause);
+  if (cause instanceof Response) return String(cause.status);
+  // Nothing else of a body is told, since it may hold tokens.
+  const { attribute, body } = Object(cause) as { attribute?: string; body?: { issuer?: unknown } };
+  return attribute === "issuer" ? `the provider calls itself ${JSON.stringify(body?.issuer)}` : undefined;
+}
+
 /** For the log. The library's own messages are general, and the particulars are in their fields and causes. */
 export function describeFailure(error: unknown): string {
   const { error: code, error_description: description, cause } = Object(error) as Record<string, unknown>;
-  const parts = [messageOf(error), code, description, cause instanceof Error && describeFailure(cause)];
+  const parts = [messageOf(error), code, description, describeCause(cause)];
   return parts.filter((part) => typeof part === "string").join(": ");
 }
 
@@ -105,9 +113,9 @@ export class Provider {
     };
     return (this.discovery ??= oidc
       .discovery(server, clientId, undefined, clientAuthOf(this.settings), options)
-      .catch((error: unknown) => {
+      .catch((cause: unknown) => {
         this.discovery = undefined;
-        throw error;
+        throw new Error("cannot read its .well-known/openid-configuration", { cause });
       }));
   }
 }

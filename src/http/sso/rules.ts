@@ -18,6 +18,20 @@ export function valuesOf(claims: Claims, name: string): string[] {
   return [value].flat().flatMap((each) => (/^(string|number|boolean)$/.test(typeof each) ? String(each) : []));
 }
 
+/** What an admin needs to see why no rule fits. */
+export function describeClaims({ allow }: SsoSettings, claims: Claims): string {
+  const asked = [...new Set(allow.flatMap((rule) => Object.keys(rule.claims)))];
+  const values = JSON.stringify(Object.fromEntries(asked.map((name) => [name, valuesOf(claims, name)])));
+  const hints = asked
+    .filter((name) => valuesOf(claims, name).length === 0)
+    .map((name) =>
+      name === "email" && claims.email
+        ? "email counts only if email_verified is true"
+        : `${name} is empty or was not sent, and may need one of the provider's scopes`,
+    );
+  return [values, ...hints].join("; ");
+}
+
 export function nameOf({ nameClaim }: SsoSettings, claims: Claims): string | undefined {
   return (nameClaim ? [nameClaim] : ["email", "preferred_username", "sub"])
     .flatMap((claim) => valuesOf(claims, claim))

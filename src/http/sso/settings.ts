@@ -46,9 +46,9 @@ export const ssoSchema = z.strictObject({
   /** How the secret is sent; `post` if left out, unless the provider does not offer that. */
   clientAuth: z.enum(["basic", "post"]).optional(),
   /** Where people open the dashboard. */
-  url: address(({ protocol }) => /^https?:$/.test(protocol), "the dashboard's http or https URL").transform((url) =>
-    new URL(url).href.replace(/\/*$/, "/"),
-  ),
+  url: address(({ protocol }) => /^https?:$/.test(protocol), "the dashboard's http or https URL")
+    .refine((url) => !/\/sso\/callback\/*$/.test(url), "must be the dashboard's own, without /sso/callback")
+    .transform((url) => new URL(url).href.replace(/\/*$/, "/")),
   /** Asked for beside `openid`, `email` and `profile`. */
   scopes: z.array(text).default([]),
   /** The claim that the audit log calls a person by; a verified `email`, or else `preferred_username` or `sub`, if left out. */

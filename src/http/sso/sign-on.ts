@@ -13,7 +13,7 @@ import type { SignOnFailure } from "../sign-in-method.js";
 import { OPERATION_HEADER, PRIVATE } from "../wire.js";
 import { Cookies } from "./cookies.js";
 import { type Challenge, describeFailure, isRefusal, Provider } from "./provider.js";
-import { accessOf, type Claims, fingerprintOf, nameOf, valuesOf } from "./rules.js";
+import { accessOf, type Claims, describeClaims, fingerprintOf, nameOf } from "./rules.js";
 import type { SsoSettings } from "./settings.js";
 
 const SESSION = "session";
@@ -115,8 +115,7 @@ export class SignOn {
 
   /** The log has what an admin needs to mend a rule. */
   private turnAway(c: Context, subject: string, claims: Claims): Response {
-    const asked = this.settings.allow.flatMap((rule) => Object.keys(rule.claims));
-    const given = JSON.stringify(Object.fromEntries(asked.map((claim) => [claim, valuesOf(claims, claim)])));
+    const given = describeClaims(this.settings, claims);
     const name = nameOf(this.settings, claims) ?? subject;
     this.logger.warn({ subject }, `No rule of single sign-on lets in ${name}, whose claims are ${given}`);
     return this.turnBack(c, "not-allowed");
