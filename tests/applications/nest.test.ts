@@ -1,8 +1,8 @@
 /** The one NestJS application: Nest 11, compiled to CommonJS. To try another route, add it to nest/src. */
-import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
+import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { connect, type StoreClient } from "../../src/index.js";
 import { useBrowser } from "../dashboard/browser.js";
-import { startNode, succeed, type TestProcess } from "../support/process.js";
+import { killProcesses, startNode, succeed, type TestProcess } from "../support/process.js";
 import { describeWith, freshUrl } from "../support/stores.js";
 import { expectDashboard, expectRecipe } from "./dashboard.js";
 import { bin, copyApplication, INSTALL_TIME } from "./kit.js";
@@ -21,7 +21,7 @@ describe("a NestJS application", () => {
     [, url] = await server.waitFor(/Listening on (\S+)\.\n/);
     client = connect({ store });
   }, INSTALL_TIME);
-  afterAll(() => Promise.all([server?.kill(), client?.close()]));
+  afterAll(() => Promise.all([killProcesses(), client?.close()]));
 
   async function askForReport(data: object) {
     const headers = { "content-type": "application/json" };
@@ -50,7 +50,6 @@ describe("a NestJS application", () => {
     it("does so on Fastify too", async () => {
       expectRecipe("NestJS on Fastify", "nest/src/on-fastify.ts");
       const onFastify = startNode(["dist/on-fastify.js"], { cwd });
-      onTestFinished(async () => void (await onFastify.kill()));
       await expectDashboard(open, (await onFastify.waitFor(/Listening on (\S+)\.\n/))[1], "Please log in");
     });
   });
