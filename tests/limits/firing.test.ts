@@ -133,6 +133,26 @@ it("lets a small key pass a large one's backlog, at a shared limit and at a full
   }
 });
 
+it("shares a full pool evenly between work with limits and work without", async () => {
+  const { s, starts, calls } = await start("memory:", [{ concurrency: 5 }], { concurrency: 1 });
+  for (const name of ["send", "work"]) await s.runs.schedule(name, many(40, { takes: "1s" }, { in: "1s" }));
+  await s.advance("40s");
+  expect(starts.length + calls.length).toBe(40);
+  expect(Math.min(starts.length, calls.length)).toBeGreaterThanOrEqual(16);
+});
+
+it("holds children to their task's limits, and frees their parent's place while it waits", async () => {
+  const starts: number[] = [];
+  const limits = [{ name: "one", concurrency: 1 }];
+  const child = task("child", { limits }, () => kit.s.sleep("1s").then(() => starts.push(secondsOf(kit.s.now()) - 1)));
+  const parent = task("parent", { limits }, ({ step }) => step.call("all", child, [{}, {}, {}]));
+  const kit = await startKit("memory:", { tasks: [parent, child] });
+  const { id } = await kit.s.runs.schedule(parent);
+  await kit.s.advance("5s");
+  expect(starts).toEqual([0, 1, 2]);
+  expect(await kit.s.runs.get(id)).toMatchObject({ state: "succeeded", result: [1, 2, 3] });
+});
+
 it("makes no misfire of a wait, and holds the waiting fires in a pause", async () => {
   const { s, calls } = await startKit("memory:");
   const triggers = [{ every: "10s", startAt: at(0), repeat: 3, misfire: "skip" as const, misfireThreshold: "5s" }];

@@ -18,6 +18,9 @@ import { type CachedWork, placementOf, targetOf } from "../work.js";
 import { Buckets, type CachedBucket } from "./buckets.js";
 import { LimitQueue, Line } from "./line.js";
 
+/** The fractions of its multiples spread evenly, also if only every second or every nth is looked at. */
+const GOLDEN_RATIO = (1 + Math.sqrt(5)) / 2;
+
 export interface Turn {
   queue: LimitQueue;
   entry: QueueEntry;
@@ -38,7 +41,7 @@ export class Turns {
   private open: Line[] = [];
   private head = 0;
   private given = 0;
-  private wentFirst = false;
+  private asked = 0;
   /** Undefined when it has to be worked out again. */
   private anyTaskHasLimits: boolean | undefined;
 
@@ -58,9 +61,12 @@ export class Turns {
     return (this.anyTaskHasLimits ??= [...this.peers.values()].some((peer) => peer.taskLimits.size > 0));
   }
 
-  /** True every other time, so that work with limits and work without share the executors' room. */
+  /**
+   * True half of the time, so that work with limits and work without share the executors' room. It does not simply
+   * alternate: if room came at every second asking, one kind would get it all.
+   */
   goesFirst(): boolean {
-    return (this.wentFirst = !this.wentFirst);
+    return (this.asked++ * GOLDEN_RATIO) % 1 < 0.5;
   }
 
   /** Queues a due run that has passed the start checks. */
