@@ -51,6 +51,7 @@ function Usage({ limit }: { limit: Limit }): ReactNode {
   const { name, by, declared, keys, used, waiting } = limit;
   const amount = limit.rate ?? limit.concurrency!;
   const was = declared && (declared.rate ?? declared.concurrency) !== undefined ? limitText(declared) : undefined;
+  const inChinese = name ?? limit.label.replace(/^task /, "任务 ").replace(/^job /, "作业 ");
   const meter = (row: { used: number }): ReactNode => (
     <>
       <Meter value={row.used} of={Math.max(amount, 1)} label={t("In use", "已占用")} /> {number(row.used)} /{" "}
@@ -59,7 +60,7 @@ function Usage({ limit }: { limit: Limit }): ReactNode {
   );
   return (
     <Section
-      title={`${limit.label}: ${limitText(limit)}`}
+      title={t(`${limit.label}: ${limitText(limit)}`, `${inChinese}：${limitText(limit)}`)}
       aside={name !== undefined && <Controls name={name} limit={limit} />}
     >
       {declared && (
