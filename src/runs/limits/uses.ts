@@ -28,6 +28,8 @@ export interface LimitUse {
   /** The value of the field `by`, as text and cut short; null if the data lacks it. Undefined if the limit has no `by`. */
   key: string | null | undefined;
   bucket: string;
+  /** Kept by `aboutBucket`. */
+  about?: string;
 }
 
 /** A job's or a one-off's own limits take the place of its task's. Undefined if there are none. */
@@ -90,5 +92,7 @@ export function limitedLaneOf(
 }
 
 /** What a bucket's row says of it, for people. */
-export const aboutBucket = ({ limit, owner, key }: LimitUse): string =>
-  JSON.stringify({ limit, owner: limit.name === undefined ? owner : {}, key });
+export function aboutBucket(use: LimitUse): string {
+  const { limit, owner, key } = use;
+  return (use.about ??= JSON.stringify({ limit, owner: limit.name === undefined ? owner : {}, key }));
+}

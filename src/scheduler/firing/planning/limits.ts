@@ -38,12 +38,25 @@ export function limitsOf({ queue, turns }: Cache, work: CachedWork): GivenLimits
   return newest && limitsFor({ job_group, job_name, pool, task }, own, newest.taskLimits.get(task));
 }
 
-function placeOf(run: CachedRun, given: GivenLimits): { uses: LimitUse[]; lane: string } {
+interface Place {
+  uses: LimitUse[];
+  lane: string;
+}
+
+function placeOf(run: CachedRun, given: GivenLimits): Place {
   const { row, job, detail } = run;
   const needsData = job && given.limits.some(({ by }) => by !== undefined);
   const base = needsData ? parseStored(run.trigger?.compiled?.data ?? job.data) : undefined;
   const uses = usesOf(given, mergeData(base, detail?.data));
   return { uses, lane: limitedLaneOf(job ? { ...row, pool: job.pool, task: job.task } : row, detail, uses) };
+}
+
+/** Saves hashing for each run of a backlog. A one-off's data is fixed, so its lane is right unless its task's limits have changed. */
+function knownPlaceOf({ turns }: Cache, { job, row }: CachedRun, { limits }: GivenLimits): Place | undefined {
+  const queue = job || row.lane === null ? undefined : turns.queueOf(row.lane);
+  return queue?.uses.length === limits.length && queue.uses.every(({ limit }) => limits.includes(limit))
+    ? queue
+    : undefined;
 }
 
 /** An instant gets its run at once. It is then stored, so no wait, restart or edit can make it a misfire. */
@@ -62,7 +75,7 @@ export function waitForTurn(planning: Planning, entry: QueueEntry, given: GivenL
   const { work: run } = entry;
   if (!(run instanceof CachedRun)) return fireToWait(planning, entry, given);
   if (run.inBatch) return cache.held.holdUntilBatchIsDone(entry);
-  const { uses, lane } = placeOf(run, given);
+  const { uses, lane } = knownPlaceOf(cache, run, given) ?? placeOf(run, given);
   const isMisplaced = run.row.lane !== null && run.row.lane !== lane;
   if (isMisplaced) cache.turns.misplaced.set(run, lane);
   // It must not pass earlier runs of its key that are in the store alone.

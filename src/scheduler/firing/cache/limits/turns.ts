@@ -85,6 +85,10 @@ export class Turns {
     queue.entries.push(entry);
   }
 
+  queueOf(lane: string): LimitQueue | undefined {
+    return this.queues.get(lane);
+  }
+
   queueFor(work: CachedWork, lane: string, uses: LimitUse[]): LimitQueue {
     return this.queues.get(lane) ?? this.createQueue(work, lane, uses);
   }
