@@ -13,13 +13,18 @@ const env = { CARILLON_SECRET: "a secret that is long enough", CARILLON_ADMIN_TO
 
 afterEach(killProcesses);
 
+type Format = "cjs" | "esm";
+
 /** Bundles into a folder from which no package can be found, and returns a function that runs the bundle there. */
-async function bundle(format: "cjs" | "esm") {
+async function build(format: Format) {
   const cwd = folderWith(format === "esm" ? { "package.json": '{ "type": "module" }' } : {});
   const flags = ["--bundle", "--platform=node", `--format=${format}`, `--outdir=${cwd}`];
   await succeed(await copyApplication("bundled"), bin("esbuild"), "main.mjs", "isolated.mjs", ...flags);
   return { cwd, start: (...args: string[]) => startNode(["main.js", ...args], { cwd, env }) };
 }
+
+const bundles: Partial<Record<Format, ReturnType<typeof build>>> = {};
+const bundle = (format: Format) => (bundles[format] ??= build(format));
 
 describeEachStore(
   "an esbuild bundle",
@@ -56,6 +61,7 @@ describeEachStore(
   { kinds: ["postgres", "mariadb"] },
 );
 
+// This one is last, since it puts packages beside a bundle that the others use.
 it(
   "says that a bundle has no SQLite, and uses one that is installed beside it",
   { timeout: INSTALL_TIME },

@@ -13,6 +13,10 @@ export const INSTALL_TIME = 600_000;
 /** The path of the product's tarball, once it and the libraries are installed. */
 export const packedProduct = (): Promise<string> => askGlobalSetup("applications");
 
+/** The script of the installed product's `carillon` command. */
+export const packedCommand = (): Promise<string> =>
+  packedProduct().then(() => join(LIBRARIES, "carillon/dist/cli/main.js"));
+
 /** A new copy of an application's folder, in which "carillon" and the libraries can be imported. */
 export async function copyApplication(name: string): Promise<string> {
   await packedProduct();

@@ -1,10 +1,10 @@
 import { cpSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
-import { beforeAll, expect, it, onTestFinished } from "vitest";
-import { connect } from "../../src/index.js";
+import { afterAll, beforeAll, expect, it, onTestFinished } from "vitest";
+import { connect, type StoreClient, task } from "../../src/index.js";
+import { startTestScheduler, type TestScheduler } from "../../src/testing/index.js";
 import { bin, copyApplication, INSTALL_TIME } from "./kit.js";
-import { startKit } from "../scheduler/kit.js";
 import { ROOT } from "../support/folder.js";
 import { succeed } from "../support/process.js";
 import { query } from "../support/servers/sql.js";
@@ -45,49 +45,72 @@ beforeAll(async () => {
 describeEachStore(
   "an ORM's transaction",
   (store) => {
+    // The ORMs share a store, in which each has a group of its own.
+    let url: string;
+    let s: TestScheduler;
+    let client: StoreClient;
+    const calls: unknown[] = [];
+
+    beforeAll(async () => {
+      url = await store.freshUrl();
+      s = await startTestScheduler({ store: url, tasks: [task("work", ({ data }) => void calls.push(data))] });
+      client = connect({ store: url });
+      await query(url, "CREATE TABLE orders (id int PRIMARY KEY)");
+    });
+    afterAll(() => Promise.all([s?.stop(), client?.close()]));
+
     const onPostgresOnly = store.kind === "postgres" ? ["postgres.js", "Drizzle on postgres.js"] : [];
 
     it.each(["Prisma", "Drizzle", "Kysely", "Knex", "TypeORM", ...onPostgresOnly])("is joined: %s", async (name) => {
-      const { s, url, calls } = await startKit(store, { now: new Date() });
-      await query(url, "CREATE TABLE orders (id int PRIMARY KEY)");
-      const client = connect({ store: url });
-      onTestFinished(() => client.close());
+      const group = name;
+      calls.length = 0;
+      await query(url, "DELETE FROM orders");
       const orm = await ORMS[name](url, store.kind);
       onTestFinished(() => orm.close());
       const hourly = [{ every: "1h", startAt: "2100-01-01T00:00:00Z" }];
       await s.jobs.put([
-        { name: "007", data: AWKWARD, triggers: hourly },
-        { name: "old", triggers: hourly },
+        { group, name: "007", data: AWKWARD, triggers: hourly },
+        { group, name: "old", triggers: hourly },
       ]);
-      const reminder = await s.runs.schedule("work", { key: "reminder", in: "1d", data: AWKWARD });
+      const reminder = await s.runs.schedule("work", { group, key: "reminder", in: "1d", data: AWKWARD });
 
       const work = async (adapt: () => never, addOrder: (id: number) => Promise<void>) => {
         await addOrder(1);
         const send = () =>
-          client.runs.schedule("work", { key: AWKWARD, data: { text: AWKWARD }, transaction: adapt() });
+          client.runs.schedule("work", { group, key: AWKWARD, data: { text: AWKWARD }, transaction: adapt() });
         const [first, second] = await Promise.all([send(), send()]);
         expect([first.duplicate, second]).toEqual([false, { id: first.id, duplicate: true }]);
         const transaction = adapt();
         await expect(
-          client.runs.schedule("other", [{ key: "free" }, { key: AWKWARD }], { transaction }),
+          client.runs.schedule(
+            "other",
+            [
+              { group, key: "free" },
+              { group, key: AWKWARD },
+            ],
+            { transaction },
+          ),
         ).rejects.toMatchObject({ code: "conflict" });
-        expect(await client.runs.cancelByKey("reminder", { transaction })).toEqual({
+        expect(await client.runs.cancelByKey("reminder", { group, transaction })).toEqual({
           ...(await s.runs.get(reminder)),
           state: "cancelled",
           notBefore: undefined,
         });
-        const jobs = [{ name: "007", data: `${AWKWARD}!`, triggers: hourly }, { name: AWKWARD }];
+        const jobs = [
+          { group, name: "007", data: `${AWKWARD}!`, triggers: hourly },
+          { group, name: AWKWARD },
+        ];
         expect(await client.jobs.put(jobs, { transaction })).toMatchObject([
           { outcome: "updated" },
           { outcome: "created" },
         ]);
-        await client.jobs.delete("old", { transaction });
+        await client.jobs.delete({ group, name: "old" }, { transaction });
         await addOrder(2);
       };
       const stored = async () => ({
         orders: (await query(url, "SELECT id FROM orders")).length,
-        jobs: (await s.jobs.list()).items.map((job) => [job.name, job.data, job.status.version]),
-        runs: (await s.runs.list()).items.map((run) => run.state).sort(),
+        jobs: (await s.jobs.list({ group })).items.map((job) => [job.name, job.data, job.status.version]),
+        runs: (await s.runs.list({ group })).items.map((run) => run.state).sort(),
       });
 
       const before = await stored();
@@ -100,22 +123,23 @@ describeEachStore(
       expect(await stored()).toEqual(before);
 
       await orm.transact(work);
-      await s.advance("5m");
-      expect(await stored()).toEqual({
-        orders: 2,
-        jobs: [
-          ["007", `${AWKWARD}!`, 2],
-          [AWKWARD, undefined, 1],
-        ],
-        runs: ["cancelled", "succeeded"],
-      });
-      expect(calls.map((call) => call.data)).toEqual([{ text: AWKWARD }]);
+      // The client goes by the database's time.
+      await expect
+        .poll(() => s.advanceTo(new Date()).then(stored))
+        .toEqual({
+          orders: 2,
+          jobs: [
+            ["007", `${AWKWARD}!`, 2],
+            [AWKWARD, undefined, 1],
+          ],
+          runs: ["cancelled", "succeeded"],
+        });
+      expect(calls).toEqual([{ text: AWKWARD }]);
     });
 
     if (store.kind !== "mysql") return;
 
     it("says what Prisma needs on MySQL 8", async () => {
-      const { s, url } = await startKit(store);
       const orm = await ORMS.Prisma(url, "mariadb");
       onTestFinished(() => orm.close());
       const work = (adapt: () => never) => s.runs.schedule("work", { transaction: adapt() });

@@ -11,8 +11,7 @@ import { ROOT } from "../support/folder.js";
 import { codeBlocks } from "../support/markdown.js";
 import { killProcesses, startNode, type TestProcess } from "../support/process.js";
 import { describeWith, freshUrl } from "../support/stores.js";
-import { LIBRARIES } from "./install.js";
-import { copyApplication, INSTALL_TIME } from "./kit.js";
+import { copyApplication, INSTALL_TIME, packedCommand } from "./kit.js";
 
 const CLIENT_SECRET = "a secret, with +signs_and.dots";
 
@@ -40,19 +39,20 @@ describeWith(["chromium", "postgres"], "single sign-on", () => {
     const cwd = await copyApplication("sso");
     await once(balancer.listen(0, "127.0.0.1"), "listening");
     url = `http://127.0.0.1:${(balancer.address() as AddressInfo).port}/carillon`;
-    [, issuer] = await startNode(["provider.js", url], { cwd, env: { CLIENT_SECRET } }).waitFor(
-      /Listening on (\S+)\.\n/,
-    );
+    const provider = startNode(["provider.js", url], { cwd, env: { CLIENT_SECRET } });
+    const store = await freshUrl("postgres");
+    [, issuer] = await provider.waitFor(/Listening on (\S+)\.\n/);
 
     const [{ code }] = codeBlocks(readFileSync(join(ROOT, "docs/single-sign-on.md"), "utf8"));
     const file = code.replace("https://login.example.com", issuer).replace("https://scheduler.example.com", url);
     writeFileSync(join(cwd, "sso.yaml"), file);
     const env = {
-      CARILLON_STORE: await freshUrl("postgres"),
+      CARILLON_STORE: store,
       CARILLON_SECRET: "a-secret-for-these-tests",
       CARILLON_SSO_CLIENT_SECRET: CLIENT_SECRET,
     };
-    carillon = (...args) => startNode([join(LIBRARIES, "carillon/dist/cli/main.js"), ...args], { cwd, env });
+    const command = await packedCommand();
+    carillon = (...args) => startNode([command, ...args], { cwd, env });
     nodes = [1, 2].map(() => carillon("scheduler", "--sso", "sso.yaml", "--listen", "0"));
     nodeUrls = await Promise.all(nodes.map(async (node) => (await node.waitFor(/listening on (http:[/\d.:]+)"/))[1]));
   }, INSTALL_TIME);

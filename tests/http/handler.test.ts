@@ -2,7 +2,7 @@
 import { once } from "node:events";
 import { createServer, IncomingMessage } from "node:http";
 import { type AddressInfo, Socket } from "node:net";
-import { expect, onTestFinished, test } from "vitest";
+import { afterAll, expect, onTestFinished, test } from "vitest";
 import { STREAMS_PER_TOKEN } from "../../src/http/events/feed.js";
 import { createHandler, type HandlerOptions, type Person, toNodeHandler } from "../../src/http/index.js";
 import { connect } from "../../src/index.js";
@@ -15,9 +15,10 @@ import { listenTo, requestOf } from "./kit.js";
 const ADA: Person = { name: "Ada 李", role: "admin" };
 const PUT = { method: "PUT", body: '{"jobs":[{"name":"a"}]}' };
 
-async function mount(options: HandlerOptions = { authenticate: () => ADA }) {
-  const scheduler = await startTestScheduler();
-  onTestFinished(() => scheduler.stop());
+const shared = await startTestScheduler();
+afterAll(() => shared.stop());
+
+function mount(options: HandlerOptions = { authenticate: () => ADA }, scheduler = shared) {
   const handler = createHandler(scheduler, { basePath: "/ops", ...options });
   const ask = (path: string, init?: RequestInit) => handler(new Request(`http://app.test${path}`, init));
   return { scheduler, handler, ask };
@@ -27,8 +28,8 @@ const told = async (response: Response) => `${response.status} ${((await respons
 
 test("no route answers someone whom the application does not know, even with a token", async () => {
   for (const verdict of [null, undefined, { ...ADA, groups: [] }]) {
-    const { ask, scheduler } = await mount({ authenticate: () => verdict });
-    const { secret } = await scheduler.tokens.create({ name: "t", role: "admin" });
+    const { ask, scheduler } = mount({ authenticate: () => verdict });
+    const { secret } = await scheduler.tokens.create({ name: "t", numbered: true, role: "admin" });
     const routes = listOperations().map(({ operation }) => requestOf(operation, {})[0]);
     for (const route of [...routes, "GET /api/v1/events", "GET /api/v1/openapi.json", "GET /metrics", "GET /"]) {
       const [method, path] = route.split(" ");
@@ -40,17 +41,17 @@ test("no route answers someone whom the application does not know, even with a t
 
 test("tokens are what lets in without authenticate, and beside it if asked for", async () => {
   for (const options of [{}, { authenticate: () => Response.redirect("http://app.test/login"), acceptTokens: true }]) {
-    const { ask, scheduler } = await mount(options);
-    const { secret } = await scheduler.tokens.create({ name: "ci", role: "viewer" });
+    const { ask, scheduler } = mount(options);
+    const { secret } = await scheduler.tokens.create({ name: "ci", numbered: true, role: "viewer" });
     const self = (token: string) => ask("/ops/api/v1/tokens/self", { headers: { authorization: `Bearer ${token}` } });
-    expect(await (await self(secret)).json()).toMatchObject({ name: "ci" });
+    expect(await (await self(secret)).json()).toMatchObject({ name: expect.stringMatching(/^ci/), role: "viewer" });
     expect(await told(await self("wrong"))).toBe("401 this token is not known");
     expect((await ask("/ops/api/v1/jobs")).status).toBe(options.authenticate ? 302 : 401);
   }
 });
 
 test("a person has their role and groups, and their name in the audit log", async () => {
-  const { ask, scheduler } = await mount({
+  const { ask, scheduler } = mount({
     authenticate: ({ headers }) => ({ name: "Ada 李", ...JSON.parse(headers.get("x-person")!) }),
   });
   const put = async (person: object) =>
@@ -60,7 +61,7 @@ test("a person has their role and groups, and their name in the audit log", asyn
   await expect(put({ role: "admin", group: ["b"] })).rejects.toThrow(/authenticate must give .*did you mean "groups"/);
   await expect(put({ role: "admin", groups: null })).rejects.toThrow("groups: expected array, got null");
   expect(await put({ role: "operator", groups: ["default"], pools: ["default"] })).toMatch(/^200/);
-  expect((await scheduler.audit.list()).items).toMatchObject([{ actor: "Ada 李", operation: "jobs.put" }]);
+  expect((await scheduler.audit.list({ actor: "Ada 李" })).items).toMatchObject([{ operation: "jobs.put" }]);
 });
 
 test.each([
@@ -74,9 +75,11 @@ test.each([
   [{ origin: "http://outside.test:81", host: "outside.test:81" }, 200],
   [{}, 200],
 ])("a change with the headers %j gets %i", async (headers, status) => {
-  const { ask, scheduler } = await mount();
-  expect((await ask("/ops/api/v1/jobs", { ...PUT, headers })).status).toBe(status);
-  expect((await scheduler.jobs.list()).items).toHaveLength(status === 200 ? 1 : 0);
+  const { ask, scheduler } = mount();
+  const name = crypto.randomUUID();
+  const body = JSON.stringify({ jobs: [{ name }] });
+  expect((await ask("/ops/api/v1/jobs", { method: "PUT", body, headers })).status).toBe(status);
+  expect((await scheduler.jobs.get(name))?.name).toBe(status === 200 ? name : undefined);
 });
 
 test.each([
@@ -85,7 +88,7 @@ test.each([
   ["/a/运维", "/a/运维"],
   ["/a/运维", "/a/运维/"],
 ])("under the path %s, the page at %s finds its files and the API", async (basePath, address) => {
-  const { ask } = await mount({ basePath, authenticate: () => ADA });
+  const { ask } = mount({ basePath, authenticate: () => ADA });
   const html = await (await ask(address)).text();
   const files = [...html.matchAll(/(?:src|href)="([^"]+)"/g)].map(([, to]) => new URL(to, `http://app.test${address}`));
   expect(await Promise.all(files.map(async ({ pathname }) => (await ask(pathname)).status))).toEqual([200, 200, 200]);
@@ -94,7 +97,7 @@ test.each([
 });
 
 test("mistakes in mounting are named", async () => {
-  const { ask, scheduler, handler } = await mount();
+  const { ask, scheduler, handler } = mount(undefined, await startTestScheduler());
   expect(await told(await ask("/opsx/api/v1/jobs"))).toMatch(/^404 .*not under the handler's basePath, \/ops/);
   const atRoot = createHandler(scheduler, { authenticate: () => ADA });
   expect(await told(await atRoot(new Request("http://app.test/ops/")))).toMatch(/^404 .*GET \/ops; basePath is "\/"/);
@@ -121,7 +124,8 @@ test("only a known person is told why the store cannot be opened", async () => {
 });
 
 test("a person's event stream is dropped when they leave, and ends when their sign-in is due a check", async () => {
-  const { ask, scheduler } = await mount();
+  const { ask, scheduler } = mount();
+  const text = (await ask("/ops/api/v1/events")).text();
   for (const leave of ["abort", "cancel"]) {
     for (let i = 0; i <= STREAMS_PER_TOKEN; i++) {
       const abort = new AbortController();
@@ -131,7 +135,6 @@ test("a person's event stream is dropped when they leave, and ends when their si
       else await response.body!.cancel();
     }
   }
-  const text = (await ask("/ops/api/v1/events")).text();
   await scheduler.advance("5m");
   expect(await text).toContain("your sign-in must be checked; connect again");
 });
