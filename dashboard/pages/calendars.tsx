@@ -14,7 +14,7 @@ import { Time } from "../ui/values.js";
 import { binder, type Bound, issuesAt } from "./editor-binding.js";
 
 type Stored = Output<"calendars.get">;
-type Kind = Exclude<keyof Calendar, "except">;
+type Kind = Exclude<keyof Calendar, "except" | "workingDays">;
 
 const EXAMPLES: Partial<Record<Kind, string>> = {
   dates: "2027-10-01, 2027-10-02",

@@ -165,7 +165,7 @@ export function addAccessCommands(program: Command): void {
   const audit = addNoun(program, "audit", "list who changed what");
   apiCommand(audit, "list", "list changes, latest first", ["carillon audit", "carillon audit list --target settle"])
     .addOption(groupFlag("only changes in this group"))
-    .option("--target <name>", "only changes to this job, calendar, token, run or node")
+    .option("--target <name>", "only changes to this job (or GROUP/NAME), calendar, token, run or node")
     .option("--actor <name>", "only changes by this token or source")
     .option("--operation <name>", "only this kind, such as jobs.pause")
     .addOption(limitFlag(50))

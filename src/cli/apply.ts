@@ -54,7 +54,7 @@ export function addApplyCommand(program: Command): void {
   ])
     .option("--dry-run", "show what would change, with next fires before and after")
     .addOption(flag("--prune", "delete the jobs of a named source that the file no longer has", { drastic: true }))
-    .addOption(flag("--force", "take over jobs that another source, or a hand, put", { drastic: true }))
+    .addOption(flag("--force", "take over jobs and calendars that another source, or a hand, put", { drastic: true }))
     .addOption(
       flag("--source <name>", "the jobs' owner (default: the file's `source`, or its name)", { drastic: true }),
     )

@@ -2,6 +2,7 @@ import type { Command } from "commander";
 import { CarillonError } from "../model/errors.js";
 import { jobLabel } from "../model/job-label.js";
 import { followNewRun } from "./follow.js";
+import { addHistoryCommands } from "./job-history.js";
 import { apiCommand, type Call, found, withApi } from "./kit/api.js";
 import { addNoun, readData } from "./kit/command.js";
 import { flag } from "./kit/environment.js";
@@ -106,7 +107,7 @@ async function listGroups({ api, show }: Call<object>): Promise<void> {
 }
 
 export function addJobsCommand(program: Command): void {
-  const jobs = addNoun(program, "jobs", "list, inspect, run, pause, delete and export jobs");
+  const jobs = addNoun(program, "jobs", "list, inspect, run, pause, delete, restore and export jobs");
   apiCommand(jobs, "list", "list jobs, with their next fires", ["carillon jobs", "carillon jobs list --paused --json"])
     .addOption(groupFlag("only this group's"))
     .option("--search <text>", "only those with this in their name, group or task")
@@ -143,6 +144,7 @@ export function addJobsCommand(program: Command): void {
     .addOption(flag("--group <group>", groupFlag().description, { drastic: true }))
     .addOption(flag("--all", "every job in --group", { drastic: true }))
     .action(withApi(remove));
+  addHistoryCommands(jobs);
   apiCommand(jobs, "export", "print jobs and their calendars as a jobs file", ["carillon jobs export > jobs.yaml"])
     .addOption(groupFlag("only this group's"))
     .option("--source <name>", "only those that this source put")

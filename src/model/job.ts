@@ -20,10 +20,17 @@ export type Route = (typeof ROUTES)[number];
 export const OVERLAPS = ["wait", "skip", "replace", "allow"] as const;
 export type Overlap = (typeof OVERLAPS)[number];
 
-const retrySchema = z.strictObject({
+const retryFields = {
   maxAttempts: z.int().min(1).max(1_000_000).describe("The first attempt counts"),
   backoff: durationSchema.optional().describe("The wait before the second attempt, doubled for each later one"),
   maxBackoff: durationSchema.optional(),
+};
+
+const retrySchema = z.strictObject(retryFields, {
+  error: ({ input }) =>
+    typeof input === "number"
+      ? `cannot be a number alone; write { "maxAttempts": ${input} }, which counts the first attempt`
+      : undefined,
 });
 
 /**

@@ -14,6 +14,8 @@ export const LIMITS = {
   definition: 1024 * 1024,
   depth: 32,
   triggersPerJob: 1000,
+  /** In one list of a calendar. */
+  calendarDates: 20_000,
   /** Entries in one `limits`, and the highest `concurrency` or `rate` in one. */
   limitsPerRun: 10,
   limitAmount: 1_000_000_000,

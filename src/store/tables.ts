@@ -15,6 +15,7 @@ import * as hostsAndLabels from "./migrations/013-hosts-and-labels.js";
 import * as steps from "./migrations/014-steps.js";
 import * as limits from "./migrations/015-limits.js";
 import * as signOn from "./migrations/016-sessions.js";
+import * as owners from "./migrations/017-owners.js";
 import type { RowOf } from "./table.js";
 
 export const settings = initial.settings;
@@ -34,7 +35,7 @@ export const changes = initial.changes;
 
 export const mail = initial.mail;
 
-export const jobs = initial.jobs;
+export const jobs = owners.jobs;
 export type JobRow = RowOf<typeof jobs>;
 
 export const jobVersions = initial.jobVersions;
@@ -50,7 +51,7 @@ export const firedInstants = fired.firedInstants;
 
 export const keptVerdicts = fired.keptVerdicts;
 
-export const calendars = initial.calendars;
+export const calendars = owners.calendars;
 
 export const pausedGroups = initial.pausedGroups;
 

@@ -6,6 +6,7 @@ import type { CronPattern } from "./cron-pattern.js";
 import { parseDate, parseWeekdays, parseWindow, readDate } from "./instant.js";
 import { append, intersect, NO_TIME, type Spans, WHOLE_DAY } from "./spans.js";
 import { type CalendarSpec, quote, ScheduleError, soleKey, within } from "./spec.js";
+import { isWeekend, parseWorkingDays } from "./working-days.js";
 
 /** Every kind of calendar comes down to the days on which it applies, and the times that it then leaves open. */
 export interface Calendar {
@@ -13,11 +14,13 @@ export interface Calendar {
   readonly id: number;
   readonly appliesOn: (day: number) => boolean;
   readonly open: Spans;
+  /** For a calendar of working days, a bit for each day of its working week. */
+  readonly week?: number | undefined;
 }
 
 type Rule = Omit<Calendar, "id">;
 
-const KINDS = ["dates", "annual", "monthly", "weekly", "daily", "cron"] as const;
+const KINDS = ["dates", "annual", "monthly", "weekly", "daily", "cron", "workingDays"] as const;
 const LEAP_YEAR = 2000;
 
 function parseEach<T>(items: readonly T[], parse: (item: T) => number): number[] {
@@ -69,6 +72,10 @@ function outsideMatches(pattern: CronPattern, seconds: number): Spans {
 
 function parseRule(spec: CalendarSpec, kind: (typeof KINDS)[number]): Rule {
   switch (kind) {
+    case "workingDays": {
+      const { week, isOff } = parseWorkingDays(spec.workingDays!);
+      return { appliesOn: isOff, open: NO_TIME, week };
+    }
     case "dates": {
       const days = new Set(parseEach(spec.dates!, parseDate));
       return { appliesOn: (day) => days.has(day), open: NO_TIME };
@@ -109,12 +116,13 @@ export function compileCalendar(spec: CalendarSpec): Calendar {
   const known = compiled.get(text);
   if (known) return known;
   const kind = soleKey("calendar", spec, KINDS);
-  const { appliesOn, open } = within([kind], () => parseRule(spec, kind));
+  const { appliesOn, open, week } = within([kind], () => parseRule(spec, kind));
   const spared = new Set(within(["except"], () => parseEach(spec.except ?? [], parseDate)));
   const calendar: Calendar = {
     id: ++lastId,
     appliesOn: spared.size === 0 ? appliesOn : (day) => appliesOn(day) && !spared.has(day),
     open,
+    week,
   };
   compiled.set(text, calendar);
   return calendar;
@@ -122,6 +130,22 @@ export function compileCalendar(spec: CalendarSpec): Calendar {
 
 export function checkCalendar(spec: CalendarSpec): void {
   compileCalendar(spec);
+}
+
+/**
+ * Throws for a Saturday or Sunday that a list of holidays spares without having it. That is meant as a make-up day, and
+ * would do nothing. Only input is refused: one that is stored already still compiles.
+ */
+export function refuseIdleMakeUpDays({ except = [], ...rule }: CalendarSpec): void {
+  if (except.length === 0 || !(rule.dates ?? rule.annual)) return;
+  const { appliesOn } = compileCalendar(rule);
+  const idle = except.map(parseDate).findIndex((day) => isWeekend(day) && !appliesOn(day));
+  if (idle < 0) return;
+  throw new ScheduleError(
+    `${quote(except[idle]!)} is not excluded, so this would add no run; for a make-up working day, write the ` +
+      "calendar as workingDays, with holidays and makeUp",
+    ["except", idle],
+  );
 }
 
 /** The times of a day that none of the calendars excludes. Days alike in this get the same object. */

@@ -44,6 +44,23 @@ export function dayOf(wall: number): number {
   return Math.floor(wall / DAY) | 0;
 }
 
+export function daysOfYear(year: number): number[] {
+  const first = firstDayOf(monthNumber(year, 1));
+  return Array.from({ length: firstDayOf(monthNumber(year + 1, 1)) - first }, (_, i) => first + i);
+}
+
+/** The day with this year, month and date; undefined if there is no such day. */
+export function findDay(year: number, monthOfYear: number, date: number): number | undefined {
+  const month = monthNumber(year, monthOfYear);
+  const exists = monthOfYear >= 1 && monthOfYear <= 12 && date >= 1 && date <= lengthOf(month);
+  return exists ? firstDayOf(month) + date - 1 : undefined;
+}
+
+/** Such as 2027-10-01. */
+export function formatDate(day: number): string {
+  return new Date(day * DAY).toISOString().slice(0, 10);
+}
+
 /** 0 is Sunday. */
 export function weekdayOf(day: number): number {
   return ((day % 7) + 11) % 7;

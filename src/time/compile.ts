@@ -10,6 +10,7 @@ import { type Moment, parseEnd, parseMoment } from "./instant.js";
 import { IntervalSeries, parseInterval } from "./interval.js";
 import { type CalendarSpec, quote, ScheduleError, type ScheduleSpec, soleKey, within } from "./spec.js";
 import type { Schedule, ScheduleContext, Series } from "./types.js";
+import { withMakeUpDays } from "./working-days.js";
 import { findZone } from "./zone-names.js";
 import type { Zone } from "./zone.js";
 
@@ -105,9 +106,17 @@ export function compileInstants(spec: ScheduleSpec, context: ScheduleContext): B
   const start = startOf(spec, zone);
   const end = endOf(spec, zone);
   if (start && end < start.instant) throw new ScheduleError(`is before startAt (${spec.startAt})`, ["endAt"]);
-  const { series, first, last } = within([kind], () => extentOf(spec, kind, context, zone, start));
-  const exclusion = spec.exclude?.length ? new Exclusion(series, calendarsOf(spec, context), zone) : undefined;
+  const calendars = spec.exclude?.length ? calendarsOf(spec, context) : undefined;
+  const { series, first, last } = within([kind], () =>
+    extentOf(calendars ? withMakeUpDays(spec, calendars) : spec, kind, context, zone, start),
+  );
+  const exclusion = calendars && new Exclusion(series, calendars, zone);
   return new BoundedSchedule(series, Math.max(first, start?.instant ?? first), Math.min(last, end), exclusion);
+}
+
+/** The trigger's instants, with those that its calendars exclude. */
+export function compileWithExcluded(spec: ScheduleSpec, context: ScheduleContext): BoundedSchedule {
+  return compileInstants({ ...withMakeUpDays(spec, calendarsOf(spec, context)), exclude: [] }, context);
 }
 
 /** For `delay`, `next(end)` is the fire that follows a run which ended at `end`. */

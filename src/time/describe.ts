@@ -1,4 +1,5 @@
 /** Schedules in words. index.ts leaves this out, so that cronstrue loads only where it is wanted. */
+import { compileCalendar } from "./calendar.js";
 import { checkSchedule } from "./check.js";
 import { WEEKDAYS } from "./civil.js";
 import { scheduleKind } from "./compile.js";
@@ -6,6 +7,7 @@ import { describeCron, type Language } from "./describe-cron.js";
 import { formatDuration, parseDuration } from "./duration.js";
 import { parseWeekdays } from "./instant.js";
 import type { CalendarSpec, INTERVAL_UNITS, ScheduleSpec } from "./spec.js";
+import { withMakeUpDays } from "./working-days.js";
 
 export type { Language };
 
@@ -40,6 +42,7 @@ const ENGLISH = {
   end: (time: string) => `until ${time}`,
   zone: (name: string) => ` (${name})`,
   excluding: (calendars: string[]) => `excluding ${calendars.join("; ")}`,
+  workingDays: (names: string) => (names ? `on the working days of ${names}` : "on working days"),
   annual: (days: string) => `${days} each year`,
   monthly: (days: string) => `day ${days} of each month`,
   daily: (from: string, to: string) => `${from} to ${to} each day`,
@@ -65,6 +68,7 @@ const CHINESE: Words = {
   end: (time) => `至 ${time} 止`,
   zone: (name) => `（${name}）`,
   excluding: (calendars) => `排除：${calendars.join("；")}`,
+  workingDays: (names) => (names ? `仅 ${names} 的工作日` : "仅工作日"),
   annual: (days) => `每年 ${days}`,
   monthly: (days) => `每月 ${days} 号`,
   daily: (from, to) => `每天 ${from} 到 ${to}`,
@@ -132,13 +136,23 @@ function describeKind(spec: ScheduleSpec, language: Language, words: Words): (st
   }
 }
 
-/** Throws `ScheduleError` for a schedule that makes no sense. */
-export function describeSchedule(spec: ScheduleSpec, language: Language = "en"): string {
+/** Throws `ScheduleError` for a schedule that makes no sense. `stored` tells which named calendars are of working days. */
+export function describeSchedule(
+  spec: ScheduleSpec,
+  language: Language = "en",
+  stored?: ReadonlyMap<string, CalendarSpec>,
+): string {
   checkSchedule(spec);
   const words = language === "zh" ? CHINESE : ENGLISH;
-  const excluded = (spec.exclude ?? []).filter((each) => !isEmpty(each)).map((each) => describeCalendar(each, words));
+  const specOf = (each: string | CalendarSpec): CalendarSpec | undefined =>
+    typeof each === "string" ? stored?.get(each) : each;
+  const calendars = (spec.exclude ?? []).filter((each) => !isEmpty(each));
+  const working = calendars.filter((each) => specOf(each)?.workingDays);
+  const excluded = calendars.filter((each) => !working.includes(each)).map((each) => describeCalendar(each, words));
+  const weeks = working.map((each) => compileCalendar(specOf(each)!));
   const clauses = [
-    ...describeKind(spec, language, words),
+    ...describeKind(withMakeUpDays(spec, weeks), language, words),
+    working.length > 0 && words.workingDays(working.filter((each) => typeof each === "string").join(words.items)),
     spec.startAt && words.start(spec.startAt),
     spec.endAt && words.end(spec.endAt),
     excluded.length > 0 && words.excluding(excluded),

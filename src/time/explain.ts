@@ -1,4 +1,4 @@
-import { calendarsOf, compileInstants, zoneOf } from "./compile.js";
+import { calendarsOf, compileWithExcluded, zoneOf } from "./compile.js";
 import { firstExcluded } from "./exclusion.js";
 import type { CalendarSpec, ScheduleSpec } from "./spec.js";
 import type { ScheduleContext } from "./types.js";
@@ -13,7 +13,7 @@ export interface InstantFacts {
 }
 
 export function explainInstant(spec: ScheduleSpec, context: ScheduleContext, instant: number): InstantFacts {
-  const bare = compileInstants({ ...spec, exclude: [] }, context);
+  const bare = compileWithExcluded(spec, context);
   const scheduled = bare.next(instant - 1) === instant;
 
   const zone = zoneOf(spec);

@@ -1,5 +1,5 @@
 /** Pure time arithmetic: no I/O and no clock. Times are whole milliseconds since 1970. */
-export { checkCalendar } from "./calendar.js";
+export { checkCalendar, refuseIdleMakeUpDays } from "./calendar.js";
 export { checkSchedule } from "./check.js";
 export { compileSchedule, firstFire } from "./compile.js";
 export { explainInstant, type InstantFacts } from "./explain.js";

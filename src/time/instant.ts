@@ -1,5 +1,5 @@
 /** Reads dates, times of day and instants from text. */
-import { DAY, firstDayOf, HOUR, indexOfName, lengthOf, MINUTE, monthNumber, SECOND, WEEKDAYS } from "./civil.js";
+import { DAY, findDay, HOUR, indexOfName, MINUTE, SECOND, WEEKDAYS } from "./civil.js";
 import { quote, ScheduleError, within } from "./spec.js";
 import { findZone, readOffset } from "./zone-names.js";
 import type { Zone } from "./zone.js";
@@ -11,12 +11,7 @@ const INSTANT = /^(\d{4}-\d\d?-\d\d?)(?:(?:T|\s+)(\d\d?:[\d:.,]+)\s*([Z+-][\d:]*
 /** The day that text such as `2027-10-01` names; undefined if there is no such day. */
 export function readDate(text: string): number | undefined {
   const match = DATE.exec(text.trim());
-  if (!match) return undefined;
-  const monthOfYear = Number(match[2]);
-  const date = Number(match[3]);
-  const month = monthNumber(Number(match[1]), monthOfYear);
-  const exists = monthOfYear >= 1 && monthOfYear <= 12 && date >= 1 && date <= lengthOf(month);
-  return exists ? firstDayOf(month) + date - 1 : undefined;
+  return match ? findDay(Number(match[1]), Number(match[2]), Number(match[3])) : undefined;
 }
 
 export function parseDate(text: string): number {

@@ -1,14 +1,24 @@
 /** Schedules as users write them. The model checks their shape; this folder checks and gives their meaning. */
 
+export interface WorkingDaysSpec {
+  /** Monday to Friday if left out. */
+  week?: string[];
+  holidays?: string[];
+  /** Dates that are worked although `week` does not have them. */
+  makeUp?: string[];
+}
+
 /** Days or times to leave out, read on the trigger's wall clock. Exactly one key besides `except` is set. */
 export interface CalendarSpec {
+  /** Leaves out every day that is not one of these. */
+  workingDays?: WorkingDaysSpec;
   dates?: string[];
   annual?: string[];
   monthly?: number[];
   weekly?: string[];
   daily?: { from: string; to: string };
   cron?: string;
-  /** Dates on which this calendar excludes nothing, such as make-up working days. */
+  /** Dates on which this calendar excludes nothing. */
   except?: string[];
 }
 

@@ -59,6 +59,10 @@ async function furnish({ scheduler, node, as, url }: Awaited<ReturnType<typeof s
   const special: Record<string, object> = {
     "jobs.put": { jobs: [{ group, name: "new" }] },
     "jobs.apply": { jobs: [], source: group, prune: true },
+    "jobs.preview": { job },
+    "jobs.getVersion": { version: 1 },
+    "jobs.restore": { version: 1 },
+    "calendars.preview": { definition: { weekly: ["SUN"] }, year: 2030 },
     "backfills.start": { from: "2019-06-01", to: "2020-06-01" },
     "backfills.get": { id: backfill.id },
     "backfills.cancel": { id: backfill.id },
@@ -118,7 +122,9 @@ test("what an operation gives has the shape that it declares", async () => {
     answered.push(name);
     expect(operation.output.parse(body), name).toEqual(body);
   }
-  expect(answered).toEqual(expect.arrayContaining(["jobs.get", "runs.get", "jobs.glance", "audit.list"]));
+  expect(answered).toEqual(
+    expect.arrayContaining(["jobs.get", "runs.get", "jobs.glance", "jobs.history", "audit.list"]),
+  );
 });
 
 test("errors do not name the jobs or groups of others", async () => {
@@ -149,8 +155,10 @@ test("errors do not name the jobs or groups of others", async () => {
 });
 
 describe("the audit log", () => {
+  // A job's preview changes nothing, but costs as much as a put, and so needs the same role.
   const changing = everyOperation.filter(
-    ({ operation }) => operation.role !== "viewer" && !operation.route.startsWith("GET"),
+    ({ name, operation }) =>
+      operation.role !== "viewer" && !operation.route.startsWith("GET") && name !== "jobs.preview",
   );
 
   test.each(changing)("records $name", async ({ name, operation }) => {

@@ -48,6 +48,16 @@ describeEachStore(
       await expect(as("revoked").tokens.self()).rejects.toMatchObject({ code: "unauthorized" });
     });
 
+    it("keeps a calendar that a hand put from any file, and gives one of a file to the first that puts it", async () => {
+      const url = await releasedStore(store, (text) =>
+        text.replace('"calendars.put","target":"five-fields"', '"jobs.apply","target":"five-fields"'),
+      );
+      const { s } = await upgrade(url, { standby: true });
+      const calendars = { holidays: { dates: [] }, "five-fields": { dates: [] } };
+      const applied = await s.jobs.apply({ source: "file", calendars }, { keepOthers: true });
+      expect(applied.calendars.map(({ outcome }) => outcome)).toEqual(["kept", "updated"]);
+    });
+
     it("keeps the logs that it stored when their runs are retried", async () => {
       const { s } = await upgrade(await releasedStore(store));
       const id = "1we-0myjjug00-1-1";

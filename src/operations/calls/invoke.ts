@@ -30,8 +30,8 @@ export function createContext(
     async (work, describe = () => describeInput(input), firstDue = () => -Infinity) => {
       const workAndAudit: typeof work = async (tx) => {
         const value = await work(tx);
-        const rows = describe(value).map(({ group, target, detail }) => ({
-          made_at: services.now(),
+        const rows = describe(value).map(({ group, target, detail, at }) => ({
+          made_at: at ?? services.now(),
           actor: actor.name,
           operation: name,
           job_group: group ?? null,

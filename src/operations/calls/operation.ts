@@ -39,6 +39,8 @@ export interface AuditEntry {
   /** The name of the job, calendar or token, or the id of the run or node. */
   target?: string | undefined;
   detail?: Json | undefined;
+  /** When the entry is written, if left out. */
+  at?: number;
 }
 
 /** What operations need from the process that runs them: a scheduler, or a command with direct access to the store. */

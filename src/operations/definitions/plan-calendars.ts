@@ -1,43 +1,78 @@
 /** What a write does to calendars, and which jobs that affects. */
-import type { Calendar } from "../../model/calendar.js";
 import { invalidInput } from "../../model/errors.js";
 import { jobLabel } from "../../model/job-label.js";
 import { suggest } from "../../model/validate.js";
 import { Pacer } from "../../runtime/pacer.js";
-import { readCalendarNames, readCalendars } from "../../store/jobs/calendars.js";
+import { type CalendarRow, hasUnknownSource, readCalendarNames, readCalendarRows } from "../../store/jobs/calendars.js";
 import { definitionOf } from "../../store/jobs/definitions.js";
 import { readJobsUsingCalendar } from "../../store/jobs/rows.js";
+import { readDeletedCalendarVersions } from "../../store/security/audit.js";
 import type { Session } from "../../store/session.js";
+import { newOwnerOfUnchanged, ownerOf, requireVersion, whyKept } from "./ownership.js";
 import type { JobPlan, Outcome } from "./plan-job.js";
 import type { TriggerContext } from "./plan-triggers.js";
+import type { DefinitionsRequest, PlanOptions } from "./request.js";
+
+export interface CalendarPlan {
+  outcome: Outcome;
+  /** For `kept`: why the stored calendar was left as it is. */
+  reason?: string;
+  old: CalendarRow | undefined;
+  /** The same object as `old` if there is nothing to write. */
+  row: CalendarRow;
+}
 
 export interface PlannedCalendars {
-  calendarOutcomes: { name: string; outcome: Outcome }[];
+  calendarPlans: CalendarPlan[];
   /** Jobs that are touched only because a calendar of theirs changes. */
   replanned: JobPlan[];
 }
 
-function outcomeOf(stored: Calendar | undefined, given: Calendar): Outcome {
-  if (!stored) return "created";
-  return JSON.stringify(stored) === JSON.stringify(given) ? "unchanged" : "updated";
+export const changesCalendar = ({ outcome }: CalendarPlan): boolean => outcome === "created" || outcome === "updated";
+
+/** `fresh` is the row to store if the calendar is to change. */
+function planCalendar(request: DefinitionsRequest, old: CalendarRow | undefined, fresh: CalendarRow): CalendarPlan {
+  const label = `the calendar "${fresh.name}"`;
+  if (request.ifVersion !== undefined) requireVersion(label, old?.version ?? 0, request.ifVersion);
+  if (!old) return { outcome: "created", old, row: fresh };
+  const isFree = hasUnknownSource(old);
+  if (old.definition === fresh.definition) {
+    const owner = newOwnerOfUnchanged(old, request, isFree);
+    return { outcome: "unchanged", old, row: owner ? { ...old, ...owner } : old };
+  }
+  const reason = isFree ? undefined : whyKept(label, old, request);
+  return reason ? { outcome: "kept", reason, old, row: old } : { outcome: "updated", old, row: fresh };
 }
 
-/** `edits` are the jobs whose triggers the same write plans anew in any case. */
+/**
+ * `edits` are the jobs whose triggers the same write plans anew in any case. Calendars' rows need no locks of their own,
+ * as a write of any has the definitions lock to itself.
+ */
 export async function planCalendars(
   session: Session,
-  given: [name: string, calendar: Calendar][],
+  request: DefinitionsRequest,
   edits: JobPlan[],
-  lock: boolean,
+  { now, lock }: PlanOptions,
 ): Promise<PlannedCalendars> {
-  const stored = await readCalendars(
+  const given = Object.entries(request.calendars ?? {});
+  if (given.length === 0) return { calendarPlans: [], replanned: [] };
+  const names = given.map(([name]) => name);
+  const stored = new Map((await readCalendarRows(session, names)).map((row) => [row.name, row]));
+  // A new calendar counts on from a deleted one of its name, so that an `ifVersion` read from that one cannot fit it.
+  const deleted = await readDeletedCalendarVersions(
     session,
-    given.map(([name]) => name),
+    names.filter((name) => !stored.has(name)),
   );
-  const calendarOutcomes = given.map(([name, calendar]) => ({ name, outcome: outcomeOf(stored.get(name), calendar) }));
-  const touched = new Set(given.length > 0 ? edits.map((plan) => plan.row.id) : []);
+  const calendarPlans = given.map(([name, calendar]) => {
+    const old = stored.get(name);
+    const version = (old?.version ?? deleted.get(name) ?? 0) + 1;
+    const definition = JSON.stringify(calendar);
+    return planCalendar(request, old, { name, definition, version, updated_at: now, ...ownerOf(request) });
+  });
+  const touched = new Set(edits.map((plan) => plan.row.id));
   const replanned: JobPlan[] = [];
   const pacer = new Pacer();
-  for (const { name } of calendarOutcomes.filter(({ outcome }) => outcome !== "unchanged")) {
+  for (const { name } of calendarPlans.filter(changesCalendar).map(({ row }) => row)) {
     for (const row of await readJobsUsingCalendar(session, name, lock)) {
       if (pacer.isDue) await pacer.rest();
       const job = definitionOf(row);
@@ -46,7 +81,7 @@ export async function planCalendars(
       replanned.push({ outcome: "unchanged", old: row, row, before: job, after: job, path: [jobLabel(job)] });
     }
   }
-  return { calendarOutcomes, replanned };
+  return { calendarPlans, replanned };
 }
 
 /** Throws if a trigger of the job excludes a calendar that does not exist. */

@@ -1,6 +1,6 @@
 /** What a put or a deletion does to one job's row, and whether the job's owner allows it. No I/O. */
 import { isDeepStrictEqual } from "node:util";
-import { CarillonError, invalidInput, type Issue } from "../../model/errors.js";
+import { invalidInput, type Issue } from "../../model/errors.js";
 import type { JobKey } from "../../model/fields.js";
 import { hashText, SHARDS } from "../../model/ids.js";
 import type { ParsedJob } from "../../model/job.js";
@@ -10,6 +10,7 @@ import { calendarNames, definitionOf, type StoredJob } from "../../store/jobs/de
 import { keyText } from "../../store/jobs/rows.js";
 import type { JobRow, TriggerRow } from "../../store/tables.js";
 import { declaredOf, followsCode } from "./declared.js";
+import { newOwnerOfUnchanged, requireVersion, whyKept } from "./ownership.js";
 import type { PlannedTriggers } from "./plan-triggers.js";
 import type { DefinitionsRequest, PlanOptions } from "./request.js";
 import { nameTriggers } from "./trigger-names.js";
@@ -40,7 +41,8 @@ function sameDefinition(text: string, before: StoredJob | undefined): boolean {
   return before !== undefined && isDeepStrictEqual(unordered(before), unordered(JSON.parse(text) as StoredJob));
 }
 
-function blankRow(key: JobKey, number: number, now: number): JobRow {
+/** The row of a job that has yet to be put. */
+export function blankRow(key: JobKey, number: number, now: number): JobRow {
   return {
     job_group: key.group,
     name: key.name,
@@ -51,6 +53,7 @@ function blankRow(key: JobKey, number: number, now: number): JobRow {
     task: "",
     paused: 0,
     source: null,
+    taken_from: null,
     declared: null,
     calendars: null,
     last_trigger: 0,
@@ -74,9 +77,9 @@ export function planJob(
   }
 
   const exists = Boolean(old?.definition);
+  if (request.ifVersion !== undefined) requireVersion(jobLabel(after), exists ? old!.version : 0, request.ifVersion);
   const identical = definition === old?.definition;
   const before = old && !identical ? definitionOf(old) : undefined;
-  const source = request.source ?? null;
   const declaration = request.declarations?.[index];
   const declared = declaration ? JSON.stringify(declaration) : (old?.declared ?? null);
   const last = declaredOf(old);
@@ -99,26 +102,15 @@ export function planJob(
   });
 
   if (exists && isSame) {
-    // A source that puts the same definition becomes the owner, unless another source is and this is not forced.
-    const owner =
-      source !== null && (old!.source === null || isFree || request.onConflict === "force") ? source : old!.source;
-    return leave(
-      "unchanged",
-      owner === old!.source && declared === old!.declared ? old! : { ...old!, source: owner, declared },
-    );
+    const owner = newOwnerOfUnchanged(old!, request, isFree);
+    return leave("unchanged", !owner && declared === old!.declared ? old! : { ...old!, ...owner, declared });
   }
   if (exists && request.ifAbsent) return leave("kept", old!, "it exists");
   if (!exists && declaration && !request.prune && (isFrom010 || [null, last?.hash].includes(declaration.hash))) {
     return leave("kept", { ...old!, declared }, "it was deleted by hand; to bring it back, change the task's revision");
   }
-  if (exists && old!.source !== source && !isFree && request.onConflict !== "force") {
-    const reason = old!.source === null ? "it was last put by hand" : `it belongs to the source "${old!.source}"`;
-    if (request.onConflict === "keep") return leave("kept", old!, reason);
-    throw new CarillonError(
-      "conflict",
-      `cannot change ${jobLabel(after)}: ${reason}; use force (--force) to take it over`,
-    );
-  }
+  const reason = exists && !isFree ? whyKept(jobLabel(after), old!, request) : undefined;
+  if (reason) return leave("kept", old!, reason);
 
   const base = old ?? blankRow(after, options.firstNumber + index, options.now);
   const calendars = calendarNames(after.triggers);
@@ -129,7 +121,8 @@ export function planJob(
     pool: after.executor,
     task: after.task ?? after.name,
     paused: exists ? base.paused : Number(initial?.paused ?? false),
-    source,
+    source: request.source ?? null,
+    taken_from: null,
     declared,
     calendars: calendars.length > 0 ? JSON.stringify(calendars) : null,
     created_at: exists ? base.created_at : options.now,
@@ -152,6 +145,7 @@ export function planDeletion(old: JobRow, now: number): JobPlan {
     version: old.version + 1,
     definition: null,
     source: null,
+    taken_from: null,
     calendars: null,
     paused: 0,
     updated_at: now,

@@ -8,6 +8,7 @@ import type { Calendars } from "../../store/jobs/calendars.js";
 import { jitterOf, type NamedTrigger, type StoredJob } from "../../store/jobs/definitions.js";
 import type { SeriesInstant } from "../../store/jobs/fired.js";
 import { dependentSeries, removedTriggersSeries } from "../../store/jobs/fired-series.js";
+import { EVERY_GROUP } from "../../store/jobs/paused-groups.js";
 import { keyOf } from "../../store/jobs/rows.js";
 import { contextOf, PAUSED_BY } from "../../store/jobs/triggers.js";
 import type { RunDetail } from "../../store/runs/record.js";
@@ -19,6 +20,7 @@ import { ScheduleError } from "../../time/spec.js";
 import { FURTHEST_FIRE_AHEAD, instantOfAt } from "./earlier-fires.js";
 import { matchTriggers } from "./match-triggers.js";
 import { runsOwedBy } from "./owed-instants.js";
+import { hasDefaultName } from "./trigger-names.js";
 
 /** What all the triggers of one write are planned against. */
 export interface TriggerContext {
@@ -37,7 +39,7 @@ export interface TriggerChange {
   spent: TriggerRow[];
   /** The last instants of the triggers that earlier writes removed from a job with this key. */
   earlierFires: InstantSet | undefined;
-  /** The bits that the job, its group and the cluster put on every trigger. */
+  /** From `pausesOf`. */
   paused: number;
   initial?: ParsedJob["initial"];
   path: Issue["path"];
@@ -57,6 +59,15 @@ export interface PlannedTriggers {
 /** A trigger's `wake_at`. It is null while the trigger is paused, so that no node loads it. */
 export function wakeOf(row: Pick<TriggerRow, "paused" | "next_at">): number | null {
   return row.paused ? null : row.next_at;
+}
+
+/** The bits that the job, its group and the cluster put on every trigger. */
+export function pausesOf(job: JobRow, pausedGroups: ReadonlySet<string>): number {
+  return (
+    (job.paused ? PAUSED_BY.job : 0) |
+    (pausedGroups.has(job.job_group) ? PAUSED_BY.group : 0) |
+    (pausedGroups.has(EVERY_GROUP) ? PAUSED_BY.all : 0)
+  );
 }
 
 export function earliestWake(rows: TriggerRow[]): number | null {
@@ -179,6 +190,15 @@ export function planTriggers(change: TriggerChange, context: TriggerContext): Pl
   if (unknown)
     throw invalidInput([{ path: [...path, "initial", "triggers", unknown], message: "no trigger has this name" }]);
 
+  // An edited trigger stays paused. It is known by its name, unless that was made from what the edit has changed.
+  const predecessorOf = (trigger: NamedTrigger): TriggerRow | undefined => {
+    if (removed.size !== 1 || removed.has(trigger.name)) return removed.get(trigger.name);
+    const [row] = removed.values();
+    const old = before.get(row!.name);
+    const isSoleSuccessor = after.every((each, i) => each === trigger || kept[i]);
+    return old && isSoleSuccessor && hasDefaultName(old) && hasDefaultName(trigger) ? row : undefined;
+  };
+
   let lastNumber = job.last_trigger;
   const rows = after.map((trigger, i) =>
     atField([...path, "triggers", i], (): TriggerRow => {
@@ -195,8 +215,7 @@ export function planTriggers(change: TriggerChange, context: TriggerContext): Pl
         row = { ...old, name: trigger.name, version: old.version + 1, next_at, error: null };
       } else {
         const given = Object.hasOwn(initial, trigger.name) ? initial[trigger.name] : undefined;
-        // An edited trigger stays paused, also when the edit changed the name that it had by default.
-        const predecessor = removed.get(trigger.name) ?? (removed.size === 1 ? [...removed.values()][0] : undefined);
+        const predecessor = predecessorOf(trigger);
         row = {
           job_id: job.id,
           number: ++lastNumber,

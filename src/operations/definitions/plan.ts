@@ -5,16 +5,16 @@ import { mapPaced, Pacer } from "../../runtime/pacer.js";
 import { readCalendars } from "../../store/jobs/calendars.js";
 import { calendarNames } from "../../store/jobs/definitions.js";
 import type { Edge } from "../../store/jobs/dependencies.js";
-import { EVERY_GROUP, readPausedGroups } from "../../store/jobs/paused-groups.js";
+import { readPausedGroups } from "../../store/jobs/paused-groups.js";
 import { findJobs, keyOf, keyText, readJobsOfSource } from "../../store/jobs/rows.js";
-import { PAUSED_BY, readTriggers, spentDelays } from "../../store/jobs/triggers.js";
+import { readTriggers, spentDelays } from "../../store/jobs/triggers.js";
 import type { Session } from "../../store/session.js";
 import { holderOf, mayTouch } from "../calls/access.js";
 import { planDependencies } from "./dependencies.js";
 import { readEarlierFires } from "./earlier-fires.js";
-import { planCalendars, type PlannedCalendars, requireCalendars } from "./plan-calendars.js";
+import { changesCalendar, planCalendars, type PlannedCalendars, requireCalendars } from "./plan-calendars.js";
 import { type JobPlan, planDeletion, planJob } from "./plan-job.js";
-import { planTriggers, type TriggerContext } from "./plan-triggers.js";
+import { pausesOf, planTriggers, type TriggerContext } from "./plan-triggers.js";
 import type { DefinitionsRequest, PlanOptions } from "./request.js";
 import { requireSharedInstants } from "./shared-instants.js";
 
@@ -52,8 +52,10 @@ export async function planDefinitions(
   ];
   const edits = jobs.filter((plan) => plan.row.version !== plan.old?.version);
 
-  const given = Object.entries(request.calendars ?? {});
-  const { calendarOutcomes, replanned } = await planCalendars(session, given, edits, lock);
+  const { calendarPlans, replanned } = await planCalendars(session, request, edits, options);
+  const given = calendarPlans
+    .filter(changesCalendar)
+    .map(({ row }) => [row.name, request.calendars![row.name]!] as const);
 
   const rewritten = [...edits, ...replanned];
   // A job's row says whether it uses a calendar, which saves going through the triggers of most jobs.
@@ -80,10 +82,7 @@ export async function planDefinitions(
     if (pacer.isDue) await pacer.rest();
     const { row, before, after, initial, path } = plan;
     if (row.calendars) await requireCalendars(session, plan, context);
-    const paused =
-      (row.paused ? PAUSED_BY.job : 0) |
-      (pausedGroups.has(row.job_group) ? PAUSED_BY.group : 0) |
-      (pausedGroups.has(EVERY_GROUP) ? PAUSED_BY.all : 0);
+    const paused = pausesOf(row, pausedGroups);
     plan.oldTriggers = rows.get(row.id) ?? [];
     const job = plan.old?.definition ? plan.old : row;
     const spent = before && after ? await spentDelays(session, before, plan.oldTriggers) : [];
@@ -97,5 +96,5 @@ export async function planDefinitions(
   }
   const edges = await planDependencies(session, edits, options);
   await requireSharedInstants(session, rewritten, context, actor);
-  return { ...context, jobs, replanned, calendarOutcomes, edges };
+  return { ...context, jobs, replanned, calendarPlans, edges };
 }

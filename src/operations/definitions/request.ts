@@ -1,10 +1,17 @@
 /** What a write of definitions asks for. */
+import { z } from "zod";
 import type { Calendar } from "../../model/calendar.js";
 import type { Issue } from "../../model/errors.js";
 import type { ParsedJob } from "../../model/job.js";
 import type { JobRow } from "../../store/tables.js";
 import type { Actor } from "../calls/operation.js";
 import type { Declared } from "./declared.js";
+
+/** The options of each operation that puts a job or a calendar by hand. */
+export const putGuards = {
+  force: z.boolean().default(false).describe("Take it over from a jobs file or a task's declaration"),
+  ifVersion: z.int().min(0).optional().describe("Refuse unless this is the stored version; 0 if there must be none"),
+};
 
 export interface DefinitionsRequest {
   jobs?: ParsedJob[];
@@ -13,9 +20,13 @@ export interface DefinitionsRequest {
   remove?: JobRow[];
   /** Who puts them; by hand if left out. */
   source?: string | undefined;
-  /** What to do with a job that belongs to someone else. */
+  /** What to do with a job or a calendar that belongs to someone else. */
   onConflict: "refuse" | "keep" | "force";
   ifAbsent?: boolean;
+  /** For a write of one job or one calendar: the version that it must have, or 0 if it must not exist. */
+  ifVersion?: number | undefined;
+  /** For the audit log: the past version of its one job that this write puts again. */
+  restored?: number;
   prune?: boolean;
   /** Takes the definitions lock exclusively, for a write whose other fields do not show that it needs to. */
   exclusive?: boolean;

@@ -1,6 +1,5 @@
 /** The one way that jobs and calendars are put and deleted: planned, then written in a single transaction. */
 import { noteEdits } from "../../alerts/notes.js";
-import type { Calendar } from "../../model/calendar.js";
 import { isFinished } from "../../runs/lifecycle.js";
 import { type RunRecorder, saveRuns } from "../../runs/save.js";
 import { cancelRunsOfDeletedJobs } from "../../runs/submit.js";
@@ -16,16 +15,14 @@ import { deleteTriggersOfJobs, putTriggers } from "../../store/jobs/triggers.js"
 import { archiveVersions } from "../../store/jobs/versions.js";
 import { ROWS_PER_TURN, type Session, slices } from "../../store/session.js";
 import { writeInSlices } from "../../store/write-in-slices.js";
-import { byGroup } from "../calls/access.js";
-import type { AuditEntry, Context } from "../calls/operation.js";
+import type { Context } from "../calls/operation.js";
+import { AUDITED_SINGLY, describeDefinitions } from "./audit-entries.js";
 import { hasDependencies } from "./dependencies.js";
 import { type DefinitionsPlan, planDefinitions } from "./plan.js";
 import type { JobPlan } from "./plan-job.js";
 import { earliestWake } from "./plan-triggers.js";
 import type { DefinitionsRequest } from "./request.js";
 
-/** A write of more jobs than this gets one audit entry for each group, instead of one for each job. */
-export const AUDITED_SINGLY = 50;
 /** Each slice makes a change row for every shard, so these are longer than others. */
 const NOTICES_AT_ONCE = 10_000;
 
@@ -71,10 +68,10 @@ function writeJobs(tx: Session, all: JobPlan[], recorder: RunRecorder, now: numb
 
 async function writePlan(tx: Session, plan: DefinitionsPlan, recorder: RunRecorder): Promise<void> {
   const { now } = plan;
-  const changedCalendars = plan.calendarOutcomes
-    .filter(({ outcome }) => outcome !== "unchanged")
-    .map(({ name }): [string, Calendar] => [name, plan.calendars.get(name)!]);
-  await putCalendars(tx, changedCalendars, now);
+  await putCalendars(
+    tx,
+    plan.calendarPlans.filter(({ old, row }) => row !== old).map(({ row }) => row),
+  );
 
   const all = [...plan.jobs, ...plan.replanned];
   const notices = await mapPaced(
@@ -98,26 +95,6 @@ async function writePlan(tx: Session, plan: DefinitionsPlan, recorder: RunRecord
 
 const isChange = (job: JobPlan): job is JobPlan & { outcome: "created" | "updated" | "deleted" } =>
   job.outcome !== "unchanged" && job.outcome !== "kept";
-
-function describe(plan: DefinitionsPlan): AuditEntry[] {
-  const changed = plan.jobs.filter(isChange);
-  const count = (some: JobPlan[], outcome: string): number => some.filter((job) => job.outcome === outcome).length;
-  return [
-    ...plan.calendarOutcomes
-      .filter(({ outcome }) => outcome !== "unchanged")
-      .map(({ name, outcome }) => ({ target: name, detail: { calendar: outcome } })),
-    ...(changed.length > AUDITED_SINGLY
-      ? byGroup(changed, (job) => job.row.job_group).map(([group, some]) => ({
-          group,
-          detail: { created: count(some, "created"), updated: count(some, "updated"), deleted: count(some, "deleted") },
-        }))
-      : changed.map(({ row, outcome }) => ({
-          group: row.job_group,
-          target: row.name,
-          detail: { job: outcome, version: row.version },
-        }))),
-  ];
-}
 
 /**
  * When the nodes must know of this write. That is at once if it changes an existing job, which a node may be about to
@@ -163,7 +140,7 @@ export async function writeDefinitions(
       await writePlan(tx, planned, context.recorder);
       return planned;
     },
-    describe,
+    (planned) => describeDefinitions(planned, request.restored),
     firstDue,
   );
   await new Pacer().each(plan.jobs.filter(isChange), (job) =>

@@ -8,7 +8,7 @@ import { contextOf } from "../../store/jobs/triggers.js";
 import { type PlacedTrigger, readVersionBounds, type Version } from "../../store/jobs/versions.js";
 import { findRunsOfJob, findRunsWithMisses } from "../../store/runs/of-job.js";
 import { parseDetail, type RunRow } from "../../store/runs/record.js";
-import { compileInstants, zoneOf } from "../../time/compile.js";
+import { compileInstants, compileWithExcluded, zoneOf } from "../../time/compile.js";
 import { describeSchedule } from "../../time/describe.js";
 import { explainInstant, type ScheduleContext } from "../../time/index.js";
 import { NO_JITTER } from "../../time/jitter.js";
@@ -44,7 +44,7 @@ function candidatesOf(inquiry: Inquiry, version: Version, trigger: PlacedTrigger
   const nextFire = inquiry.present.get(number)?.next_at ?? Infinity;
   const withoutCalendars = spec.delay
     ? { next: (after: number) => (nextFire > after ? nextFire : null) }
-    : compileInstants({ ...spec, exclude: [] }, context);
+    : compileWithExcluded(spec, context);
   // A version's instants begin just after it was put, or at that moment for a new interval. A trigger that is overdue,
   // as one put with `initial.from` is, has yet to fire instants from before that.
   const since = Math.min(
@@ -134,7 +134,7 @@ function whyNoInstant(inquiry: Inquiry, version: Version, trigger: PlacedTrigger
     code: "not-scheduled",
     trigger: name,
     version: version.version,
-    schedule: describeSchedule(spec),
+    schedule: describeSchedule(spec, "en", calendars),
     next: known ? isoTime(next) : null,
   };
 }

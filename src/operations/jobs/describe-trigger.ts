@@ -18,14 +18,14 @@ const AFTER = {
   zh: { success: "以下作业全部成功后：", failure: "以下作业出现失败后：", any: "以下作业全部结束后：" },
 };
 
-export async function describeTrigger(trigger: Trigger, language: Language): Promise<string> {
+export async function describeTrigger(trigger: Trigger, language: Language, calendars: Calendars): Promise<string> {
   // Loaded on first use, because cronstrue is large and the HTTP client imports the operations too.
   const { describeSchedule } = await import("../../time/describe.js");
   if (!trigger.dependsOn) {
-    const words = describeSchedule(trigger, language);
+    const words = describeSchedule(trigger, language, calendars);
     // A time of day with no zone would be taken for the reader's own.
     const bare = !trigger.timeZone && (trigger.cron ?? trigger.daily) && /\d:\d\d/.test(words);
-    return bare ? describeSchedule({ ...trigger, timeZone: "UTC" }, language) : words;
+    return bare ? describeSchedule({ ...trigger, timeZone: "UTC" }, language, calendars) : words;
   }
   const names = trigger.dependsOn.map((each) => (typeof each === "string" ? each : jobLabel(each)));
   const lead = AFTER[language][trigger.on ?? "success"];

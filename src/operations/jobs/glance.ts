@@ -40,7 +40,7 @@ export const glanceAtJobs = operation({
     const [marks, triggerRows, calendars] = await Promise.all([
       readMarks(db, { jobIds: ids, limit: runs }),
       readTriggers(db, ids),
-      readCalendars(db, fires > 0 ? calendarNames(definitions.flat()) : []),
+      readCalendars(db, calendarNames(definitions.flat())),
     ]);
     return Promise.all(
       rows.map(async (job, i) => {
@@ -49,7 +49,7 @@ export const glanceAtJobs = operation({
           const instants = nextInstants(trigger, row, calendars, row.paused || row.error ? 0 : fires);
           const jitter = jitterOf(keyOf(job), trigger, calendars);
           const next = instants.map((instant) => isoTime(jitter.startOf(instant)));
-          return { name: trigger.name, words: await describeTrigger(trigger, language), next };
+          return { name: trigger.name, words: await describeTrigger(trigger, language, calendars), next };
         });
         // A damaged trigger must not cost the page its other jobs; `jobs.get` says what is wrong with it.
         const triggers = (await Promise.allSettled(described)).flatMap((each) => ("value" in each ? [each.value] : []));

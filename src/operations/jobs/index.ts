@@ -20,10 +20,13 @@ import { writeDefinitions } from "../definitions/write.js";
 import { explainJob } from "../explain/index.js";
 import { glanceAtJobs } from "./glance.js";
 import { jobGraph } from "./graph.js";
+import { jobHistory } from "./history.js";
 import { markOrphans } from "./orphans.js";
 import { pauseJob } from "./pausing.js";
+import { previewJob } from "./preview.js";
 import { applyJobs, putJobs } from "./put.js";
 import { type JobRef, keyFrom, ownGroup, ownPool } from "./ref.js";
+import { getJobVersion, restoreJob } from "./versions.js";
 import { jobViewSchema, viewJob, viewJobs } from "./view.js";
 
 const oneJob = { input: jobKeySchema, scope: ownGroup, args: (job: JobRef) => keyFrom(job) };
@@ -45,6 +48,10 @@ export const jobs = {
   put: putJobs,
   apply: applyJobs,
   explain: explainJob,
+  preview: previewJob,
+  history: jobHistory,
+  getVersion: getJobVersion,
+  restore: restoreJob,
 
   get: lookup({
     summary: "Read a job, with where its triggers stand and its saved state.",

@@ -1,6 +1,7 @@
 /** The operations that put definitions: a few jobs, or all that a source has. */
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
+import { invalidInput } from "../../model/errors.js";
 import { nameSchema } from "../../model/fields.js";
 import { groupsNamedBy } from "../../model/groups-named.js";
 import { jobSchema } from "../../model/job.js";
@@ -16,10 +17,12 @@ import { requireAllGroups } from "../calls/access.js";
 import { inBulk } from "../calls/bulk-input.js";
 import { gatheredWrites } from "../calls/gather.js";
 import { operation } from "../calls/operation.js";
+import { AUDITED_SINGLY } from "../definitions/audit-entries.js";
 import { hasDependencies } from "../definitions/dependencies.js";
 import { type JobPlan, OUTCOMES } from "../definitions/plan-job.js";
-import type { DefinitionsRequest } from "../definitions/request.js";
-import { AUDITED_SINGLY, previewDefinitions, writeDefinitions } from "../definitions/write.js";
+import { type DefinitionsRequest, putGuards } from "../definitions/request.js";
+import { previewDefinitions, writeDefinitions } from "../definitions/write.js";
+import { calendarOutcomeOf, calendarOutcomeSchema } from "./calendars.js";
 import { type GivenJob, withTaskNames } from "./task-value.js";
 import type { Job } from "./view.js";
 
@@ -35,8 +38,10 @@ export type PutOutcome = z.output<typeof outcomeSchema>;
 export interface PutOptions extends InTransaction {
   /** Leave alone any job that exists. */
   ifAbsent?: boolean;
-  /** Change a job even if a file or a task's declaration put it. */
+  /** Take a job over, even if a file or a task's declaration put it. */
   force?: boolean;
+  /** For one job: refuse with a `conflict` unless this is its `status.version`, or 0 if it must not exist. */
+  ifVersion?: number;
 }
 
 function outcomeOf({ row, outcome, reason }: JobPlan): PutOutcome {
@@ -68,7 +73,7 @@ export const putJobs = operation({
   input: z.strictObject({
     jobs: inBulk(z.array(jobSchema).max(LIMITS.bulk)),
     ifAbsent: z.boolean().default(false),
-    force: z.boolean().default(false),
+    ...putGuards,
   }),
   output: z.array(outcomeSchema),
   scope: ({ jobs }) => jobs.flatMap(groupsNamedBy),
@@ -79,14 +84,17 @@ export const putJobs = operation({
     ...options,
   }),
   result: (outcomes, jobs, _options?) => (Array.isArray(jobs) ? outcomes : outcomes[0]!),
-  async handler({ jobs, ifAbsent, force }, context) {
-    const request: DefinitionsRequest = { jobs, ifAbsent, onConflict: force ? "force" : "refuse" };
-    if (jobs.length === 1 && !hasDependencies(jobs[0])) return [await putOne(context, `${ifAbsent} ${force}`, request)];
+  async handler({ jobs, ifAbsent, force, ifVersion }, context) {
+    if (ifVersion !== undefined && jobs.length !== 1)
+      throw invalidInput([{ path: ["ifVersion"], message: "goes only with a put of one job" }]);
+    const request: DefinitionsRequest = { jobs, ifAbsent, ifVersion, onConflict: force ? "force" : "refuse" };
+    if (jobs.length === 1 && ifVersion === undefined && !hasDependencies(jobs[0]))
+      return [await putOne(context, `${ifAbsent} ${force}`, request)];
     return mapPaced((await writeDefinitions(context, request)).jobs, outcomeOf);
   },
 });
 
-const changeSchema = outcomeSchema.extend({
+export const changeSchema = outcomeSchema.extend({
   fields: z.array(z.string()).optional().describe("The keys that an update changes"),
   nextBefore: timeSchema.nullable().optional(),
   nextAfter: timeSchema.nullable().optional(),
@@ -97,7 +105,7 @@ function nextOf(rows: TriggerRow[]): string | null {
   return next === Infinity ? null : isoTime(next);
 }
 
-function changeOf(plan: JobPlan): z.output<typeof changeSchema> {
+export function changeOf(plan: JobPlan): z.output<typeof changeSchema> {
   const { before, after, oldTriggers, triggers } = plan;
   const keys = plan.outcome === "updated" ? (Object.keys({ ...before, ...after }) as (keyof StoredJob)[]) : undefined;
   return Object.assign(
@@ -111,8 +119,8 @@ const applyOptions = {
   source: nameSchema.describe("The owner of these jobs"),
   prune: z.boolean().default(false).describe("Delete this source's other jobs"),
   dryRun: z.boolean().default(false),
-  force: z.boolean().default(false).describe("Take over jobs that another source, or a hand, put"),
-  keepOthers: z.boolean().default(false).describe("Leave such jobs alone and apply the rest"),
+  force: z.boolean().default(false).describe("Take over jobs and calendars that another source, or a hand, put"),
+  keepOthers: z.boolean().default(false).describe("Leave those alone and apply the rest"),
 };
 
 export type ApplyOptions = Partial<z.input<z.ZodObject<typeof applyOptions>>>;
@@ -125,7 +133,7 @@ export const applyJobs = operation({
   output: z.object({
     jobs: z.array(changeSchema),
     replanned: z.array(changeSchema).describe("Other jobs that use a calendar which changes"),
-    calendars: z.array(z.object({ name: z.string(), outcome: z.enum(OUTCOMES) })),
+    calendars: z.array(calendarOutcomeSchema),
   }),
   scope: ({ jobs }) => jobs.flatMap(groupsNamedBy),
   pools: ({ jobs }) => jobs.map((job) => job.executor),
@@ -143,7 +151,7 @@ export const applyJobs = operation({
     return {
       jobs: await mapPaced(plan.jobs, changeOf),
       replanned: await mapPaced(plan.replanned, changeOf),
-      calendars: plan.calendarOutcomes,
+      calendars: plan.calendarPlans.map(calendarOutcomeOf),
     };
   },
 });

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { type AuditRecord, auditRecordSchema } from "../../model/cluster-events.js";
 import { nameSchema } from "../../model/fields.js";
 import type { Json } from "../../model/json.js";
+import { LIMITS } from "../../model/limits.js";
 import { isoTime } from "../../model/run.js";
 import { type AuditRow, listAuditRows } from "../../store/security/audit.js";
 import { mayTouch, visibleGroups } from "../calls/access.js";
@@ -31,7 +32,13 @@ export function mayRead(actor: Actor, { group, operation: name }: AuditRecord): 
 
 const listInput = z.strictObject({
   group: nameSchema.optional(),
-  target: nameSchema.optional(),
+  target: z
+    .string()
+    .min(1, "must not be empty")
+    .max(2 * LIMITS.name + 1)
+    .regex(/^[^\p{Cc}\p{Cs}]*$/u, "must not hold control characters")
+    .optional()
+    .describe("A job may also be given as GROUP/NAME"),
   actor: nameSchema.optional(),
   operation: z
     .string()

@@ -3,6 +3,7 @@ import sql from "sql-template-tag";
 import type { Calendar } from "../../model/calendar.js";
 import { parseStored } from "../../model/json.js";
 import type { Page } from "../filters.js";
+import { UNKNOWN_SOURCE } from "../migrations/017-owners.js";
 import type { Session } from "../session.js";
 import type { RowOf } from "../table.js";
 import { calendars } from "../tables.js";
@@ -10,17 +11,27 @@ import { calendars } from "../tables.js";
 export type CalendarRow = RowOf<typeof calendars>;
 export type Calendars = ReadonlyMap<string, Calendar>;
 
+/** Undefined if its row is damaged. */
+export function calendarOf({ definition }: Pick<CalendarRow, "definition">): Calendar | undefined {
+  return (parseStored(definition) ?? undefined) as Calendar | undefined;
+}
+
+/** Whether a jobs file put it before sources were recorded, so that anyone may take it. */
+export const hasUnknownSource = ({ source }: CalendarRow): boolean => source === UNKNOWN_SOURCE;
+
+/** Null if it was put by hand, or it is not known by whom. */
+export const sourceOfCalendar = (row: CalendarRow): string | null => (hasUnknownSource(row) ? null : row.source);
+
+export function readCalendarRows(session: Session, names: string[]): Promise<CalendarRow[]> {
+  return session.allAmong("name", names, (among) => sql`SELECT * FROM {calendars} WHERE name ${among}`);
+}
+
 /** A damaged calendar is left out, so that only the triggers which name it fail. */
 export async function readCalendars(session: Session, names: string[]): Promise<Map<string, Calendar>> {
-  const rows = await session.allAmong<{ name: string; definition: string }>(
-    "name",
-    names,
-    (among) => sql`SELECT name, definition FROM {calendars} WHERE name ${among}`,
-  );
   const found = new Map<string, Calendar>();
-  for (const { name, definition } of rows) {
-    const calendar = parseStored(definition);
-    if (calendar) found.set(name, calendar as Calendar);
+  for (const row of await readCalendarRows(session, names)) {
+    const calendar = calendarOf(row);
+    if (calendar) found.set(row.name, calendar);
   }
   return found;
 }
@@ -51,12 +62,10 @@ export function readCalendarsChangedAfter(
   );
 }
 
-export function putCalendars(tx: Session, named: [name: string, calendar: Calendar][], now: number): Promise<void> {
-  const rows = named.map(([name, calendar]) => ({ name, definition: JSON.stringify(calendar), updated_at: now }));
-  return tx.insert(calendars, rows, { replace: ["definition", "updated_at"] });
+export function putCalendars(tx: Session, rows: CalendarRow[]): Promise<void> {
+  return tx.insert(calendars, rows, { replace: ["definition", "updated_at", "version", "source", "taken_from"] });
 }
 
-/** Resolves to false if there is no such calendar. */
-export async function deleteCalendar(tx: Session, name: string): Promise<boolean> {
-  return (await tx.delete(calendars, [name])) > 0;
+export async function deleteCalendar(tx: Session, name: string): Promise<void> {
+  await tx.delete(calendars, [name]);
 }

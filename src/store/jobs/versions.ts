@@ -1,5 +1,6 @@
 /** Queries on `job_versions`: a job's past definitions, and how far back its history is complete. */
 import sql from "sql-template-tag";
+import type { Page } from "../filters.js";
 import type { Session } from "../session.js";
 import type { RowOf } from "../table.js";
 import { type JobRow, jobVersions, type TriggerRow } from "../tables.js";
@@ -80,6 +81,39 @@ export async function readVersionBounds(session: Session, jobId: number, time: n
     MAX(CASE WHEN until_at < ${time} THEN until_at END) AS ended, MIN(from_at) AS began, MIN(version) AS oldest
     FROM {job_versions} WHERE job_id = ${jobId}`);
   return bounds!;
+}
+
+export function findVersion(
+  session: Session,
+  jobId: number,
+  version: number,
+): Promise<Pick<JobRow, "definition"> | undefined> {
+  return session.one(sql`SELECT definition FROM {job_versions} WHERE job_id = ${jobId} AND version = ${version}`);
+}
+
+/** A version and when it was made. A deletion is a version with no definition. */
+export interface DatedVersion extends Pick<JobRow, "version" | "definition"> {
+  time: number;
+}
+
+/** Latest first, with the present one. Those that have been pruned are left out. */
+export async function listVersions(
+  session: Session,
+  job: JobRow,
+  { after = Infinity, limit }: Page<number>,
+): Promise<DatedVersion[]> {
+  const rows = await session.all<Omit<RowOf<typeof jobVersions>, "job_id" | "triggers">>(
+    sql`SELECT version, from_at, until_at, definition FROM {job_versions}
+      WHERE job_id = ${job.id} AND version <= ${Math.max(0, Math.min(after, job.version - 1))} ORDER BY version DESC LIMIT ${limit + 1}`,
+  );
+  const versions: DatedVersion[] = [{ version: job.version, definition: job.definition, time: job.updated_at }];
+  for (const { version, definition, from_at, until_at } of rows) {
+    // A deletion has no row, and shows as a number that is missing.
+    if (versions.at(-1)!.version > version + 1)
+      versions.push({ version: version + 1, definition: null, time: until_at });
+    versions.push({ version, definition, time: from_at });
+  }
+  return versions.filter(({ version }) => version < after).slice(0, limit);
 }
 
 /** Keeps the definitions that are being replaced or deleted at `now`. Each comes as its rows were before the write. */

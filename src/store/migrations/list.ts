@@ -15,6 +15,7 @@ import * as hostsAndLabels from "./013-hosts-and-labels.js";
 import * as runSteps from "./014-steps.js";
 import * as limits from "./015-limits.js";
 import * as sessions from "./016-sessions.js";
+import * as owners from "./017-owners.js";
 import { createTable } from "./steps.js";
 
 /** What a migration's file exports. It uses the tables of earlier migrations, never those of `tables.ts`, which move on. */
@@ -49,4 +50,5 @@ export const MIGRATIONS: Migration[] = [
   runSteps,
   limits,
   sessions,
+  owners,
 ];

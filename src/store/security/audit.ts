@@ -1,6 +1,7 @@
 /** Queries on `audit`, which has a row for each change that someone made. */
-import sql, { join } from "sql-template-tag";
-import type { Json } from "../../model/json.js";
+import sql, { join, type Sql } from "sql-template-tag";
+import type { JobKey } from "../../model/fields.js";
+import { type Json, parseStored } from "../../model/json.js";
 import { allOf, type Groups, inGroups, type Page } from "../filters.js";
 import type { Session } from "../session.js";
 import type { RowOf } from "../table.js";
@@ -14,11 +15,20 @@ export function insertAuditRows(tx: Session, rows: Omit<AuditRow, "id">[]): Prom
 
 export interface AuditFilter {
   groups: Groups;
+  /** A job may also be given as GROUP/NAME. */
   target?: string | undefined;
   actor?: string | undefined;
   operation?: string | undefined;
   /** Leaves out the operations whose names start with one of these. They are put into a LIKE pattern as they are. */
   hiddenPrefixes: readonly string[];
+}
+
+/** Names and groups may hold slashes themselves, so each reading of the text counts. */
+function hasTarget(text: string): Sql {
+  const readings = [...text.matchAll(/\//g)].map(
+    ({ index }) => sql`(job_group = ${text.slice(0, index)} AND target = ${text.slice(index + 1)})`,
+  );
+  return sql`(${join([sql`target = ${text}`, ...readings], " OR ")})`;
 }
 
 /** Latest first. */
@@ -27,12 +37,55 @@ export function listAuditRows(session: Session, filter: AuditFilter & Page<numbe
   const where = allOf(
     inGroups(session, groups),
     ...hiddenPrefixes.map((prefix) => sql`operation NOT LIKE ${`${prefix}%`}`),
-    target && sql`target = ${target}`,
+    target && hasTarget(target),
     actor && sql`actor = ${actor}`,
     operation && sql`operation = ${operation}`,
     after !== undefined && sql`id < ${after}`,
   );
   return session.all(sql`SELECT * FROM {audit} WHERE ${where} ORDER BY id DESC LIMIT ${limit}`);
+}
+
+/** A job's own edits and pauses, and those pauses of its group or of everything that fall within `life`. Latest first. */
+export async function listAuditRowsOfJob(
+  session: Session,
+  { group, name }: JobKey,
+  life: { from: number; until: number | undefined },
+  { after, limit }: Required<Page<number>>,
+): Promise<AuditRow[]> {
+  const read = (where: Sql): Promise<AuditRow[]> =>
+    session.all(sql`SELECT * FROM {audit} WHERE ${where} AND id < ${after} ORDER BY id DESC LIMIT ${limit}`);
+  const own = await read(sql`target = ${name} AND job_group = ${group} AND (detail LIKE '{"job":"%'
+    OR operation IN ('jobs.pause', 'jobs.resume', 'triggers.pause', 'triggers.resume'))`);
+  const wider = await read(
+    allOf(
+      sql`target IS NULL AND made_at >= ${life.from}`,
+      life.until !== undefined && sql`made_at <= ${life.until}`,
+      sql`(operation IN ('cluster.pause', 'cluster.resume')
+        OR (job_group = ${group} AND operation IN ('groups.pause', 'groups.resume')))`,
+    ),
+  );
+  return [...own, ...wider].sort((a, b) => b.id - a.id).slice(0, limit);
+}
+
+/** The entries about a group as a whole that were made at exactly these times. */
+export function readGroupAuditRowsAt(session: Session, group: string, times: number[]): Promise<AuditRow[]> {
+  return session.allAmong(
+    "bigint",
+    times,
+    (among) => sql`SELECT * FROM {audit} WHERE made_at ${among} AND target IS NULL AND job_group = ${group}`,
+  );
+}
+
+/** For each of these names, the highest version that a deleted calendar had. */
+export async function readDeletedCalendarVersions(session: Session, names: string[]): Promise<Map<string, number>> {
+  const rows = await session.allAmong<AuditRow>(
+    "name",
+    names,
+    (among) => sql`SELECT * FROM {audit} WHERE target ${among} AND operation = 'calendars.delete' ORDER BY id`,
+  );
+  return new Map(
+    rows.map((row) => [row.target!, (parseStored(row.detail) as { version?: number } | null)?.version ?? 0]),
+  );
 }
 
 /** Oldest first. */

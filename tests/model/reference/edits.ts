@@ -20,10 +20,9 @@ function firstInstant(world: World, job: string, schedule: Schedule, replaces: b
   return { anchor: now, next: instantAfter({ schedule, anchor: now }, Math.max(startsNow ? now - 1 : now, latest)) };
 }
 
-/** `replaced` are the triggers that the same edit takes away. A pause of one of them passes to its successor. */
+/** `replaced` are the triggers that the same edit takes away. A pause passes to the successor of the same name. */
 function newTrigger(world: World, job: string, definition: TriggerDefinition, replaced: Trigger[]): Trigger {
-  const predecessor =
-    replaced.find(({ name }) => name === definition.name) ?? (replaced.length === 1 ? replaced[0] : undefined);
+  const predecessor = replaced.find(({ name }) => name === definition.name);
   return {
     ...definition,
     ...firstInstant(world, job, definition.schedule, replaced.length > 0),
