@@ -30,11 +30,13 @@ export function logLine({ at, level, message }: LogEntry): string {
 
 /** One line on how a run ended, or with `attempt` how that attempt did. */
 export function outcomeOf(run: Run, attempt?: Run["attempts"][number]): string {
-  const { state, error } = attempt ?? run;
+  const { state, error, host } = attempt ?? run;
   const took = durationOf(attempt ?? run.attempts.at(-1) ?? run);
   const result = run.result === undefined ? undefined : brief(JSON.stringify(run.result), LINE_REMARK);
   const remark = error?.message ?? result ?? remarkOn(run);
-  return printable(`${subjectOf(run)} ${state}${took ? ` in ${took}` : ""}${remark ? `: ${remark}` : ""}`);
+  // The parts of a broadcast would otherwise all read alike.
+  const where = run.part && host ? ` on ${host}` : "";
+  return printable(`${subjectOf(run)} ${state}${where}${took ? ` in ${took}` : ""}${remark ? `: ${remark}` : ""}`);
 }
 
 export function listRuns(runs: Run[]): Promise<string> {

@@ -55,5 +55,8 @@ it("tries a crontab of other hosts under dev", async () => {
   await dev.waitFor(/Dashboard: /);
   expect(dev.output).toContain("so the commands that name that user will fail");
   const { code, output } = await runCli(["jobs", "run", "web/true", "--wait"], { cwd });
-  expect([code, output.match(/failed.*has no user "no-such-user"/g)?.length]).toEqual([1, 2]);
+  expect([code, output.match(/failed on \w+(?=.*has no user "no-such-user")/g)]).toEqual([
+    1,
+    ["failed on web1", "failed on web2"],
+  ]);
 });
