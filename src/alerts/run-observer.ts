@@ -4,7 +4,7 @@ import { type AlertKind, RUN_ALERT_KINDS } from "../model/alert.js";
 import { fireOfRun, shardOf } from "../model/ids.js";
 import { isFailure, type MissCause } from "../model/run.js";
 import { isRetryByHand, type JobFacts, type RunRecord } from "../runs/lifecycle.js";
-import type { RunObserver, SavedRuns } from "../runs/observer.js";
+import type { EndedRun, RunObserver, SavedRuns } from "../runs/observer.js";
 import { cut } from "../runtime/cut.js";
 import { readOpenAlerts } from "../store/alerts/alerts.js";
 import type { Session } from "../store/session.js";
@@ -58,7 +58,7 @@ class NoteList {
     this.addProblem(run, "misfired", this.now, `${count} ${count === 1 ? "fire" : "fires"} not on time, as ${why}`);
   }
 
-  addEnding(run: RunRecord): void {
+  addEnding(run: EndedRun): void {
     const { row, detail, job } = run;
     if (isFailure(row.state)) {
       this.addProblem(run, row.state, row.finished_at, detail?.error?.message || "It gave no reason");
@@ -93,11 +93,13 @@ class NoteList {
     return true;
   }
 
-  private isJobNews({ row }: RunRecord, { id, succeedWithin }: JobFacts): boolean {
+  private isJobNews(run: EndedRun, { id, succeedWithin }: JobFacts): boolean {
+    const { row } = run;
     const problem = this.problemOf(id);
     if (problem) {
       const { kind, runId = row.id } = problem;
-      // One part of a broadcast does not make up for another.
+      // One part of a broadcast does not make up for another, which has failed or may yet fail.
+      if (run.hasUnfinishedSiblings) return false;
       if (kind !== "misfired" && runId !== row.id && fireOfRun(runId) === fireOfRun(row.id)) return false;
       this.problems.set(id, undefined);
     }

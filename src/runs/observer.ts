@@ -1,11 +1,16 @@
 import type { Session } from "../store/session.js";
 import type { RunRecord } from "./lifecycle.js";
 
+export interface EndedRun extends RunRecord {
+  /** It is a part of a broadcast, and another part has yet to end. */
+  readonly hasUnfinishedSiblings?: boolean;
+}
+
 /** The runs of one call to `saveRuns`, by what has happened to them. */
 export interface SavedRuns {
   /** New or changed, and not finished. */
   open: RunRecord[];
-  ended: RunRecord[];
+  ended: EndedRun[];
   /** In history already, and changed by a result that came late. */
   corrected: RunRecord[];
   now: number;

@@ -180,6 +180,24 @@ describe("a broadcast that names its hosts", () => {
     await story().toEqual(["web1 failed", "web2 failed", "web1 failed", "web2 succeeded"]);
   });
 
+  it("does not recover from its alert while a host may fail again", async () => {
+    const { s, join, story } = await startHosts();
+    await join("web1");
+    await s.jobs.put({ ...broadcast, hosts: ["web1", "web2"], triggers: [{ cron: "1 * * * * ?" }] });
+    await s.advance("1s");
+    await story().toEqual(["web1 succeeded", "web2 pending"]);
+    await s.advance("60s");
+    await story().toEqual(["web1 succeeded", "web2 failed", "web1 succeeded", "web2 pending"]);
+    await pass(s);
+    expect((await s.alerts.list()).items).toMatchObject([{ kind: "failed", host: "web2", recoveredAt: null }]);
+
+    await join("web2");
+    await s.advance("1s");
+    await story().toEqual(["web1 succeeded", "web2 failed", "web1 succeeded", "web2 succeeded"]);
+    await pass(s);
+    expect((await s.alerts.list()).items).toEqual([]);
+  });
+
   it("gives its hosts time to link to a node that has just started", async () => {
     const { s, join, story } = await startHosts();
     await s.jobs.put({ ...broadcast, hosts: ["web1"], triggers: [{ cron: "1-3 0 0 * * ?" }] });

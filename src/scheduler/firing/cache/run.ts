@@ -1,5 +1,7 @@
 import type { Result } from "../../../link/messages.js";
+import { fireOfRun } from "../../../model/ids.js";
 import type { RunRecord } from "../../../runs/lifecycle.js";
+import type { EndedRun } from "../../../runs/observer.js";
 import type { BagItem } from "../../../runtime/bag.js";
 import type { RunDetail } from "../../../store/runs/record.js";
 import type { Peer } from "../../executors/peer.js";
@@ -9,7 +11,7 @@ import type { Lane } from "./lanes.js";
 import type { OwnedShard } from "./shard.js";
 
 /** An unfinished run, with what only its shard's owner knows about it. */
-export class CachedRun implements RunRecord, BagItem {
+export class CachedRun implements EndedRun, BagItem {
   readonly row: RunRecord["row"];
   detail: RunDetail | undefined;
   storedIn: RunRecord["storedIn"];
@@ -57,6 +59,12 @@ export class CachedRun implements RunRecord, BagItem {
 
   get isNewFire(): boolean {
     return this.firedBy !== undefined;
+  }
+
+  get hasUnfinishedSiblings(): boolean {
+    if (!this.detail?.part || !this.job) return false;
+    const fire = fireOfRun(this.row.id);
+    return this.job.holders.some((other) => other !== this && fireOfRun(other.row.id) === fire);
   }
 
   /** Its attempt's result has arrived, and has yet to be applied. */
