@@ -47,13 +47,13 @@ function exceedLimits(workload: Workload): Promise<void>[] {
 }
 
 /** Most calls come just as the run that they would replace is starting. Under limits, they also move it to another key. */
-function debounce(workload: Workload): Promise<void> {
+function debounce(workload: Workload, task: string): Promise<void> {
   const { random } = workload;
   return workload.repeat(2000, async (round) => {
     for (let revision = 1; revision <= 6; revision++) {
       const at = Date.now() + random.between(100, 600);
       const data = { revision, takes: 50, tenant: random.pick(TENANTS) };
-      await workload.replace(round % 2 === 0 ? "act" : "limited", `debounced-${round}`, data, at);
+      await workload.replace(task, `debounced-${task}-${round}`, data, at);
       if (random.between(0, 3) > 0) await sleep(Math.max(0, at - Date.now() + random.between(-50, 5)));
     }
   });
@@ -166,7 +166,7 @@ export async function startWriters(cluster: Cluster, workload: Workload): Promis
   workload.follow([
     ...scheduleWork(workload),
     ...exceedLimits(workload),
-    debounce(workload),
+    ...["act", "limited"].map((task) => debounce(workload, task)),
     ...startParents(workload),
     ...editJobs(workload),
     spoilValues(workload),
