@@ -8,7 +8,9 @@ await boss.createQueue("bench");
 
 // Half a second is the shortest poll that it allows.
 const settings = { batchSize: 2000, burstWhenBatchFull: true, localConcurrency: 2, pollingIntervalSeconds: 0.5 };
-await boss.work("bench", KEYS ? { ...settings, groupConcurrency: 2 } : settings, async (jobs) => {
+// A group's limit leaves most batches short, and a worker then waits for its next poll. More workers make up for that.
+const grouped = { ...settings, groupConcurrency: 2, localConcurrency: 4 };
+await boss.work("bench", KEYS ? grouped : settings, async (jobs) => {
   for (const { data } of jobs) note(data.schedule, data.due);
 });
 

@@ -7,8 +7,10 @@ import { trial } from "../harness/trial.js";
 import { memoryOf } from "../harness/usage.js";
 
 const RUNS_PER_KEY = 100;
-/** The peers would take minutes over more. */
-const PEERS_COUNT = 20_000;
+/** More would make the command much longer. */
+const PG_BOSS_COUNT = 20_000;
+/** Until the last result is stored. Work with no limits starts sooner than that shows, as it may record its results afterwards. */
+const RATE = "runs/s";
 
 const peakMemory =
   async ({ roles }: Running) =>
@@ -26,22 +28,22 @@ export async function limits(options: Options): Promise<Target[]> {
   });
   const [free, limited] = [ours("unlimited", "no limits"), ours("limited", "with limits")];
   const more = [10, 100].map((times) => ours("limited", `${times} times the keys`, times * keys));
-  const rivals = peers([GRAPHILE, PG_BOSS], options).map((peer) => ({ ...peer, keys, largestBurst: PEERS_COUNT }));
+  const rivals = peers([GRAPHILE, PG_BOSS], options).map((peer) => ({
+    ...peer,
+    keys,
+    largestBurst: peer.name === PG_BOSS ? PG_BOSS_COUNT : undefined,
+  }));
   const entrants = choose([free, limited, ...more, ...rivals], options.only);
-  const medians = await compare(
-    `${format(count)} one-offs over ${format(keys)} keys, two at once for each`,
-    entrants,
-    options,
-    (each) =>
-      trial(
-        each,
-        { count: uncapped ? count : Math.min(count, each.largestBurst ?? count), keys: each.keys, observe: peakMemory },
-        options,
-      ),
-  );
+  const measure = async (each: (typeof entrants)[number]): Promise<Figures> => {
+    const size = uncapped ? count : Math.min(count, each.largestBurst ?? count);
+    const figures = await trial(each, { count: size, keys: each.keys, observe: peakMemory }, options);
+    return { [RATE]: size / figures["recorded, s"]!, ...figures };
+  };
+  const title = `${format(count)} one-offs over ${format(keys)} keys, two at once for each`;
+  const medians = await compare(title, entrants, options, measure);
   const target = (of: Contender, to: string, must: number): Target => ({
     name: `Runs/s: ${of.name} ÷ ${to}`,
-    value: ratio(medians, "fires/s", of.name, to),
+    value: ratio(medians, RATE, of.name, to),
     must,
   });
   return [
