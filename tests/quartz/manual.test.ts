@@ -18,7 +18,12 @@ describeWith(["java", "quartz", "gson"], "the manual", () => {
       symlinkSync(`/usr/share/java/${jar}.jar`, join(cwd, `lib/${jar}.jar`));
 
     const port = await freePort();
-    const env = { ADAPTER_URL: `http://127.0.0.1:${port}`, CARILLON_LISTEN: `127.0.0.1:${await freePort()}` };
+    const env = {
+      ADAPTER_URL: `http://127.0.0.1:${port}`,
+      CARILLON_LISTEN: `127.0.0.1:${await freePort()}`,
+      // A JVM that lives for seconds spends more on optimising than that gains.
+      JAVA_TOOL_OPTIONS: "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+    };
     const carillon = `carillon() { "${process.execPath}" "${CLI}" "$@"; }`;
     const shell = (script) =>
       new TestProcess("bash", ["-ec", `${carillon}\n${script}`], { cwd, env, orphanSignal: "SIGTERM" });
