@@ -10,6 +10,8 @@ import "./styles/layout.css";
 import "./styles/rail.css";
 import "./styles/figures.css";
 import "./styles/run.css";
+import "./styles/freshness.css";
+import "./styles/lists.css";
 import "./styles/narrow.css";
 
 followSignInLink();

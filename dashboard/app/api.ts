@@ -15,14 +15,47 @@ export class ApiError extends Error {
   }
 }
 
+/** A frozen scheduler or database takes a request and never answers. These are how long to wait, in milliseconds. */
+const DEADLINES = { read: 8000, change: 20_000, long: 60_000 };
+
+/** These may go through every trigger, or through much of history. */
+const LONG: Name[] = ["forecast.get", "runs.list", "runs.retryMany", "runs.cancelMany", "backfills.start"];
+
+interface Patience {
+  /** It changes nothing, so giving up on it leaves nothing in doubt. */
+  onlyReads?: boolean;
+  isLong?: boolean;
+}
+
 function pairsOf(fields: Record<string, unknown>): string[][] {
   return Object.entries(fields).flatMap(([name, value]) =>
     ([value ?? []].flat() as string[]).map((each) => [name, each]),
   );
 }
 
+function noAnswer(seconds: number, onlyReads = false): ApiError {
+  const silence = t(`The scheduler gave no answer in ${seconds} seconds.`, `调度器在 ${seconds} 秒内没有响应。`);
+  const doubt = t(" The change may still take effect: check before you repeat it.", "更改仍可能生效，请先确认再重试。");
+  return new ApiError("unavailable", onlyReads ? silence : silence + doubt);
+}
+
 /** Gives the body of a success. `path` is below the dashboard's own address. */
-export async function request(path: string, { body, ...init }: RequestInit): Promise<unknown> {
+export async function request(path: string, init: RequestInit, { onlyReads, isLong }: Patience = {}): Promise<unknown> {
+  const deadline = DEADLINES[isLong ? "long" : onlyReads ? "read" : "change"];
+  // `AbortSignal.any` is newer than the oldest Firefox that is supported.
+  const controller = new AbortController();
+  init.signal?.addEventListener("abort", () => controller.abort());
+  const timer = setTimeout(() => controller.abort(noAnswer(deadline / 1000, onlyReads)), deadline);
+  try {
+    return await exchange(path, { ...init, signal: controller.signal });
+  } catch (error) {
+    throw controller.signal.aborted ? controller.signal.reason : error;
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+async function exchange(path: string, { body, ...init }: RequestInit): Promise<unknown> {
   const used = credential.value;
   const headers = {
     ...(used?.token && { authorization: `Bearer ${used.token}` }),
@@ -60,10 +93,14 @@ function foreignRefusal(status: number | undefined): ApiError {
 }
 
 export function call<N extends Name>(name: N, input: Input<N>, signal?: AbortSignal): Promise<Output<N>> {
-  const { method, path, pathFields, hasBody } = MODEL.OPERATIONS[name]!;
+  const { method, path, pathFields, hasBody, role } = MODEL.OPERATIONS[name]!;
   const given = input as Record<string, unknown>;
   const rest = Object.fromEntries(Object.entries(given).filter(([field]) => !pathFields.includes(field)));
   const target = pathAndQuery(path, (field) => String(given[field]), hasBody ? [] : pairsOf(rest));
   const body = hasBody ? JSON.stringify(rest) : undefined;
-  return request(`.${MODEL.API_ROOT}${target}`, { method, body, signal }) as Promise<Output<N>>;
+  const patience = {
+    onlyReads: method === "GET" || role === "viewer" || given.dryRun === true,
+    isLong: LONG.includes(name),
+  };
+  return request(`.${MODEL.API_ROOT}${target}`, { method, body, signal }, patience) as Promise<Output<N>>;
 }

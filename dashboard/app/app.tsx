@@ -19,6 +19,7 @@ import { Empty, Loading, Notice, Page } from "../ui/page.js";
 import { announce, Toast } from "../ui/toast.js";
 import { call } from "./api.js";
 import { credential, refusal } from "./credential.js";
+import { FreshnessNotice } from "./freshness-notice.js";
 import { preferences } from "./preferences.js";
 import { identity, useIdentity, useRead } from "./queries.js";
 import { Rail } from "./rail.js";
@@ -75,8 +76,9 @@ function Shell(): ReactNode {
   }, [refused]);
   return (
     <div className="shell">
-      <Rail reachable={!status.isError} />
+      <Rail />
       <main key={page}>
+        <FreshnessNotice />
         {status.data?.paused && (
           <Notice tone="warn">
             {t("Everything is paused: no trigger fires.", "全部已暂停：触发器不会触发。")}

@@ -26,20 +26,25 @@ credential.subscribe(() => queryClient.clear());
 
 /** Whether pages refresh by themselves. */
 export const live = new Store(true);
+live.subscribe(() => void (live.value && queryClient.invalidateQueries()));
 
-export const REFRESH = { fast: 1000, usual: 3000, slow: 30_000, never: false } as const;
+export const REFRESH = { fast: 1000, usual: 3000, slow: 30_000, rare: 60_000, never: false } as const;
 
-/** Reads an operation, and keeps it fresh. With no input it waits. The last answer stays while the next loads. */
+/**
+ * Reads an operation, and keeps it fresh. With no input it waits. The last answer stays while the next loads.
+ * Whatever its pace, one that found the scheduler out of reach is soon tried again.
+ */
 export function useRead<N extends Name>(
   name: N,
   input: Input<N> | undefined,
   pace: keyof typeof REFRESH = "usual",
 ): UseQueryResult<Output<N>> {
-  const refresh = useStore(live) && REFRESH[pace];
+  const isLive = useStore(live);
+  const refresh = isLive && REFRESH[pace];
   return useQuery<Output<N>>({
     queryKey: [name, input],
     queryFn: input === undefined ? skipToken : ({ signal }) => call(name, input, signal),
-    refetchInterval: refresh,
+    refetchInterval: ({ state }) => (isLive && state.error?.code === "unavailable" ? REFRESH.usual : refresh),
     refetchOnWindowFocus: Boolean(refresh),
     placeholderData: input === undefined ? undefined : (keepPreviousData as never),
   });
@@ -70,15 +75,12 @@ export function useChange(work: () => Promise<unknown>): Change {
   return { start, isPending, error };
 }
 
-/** How long the scheduler may take to say who is signed in, before the page offers the form. */
-const IDENTITY_DEADLINE = 8000;
-
 /** Asks who is signed in: often until there is an answer, and then now and again. */
 export function useIdentity(): UseQueryResult<Output<"tokens.self">> {
   const refresh = useStore(live) && REFRESH.slow;
   return useQuery({
     queryKey: ["tokens.self", {}],
-    queryFn: () => call("tokens.self", {}, AbortSignal.timeout(IDENTITY_DEADLINE)),
+    queryFn: () => call("tokens.self", {}),
     refetchInterval: ({ state }) => (state.data ? refresh : REFRESH.usual),
     refetchOnWindowFocus: Boolean(refresh),
   });

@@ -2,6 +2,7 @@ import type { ReactNode } from "react";
 import bell from "../bell.svg";
 import { Select } from "../ui/fields.js";
 import { announce } from "../ui/toast.js";
+import { useFreshness } from "./freshness.js";
 import type { Name } from "./model.js";
 import { prefer, preferences } from "./preferences.js";
 import { identity, live, may } from "./queries.js";
@@ -32,13 +33,12 @@ export function LanguageChoice(): ReactNode {
   );
 }
 
-function Clock({ reachable }: { reachable: boolean }): ReactNode {
-  const refreshing = useStore(live);
-  const [tone, label] = !refreshing
-    ? ["idle", t("Refresh paused", "刷新已暂停")]
-    : reachable
-      ? ["good", t("Live", "实时")]
-      : ["bad", t("Unreachable", "无法连接")];
+function Clock(): ReactNode {
+  const [tone, label] = {
+    live: ["good", t("Live", "实时")],
+    paused: ["idle", t("Refresh paused", "刷新已暂停")],
+    stale: ["bad", t("No answer", "无响应")],
+  }[useFreshness()];
   return (
     <div className="clock">
       <strong>{clockTime(useStore(tick))}</strong>
@@ -46,7 +46,7 @@ function Clock({ reachable }: { reachable: boolean }): ReactNode {
       <button
         className={`state ${tone}`}
         title={t("Pause or resume live refresh", "暂停或恢复实时刷新")}
-        onClick={() => live.set(!refreshing)}
+        onClick={() => live.set(!live.value)}
       >
         {label}
       </button>
@@ -58,7 +58,7 @@ function stillSignedIn({ message }: Error): void {
   announce(t(`You are still signed in. ${message}`, `你仍处于登录状态。${errorText(message)}`), "bad");
 }
 
-export function Rail({ reachable }: { reachable: boolean }): ReactNode {
+export function Rail(): ReactNode {
   const [here = ""] = useRoute().path;
   const { theme, times } = preferences.value;
   const me = identity();
@@ -84,7 +84,7 @@ export function Rail({ reachable }: { reachable: boolean }): ReactNode {
   return (
     <aside className="rail">
       <Brand />
-      <Clock reachable={reachable} />
+      <Clock />
       <nav>
         {sections.map((links, i) => (
           <div key={i}>

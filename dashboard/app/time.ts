@@ -8,8 +8,10 @@ export const DAY = 24 * HOUR;
 
 let offset = 0;
 
-/** The store's time, which this computer's clock need not share. */
-export const now = (): number => Date.now() + offset;
+/** This computer's clock need not agree with the store's. */
+export const onStoreClock = (time: number): number => time + offset;
+
+export const now = (): number => onStoreClock(Date.now());
 
 export const tick = new Store(now());
 setInterval(() => tick.set(now()), 1000);

@@ -48,6 +48,7 @@ export const STATES = {
   unresponsive: ["warn", "Unresponsive", "无响应"],
   unreachable: ["bad", "Unreachable", "不可达"],
   active: ["good", "Active", "活跃"],
+  joining: ["warn", "Joining", "加入中"],
   standby: ["idle", "Standby", "待机"],
   leaving: ["warn", "Leaving", "退出中"],
   silent: ["bad", "Silent", "失联"],

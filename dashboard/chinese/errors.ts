@@ -131,6 +131,7 @@ export const ERRORS: Phrases = [
   ["cannot delete {}: {} depends on it", "无法删除 $1：$2 依赖它"],
   ["cannot change {}: {*}; use force (--force) to take it over", "无法修改 $1：$2；请先接管它"],
   ['it belongs to the source "{}"', "它属于来源“$1”"],
+  ["could be {}; give the group too", "可能指多个作业，请同时给出分组"],
   ['there is no job "{}" {}in the default group', "默认分组中没有作业“$1”$2"],
   ['there is no job "{}" {}in the group "{}"', "分组“$3”中没有作业“$1”$2"],
   ['there is no job "{}"', "没有作业“$1”"],

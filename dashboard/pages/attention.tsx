@@ -1,124 +1,131 @@
-/** What is wrong, with the reason beside it. */
+/** What is wrong, with the reason beside it. The headline is made from the same rows, so the two cannot disagree. */
 import type { ReactNode } from "react";
-import type { Output } from "../app/model.js";
-import { useRead } from "../app/queries.js";
-import { href, jobHref, runHref } from "../app/route.js";
-import { counted, jobLabel, number, remarkOn, stateName, t, toneOf } from "../app/words.js";
+import type { Run, RunMark } from "../app/model.js";
+import { href, runHref } from "../app/route.js";
+import { counted, number, remarkOn, stateName, t } from "../app/words.js";
 import { Empty, Section } from "../ui/page.js";
-import { Pins, Subject, Time } from "../ui/values.js";
-
-type Report = Output<"stats.attention">;
-type Failing = Report["failing"][number];
-type Fault = { subject: string; what: string; address: string };
+import { JobLink, JobName, Pins, Time } from "../ui/values.js";
+import { type Fault, faultsOf, type Health, nothingFires } from "./faults.js";
 
 export const FAILURES = "failed,timed-out,lost";
 
-const QUIET_TROUBLE = ["misfired", "no-executor", "slow", "overdue"];
-const ALERTS_LISTED = 10;
-
-export function hasRecovered({ latest, recent }: Failing): boolean {
-  const last = recent.find((run) => run.state === "succeeded" || toneOf(run.state) === "bad");
-  return last?.state === "succeeded" && last.finishedAt! >= latest.finishedAt!;
+interface Failure {
+  latest: Run;
+  count?: number;
+  recent?: RunMark[];
+  recovered?: boolean;
 }
 
-/** Trouble that is not a failed run. */
-export function useFaults(broken: Report["broken"] = [], pools: Output<"stats.pools"> = []): Fault[] {
-  const executors = useRead("executors.list", {}).data;
-  const nodes = useRead("nodes.list", {}).data;
-  const alerts = useRead("alerts.list", { limit: 100 }).data?.items ?? [];
-  const unserved = pools.filter(({ pool }) => executors?.every((each) => each.pool !== pool || each.state !== "ready"));
-  const allStandby = nodes?.every((node) => node.state !== "active");
-  return [
-    ...(allStandby
-      ? [
-          {
-            subject: t("Nodes", "节点"),
-            what: t("No node is active, so nothing fires.", "没有活跃节点，不会有任何触发。"),
-            address: "#/nodes",
-          },
-        ]
-      : []),
-    ...(nodes ?? [])
-      .filter((node) => node.state === "silent")
-      .map((node) => ({
-        subject: node.label,
-        what: t("This node has gone silent.", "该节点已失联。"),
-        address: "#/nodes",
-      })),
-    ...unserved.map(({ pool, jobs }) => ({
-      subject: pool,
-      what: t(
-        `No executor is ready in this pool, which has ${counted(jobs, "job", "")}.`,
-        `该池有 ${jobs} 个作业，但没有就绪的执行器。`,
-      ),
-      address: href(["jobs"], { pool }),
-    })),
-    ...(executors ?? [])
-      .filter((each) => each.state === "unreachable")
-      .map((each) => ({ subject: each.label, what: each.error ?? stateName(each.state), address: "#/executors" })),
-    // The other alerts are about runs, or pools, that are listed already.
-    ...alerts
-      .filter(
-        ({ kind, pool }) =>
-          QUIET_TROUBLE.includes(kind) && !(kind === "no-executor" && unserved.some((each) => each.pool === pool)),
-      )
-      .slice(0, ALERTS_LISTED)
-      .map(({ group, job, task, message }) => ({
-        subject: jobLabel({ group, name: job ?? task }),
-        what: message,
-        address: job === null ? "#/alerts" : jobHref({ group, name: job }),
-      })),
-    ...broken.map((each) => ({
-      subject: jobLabel(each),
-      what: t(`Its trigger ${each.trigger} is broken: `, `触发器 ${each.trigger} 已损坏：`) + each.error,
-      address: jobHref(each),
-    })),
-  ];
+function presentTrouble(health: Health): { failures: Failure[]; faults: Fault[] } {
+  const { failing, retrying } = health.attention;
+  return {
+    failures: [...failing.filter((each) => !each.recovered), ...retrying.map((latest) => ({ latest }))],
+    faults: faultsOf(health).filter((each) => !each.isPast),
+  };
 }
 
-function FailingJob({ failing }: { failing: Failing }): ReactNode {
-  const { latest, count, recent } = failing;
-  const recovered = hasRecovered(failing);
+export function headline(health: Health): string {
+  if (nothingFires(health)) return t("No scheduler is firing", "没有调度器在触发");
+  const { failures, faults } = presentTrouble(health);
+  const tasks = failures.filter(({ latest }) => latest.job === null).length;
+  const jobs = failures.length - tasks;
+  if (failures.length > 0) {
+    const counts = [
+      jobs > 0 && counted(jobs, "job", "个作业"),
+      tasks > 0 && counted(tasks, "one-off task", "个一次性任务"),
+    ];
+    const who = counts.filter(Boolean).join(t(" and ", "和 "));
+    return health.attention.unlisted > 0
+      ? t(`More than ${who} are failing`, `超过 ${who}正在失败`)
+      : t(`${who} ${failures.length === 1 ? "is" : "are"} failing`, `${who}正在失败`);
+  }
+  if (faults.length > 0 || health.attention.unlisted > 0) return t("Something needs attention", "有问题需要处理");
+  const isIdle = health.pools.length + health.attention.running + health.attention.waiting === 0;
+  return isIdle ? t("No jobs yet", "还没有作业") : t("Nothing is failing", "没有作业失败");
+}
+
+function FailureRow({ latest, count = 1, recent = [], recovered }: Failure): ReactNode {
+  const { group, job, task, finishedAt } = latest;
+  const { error, finishedAt: failedAt } = finishedAt
+    ? latest
+    : (latest.attempts.findLast((each) => each.error) ?? latest);
+  const state = finishedAt ? stateName(latest.state) : t("Retrying", "重试中");
   return (
     <li className={recovered ? "idle" : "bad"}>
-      <Subject {...latest} />
+      {job === null ? (
+        <a href={href(["runs"], { group, task, state: FAILURES })}>
+          <JobName group={group} name={task} />
+        </a>
+      ) : (
+        <JobLink group={group} name={job} />
+      )}
       <a className="reason" href={runHref(latest)}>
-        {latest.error?.message || remarkOn(latest) || stateName(latest.state)}
+        {error?.message || remarkOn(latest) || state}
       </a>
       <span className="faint">
-        {recovered ? t("Recovered", "已恢复") : stateName(latest.state)} · {count > 1 && `${number(count)}× · `}
-        <Time at={latest.finishedAt} />
+        {job === null && t("One-off · ", "一次性 · ")}
+        {recovered ? t("Recovered", "已恢复") : state} · {count > 1 && `${number(count)}× · `}
+        <Time at={failedAt} />
       </span>
       {recent.length > 0 && <Pins runs={recent} />}
     </li>
   );
 }
 
-export function Attention({ failing, moreFailing, faults }: Report & { faults: Fault[] }): ReactNode {
-  const row = (each: Failing): ReactNode => <FailingJob key={each.latest.id} failing={each} />;
+function Rows({ failures, faults }: { failures: Failure[]; faults: Fault[] }): ReactNode {
+  return (
+    <ul className="attention">
+      {faults.map(({ subject, what, address, at, isPast }, i) => (
+        <li key={i} className={isPast ? "idle" : "warn"}>
+          <a className="name" href={address}>
+            {subject}
+          </a>
+          <span className="what">
+            {what} <span className="faint">{at && <Time at={at} />}</span>
+          </span>
+        </li>
+      ))}
+      {failures.map((each) => (
+        <FailureRow key={each.latest.id} {...each} />
+      ))}
+    </ul>
+  );
+}
+
+export function Attention({ health, isCurrent }: { health: Health; isCurrent: boolean }): ReactNode {
+  const { failing, moreFailing, unlisted } = health.attention;
+  const present = presentTrouble(health);
+  const past = {
+    failures: failing.filter((each) => each.recovered),
+    faults: faultsOf(health).filter((each) => each.isPast),
+  };
   const all = (
     <a href={href(["runs"], { state: FAILURES })}>
-      {moreFailing ? t("There are more: all failures", "还有更多：全部失败") : t("All failures", "全部失败")} →
+      {unlisted > 0 && t(`${number(unlisted)} more are not listed. `, `另有 ${number(unlisted)} 个未列出。`)}
+      {t("All failures", "全部失败")} →
     </a>
   );
   return (
-    <Section title={t("Needs attention", "需要关注")} aside={all}>
-      {failing.length + faults.length === 0 ? (
-        <Empty>{t("No run has failed in this time.", "这段时间内没有失败的运行。")}</Empty>
-      ) : (
-        <ul className="attention">
-          {failing.filter((each) => !hasRecovered(each)).map(row)}
-          {faults.map(({ subject, what, address }, i) => (
-            <li key={i} className="warn">
-              <a className="name" href={address}>
-                {subject}
-              </a>
-              <span className="what">{what}</span>
-            </li>
-          ))}
-          {failing.filter(hasRecovered).map(row)}
-        </ul>
+    <>
+      <Section title={t("Needs attention", "需要关注")} aside={all}>
+        {present.failures.length + present.faults.length > 0 ? (
+          <Rows {...present} />
+        ) : (
+          unlisted === 0 && (
+            <Empty>
+              {isCurrent ? t("Nothing needs attention.", "没有需要关注的问题。") : t("Not known.", "未知。")}
+            </Empty>
+          )
+        )}
+      </Section>
+      {past.failures.length + past.faults.length > 0 && (
+        <Section
+          title={t("Earlier", "此前")}
+          aside={moreFailing && <span className="faint">{t("Only the latest", "仅显示最近的")}</span>}
+        >
+          <Rows {...past} />
+        </Section>
       )}
-    </Section>
+    </>
   );
 }

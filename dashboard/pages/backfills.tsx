@@ -16,10 +16,14 @@ import { keyOf } from "./job-controls.js";
 
 type Backfill = Output<"backfills.get">;
 
-function Plan({ total, skipped, instants = [] }: Backfill): ReactNode {
+const SHOWN_AT_FIRST = 5;
+/** The most that the API gives at once. */
+const MOST_SHOWN = 1000;
+
+function Plan({ total, skipped, owed, instants = [] }: Backfill): ReactNode {
   const first = instants[0] && stamp(instants[0].scheduledAt);
   return (
-    <Notice tone="idle">
+    <Notice tone={owed > 0 ? "warn" : "idle"}>
       {t(`This starts ${counted(total, "run", "")}`, `将启动 ${number(total)} 个运行`)}
       {first && t(`, from ${first} on`, `，从 ${first} 开始`)}
       {skipped > 0 &&
@@ -28,6 +32,11 @@ function Plan({ total, skipped, instants = [] }: Backfill): ReactNode {
           `，并略过 ${number(skipped)} 个已成功或进行中的时刻`,
         )}
       {t(".", "。")}
+      {owed > 0 &&
+        t(
+          `\nThe job still owes ${counted(owed, "instant", "")} in this range, which a backfill leaves to it. If it is paused, resume it: its misfire policy then decides, and you can backfill the rest.`,
+          `\n该作业在此范围内还欠 ${number(owed)} 个时刻，补跑不会处理它们。若作业已暂停，请先恢复：由错过策略处理后，再补跑其余时刻。`,
+        )}
     </Notice>
   );
 }
@@ -46,7 +55,7 @@ function BackfillDialog({ job, onClose }: { job: JobKey; onClose: () => void }):
   return (
     <Dialog
       title={t("Run past instants", "补跑过去的时刻")}
-      verb={t("Start", "开始")}
+      verb={plan.data?.total === 0 ? undefined : t("Start", "开始")}
       run={() => call("backfills.start", draft)}
       onClose={onClose}
     >
@@ -98,10 +107,24 @@ function cancel({ id, state }: Backfill): ReactNode {
 }
 
 export function Backfills({ job }: { job: JobKey }): ReactNode {
-  const rows = useRead("backfills.list", { group: job.group, job: job.name, limit: 5 }).data?.items ?? [];
+  const [limit, setLimit] = useState(SHOWN_AT_FIRST);
+  const ofJob = { group: job.group, job: job.name };
+  const latest = useRead("backfills.list", { ...ofJob, limit }).data;
+  // One that is running must be there to cancel, however many have been started since.
+  const running = useRead(
+    "backfills.list",
+    latest?.cursor ? { ...ofJob, state: "running", limit: MOST_SHOWN } : undefined,
+  ).data;
+  const rows = [...(latest?.items ?? [])];
+  rows.push(...(running?.items.filter(({ id }) => !rows.some((row) => row.id === id)) ?? []));
+  const older = latest?.cursor && limit < MOST_SHOWN && (
+    <button className="quiet" onClick={() => setLimit(Math.min(MOST_SHOWN, limit * 5))}>
+      {t("Show older", "显示更早的")}
+    </button>
+  );
   return (
     rows.length > 0 && (
-      <Section title={t("Backfills", "补跑")}>
+      <Section title={t("Backfills", "补跑")} aside={older}>
         <Table
           rows={rows}
           keyOf={(row) => row.id}

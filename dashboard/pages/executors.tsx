@@ -7,6 +7,7 @@ import { PoolFilter } from "../ui/filters.js";
 import { Empty, Loaded, Notice, Page, Section } from "../ui/page.js";
 import { Table } from "../ui/table.js";
 import { Meter, NOTHING, State } from "../ui/values.js";
+import { Losses } from "./losses.js";
 
 type Executor = Output<"executors.list">[number];
 
@@ -94,6 +95,7 @@ export function Executors(): ReactNode {
       actions={<PoolFilter />}
     >
       <Loaded query={useRead("executors.list", {})}>{pools}</Loaded>
+      <Losses kind="executor" pool={pool} />
     </Page>
   );
 }

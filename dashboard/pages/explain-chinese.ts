@@ -72,6 +72,10 @@ export function inChinese(answer: Answer): string {
       const states = answer.upstreams.map((each) => `${jobLabel(each)} ${VERDICTS[each.state]}`).join("，");
       return `${instant}触发${answer.code === "condition-unmet" ? "条件未满足" : "仍在等待"}，需要上游作业${CONDITIONS[answer.on]}：${states}。`;
     }
+    case "upstream-missed": {
+      const cover = answer.state === "misfired" ? "它没有补跑" : `它只为 ${stamp(answer.last)} 补跑了一次`;
+      return `上游作业 ${jobLabel(answer.upstream)} 错过了 ${stamp(answer.first)} 至 ${stamp(answer.last)} 的 ${answer.count} 个时刻，原因是${causeName(answer.cause)}。${cover}。`;
+    }
     case "depends-on":
       return `它在 ${answer.upstreams.map(jobLabel).join("、")} ${CONDITIONS[answer.on]}后触发。`;
     case "excluded":

@@ -4,7 +4,7 @@ import { useRead } from "../app/queries.js";
 import { refine, runHref, useRoute } from "../app/route.js";
 import { shownZone } from "../app/time.js";
 import { t, toneOf } from "../app/words.js";
-import { Instant } from "../ui/fields.js";
+import { DayOrTime } from "../ui/day-or-time.js";
 import { Loaded, Section } from "../ui/page.js";
 import { inChinese } from "./explain-chinese.js";
 
@@ -32,7 +32,7 @@ export function Explain({ job }: { job: JobKey }): ReactNode {
   const { at } = useRoute().params;
   const ask = (
     <>
-      <Instant label={t("Ask about a time", "查询某个时间")} value={at} onChange={(time) => refine({ at: time })} />
+      <DayOrTime label={t("Ask about a time", "查询某个时间")} value={at} onChange={(time) => refine({ at: time })} />
       {at && <button onClick={() => refine({ at: undefined })}>{t("Now", "现在")}</button>}
     </>
   );

@@ -4,6 +4,7 @@ import { useRead } from "../app/queries.js";
 import { useRoute } from "../app/route.js";
 import { duration } from "../app/time.js";
 import { counted, number, limitText, t } from "../app/words.js";
+import { Dialog, Opener } from "../ui/actions.js";
 import { Chart } from "../ui/chart.js";
 import { GroupFilter, PoolFilter, Tabs } from "../ui/filters.js";
 import { Empty, Loaded, Notice, Page, Section } from "../ui/page.js";
@@ -24,9 +25,34 @@ const named = ({ group, name }: { group: string; name: string | null }): ReactNo
 function remedy({ jitter }: Peak): ReactNode {
   if (!jitter) return NOTHING;
   const [jobs, peak] = [counted(jitter.jobs, "job", "个作业"), number(jitter.concurrency)];
-  return t(
+  const advice = t(
     `A jitter of ${jitter.amount} on ${jobs} makes it ${peak}`,
     `给 ${jobs}加 ${jitter.amount} 抖动可降至 ${peak}`,
+  );
+  const unnamed = number(jitter.jobs - jitter.names.length);
+  const names = (onClose: () => void): ReactNode => (
+    <Dialog title={advice} onClose={onClose}>
+      <div className="scrolled">
+        <ul className="names">
+          {jitter.names.map((job, i) => (
+            <li key={i}>{named(job)}</li>
+          ))}
+        </ul>
+      </div>
+      {jitter.jobs > jitter.names.length && (
+        <p>
+          {t(`And ${unnamed} more. Filter by group to see others.`, `另有 ${unnamed} 个。按分组筛选可查看其他作业。`)}
+        </p>
+      )}
+    </Dialog>
+  );
+  return (
+    <>
+      {advice}{" "}
+      <Opener needs="forecast.get" look="quiet" dialog={names}>
+        {t("Which jobs", "哪些作业")}
+      </Opener>
+    </>
   );
 }
 
@@ -92,8 +118,8 @@ function PoolOutlook({ pool, capacity, fires, peak, overCapacityFor, durations, 
           columns={[
             [t("Peak at", "峰值时间"), (row) => <Time at={row.at} exact />],
             [t("At once", "并发数"), (row) => number(row.concurrency), "number"],
-            [t("Mainly", "主要来自"), makers, "wide minor"],
-            [t("To flatten it", "削峰建议"), remedy],
+            [t("Mainly", "主要来自"), makers, "cut minor"],
+            [t("To flatten it", "削峰建议"), remedy, "wrap"],
           ]}
         />
       )}
@@ -154,8 +180,8 @@ function Pools({ pools, overrunning, overrunningTotal, limits, unreadable }: Out
 
 export function Forecast(): ReactNode {
   const { period, pool, group } = useRoute().params;
-  // It reads every trigger, so it is worked out only when asked for.
-  const query = useRead("forecast.get", { period, pool, group }, "never");
+  // It reads every trigger, so it is refreshed seldom.
+  const query = useRead("forecast.get", { period, pool, group }, "rare");
   return (
     <Page
       title={t("Forecast", "预测")}

@@ -7,6 +7,7 @@ import { Action } from "../ui/actions.js";
 import { Loaded, Page, Section } from "../ui/page.js";
 import { Table } from "../ui/table.js";
 import { NOTHING, State, Time } from "../ui/values.js";
+import { Losses } from "./losses.js";
 
 type Node = Output<"nodes.list">[number];
 
@@ -64,6 +65,7 @@ function Cluster({ nodes }: { nodes: Node[] }): ReactNode {
           may("nodes.standby") && ["", standby, "controls"],
         ]}
       />
+      <Losses kind="node" />
       <Section
         title={t("Shards", "分片")}
         aside={

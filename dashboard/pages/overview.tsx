@@ -1,13 +1,15 @@
-import type { ReactNode } from "react";
+import { type ReactNode, useEffect } from "react";
+import { useFreshness } from "../app/freshness.js";
 import type { Output } from "../app/model.js";
-import { may, useRead } from "../app/queries.js";
+import { may, queryClient, useRead } from "../app/queries.js";
 import { href, useRoute } from "../app/route.js";
 import { duration } from "../app/time.js";
 import { counted, number, t } from "../app/words.js";
 import { Chart } from "../ui/chart.js";
 import { Tabs } from "../ui/filters.js";
-import { Empty, Loaded, Page, Section } from "../ui/page.js";
-import { Attention, hasRecovered, useFaults } from "./attention.js";
+import { Empty, Loaded, Loading, Page, Problem, Section } from "../ui/page.js";
+import { Attention, headline } from "./attention.js";
+import type { Health } from "./faults.js";
 import { RunsTable } from "./runs-table.js";
 
 const SPANS = new Map([
@@ -63,39 +65,51 @@ function Charts({ points }: { points: Output<"stats.series"> }): ReactNode {
   );
 }
 
-function headline(attention: Output<"stats.attention">, faults: number, hasJobs: boolean): string {
-  const failing = attention.failing.filter((each) => !hasRecovered(each)).length;
-  if (failing > 0) {
-    const count = `${failing}${attention.moreFailing ? "+" : ""}`;
-    return t(count === "1" ? "1 job is failing" : `${count} jobs are failing`, `${count} 个作业正在失败`);
-  }
-  if (faults > 0 || attention.moreFailing) return t("Something needs attention", "有问题需要处理");
-  return hasJobs ? t("Nothing is failing", "没有作业失败") : t("No jobs yet", "还没有作业");
+/** There is no `health` until every part has been read, since a part that is missing would pass for one with nothing wrong. */
+function useHealth(minutes: number): { health?: Health; error: Error | null } {
+  const queries = {
+    attention: useRead("stats.attention", { minutes }),
+    pools: useRead("stats.pools", {}, "slow"),
+    executors: useRead("executors.list", {}),
+    nodes: useRead("nodes.list", {}),
+    losses: useRead("cluster.losses", { minutes }),
+    alerts: useRead("alerts.list", { limit: 100 }),
+  };
+  const error = Object.values(queries).find((query) => query.error)?.error ?? null;
+  const parts = Object.entries(queries).map(([name, { data }]) => [name, data]);
+  return { health: parts.every(([, data]) => data) ? (Object.fromEntries(parts) as Health) : undefined, error };
 }
 
 export function Overview(): ReactNode {
   const span = SPANS.get(useRoute().params.span ?? "") ?? SPANS.get("24h")!;
-  const attention = useRead("stats.attention", { minutes: span.minutes });
+  const { health, error } = useHealth(span.minutes);
+  const isStale = useFreshness() === "stale";
   const series = useRead("stats.series", may("stats.series") ? span : undefined, span.step > 1 ? "slow" : "usual");
   const running = useRead("runs.list", { state: ["running"], limit: 8 });
-  const pools = useRead("stats.pools", {}, "slow").data;
-  const faults = useFaults(attention.data?.broken, pools);
-  const jobs = pools?.reduce((sum, pool) => sum + pool.jobs, 0);
+  const jobs = health?.pools.reduce((sum, pool) => sum + pool.jobs, 0);
+  const unknown = (isStale || error) && t("Cannot tell what is failing", "无法确定是否有故障");
 
-  const lead = attention.data && (
+  // The charts and the count of jobs are read seldom, and must not lag behind a headline that has changed.
+  const verdict = health && headline(health);
+  useEffect(() => {
+    for (const name of ["stats.series", "stats.pools"])
+      void queryClient.refetchQueries({ queryKey: [name], type: "active" }, { cancelRefetch: false });
+  }, [verdict]);
+
+  const lead = health && (
     <span className="dotted">
-      {jobs !== undefined && <a href="#/jobs">{counted(jobs, "job", "个作业")}</a>}
+      <a href="#/jobs">{counted(jobs!, "job", "个作业")}</a>
       <a href={href(["runs"], { state: "running" })}>
-        {number(attention.data.running)} {t("running", "个运行中")}
+        {number(health.attention.running)} {t("running", "个运行中")}
       </a>
       <a href={href(["runs"], { state: "pending" })}>
-        {number(attention.data.waiting)} {t("waiting to start", "个等待开始")}
+        {number(health.attention.waiting)} {t("waiting to start", "个等待开始")}
       </a>
     </span>
   );
   return (
     <Page
-      title={attention.data ? headline(attention.data, faults.length, jobs !== 0) : t("Overview", "总览")}
+      title={unknown || (verdict ?? t("Overview", "总览"))}
       lead={lead}
       actions={
         <Tabs
@@ -117,7 +131,9 @@ export function Overview(): ReactNode {
         </Empty>
       )}
       <Loaded query={series}>{(points) => <Charts points={points} />}</Loaded>
-      <Loaded query={attention}>{(data) => <Attention {...data} faults={faults} />}</Loaded>
+      <Problem error={isStale ? null : error} />
+      {error && <i className="outdated" hidden />}
+      {health ? <Attention health={health} isCurrent={!unknown} /> : !error && <Loading />}
       <Section title={t("Running now", "正在运行")} aside={<a href="#/runs">{t("All runs", "全部运行")} →</a>}>
         <Loaded query={running}>
           {({ items }) => <RunsTable runs={items} empty={t("Nothing is running.", "当前没有运行。")} />}

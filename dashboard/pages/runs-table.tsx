@@ -27,9 +27,11 @@ interface Props {
   empty: string;
   ofOneJob?: boolean;
   first?: Column<Run>;
+  /** The time that a filter bounds, which the last column then gives in full. */
+  time?: "scheduled" | "finished";
 }
 
-export function RunsTable({ runs, empty, ofOneJob, first }: Props): ReactNode {
+export function RunsTable({ runs, empty, ofOneJob, first, time }: Props): ReactNode {
   const link = (run: Run): ReactNode => (
     <a href={runHref(run)}>
       {ofOneJob ? <Time at={run.scheduledAt} exact /> : <JobName group={run.group} name={run.job ?? run.task} />}
@@ -61,7 +63,13 @@ export function RunsTable({ runs, empty, ofOneJob, first }: Props): ReactNode {
           ),
           "number",
         ],
-        !ofOneJob && [t("Scheduled", "计划时间"), (run) => <Time at={run.scheduledAt} />, "time"],
+        time === "finished"
+          ? [t("Finished", "结束时间"), (run) => <Time at={run.finishedAt} exact />, "time"]
+          : !ofOneJob && [
+              t("Scheduled", "计划时间"),
+              (run) => <Time at={run.scheduledAt} exact={time !== undefined} />,
+              "time",
+            ],
       ]}
     />
   );

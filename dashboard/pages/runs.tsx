@@ -1,85 +1,28 @@
 import { type ReactNode, useState } from "react";
-import { call } from "../app/api.js";
-import { type Input, MODEL, type Run, type RunState } from "../app/model.js";
+import { MODEL, type Run, type RunState } from "../app/model.js";
 import { may, useRead } from "../app/queries.js";
 import { refine, useRoute } from "../app/route.js";
-import { counted, isOpen, runLabel, stateName, t } from "../app/words.js";
-import { Action } from "../ui/actions.js";
-import { Instant } from "../ui/fields.js";
+import { jobLabel, runLabel, stateName, t } from "../app/words.js";
+import { DayOrTime, instantOf } from "../ui/day-or-time.js";
+import { Select } from "../ui/fields.js";
 import { Filter, GroupFilter, PoolFilter, Tabs } from "../ui/filters.js";
 import { Loaded, Page } from "../ui/page.js";
 import { type Column, PAGE_SIZE, Pager } from "../ui/table.js";
-import { announce } from "../ui/toast.js";
 import { FAILURES } from "./attention.js";
+import { BulkOnChosen, BulkOnFilter, type RunFilter } from "./runs-bulk.js";
 import { RunsTable } from "./runs-table.js";
 
-type Selection = Input<"runs.retryMany">;
-
-/** The scheduler takes a filter a page at a time. */
-async function applyTo(selection: Selection, verb: "retry" | "cancel"): Promise<void> {
-  const done = (count: number): string =>
-    (verb === "retry" ? t("Retried ", "已重试 ") : t("Cancelled ", "已取消 ")) + counted(count, "run", "个运行");
-  let count = 0;
-  let cursor: string | undefined;
-  do {
-    const outcome = await call(`runs.${verb}Many`, { ...selection, cursor });
-    count += outcome.changed.length;
-    cursor = outcome.cursor ?? undefined;
-    announce(done(count) + (cursor ? "…" : ""));
-  } while (cursor);
-}
-
-function Bulk({
-  chosen,
-  filter,
-  onDone,
-}: {
-  chosen: Run[];
-  filter: NonNullable<Selection["filter"]>;
-  onDone: () => void;
-}): ReactNode {
-  if (chosen.length > 0) {
-    const button = (verb: "retry" | "cancel", label: string, runs: Run[]): ReactNode =>
-      runs.length > 0 && (
-        <Action needs="runs.retryMany" run={() => applyTo({ ids: runs.map((run) => run.id) }, verb).then(onDone)}>
-          {label + counted(runs.length, "run", "个运行")}
-        </Action>
-      );
-    return (
-      <>
-        {button("cancel", t("Cancel ", "取消 "), chosen.filter(isOpen))}
-        {button(
-          "retry",
-          t("Retry ", "重试 "),
-          chosen.filter((run) => !isOpen(run)),
-        )}
-      </>
-    );
-  }
-  // A whole filter must name its states, so that one click never takes in everything.
-  const { state: states = [] } = filter;
-  const names = states.map(stateName).join(t(", ", "、"));
-  const question = t(
-    `This applies to every run that fits the filters, on all pages: ${names}.`,
-    `这将作用于所有页面中符合筛选条件的每个运行：${names}。`,
-  );
-  const open = states.some((state) => isOpen({ state }));
-  return (
-    states.length > 0 && (
-      <Action needs="runs.retryMany" confirm={question} run={() => applyTo({ filter }, open ? "cancel" : "retry")}>
-        {open ? t("Cancel all that fit", "取消全部符合项") : t("Retry all that fit", "重试全部符合项")}
-      </Action>
-    )
-  );
-}
-
 export function Runs(): ReactNode {
-  const { state, job, group, pool, from, to, cursor } = useRoute().params;
+  const { state, job, group, task, pool, from, to, by: byText, cursor } = useRoute().params;
   const states = state?.split(",").filter((each): each is RunState => MODEL.RUN_STATES.includes(each as RunState));
-  const filter = { state: states?.length ? states : undefined, job, group, pool, from, to };
-  const list = useRead("runs.list", { ...filter, cursor, limit: PAGE_SIZE });
-  const known = useRead("jobs.list", job ? { search: job, group, limit: 20 } : { group, limit: 20 }, "never").data
-    ?.items;
+  const by = byText === "finished" ? "finished" : "scheduled";
+  const range = { from: instantOf(from, "first"), to: instantOf(to, "last"), by } as const;
+  const filter: RunFilter = { state: states?.length ? states : undefined, job, group, task, pool, ...range };
+  // No index serves these two, so they may read much of history.
+  const isCostly = !job && (task ?? (by === "scheduled" ? to : undefined)) !== undefined;
+  const list = useRead("runs.list", { ...filter, cursor, limit: PAGE_SIZE }, isCostly ? "slow" : "usual");
+  const known = useRead("jobs.list", { search: job, group, limit: 20 }, "never").data?.items;
+  const tasks = useRead("executors.list", {}, "never").data?.flatMap((each) => each.tasks);
 
   const [ids, setIds] = useState<string[]>([]);
   const runs = list.data?.items ?? [];
@@ -104,11 +47,13 @@ export function Runs(): ReactNode {
 
   // A name alone means the default group, which is seldom what someone who types one wants.
   const elsewhere = known?.filter((each) => each.name === job && !group && each.group !== "default") ?? [];
+  // One-off runs are shown under their task's name, which looks like a job's.
+  const mayBeTask =
+    job && !task && list.data?.items.length === 0 && !known?.some((each) => [each.name, jobLabel(each)].includes(job));
+  const bulk =
+    chosen.length > 0 ? <BulkOnChosen chosen={chosen} onDone={() => setIds([])} /> : <BulkOnFilter filter={filter} />;
   return (
-    <Page
-      title={t("Runs", "运行")}
-      actions={runs.length > 0 && <Bulk chosen={chosen} filter={filter} onDone={() => setIds([])} />}
-    >
+    <Page title={t("Runs", "运行")} actions={runs.length > 0 && bulk}>
       <Tabs
         name="state"
         choices={[
@@ -123,10 +68,24 @@ export function Runs(): ReactNode {
       />
       <div className="filters">
         <GroupFilter />
-        <Filter name="job" label={t("Job", "作业")} suggestions={known?.map((each) => each.name)} />
+        <Filter name="job" label={t("Job", "作业")} suggestions={known?.map(jobLabel)} />
+        <Filter name="task" label={t("Task", "任务")} suggestions={tasks} />
         <PoolFilter />
-        <Instant label={t("From", "从")} value={from} onChange={(time) => refine({ from: time })} />
-        <Instant label={t("To", "到")} value={to} onChange={(time) => refine({ to: time })} />
+      </div>
+      <div className="filters">
+        <Select
+          label={t("When", "时间依据")}
+          value={by}
+          options={{ scheduled: t("Scheduled", "计划时间"), finished: t("Finished", "结束时间") }}
+          onChange={(value) => refine({ by: value === "finished" ? value : undefined })}
+        />
+        <DayOrTime label={t("From", "从")} value={from} onChange={(time) => refine({ from: time })} />
+        <DayOrTime label={t("To", "到")} value={to} onChange={(time) => refine({ to: time })} />
+        {mayBeTask && (
+          <button onClick={() => refine({ job: undefined, task: job })}>
+            {t(`Look for the task ${job}`, `按任务 ${job} 查找`)}
+          </button>
+        )}
         {elsewhere.map((each) => (
           <button key={each.group} onClick={() => refine({ group: each.group })}>
             {t(`Look in the group ${each.group}`, `在分组 ${each.group} 中查找`)}
@@ -138,6 +97,7 @@ export function Runs(): ReactNode {
           <>
             <RunsTable
               runs={runs}
+              time={(from ?? to) ? by : undefined}
               first={may("runs.retryMany") ? boxes : undefined}
               empty={t("There are no such runs.", "没有这样的运行。")}
             />

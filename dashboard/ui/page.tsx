@@ -3,6 +3,7 @@ import type { UseQueryResult } from "@tanstack/react-query";
 import { type ReactNode, useEffect, useRef } from "react";
 import { formatPath } from "../../src/model/errors.js";
 import { ApiError } from "../app/api.js";
+import { useFreshness } from "../app/freshness.js";
 import { errorText, t, type Tone } from "../app/words.js";
 import { useShownComplaints } from "./complaints.js";
 
@@ -84,7 +85,7 @@ export function Loading(): ReactNode {
   );
 }
 
-/** When a refresh fails, the last answer stays under the reason. */
+/** When a refresh fails, or the answer is for an earlier input, it stays on the page in grey. */
 export function Loaded<T>({
   query,
   children,
@@ -92,9 +93,12 @@ export function Loaded<T>({
   query: UseQueryResult<T>;
   children: (data: T) => ReactNode;
 }): ReactNode {
+  // One notice above the page says it for every part that still has something to show.
+  const isTold = useFreshness() === "stale" && query.error?.code === "unavailable" && query.data !== undefined;
   return (
     <>
-      <Problem error={query.error} />
+      <Problem error={isTold ? null : query.error} />
+      {(query.isRefetchError || query.isPlaceholderData) && <i className="outdated" hidden />}
       {query.data !== undefined && children(query.data)}
       {query.isLoading && <Loading />}
     </>

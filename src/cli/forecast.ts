@@ -36,7 +36,7 @@ function describePeak({ at, concurrency, jobs, main, jitter }: Peak): string[] {
   const others = jobs > main.length ? ` and ${amount(jobs - main.length)} more` : "";
   const lines = [`  ${time(at)}: ${amount(concurrency)} at once, from ${main.map(labelOf).join(", ")}${others}`];
   if (!jitter) return lines;
-  const effect = `on ${plural(jitter.jobs, "job")} would bring it to about ${amount(jitter.concurrency)}`;
+  const effect = `on ${plural(jitter.jobs, "job")} would bring it to about ${amount(jitter.concurrency)}; --json names them`;
   return [...lines, `    jitter: ${jitter.amount} ${effect}`];
 }
 

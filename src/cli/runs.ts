@@ -20,6 +20,7 @@ interface ListFlags {
   pool?: string;
   from?: string;
   to?: string;
+  by?: "scheduled" | "finished";
   limit: number;
 }
 
@@ -45,9 +46,9 @@ interface ScheduleFlags {
 const WAIT = "follow its log to the end, and fail unless it succeeds";
 
 async function list({ api, flags, show }: Call<ListFlags>): Promise<void> {
-  const { group, state, task, pool, from, to, limit } = flags;
+  const { group, state, task, pool, from, to, by, limit } = flags;
   const job = flags.job === undefined ? undefined : await findJob(api, flags.job, group);
-  const filter = { job: job?.name, group: job?.group ?? group, state, task, pool, from, to };
+  const filter = { job: job?.name, group: job?.group ?? group, state, task, pool, from, to, by };
   const runs = await readList("runs", (page) => api.runs.list({ ...filter, ...page }), limit);
   // A deleted job keeps its history, but a slip in a name must not pass for a job that never ran.
   if (job && runs.length === 0) found(await api.jobs.get(job), `job "${flags.job}"`);
@@ -138,7 +139,8 @@ export function addRunsCommand(program: Command): void {
     .option("--task <task>", "only this task's")
     .option("--pool <pool>", "only this pool's")
     .option("--from <time>", "only those that ended, or with a job were scheduled, at or after this; UTC by default")
-    .option("--to <time>", "likewise, at or before this")
+    .option("--to <time>", "likewise, at or before this; a date alone takes in that whole day")
+    .option("--by <time>", "which time those bound, with or without a job: scheduled or finished")
     .addOption(limitFlag(20))
     .action(withApi(list));
   apiCommand(runs, "get <id>", "show a run, with its attempts, its error and its steps", [

@@ -108,6 +108,7 @@ export class SchedulerNode {
       logger,
       events,
       onIntroduced: (introduction) => this.registrar.add(introduction),
+      onEnded: (id, ending, ago) => this.registrar.noteEnd({ id, ending, at: clock.now() - ago }),
       onAsked: (peer, question) => answerer.hear(peer, question),
       onLinksChanged: () => this.membership.wake(),
     });
@@ -284,7 +285,7 @@ export class SchedulerNode {
     return {
       version: VERSION,
       zoneRules: zoneRulesVersion(),
-      state: this.leaving ? "leaving" : this.isActive && this.engine.status.leased ? "active" : "standby",
+      state: this.leaving ? "leaving" : !this.isActive ? "standby" : this.engine.status.leased ? "active" : "joining",
       faltering: this.engine.isFaltering,
       links: this.fleet.report(),
       unreachable: this.discovery?.unreachable() ?? [],

@@ -223,6 +223,12 @@ export function applyReport(run: RunRecord, report: Update, startedAt: number): 
   return hasProgressed || knownStart === null || row.log !== log;
 }
 
+/** A report can show that the running attempt started earlier than was thought, because an earlier report was held up. */
+export function correctStart(run: RunRecord, startedAt: number): void {
+  const row = columnsOf(run);
+  if (row.started_at !== null && startedAt < row.started_at) row.started_at = startedAt;
+}
+
 function becomePending(run: RunRecord, notBefore: number): void {
   const row = columnsOf(run);
   if (!holdsJobPlace(run) || isFinished(run)) {

@@ -22,6 +22,9 @@ export function allOf(...tests: (Sql | false | undefined | "")[]): Sql {
   return join([sql`1 = 1`, ...tests.filter((test) => typeof test === "object")], " AND ");
 }
 
+/** A group and a name as lists show them, with a slash between. */
+export const labelOf = (nameColumn: string): string => `concat(job_group, '/', ${nameColumn})`;
+
 /** Whether a column holds `text`, whatever the case of its ASCII letters. */
 export function contains(column: string, text: string): Sql {
   const pattern = `%${text.replace(/[!%_]/g, "!$&")}%`;

@@ -160,12 +160,16 @@ export async function deleteExpiredRows(session: Session, cutoffs: Cutoffs): Pro
     [tables.jobVersions, sql`until_at < ${history}`],
     [tables.keptVerdicts, sql`kept_at < ${history}`],
     [tables.uptimes, sql`until_at < ${history}`],
+    [tables.lostNodes, sql`lost_at < ${history}`],
     [tables.backfills, sql`finished_at < ${history}`],
     [tables.backfillPages, sql`made_at < ${cutoffs.orphanPages} AND backfill_id NOT IN (SELECT id FROM {backfills})`],
     [tables.counters, sql`minute_at < ${cutoffs.counters}`],
     [tables.audit, sql`made_at < ${cutoffs.audit}`],
     [tables.mail, sql`recipient NOT IN (SELECT id FROM {nodes}) AND sender NOT IN (SELECT id FROM {nodes})`],
-    [tables.executors, sql`linked_at < ${history} AND linked_at < (SELECT MIN(started_at) FROM {nodes})`],
+    [
+      tables.executors,
+      sql`COALESCE(lost_at, linked_at) < ${history} AND linked_at < (SELECT MIN(started_at) FROM {nodes})`,
+    ],
   ];
   let more = false;
   for (const [table, where] of expired) if (await deleteWhere(session, table, where)) more = true;

@@ -16,6 +16,7 @@ import * as steps from "./migrations/014-steps.js";
 import * as limits from "./migrations/015-limits.js";
 import * as signOn from "./migrations/016-sessions.js";
 import * as owners from "./migrations/017-owners.js";
+import * as lostProcesses from "./migrations/018-lost-processes.js";
 import type { RowOf } from "./table.js";
 
 export const settings = initial.settings;
@@ -23,12 +24,14 @@ export const settings = initial.settings;
 export const nodes = initial.nodes;
 export type NodeRow = RowOf<typeof nodes>;
 
+export const lostNodes = lostProcesses.lostNodes;
+
 export const leases = initial.leases;
 
 export const shards = firingMarks.shards;
 export type ShardRow = RowOf<typeof shards>;
 
-export const executors = hostsAndLabels.executors;
+export const executors = lostProcesses.executors;
 export type ExecutorRow = RowOf<typeof executors>;
 
 export const changes = initial.changes;

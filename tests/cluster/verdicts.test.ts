@@ -11,6 +11,7 @@ function newNode() {
     events: new Events(() => {}),
     onIntroduced() {},
     onLinksChanged() {},
+    onEnded() {},
   });
   return (watched: number, heldByAnother = false) => {
     let verdict = "alive";

@@ -125,7 +125,7 @@ describeWith(["chromium"], "the dashboard in a browser", () => {
     await expect.poll(states).toEqual(["failed", "failed", "succeeded"]);
     await page.getByRole("link", { name: "Failed", exact: true }).click();
     await click(page, "Retry all that fit");
-    await click(page, "Retry all that fit");
+    await click(page, "Retry 2 runs");
     await shows(page, "Retried 2 runs");
     for (const path of ["/jobs", "/calendars", "/audit"]) {
       await visit(page, path);
@@ -322,7 +322,7 @@ describeWith(["chromium"], "the dashboard in a browser", () => {
     await photograph(page, "backfill", false);
     await click(page, "Start");
     await page.getByRole("region", { name: "Backfills" }).getByText("on-call").waitFor();
-    await page.getByLabel("Ask about a time").fill("2027-03-01T01:00");
+    await page.getByLabel("Ask about a time (").fill("2027-02-28");
     await page.locator(".explain").getByText(/creat/).waitFor();
     await photograph(page, "backfill-started");
     await page.close();

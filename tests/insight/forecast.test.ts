@@ -204,7 +204,7 @@ describeEachStore("forecast", (store) => {
       at: at(7200).toISOString(),
       concurrency: 40,
       jobs: 40,
-      jitter: { amount: "5m", jobs: 40 },
+      jitter: { amount: "5m", jobs: 40, names: { length: 40 } },
     });
     expect(peak!.main).toHaveLength(5);
     expect(peak!.main[0]).toMatchObject({ duration: 20_000, concurrency: 1 });

@@ -11,6 +11,7 @@ it("waits two minutes for an executor behind a gateway, and five seconds for any
     events: new Events(() => {}),
     onIntroduced: () => {},
     onLinksChanged: () => {},
+    onEnded: () => {},
   });
   const diedAfter = {};
   let seconds = 0;

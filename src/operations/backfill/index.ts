@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { CarillonError } from "../../model/errors.js";
-import { DEFAULT_GROUP, nameSchema } from "../../model/fields.js";
+import { nameSchema } from "../../model/fields.js";
 import { requestCancel } from "../../runs/submit.js";
 import {
   type BackfillRow,
@@ -14,6 +14,7 @@ import type { Session } from "../../store/session.js";
 import { mayTouch, visibleGroups } from "../calls/access.js";
 import { type Actor, lookup, operation } from "../calls/operation.js";
 import { cutPage, pageFields, pageSchema, readCursor } from "../calls/paging.js";
+import { jobMeantBy } from "../jobs/by-label.js";
 import { type JobRef, keyFrom } from "../jobs/ref.js";
 import { startBackfill } from "./start.js";
 import { BACKFILL_STATES, backfillSchema, viewBackfill } from "./view.js";
@@ -28,7 +29,7 @@ const oneBackfill = {
 } as const;
 
 const listInput = z.strictObject({
-  job: nameSchema.optional(),
+  job: nameSchema.optional().describe("Its name, or `group/name`"),
   group: nameSchema.optional().describe("With `job`, the default group if left out"),
   state: z.enum(BACKFILL_STATES).optional(),
   ...pageFields,
@@ -64,8 +65,9 @@ export const backfills = {
     },
     async handler({ job, group, state, limit, cursor }, context) {
       const after = readCursor(cursor, z.tuple([z.int(), z.string().regex(BACKFILL_ID)]));
-      const groups = visibleGroups(context.actor, group ?? (job && DEFAULT_GROUP));
-      const rows = await listBackfills(context.db, { groups, job, state, after, limit: limit + 1 });
+      const key = job === undefined ? undefined : await jobMeantBy(context, job, group);
+      const groups = visibleGroups(context.actor, key?.group ?? group);
+      const rows = await listBackfills(context.db, { groups, job: key?.name, state, after, limit: limit + 1 });
       const [page, next] = cutPage(rows, limit, (row) => [row.created_at, row.id]);
       return { items: page.map(viewBackfill), cursor: next };
     },

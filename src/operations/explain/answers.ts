@@ -39,7 +39,9 @@ const answerSchema = z
       origin: z.enum(RUN_ORIGINS),
       state: z.enum(FINISHED_STATES),
       startedAt: timeSchema,
-      lateBy: milliseconds,
+      lateBy: z
+        .int()
+        .describe("Milliseconds from its instant plus any jitter or, for a dependent, from when it was set off"),
       jitter: milliseconds,
       took: milliseconds,
       attempts: z.int(),
@@ -79,6 +81,11 @@ const answerSchema = z
     answer("starting", {}),
     answer("awaiting-upstream", upstreams),
     answer("condition-unmet", upstreams),
+    answer("upstream-missed", {
+      ...stretch,
+      upstream: z.object({ group: z.string(), name: z.string() }),
+      state: z.enum(RUN_STATES).describe("Of the upstream's run that stands for the missed instants"),
+    }),
     answer("depends-on", { on: upstreams.on, upstreams: z.array(z.object({ group: z.string(), name: z.string() })) }),
     answer("excluded", {
       calendar: z.string().nullable().describe("Null for one that is written in the trigger"),

@@ -2,20 +2,21 @@ import type { z } from "zod";
 import { instantSchema, jobKeySchema } from "../../model/fields.js";
 import { isoTime } from "../../model/run.js";
 import { atField } from "../../model/validate.js";
-import { readCalendars } from "../../store/jobs/calendars.js";
-import { calendarNames, definitionOf } from "../../store/jobs/definitions.js";
+import { definitionOf } from "../../store/jobs/definitions.js";
 import { findJob, requireJob } from "../../store/jobs/rows.js";
 import { readHistory } from "../../store/jobs/versions.js";
-import { DAY, MINUTE, SECOND } from "../../time/civil.js";
+import { MINUTE, SECOND } from "../../time/civil.js";
 import { parseEnd, parseMoment } from "../../time/instant.js";
 import type { Zone } from "../../time/zone.js";
 import { operation } from "../calls/operation.js";
 import { type JobRef, keyFrom, ownGroup } from "../jobs/ref.js";
 import { timeZoneField, zoneForJob } from "../jobs/time-zone.js";
 import { type Answer, explanationSchema, type Finding } from "./answers.js";
-import { explainMoment, type Window } from "./moment.js";
+import { openInquiry, type Window } from "./inquiry.js";
+import { explainMoment } from "./moment.js";
 import { explainPresent } from "./present.js";
 import { sentenceFor, timeIn } from "./sentences.js";
+import { findUpstreamMisses } from "./upstream-misses.js";
 
 const explainInput = jobKeySchema.extend({
   at: instantSchema.optional().describe("The present if left out. A whole second, minute or date stands for all of it"),
@@ -58,14 +59,9 @@ export const explainJob = operation({
     const latest = definitionOf(job) ?? (await readHistory(db, job, job.updated_at, now)).versions.at(-1)?.definition;
     const { name: zoneName, zone } = zoneForJob(latest, timeZone);
     const window = at === undefined ? undefined : atField(["at"], () => windowOf(at, zone));
-    // Jitter can put a fire after the end of the version that had its instant.
-    const history = await readHistory(db, job, (window?.from ?? now) - DAY, window?.to ?? now);
-    const calendars = await readCalendars(
-      db,
-      calendarNames(history.versions.flatMap((each) => each.definition.triggers)),
-    );
-    const inquiry = { ...history, db, actor, job, now, calendars };
+    const inquiry = await openInquiry({ db, actor, now }, job, window);
     const findings = await (window ? explainMoment(inquiry, window) : explainPresent(inquiry));
+    findings.push(...(await findUpstreamMisses(inquiry, findings, window)));
     const answers = withoutRepeats(findings).map((finding) => {
       const facts = Object.fromEntries(Object.entries(finding).filter(([, value]) => value !== undefined));
       return { ...facts, text: sentenceFor(finding, timeIn(zone)) } as Answer;

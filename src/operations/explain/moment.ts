@@ -14,17 +14,11 @@ import { explainInstant, type ScheduleContext } from "../../time/index.js";
 import { NO_JITTER } from "../../time/jitter.js";
 import { ScheduleError } from "../../time/spec.js";
 import type { Finding } from "./answers.js";
-import type { Inquiry } from "./inquiry.js";
+import type { Inquiry, Window } from "./inquiry.js";
 import { pausesAt } from "./pauses.js";
 import { explainUnfired } from "./present.js";
 import { about, explainRun } from "./records.js";
 import { explainDependent } from "./upstream.js";
-
-/** The day, minute or second that was typed, both ends included. */
-export interface Window {
-  from: number;
-  to: number;
-}
 
 /** An instant that the question may be about: one of a trigger's schedule, even if a calendar excludes it. */
 interface Candidate {

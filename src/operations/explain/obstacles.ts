@@ -26,7 +26,7 @@ export async function missingProcesses(inquiry: Inquiry, host?: string): Promise
   const found: Finding[] = [];
   const states = (await listNodes({ db, now: () => now })).map((node) => node.state);
   if (!states.includes("active")) {
-    const kind = states.includes("standby") ? "standby" : "down";
+    const kind = states.includes("joining") ? "cut-off" : states.includes("standby") ? "standby" : "down";
     found.push({ code: "outage", kind, from: isoTime(await lastActive(db)), until: null });
     // Only nodes know of executors.
     if (kind === "down") return found;

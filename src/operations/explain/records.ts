@@ -98,7 +98,7 @@ async function stateOf(inquiry: Inquiry, row: RunRow, run: Run, due: number, jit
       origin,
       state: state satisfies FinishedState,
       startedAt: run.startedAt,
-      lateBy: Math.max(0, startedAt - due),
+      lateBy: Math.max(0, startedAt - (origin === "dependency" ? due : row.scheduled_at + jitter)),
       jitter,
       took: (row.finished_at ?? inquiry.now) - startedAt,
       attempts: attempt,

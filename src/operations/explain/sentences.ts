@@ -60,6 +60,13 @@ const because = (text: string | undefined): string => (text ? `: ${text.replace(
 const verdicts = ({ upstreams }: Of<"condition-unmet" | "awaiting-upstream">): string =>
   list(upstreams.map((each) => `${jobLabel(each)} ${VERDICTS[each.state]}`));
 
+/** A backfill or a dependent is not meant to start at its instant, so it is neither late nor, after that, on time. */
+function punctuality({ origin, lateBy, startedAt, instant }: Of<"ran">): string {
+  const isPlanned = origin === "backfill" || origin === "dependency";
+  const delay = isPlanned ? Date.parse(startedAt) - Date.parse(instant!) : lateBy;
+  return delay < 1000 ? "on time" : `${roughDuration(delay)} ${isPlanned ? "after that time" : "late"}`;
+}
+
 /** Times are given on the zone's clock, with their offset, since a clock change makes some readings ambiguous. */
 export function timeIn(zone: Zone): (time: string) => string {
   return (time) => {
@@ -79,16 +86,15 @@ export function sentenceFor(answer: Finding, time: (time: string) => string): st
   const trigger = `The trigger "${answer.trigger}"`;
   const bounds = ({ from, until }: Of<"outage" | "paused">): string =>
     `${from ? ` ${until ? "from" : "since"} ${time(from)}` : ""}${until ? ` until ${time(until)}` : ""}`;
-  const stretch = ({ count, first, last }: Of<"misfired" | "caught-up">): string =>
+  const stretch = ({ count, first, last }: Of<"misfired" | "caught-up" | "upstream-missed">): string =>
     `${count} instants from ${time(first)} to ${time(last)}`;
 
   switch (answer.code) {
     case "ran": {
-      const { lateBy, jitter, attempts } = answer;
-      const punctuality = lateBy < 1000 ? "on time" : `${roughDuration(lateBy)} late`;
+      const { jitter, attempts } = answer;
       const shifted = jitter > 0 ? ` after a jitter of ${roughDuration(jitter)}` : "";
       const tries = attempts > 1 ? ` and ${attempts} attempts` : "";
-      return `The run for ${instant}${ORIGINS[answer.origin]} started ${punctuality}${shifted}, and ${STATES[answer.state]} after ${roughDuration(answer.took)}${tries}${because(answer.error)}.`;
+      return `The run for ${instant}${ORIGINS[answer.origin]} started ${punctuality(answer)}${shifted}, and ${STATES[answer.state]} after ${roughDuration(answer.took)}${tries}${because(answer.error)}.`;
     }
     case "running": {
       const attempt = answer.attempt > 1 ? `, in attempt ${answer.attempt}` : "";
@@ -140,6 +146,11 @@ export function sentenceFor(answer: Finding, time: (time: string) => string): st
       return `For ${instant} it is waiting for its upstream jobs: ${verdicts(answer)}.`;
     case "condition-unmet":
       return `It did not run for ${instant}: ${verdicts(answer)}, and it runs only when ${CONDITIONS[answer.on]}.`;
+    case "upstream-missed": {
+      const missed = answer.count > 1 ? `the ${stretch(answer)}` : instant;
+      const cover = answer.state === "misfired" ? "It got no run" : `It got one catch-up run, for ${time(answer.last)}`;
+      return `The upstream job ${jobLabel(answer.upstream)} missed ${missed}, because ${CAUSES[answer.cause]}. ${cover}.`;
+    }
     case "depends-on":
       return `${trigger} has no times of its own. It follows ${list(answer.upstreams.map(jobLabel))}, and fires for an instant when ${CONDITIONS[answer.on]}.`;
     case "excluded":

@@ -1,4 +1,5 @@
 /** Who makes up a peak, and what jitter would do to it. */
+import { LIMITS } from "../../model/limits.js";
 import { isoTime } from "../../model/run.js";
 import type { Pacer } from "../../runtime/pacer.js";
 import { SECOND } from "../../time/civil.js";
@@ -24,6 +25,7 @@ class Tally {
   private readonly main: { job: ForecastJob; concurrency: number }[] = [];
   private jobs = 0;
   private movable = 0;
+  private readonly movableNames: Pick<ForecastJob, "group" | "name">[] = [];
   /** The load that would be left in this second under each of the jitters. */
   private readonly spread = JITTERS.map(() => 0);
   /** The part of the pool's mean load that is these jobs'. */
@@ -52,6 +54,7 @@ class Tally {
     if (concurrency === 0) return;
     this.jobs++;
     this.movable += Number(this.moves);
+    if (this.moves && this.movable <= LIMITS.page) this.movableNames.push({ group: job.group, name: job.name });
     this.ownWork += work;
     [this.current, this.moves] = [0, false];
     if (main.length === MAIN_JOBS && concurrency <= main.at(-1)!.concurrency) return;
@@ -65,7 +68,12 @@ class Tally {
     const target = capacity > 0 && height > capacity ? capacity : height / 4;
     const chosen = heights.findIndex((each) => each <= Math.max(target, 1.1 * heights.at(-1)!));
     if (this.movable < 2 || heights[chosen]! > 0.75 * height) return null;
-    return { amount: JITTERS[chosen]!, jobs: this.movable, concurrency: rounded(heights[chosen]!) };
+    return {
+      amount: JITTERS[chosen]!,
+      jobs: this.movable,
+      names: this.movableNames,
+      concurrency: rounded(heights[chosen]!),
+    };
   }
 
   view({ from, to }: Span, height: number, capacity: number, allWork: number): Peak {

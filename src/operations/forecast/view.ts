@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { LIMITS } from "../../model/limits.js";
 import { timeSchema } from "../../model/run.js";
 import { limitFields } from "../../model/run-limit.js";
 
@@ -22,6 +23,7 @@ const peakSchema = z.object({
     .object({
       amount: z.string().describe("A duration, to give as `jitter` to the triggers in this peak"),
       jobs: z.int().describe("How many jobs it would move"),
+      names: z.array(z.object({ group: timed.group, name: timed.name })).describe(`Those jobs, up to ${LIMITS.page}`),
       concurrency: concurrency.describe("The expected peak with it"),
     })
     .nullable()

@@ -4,6 +4,7 @@ import { isoTime, timeSchema } from "../../model/run.js";
 import { EVERY_GROUP, readPausedGroups } from "../../store/jobs/paused-groups.js";
 import { noInput, operation } from "../calls/operation.js";
 import { pauseGroup } from "../jobs/pausing.js";
+import { listLosses } from "./losses.js";
 
 export const cluster = {
   status: operation({
@@ -18,6 +19,8 @@ export const cluster = {
       paused: (await readPausedGroups(db)).has(EVERY_GROUP),
     }),
   }),
+
+  losses: listLosses,
 
   pause: operation({
     summary: "Hold every trigger and all one-off work.",

@@ -21,7 +21,9 @@ const nodeSchema = z
     address: z.string().nullable(),
     version: z.string(),
     zoneRules: z.string().nullable().describe("Its release of the IANA time zone database; null for a node of 0.1.0"),
-    state: z.enum(["active", "standby", "leaving", "silent"]),
+    state: z
+      .enum(["active", "joining", "standby", "leaving", "silent"])
+      .describe("`joining`: it has started, or lost touch with the store, and has yet to fire again"),
     shards: z.array(z.int()),
     executors: z.int().describe("How many it has a link to"),
     startedAt: timeSchema,

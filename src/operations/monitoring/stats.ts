@@ -1,23 +1,17 @@
 /** Figures on how the cluster is doing. None of them takes longer to read as history grows. */
 import { z } from "zod";
 import { nameSchema } from "../../model/fields.js";
-import { jobIdOfRun } from "../../model/ids.js";
-import { FAILURE_STATES, isoTime, runSchema, timeSchema } from "../../model/run.js";
-import { findDeletedJobs } from "../../store/jobs/deleted.js";
+import { isoTime, timeSchema } from "../../model/run.js";
 import { countJobsByPool } from "../../store/jobs/listing.js";
 import { keyOf } from "../../store/jobs/rows.js";
 import { readBrokenTriggers } from "../../store/jobs/triggers.js";
-import { readRuns } from "../../store/runs/by-id.js";
-import { type FailedRun, readFailuresSince } from "../../store/runs/finished-lately.js";
 import { countDueRuns } from "../../store/runs/open-counts.js";
-import { viewRun } from "../../store/runs/record.js";
 import { type MinuteTotals, readTotalsByMinute } from "../../store/runs/totals.js";
 import { MINUTE } from "../../time/civil.js";
 import { visibleGroups } from "../calls/access.js";
-import { type Context, noInput, operation } from "../calls/operation.js";
-import { readMarks, runMarkSchema } from "../runs/marks.js";
+import { noInput, operation } from "../calls/operation.js";
+import { failuresSchema, readFailures } from "./failures.js";
 
-const FAILURES_READ = 1000;
 const OPEN_RUNS_READ = 10_000;
 const LISTED = 20;
 
@@ -38,50 +32,6 @@ const pointSchema = z.object({
   meanLateness: z.number().nullable().describe("Milliseconds from due to started"),
   maxLateness: z.number().nullable(),
 });
-
-const failingSchema = z.object({
-  latest: runSchema,
-  count: z.int(),
-  recent: z.array(runMarkSchema).describe("The job's last runs, however they ended; none for one-off work"),
-});
-
-/** The latest failures, gathered by job, or by task for one-off work. Those of deleted jobs need no attention. */
-async function readFailing(
-  { db, actor }: Context,
-  since: number,
-): Promise<{ failing: z.output<typeof failingSchema>[]; moreFailing: boolean }> {
-  const byState = await Promise.all(
-    FAILURE_STATES.map((state) =>
-      readFailuresSince(db, { state, since, groups: visibleGroups(actor), limit: FAILURES_READ }),
-    ),
-  );
-  const gathered = new Map<string, FailedRun & { count: number }>();
-  for (const row of byState.flat().sort((a, b) => b.finished_at - a.finished_at)) {
-    const key = JSON.stringify([row.job_group, row.job_name ?? [row.task]]);
-    if (!gathered.has(key)) gathered.set(key, { ...row, count: 0 });
-    gathered.get(key)!.count++;
-  }
-  const deleted = await findDeletedJobs(
-    db,
-    [...gathered.values()].map((row) => jobIdOfRun(row.id)),
-  );
-  const current = [...gathered.values()].filter((row) => !deleted.has(jobIdOfRun(row.id)));
-  const listed = current.slice(0, LISTED);
-  const jobIds = listed.filter((row) => row.job_name !== null).map((row) => jobIdOfRun(row.id));
-  const marks = await readMarks(db, { jobIds, limit: LISTED });
-  const rows = await readRuns(
-    db,
-    listed.map((row) => row.id),
-  );
-  return {
-    failing: listed.flatMap(({ id, count }) =>
-      rows
-        .filter((row) => row.id === id)
-        .map((row) => ({ latest: viewRun(row), count, recent: marks.get(jobIdOfRun(id)) ?? [] })),
-    ),
-    moreFailing: current.length > LISTED || byState.some((some) => some.length === FAILURES_READ),
-  };
-}
 
 export const stats = {
   series: operation({
@@ -117,13 +67,12 @@ export const stats = {
   }),
 
   attention: operation({
-    summary: "Tell which jobs have failed lately and why, which triggers are broken, and how much work is under way.",
+    summary:
+      "Tell which jobs are failing, or have lately, and why, which triggers are broken, and how much work is under way.",
     role: "viewer",
     route: "GET /stats/attention",
     input: attentionInput,
-    output: z.object({
-      failing: z.array(failingSchema).describe("Latest first"),
-      moreFailing: z.boolean().describe("There are more failures than are listed and counted here"),
+    output: failuresSchema.extend({
       broken: z.array(z.object({ group: z.string(), name: z.string(), trigger: z.string(), error: z.string() })),
       running: z.int(),
       waiting: z.int().describe(`Due, but not started. With \`running\`, it is counted up to ${OPEN_RUNS_READ}`),
@@ -135,7 +84,7 @@ export const stats = {
       const now = context.now();
       const groups = visibleGroups(context.actor);
       const [failures, broken, due] = await Promise.all([
-        readFailing(context, now - span * MINUTE),
+        readFailures(db, groups, now - span * MINUTE),
         readBrokenTriggers(db, { groups, limit: LISTED }),
         countDueRuns(db, { now, groups, limit: OPEN_RUNS_READ }),
       ]);

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { DEFAULT_GROUP, instantSchema, nameSchema } from "../../model/fields.js";
+import { instantSchema, nameSchema } from "../../model/fields.js";
 import { isRunId } from "../../model/ids.js";
 import { RUN_STATES, runSchema, type RunState } from "../../model/run.js";
 import { atField } from "../../model/validate.js";
@@ -12,22 +12,26 @@ import {
   type RunPlace,
 } from "../../store/runs/listing.js";
 import { viewRun } from "../../store/runs/record.js";
-import { parseInstant } from "../../time/index.js";
+import { parseEnd, parseInstant } from "../../time/instant.js";
+import { findZone } from "../../time/zone-names.js";
 import { visibleGroups } from "../calls/access.js";
 import { operation } from "../calls/operation.js";
 import { cutPage, pageFields, pageSchema, readCursor } from "../calls/paging.js";
+import { jobMeantBy } from "../jobs/by-label.js";
 import { type JobRef, keyFrom } from "../jobs/ref.js";
 
 const listInput = z.strictObject({
-  job: nameSchema.optional(),
+  job: nameSchema.optional().describe("Its name, or `group/name`"),
   group: nameSchema.optional().describe("With `job`, the default group if left out"),
   state: z.array(z.enum(RUN_STATES)).min(1).optional(),
-  task: nameSchema.optional(),
+  task: nameSchema.optional().describe("Its name, or `group/task` as one-off runs are shown"),
   pool: nameSchema.optional(),
-  from: instantSchema
+  from: instantSchema.optional().describe("The earliest time of the kind that `by` names; UTC unless it has an offset"),
+  to: instantSchema.optional().describe("The latest. A date alone takes in that whole day"),
+  by: z
+    .enum(["scheduled", "finished"])
     .optional()
-    .describe("The earliest scheduled time; without `job`, finished runs go by when they finished"),
-  to: instantSchema.optional().describe("The latest, likewise"),
+    .describe("If left out: `scheduled` for one job's runs and for unfinished ones, and otherwise `finished`"),
   ...pageFields,
 });
 
@@ -55,26 +59,26 @@ export const listRuns = operation({
     return { ...rest, group: key?.group ?? rest.group, job: key?.name, state: state && [state].flat() };
   },
   async handler(input, context) {
-    const { job, task, pool, limit } = input;
-    const group = input.group ?? (job && DEFAULT_GROUP);
-    const [from, to] = (["from", "to"] as const).map((end) =>
-      input[end] === undefined ? undefined : atField([end], () => parseInstant(input[end]!)),
-    );
+    const { job, task, pool, by, limit } = input;
+    const key = job === undefined ? undefined : await jobMeantBy(context, job, input.group);
+    const from = input.from === undefined ? undefined : atField(["from"], () => parseInstant(input.from!));
+    const to = input.to === undefined ? undefined : atField(["to"], () => parseEnd(input.to!, findZone(undefined)));
     const search: RunListing = {
-      groups: visibleGroups(context.actor, group),
+      groups: visibleGroups(context.actor, key?.group ?? input.group),
       task,
       pool,
       states: input.state ?? RUN_STATES,
       from,
       to,
+      by,
       after: readCursor(input.cursor, placeSchema),
       limit: limit + 1,
     };
     let rows: ListedRun[] = [];
-    if (job === undefined) {
+    if (!key) {
       rows = await listAllRuns(context.db, search);
     } else {
-      const found = await findJob(context.db, { group: group!, name: job });
+      const found = await findJob(context.db, key);
       if (found) rows = await listRunsOfJob(context.db, found.id, search);
     }
     const [page, cursor] = cutPage(rows, limit, (row): RunPlace => ({

@@ -93,7 +93,7 @@ export class Ownership {
       .filter(({ id }) => holders.has(id) && !expired.has(id))
       .map((row) => ({ ...reportOf(row), id: row.id, ...(row.id === self && { state }) }));
     const active = all.filter((node) => node.state === "active");
-    const choices = [active.filter((node) => !node.isolated), active, all.filter((node) => node.state === "standby")];
+    const choices = [active.filter((node) => !node.isolated), active, all.filter((node) => node.state !== "leaving")];
     return choices.find((nodes) => nodes.length > 0)?.map((node) => node.id) ?? [];
   }
 }

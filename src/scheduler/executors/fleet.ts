@@ -6,6 +6,7 @@ import { Tunnels } from "../../link/tunnels.js";
 import type { Events } from "../../model/events.js";
 import { validate } from "../../model/validate.js";
 import type { Logger } from "../../runtime/logger.js";
+import type { ExecutorEnd } from "../../store/cluster/executors.js";
 import type { NodeReport } from "../../store/cluster/node-report.js";
 import { Gateways } from "./gateways.js";
 import { Peer } from "./peer.js";
@@ -45,6 +46,8 @@ export interface FleetOptions {
   events: Events;
   onIntroduced(introduction: Introduction): void;
   onLinksChanged(): void;
+  /** `ago` is how long it has been since the executor was known to be alive. */
+  onEnded(id: string, ending: ExecutorEnd["ending"], ago: number): void;
   onAsked(peer: Peer, question: Ask): void;
 }
 
@@ -126,6 +129,7 @@ export class Fleet {
       if (peer.channel && peer.quietFor > UNRESPONSIVE_AFTER) this.setUnresponsive(peer, true);
       const deadAfter = peer.isBehindGateway && !peer.departed ? GATEWAY_GRACE : DEAD_AFTER;
       if (peer.unheldFor < deadAfter || (!peer.everLinked && this.watchedInAll < TIME_TO_BE_FOUND)) continue;
+      this.giveUp(peer);
       if (peer.outstanding > 0) this.listener?.died(peer);
       else this.peers.delete(peer.id);
     }
@@ -170,6 +174,13 @@ export class Fleet {
     for (const channel of this.channels) channel.close("the scheduler has stopped");
   }
 
+  private giveUp(peer: Peer): void {
+    // A goodbye is optional, so an executor that drained and left no run behind has stopped in good order too.
+    const hasStopped = peer.departed || (peer.draining && peer.outstanding === 0);
+    if (!peer.givenUp && !hasStopped) this.options.onEnded(peer.id, "lost", Math.round(peer.unheldFor));
+    peer.givenUp = true;
+  }
+
   private introduce(channel: Channel, message: unknown, kind: LinkKind): Peer {
     const introduction = validate(introductionSchema, message) as Introduction;
     const { id, pool, label, address, startedAt, tasks, concurrency, policies } = introduction;
@@ -186,7 +197,7 @@ export class Fleet {
     older?.close("replaced by a newer link");
     Object.assign(peer, { pool, label, concurrency, channel, tasks: new Set(tasks) });
     Object.assign(peer, { relayed: kind === "relayed", inProcess: kind === "in-process" });
-    Object.assign(peer, { everLinked: true, unresponsive: false, quietFor: 0, unheldFor: 0 });
+    Object.assign(peer, { everLinked: true, givenUp: false, unresponsive: false, quietFor: 0, unheldFor: 0 });
     if (kind === "direct") peer.tunnels = new Tunnels(channel);
     peer.labels = introduction.labels ?? [];
     peer.address = address ?? undefined;
@@ -244,6 +255,7 @@ export class Fleet {
         peer.unseenFor = Infinity;
         peer.channel?.close("it has stopped");
         this.unlink(peer, "it has stopped");
+        this.options.onEnded(peer.id, "stopped", 0);
         return this.listener?.died(peer);
       default:
       // Types that a later version adds are passed over.

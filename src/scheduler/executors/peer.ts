@@ -39,6 +39,8 @@ export class Peer {
   draining = false;
   /** It has said goodbye, so none of the runs that still name it has started. */
   departed = false;
+  /** It has been given up as dead, and has not linked since. */
+  givenUp = false;
   /** Its link stands but it has said nothing for a while. It is alive, yet gets no new work. */
   unresponsive = false;
   /** Watched milliseconds since it last spoke. */

@@ -2,7 +2,7 @@ import type { Introduction } from "../../link/messages.js";
 import type { Services } from "../../operations/calls/operation.js";
 import type { Logger } from "../../runtime/logger.js";
 import { Loop } from "../../runtime/loop.js";
-import { saveExecutor } from "../../store/cluster/executors.js";
+import { type ExecutorEnd, saveExecutor, saveExecutorEnd } from "../../store/cluster/executors.js";
 import { saveTaskLimits } from "../../store/limits/tasks.js";
 import type { Membership } from "../cluster/membership.js";
 import { readDeclarations } from "./declarations.js";
@@ -24,9 +24,10 @@ export interface RegistrarOptions {
   isInCharge(): boolean;
 }
 
-/** Stores what executors say as they connect, and has the jobs that they declare follow as they come and go. */
+/** Stores what executors say as they connect and how they end, and has the jobs that they declare follow as they come and go. */
 export class Registrar {
   private readonly waiting = new Set<Introduction>();
+  private readonly ends = new Map<string, ExecutorEnd>();
   private readonly declaredJobs: DeclaredJobs;
   private readonly loop: Loop;
   /** Undefined until the node has started. */
@@ -66,7 +67,13 @@ export class Registrar {
   }
 
   add(introduction: Introduction): void {
+    this.ends.delete(introduction.id);
     this.waiting.add(introduction);
+    this.loop.wake();
+  }
+
+  noteEnd(end: ExecutorEnd): void {
+    this.ends.set(end.id, end);
     this.loop.wake();
   }
 
@@ -102,6 +109,10 @@ export class Registrar {
       await this.save(introduction, (name, error) => this.complain(refusalOf(name, error, [introduction.id])));
       this.waiting.delete(introduction);
       this.followed = undefined;
+    }
+    for (const end of this.ends.values()) {
+      await saveExecutorEnd(services.db, end);
+      if (this.ends.get(end.id) === end) this.ends.delete(end.id);
     }
     if (!this.isDue()) return RETRY_EVERY;
 

@@ -4,7 +4,10 @@ import sql from "sql-template-tag";
 import type { Session } from "../session.js";
 import type { ExecutorRow } from "../tables.js";
 
-export function readExecutors(session: Session, ids: string[]): Promise<Omit<ExecutorRow, "declarations">[]> {
+export function readExecutors(
+  session: Session,
+  ids: string[],
+): Promise<Omit<ExecutorRow, "declarations" | "lost_at" | "stopped_at">[]> {
   return session.allAmong(
     "id",
     ids,
@@ -17,6 +20,20 @@ export function readExecutorDeclarations(session: Session, ids: string[]): Promi
   return session.allAmong("id", ids, (among) => sql`SELECT * FROM {executors} WHERE id ${among}`);
 }
 
-export function saveExecutor(session: Session, row: ExecutorRow): Promise<void> {
-  return session.insert(executors, [row], { replace: ["linked_at", "declarations"] });
+/** An executor that links again is no longer lost. */
+export function saveExecutor(session: Session, row: Omit<ExecutorRow, "lost_at" | "stopped_at">): Promise<void> {
+  const linked = { ...row, lost_at: null, stopped_at: null };
+  return session.insert(executors, [linked], { replace: ["linked_at", "declarations", "lost_at", "stopped_at"] });
+}
+
+export interface ExecutorEnd {
+  id: string;
+  ending: "lost" | "stopped";
+  /** When it was last known to be alive. */
+  at: number;
+}
+
+export async function saveExecutorEnd(session: Session, { id, ending, at }: ExecutorEnd): Promise<void> {
+  const column = `${ending}_at` as const;
+  await session.update(executors, [{ id, [column]: at }], { set: [column] });
 }

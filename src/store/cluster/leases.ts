@@ -3,7 +3,7 @@ import sql from "sql-template-tag";
 import { sendChanges } from "../changes.js";
 import type { Database } from "../database.js";
 import type { Session } from "../session.js";
-import { leases, type NodeRow, nodes, type ShardRow, shards } from "../tables.js";
+import { leases, lostNodes, type NodeRow, nodes, type ShardRow, shards } from "../tables.js";
 
 export interface Lease {
   node: string;
@@ -33,19 +33,23 @@ export async function takeLease(db: Database, lease: Lease): Promise<void> {
     const alive = await tx.one(sql`SELECT id FROM {nodes} WHERE id = ${lease.node} ${tx.dialect.forShare}`);
     if (!alive) throw new Error("this node has no heartbeat in the store yet");
     await tx.insert(leases, [lease], { greatest: ["term"] });
+    // The others may have given this node up while it was frozen or cut off.
+    await tx.delete(lostNodes, [lease.node]);
   });
 }
 
-/** Removes nodes and their leases, except any that has beaten again. Their shards are then free to take. */
-export async function expireNodes(db: Database, silent: Pick<NodeRow, "id" | "beat">[]): Promise<void> {
+/** Removes nodes and their leases and records them as lost, except any that has beaten again. Their shards are then free to take. */
+export async function expireNodes(db: Database, silent: NodeRow[]): Promise<void> {
   // One that froze in a transaction holds its lease's row, and perhaps another's, so all are ended before any is removed.
   for (const { id, beat } of silent) {
     const stillSilent = await db.one(sql`SELECT id FROM {nodes} WHERE id = ${id} AND beat = ${beat}`);
     if (stillSilent) await endWriters(db, id);
   }
-  for (const { id, beat } of silent) {
+  for (const { id, label, beat, beat_at } of silent) {
     await db.transaction(async (tx) => {
-      if (await tx.run(sql`DELETE FROM {nodes} WHERE id = ${id} AND beat = ${beat}`)) await tx.delete(leases, [id]);
+      if (!(await tx.run(sql`DELETE FROM {nodes} WHERE id = ${id} AND beat = ${beat}`))) return;
+      await tx.delete(leases, [id]);
+      await tx.insert(lostNodes, [{ id, label, lost_at: beat_at }], { replace: ["lost_at"] });
     });
   }
 }

@@ -5,8 +5,8 @@ export interface NodeReport {
   version: string;
   /** The release of the IANA time zone database that it goes by. Absent if it takes its rules from Node. */
   zoneRules?: string;
-  /** Only `active` nodes are given shards. */
-  state: "active" | "standby" | "leaving";
+  /** Only `active` nodes are given shards. One that is `joining` has no lease: it has just started, or had a failure. */
+  state: "active" | "joining" | "standby" | "leaving";
   /** Its firing loop keeps failing. */
   faltering?: boolean;
   /** The executors that it has a link to. Being listed by a live node is what keeps an executor alive. */
@@ -26,9 +26,9 @@ export interface NodeReport {
   local?: string | undefined;
 }
 
-/** A damaged report makes its node look like one on standby, until the next heartbeat replaces it. */
+/** A damaged report makes its node look like one that is joining, until the next heartbeat replaces it. */
 export function reportOf(row: Pick<NodeRow, "report">): NodeReport {
-  const blank: NodeReport = { version: "", state: "standby", links: [], unreachable: [] };
+  const blank: NodeReport = { version: "", state: "joining", links: [], unreachable: [] };
   try {
     return { ...blank, ...(JSON.parse(row.report) as NodeReport) };
   } catch {

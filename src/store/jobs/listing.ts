@@ -1,13 +1,13 @@
 /** Lists and counts of jobs for users. Deleted jobs are left out. */
-import sql, { type Sql } from "sql-template-tag";
-import { allOf, contains, type Groups, inGroups, type Page } from "../filters.js";
+import sql, { join, type Sql } from "sql-template-tag";
+import { allOf, contains, type Groups, inGroups, labelOf, type Page } from "../filters.js";
 import type { Session } from "../session.js";
 import type { JobRow } from "../tables.js";
 import { EVERY_GROUP, groupIsPaused } from "./paused-groups.js";
 
 export interface JobFilter {
   groups: Groups;
-  /** Part of the name, group or task. */
+  /** Part of the name, group or task, or of `group/name`. */
   search?: string | undefined;
   pool?: string | undefined;
   source?: string | undefined;
@@ -17,12 +17,18 @@ export interface JobFilter {
 
 const IS_PAUSED = sql`(j.paused = 1 OR ${groupIsPaused("j")})`;
 
+function isFoundBy(search: string): Sql {
+  const texts = search.includes("/") ? [labelOf("name"), "task"] : ["name", "job_group", "task"];
+  const tests = texts.map((text) => contains(text, search));
+  return sql`(${join(tests, " OR ")})`;
+}
+
 /** A test on the table `jobs`, named `j`. */
 function matching(session: Session, { groups, search, pool, source, paused }: JobFilter): Sql {
   return allOf(
     inGroups(session, groups),
     sql`definition IS NOT NULL`,
-    search && sql`(${contains("name", search)} OR ${contains("job_group", search)} OR ${contains("task", search)})`,
+    search && isFoundBy(search),
     pool && sql`pool = ${pool}`,
     source && sql`source = ${source}`,
     paused !== undefined && (paused ? IS_PAUSED : sql`NOT ${IS_PAUSED}`),

@@ -16,6 +16,7 @@ import * as runSteps from "./014-steps.js";
 import * as limits from "./015-limits.js";
 import * as sessions from "./016-sessions.js";
 import * as owners from "./017-owners.js";
+import * as lostProcesses from "./018-lost-processes.js";
 import { createTable } from "./steps.js";
 
 /** What a migration's file exports. It uses the tables of earlier migrations, never those of `tables.ts`, which move on. */
@@ -51,4 +52,5 @@ export const MIGRATIONS: Migration[] = [
   limits,
   sessions,
   owners,
+  lostProcesses,
 ];

@@ -26,12 +26,12 @@ export function readCancellableRuns(
   session: Session,
   ids: string[],
   groups: Groups,
-): Promise<Pick<RunRow, "id" | "job_group">[]> {
+): Promise<Pick<RunRow, "id" | "job_group" | "state">[]> {
   return session.allAmong(
     "id",
     ids,
     (among) =>
-      sql`SELECT id, job_group FROM {open_runs} WHERE id ${among} AND cancelled IN (0, ${CANCELLED.jobDeleted}) AND ${inGroups(session, groups)}`,
+      sql`SELECT id, job_group, state FROM {open_runs} WHERE id ${among} AND cancelled IN (0, ${CANCELLED.jobDeleted}) AND ${inGroups(session, groups)}`,
   );
 }
 

@@ -2,7 +2,7 @@
 import sql, { empty, join, raw, type Sql } from "sql-template-tag";
 import { runIdRange } from "../../model/ids.js";
 import { FINISHED_STATES, OPEN_STATES, type RunState } from "../../model/run.js";
-import { allOf, type Groups, inGroups, type Page } from "../filters.js";
+import { allOf, type Groups, inGroups, labelOf, type Page } from "../filters.js";
 import type { Session } from "../session.js";
 import { readMerged } from "../union.js";
 import { HAS_STARTED, WAKE_AT_ADOPTION } from "./open.js";
@@ -23,12 +23,35 @@ export interface RunListing extends Page<RunPlace> {
   /** Both ends are included. */
   from?: number | undefined;
   to?: number | undefined;
+  /** The time that they bound. If it is left out, each list takes the one that it has an index on. */
+  by?: "scheduled" | "finished" | undefined;
 }
+
+/** A run that is skipped, or cannot be read, may be recorded a little before its time. */
+const RECORDED_EARLY_BY = 60_000;
 
 export type ListedRun = RunRow & { wake_at?: number };
 
 function matching(session: Session, { groups, task, pool }: RunListing): Sql {
-  return allOf(inGroups(session, groups), task && sql`task = ${task}`, pool && sql`pool = ${pool}`);
+  const hasTask = task?.includes("/") ? sql`${task} IN (task, ${raw(labelOf("task"))})` : task && sql`task = ${task}`;
+  return allOf(inGroups(session, groups), hasTask, pool && sql`pool = ${pool}`);
+}
+
+function within(column: "scheduled_at" | "finished_at", { from, to }: RunListing): Sql {
+  return allOf(from !== undefined && sql`${raw(column)} >= ${from}`, to !== undefined && sql`${raw(column)} <= ${to}`);
+}
+
+/** Such a list has no place for unfinished runs. */
+const boundsFinish = ({ by, from, to }: RunListing): boolean => by === "finished" && (from ?? to) !== undefined;
+
+/**
+ * History has no index on the scheduled time, so it is read back from the present. Reading can stop at `from`, as a run
+ * does not end before its time. The exception is one that is cancelled, or is then retried by hand; the latter is not found.
+ */
+function scheduledWithin(state: RunState, listing: RunListing): Sql {
+  const { from } = listing;
+  const mayStop = from !== undefined && state !== "cancelled";
+  return allOf(within("scheduled_at", listing), mayStop && sql`finished_at >= ${from - RECORDED_EARLY_BY}`);
 }
 
 /** A pending run that someone has asked to cancel is shown as cancelled, so it must be found as one. */
@@ -36,45 +59,41 @@ function openIn(states: readonly RunState[]): Sql {
   return sql`CASE WHEN cancelled <> 0 AND state = 'pending' THEN 'cancelled' ELSE state END IN (${join(states)})`;
 }
 
-/** Latest instant first. `from` and `to` bound the scheduled time. */
+/** Latest instant first. */
 export function listRunsOfJob(session: Session, jobId: number, listing: RunListing): Promise<ListedRun[]> {
   const { states, from, to, after, limit } = listing;
-  const [low, high] = runIdRange(jobId, from, to);
+  const byFinish = boundsFinish(listing);
+  const [low, high] = byFinish ? runIdRange(jobId) : runIdRange(jobId, from, to);
   const where = sql`${matching(session, listing)} AND id > ${low} AND id < ${after && after.id < high ? after.id : high}`;
-  const queries = [
-    sql`SELECT ${OPEN_COLUMNS} FROM {open_runs} WHERE ${where} AND ${openIn(states)}`,
-    sql`SELECT ${FINISHED_COLUMNS} FROM {runs} ${session.dialect.byPrimaryKey} WHERE ${where} AND state IN (${join(states)})`,
-  ];
+  const open = sql`SELECT ${OPEN_COLUMNS} FROM {open_runs} WHERE ${where} AND ${openIn(states)}`;
+  const finished = sql`SELECT ${FINISHED_COLUMNS} FROM {runs} ${session.dialect.byPrimaryKey} WHERE ${where} AND state IN (${join(states)})`;
+  const queries = byFinish ? [sql`${finished} AND ${within("finished_at", listing)}`] : [open, finished];
   return readMerged(session, queries, "id DESC", limit);
 }
 
-/**
- * Unfinished runs first, those that have started leading, and then finished runs, latest first. `from` and `to` bound
- * the scheduled time of the former, and the finishing time of the latter.
- */
+/** Unfinished runs first, those that have started leading, and then finished runs, latest first. */
 export async function listAllRuns(session: Session, listing: RunListing): Promise<ListedRun[]> {
-  const { states, from, to, after, limit } = listing;
+  const { states, by, after, limit } = listing;
   const filter = matching(session, listing);
-  const within = (column: string): Sql =>
-    allOf(from !== undefined && sql`${raw(column)} >= ${from}`, to !== undefined && sql`${raw(column)} <= ${to}`);
-  const wantsOpen = after?.finished === undefined && OPEN_STATES.some((state) => states.includes(state));
+  const wantsOpen =
+    after?.finished === undefined && !boundsFinish(listing) && OPEN_STATES.some((state) => states.includes(state));
   const ranges = after
     ? [sql`wake_at = ${after.wake ?? 0} AND id > ${after.id}`, sql`wake_at > ${after.wake ?? 0}`]
     : [sql`wake_at >= ${raw(String(WAKE_AT_ADOPTION))}`];
   const openQuery = (range: Sql): Sql =>
     sql`SELECT ${OPEN_COLUMNS}, wake_at FROM {open_runs} WHERE ${filter} AND ${openIn(states)} AND ${range}
-      AND ${within("scheduled_at")} ${states.includes("pending") ? empty : sql`AND ${HAS_STARTED}`}`;
+      AND ${within("scheduled_at", listing)} ${states.includes("pending") ? empty : sql`AND ${HAS_STARTED}`}`;
   const open = wantsOpen ? await readMerged<ListedRun>(session, ranges.map(openQuery), "wake_at, id", limit) : [];
   if (open.length === limit) return open;
 
   const range = allOf(
     filter,
-    within("finished_at"),
     after?.finished !== undefined &&
       sql`finished_at <= ${after.finished} AND (finished_at < ${after.finished} OR id < ${after.id})`,
   );
   const queries = FINISHED_STATES.filter((state) => states.includes(state)).map(
-    (state) => sql`SELECT ${FINISHED_COLUMNS} FROM {runs} WHERE state = ${state} AND ${range}`,
+    (state) => sql`SELECT ${FINISHED_COLUMNS} FROM {runs} WHERE state = ${state} AND ${range}
+      AND ${by === "scheduled" ? scheduledWithin(state, listing) : within("finished_at", listing)}`,
   );
   const finished = await readMerged<ListedRun>(session, queries, "finished_at DESC, id DESC", limit);
   // A run that finished between the two reads is in both.

@@ -1,12 +1,13 @@
 /** What an executor's report on an attempt, or the lack of one, means for the run. */
 import type { Result, Update } from "../../../link/messages.js";
-import { isRunId, jobIdOfRun } from "../../../model/ids.js";
+import { isBehindGateway, isRunId, jobIdOfRun } from "../../../model/ids.js";
 import { UNTIL_WOKEN } from "../../../model/lane.js";
 import {
   addDetail,
   applyLateResult,
   applyReport,
   type AttemptEnd,
+  correctStart,
   outlivedJob,
   postponeRun,
   retryRun,
@@ -30,6 +31,18 @@ const TIMEOUT_GRACE = 1000;
 /** Executors report durations, which are rounded and take time to arrive. But nothing starts before it is sent. */
 function startOf(run: CachedRun, { ranFor }: Update, reportedAt: number): number {
   return Math.min(Math.max(reportedAt - ranFor, run.sentAt), reportedAt);
+}
+
+/**
+ * Takes in a result's times and last report, and returns when the attempt ended. Any message may have waited unread, as
+ * while this node was frozen, so the earliest start that one of them implies is the truest, and the end follows from it.
+ */
+function applyLastReport(run: CachedRun, result: Result, endedBy: number): number {
+  const startedAt = startOf(run, result, endedBy);
+  correctStart(run, startedAt);
+  applyReport(run, result, startedAt);
+  // A gateway that has taken over a running attempt knows only for how long it has watched it.
+  return isBehindGateway(run.row.executor!) ? endedBy : Math.min(endedBy, run.row.started_at! + result.ranFor);
 }
 
 export function applyUpdate({ cache, batch }: Planning, update: Update, receivedAt: number): void {
@@ -105,9 +118,9 @@ export function endAttempt(
   if (outcome === "returned") return takeBack(planning, run);
   const { cache, batch } = planning;
   const { row } = run;
-  const endedAt = Math.max(receivedAt - (result.endedAgo ?? 0), row.started_at ?? run.sentAt);
+  const endedBy = Math.max(receivedAt - (result.endedAgo ?? 0), row.started_at ?? run.sentAt);
   // Nobody knows when, or whether, an attempt started on an executor that died without reporting on it.
-  if (reported) applyReport(run, result, startOf(run, result, endedAt));
+  const endedAt = reported ? applyLastReport(run, result, endedBy) : endedBy;
   saveAttemptState(batch, run, result);
   if (outcome === "postponed") return postpone(planning, run, endedAt, result);
 
