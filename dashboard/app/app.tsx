@@ -2,6 +2,7 @@ import { type ReactNode, useEffect, useState } from "react";
 import { Alerts } from "../pages/alerts.js";
 import { Audit } from "../pages/audit.js";
 import { Calendars } from "../pages/calendars.js";
+import { FailingDestinations } from "../pages/destination-status.js";
 import { Editor } from "../pages/editor.js";
 import { Executors } from "../pages/executors.js";
 import { Forecast } from "../pages/forecast.js";
@@ -87,6 +88,7 @@ function Shell(): ReactNode {
             </Action>
           </Notice>
         )}
+        {path[0] !== "alerts" && <FailingDestinations />}
         {pageAt(path)}
       </main>
       <Toast page={page} />

@@ -58,6 +58,10 @@ export const STATES = {
   gathering: ["idle", "Gathering", "汇总中"],
   sending: ["busy", "Sending", "发送中"],
   delivered: ["good", "Delivered", "已送达"],
+  untried: ["idle", "Not tried yet", "尚未发送"],
+  working: ["good", "Working", "正常"],
+  failing: ["bad", "Failing", "发送失败"],
+  withheld: ["warn", "Withheld", "已停发"],
   expired: ["idle", "Expired", "已过期"],
   revoked: ["idle", "Revoked", "已吊销"],
 } satisfies Record<string, [Tone, string, string]>;

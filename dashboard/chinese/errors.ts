@@ -120,6 +120,9 @@ export const ERRORS: Phrases = [
   ["this schedule can never fire", "该计划永远不会触发"],
   ["must name a job to wait for", "请选择要等待的作业"],
   ['two triggers are named "{}"', "有两个触发器都叫“$1”"],
+  ["needs concurrency, or rate with per", "需要 concurrency，或 rate 加 per"],
+  ["is required with rate, such as 1s or 1h", "设置了 rate 时必填，例如 1s 或 1h"],
+  ["give concurrency or rate", "请填写并发数或速率"],
   ["names a host twice", "有重复的主机"],
   ["must be one label, with no comma", "必须是单个标签，不能含逗号"],
   [
@@ -155,7 +158,7 @@ export const ERRORS: Phrases = [
     "the history of {} before {} has been pruned, so instants that succeeded then cannot be told from those that did not{}",
     "$1 在 $2 之前的历史已被清理，无法分辨哪些时刻已成功；请从那时开始，或勾选“即使历史已被清理”",
   ],
-  // Alert destinations, and what became of messages to them
+  // Alert destinations
   ["must name a kind of alert", "请至少选择一种告警类型"],
   ["is required for the type {}", "$1 类型必须填写"],
   ["must be an address such as ops@example.com", "必须是 ops@example.com 这样的地址"],
@@ -185,14 +188,6 @@ export const ERRORS: Phrases = [
     "Alert destinations are encrypted with the cluster's secret, and this process has none{}",
     "告警目标用集群密钥加密，而此进程没有密钥。请为每个调度器设置相同的 CARILLON_SECRET",
   ],
-  ["no answer in {} s", "$1 秒内没有响应"],
-  ["the connection failed ({})", "连接失败（$1）"],
-  ["{*}; redirects are not followed", "$1；不会跟随重定向"],
-  ["it answered with status {}", "对方返回了状态 $1"],
-  ["its answer is not one that {} gives; check the URL", "响应不是 $1 的格式；请检查 URL"],
-  ["the mail server refused the user or password", "邮件服务器拒绝了用户名或密码"],
-  ["the mail server refused the sender or the recipients", "邮件服务器拒绝了发件人或收件人"],
-  ["the mail server did not take the message", "邮件服务器没有接收该消息"],
   // Access
   ["{} needs the {} role, and {*} has {}", "$1 需要 $2 角色，而$3是 $4"],
   ['{*} may not use the group "{}"', "$1无权使用分组“$2”"],

@@ -1,5 +1,6 @@
 /** The scheduler writes its messages in English, for logs and scripts too. These are the page's Chinese for them. */
 import { ALERTS, SUMMARIES } from "./alerts.js";
+import { DELIVERY_FAILURES } from "./deliveries.js";
 import { ERRORS } from "./errors.js";
 import type { Phrases } from "./phrases.js";
 
@@ -23,6 +24,7 @@ function translator(phrases: Phrases): (text: string) => string {
 }
 
 export const errorInChinese = translator(ERRORS);
+export const deliveryFailureInChinese = translator(DELIVERY_FAILURES);
 export const alertInChinese = translator(ALERTS);
 
 const eventInChinese = translator(SUMMARIES);

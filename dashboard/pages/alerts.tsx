@@ -2,12 +2,13 @@ import type { ReactNode } from "react";
 import type { Output } from "../app/model.js";
 import { may, useRead } from "../app/queries.js";
 import { runHref, useRoute } from "../app/route.js";
-import { errorText, number, t } from "../app/words.js";
+import { number, t } from "../app/words.js";
 import { alertInChinese, summaryInChinese } from "../chinese/translate.js";
 import { GroupFilter } from "../ui/filters.js";
 import { Loaded, Page, Section } from "../ui/page.js";
 import { Pager, Table } from "../ui/table.js";
 import { NOTHING, State, Subject, Time } from "../ui/values.js";
+import { failureText } from "./destination-status.js";
 import { Destinations } from "./destinations.js";
 
 const LISTED = 20;
@@ -37,7 +38,8 @@ function Deliveries(): ReactNode {
                 t("Message", "消息"),
                 ({ summary, error }) => (
                   <>
-                    {t(summary, summaryInChinese(summary))} <div className="bad toned">{error && errorText(error)}</div>
+                    {t(summary, summaryInChinese(summary))}{" "}
+                    <div className="bad toned">{error && failureText(error)}</div>
                   </>
                 ),
                 "wrap",

@@ -10,6 +10,8 @@ import { Check, Checks, List, Select, Text } from "../ui/fields.js";
 import { Loaded, Section } from "../ui/page.js";
 import { Table } from "../ui/table.js";
 import { announce } from "../ui/toast.js";
+import { NOTHING } from "../ui/values.js";
+import { DestinationStatus, failureText } from "./destination-status.js";
 import { binder } from "./editor-binding.js";
 
 type Stored = Output<"alerts.destinations">[number];
@@ -28,6 +30,15 @@ const typeNames = (): Record<Stored["type"], string> => ({
   wecom: t("WeCom", "企业微信"),
   heartbeat: t("Heartbeat", "心跳"),
 });
+const URL_EXAMPLES: Record<Stored["type"], string> = {
+  webhook: "https://",
+  email: "smtps://USER:PASSWORD@HOST",
+  slack: "https://hooks.slack.com/services/…",
+  dingtalk: "https://oapi.dingtalk.com/robot/send?access_token=…",
+  feishu: "https://open.feishu.cn/open-apis/bot/v2/hook/…",
+  wecom: "https://qyapi.weixin.qq.com/cgi-bin/webhook/send?key=…",
+  heartbeat: "https://",
+};
 const newSecret = (): string => `whsec_${btoa(String.fromCharCode(...crypto.getRandomValues(new Uint8Array(32))))}`;
 
 /** Its URL and secret are never given out, so a destination cannot be edited: only replaced. */
@@ -78,12 +89,7 @@ function DestinationDialog({ taken, onClose }: { taken: string[]; onClose: () =>
         <Text label={t("Name", "名称")} required {...bind("name")} />
         <Select label={t("Type", "类型")} options={typeNames()} {...bind("type")} />
       </div>
-      <Text
-        label="URL"
-        required
-        placeholder={type === "email" ? "smtps://USER:PASSWORD@HOST" : "https://"}
-        {...bind("url")}
-      />
+      <Text label="URL" required placeholder={URL_EXAMPLES[type]} {...bind("url")} />
       {type === "webhook" && (
         <Text
           label={t("Signing secret", "签名密钥")}
@@ -139,27 +145,16 @@ function DestinationDialog({ taken, onClose }: { taken: string[]; onClose: () =>
   );
 }
 
-function nameAndWarning({ name, secrets }: Stored): ReactNode {
-  const warning = {
-    encrypted: undefined,
-    unencrypted: t("Stored unencrypted: set CARILLON_SECRET.", "未加密存储：请设置 CARILLON_SECRET。"),
-    unreadable: t(
-      "This scheduler lacks the secret that encrypted it, and cannot send to it.",
-      "此调度器没有加密它所用的密钥，无法向其发送。",
-    ),
-  }[secrets];
-  return (
-    <>
-      <span className="name">{name}</span>
-      {warning && <div className="bad toned">{warning}</div>}
-    </>
-  );
+/** A heartbeat carries no alerts, so it has no choice of them. */
+function choiceOf({ type }: Stored, names: string[] | undefined): ReactNode {
+  return type === "heartbeat" ? NOTHING : (names?.join(", ") ?? t("All", "全部"));
 }
 
 function controls({ name }: Stored): ReactNode {
   const test = async (): Promise<void> => {
-    const [outcome] = await call("alerts.test", { name });
-    announce(outcome!.error ?? t("The test message was delivered.", "测试消息已送达。"), outcome!.ok ? "good" : "bad");
+    const { error } = (await call("alerts.test", { name }))[0]!;
+    if (error === null) announce(t(`The test reached "${name}".`, `测试消息已送达“${name}”。`));
+    else announce(t(`The test did not reach "${name}": `, `测试消息未能送达“${name}”：`) + failureText(error), "bad");
   };
   const question = t(
     `Delete "${name}", with any messages that it has not been sent?`,
@@ -183,7 +178,7 @@ function controls({ name }: Stored): ReactNode {
 }
 
 export function Destinations(): ReactNode {
-  const query = useRead("alerts.destinations", {}, "slow");
+  const query = useRead("alerts.destinations", {});
   const taken = query.data?.map((each) => each.name) ?? [];
   const add = (
     <Opener needs="alerts.putDestination" dialog={(onClose) => <DestinationDialog taken={taken} onClose={onClose} />}>
@@ -199,12 +194,13 @@ export function Destinations(): ReactNode {
             keyOf={(row) => row.name}
             empty={t("There is no destination, so alerts reach nobody.", "没有告警目标，告警不会通知任何人。")}
             columns={[
-              [t("Name", "名称"), nameAndWarning],
-              [t("Type", "类型"), (row) => typeNames()[row.type]],
-              [t("To", "发往"), (row) => row.to?.join(", ") ?? row.server, "wide minor"],
-              [t("Groups", "分组"), (row) => row.groups?.join(", ") ?? t("All", "全部"), "cut minor"],
-              [t("Kinds", "告警类型"), (row) => row.kinds?.map(stateName).join(", ") ?? t("All", "全部"), "cut minor"],
-              ["", controls, "controls"],
+              [t("Name", "名称"), (row) => <span className="name">{row.name}</span>],
+              [t("State", "状态"), (row) => <DestinationStatus of={row} />, "wrap"],
+              [t("Type", "类型"), (row) => typeNames()[row.type], "minor"],
+              [t("To", "发往"), (row) => row.to?.join(", ") ?? row.server, "cut minor"],
+              [t("Groups", "分组"), (row) => choiceOf(row, row.groups), "cut minor"],
+              [t("Kinds", "告警类型"), (row) => choiceOf(row, row.kinds?.map(stateName)), "cut minor"],
+              ["", controls, "controls minor"],
             ]}
           />
         )}

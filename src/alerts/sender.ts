@@ -4,6 +4,7 @@ import type { Logger } from "../runtime/logger.js";
 import { claimHeartbeat } from "../store/alerts/destinations.js";
 import type { Database } from "../store/database.js";
 import { intervalOf, isChat } from "./destination.js";
+import { recordStatus } from "./destination-status.js";
 import type { Keyring } from "./keyring.js";
 import { readStored } from "./notes.js";
 import { claimDue, digestOf, messageId, recordAttempt } from "./outbox.js";
@@ -81,10 +82,14 @@ export class Sender {
     attempt: Promise<SendFailure | undefined>,
     record?: (failure: SendFailure | undefined) => Promise<void>,
   ): void {
+    const { db, now } = this.options;
+    const at = now();
     const work = attempt
-      .then((failure) => {
+      .then(async (failure) => {
         this.log(name, failure);
-        return record?.(failure);
+        await record?.(failure);
+        // An attempt that this node cut short says nothing of the destination.
+        if (!failure || !this.stopping.signal.aborted) await recordStatus(db, name, at, failure);
       })
       // The claim runs out, and the message is sent again.
       .catch((error: unknown) => this.options.logger.warn({}, `Could not record a delivery: ${messageOf(error)}`))

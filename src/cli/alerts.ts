@@ -68,11 +68,13 @@ async function destinations({ api, show }: Call<object>): Promise<void> {
     listing(all, "No destinations. `carillon alerts set` adds one.", {
       NAME: (each) => each.name,
       TYPE: (each) => each.type,
+      STATE: (each) => each.status.state,
       SERVER: (each) => each.server,
       TO: (each) => each.to?.join(", "),
       GROUPS: (each) => (each.type === "heartbeat" ? null : (each.groups?.join(", ") ?? "(all)")),
       KINDS: (each) => (each.type === "heartbeat" ? null : (each.kinds?.join(", ") ?? "(all)")),
       SECRETS: (each) => each.secrets,
+      ERROR: (each) => each.status.error,
     }),
   );
 }

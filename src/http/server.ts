@@ -11,7 +11,7 @@ import { bearerOf, callerWithToken } from "./callers.js";
 import { dashboardAsset, dashboardPage } from "./dashboard.js";
 import { Feed } from "./events/feed.js";
 import { serveEvents } from "./events/route.js";
-import { Metrics, type NodeGauges, serveMetrics } from "./metrics.js";
+import { Metrics, type NodeGauges, serveMetrics } from "./metrics/index.js";
 import type { SsoSettings } from "./sso/settings.js";
 import type { SignOn } from "./sso/sign-on.js";
 import { refusal } from "./wire.js";

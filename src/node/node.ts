@@ -4,7 +4,7 @@ import type { Keyring } from "../alerts/keyring.js";
 import { AlertObserver } from "../alerts/run-observer.js";
 import { Executor } from "../executor/executor.js";
 import { Watchdog } from "../executor/watchdog/watchdog.js";
-import type { NodeGauges } from "../http/metrics.js";
+import type { NodeGauges } from "../http/metrics/index.js";
 import { acceptLinks } from "../link/accept.js";
 import { pipe } from "../link/pipe.js";
 import { messageOf } from "../model/errors.js";
@@ -167,10 +167,14 @@ export class SchedulerNode {
   get gauges(): NodeGauges {
     const { fleet, engine, membership } = this;
     const { shards } = engine.status;
-    const executors = fleet.report().map(({ id, state }) => ({ pool: fleet.peer(id).pool, state }));
+    const executors = fleet.report().map(({ id, state }) => {
+      const { pool, tasks } = fleet.peer(id);
+      return { pool, tasks, state };
+    });
     const nodes = membership.live.length + 1;
     return {
       executors,
+      backlog: engine.backlog,
       openRuns: engine.countOpenRuns(),
       shards,
       nodes,

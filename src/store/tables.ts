@@ -17,6 +17,7 @@ import * as limits from "./migrations/015-limits.js";
 import * as signOn from "./migrations/016-sessions.js";
 import * as owners from "./migrations/017-owners.js";
 import * as lostProcesses from "./migrations/018-lost-processes.js";
+import * as destinationStatus from "./migrations/019-destination-status.js";
 import type { RowOf } from "./table.js";
 
 export const settings = initial.settings;
@@ -105,7 +106,7 @@ export type AlertRow = RowOf<typeof alerts>;
 export const alertWatches = initial.alertWatches;
 export type WatchRow = RowOf<typeof alertWatches>;
 
-export const alertDestinations = initial.alertDestinations;
+export const alertDestinations = destinationStatus.alertDestinations;
 export type DestinationRow = RowOf<typeof alertDestinations>;
 
 export const alertDeliveries = waitingRecipients.alertDeliveries;

@@ -3,7 +3,7 @@ import sql from "sql-template-tag";
 import { Webhook } from "standardwebhooks";
 import { describe, expect, it } from "vitest";
 import { connect, task } from "../../src/index.js";
-import { startKit } from "../scheduler/kit.js";
+import { at, startKit } from "../scheduler/kit.js";
 import { makeCertificate } from "../support/certificate.js";
 import { freePort } from "../support/ports.js";
 import { describeEachStore, freshUrl } from "../support/stores.js";
@@ -91,6 +91,34 @@ describeEachStore("sending alerts", (store) => {
       () => alerts.putDestination("x", hook.webhook),
     ];
     for (const call of closed) await expect(call()).rejects.toMatchObject({ code: "forbidden" });
+  });
+
+  it("keeps with each destination whether its latest message, test or heartbeat arrived", async () => {
+    const { s, hook } = await startAlerting(store);
+    const monitor = await startReceiver();
+    const statuses = async () => (await s.alerts.destinations()).map((each) => each.status);
+    const untried = { state: "untried", triedAt: null, failingSince: null, error: null };
+    expect(await statuses()).toEqual([untried]);
+    [hook.answer, monitor.answer] = [status(503), status(404)];
+    await s.alerts.putDestination("monitor", { type: "heartbeat", url: monitor.url, every: "20s" });
+    await s.runs.schedule("work", FAIL);
+    await pass(s, "10s", "10s");
+    const time = (seconds: number) => at(seconds).toISOString();
+    expect(await statuses()).toEqual([
+      { state: "failing", triedAt: time(20), failingSince: time(10), error: "it answered with status 503" },
+      { state: "failing", triedAt: time(20), failingSince: time(0), error: "it answered with status 404" },
+    ]);
+
+    monitor.answer = status(200);
+    await s.alerts.test("monitor");
+    expect(await statuses()).toMatchObject([
+      { state: "failing" },
+      { state: "working", failingSince: null, error: null },
+    ]);
+    await s.cluster.pause();
+    await pass(s, "1m");
+    expect((await statuses())[1]).toMatchObject({ state: "withheld" });
+    expect((await s.alerts.putDestination("hook", hook.webhook)).status).toEqual(untried);
   });
 
   it("sends heartbeats only while the cluster can fire", async () => {

@@ -228,7 +228,7 @@ describeWith(["chromium"], "the dashboard in a browser", () => {
     await photograph(page, "destination");
     await click(page, "Save");
     await click(page, "Test");
-    await shows(page, "The test message was delivered");
+    await shows(page, 'The test reached "pager"');
     expect(received).toEqual(["/hook"]);
     await click(page, "New destination");
     await field(page, "Name").fill("team");

@@ -2,8 +2,15 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { ALERTS, SUMMARIES } from "../../dashboard/chinese/alerts.js";
+import { DELIVERY_FAILURES } from "../../dashboard/chinese/deliveries.js";
 import { ERRORS } from "../../dashboard/chinese/errors.js";
-import { alertInChinese, errorInChinese, summaryInChinese } from "../../dashboard/chinese/translate.js";
+import {
+  alertInChinese,
+  deliveryFailureInChinese,
+  errorInChinese,
+  summaryInChinese,
+} from "../../dashboard/chinese/translate.js";
+import { CHAT_SERVICES } from "../../src/alerts/transports/chat-services.js";
 import { describeLackOfExecutor } from "../../src/model/placement.js";
 import { startTestScheduler, type TestScheduler } from "../../src/testing/index.js";
 import { ROOT } from "../support/folder.js";
@@ -13,7 +20,9 @@ test("the English of every phrase is still in the source", () => {
     .flatMap((file) => (file.endsWith(".ts") ? readFileSync(join(ROOT, "src", file), "utf8") : []))
     .join()
     .replace(/["'`] \+\s+["'`]/g, "");
-  const pieces = [...ERRORS, ...ALERTS, ...SUMMARIES].flatMap(([english]) => english.split(/\{\*?\}/));
+  const pieces = [...ERRORS, ...ALERTS, ...SUMMARIES, ...DELIVERY_FAILURES].flatMap(([english]) =>
+    english.split(/\{\*?\}/),
+  );
   expect(pieces.filter((piece) => !source.includes(piece.trim()))).toEqual([]);
 });
 
@@ -51,4 +60,9 @@ test("alerts are translated, and a task's own error is not", () => {
   expect(alertInChinese("amount must not be empty")).toBe("amount must not be empty");
   expect(summaryInChinese("1,200 jobs failed, 1 job timed out")).toBe("1,200 个作业失败了，1 个作业超时了");
   expect(summaryInChinese("billing/a, b failed")).toBe("billing/a, b 失败了");
+});
+
+test("every refusal by a chat service is translated, and keeps its code", () => {
+  for (const [code, { reason }] of Object.values(CHAT_SERVICES).flatMap(({ refusals }) => Object.entries(refusals)))
+    expect(deliveryFailureInChinese(`${reason} (${code})`)).toMatch(new RegExp(`\\p{Script=Han}.*（${code}）$`, "u"));
 });

@@ -24,7 +24,8 @@ interface Rejections {
 /** Those refused for good stay in the list while any is deferred, so that the last attempt still reports them. */
 function partialFailure({ rejected, rejectedErrors = [] }: Rejections): SendFailure {
   const final = rejectedErrors.every(({ responseCode = 0 }) => responseCode >= 500);
-  const reason = `the mail server ${final ? "refused" : "has not taken it for"} ${rejected.length} of the recipients; the others have it`;
+  const what = final ? "the mail server refused" : "the mail server has not taken it for";
+  const reason = `${what} ${rejected.length} of the recipients; the others have it`;
   return { reason, final, recipientsLeft: rejected };
 }
 

@@ -6,6 +6,7 @@ import {
   type DestinationInput,
   MOST_DESTINATIONS,
 } from "../../alerts/destination.js";
+import { destinationStatusSchema, recordStatus, statusOf } from "../../alerts/destination-status.js";
 import { summarise } from "../../alerts/digest.js";
 import type { Keyring } from "../../alerts/keyring.js";
 import { viewAlert } from "../../alerts/lifecycle.js";
@@ -82,9 +83,14 @@ const destinationViewSchema = z.object({
     .enum(["encrypted", "unencrypted", "unreadable"])
     .describe("How its URL and secret are stored. `unreadable` if the node that answers lacks their key"),
   updatedAt: timeSchema,
+  status: destinationStatusSchema,
 });
 
-function viewDestination(stored: StoredDestination, keyring: Keyring): z.output<typeof destinationViewSchema> {
+function viewDestination(
+  stored: StoredDestination,
+  keyring: Keyring,
+  now: number,
+): z.output<typeof destinationViewSchema> {
   const { type, server, from, to, groups, kinds, dashboard, every } = stored.settings;
   return {
     name: stored.name,
@@ -98,6 +104,7 @@ function viewDestination(stored: StoredDestination, keyring: Keyring): z.output<
     secrets:
       "plain" in stored.secrets ? "unencrypted" : decryptDestination(stored, keyring) ? "encrypted" : "unreadable",
     updatedAt: isoTime(stored.updated_at),
+    status: statusOf(stored, now),
   };
 }
 
@@ -152,15 +159,15 @@ export const alerts = {
   }),
 
   destinations: operation({
-    summary: "List where alerts go, without secrets.",
+    summary: "List where alerts go, without secrets, and whether each works.",
     role: "admin",
     route: "GET /alerts/destinations",
     input: z.strictObject({}),
     output: z.array(destinationViewSchema),
     scope: "cluster",
     args: () => ({}),
-    handler: async (_input, { db, keyring }) =>
-      (await readDestinations(db)).map((each) => viewDestination(each, keyring)),
+    handler: async (_input, { db, keyring, now }) =>
+      (await readDestinations(db)).map((each) => viewDestination(each, keyring, now())),
   }),
 
   putDestination: operation({
@@ -180,12 +187,21 @@ export const alerts = {
             throw new CarillonError("too-large", `the limit is ${MOST_DESTINATIONS} alert destinations`);
           const at = now();
           const definition = encryptDestination(name, destination, keyring);
-          const row = { name, definition, updated_at: at, due_at: destination.type === "heartbeat" ? at : null };
+          const untried = { tried_at: null, error: null, failing_since: null };
+          const row = {
+            name,
+            definition,
+            updated_at: at,
+            due_at: destination.type === "heartbeat" ? at : null,
+            ...untried,
+          };
           await saveDestination(tx, row);
           await retryMessagesNow(tx, name, at);
-          return viewDestination(parseDestination(row)!, keyring);
+          return viewDestination(parseDestination(row)!, keyring, at);
         },
-        ({ name: target, secrets: _secrets, updatedAt: _updatedAt, ...detail }) => [{ target, detail }],
+        ({ name: target, secrets: _secrets, updatedAt: _updatedAt, status: _status, ...detail }) => [
+          { target, detail },
+        ],
       ),
   }),
 
@@ -219,7 +235,7 @@ export const alerts = {
         name === undefined ? each.settings.type !== "heartbeat" : each.name === name,
       );
       if (name !== undefined && chosen.length === 0) throw missing(name);
-      // It changes nothing, but belongs in the audit log.
+      // It changes no setting, but belongs in the audit log.
       await context.write(async () => {});
       const at = context.now();
       return Promise.all(
@@ -227,6 +243,8 @@ export const alerts = {
           const destination = decryptDestination(stored, context.keyring);
           const message = { id: messageId(at), cluster: undefined, at, digest: undefined };
           const failure = destination ? await send(destination, message) : { reason: CANNOT_DECRYPT };
+          // Another node may have the key that this one lacks.
+          if (destination) await recordStatus(context.db, stored.name, at, failure);
           return { destination: stored.name, ok: !failure, error: failure?.reason ?? null };
         }),
       );

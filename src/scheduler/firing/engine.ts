@@ -21,6 +21,7 @@ import type { Session } from "../../store/session.js";
 import type { Membership } from "../cluster/membership.js";
 import { Ownership } from "../cluster/ownership.js";
 import type { Peer } from "../executors/peer.js";
+import { type Backlog, describeBacklog } from "./cache/backlog.js";
 import type { CachedRun } from "./cache/run.js";
 import type { CachedWork } from "./cache/work.js";
 import { type CycleOptions, FiringCycle } from "./cycle.js";
@@ -141,6 +142,11 @@ export class Engine {
   /** Passes are failing one after another, right now. */
   get isStuck(): boolean {
     return performance.now() - this.lastTwoFailures[0] < STUCK_FOR;
+  }
+
+  get backlog(): Backlog {
+    const cache = this.cycle?.planner.cache;
+    return cache ? describeBacklog(cache, this.options.clock.now()) : { shards: [], pools: [] };
   }
 
   /** All the due work that no executor can run. */

@@ -7,7 +7,21 @@ export function readDestinationRows(session: Session): Promise<DestinationRow[]>
 }
 
 export function saveDestination(tx: Session, row: DestinationRow): Promise<void> {
-  return tx.insert(alertDestinations, [row], { replace: ["definition", "updated_at", "due_at"] });
+  return tx.insert(alertDestinations, [row], {
+    replace: ["definition", "updated_at", "due_at", "tried_at", "error", "failing_since"],
+  });
+}
+
+/** Changes nothing if the destination has been set again, or a later attempt has ended, since this one began `at`. */
+export async function saveDestinationAttempt(
+  session: Session,
+  name: string,
+  at: number,
+  error: string | null,
+): Promise<void> {
+  const since = error === null ? sql`NULL` : sql`COALESCE(failing_since, ${at})`;
+  await session.run(sql`UPDATE {alert_destinations} SET tried_at = ${at}, error = ${error}, failing_since = ${since}
+    WHERE name = ${name} AND COALESCE(tried_at, updated_at) <= ${at}`);
 }
 
 export async function saveDefinition(tx: Session, name: string, definition: string): Promise<void> {

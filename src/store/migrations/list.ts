@@ -17,6 +17,7 @@ import * as limits from "./015-limits.js";
 import * as sessions from "./016-sessions.js";
 import * as owners from "./017-owners.js";
 import * as lostProcesses from "./018-lost-processes.js";
+import * as destinationStatus from "./019-destination-status.js";
 import { createTable } from "./steps.js";
 
 /** What a migration's file exports. It uses the tables of earlier migrations, never those of `tables.ts`, which move on. */
@@ -53,4 +54,5 @@ export const MIGRATIONS: Migration[] = [
   sessions,
   owners,
   lostProcesses,
+  destinationStatus,
 ];

@@ -56,3 +56,17 @@ export function readLanesAfter(session: Session, lane: string, limit: number): P
     sql`SELECT ${ENTRY} FROM {open_runs} WHERE lane > ${lane} ORDER BY ${raw(LANE_ORDER)} LIMIT ${limit}`,
   );
 }
+
+/** For each of these lanes that has any, how many of its runs in these shards are due and not cancelled. */
+export async function countDueInLanes(
+  session: Session,
+  { lanes, shards, now }: { lanes: string[]; shards: number[]; now: number },
+): Promise<Map<string, number>> {
+  const rows = await session.allAmong<{ lane: string; total: number }>(
+    "id",
+    lanes,
+    (among) => sql`SELECT lane, COUNT(*) AS total FROM {open_runs} WHERE lane ${among} AND wake_at <= ${now}
+      AND shard ${session.dialect.among("int", shards)} AND cancelled = 0 GROUP BY lane`,
+  );
+  return new Map(rows.map(({ lane, total }) => [lane, total]));
+}

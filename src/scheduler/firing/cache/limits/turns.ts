@@ -93,6 +93,11 @@ export class Turns {
     return this.queues.get(lane) ?? this.createQueue(work, lane, uses);
   }
 
+  /** The runs of the queues that stand in a line for room, and not in a limit's. */
+  waitingForRoom(): QueueEntry[] {
+    return [...this.queues.values()].flatMap((queue) => (queue.line === queue.roomLine ? queue.entries.all() : []));
+  }
+
   /** For a queue whose turn the store has refused. It is the first to go when the bucket allows. */
   putFirst(queue: LimitQueue, bucket: CachedBucket): void {
     bucket.line.add(queue, "front");
