@@ -27,7 +27,7 @@ async function owner(db: Database, id: string, expired: string[] = []) {
   await db.insert(nodes, [row]);
   const writers = writersOf(id).map((name) => db.separate({ size: 1, deadline: 10_000, owner: name }));
   for (const writer of writers) onTestFinished(() => writer.close());
-  const membership = { expired: expired.map((each) => ({ row: { id: each, beat: 1 } })) };
+  const membership = { expired: expired.map((each) => ({ row: { ...row, id: each } })) };
   const ownership = new Ownership(writers[0]!, id, membership as Membership);
   await ownership.renew(0);
   return { ownership, writers };
