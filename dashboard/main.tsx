@@ -12,6 +12,7 @@ import "./styles/figures.css";
 import "./styles/run.css";
 import "./styles/freshness.css";
 import "./styles/lists.css";
+import "./styles/edits.css";
 import "./styles/narrow.css";
 
 followSignInLink();

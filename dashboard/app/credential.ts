@@ -5,6 +5,7 @@
  * One tab cannot clear another's storage, and a message would miss a tab that is asleep or is reopened later. So each
  * sign-out leaves a new mark in `localStorage`, and a tab forgets its token when it finds a mark that it has not seen.
  */
+import { forgetEveryDraft } from "./drafts.js";
 import { SIGN_IN } from "./server.js";
 import { Store } from "./store.js";
 import { t } from "./words.js";
@@ -33,6 +34,7 @@ function catchUpWithSignOut(): boolean {
   const mark = localStorage.getItem(LAST_SIGN_OUT);
   if (mark === null || mark === sessionStorage.getItem(LAST_SIGN_OUT)) return false;
   sessionStorage.removeItem(TOKEN);
+  forgetEveryDraft();
   sessionStorage.setItem(LAST_SIGN_OUT, mark);
   return true;
 }

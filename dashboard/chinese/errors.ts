@@ -133,6 +133,57 @@ export const ERRORS: Phrases = [
   ['cannot delete the calendar "{}": it is used by {}', "无法删除日历“$1”：$2 正在使用它"],
   ["cannot delete {}: {} depends on it", "无法删除 $1：$2 依赖它"],
   ["cannot change {}: {*}; use force (--force) to take it over", "无法修改 $1：$2；请先接管它"],
+  ["it was last put by hand", "它最近一次是手动修改的"],
+  [
+    "{} has been changed since its version {} was read, and is now at version {}",
+    "$1 在读取版本 $2 之后已被修改，现在是版本 $3",
+  ],
+  ["{} has been deleted since its version {} was read", "$1 在读取版本 $2 之后已被删除"],
+  [
+    "version {} of {} is a deletion, or was replaced too long ago to be kept",
+    "$2 的版本 $1 是一次删除，或因过旧而不再保留",
+  ],
+  [
+    'cannot be a number alone; write { "maxAttempts": {} }, which counts the first attempt',
+    '不能只写数字；请写 { "maxAttempts": $1 }（含首次尝试）',
+  ],
+  ["{} is a holiday too; take it out of one list", "$1 同时也是节假日；请从其中一个列表移除"],
+  [
+    "{} is not excluded, so this would add no run; for a make-up working day, write the calendar as workingDays, with holidays and makeUp",
+    "$1 本来就没有被排除，这样写不会增加运行；调休上班请使用“工作日”类型的日历",
+  ],
+  // Lists of dates, and .ics files
+  ["line {}: {*}", "第 $1 行：$2"],
+  ["{} is not a date that exists", "$1 不是存在的日期"],
+  [
+    "{} could have its day or its month first; write the year first, as 2027-10-01",
+    "$1 无法确定日和月的顺序；请把年写在前面，例如 2027-10-01",
+  ],
+  [
+    "{} is a time in UTC, whose day depends on the zone; write only the date",
+    "$1 是 UTC 时间，日期取决于时区；请只写日期",
+  ],
+  ["{} ends before it starts", "$1 的结束早于开始"],
+  [
+    "{} could be two days or a range; write each on its own line, or join them with ..",
+    "$1 可能是两天，也可能是一个范围；请分行写，或用 .. 连接",
+  ],
+  [
+    "{} has a date that is not written in full; write it as 2027-10-01",
+    "$1 中有不完整的日期；请写成 2027-10-01 的形式",
+  ],
+  ["{} was taken for a heading or a remark", "$1 被当作标题或备注"],
+  ['"{}" {*}, and was left out', "“$1”$2，已略过"],
+  ["is cancelled", "已取消"],
+  ["is not marked as a day off", "未标为休息日"],
+  ["is only part of a day", "不是全天事件"],
+  ["events that repeat were followed up to {}", "重复的事件已展开至 $1"],
+  ["has more than the limit of {} dates", "日期超过了 $1 个的上限"],
+  [
+    "is not text in UTF-8; save it as CSV UTF-8 or .ics, or paste its dates",
+    "不是 UTF-8 文本；请另存为 CSV UTF-8 或 .ics，或直接粘贴日期",
+  ],
+  ["is not a valid iCalendar file: {}", "不是有效的 iCalendar 文件：$1"],
   ['it belongs to the source "{}"', "它属于来源“$1”"],
   ["could be {}; give the group too", "可能指多个作业，请同时给出分组"],
   ['there is no job "{}" {}in the default group', "默认分组中没有作业“$1”$2"],

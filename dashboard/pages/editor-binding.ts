@@ -10,7 +10,7 @@ type Binding<T> = <Key extends keyof T>(
 };
 
 export type Bound<T> = Binding<T> & {
-  /** The same for the object under a key, which starts as `empty` if there is none. */
+  /** The same for the object under a key, which is `empty` while it has nothing in it. */
   within<Key extends keyof T>(key: Key, empty?: T[Key]): Bound<NonNullable<T[Key]>>;
 };
 
@@ -27,7 +27,10 @@ export function binder<T extends object>(whole: T, setWhole: (whole: T) => void,
     onChange: (value) => setWhole({ ...whole, [key]: value }),
     error: issuesAt(issues, key as string)[0]?.message,
   });
-  const within: Bound<T>["within"] = (key, empty) =>
-    binder((whole[key] ?? empty ?? {}) as T[typeof key] & object, bind(key).onChange, issuesAt(issues, key as string));
+  const within: Bound<T>["within"] = (key, empty) => {
+    const set = (inner: T[typeof key] & object): void =>
+      bind(key).onChange(Object.values(inner).some((value) => value !== undefined) ? inner : empty);
+    return binder((whole[key] ?? empty ?? {}) as T[typeof key] & object, set, issuesAt(issues, key as string));
+  };
   return Object.assign(bind, { within });
 }

@@ -8,6 +8,7 @@ import { jobLabel, t } from "../app/words.js";
 import { Check, Checks, Count, List, Select, Text } from "../ui/fields.js";
 import { useSettled } from "../ui/filters.js";
 import type { Bound } from "./editor-binding.js";
+import { Cron } from "./editor-cron.js";
 import { keyOf } from "./job-controls.js";
 
 export const kindNames = (): Record<TriggerKind, string> => ({
@@ -20,7 +21,7 @@ export const kindNames = (): Record<TriggerKind, string> => ({
   dependsOn: t("After other jobs", "依赖其他作业"),
 });
 
-/** Drops only the keys that the new kind has no use for. */
+/** Drops only the keys that the new kind has no use for. `trigger` may have those of several kinds. */
 export function withKind(trigger: Trigger, kind: TriggerKind): Trigger {
   const start: Required<Pick<Trigger, TriggerKind>> = {
     cron: "0 9 * * *",
@@ -33,53 +34,12 @@ export function withKind(trigger: Trigger, kind: TriggerKind): Trigger {
   };
   const stays = (key: string): boolean =>
     kind === "dependsOn"
-      ? ["name", "priority", "data"].includes(key)
-      : !(key in start || key === "repeat" || key === "on");
-  return { ...Object.fromEntries(Object.entries(trigger).filter(([key]) => stays(key))), [kind]: start[kind] };
-}
-
-/** The commonest patterns. Each is the fields after the minute and hour, or a whole expression if it has no time of day. */
-const patterns = (): Record<string, string> => ({
-  "": t("Custom", "自定义"),
-  "* * * * *": t("Every minute", "每分钟"),
-  "*/15 * * * *": t("Every 15 minutes", "每 15 分钟"),
-  "0 * * * *": t("Every hour", "每小时"),
-  "* * *": t("Every day", "每天"),
-  "* * MON-FRI": t("Monday to Friday", "周一至周五"),
-  "* * MON": t("Every Monday", "每周一"),
-  "1 * *": t("The first of each month", "每月 1 日"),
-});
-
-function Cron({ bind }: { bind: Bound<Trigger> }): ReactNode {
-  const cron = bind("cron");
-  const [, minute = "0", hour = "9", days] = /^(\d\d?) (\d\d?) (\S+ \S+ \S+)$/.exec(cron.value ?? "") ?? [];
-  const options = patterns();
-  const pattern = [cron.value, days].find((each) => each && Object.hasOwn(options, each)) ?? "";
-  const pick = (next: string): void => {
-    if (next) cron.onChange(next.split(" ").length === 3 ? `${minute} ${hour} ${next}` : next);
+      ? ["name", "priority", "data", "on"].includes(key)
+      : !(key in start || (key === "repeat" && kind !== "every") || key === "on");
+  return {
+    ...Object.fromEntries(Object.entries(trigger).filter(([key]) => stays(key))),
+    [kind]: trigger[kind] ?? start[kind],
   };
-  const setTime = (time: string | undefined): void => {
-    if (time) cron.onChange(`${Number(time.slice(3))} ${Number(time.slice(0, 2))} ${days}`);
-  };
-  return (
-    <>
-      <Select label={t("Pattern", "常用模式")} options={options} value={pattern} onChange={pick} />
-      <Text
-        label={t("Time of day", "时刻")}
-        type="time"
-        disabled={!days}
-        value={days && `${hour.padStart(2, "0")}:${minute.padStart(2, "0")}`}
-        onChange={setTime}
-      />
-      <Text
-        label={t("Cron expression", "Cron 表达式")}
-        className="code"
-        required
-        hint={t("Five fields, or Quartz's six or seven.", "5 段，或 Quartz 的 6–7 段。")}
-        {...cron}
-      />
-    </>
-  );
 }
 
 function Upstreams({ bind, group }: { bind: Bound<Trigger>; group: string }): ReactNode {

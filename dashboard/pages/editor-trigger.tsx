@@ -1,18 +1,15 @@
 import { type ReactNode, useState } from "react";
 import type { Issue } from "../../src/model/errors.js";
-import { type JobKey, MODEL, type Trigger, type TriggerKind } from "../app/model.js";
-import { preferences } from "../app/preferences.js";
+import { MODEL, type Trigger, type TriggerKind } from "../app/model.js";
 import { useRead } from "../app/queries.js";
-import { relative, stamp, weekday } from "../app/time.js";
 import { errorText, t } from "../app/words.js";
 import { Check, Checks, Count, JsonField, Select, Text } from "../ui/fields.js";
-import { useSettled } from "../ui/filters.js";
 import { type Bound, binder } from "./editor-binding.js";
+import { kindOf } from "./editor-job.js";
 import { KindFields, kindNames, withKind } from "./editor-kinds.js";
+import { type Planned, Preview } from "./editor-preview.js";
 
 const ZONES = ["UTC", ...Intl.supportedValuesOf("timeZone")];
-
-export const newTrigger = (): Trigger => withKind({}, "cron");
 
 /** Calendars written inside the trigger have no box, and are kept. */
 function Exclusions({
@@ -24,20 +21,33 @@ function Exclusions({
   value: Trigger["exclude"];
   onChange: (value: Trigger["exclude"]) => void;
 }): ReactNode {
-  const stored = useRead("calendars.list", { limit: 1000 }, "never").data?.items.map((each) => each.name) ?? [];
-  const names = [...new Set([...stored, ...value.filter((each) => typeof each === "string")])];
+  const stored = useRead("calendars.list", { limit: 1000 }, "never").data?.items ?? [];
+  const working = stored.filter(({ definition }) => definition.workingDays).map(({ name }) => name);
+  const named = new Set([...stored.map(({ name }) => name), ...value.filter((each) => typeof each === "string")]);
+  const others = [...named].filter((name) => !working.includes(name));
   const toggle = (name: string, on: boolean): void => {
     const next = on ? [...value, name] : value.filter((each) => each !== name);
     onChange(next.length > 0 ? next : undefined);
   };
+  const boxOf = (name: string): ReactNode => (
+    <Check key={name} label={name} value={value.includes(name)} onChange={(on) => toggle(name, on)} />
+  );
   return (
-    names.length > 0 && (
-      <Checks label={t("Exclude the calendars", "排除日历")} error={error}>
-        {names.map((name) => (
-          <Check key={name} label={name} value={value.includes(name)} onChange={(on) => toggle(name, on)} />
-        ))}
+    <>
+      <Checks label={t("On the working days of", "仅在以下日历的工作日")}>
+        {working.map(boxOf)}
+        {working.length === 0 && (
+          <a className="faint" href="#/calendars">
+            {t("Make a calendar with your holidays and make-up days", "新建一个包含节假日和调休的日历")} →
+          </a>
+        )}
       </Checks>
-    )
+      {others.length > 0 && (
+        <Checks label={t("Exclude the calendars", "排除日历")} error={error}>
+          {others.map(boxOf)}
+        </Checks>
+      )}
+    </>
   );
 }
 
@@ -75,34 +85,29 @@ function More({ bind, timed }: { bind: Bound<Trigger>; timed: boolean }): ReactN
 interface Props {
   trigger: Trigger;
   group: string;
-  /** The stored job that is being edited. */
-  job: JobKey | undefined;
-  /** What was found wrong with it when the job was last saved. */
-  refused: Issue[];
+  /** Undefined while it is not known, or the trigger is at fault. */
+  planned: Planned | undefined;
+  issues: Issue[];
+  /** The names of the stored job's triggers that were paused one by one. */
+  paused: string[];
   onChange: (trigger: Trigger) => void;
   onRemove: () => void;
 }
 
-export function TriggerEditor({ trigger, group, job, refused, onChange, onRemove }: Props): ReactNode {
-  const preview = useRead(
-    "triggers.preview",
-    { definition: useSettled(trigger), job, language: preferences.value.language },
-    "slow",
-  );
-  const issues = preview.error?.issues.map(({ path, message }) => ({
-    path: path.slice(path[0] === "triggers" ? 2 : 1),
-    message,
-  }));
-  const bind = binder(trigger, onChange, issues ?? refused);
+export function TriggerEditor({ trigger, group, planned, issues, paused, onChange, onRemove }: Props): ReactNode {
+  const bind = binder(trigger, onChange, issues);
+  const [wasPaused] = useState(paused.includes(trigger.name ?? ""));
   // Kept apart from the trigger, whose key for its kind is absent while that field is empty.
-  const [kind, setKind] = useState(() => MODEL.TRIGGER_KINDS.find((each) => trigger[each] !== undefined) ?? "cron");
+  const [kind, setKind] = useState(kindOf(trigger));
+  // What the trigger had under its earlier kinds, which comes back with a kind that has a use for it.
+  const [earlier, setEarlier] = useState<Trigger>({});
   const changeKind = (next: TriggerKind): void => {
+    const all = { ...earlier, ...trigger };
+    setEarlier(all);
     setKind(next);
-    onChange(withKind(trigger, next));
+    onChange(withKind(all, next));
   };
   const timed = kind !== "dependsOn";
-  // The scheduler gives the wall-clock times, because this browser's zone rules may be older than its own.
-  const local = preview.data?.local.map((time) => `${time}Z`) ?? [];
 
   return (
     <div className="trigger">
@@ -113,35 +118,22 @@ export function TriggerEditor({ trigger, group, job, refused, onChange, onRemove
           <KindFields kind={kind} bind={bind} group={group} />
         </div>
         {timed && <Exclusions {...bind("exclude")} />}
+        {!timed && (earlier.timeZone ?? earlier.exclude) && (
+          <small className="faint">
+            {t(
+              "It follows those jobs, so it has no zone or calendars of its own. They come back with any other kind.",
+              "它跟随那些作业触发，因此没有自己的时区和日历；换回其他类型时会恢复。",
+            )}
+          </small>
+        )}
         <details>
           <summary>{t("More", "更多")}</summary>
           <More bind={bind} timed={timed} />
         </details>
       </div>
       <div className="preview" aria-live="polite">
-        {preview.error ? (
-          <p className="bad toned">{errorText(issues?.[0]?.message ?? preview.error.message)}</p>
-        ) : (
-          <>
-            <p className="words">{preview.data?.words}</p>
-            <ol>
-              {preview.data?.next.map((time, i) => (
-                <li key={time}>
-                  <span className="faint">{weekday(local[i]!, "UTC")}</span>
-                  {stamp(local[i]!, "UTC")}
-                  <span className="faint">{relative(time)}</span>
-                </li>
-              ))}
-            </ol>
-            {timed && preview.data && (
-              <small className="faint">
-                {preview.data.next.length > 0
-                  ? (trigger.timeZone ?? "UTC")
-                  : t("It has no fire ahead.", "今后不会再触发。")}
-              </small>
-            )}
-          </>
-        )}
+        {planned && <Preview planned={planned} trigger={trigger} wasPaused={wasPaused} />}
+        {!planned && issues[0] && <p className="bad toned">{errorText(issues[0].message)}</p>}
         <button type="button" className="quiet" onClick={onRemove}>
           {t("Remove this trigger", "移除该触发器")}
         </button>

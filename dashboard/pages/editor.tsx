@@ -1,48 +1,47 @@
 /** The draft is the whole definition, and each field changes only its own key, so what the form does not show is kept. */
 import { useQuery } from "@tanstack/react-query";
-import { type ReactNode, useRef, useState } from "react";
+import { type KeyboardEvent, type ReactNode, useRef, useState } from "react";
+import type { Issue } from "../../src/model/errors.js";
 import type { JobInput } from "../../src/model/job.js";
 import { ANY_TASK, hasTask } from "../../src/model/placement.js";
 import { ApiError, call } from "../app/api.js";
 import { type Job, type JobKey, MODEL, type Trigger } from "../app/model.js";
-import { identity, may, useChange, useRead } from "../app/queries.js";
+import { preferences } from "../app/preferences.js";
+import { may, useChange, useRead } from "../app/queries.js";
 import { whyNotEditable } from "../app/reach.js";
 import { go, jobHref } from "../app/route.js";
 import { jobLabel, t } from "../app/words.js";
 import { Dialog, ignoreSecondClick, Opener } from "../ui/actions.js";
 import { useGoToComplaint } from "../ui/complaints.js";
-import { Check, Count, JsonField, List, Select, Text } from "../ui/fields.js";
-import { useGroupNames } from "../ui/filters.js";
+import { Check, Count, JsonField, Lines, List, Select, Text } from "../ui/fields.js";
+import { useGroupNames, useSettled } from "../ui/filters.js";
 import { Loaded, Notice, Page, Problem, Section } from "../ui/page.js";
 import { type Bound, binder, issuesAt } from "./editor-binding.js";
-import { newTrigger, TriggerEditor } from "./editor-trigger.js";
+import { isOutdated, Outdated, TakeOver, unlessMissing, useDraft } from "./editor-draft.js";
+import { copyOf, draftName, draftOf, jobToPut, newTrigger, pausedTriggersOf } from "./editor-job.js";
+import { TriggerEditor } from "./editor-trigger.js";
 import { keyOf } from "./job-controls.js";
 
-function draftOf(stored: Job | undefined, copy: boolean): JobInput {
-  if (!stored) return { group: identity().groups?.[0], name: "", triggers: [newTrigger()] };
-  const { status: _status, ...definition } = stored;
-  return copy ? { ...definition, name: `${stored.name}-copy`, task: stored.task ?? stored.name } : definition;
-}
-
-/** `stored` is the job as it was when the form opened; undefined for a new one. */
-async function save(draft: JobInput, stored: Job | undefined, force: boolean): Promise<void> {
+/** `edited` is the job that the draft rests on; undefined for a new one. */
+async function save(draft: JobInput, edited: Job | undefined, force: boolean): Promise<JobKey> {
   const key = { group: draft.group ?? "default", name: draft.name };
-  if (stored && (key.group !== stored.group || key.name !== stored.name)) {
+  if (edited && (key.group !== edited.group || key.name !== edited.name)) {
     throw new ApiError("invalid", t("A job cannot be renamed; copy it instead.", "作业不能重命名，请改用复制。"));
   }
-  if (stored && (await call("jobs.get", key)).status.version !== stored.status.version) {
-    const message = t(
-      "Someone has changed this job since you opened it. Reload to see their change.",
-      "打开之后，该作业已被他人修改。请刷新页面查看。",
-    );
-    throw new ApiError("conflict", message);
-  }
-  const [put] = await call("jobs.put", { jobs: [draft], ifAbsent: !stored, force });
-  if (!stored && put!.outcome !== "created") {
+  try {
+    await call("jobs.put", { jobs: [jobToPut(draft, edited)], ifVersion: edited?.status.version ?? 0, force });
+    return key;
+  } catch (error) {
+    if (edited || !isOutdated(error)) throw error;
     const message = t(`There is already a job ${jobLabel(key)}.`, `作业 ${jobLabel(key)} 已存在。`);
     throw new ApiError("conflict", message, [{ path: ["jobs", 0, "name"], message }]);
   }
-  go(jobHref(key));
+}
+
+/** In a field that searches, suggests or ticks, Enter is meant for that field, and must not save the job. */
+function keepEnterInField(event: KeyboardEvent): void {
+  const isForField = (event.target as Element).matches("input:is([type=search], [type=checkbox], [list]), select");
+  if (event.key === "Enter" && isForField) event.preventDefault();
 }
 
 function What({ draft, bind, isNew }: { draft: JobInput; bind: Bound<JobInput>; isNew: boolean }): ReactNode {
@@ -77,7 +76,7 @@ function What({ draft, bind, isNew }: { draft: JobInput; bind: Bound<JobInput>; 
         />
       </div>
       <div className="form halves">
-        <Text label={t("Description", "描述")} {...bind("description")} />
+        <Lines label={t("Description", "描述")} className="prose" rows={1} {...bind("description")} />
         <JsonField label={t("Data (JSON)", "数据（JSON）")} rows={1} {...bind("data")} />
       </div>
     </Section>
@@ -155,11 +154,11 @@ function AsJson({
 }): ReactNode {
   const [value, setValue] = useState<unknown>(draft);
   const apply = async (): Promise<void> => {
-    const { name, triggers = [] } = (value ?? {}) as JobInput;
-    if (typeof name !== "string" || !Array.isArray(triggers)) {
-      throw new Error(t("It needs a name, and its triggers must be a list.", "必须有 name，且 triggers 必须是列表。"));
-    }
-    for (const definition of triggers) await call("triggers.preview", { definition });
+    const job = (value ?? {}) as JobInput;
+    const { issues } = await call("jobs.preview", { job, count: 0 });
+    // The name may be left for the form.
+    const faults = issues.filter(({ path }) => !(path[0] === "name" && job.name === ""));
+    if (faults.length > 0) throw new ApiError("invalid", faults[0]!.message, faults);
     onApply(value as JobInput);
   };
   return (
@@ -169,26 +168,52 @@ function AsJson({
   );
 }
 
+function PausedCopy({ bind, original }: { bind: Bound<JobInput>; original: Job }): ReactNode {
+  if (!original.status.paused) return null;
+  const paused = bind.within("initial")("paused");
+  return (
+    <Notice tone="warn">
+      <p>{t(`${jobLabel(original)} is paused.`, `${jobLabel(original)} 处于暂停状态。`)}</p>
+      <Check
+        label={t("Start the copy paused too", "副本也从暂停状态开始")}
+        value={paused.value}
+        onChange={paused.onChange}
+      />
+    </Notice>
+  );
+}
+
 function Form({ stored, copy }: { stored?: Job; copy: boolean }): ReactNode {
-  const [draft, setDraft] = useState(() => draftOf(stored, copy));
+  const editing = useDraft(draftName(stored, copy), stored, (job) => (job && copy ? copyOf(job) : draftOf(job)));
+  const { base, draft, setDraft, replace, generation } = editing;
+  const edited = copy ? undefined : base;
   const [force, setForce] = useState(false);
-  // Fields that keep their own text are made afresh when the draft changes under them.
-  const [generation, setGeneration] = useState(0);
-  const replace = (next: JobInput): void => {
-    setDraft(next);
-    setGeneration(generation + 1);
-  };
-  const edited = copy ? undefined : stored;
-  const source = edited?.status.source;
-  const saving = useChange(() => {
-    const retry = Object.values(draft.retry ?? {}).some((value) => value !== undefined) ? draft.retry : undefined;
-    return save({ ...draft, retry }, edited, force);
+  const saving = useChange(async () => {
+    const key = await save(draft, edited, force);
+    editing.forget();
+    go(jobHref(key));
   });
-  const issues = issuesAt(saving.error?.issues, "jobs", 0);
+  // A refusal that has been answered by combining the changes.
+  const [answered, setAnswered] = useState<Error | null>(null);
+  const refusal = saving.error === answered ? null : saving.error;
+  const rebase = async (): Promise<void> => {
+    editing.rebase(await call("jobs.get", keyOf(edited!)).catch(unlessMissing));
+    setAnswered(refusal);
+  };
+  const issues = issuesAt(refusal?.issues, "jobs", 0);
   const form = useRef<HTMLFormElement>(null);
-  useGoToComplaint(form, saving.error);
+  useGoToComplaint(form, refusal);
   const bind = binder(draft, setDraft, issues);
+
   const triggers = (draft.triggers ?? []) as Trigger[];
+  const job = jobToPut(useSettled(draft), edited);
+  const preview = useRead("jobs.preview", { job, language: preferences.value.language }, "slow");
+  // Until the answer follows a removal, each trigger would show its neighbour's fires.
+  const planned = !preview.error && preview.data?.triggers.length === triggers.length ? preview.data : undefined;
+  const issuesOfTrigger = (i: number): Issue[] => [
+    ...issuesAt(planned?.issues, "triggers", i),
+    ...issuesAt(issues, "triggers", i),
+  ];
 
   return (
     <div className="editor">
@@ -196,22 +221,14 @@ function Form({ stored, copy }: { stored?: Job; copy: boolean }): ReactNode {
         key={generation}
         ref={form}
         id="job"
+        onKeyDown={keepEnterInField}
         onSubmit={(event) => {
           event.preventDefault();
           saving.start();
         }}
       >
-        {source && (
-          <Notice tone="warn">
-            <p>
-              {t(
-                `This job belongs to the source "${source}", such as a jobs file or a task's own declaration, and is best changed there. Saving here takes it over: that source will no longer change it unless forced.`,
-                `该作业属于来源“${source}”（如作业文件或任务自身的声明），最好在那里修改。在此保存会接管它：除非强制，该来源将不再能修改它。`,
-              )}
-            </p>
-            <Check label={t("Take it over", "接管它")} required value={force} onChange={setForce} />
-          </Notice>
-        )}
+        {edited && <TakeOver what="job" source={edited.status.source} value={force} onChange={setForce} />}
+        {copy && base && <PausedCopy bind={bind} original={base} />}
         <What draft={draft} bind={bind} isNew={!edited} />
         <Section
           title={t("When", "何时运行")}
@@ -221,6 +238,7 @@ function Form({ stored, copy }: { stored?: Job; copy: boolean }): ReactNode {
             </button>
           }
         >
+          {!refusal && <Problem error={preview.error} />}
           {triggers.length === 0 && (
             <p className="faint">{t("With no trigger it runs only by hand.", "没有触发器时只能手动运行。")}</p>
           )}
@@ -229,8 +247,9 @@ function Form({ stored, copy }: { stored?: Job; copy: boolean }): ReactNode {
               key={i}
               trigger={trigger}
               group={draft.group ?? "default"}
-              job={edited && keyOf(edited)}
-              refused={issuesAt(issues, "triggers", i)}
+              planned={planned?.triggers[i] ?? undefined}
+              issues={issuesOfTrigger(i)}
+              paused={base ? pausedTriggersOf(base) : []}
               onChange={(next) => setDraft({ ...draft, triggers: triggers.with(i, next) })}
               onRemove={() => replace({ ...draft, triggers: triggers.toSpliced(i, 1) })}
             />
@@ -239,12 +258,22 @@ function Form({ stored, copy }: { stored?: Job; copy: boolean }): ReactNode {
         <How bind={bind} />
       </form>
       <footer>
-        <Problem error={saving.error} />
+        {!refusal && editing.notice}
+        {isOutdated(refusal) ? (
+          <Outdated rebase={rebase}>
+            {t(
+              "Someone has changed this job since you opened it, so it was not saved.",
+              "打开之后，该作业已被他人修改，因此没有保存。",
+            )}
+          </Outdated>
+        ) : (
+          <Problem error={refusal} />
+        )}
         <div className="actions">
           <button form="job" className="primary" disabled={saving.isPending} onClick={ignoreSecondClick}>
             {edited ? t("Save", "保存") : t("Create", "创建")}
           </button>
-          <a className="button" href={stored ? jobHref(stored) : "#/jobs"}>
+          <a className="button" href={stored ? jobHref(stored) : "#/jobs"} onClick={editing.forget}>
             {t("Discard", "放弃")}
           </a>
           <Opener

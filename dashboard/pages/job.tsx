@@ -1,6 +1,7 @@
 import type { ReactNode } from "react";
 import { fitsPlacement, hasTask } from "../../src/model/placement.js";
 import { call } from "../app/api.js";
+import { useIsMissing } from "../app/missing.js";
 import type { Job, JobKey, Output } from "../app/model.js";
 import { preferences } from "../app/preferences.js";
 import { may, useRead } from "../app/queries.js";
@@ -12,9 +13,12 @@ import { Facts, Loaded, Notice, Page, Section } from "../ui/page.js";
 import { Table } from "../ui/table.js";
 import { NOTHING, Payload, State, Time } from "../ui/values.js";
 import { Backfills, StartBackfill } from "./backfills.js";
+import { hasDraft } from "./editor-draft.js";
+import { draftName } from "./editor-job.js";
 import { Explain } from "./explain.js";
 import { Graph } from "./graph.js";
 import { EditJob, jobState, keyOf, PauseJob, RunNow } from "./job-controls.js";
+import { JobHistory } from "./job-history.js";
 import { RunsTable } from "./runs-table.js";
 import { Timeline, TIMELINE } from "./timeline.js";
 
@@ -68,10 +72,7 @@ function Settings({ job }: { job: Job }): ReactNode {
   );
   const { retry, status } = job;
   return (
-    <Section
-      title={t("Definition", "定义")}
-      aside={<a href={href(["audit"], { group: job.group, target: job.name })}>{t("Changes", "变更记录")} →</a>}
-    >
+    <Section title={t("Definition", "定义")}>
       <Facts
         of={[
           [t("Task", "任务"), <code key="task">{task}</code>],
@@ -94,6 +95,7 @@ function Settings({ job }: { job: Job }): ReactNode {
           ],
           [t("Succeed within", "成功期限"), job.succeedWithin],
           [t("Source", "来源"), status.source ?? t("By hand", "手动")],
+          [t("Version", "版本"), status.version],
           [t("Updated", "更新于"), <Time key="updated" at={status.updatedAt} />],
         ]}
       />
@@ -137,6 +139,14 @@ function Story({ job }: { job: Job }): ReactNode {
     <div className="columns">
       <div>
         {may("jobs.put") && whyNotEditable(job) && <Notice tone="idle">{whyNotEditable(job)}</Notice>}
+        {hasDraft(draftName(key)) && (
+          <Notice tone="busy">
+            {t("You have unsaved changes to this job.", "你对该作业有未保存的修改。")}
+            <a className="button" href={jobHref(job, "edit")}>
+              {t("Go on with them", "继续修改")}
+            </a>
+          </Notice>
+        )}
         {job.status.error && <Notice tone="bad">{job.status.error}</Notice>}
         {job.status.orphaned && (
           <Notice tone="bad">
@@ -161,6 +171,7 @@ function Story({ job }: { job: Job }): ReactNode {
             {({ items }) => <RunsTable runs={items} ofOneJob empty={t("It has not run yet.", "尚未运行过。")} />}
           </Loaded>
         </Section>
+        <JobHistory jobKey={key} job={job} />
       </div>
       <div>
         <Settings job={job} />
@@ -171,9 +182,30 @@ function Story({ job }: { job: Job }): ReactNode {
   );
 }
 
+function Missing({ job }: { job: JobKey }): ReactNode {
+  const history = useRead("jobs.history", { ...job, limit: 1 });
+  const neverWas = useIsMissing(history);
+  if (neverWas)
+    return <Notice tone="bad">{t(`There is no job ${jobLabel(job)}.`, `没有作业 ${jobLabel(job)}。`)}</Notice>;
+  return (
+    <Loaded query={history}>
+      {() => (
+        <>
+          <Notice tone="warn">
+            {t("This job has been deleted, and no longer fires.", "该作业已被删除，不会再触发。")}
+            <a href={href(["runs"], { group: job.group, job: job.name })}>{t("All its runs", "它的全部运行")} →</a>
+          </Notice>
+          <JobHistory jobKey={job} job={undefined} />
+        </>
+      )}
+    </Loaded>
+  );
+}
+
 export function JobPage({ job: key }: { job: JobKey }): ReactNode {
   const query = useRead("jobs.get", key);
-  const job = query.data;
+  const isMissing = useIsMissing(query);
+  const job = isMissing ? undefined : query.data;
   const state = job && jobState(job);
   return (
     <Page
@@ -186,12 +218,12 @@ export function JobPage({ job: key }: { job: JobKey }): ReactNode {
       lead={
         <span className="dotted">
           {state && <State of={state} />}
-          {job?.description && <span>{job.description}</span>}
+          {job?.description && <span className="description">{job.description}</span>}
         </span>
       }
       actions={job && <Controls job={job} />}
     >
-      <Loaded query={query}>{(loaded) => <Story job={loaded} />}</Loaded>
+      {isMissing ? <Missing job={key} /> : <Loaded query={query}>{(loaded) => <Story job={loaded} />}</Loaded>}
     </Page>
   );
 }

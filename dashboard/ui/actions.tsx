@@ -24,6 +24,7 @@ interface DialogProps {
   /** The label of the button that carries it out. With none, the dialog only informs. */
   verb?: string;
   danger?: boolean;
+  /** The dialog closes once it succeeds, unless it resolves to false. */
   run?: () => Promise<unknown>;
   onClose: () => void;
   /** Told what the scheduler found wrong with the input, so that the fields can show it. */
@@ -36,11 +37,11 @@ export function Dialog({ title, verb, danger, run, onClose, onIssues, children }
   const close = (): void => dialog.current?.close();
   const change = useChange(async () => {
     onIssues?.([]);
-    await run?.().catch((error: Error & { issues?: Issue[] }) => {
+    const result = await run?.().catch((error: Error & { issues?: Issue[] }) => {
       onIssues?.(error.issues ?? []);
       throw error;
     });
-    close();
+    if (result !== false) close();
   });
   useGoToComplaint(dialog, change.error);
   useEffect(() => dialog.current!.showModal(), []);

@@ -1,5 +1,5 @@
 /** Labelled inputs. An empty one gives undefined, so that its key is left out of what is sent. */
-import { type InputHTMLAttributes, type ReactNode, useId, useState } from "react";
+import { type InputHTMLAttributes, type ReactNode, type TextareaHTMLAttributes, useId, useState } from "react";
 import { readJson } from "../../src/model/json-reader.js";
 import { fromField, shownZone, toField } from "../app/time.js";
 import { errorText, t } from "../app/words.js";
@@ -16,7 +16,7 @@ interface FieldProps<T> {
 type Attributes = Omit<InputHTMLAttributes<HTMLInputElement>, "value" | "onChange">;
 type Wiring = { id: string; "aria-describedby": string; "aria-invalid": boolean };
 
-function Field(
+export function Field(
   props: Pick<FieldProps<never>, "label" | "hint" | "error"> & { children: (wiring: Wiring) => ReactNode },
 ): ReactNode {
   const id = useId();
@@ -60,6 +60,29 @@ export function Text({ label, hint, error, value, onChange, suggestions, ...attr
             </datalist>
           )}
         </>
+      )}
+    </Field>
+  );
+}
+
+type LinesProps = FieldProps<string> &
+  Omit<TextareaHTMLAttributes<HTMLTextAreaElement>, "value" | "onChange"> & {
+    /** While there is one, the form cannot be sent. */
+    fault?: string;
+  };
+
+export function Lines({ label, hint, error, fault, value, onChange, ...attributes }: LinesProps): ReactNode {
+  return (
+    <Field {...{ label, hint, error }}>
+      {(wiring) => (
+        <textarea
+          ref={(element) => element?.setCustomValidity(fault ? errorText(fault) : "")}
+          spellCheck={false}
+          value={value ?? ""}
+          onChange={({ target }) => onChange(target.value || undefined)}
+          {...wiring}
+          {...attributes}
+        />
       )}
     </Field>
   );

@@ -176,6 +176,24 @@ it("lists and deletes calendars", async () => {
   expect(await api.calendars.get("spare")).toBeNull();
 });
 
+it("adds a file's holidays to a calendar of working days", async () => {
+  await api.calendars.put("office", { workingDays: { holidays: ["2027-01-01"] } });
+  save("days.csv", "Date,Name\r\n2027/10/1,国庆节\r\n");
+  save("saturdays.txt", "9 Oct 2027");
+  expect(await text("calendars import office days.csv --make-up saturdays.txt")).toContain("2 holidays and 1 make-up");
+  expect((await api.calendars.get("office")).definition).toEqual({
+    workingDays: { holidays: ["2027-01-01", "2027-10-01"], makeUp: ["2027-10-09"] },
+  });
+});
+
+it("lists a job's history, and restores a version", async () => {
+  for (const timeout of ["5m", "10m"]) await api.jobs.put({ group: "past", name: "a", timeout });
+  expect(await text("jobs restore past/a 1")).toContain("timeout: 10m → 5m");
+  expect(await text("jobs history past/a")).toMatch(
+    /3 +admin +restored version 1 .*\n.* 2 +admin +updated +timeout: 5m → 10m/,
+  );
+});
+
 it("lists executors, and switches a node by name", async () => {
   await expect.poll(() => text("executors")).toMatch(/^default .* ready +0\/100 .*echo, fail, held/m);
   await text("nodes standby one");

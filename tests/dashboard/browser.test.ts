@@ -211,8 +211,9 @@ describeWith(["chromium"], "the dashboard in a browser", () => {
     await visit(page, "/calendars");
     await click(page, "New calendar");
     await field(page, "Name").fill("off");
+    await field(page, "Kind").selectOption("dates");
     await field(page, "Excludes").pressSequentially("2027-10-01, 2027-10-02");
-    await page.keyboard.press("Enter");
+    await field(page, "Name").press("Enter");
     await expect
       .poll(async () => (await s.calendars.get("off"))?.definition)
       .toEqual({ dates: ["2027-10-01", "2027-10-02"] });

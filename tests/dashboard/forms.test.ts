@@ -55,9 +55,9 @@ describeWith(["chromium"], "the dashboard's forms and buttons", () => {
     await visit(page, "/calendars");
     await click(page, "New calendar");
     await field(page, "Name").fill("off");
-    await field(page, "Excludes").fill("2027-02-30");
+    await field(page, "Holidays").fill("2027-02-30");
     await click(page, "Save");
-    expect(await complaintAt(page, "Excludes")).toMatch(/^"2027-02-30" is not a date that exists/);
+    expect(await complaintAt(page, "Holidays")).toMatch(/^line 1: "2027-02-30" is not a date that exists/);
 
     await visit(page, "/tokens");
     await field(page, "Language").selectOption("zh");

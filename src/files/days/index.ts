@@ -10,20 +10,20 @@ export type Days = Record<DayKind | "notes", string[]>;
 export const LONGEST_DAYS_TEXT = 4 * 1024 * 1024;
 const YEARS_OF_REPEATS = 10;
 
-/**
- * `kind` is what the text was given as. A text that marks some of its days as worked is read as it says, whatever
- * that is. Both lists come in order.
- */
+export const isIcs = (text: string): boolean => /^\s*BEGIN:VCALENDAR/i.test(text);
+
+/** `kind` is what the text was given as, and holds for the days of which it does not say. Both lists come in order. */
 export async function readDays(text: string, kind: DayKind, thisYear: number): Promise<Days> {
   if (text.length > LONGEST_DAYS_TEXT) throw refusal(`is longer than the limit of ${LONGEST_DAYS_TEXT} characters`);
   // What was lost may be the very word that marks a day as worked.
   if (/[\ufffd\0]/.test(text)) throw refusal("is not text in UTF-8; save it as CSV UTF-8 or .ics, or paste its dates");
-  const found = /^\s*BEGIN:VCALENDAR/im.test(text)
+  const found = isIcs(text)
     ? (await import("./ics.js")).readIcs(text.trim(), thisYear + YEARS_OF_REPEATS)
-    : readDateList(text);
+    : readDateList(text, kind);
   const [holidays, makeUp] = [found.holidays, found.makeUp].map((days) => [...days].map(formatDate).sort());
   const notes = [...found.notes];
-  return kind === "makeUp" && makeUp!.length === 0
+  // In an .ics file that marks its make-up days, the others are holidays whatever it was given as.
+  return kind === "makeUp" && isIcs(text) && makeUp!.length === 0
     ? { holidays: [], makeUp: holidays!, notes }
     : { holidays: holidays!, makeUp: makeUp!, notes };
 }

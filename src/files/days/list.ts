@@ -104,29 +104,32 @@ function spansOf(line: Line, dayFirst: boolean | undefined, isAlone: boolean): [
 /** A heading such as "Make-up days" holds for the lines below it. A table's row of headings does not. */
 function kindUnder(heading: string): DayKind | undefined {
   if (/\p{L}.*[\t,;|].*\p{L}/u.test(heading)) return undefined;
-  if (/holiday|days off|假/i.test(heading)) return "holidays";
-  return /make[- ]?up|[补補上]班/i.test(heading) ? "makeUp" : undefined;
+  const [isOff, isWorked] = [/holiday|days off|假/i.test(heading), /make[- ]?up|[补補上]班/i.test(heading)];
+  return isOff === isWorked ? undefined : isOff ? "holidays" : "makeUp";
 }
 
-export function readDateList(text: string): FoundDays {
+export function readDateList(text: string, given: DayKind): FoundDays {
   const lines = readLines(text);
   const dated = lines.filter(({ dates }) => dates.length > 0);
   if ([/\btrue\b/i, /\bfalse\b/i].every((word) => dated.some((line) => word.test(line.text))))
     throw refusal("has a column of true and false, which may tell holidays from working days; give each kind apart");
   const dayFirst = isDayFirst(dated);
   const found = new FoundDays();
-  let section: DayKind = "holidays";
+  let section = given;
   for (const line of lines) {
     const rest = line.text.replace(DATE, "\n");
     const hasUnreadDate =
       PART_OF_A_DATE.test(rest) || (line.dates.length > 0 ? HALF_A_RANGE : ONLY_A_NUMBER).test(rest);
     if (hasUnreadDate && !REMARK.test(line.text))
       throw faultAt(line, `${quote(line.text)} has a date that is not written in full; write it as 2027-10-01`);
+    if (/^(?:BEGIN:V|DTSTAMP)/.test(line.text))
+      throw faultAt(line, "is part of an .ics file, which must start with BEGIN:VCALENDAR");
     if (line.dates.length > 0) {
       const kind = saysMakeUp(rest) ? "makeUp" : section;
       for (const [first, last] of spansOf(line, dayFirst, dated.length === 1)) found.add(kind, first, last);
     } else if (/[\p{L}\p{N}]/u.test(line.text)) {
-      section = kindUnder(line.text) ?? section;
+      // A list that was given as make-up days may well have "holidays" in its title.
+      if (given === "holidays") section = kindUnder(line.text) ?? section;
       found.notes.add(`line ${line.number}: ${quote(line.text)} was taken for a heading or a remark`);
     }
   }
