@@ -273,6 +273,7 @@ export class SchedulerNode {
     await this.relay?.stop();
     await this.membership.stop();
     await attempt("hand over the shards", this.engine.leave());
+    await this.membership.close();
     await attempt("record the end of its uptime", this.uptime.stop());
     this.fleet.close();
     await Promise.all(

@@ -94,6 +94,13 @@ export class Database extends Session {
     return new Session(this.dialect, this.prefix, { run });
   }
 
+  /** For a pool of one connection. */
+  async connectionId(): Promise<number | undefined> {
+    const connection = await this.connect("read");
+    connection.release(false);
+    return connection.id;
+  }
+
   close(): Promise<void> {
     return this.pool.close();
   }

@@ -8,11 +8,13 @@ import { type NodeReport, reportOf } from "../../store/cluster/node-report.js";
 import { readHeartbeats, saveHeartbeat } from "../../store/cluster/nodes.js";
 import type { Database } from "../../store/database.js";
 import type { NodeRow } from "../../store/tables.js";
+import { ConnectionWatch } from "./connection-watch.js";
 
 const BEAT = 300;
 /** Saves an idle node half its work, and is still well within the lease for one that joins. */
 const BEAT_ALONE = 550;
 const LEASE = 1800;
+const LOOK_AT_CONNECTIONS_EVERY = 100;
 /** One observation counts for no more than this, however long it took. */
 const LONGEST_STEP = 2 * BEAT;
 
@@ -38,20 +40,24 @@ export interface MembershipOptions {
  * Beats on a connection of its own, and watches the other nodes' beats.
  *
  * No clock decides who is alive. A node is silent for as long as this one has watched its beat stand still, so time
- * that the database was away, or that this process was frozen, is held against nobody.
+ * that the database was away, or that this process was frozen, is held against nobody. One whose connection has closed
+ * counts as silent for a whole lease at once. If it is alive after all, it joins again with its next beat.
  */
 export class Membership {
   readonly others = new Map<string, Member>();
   /** As stored, where any node's API can change it. */
   standby: boolean;
   private readonly db: Database;
+  private readonly connections: ConnectionWatch;
   private startedAt = 0;
   private loop: Loop | undefined;
+  private connectionLoop: Loop | undefined;
   private beats = 0;
   private lastSeen: number | undefined;
 
   constructor(private readonly options: MembershipOptions) {
     this.db = options.db.separate({ size: 1, deadline: 3000 });
+    this.connections = new ConnectionWatch(this.db);
     this.standby = options.standby;
   }
 
@@ -81,6 +87,12 @@ export class Membership {
       maxBackoff: BEAT,
       pass: () => this.pass(),
     });
+    this.connectionLoop = new Loop({
+      duty: "watch the other nodes' connections",
+      logger: this.options.logger,
+      maxBackoff: BEAT,
+      pass: () => this.lookAtConnections(),
+    });
   }
 
   /** Publishes this node's report now. */
@@ -89,8 +101,20 @@ export class Membership {
   }
 
   async stop(): Promise<void> {
-    await this.loop?.stop();
-    await this.db.close();
+    await Promise.all([this.loop?.stop(), this.connectionLoop?.stop()]);
+  }
+
+  /** Call once the shards are handed over, since the others take a closed connection for a death. */
+  close(): Promise<void> {
+    return this.db.close();
+  }
+
+  private async lookAtConnections(): Promise<number> {
+    const ids = [...this.others.values()].flatMap(({ report }) => report.connection ?? []);
+    // The heartbeat reports an outage.
+    if (ids.length === 0 || !this.inTouch) return BEAT;
+    if (await this.connections.look(ids)) this.wake();
+    return LOOK_AT_CONNECTIONS_EVERY;
   }
 
   private async pass(): Promise<number> {
@@ -99,6 +123,7 @@ export class Membership {
       return this.others.size > 0 ? BEAT : BEAT_ALONE;
     } catch (error) {
       this.lastSeen = undefined;
+      this.connections.forget();
       for (const member of this.others.values()) member.silentFor = 0;
       this.options.onBeat(0, new Set());
       throw error;
@@ -107,7 +132,7 @@ export class Membership {
 
   private async beat(): Promise<void> {
     const { self, clock } = this.options;
-    const report = JSON.stringify(this.options.report());
+    const report = JSON.stringify({ ...this.options.report(), connection: await this.db.connectionId() });
     const row = {
       ...self,
       standby: Number(this.standby),
@@ -152,6 +177,11 @@ export class Membership {
       this.others.delete(id);
       logger.info({ node: id }, `Node ${row.label} has left the cluster`);
       events.emit("node:left", { id, label: row.label });
+    }
+    for (const member of this.live) {
+      if (!this.connections.hasClosed(member.report.connection)) continue;
+      member.silentFor = LEASE;
+      logger.info({ node: member.row.id }, `Node ${member.row.label} has lost its connection to the store`);
     }
     return held;
   }

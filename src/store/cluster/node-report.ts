@@ -7,6 +7,8 @@ export interface NodeReport {
   zoneRules?: string;
   /** Only `active` nodes are given shards. One that is `joining` has no lease: it has just started, or had a failure. */
   state: "active" | "joining" | "standby" | "leaving";
+  /** The id of the connection that it beats on. */
+  connection?: number | undefined;
   /** Its firing loop keeps failing. */
   faltering?: boolean;
   /** The executors that it has a link to. Being listed by a live node is what keeps an executor alive. */

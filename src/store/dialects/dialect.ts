@@ -21,6 +21,8 @@ export interface Dialect {
   locksGaps?: true;
   /** Whether a `LATERAL` subquery, and a comparison of several columns at once, go by an index. */
   joinsLaterally?: true;
+  /** Selects the `id` of each of this user's connections to the server, and perhaps of others'. See `Connection.id`. */
+  connections?: Sql;
   /** Starts a write transaction on a connection of a pool with these options. */
   begin(options: PoolOptions): string;
   /** Whether the server would take a statement of this size. Absent where the limit is out of reach. */
@@ -72,6 +74,8 @@ export interface Runner {
 }
 
 export interface Connection extends Runner {
+  /** What the server, or a pooler before it, called it in the handshake. SQLite has none. */
+  id?: number;
   /** A broken connection is destroyed, which rolls back whatever it had begun. */
   release(broken: boolean): void;
 }

@@ -41,6 +41,7 @@ const dialect: Dialect = {
   skipLocked: raw("FOR UPDATE SKIP LOCKED"),
   byPrimaryKey: raw("FORCE INDEX (PRIMARY)"),
   joinInOrder: raw("STRAIGHT_JOIN"),
+  connections: raw("SELECT id FROM information_schema.processlist"),
   begin: () => "START TRANSACTION",
   rows(fields, rows) {
     const columns = fields.map(([name, type], i) => `${name} ${TYPES[type]} PATH '$[${i}]'`);

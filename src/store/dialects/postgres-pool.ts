@@ -150,7 +150,7 @@ export function createPool(router: Router, { size, letsProcessExit }: PoolOption
         if (broken) client.connection.stream.destroy();
         client.release(broken);
       };
-      return { ...runnerOn(client), release };
+      return { ...runnerOn(client), id: (client as unknown as { processID: number }).processID, release };
     },
     close: () => pool.end(),
   };

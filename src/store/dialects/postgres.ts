@@ -63,6 +63,7 @@ const dialect: Dialect = {
   skipLocked: raw("FOR UPDATE OF t SKIP LOCKED"),
   byPrimaryKey: empty,
   joinsLaterally: true,
+  connections: raw("SELECT pid AS id FROM pg_stat_activity"),
   begin({ owner, lockWait }) {
     const statements = [BEGIN];
     if (owner) statements.push(`SET LOCAL application_name = ${pg.escapeLiteral(sessionName(owner))}`);
