@@ -56,12 +56,12 @@ export function startBackfill(world: World, { job, from, to, all, force }: Reque
     .flatMap(({ after, until, triggers }) =>
       triggers.flatMap((trigger) => instantsBetween(trigger, after, until).map((instant) => ({ instant, trigger }))),
     )
+    .map(({ instant, trigger }) => ({ instant, trigger: named.findLast(({ id }) => id === trigger.id)! }))
     .filter(({ instant, trigger }) => {
       const owed = present.some(({ id, next }) => id === trigger.id && next <= instant);
       const isFor = (run: (typeof served)[number]) => run.trigger === trigger.id || run.source === trigger.name;
       return !owed && !served.some((run) => run.scheduledAt === instant && isFor(run));
     })
-    .map(({ instant, trigger }) => ({ instant, trigger: named.findLast(({ id }) => id === trigger.id)! }))
     .sort((a, b) => a.instant - b.instant);
   world.backfills.push({ job, from, to, left, running: left.length > 0, nextAt: -Infinity });
   return `${left.length} instants`;

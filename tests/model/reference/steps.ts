@@ -103,7 +103,8 @@ function overlapSteps(world: World, due: Due, holders: Run[]): Step[] {
     !live.some((run) => run.holdsSince! - STORED_EARLY <= due.at || run.dueAt === due.at || (run.adopted && !hasWaited))
   )
     return [];
-  const optional = !live.some((run) => isNew(run.sentAt!));
+  // Nor need work that waits for a limit be looked at again when an edit brings in this policy.
+  const optional = !live.some((run) => isNew(run.sentAt!)) || (hasWaited && !hasRoom(world, due));
   return due.ways(true).map((way) => ({
     optional,
     take(copy) {
