@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { hasFinished, type LogEntry, type Run } from "../model/run.js";
+import type { LogEntry, Run } from "../model/run.js";
 import { type Call, found } from "./kit/api.js";
 import { note, print, printJson } from "./kit/output.js";
 import { EXIT } from "./kit/run.js";
@@ -47,7 +47,7 @@ async function watch({ api, flags }: Call<object>, id: string, asJson: AsJson): 
     const entries = newEntries(earlier, log);
     if (!flags.json) printLog(entries, earlier.at(-1)?.attempt);
     else if (asJson === "entries") for (const entry of entries) printJson(entry, 0);
-    if (hasFinished(run)) {
+    if (run.finishedAt) {
       if (!flags.json || asJson === "entries") note(outcomeOf(run));
       return run;
     }

@@ -66,6 +66,7 @@ test("a task gets its run, and may destructure it", async () => {
     ],
     progress: { fraction: 1, message: "far" },
     state: 2,
+    scheduled: [],
   });
   expect((await run(({ job }) => job === undefined)).result).toBe(true);
 });

@@ -222,9 +222,16 @@ export class Engine {
     this.cycle = undefined;
   }
 
+  /** Over a new connection: one that has lain idle may be as dead as theirs, and would hold up firing for a minute. */
+  private async endAbandonedWriters(): Promise<void> {
+    const { services, node } = this.options;
+    const db = services.db.separate({ size: 1, deadline: 3000 });
+    await endWriters(db, node).finally(() => db.close());
+  }
+
   private async beginCycle(): Promise<FiringCycle> {
     const { writers, options } = this;
-    if (writers.some((writer) => writer.abandoned)) await endWriters(options.services.db, options.node);
+    if (writers.some((writer) => writer.abandoned)) await this.endAbandonedWriters();
     for (const writer of writers) writer.abandoned = false;
     await this.ownership.renew(this.epochToBeat);
     this.epochToBeat = this.nextAt.balance = 0;

@@ -34,6 +34,9 @@ function readLane(session: Session, { lane, size, ...from }: LaneRead, shards: n
   return readMerged(session, ranges, LANE_ORDER, size);
 }
 
+/** Fewer where each lane takes a statement of its own. */
+export const mostLanesPerRead = (session: Session): number => (session.dialect.joinsLaterally ? 300 : 50);
+
 /** For each read, its runs that are in these shards. A limit by key makes thousands of lanes, each of which needs only a few. */
 export async function readFromLanes(session: Session, reads: LaneRead[], shards: number[]): Promise<LaneEntry[][]> {
   const { dialect } = session;

@@ -3,7 +3,13 @@ import { type LanePosition, positionAt } from "../../../model/lane.js";
 import { LIMITS } from "../../../model/limits.js";
 import type { RunNotice } from "../../../store/changes.js";
 import type { Database } from "../../../store/database.js";
-import { type LaneEntry, type LaneRead, readFromLanes, readLanesAfter } from "../../../store/runs/lanes.js";
+import {
+  type LaneEntry,
+  type LaneRead,
+  mostLanesPerRead,
+  readFromLanes,
+  readLanesAfter,
+} from "../../../store/runs/lanes.js";
 import { readOpenRuns } from "../../../store/runs/open.js";
 import type { Session } from "../../../store/session.js";
 import type { OpenRunRow } from "../../../store/tables.js";
@@ -12,8 +18,6 @@ import { type Lane, type Lanes, weightOf } from "../cache/lanes.js";
 /** The most that one page reads, in runs and in their weight. */
 const RUNS_PER_PAGE = 4000;
 const WEIGHT_PER_PAGE = 8_000_000;
-/** Where each lane takes a statement of its own, and where all share one. */
-const LANES_PER_PAGE = { apart: 50, together: 300 };
 const ENTRIES_PER_DISCOVERY = 1000;
 
 export interface RunCacheContents {
@@ -98,7 +102,7 @@ export class RunLoader {
   /** Gives the lanes that have been read, and how far discovery has then come. */
   private async readLanes(tx: Session): Promise<{ lanes: LaneStretch[]; through: string | undefined }> {
     const wanted: Lane[] = [];
-    const most = LANES_PER_PAGE[tx.dialect.joinsLaterally ? "together" : "apart"];
+    const most = mostLanesPerRead(tx);
     for (const lane of this.cache.lanes.wanted) if (wanted.push(lane) === most) break;
     const reads = wanted.map((lane) => this.nextRead(lane, wanted.length));
     const read = await readFromLanes(tx, reads, [...this.cache.shards.keys()]);
