@@ -1,6 +1,6 @@
 import type { Api, JobInput } from "carillon";
 import { Cluster, type Node } from "./cluster.js";
-import type { Contender, Setting } from "./contender.js";
+import type { Contender, Keys, Setting } from "./contender.js";
 import { firesIn, firstDue, type Load } from "./fires.js";
 import type { StoreName } from "./options.js";
 import type { Figures } from "./report.js";
@@ -38,14 +38,14 @@ export async function isSettled(api: Api): Promise<boolean> {
   return (await api.runs.list({ state: ["pending", "running"], limit: 1 })).items.length === 0;
 }
 
-/** The load as one-offs of a task, which take the keys in turn. */
-async function scheduleLoad(api: Api, task: string, { first, count, start }: Load, keys: number): Promise<void> {
+/** The load as one-offs of a task. */
+async function scheduleLoad(api: Api, task: string, { first, count, start }: Load, keys: Keys): Promise<void> {
   const at = new Date(start).toISOString();
   for (let from = first; from < first + count; from += PUT_BATCH) {
     const schedules = Array.from({ length: Math.min(PUT_BATCH, first + count - from) }, (_, i) => from + i);
     await api.runs.schedule(
       task,
-      schedules.map((schedule) => ({ at, data: { schedule, key: schedule % keys } })),
+      schedules.map((schedule) => ({ at, data: { schedule, key: Math.floor(schedule / keys.inRow) % keys.count } })),
     );
   }
 }

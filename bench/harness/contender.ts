@@ -4,13 +4,19 @@ import type { Figures } from "./report.js";
 import type { Store } from "./stores.js";
 import type { Roles } from "./usage.js";
 
+/** Runs are scheduled `inRow` at a time for each of `count` keys in turn. A key may have two running at once. */
+export interface Keys {
+  count: number;
+  inRow: number;
+}
+
 export interface Setting {
   options: Options;
   log: FireLog;
   /** Given for a steady load: how many seconds of history to keep. */
   keepSeconds?: number;
-  /** Given for work with limits: over how many keys it is spread, each of which may have two runs at once. */
-  keys?: number;
+  /** Given for work with limits. */
+  keys?: Keys;
   /** Registers something to undo when the trial ends, however it ends. */
   defer: (release: () => Promise<unknown>) => void;
 }

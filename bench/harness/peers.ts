@@ -88,7 +88,11 @@ async function start(peer: Peer, [program, ...args]: Command, setting: Setting):
     const database = (store = await newStore(peer.store));
     setting.defer(() => database.drop());
   }
-  const env = { BENCH_STORE: store.url, BENCH_FIRES: setting.log.path, BENCH_KEYS: setting.keys?.toString() };
+  const env = {
+    BENCH_STORE: store.url,
+    BENCH_FIRES: setting.log.path,
+    BENCH_KEYS: JSON.stringify(setting.keys ?? null),
+  };
   const child = new TestProcess(program, args, { env });
   setting.defer(() => child.kill());
   await child.waitFor(/^ready$/m);

@@ -1,5 +1,5 @@
 /** One contender under one load, from an empty store: warm up, set up, watch, check. */
-import { type Contender, type Running, scoped } from "./contender.js";
+import { type Contender, type Keys, type Running, scoped } from "./contender.js";
 import { FireLog, firesIn, type Load, Tally } from "./fires.js";
 import type { Options } from "./options.js";
 import type { Figures } from "./report.js";
@@ -14,7 +14,7 @@ export interface Plan {
   count: number;
   seconds?: number;
   keepSeconds?: number;
-  keys?: number;
+  keys?: Keys;
   /** Stop as soon as more than one fire in a hundred is sure to be late. */
   giveUp?: boolean;
   /** Called just before the first fire. What it returns is called once the last is recorded, and adds figures. */

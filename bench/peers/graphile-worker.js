@@ -1,6 +1,6 @@
 import { Logger, makeWorkerUtils, run } from "graphile-worker";
 import { note } from "../inside/probe.js";
-import { everyFire, KEYS, serve } from "./serve.js";
+import { everyFire, keyOf, KEYS, serve } from "./serve.js";
 
 const connectionString = process.env.BENCH_STORE;
 // It would otherwise write a line for every job.
@@ -24,8 +24,9 @@ await run({
 });
 const utils = await makeWorkerUtils({ connectionString, logger });
 
-// A named queue runs one job at a time, so each key has two.
-const queueOf = ({ schedule }) => (KEYS ? String(schedule % (2 * KEYS)) : undefined);
+// A named queue runs one job at a time, so each key has two, which its jobs take in turn.
+const turnOf = (schedule) => (KEYS.inRow > 1 ? schedule : Math.floor(schedule / KEYS.count)) % 2;
+const queueOf = ({ schedule }) => (KEYS ? `${keyOf(schedule)}-${turnOf(schedule)}` : undefined);
 
 await serve({
   add: everyFire((fires) =>

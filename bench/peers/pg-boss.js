@@ -1,6 +1,6 @@
 import { PgBoss } from "pg-boss";
 import { note } from "../inside/probe.js";
-import { everyFire, KEYS, serve } from "./serve.js";
+import { everyFire, keyOf, KEYS, serve } from "./serve.js";
 
 const boss = new PgBoss(process.env.BENCH_STORE).on("error", console.error);
 await boss.start();
@@ -21,7 +21,7 @@ await serve({
     const jobs = fires.map((data) => ({
       data,
       startAfter: new Date(data.due),
-      group: KEYS ? { id: String(data.schedule % KEYS) } : undefined,
+      group: KEYS ? { id: keyOf(data.schedule) } : undefined,
     }));
     return boss.insert("bench", jobs);
   }),

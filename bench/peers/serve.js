@@ -2,8 +2,10 @@
 import { createInterface } from "node:readline";
 
 export const HOUR = 3_600_000;
-/** Zero unless the work has limits. Each key may then have two jobs running. */
-export const KEYS = Number(process.env.BENCH_KEYS ?? 0);
+/** `Keys` in harness/contender.ts, or null unless the work has limits. */
+export const KEYS = JSON.parse(process.env.BENCH_KEYS);
+
+export const keyOf = (schedule) => String(Math.floor(schedule / KEYS.inRow) % KEYS.count);
 
 /** Each schedule's number and first instant, as `Load` in harness/fires.ts defines them. */
 function schedulesOf(first, count, start, seconds) {
