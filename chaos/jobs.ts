@@ -11,7 +11,7 @@ export const EVEN_SECONDS = "0/2 * * * * ?";
 export const INSIDE_POOL = "inside";
 /** The task `limited` gives this name too. */
 const SHARED = { name: "shared", concurrency: 5 };
-const API = { name: "api", rate: 6, per: "1000ms" };
+const API = { name: "api", rate: 5, per: "2000ms" };
 const RETRIED = { recover: true, retry: { maxAttempts: 2, backoff: "100ms" } };
 /** By group. A burst is not recovered, so that all which a crash costs it stays in sight. */
 export const ONE_OFF_POLICIES = {
