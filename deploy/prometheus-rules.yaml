@@ -1,4 +1,4 @@
-# Alerting rules for Prometheus; see docs/monitoring.md. Each scrape job is taken for one cluster. The first two rules
+# Alerting rules for Prometheus; see docs/production/monitoring.md. Each scrape job is taken for one cluster. The first two rules
 # expect its name to start with "carillon".
 groups:
   - name: carillon

@@ -1,4 +1,4 @@
-/** The rules that docs/architecture.md gives for the source's shape. */
+/** The rules that docs/internals/architecture.md gives for the source's shape. */
 import { readdirSync, readFileSync } from "node:fs";
 import { posix } from "node:path";
 import { fileURLToPath } from "node:url";

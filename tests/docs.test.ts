@@ -11,7 +11,9 @@ import { killProcesses, startNode } from "./support/process.js";
 
 const pages = [
   "README.md",
-  ...readdirSync(join(ROOT, "docs")).flatMap((name) => (name.endsWith(".md") ? `docs/${name}` : [])),
+  ...readdirSync(join(ROOT, "docs"), { recursive: true, encoding: "utf8" }).flatMap((name) =>
+    name.endsWith(".md") ? `docs/${name}` : [],
+  ),
 ];
 const read = (path: string) => readFileSync(join(ROOT, path), "utf8");
 const program = createProgram();
@@ -125,10 +127,8 @@ it("would notice a page that is wrong", async () => {
   const page =
     "Use `carillon jobs lst`.\n```sh\nX=1 npx carillon apply a.yaml \\\n  --purge\ncarillon runs --json | head -1\n```";
   expect(commandLines(page).map(unknownWord)).toEqual(["--purge", undefined, "lst"]);
-  expect(["nothing.md", "cli.md#nothing", "cli.md#scripts"].map((link) => isBroken("docs/jobs.md", link))).toEqual([
-    true,
-    true,
-    false,
-  ]);
+  expect(
+    ["nothing.md", "cli.md#nothing", "cli.md#scripts"].map((link) => isBroken("docs/reference/api.md", link)),
+  ).toEqual([true, true, false]);
   expect((await run('import { task } from "carillon";\nawait Promise.reject(task.name as string);')).code).toBe(1);
 });

@@ -1,4 +1,4 @@
-"""A Carillon executor on Python's standard library, following docs/protocol.md. Each task runs on a thread."""
+"""A Carillon executor on Python's standard library, following docs/internals/protocol.md. Each task runs on a thread."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""Dials a Carillon node: a minimal WebSocket client, and the handshake of docs/protocol.md."""
+"""Dials a Carillon node: a minimal WebSocket client, and the handshake of docs/internals/protocol.md."""
 
 import base64
 import hmac

@@ -1,5 +1,5 @@
 /**
- * What a node and a gateway say to each other; docs/protocol.md is the specification. A gateway speaks for processes that
+ * What a node and a gateway say to each other; docs/internals/protocol.md is the specification. A gateway speaks for processes that
  * have another protocol, and opens a tunnel for each as if it were an executor.
  */
 import type { Json } from "../model/json.js";

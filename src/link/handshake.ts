@@ -1,5 +1,5 @@
 /**
- * What the two ends say before they trust each other; docs/protocol.md is the specification. The dialler proves the
+ * What the two ends say before they trust each other; docs/internals/protocol.md is the specification. The dialler proves the
  * secret first, so whoever merely connects to a listener gets nothing to guess the secret against.
  */
 import { createHmac, randomBytes, timingSafeEqual } from "node:crypto";

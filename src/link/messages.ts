@@ -1,5 +1,5 @@
 /**
- * What a node and an executor say to each other once they have shaken hands. docs/protocol.md is the specification.
+ * What a node and an executor say to each other once they have shaken hands. docs/internals/protocol.md is the specification.
  *
  * A dispatch is identified by its shard and its fence: the shard's owner never uses a fence twice, and fences rise
  * with the shard's epoch. The executor remembers a dispatch until its result is acknowledged, which happens only

@@ -1,4 +1,4 @@
-/** Input past these is refused; output past them is cut and marked. docs/limits.md lists them for users. */
+/** Input past these is refused; output past them is cut and marked. docs/reference/limits.md lists them for users. */
 export const LIMITS = {
   /** Characters in the name of a job, group, trigger, calendar, task or pool, and in an idempotency key. */
   name: 200,

@@ -9,7 +9,7 @@ import { APPLICATIONS } from "./install.js";
 
 /** The code under this heading of the manual is in this file of an application. */
 export function expectRecipe(heading: string, file: string) {
-  const [, section] = readFileSync(join(ROOT, "docs/handler.md"), "utf8").split(`\n### ${heading}\n`);
+  const [, section] = readFileSync(join(ROOT, "docs/guides/handler.md"), "utf8").split(`\n### ${heading}\n`);
   expect(readFileSync(join(APPLICATIONS, file), "utf8")).toContain(codeBlocks(section)[0].code);
 }
 

@@ -43,7 +43,7 @@ describeWith(["chromium", "postgres"], "single sign-on", () => {
     const store = await freshUrl("postgres");
     [, issuer] = await provider.waitFor(/Listening on (\S+)\.\n/);
 
-    const [{ code }] = codeBlocks(readFileSync(join(ROOT, "docs/single-sign-on.md"), "utf8"));
+    const [{ code }] = codeBlocks(readFileSync(join(ROOT, "docs/production/single-sign-on.md"), "utf8"));
     const file = code.replace("https://login.example.com", issuer).replace("https://scheduler.example.com", url);
     writeFileSync(join(cwd, "sso.yaml"), file);
     const env = {

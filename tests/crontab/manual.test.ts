@@ -7,7 +7,7 @@ import { folderWith, ROOT } from "../support/folder.js";
 import { codeBlocks } from "../support/markdown.js";
 import { CLI, freePort, killProcesses, runCli, startCli, TestProcess } from "../support/process.js";
 
-const blocks = codeBlocks(readFileSync(join(ROOT, "docs/crontabs.md"), "utf8"));
+const blocks = codeBlocks(readFileSync(join(ROOT, "docs/moving/crontab.md"), "utf8"));
 const written = (language: string) => blocks.filter(({ info }) => info === language).map(({ code }) => code);
 
 afterEach(killProcesses);

@@ -7,7 +7,7 @@ import { ADMIN_TOKEN, serve } from "./kit.js";
 
 async function serveUnderPrefix() {
   const served = await serve();
-  const documented = /```nginx\n([^`]+)```/.exec(readFileSync("docs/production.md", "utf8"))![1]!;
+  const documented = /```nginx\n([^`]+)```/.exec(readFileSync("docs/production/deploying.md", "utf8"))![1]!;
   const nginx = await startNginx(documented.replace("http://127.0.0.1:7420", served.url));
   onTestFinished(() => nginx.stop());
   return { ...served, client: connect({ url: `${nginx.url}/carillon`, token: ADMIN_TOKEN }) };

@@ -256,5 +256,5 @@ test("the protocol's page gives a true example of a proof", () => {
   };
   const challenge = { version: 1, role: "node", nonce: "b".repeat(32) };
   const { proof } = new Transcript(["0123456789abcdef"], hello as never, challenge as never).sign({ type: "proof" });
-  expect(readFileSync("docs/protocol.md", "utf8")).toContain(proof);
+  expect(readFileSync("docs/internals/protocol.md", "utf8")).toContain(proof);
 });

@@ -6,7 +6,7 @@ import { codeBlocks } from "../support/markdown.js";
 import { CLI, freePort, TestProcess } from "../support/process.js";
 import { describeWith } from "../support/stores.js";
 
-const blocks = codeBlocks(readFileSync(join(ROOT, "docs/quartz.md"), "utf8"));
+const blocks = codeBlocks(readFileSync(join(ROOT, "docs/moving/quartz.md"), "utf8"));
 const written = (language) => blocks.filter(({ info }) => info === language).map(({ code }) => code);
 
 describeWith(["java", "quartz", "gson"], "the manual", () => {

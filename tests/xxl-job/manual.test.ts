@@ -17,7 +17,7 @@ describeWith(["mariadb"], "the manual", () => {
       schedule_conf: "0 0 2 * * ?",
     };
     const [node, gateway] = [`127.0.0.1:${await freePort()}`, `127.0.0.1:${await freePort()}`];
-    const page = readFileSync(join(ROOT, "docs/xxl-job.md"), "utf8")
+    const page = readFileSync(join(ROOT, "docs/moving/xxl-job.md"), "utf8")
       .replace("mysql://reader@db/xxl_job", await adminDatabase([job]))
       .replaceAll("127.0.0.1:7420", node)
       .replace("0.0.0.0:8080", gateway);

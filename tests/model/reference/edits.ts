@@ -1,4 +1,4 @@
-/** What puts, deletions and pauses do: "What a put changes" and "Pausing" in docs/jobs.md. */
+/** What puts, deletions and pauses do: "What a put changes" and "Pausing" in docs/guides/jobs.md. */
 import { carryFires } from "./dependents.js";
 import { instantAfter, overdue } from "./instants.js";
 import { afterNewThreshold, afterPause, afterWaitingBehindRun } from "./misfires.js";

@@ -1,4 +1,4 @@
-/** When a put is refused because a dependent's jobs would have no instant in common: docs/dependencies.md. */
+/** When a put is refused because a dependent's jobs would have no instant in common: docs/guides/dependencies.md. */
 import { instantsBetween } from "./instants.js";
 import { meaningOf, type Schedule } from "./terms.js";
 import type { World } from "./world.js";

@@ -1,5 +1,5 @@
 /**
- * The steps of a task, and its children: docs/steps.md. When a call of the task has taken its time, it goes through the
+ * The steps of a task, and its children: docs/guides/steps.md. When a call of the task has taken its time, it goes through the
  * steps that its `Work` asks for: a `run`, a `call` if the run has a label of its own, and a `sleep`.
  */
 import { childLabel, childWork, type Ending, stepLine } from "./terms.js";
