@@ -61,7 +61,7 @@ export class Subject {
   private connection: Connection | undefined;
   private runs: Run[] = [];
   private readonly ends = new Map<string, string>();
-  private readonly labels = new Map<string, string>();
+  private labels = new Map<string, string>();
   private readonly backfills: string[] = [];
 
   constructor(
@@ -149,6 +149,7 @@ export class Subject {
   async inTransaction(calls: Call[], end: "COMMIT" | "ROLLBACK"): Promise<string[]> {
     const connection = (this.connection ??= await connect(this.store));
     const answers = [];
+    const labelsBefore = new Map(this.labels);
     this.tell(() => "BEGIN");
     await connection.begin();
     try {
@@ -156,6 +157,7 @@ export class Subject {
     } finally {
       this.tell(() => end);
       await connection.run(end);
+      if (end === "ROLLBACK") this.labels = labelsBefore;
     }
     return answers;
   }

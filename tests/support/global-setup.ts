@@ -15,11 +15,25 @@ declare module "vitest" {
 
 const STARTERS = { postgres: "startPostgres", mariadb: "startMariaDb", mysql: "startMySql" } as const;
 
+/** These servers are never crashed, and would otherwise spend most of their time on making new stores durable. */
+const SETTINGS = {
+  postgres: { fsync: "off", full_page_writes: "off" },
+  mariadb: {
+    "innodb-flush-log-at-trx-commit": 0,
+    "innodb-file-per-table": 0,
+    "innodb-doublewrite": 0,
+    "debug-no-sync": 1,
+  },
+  mysql: { "innodb-flush-log-at-trx-commit": 0, "sync-binlog": 0 },
+};
+
 /** One server of each kind serves the whole run. It starts when a test first asks for a database on it. */
 export default async function setup(project: TestProject): Promise<() => Promise<void>> {
   const servers: Partial<Record<DatabaseKind, Promise<DatabaseServer>>> = {};
   const createDatabase = async (kind: DatabaseKind): Promise<string> => {
-    servers[kind] ??= import("./servers/index.js").then((starters) => starters[STARTERS[kind]]());
+    servers[kind] ??= import("./servers/index.js").then((starters) =>
+      starters[STARTERS[kind]]({ settings: SETTINGS[kind] }),
+    );
     return (await servers[kind]).createDatabase();
   };
   let applications: Promise<string> | undefined;
