@@ -58,15 +58,15 @@ const oneOrMore = (item: z.ZodType<string, string>, most: number): z.ZodType<Tex
   z.union([item, z.array(item).min(1).max(most)]);
 
 export const destinationFields = {
-  type: z.enum(DESTINATION_TYPES),
+  type: z.enum(DESTINATION_TYPES).describe("How messages are sent"),
   url: z.string().trim().max(4096).describe("http(s)://…, or for email smtp(s)://USER:PASSWORD@HOST:PORT"),
   secret: oneOrMore(z.string().trim().min(1).max(256), 3)
     .optional()
     .describe(
       "Signs a webhook, or for a DingTalk or Feishu robot. A webhook may have several, as in a rotation, and each signs",
     ),
-  from: addressSchema.optional(),
-  to: oneOrMore(addressSchema, 50).optional(),
+  from: addressSchema.optional().describe("For email: the sender"),
+  to: oneOrMore(addressSchema, 50).optional().describe("For email: the recipients"),
   groups: z.array(nameSchema).min(1).max(1000).optional().describe("Every group if left out"),
   kinds: z
     .array(z.enum(ALERT_KINDS))

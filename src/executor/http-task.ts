@@ -16,11 +16,13 @@ import { aboutTask, task, type Task, type TaskOptions } from "./task.js";
 const METHODS = ["POST", "PUT", "PATCH", "DELETE", "GET"] as const;
 
 export interface HttpTaskOptions<Data = Json, Input = Data> extends TaskOptions {
+  /** Where each attempt sends its request. */
   url: string;
   /** Segments to append to the URL's path, made from the run's data. Each is escaped, so none can leave that path. */
   path?: (data: Data) => (string | number)[];
-  /** POST if left out. Every method but GET sends the run's data as JSON. */
+  /** POST, PUT, PATCH, DELETE or GET; POST if left out. Every method but GET sends the run's data as JSON. */
   method?: (typeof METHODS)[number];
+  /** Sent with every request. */
   headers?: Record<string, string>;
   /** PEM text of the authorities to trust, in place of the system's. */
   ca?: string;
@@ -29,6 +31,7 @@ export interface HttpTaskOptions<Data = Json, Input = Data> extends TaskOptions 
    * also asks the server to stop. "disconnect" is for a server that stops working when its client goes.
    */
   onStop?: "wait" | "disconnect" | { url: string };
+  /** Checks the run's data before each attempt: any Standard Schema, such as Zod's. */
   schema?: StandardSchemaV1<Input, Data>;
 }
 

@@ -24,7 +24,9 @@ export interface ShellTaskOptions<Data = Json, Input = Data> extends TaskOptions
   command: string | string[];
   /** More arguments, made from the run's data. No shell reads them. */
   args?: (data: Data) => Word[];
+  /** More environment variables, fixed or made from the run's data. */
   env?: Record<string, Word> | ((data: Data) => Record<string, Word>);
+  /** The folder in which it runs. */
   cwd?: string;
   /** Runs it as this user, in that user's home folder and without the executor's variables. */
   user?: string;
@@ -36,6 +38,7 @@ export interface ShellTaskOptions<Data = Json, Input = Data> extends TaskOptions
   keepBackground?: boolean;
   /** From SIGTERM to SIGKILL; 5 s if left out. */
   killAfter?: Duration;
+  /** Checks the run's data before each attempt: any Standard Schema, such as Zod's. */
   schema?: StandardSchemaV1<Input, Data>;
 }
 

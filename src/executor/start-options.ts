@@ -37,14 +37,18 @@ export interface ProcessOptions<Context = AppContext> {
   concurrency?: number;
   /** How long `stop` lets running tasks go on; 30 s if left out. */
   drainTimeout?: Duration;
+  /** Functions `(run, next)` that wrap every attempt, the first outermost. */
   middleware?: readonly Middleware<Context>[];
+  /** What every task gets as `context`, such as a database client. */
   context?: Context;
+  /** Where its own log goes: an object with `debug`, `info`, `warn` and `error`, as pino has. */
   logger?: Logger;
 }
 
 export interface StartExecutorOptions<Context = AppContext> extends ProcessOptions<Context> {
   /** The pool that it joins; "default" if left out. */
   name?: string;
+  /** The tasks that it runs: a list, or a module that exports them. */
   tasks: Tasks;
   /** Any node, or a load balancer in front of them. The executor finds the others. */
   scheduler?: string | string[];

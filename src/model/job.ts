@@ -38,8 +38,8 @@ const retrySchema = z.strictObject(retryFields, {
  * that would be stored, and could not be told from a choice.
  */
 export const taskPolicyFields = {
-  timeout: positiveDurationSchema.optional(),
-  retry: retrySchema.optional(),
+  timeout: positiveDurationSchema.optional().describe("How long an attempt may take before it is told to stop"),
+  retry: retrySchema.optional().describe("How often a run is tried, and the waits between attempts; once if left out"),
   recover: z
     .boolean()
     .optional()
@@ -65,7 +65,7 @@ const NOT_EMPTY = "must not be empty; leave it out to allow every executor of th
 /** How one run is carried out: the part of a job that one-off work has too. */
 export const runPolicyFields = {
   executor: nameSchema.default(DEFAULT_POOL).describe("The pool of executors that runs it"),
-  route: z.enum(ROUTES).default("round-robin"),
+  route: z.enum(ROUTES).default("round-robin").describe("Which executor of the pool gets a run"),
   labels: labelsSchema.min(1, NOT_EMPTY).optional().describe("Only executors that have all of these labels run it"),
   hosts: z
     .array(hostSchema)
@@ -90,19 +90,24 @@ const initialSchema = z.strictObject({
         from: instantSchema.optional().describe("The trigger owes every instant from this one on, and none before"),
       }),
     )
-    .optional(),
+    .optional()
+    .describe("Where each trigger stands, by its name"),
 });
 
 export const jobFields = {
-  group: nameSchema.default(DEFAULT_GROUP),
-  name: nameSchema,
-  description: z.string().max(LIMITS.description).optional(),
+  group: nameSchema.default(DEFAULT_GROUP).describe("Groups keep jobs apart, for pausing and for access"),
+  name: nameSchema.describe("Unique within its group"),
+  description: z.string().max(LIMITS.description).optional().describe("For people to read"),
   task: nameSchema.optional().describe("The job's name if left out"),
-  data: dataSchema.optional(),
+  data: dataSchema.optional().describe("What its task is given"),
   ...runPolicyFields,
-  overlap: z.enum(OVERLAPS).default("wait"),
+  overlap: z.enum(OVERLAPS).default("wait").describe("What happens when a run is due while the last is unfinished"),
   succeedWithin: positiveDurationSchema.optional().describe("Alert when this long passes without a success"),
-  triggers: z.array(triggerSchema).max(LIMITS.triggersPerJob).default([]),
+  triggers: z
+    .array(triggerSchema)
+    .max(LIMITS.triggersPerJob)
+    .default([])
+    .describe("When it runs; with none, only by hand"),
 };
 
 export const jobSchema = z.strictObject({

@@ -11,7 +11,7 @@ export const oneOffSchema = z
   .strictObject({
     at: instantSchema.optional().describe("Now if left out; UTC unless it has an offset"),
     in: durationSchema.optional().describe("Instead of `at`: this long from now"),
-    data: dataSchema.optional(),
+    data: dataSchema.optional().describe("What the task is given"),
     key: nameSchema.optional().describe("While a run of this group holds the key, scheduling it again is a duplicate"),
     onDuplicate: z
       .enum(["keep", "replace"])
@@ -20,8 +20,8 @@ export const oneOffSchema = z
         "`keep`, the default, does nothing. `replace` rewrites a holder that has not started, or else makes a new run",
       ),
     keyTtl: durationSchema.default("24h").describe("How long the key outlives the run"),
-    group: nameSchema.default(DEFAULT_GROUP),
-    priority: prioritySchema.optional(),
+    group: nameSchema.default(DEFAULT_GROUP).describe("The group whose pauses, tokens and keys apply to it"),
+    priority: prioritySchema.optional().describe("Among runs due together the higher goes first; 5 if left out"),
     ...runPolicyFields,
   })
   .refine((run) => run.at === undefined || run.in === undefined, "give either at or in, not both")

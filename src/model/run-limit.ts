@@ -49,7 +49,7 @@ export const limitsSchema = z
 /** What an operator has put in the place of a named limit's amounts. */
 export const overrideSchema = z.strictObject({
   concurrency: amountSchema.min(0).optional().describe("0 lets nothing start"),
-  rate: amountSchema.min(0).optional(),
+  rate: amountSchema.min(0).optional().describe("How many runs may start within `per`"),
   per: positiveDurationSchema.optional().describe("The declared one if left out"),
 });
 

@@ -50,18 +50,18 @@ const attemptSchema = z.object({
 
 export const runSchema = z
   .object({
-    id: z.string(),
-    group: z.string(),
+    id: z.string().describe("Unique in the cluster"),
+    group: z.string().describe("Its job's group, or its own"),
     job: z.string().nullable().describe("Null for one-off work"),
-    trigger: z.string().nullable(),
-    origin: z.enum(RUN_ORIGINS),
-    pool: z.string(),
-    task: z.string(),
-    state: z.enum(RUN_STATES),
+    trigger: z.string().nullable().describe("The name of the trigger that made it"),
+    origin: z.enum(RUN_ORIGINS).describe("What made it"),
+    pool: z.string().describe("The pool of executors that runs it"),
+    task: z.string().describe("The task's name"),
+    state: z.enum(RUN_STATES).describe("Any but `pending` and `running` means that it has finished"),
     scheduledAt: timeSchema.describe("The latest instant that it stands for"),
     missed: z.int().describe("How many earlier instants it stands for too"),
-    missedSince: timeSchema.optional(),
-    cause: z.enum(MISS_CAUSES).optional(),
+    missedSince: timeSchema.optional().describe("The first of those earlier instants"),
+    cause: z.enum(MISS_CAUSES).optional().describe("Why instants were missed"),
     reason: z.string().optional().describe("Why it was skipped or cancelled"),
     notBefore: timeSchema.optional().describe("While pending: when it may start, unless it waits only for children"),
     postponed: z
@@ -75,24 +75,27 @@ export const runSchema = z
     heldBy: z.array(fullLimitSchema).optional().describe("From `runs.get`: the limits that keep it from starting now"),
     waitedFor: z.string().optional().describe("The label of a limit that kept it waiting for a second or more"),
     stopping: z.enum(["cancelled", "timed-out"]).optional().describe("Told to stop, but not yet ended"),
-    startedAt: timeSchema.nullable(),
-    finishedAt: timeSchema.nullable(),
+    startedAt: timeSchema.nullable().describe("When its latest attempt started"),
+    finishedAt: timeSchema.nullable().describe("When it ended"),
     attempt: z.int().describe("The number of the latest attempt; 0 before the first"),
     executor: z.string().nullable().describe("The executor process of the latest attempt"),
     host: z.string().optional().describe("The host of the latest attempt, or the one that this part is bound to"),
-    attempts: z.array(attemptSchema),
-    part: z.object({ index: z.int(), total: z.int() }).optional(),
+    attempts: z.array(attemptSchema).describe("Its attempts, oldest first"),
+    part: z.object({ index: z.int(), total: z.int() }).optional().describe("Which part of a broadcast it is"),
     parent: z
       .object({ id: z.string(), step: z.string(), index: z.int() })
       .optional()
       .describe("The run and the `call` step that made it"),
-    hasSteps: z.boolean().optional(),
-    key: z.string().optional(),
+    hasSteps: z.boolean().optional().describe("Whether `runs.steps` has any to list"),
+    key: z.string().optional().describe("The key that it was scheduled with"),
     data: jsonSchema.optional().describe("Given for this run, on top of its job's and trigger's"),
-    progress: z.object({ fraction: z.number(), message: z.string().optional() }).optional(),
-    result: jsonSchema.optional(),
+    progress: z
+      .object({ fraction: z.number(), message: z.string().optional() })
+      .optional()
+      .describe("What its task last reported"),
+    result: jsonSchema.optional().describe("What its task returned"),
     resultCut: z.boolean().optional().describe("The result was too large; this is the start of its JSON"),
-    error: errorSchema.optional(),
+    error: errorSchema.optional().describe("Why it failed"),
   })
   .meta({ id: "Run" });
 

@@ -19,13 +19,17 @@ export function thresholdOf({ misfireThreshold }: Pick<Trigger, "misfireThreshol
 /** The keys that say when. Changing one of them starts the trigger afresh; changing any other does not. */
 const whenFields = {
   cron: z.string().optional().describe("Five fields are Unix's dialect; six or seven are Quartz's"),
-  every: durationSchema.optional(),
+  every: durationSchema.optional().describe("A fixed interval"),
   repeat: z.int().min(0).optional().describe("With `every`: fires after the first one"),
   daily: z
     .strictObject({ from: z.string(), to: z.string(), every: durationSchema, days: z.array(z.string()).optional() })
-    .optional(),
-  calendarInterval: z.strictObject({ every: z.int().min(1), unit: z.enum(INTERVAL_UNITS) }).optional(),
-  at: instantSchema.optional(),
+    .optional()
+    .describe("Every so often between two times of day"),
+  calendarInterval: z
+    .strictObject({ every: z.int().min(1), unit: z.enum(INTERVAL_UNITS) })
+    .optional()
+    .describe("Every so many units of the calendar, such as months"),
+  at: instantSchema.optional().describe("Once, at this time"),
   delay: durationSchema.optional().describe("A pause from the end of one run to the start of the next"),
   dependsOn: z
     .array(z.union([nameSchema, z.strictObject({ group: nameSchema, name: nameSchema })]))
@@ -35,24 +39,30 @@ const whenFields = {
     .describe("Jobs that must have finished for the same instant; a bare name is in this job's group"),
   on: z.enum(["success", "failure", "any"]).optional().describe("With `dependsOn`: how they must have finished"),
   timeZone: z.string().optional().describe("An IANA zone; UTC if left out"),
-  startAt: instantSchema.optional(),
+  startAt: instantSchema.optional().describe("It has no instant before this"),
 };
 
 export const WHEN_KEYS = Object.keys(whenFields) as (keyof typeof whenFields)[];
 
 export const triggerFields = {
-  name: nameSchema.optional(),
+  name: nameSchema.optional().describe("Tells it from the job's other triggers"),
   ...whenFields,
-  endAt: instantSchema.optional(),
+  endAt: instantSchema.optional().describe("It has no instant after this"),
   exclude: z
     .array(z.union([nameSchema, calendarSchema]))
     .max(50)
-    .optional(),
+    .optional()
+    .describe("Calendars, by name or in place, in whose time it does not fire"),
   jitter: durationSchema.optional().describe("Delays every fire by one fixed amount below this, chosen per job"),
   priority: prioritySchema.optional().describe("Among fires due together the higher goes first; 5 if left out"),
-  misfire: z.enum(MISFIRE_POLICIES).optional(),
-  misfireThreshold: durationSchema.optional(),
-  data: dataSchema.optional(),
+  misfire: z
+    .enum(MISFIRE_POLICIES)
+    .optional()
+    .describe("What becomes of instants that were missed; `once` if left out. The names in capitals are Quartz's"),
+  misfireThreshold: durationSchema
+    .optional()
+    .describe("How late a fire may be before it counts as missed; 60 s if left out"),
+  data: dataSchema.optional().describe("Merged over the job's data"),
 };
 
 const triggerShape = z.strictObject(triggerFields);

@@ -21,7 +21,9 @@ import { type Actor, COMMAND_LINE, type Services } from "./calls/operation.js";
 export interface StoreClientOptions {
   /** The URL that the schedulers use: `postgres://…`, `mysql://…` or `sqlite:PATH`. */
   store: string;
+  /** The schedulers' `cluster`, if they name one. */
   cluster?: string | undefined;
+  /** The schedulers' `tablePrefix`, if they name one. */
   tablePrefix?: string | undefined;
   /** The cluster's secret, which only the methods on alert destinations need; `CARILLON_SECRET` if left out. */
   secret?: string | undefined;

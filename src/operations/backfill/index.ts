@@ -31,7 +31,7 @@ const oneBackfill = {
 const listInput = z.strictObject({
   job: nameSchema.optional().describe("Its name, or `group/name`"),
   group: nameSchema.optional().describe("With `job`, the default group if left out"),
-  state: z.enum(BACKFILL_STATES).optional(),
+  state: z.enum(BACKFILL_STATES).optional().describe("Only those in this state"),
   ...pageFields,
 });
 

@@ -32,12 +32,12 @@ import { backfillSchema, viewBackfill } from "./view.js";
 const INSTANTS_SHOWN = 100;
 
 const startInput = jobKeySchema.extend({
-  from: instantSchema,
+  from: instantSchema.describe("The start of the range"),
   to: instantSchema.describe("Included; a date alone takes in that whole day. It stops at the present"),
   timeZone: timeZoneField,
   all: z.boolean().default(false).describe("Also the instants that have a successful run"),
   rate: z.number().min(0.00001).max(1000).default(10).describe("The most runs to start in a second"),
-  dryRun: z.boolean().default(false),
+  dryRun: z.boolean().default(false).describe("Says what would happen, and changes nothing"),
   force: z.boolean().default(false).describe("Go ahead where history has been pruned"),
 });
 

@@ -3,7 +3,7 @@ import { CarillonError } from "../../model/errors.js";
 import { LIMITS } from "../../model/limits.js";
 
 export const pageFields = {
-  limit: z.int().min(1).max(LIMITS.page).default(100),
+  limit: z.int().min(1).max(LIMITS.page).default(100).describe("How many items a page holds"),
   cursor: z.string().max(4096).optional().describe("The `cursor` of the page before"),
 };
 

@@ -29,10 +29,10 @@ const MOST_BUCKETS = 360;
 const forecastInput = z
   .strictObject({
     from: instantSchema.optional().describe("The present if left out, or past; UTC unless it has an offset"),
-    to: instantSchema.optional(),
+    to: instantSchema.optional().describe("The end of the forecast"),
     period: positiveDurationSchema.optional().describe("Instead of `to`: this long after `from`; a day if left out"),
-    pool: nameSchema.optional(),
-    group: nameSchema.optional(),
+    pool: nameSchema.optional().describe("Only this pool"),
+    group: nameSchema.optional().describe("Only this group's jobs"),
   })
   .refine(({ to, period }) => to === undefined || period === undefined, "give either to or period, not both");
 

@@ -9,7 +9,7 @@ import type { TriggerRow } from "../../store/tables.js";
 import { compileSchedule } from "../../time/compile.js";
 import type { Language } from "../../time/describe-cron.js";
 
-export const languageSchema = z.enum(["en", "zh"]).default("en");
+export const languageSchema = z.enum(["en", "zh"]).default("en").describe("The language of the words");
 
 export const descriptionSchema = z.object({ words: z.string(), next: z.array(timeSchema) });
 

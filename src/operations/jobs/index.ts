@@ -32,11 +32,11 @@ import { jobViewSchema, viewJob, viewJobs } from "./view.js";
 const oneJob = { input: jobKeySchema, scope: ownGroup, args: (job: JobRef) => keyFrom(job) };
 
 const listInput = z.strictObject({
-  group: nameSchema.optional(),
+  group: nameSchema.optional().describe("Only those in this group"),
   search: nameSchema.optional().describe("Part of the name, group or task"),
-  pool: nameSchema.optional(),
-  source: nameSchema.optional(),
-  paused: z.boolean().optional(),
+  pool: nameSchema.optional().describe("Only those in this pool"),
+  source: nameSchema.optional().describe("Only those that this source put"),
+  paused: z.boolean().optional().describe("Only those that are paused, or only those that are not"),
   ...pageFields,
 });
 
@@ -141,7 +141,7 @@ export const jobs = {
     summary: "Run a job now, even if it is paused, with `data` merged over its own.",
     role: "operator",
     route: "POST /jobs/:group/:name/run",
-    input: jobKeySchema.extend({ data: dataSchema.optional() }),
+    input: jobKeySchema.extend({ data: dataSchema.optional().describe("Merged over the job's data, for this run") }),
     output: runSchema,
     scope: ownGroup,
     pools: ownPool,

@@ -31,7 +31,10 @@ import {
   type TriggerPosition,
 } from "./describe-trigger.js";
 
-const wording = { language: languageSchema, count: z.int().min(0).max(100).default(5) };
+const wording = {
+  language: languageSchema,
+  count: z.int().min(0).max(100).default(5).describe("How many instants to list"),
+};
 
 const previewSchema = descriptionSchema.extend({
   local: z.array(z.iso.datetime({ local: true })).describe("The same times on the trigger's wall clock"),

@@ -72,7 +72,7 @@ export const putJobs = operation({
   route: "PUT /jobs",
   input: z.strictObject({
     jobs: inBulk(z.array(jobSchema).max(LIMITS.bulk)),
-    ifAbsent: z.boolean().default(false),
+    ifAbsent: z.boolean().default(false).describe("Leaves a job that already exists as it is"),
     ...putGuards,
   }),
   output: z.array(outcomeSchema),
@@ -118,7 +118,7 @@ export function changeOf(plan: JobPlan): z.output<typeof changeSchema> {
 const applyOptions = {
   source: nameSchema.describe("The owner of these jobs"),
   prune: z.boolean().default(false).describe("Delete this source's other jobs"),
-  dryRun: z.boolean().default(false),
+  dryRun: z.boolean().default(false).describe("Says what would happen, and changes nothing"),
   force: z.boolean().default(false).describe("Take over jobs and calendars that another source, or a hand, put"),
   keepOthers: z.boolean().default(false).describe("Leave those alone and apply the rest"),
 };

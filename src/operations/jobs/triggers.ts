@@ -12,7 +12,9 @@ import { type JobRef, keyFrom, ownGroup, ownPool } from "./ref.js";
 import { type TriggerStatus, triggerStatusSchema, viewJobs } from "./view.js";
 
 const triggerKey = jobKeySchema.extend({ trigger: nameSchema });
-const editKey = triggerKey.extend({ force: z.boolean().default(false) });
+const editKey = triggerKey.extend({
+  force: z.boolean().default(false).describe("Edits the job even if a source owns it"),
+});
 const oneTrigger = {
   input: triggerKey,
   scope: ownGroup,

@@ -44,7 +44,10 @@ export const getJobVersion = lookup({
   handler: (input, { db }) => requireVersionOf(db, input),
 });
 
-const restoreOptions = z.strictObject({ ...putGuards, dryRun: z.boolean().default(false) });
+const restoreOptions = z.strictObject({
+  ...putGuards,
+  dryRun: z.boolean().default(false).describe("Says what would happen, and changes nothing"),
+});
 
 export const restoreJob = operation({
   summary: "Put one of a job's past definitions again, as a new version. It brings a deleted job back.",

@@ -34,15 +34,15 @@ export const triggerStatusSchema = z
 
 const statusSchema = z.object({
   paused: z.boolean().describe("By a pause of the job, its group or everything"),
-  nextFireAt: timeSchema.nullable(),
-  triggers: z.array(triggerStatusSchema),
+  nextFireAt: timeSchema.nullable().describe("The earliest of its triggers' next fires"),
+  triggers: z.array(triggerStatusSchema).describe("Where each trigger stands"),
   source: z.string().nullable().describe("Who put it; null if by hand"),
   orphaned: z.literal(true).optional().describe("No executor in its pool has its task any more"),
-  version: z.int(),
+  version: z.int().describe("Rises with each change of its definition"),
   state: jsonSchema.optional().describe("What its last run saved; only `get` gives it"),
-  createdAt: timeSchema,
-  updatedAt: timeSchema,
-  error: z.string().optional(),
+  createdAt: timeSchema.describe("When it was first put"),
+  updatedAt: timeSchema.describe("When it was last changed"),
+  error: z.string().optional().describe("What is wrong with the stored job, if anything"),
 });
 
 /** A job's definition, which can be put again as it is, and its status. */

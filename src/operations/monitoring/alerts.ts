@@ -35,12 +35,15 @@ import { type Actor, operation } from "../calls/operation.js";
 import { cutPage, pageFields, pageSchema, readCursor } from "../calls/paging.js";
 
 const listInput = z.strictObject({
-  group: nameSchema.optional(),
-  job: nameSchema.optional(),
-  kind: z.enum(ALERT_KINDS).optional(),
+  group: nameSchema.optional().describe("Only those in this group"),
+  job: nameSchema.optional().describe("Only those of the job with this name"),
+  kind: z.enum(ALERT_KINDS).optional().describe("Only those of this kind"),
   ...pageFields,
 });
-const deliveriesInput = z.strictObject({ destination: nameSchema.optional(), ...pageFields });
+const deliveriesInput = z.strictObject({
+  destination: nameSchema.optional().describe("Only those for this destination"),
+  ...pageFields,
+});
 const idSchema = z.string().regex(/^[\w-]{1,64}$/);
 
 const deliverySchema = z.object({

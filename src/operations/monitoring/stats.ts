@@ -19,7 +19,7 @@ const minutes = z.int().min(1).max(1440).default(60).describe("How far to look b
 const seriesInput = z.strictObject({
   minutes,
   step: z.int().min(1).max(60).default(1).describe("Minutes in each point"),
-  pool: nameSchema.optional(),
+  pool: nameSchema.optional().describe("Only the runs of this pool"),
 });
 const attentionInput = z.strictObject({ minutes });
 

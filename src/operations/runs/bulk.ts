@@ -15,7 +15,11 @@ const FILTER_PAGE = 200;
 
 const selectionSchema = z
   .strictObject({
-    ids: z.array(z.string().refine(isRunId, "is not a run's id")).max(LIMITS.page).optional(),
+    ids: z
+      .array(z.string().refine(isRunId, "is not a run's id"))
+      .max(LIMITS.page)
+      .optional()
+      .describe("The runs, in place of a `filter`"),
     state: listRuns.input.shape.state.describe("With `ids`: pass over those that are no longer in one of these states"),
     filter: listRuns.input.omit({ limit: true, cursor: true }).optional().describe("As for listing runs"),
     cursor: listRuns.input.shape.cursor.describe("With `filter`: the `cursor` of the call before"),

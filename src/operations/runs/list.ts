@@ -23,9 +23,9 @@ import { type JobRef, keyFrom } from "../jobs/ref.js";
 const listInput = z.strictObject({
   job: nameSchema.optional().describe("Its name, or `group/name`"),
   group: nameSchema.optional().describe("With `job`, the default group if left out"),
-  state: z.array(z.enum(RUN_STATES)).min(1).optional(),
+  state: z.array(z.enum(RUN_STATES)).min(1).optional().describe("Only those in one of these states"),
   task: nameSchema.optional().describe("Its name, or `group/task` as one-off runs are shown"),
-  pool: nameSchema.optional(),
+  pool: nameSchema.optional().describe("Only those in this pool"),
   from: instantSchema.optional().describe("The earliest time of the kind that `by` names; UTC unless it has an offset"),
   to: instantSchema.optional().describe("The latest. A date alone takes in that whole day"),
   by: z

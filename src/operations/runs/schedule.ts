@@ -66,10 +66,10 @@ export const scheduleRuns = operation({
   scope: ({ runs }) => runs.map((run) => run.group),
   pools: ({ runs }) => runs.map((run) => run.executor),
   takesTransaction: true,
-  async args(task: TaskRef, given: OneOff | OneOff[] = {}, options?: object) {
-    const runs = [given].flat();
-    await checkData(task, runs);
-    return { task: nameOfTask(task), runs, ...options };
+  async args(task: TaskRef, runs: OneOff | OneOff[] = {}, options?: object) {
+    const list = [runs].flat();
+    await checkData(task, list);
+    return { task: nameOfTask(task), runs: list, ...options };
   },
   result: (scheduled, _task, given?, _options?) => (Array.isArray(given) ? scheduled : scheduled[0]!),
   async handler({ task, runs }, context) {

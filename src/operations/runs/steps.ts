@@ -49,7 +49,7 @@ export const listSteps = operation({
 });
 
 const childrenInput = oneRun.input.extend({
-  step: nameSchema,
+  step: nameSchema.describe("The step's name"),
   only: z.enum(CHILD_FILTERS).optional().describe("Of a call: those that have not ended, or that gave no result"),
   ...pageFields,
 });

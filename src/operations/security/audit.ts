@@ -31,7 +31,7 @@ export function mayRead(actor: Actor, { group, operation: name }: AuditRecord): 
 }
 
 const listInput = z.strictObject({
-  group: nameSchema.optional(),
+  group: nameSchema.optional().describe("Only those in this group"),
   target: z
     .string()
     .min(1, "must not be empty")
@@ -39,11 +39,12 @@ const listInput = z.strictObject({
     .regex(/^[^\p{Cc}\p{Cs}]*$/u, "must not hold control characters")
     .optional()
     .describe("A job may also be given as GROUP/NAME"),
-  actor: nameSchema.optional(),
+  actor: nameSchema.optional().describe("Only those made by this token or person"),
   operation: z
     .string()
     .regex(/^[\w.]{1,64}$/, "must be the name of an operation, such as jobs.put")
-    .optional(),
+    .optional()
+    .describe("Only those of this method, such as `jobs.put`"),
   ...pageFields,
 });
 

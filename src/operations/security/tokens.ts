@@ -43,19 +43,20 @@ const createInput = z
       .refine((name) => name !== COMMAND_LINE.name, "is what the audit log calls a command that works on the store")
       .describe("What the audit log calls its holder. No other active token may have it"),
     numbered: z.boolean().optional().describe("If the name is taken, add a number to it, as in ci-2"),
-    role: z.enum(ROLES),
+    role: z.enum(ROLES).describe("What it may do"),
     groups: z
       .array(nameSchema)
       .min(1, "must name a group; leave it out for all groups")
       .max(LIMITS.groupsPerToken)
-      .optional(),
+      .optional()
+      .describe("The only groups that it may see or touch; all if left out"),
     pools: z
       .array(nameSchema)
       .min(1, "must name a pool; leave it out for those that its groups' jobs use")
       .max(LIMITS.poolsPerToken)
       .optional()
       .describe("The only pools in which it may start work; those that its groups' jobs use if left out"),
-    expiresIn: positiveDurationSchema.optional(),
+    expiresIn: positiveDurationSchema.optional().describe("How long it lasts; for ever if left out"),
   })
   .refine(({ groups, pools }) => groups || !pools, { path: ["pools"], message: "goes only with groups" });
 
