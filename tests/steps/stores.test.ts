@@ -40,6 +40,26 @@ describeEachStore("steps", (store) => {
     expect((await s.runs.list({ state: "pending" })).items).toEqual(await childrenOf(s, id, "later"));
   });
 
+  it("keep a job's run out of the count of waiting work until it is due again", async () => {
+    const { s } = await startParent(store, async ({ step, data }) => {
+      if (data === "call") await step.call("child", "work", { in: "1h" });
+      else if (data === "sleep") await step.sleep("rest", "10s");
+      else throw new Error("to be retried");
+    });
+    const shared = {
+      task: "parent",
+      retry: { maxAttempts: 2, backoff: "1h" },
+      limits: [{ name: "l", concurrency: 3 }],
+    };
+    for (const name of ["call", "sleep", "retry"])
+      await s.jobs.put({ name, data: name, triggers: [{ at: at(1) }], ...shared });
+    await s.advance("2s");
+    expect(await s.stats.attention()).toMatchObject({ running: 0, waiting: 0, retrying: [{ job: "retry" }] });
+    await s.limits.override("l", { concurrency: 0 });
+    await s.advance("10s");
+    expect(await s.stats.attention()).toMatchObject({ running: 0, waiting: 1 });
+  });
+
   it("throw a child's failure, take in its retry by hand, and are cancelled with their parent", async () => {
     const { s, begin } = await startParent(store, ({ step, data }) => step.call("all", data.task, data.runs));
     const runs = [{ data: { returns: 1 } }, { data: { fails: 1, takes: "1s", returns: 2 } }];
