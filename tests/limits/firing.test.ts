@@ -198,6 +198,17 @@ it("counts each part of a broadcast, and takes a number and its text for one key
   expect((await historyOf(s)).map((run) => run.state)).toEqual(Array(4).fill("succeeded"));
 });
 
+it("reads a key's path from `data` itself, unless the data has a field of that name", async () => {
+  const { s, starts } = await start("memory:", [{ concurrency: 1, by: "data.tenant" }]);
+  const given = [{ tenant: "a" }, { tenant: "b" }, { tenant: "c", data: { tenant: "a" } }];
+  await s.runs.schedule(
+    "send",
+    given.map((data, n) => ({ data: { ...data, takes: "1s" }, in: `${n * 100}ms` })),
+  );
+  await s.advance("5s");
+  expect(starts).toEqual(["0 a", "0.1 b", "1 c"]);
+});
+
 it.each([
   [[{}], "limits[0]: needs concurrency, or rate with per"],
   [[{ rate: 5 }], "limits[0].per: is required with rate"],

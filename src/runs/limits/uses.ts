@@ -49,9 +49,14 @@ function fieldOf(value: Json | undefined, name: string): Json | undefined {
     : undefined;
 }
 
-/** 7 and "7" are one key, as they are surely one tenant. A field whose own name has dots comes before a path. */
+/**
+ * 7 and "7" are one key, as they are surely one tenant. A field whose own name has dots comes before a path. A path may also
+ * start at `data` itself, as it does in the task's code.
+ */
 function keyOf(data: Json | undefined, by: string): string | null {
-  const value = fieldOf(data, by) ?? by.split(".").reduce(fieldOf, data) ?? null;
+  const follow = (root: Json | undefined): Json | undefined => by.split(".").reduce(fieldOf, root);
+  const value =
+    fieldOf(data, by) ?? follow(data) ?? (by.startsWith("data.") ? follow({ data: data ?? null }) : null) ?? null;
   return value === null || typeof value === "string" ? value : JSON.stringify(value);
 }
 
