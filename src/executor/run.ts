@@ -2,7 +2,7 @@
 import { recogniseInEveryCopy } from "../model/errors.js";
 import type { JobKey } from "../model/fields.js";
 import type { Json } from "../model/json.js";
-import { type Duration, toMilliseconds } from "../time/duration.js";
+import { toMilliseconds } from "../time/duration.js";
 import type { Step } from "./steps/step.js";
 
 /** What the application injects. Give it members with `declare module "carillon" { interface AppContext { … } }`. */
@@ -78,8 +78,13 @@ export class PostponeError extends Error {
   readonly [POSTPONED_FOR]: number;
 
   /** `reason` is shown on the waiting run. */
-  constructor(until: Duration | Date, reason?: string) {
+  constructor(until: string | Date, reason?: string) {
     super(reason);
+    // Retry-After counts seconds. Read as milliseconds, it would bring the task back to a busy API at once.
+    if (typeof until === "number")
+      throw new TypeError(
+        `A run cannot be put off for a bare number; give it a unit, such as "${String(until)}s" or "${String(until)}ms"`,
+      );
     if (until instanceof Date && Number.isNaN(until.getTime()))
       throw new RangeError("A run cannot be put off until an invalid Date");
     this[POSTPONED_FOR] = toMilliseconds(until instanceof Date ? Math.max(0, until.getTime() - Date.now()) : until);
@@ -93,7 +98,7 @@ export class PostponeError extends Error {
 /** Puts the run off until one of its steps has finished. Middleware may see it, but a task never does. */
 export class WaitForSteps extends PostponeError {
   constructor(readonly waitFor: string[]) {
-    super(0);
+    super("0s");
   }
 }
 

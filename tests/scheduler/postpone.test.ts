@@ -54,7 +54,7 @@ it("keeps the logs of the latest calls only", async () => {
   let calls = 0;
   const poll = task("poll", ({ log }) => {
     log(++calls);
-    if (calls < LIMITS.callLogsKept + 3) throw new PostponeError(0);
+    if (calls < LIMITS.callLogsKept + 3) throw new PostponeError("0s");
   });
   const { s } = await startKit("memory:", { tasks: [poll] });
   const { id } = await s.runs.schedule(poll);
@@ -68,5 +68,6 @@ it("takes a duration or a time, and fails the attempt for anything else", async 
   expect(await until("90s")).toMatchObject({ outcome: "postponed", delay: 90_000 });
   expect(await until(new Date(0))).toMatchObject({ outcome: "postponed", delay: 0 });
   expect((await until("120")).error?.message).toContain("is not a duration");
+  expect((await until(120 as never)).error?.message).toContain('give it a unit, such as "120s" or "120ms"');
   expect((await until(new Date(NaN))).error?.message).toContain("invalid Date");
 });

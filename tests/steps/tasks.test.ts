@@ -115,6 +115,11 @@ it("stores the steps that are at work before a failed attempt ends, and lets a s
   expect(await read()).toMatchObject({ state: "succeeded", attempt: 2, result: [1, 4] });
 });
 
+it("does not sleep for a time that has passed", async () => {
+  const { begin } = await startParent("memory:", ({ step }) => step.sleep("until", -5));
+  expect((await (await begin()).read()).state).toBe("succeeded");
+});
+
 it("fails the run for a misuse, whatever the task catches", async () => {
   const typed = task("typed", { schema: z.object({ n: z.int() }) }, () => {});
   const large = "x".repeat(LIMITS.stepValue - 2);
@@ -129,6 +134,9 @@ it("fails the run for a misuse, whatever the task catches", async () => {
     [/"s1000" is over the limit of 1000 steps/, (step) => many(1001, (name) => step.run(name, () => 1))],
     [/250001 runs; the limit is 250000/, (step) => step.call("a", "work", Array(LIMITS.children + 1).fill({}))],
     [/"a" is invalid: "1 hour" is not a duration/, (step) => step.sleep("a", "1 hour")],
+    [/"1h" needs a duration after its name/, (step) => step.sleep("1h", undefined as never)],
+    [/"a" needs a duration after its name/, (step) => step.sleep("a", new Date() as never)],
+    [/with no name needs one as its first argument, as in step.call/, (step) => step.call(typed as never, "work")],
     [/runs\[1\]\.data\.n: /, (step) => step.call("a", typed, [{ data: { n: 1 } }, { data: { n: 0.5 } }])],
     [/runs\[0\]\.key: a child is made once/, (step) => step.call("a", "work", { key: "k" } as never)],
     [/runs\[0\]\.group: /, (step) => step.schedule("a", "work", { group: "other" } as never)],

@@ -51,7 +51,7 @@ export class IsolatePool {
 
 function revive({ error, permanent, delay, waitFor }: Failure): Error {
   if (waitFor) return new WaitForSteps(waitFor);
-  if (delay !== undefined) return new PostponeError(delay, error.message);
+  if (delay !== undefined) return new PostponeError(`${delay}ms`, error.message);
   return Object.assign(permanent ? new PermanentError() : new Error(), { stack: undefined }, error);
 }
 

@@ -40,7 +40,12 @@ async function run(replay: Replay, scope: StepScope, work: () => unknown): Promi
 async function sleep(scope: StepScope, duration: Duration): Promise<unknown> {
   const { step, name, stored } = scope;
   if (stored) return stored.finishedAt === undefined ? WAIT : undefined;
-  const delay = await scope.check(() => toMilliseconds(duration));
+  if (typeof duration !== "string" && typeof duration !== "number")
+    throw scope.fault('needs a duration after its name, such as "1h"');
+  // The time that is left until some moment is negative once that has passed.
+  const delay = await scope.check(() =>
+    toMilliseconds(typeof duration === "number" ? Math.max(0, duration) : duration),
+  );
   return (await scope.ask({ op: "sleep", step, name, delay })).finished ? undefined : WAIT;
 }
 

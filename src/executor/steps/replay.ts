@@ -90,6 +90,7 @@ export class Replay {
     const { kind, name } = begun;
     const scope = this.scopeOf(name);
     scope.requireGoingOn();
+    if (typeof name !== "string") throw scope.fault(`needs one as its first argument, as in step.${kind}("name", …)`);
     if (isInsideStepOf(this)) throw scope.fault("is inside another step's function; steps cannot be nested");
     if (this.names.has(name)) throw scope.fault("is used twice in this run; give each step a name of its own");
     this.names.add(name);
@@ -141,7 +142,7 @@ export class Replay {
 
   /** A cancellation or a timeout overrides this. What is left is an executor that is exiting, whose runs go on elsewhere. */
   private stopEarly(): Error {
-    return (this.verdict ??= new PostponeError(0, "it was stopped between two steps"));
+    return (this.verdict ??= new PostponeError("0s", "it was stopped between two steps"));
   }
 
   private async list({ ask }: Pick<StepScope, "ask">): Promise<Map<string, StoredStep>> {
