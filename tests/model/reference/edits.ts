@@ -1,4 +1,4 @@
-/** What puts, deletions and pauses do: "What a put changes" and "Pausing" in docs/guides/jobs.md. */
+/** What puts, deletions and pauses do: docs/guides/jobs.md, and "Edits and pauses" in docs/reference/guarantees.md. */
 import { carryFires } from "./dependents.js";
 import { instantAfter, overdue } from "./instants.js";
 import { afterNewThreshold, afterPause, afterWaitingBehindRun } from "./misfires.js";

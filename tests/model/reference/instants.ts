@@ -1,4 +1,4 @@
-/** When schedules fire: docs/guides/schedules.md. */
+/** When schedules fire: docs/guides/schedules.md and docs/reference/schedules.md. */
 import type { Trigger } from "./world.js";
 
 type Placed = Pick<Trigger, "schedule" | "anchor">;

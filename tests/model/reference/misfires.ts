@@ -1,4 +1,4 @@
-/** When the misfire policy decides: "Misfires" in docs/guides/schedules.md, and the guarantee about waiting for room. */
+/** When the misfire policy decides: "Misfires" in docs/guides/schedules.md, and 5 in docs/reference/guarantees.md. */
 
 import { overdue } from "./instants.js";
 import { STORED_EARLY } from "./terms.js";

@@ -1,4 +1,4 @@
-/** A run's life, from its fire to its place in history: docs/guides/runs.md. */
+/** A run's life, from its fire to its place in history: docs/guides/runs.md and docs/reference/guarantees.md. */
 import { instantAfter, overdue } from "./instants.js";
 import { noteStart, usesOf } from "./limits.js";
 import { afterOwnRun } from "./misfires.js";
