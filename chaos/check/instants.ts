@@ -166,7 +166,8 @@ export function checkInstants(facts: Facts): void {
     }
   }
   for (const run of runs) {
-    if (facts.policyOf(run).overlap !== "allow") continue;
+    // The others may rightly wait, for their job's place or a limit's, until a dead executor's runs are given up.
+    if (facts.policyOf(run).overlap !== "allow" || run.task in facts.history.taskLimits) continue;
     const late = facts.timeIn({ from: timeOf(run.scheduledAt), until: facts.actsOf(run)[0]?.start ?? 0 });
     if (late > THRESHOLD) facts.report("stuck", `${nameOf(run)} started ${late} ms late`);
   }

@@ -55,7 +55,7 @@ export function afterOwnRun(trigger: Trigger, { holdsSince, startedAt = Infinity
   const isMissed = (instants: number[]) =>
     instants.length >= 2 || instants.some((instant) => isLate(trigger, instant, now));
   // An instant at the very start or end of the run may count as within it or not.
-  const within = waiting.filter((instant) => instant > startedAt && instant < now);
+  const within = waiting.filter((instant) => instant > startedAt + STORED_EARLY && instant < now);
   if (isMissed(within)) miss(trigger, within, now);
   if (isMissed(waiting.filter((instant) => instant >= holdsSince!))) trigger.doubtfulThrough = now;
 
