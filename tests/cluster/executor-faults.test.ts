@@ -1,5 +1,6 @@
 import { describe } from "vitest";
 import { type Api, type Run, task } from "../../src/index.js";
+import { saveExecutorEnd } from "../../src/store/cluster/executors.js";
 import { startZooKeeper } from "../support/servers/index.js";
 import { describeEachStore, describeWith, freshUrl } from "../support/stores.js";
 import { type Cluster, it } from "./kit.js";
@@ -22,6 +23,22 @@ async function successor(c: Cluster, scheduler: string) {
   await c.executor("successor", { scheduler, tasks: [task("quick", ({ runId }) => void ran.push(runId))] });
   return ran;
 }
+
+it("gives up the runs of an executor on the word of the node before it", async ({ c, expect }) => {
+  c.store = await freshUrl("sqlite");
+  const first = await c.node();
+  const doomed = await c.remoteExecutor({ scheduler: first.url });
+  const { id } = await first.runs.schedule("hang");
+  await doomed.waitFor(/started/);
+  const executor = (await first.runs.get(id))!.executor!;
+  await first.stop();
+  await doomed.kill();
+
+  const second = await c.node();
+  const peer = second.node.fleet.peer(executor);
+  await saveExecutorEnd(second.node.services.db, { id: executor, ending: "lost", at: Date.now() });
+  expect([(await second.runs.wait(id)).state, peer.recordedLost]).toEqual(["lost", true]);
+});
 
 describe.concurrent("an executor that is killed among quick tasks", () => {
   async function expectFewLost(c: Cluster, api: Api & { url: string }, expect: any) {

@@ -4,7 +4,7 @@ import { createLogger } from "../../src/runtime/logger.js";
 import { Fleet, type FleetListener } from "../../src/scheduler/executors/fleet.js";
 
 /** A node that has just started. Each call watches an executor that only a stored run names, and gives the verdict. */
-function newNode() {
+function newNode(recordedLost = false) {
   const fleet = new Fleet({
     greeting: { type: "node", id: "node", store: "store" },
     logger: createLogger({ level: "silent" }),
@@ -13,6 +13,7 @@ function newNode() {
     onLinksChanged() {},
     onEnded() {},
   });
+  fleet.peer("executor").recordedLost = recordedLost;
   return (watched: number, heldByAnother = false) => {
     let verdict = "alive";
     fleet.listener = { died: () => (verdict = "dead") } as Partial<FleetListener> as FleetListener;
@@ -35,4 +36,10 @@ it("takes an executor for dead 5 s after the last node has vouched for it", () =
 it("counts those 5 s again after each gap in the store, but not the 15", () => {
   const watch = newNode();
   expect([watch(14_000), watch(0), watch(4900), watch(100)]).toEqual(["alive", "alive", "alive", "dead"]);
+});
+
+it("waits only a second for one that a node has given up already, unless another has it again", () => {
+  const [gone, back] = [newNode(true), newNode(true)];
+  expect([gone(900), gone(100)]).toEqual(["alive", "dead"]);
+  expect([back(300, true), back(14_000)]).toEqual(["alive", "alive"]);
 });

@@ -2,6 +2,7 @@ import {
   expireNodes,
   holdLease,
   type Lease,
+  leaseEnded,
   moveShards,
   readLeaseHolders,
   readShards,
@@ -86,8 +87,7 @@ export class Ownership {
   private async members(state: "active" | "standby" | "leaving"): Promise<string[]> {
     const self = this.lease.node;
     const holders = await readLeaseHolders(this.db);
-    if (!holders.has(self) && state !== "leaving")
-      throw new Error("the lease has ended, as this node was silent for too long");
+    if (!holders.has(self) && state !== "leaving") throw leaseEnded();
     const expired = new Set(this.membership.expired.map(({ row }) => row.id));
     const all = (await readNodes(this.db))
       .filter(({ id }) => holders.has(id) && !expired.has(id))

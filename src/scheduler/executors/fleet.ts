@@ -14,6 +14,8 @@ import { aliveSchema, claimedSchema, introductionSchema, tidyResult, tidySuccess
 
 const UNRESPONSIVE_AFTER = 3500;
 const DEAD_AFTER = 5000;
+/** For one that a node has given up already. It is a few heartbeats, in which any node that has it again says so. */
+const STILL_DEAD_AFTER = 1000;
 /** How long a sign of life counts as much as a link. */
 const SEEN_FOR = 2000;
 /** A node that has just started cannot tell a dead executor from one that has yet to find it. */
@@ -127,8 +129,8 @@ export class Fleet {
       peer.unseenFor += watched;
       peer.unheldFor = isInTouch(peer) || held.has(peer.id) || watched === 0 ? 0 : peer.unheldFor + watched;
       if (peer.channel && peer.quietFor > UNRESPONSIVE_AFTER) this.setUnresponsive(peer, true);
-      const deadAfter = peer.isBehindGateway && !peer.departed ? GATEWAY_GRACE : DEAD_AFTER;
-      if (peer.unheldFor < deadAfter || (!peer.everLinked && this.watchedInAll < TIME_TO_BE_FOUND)) continue;
+      if (isInTouch(peer) || held.has(peer.id)) peer.recordedLost = false;
+      if (!this.isDead(peer)) continue;
       this.giveUp(peer);
       if (peer.outstanding > 0) this.listener?.died(peer);
       else this.peers.delete(peer.id);
@@ -174,10 +176,17 @@ export class Fleet {
     for (const channel of this.channels) channel.close("the scheduler has stopped");
   }
 
+  private isDead(peer: Peer): boolean {
+    if (peer.recordedLost) return peer.unheldFor >= STILL_DEAD_AFTER;
+    const deadAfter = peer.isBehindGateway && !peer.departed ? GATEWAY_GRACE : DEAD_AFTER;
+    return peer.unheldFor >= deadAfter && (peer.everLinked || this.watchedInAll >= TIME_TO_BE_FOUND);
+  }
+
   private giveUp(peer: Peer): void {
     // A goodbye is optional, so an executor that drained and left no run behind has stopped in good order too.
     const hasStopped = peer.departed || (peer.draining && peer.outstanding === 0);
-    if (!peer.givenUp && !hasStopped) this.options.onEnded(peer.id, "lost", Math.round(peer.unheldFor));
+    if (!peer.givenUp && !peer.recordedLost && !hasStopped)
+      this.options.onEnded(peer.id, "lost", Math.round(peer.unheldFor));
     peer.givenUp = true;
   }
 

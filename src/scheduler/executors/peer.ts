@@ -36,6 +36,8 @@ export class Peer {
   /** It lives in this node's process, and the store outlives them both. */
   inProcess = false;
   everLinked = false;
+  /** The store says that a node has given it up already. */
+  recordedLost = false;
   draining = false;
   /** It has said goodbye, so none of the runs that still name it has started. */
   departed = false;

@@ -2,12 +2,13 @@ import type { Introduction } from "../../link/messages.js";
 import type { Services } from "../../operations/calls/operation.js";
 import type { Logger } from "../../runtime/logger.js";
 import { Loop } from "../../runtime/loop.js";
-import { type ExecutorEnd, saveExecutor, saveExecutorEnd } from "../../store/cluster/executors.js";
+import { type ExecutorEnd, findLostExecutors, saveExecutor, saveExecutorEnd } from "../../store/cluster/executors.js";
 import { saveTaskLimits } from "../../store/limits/tasks.js";
 import type { Membership } from "../cluster/membership.js";
 import { readDeclarations } from "./declarations.js";
 import { type Complaint, DeclaredJobs, putDeclared, refusalOf } from "./declared-jobs.js";
 import { type Fleet, TIME_TO_BE_FOUND } from "./fleet.js";
+import type { Peer } from "./peer.js";
 
 /** A declaration that was refused is tried again this often, since a calendar or job that it lacks may have been put. */
 const RETRY_EVERY = 60_000;
@@ -79,7 +80,7 @@ export class Registrar {
 
   /** Called at each heartbeat. It reads nothing from the store unless something has changed. */
   check(): void {
-    if (this.isDue()) this.loop.wake();
+    if (this.isDue() || this.unknownExecutors().length > 0) this.loop.wake();
   }
 
   stop(): Promise<void> {
@@ -93,6 +94,21 @@ export class Registrar {
     const ids = new Set(links.map(({ id }) => id));
     for (const { id, state } of links) if (state === "draining") ids.delete(id);
     return [...ids].sort();
+  }
+
+  /** Those that only adopted runs name, and for which no node has just vouched. */
+  private unknownExecutors(): Peer[] {
+    return this.options.fleet.awaited.filter((peer) => !peer.everLinked && !peer.recordedLost && peer.unheldFor > 0);
+  }
+
+  /** Each new owner of their runs would otherwise wait for them afresh, which a series of restarts could draw out for minutes. */
+  private async readVerdicts(): Promise<void> {
+    const unknown = this.unknownExecutors();
+    const lost = await findLostExecutors(
+      this.options.services.db,
+      unknown.map(({ id }) => id),
+    );
+    for (const peer of unknown) peer.recordedLost = lost.includes(peer.id);
   }
 
   private isDue(): boolean {
@@ -114,6 +130,7 @@ export class Registrar {
       await saveExecutorEnd(services.db, end);
       if (this.ends.get(end.id) === end) this.ends.delete(end.id);
     }
+    await this.readVerdicts();
     if (!this.isDue()) return RETRY_EVERY;
 
     const live = this.liveExecutors();

@@ -26,6 +26,16 @@ export function saveExecutor(session: Session, row: Omit<ExecutorRow, "lost_at" 
   return session.insert(executors, [linked], { replace: ["linked_at", "declarations", "lost_at", "stopped_at"] });
 }
 
+/** Those of these that some node has given up, and that have not linked to any since. */
+export async function findLostExecutors(session: Session, ids: string[]): Promise<string[]> {
+  const rows = await session.allAmong<{ id: string }>(
+    "id",
+    ids,
+    (among) => sql`SELECT id FROM {executors} WHERE id ${among} AND lost_at IS NOT NULL`,
+  );
+  return rows.map(({ id }) => id);
+}
+
 export interface ExecutorEnd {
   id: string;
   ending: "lost" | "stopped";

@@ -1,5 +1,6 @@
 /** Who may write to which shard. All of it runs on a node's firing connection, between batches. */
 import sql from "sql-template-tag";
+import { CarillonError } from "../../model/errors.js";
 import { sendChanges } from "../changes.js";
 import type { Database } from "../database.js";
 import type { Session } from "../session.js";
@@ -18,12 +19,16 @@ export async function endWriters(db: Database, node: string): Promise<void> {
   for (const writer of writersOf(node)) await db.driver.endSessions(db.runner, writer);
 }
 
+/** It counts as an outage, so that no row of the batch is blamed for it. */
+export const leaseEnded = (): CarillonError =>
+  new CarillonError("unavailable", "the lease has ended, as this node was silent for too long");
+
 /** Until the transaction ends. The lock is shared, since a node may have two batches under way. */
 export async function holdLease(tx: Session, { node, term }: Lease): Promise<void> {
   const held = await tx.all(
     sql`SELECT term FROM {leases} t WHERE node = ${node} AND term = ${term} ${tx.dialect.forShare}`,
   );
-  if (held.length === 0) throw new Error("the lease has ended, as this node was silent for too long");
+  if (held.length === 0) throw leaseEnded();
 }
 
 /** Starts a new term. It waits for any transaction of the last one, so whatever that did is visible afterwards. */

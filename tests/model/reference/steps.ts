@@ -34,7 +34,7 @@ function isHeldByPause(world: World, run: Run): boolean {
   const job = jobOf(world, run);
   if (run.attempt > 0 || run.holdsSince !== undefined) return false;
   return job
-    ? (run.origin === "backfill" || run.origin === "trigger") && isJobPaused(world, job)
+    ? (run.origin === "backfill" || run.backfill !== undefined || run.origin === "trigger") && isJobPaused(world, job)
     : isGroupPaused(world, run.group);
 }
 
