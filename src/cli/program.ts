@@ -12,7 +12,6 @@ import { addExecutorCommand } from "./executor.js";
 import { addExplainCommand } from "./explain.js";
 import { addForecastCommand } from "./forecast.js";
 import { addGatewayCommand } from "./gateway.js";
-import { addHelpCommand } from "./help.js";
 import { addImportCommand } from "./import.js";
 import { addJobsCommand } from "./jobs.js";
 import { withExamples } from "./kit/command.js";
@@ -42,7 +41,6 @@ const COMMANDS = [
   addAccessCommands,
   addMigrateCommand,
   addImportCommand,
-  addHelpCommand,
 ];
 
 export function createProgram(): Command {

@@ -68,10 +68,9 @@ it("loads no heavy library to show help", async () => {
   expect(new Set(stderr.match(/(?<=node_modules\/)[^/]+/g))).toEqual(new Set(["commander", "fastest-levenshtein"]));
 });
 
-it("shows a verb's flags in its help, and names a verb that is not there", async () => {
-  const [verb, misspelt] = await Promise.all([runCli(["help", "runs", "schedule"]), runCli(["help", "runs", "wiat"])]);
-  expect(verb).toMatchObject({ code: 0, stdout: expect.stringContaining("--replace") });
-  expect(misspelt).toMatchObject({ code: 2, stderr: expect.stringContaining('"carillon runs" has no command "wiat"') });
+it("shows a verb's flags in its help", async () => {
+  const { code, stdout } = await runCli(["help", "runs", "schedule"]);
+  expect([code, stdout]).toEqual([0, expect.stringContaining("--replace")]);
 });
 
 it("lists a variable for every flag, and gives no variable two meanings", () => {

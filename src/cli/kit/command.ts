@@ -11,24 +11,16 @@ export function addCommand(parent: Command, usage: string, description: string, 
   return withExamples(parent.command(usage, { isDefault: usage === "list" }).description(description), examples);
 }
 
-const verbsOf = ({ commands }: Command): string[] => commands.map((verb) => verb.name());
-
-export function noSuchCommand(parent: Command, word: string): CarillonError {
-  const verbs = verbsOf(parent);
-  const hint = suggest(word, verbs) || `; it has ${verbs.join(", ")}`;
-  const name = parent.parent ? `carillon ${parent.name()}` : "carillon";
-  return new CarillonError("invalid", `"${name}" has no command "${word}"${hint}`);
-}
-
 /** A noun that has verbs. On its own it means its verb `list`. */
 export function addNoun(program: Command, name: string, description: string): Command {
   return program
     .command(name)
     .description(description)
-    .hook("preSubcommand", (noun) => {
-      const [word] = noun.args;
-      if (word === undefined || word.startsWith("-") || [...verbsOf(noun), "help"].includes(word)) return;
-      throw noSuchCommand(noun, word);
+    .hook("preSubcommand", ({ args: [word], commands }) => {
+      const verbs = commands.map((verb) => verb.name());
+      if (word === undefined || word.startsWith("-") || [...verbs, "help"].includes(word)) return;
+      const hint = suggest(word, verbs) || `; it has ${verbs.join(", ")}`;
+      throw new CarillonError("invalid", `"carillon ${name}" has no command "${word}"${hint}`);
     });
 }
 

@@ -56,6 +56,13 @@ function report(error: unknown, command: Command | undefined): number {
   return known && error.code === "invalid" ? EXIT.invalid : EXIT.failed;
 }
 
+/** Commander's `help` reads only one word, so `help runs schedule` is put to the noun, as `runs help schedule`. */
+function withHelpAtNoun(program: Command, words: string[]): string[] {
+  const [first, name, verb] = words;
+  const noun = program.commands.find((each) => each.name() === name);
+  return first === "help" && noun?.commands.some((each) => each.name() === verb) ? [name!, first, verb!] : words;
+}
+
 /** Runs the command and ends the process, whatever timers a task has left, once all output has been taken. */
 export async function runProgram(program: Command): Promise<never> {
   let running: Command | undefined;
@@ -67,7 +74,7 @@ export async function runProgram(program: Command): Promise<never> {
     onOutputClosed();
   });
   try {
-    await program.parseAsync();
+    await program.parseAsync(withHelpAtNoun(program, process.argv.slice(2)), { from: "user" });
   } catch (error) {
     process.exitCode = report(error, running);
   }
