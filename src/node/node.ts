@@ -212,7 +212,8 @@ export class SchedulerNode {
       const { store, cluster, tablePrefix } = settings;
       const messenger = "scheduler/executors/mail-messenger.js";
       const forMessenger: MailMessengerSettings = { node: this.id, store, cluster, tablePrefix };
-      this.backgroundServices.push(new Watchdog({ executor, messenger, settings: forMessenger, logger }));
+      const mustFinish = !db.driver.remote;
+      this.backgroundServices.push(new Watchdog({ executor, messenger, settings: forMessenger, mustFinish, logger }));
     }
 
     const retention = new Retention({

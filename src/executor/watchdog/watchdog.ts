@@ -22,6 +22,8 @@ export interface WatchdogOptions<Settings> {
   /** The messenger's module, as a path below dist/. scripts/build-commonjs.js must list it. */
   messenger: string;
   settings: Settings;
+  /** The messenger calls into SQLite, which aborts the whole process if its thread is ended during a call. */
+  mustFinish?: boolean;
   logger: Logger;
 }
 
@@ -62,8 +64,16 @@ parentPort.on("message", (change) => (change ? Object.assign(settings, change) :
 
 export class Watchdog<Settings extends object> {
   private worker: Worker | undefined;
+  private readonly mustFinish: boolean;
 
-  constructor({ executor: { id, activity }, messenger, settings, logger }: WatchdogOptions<Settings>) {
+  constructor({
+    executor: { id, activity },
+    messenger,
+    settings,
+    mustFinish = false,
+    logger,
+  }: WatchdogOptions<Settings>) {
+    this.mustFinish = mustFinish;
     const warn = (cause: unknown): void =>
       logger.warn(
         {},
@@ -94,6 +104,7 @@ export class Watchdog<Settings extends object> {
     if (!worker) return;
     worker.ref();
     worker.postMessage(null);
-    await once(worker, "exit", { signal: AbortSignal.timeout(CLOSE_TIMEOUT) }).catch(() => worker.terminate());
+    const signal = this.mustFinish ? undefined : AbortSignal.timeout(CLOSE_TIMEOUT);
+    await once(worker, "exit", { signal }).catch(() => worker.terminate());
   }
 }

@@ -30,16 +30,22 @@ export function carryFires(world: World, job: string, from: Schedule, to: Schedu
   world.dependentFires = [...world.dependentFires, ...fires.map((fire) => ({ ...fire, series: seriesOf(job, to) }))];
 }
 
+/** Only such a dependent keeps the runs that have ended, and only while it waits are they used. */
+const waitsForAll = (schedule: Schedule) =>
+  schedule.kind === "dependsOn" && schedule.jobs.length > 1 && schedule.on !== "failure";
+
 export function fireDependents(world: World, name: string, instant: number) {
   const job = world.jobs[name];
   const fires = world.dependentFires.filter((fire) => fire.instant === instant);
-  const kept = world.keptRuns[`${name} ${instant}`] ?? [];
+  const unfired = (job?.triggers ?? []).filter(
+    ({ id, schedule }) => !fires.some((fire) => fire.series === seriesOf(name, schedule) || fire.trigger === id),
+  );
+  const kept = (unfired.some(({ schedule }) => waitsForAll(schedule)) && world.keptRuns[`${name} ${instant}`]) || [];
   const toKeep: Run[] = [];
-  for (const trigger of job?.triggers ?? []) {
+  for (const trigger of unfired) {
     const { schedule } = trigger;
+    if (schedule.kind !== "dependsOn") continue;
     const series = seriesOf(name, schedule);
-    if (schedule.kind !== "dependsOn" || fires.some((fire) => fire.series === series || fire.trigger === trigger.id))
-      continue;
     const verdicts = schedule.jobs.map((upstream) =>
       verdictOn(
         world,
@@ -56,7 +62,7 @@ export function fireDependents(world: World, name: string, instant: number) {
       any: !some("absent") && !some("unfinished"),
     };
     if (!holds[schedule.on]) {
-      if (schedule.jobs.length > 1 && schedule.on !== "failure") toKeep.push(...ended);
+      if (waitsForAll(schedule)) toKeep.push(...ended);
       continue;
     }
 

@@ -116,7 +116,8 @@ function overlapSteps(world: World, due: Due, holders: Run[]): Step[] {
 
 /** Work with no limits is one queue. Other work is ordered only within its key, and the turns among those are left open. */
 const queueOf = ({ uses, run }: Due) =>
-  uses.length > 0 && JSON.stringify([uses, run!.work?.limits, run!.job, run!.group, run!.task, run!.origin]);
+  uses.length > 0 &&
+  JSON.stringify([uses, run!.work?.limits, run!.job, run!.group, run!.task, run!.origin, run!.backfill]);
 
 const goesBefore = (a: Due, b: Due) =>
   (a.at < b.at || (a.at === b.at && a.priority! > b.priority!)) && queueOf(a) === queueOf(b);
