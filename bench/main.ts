@@ -34,7 +34,7 @@ const WORKLOADS: Record<string, (options: Options) => Promise<Target[]>> = {
 };
 
 const command = withOptions(new Command("npm run bench --"))
-  .description("Measures Carillon. docs/production/performance.md describes the workloads.")
+  .description("Measures Carillon. bench/README.md describes the workloads.")
   .addArgument(new Argument("[workloads...]").choices(Object.keys(WORKLOADS)).default(["burst"], "burst"))
   .parse();
 const options = command.opts<Options>();

@@ -1,4 +1,4 @@
-/** `npm run chaos`. docs/production/cluster.md says what it does. */
+/** `npm run chaos`. chaos/README.md says what it does. */
 import { randomInt } from "node:crypto";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";

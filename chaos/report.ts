@@ -63,7 +63,7 @@ export function describeRound({ title, history, violations, doubleFaults }: Play
   ].join("\n");
 }
 
-/** Markdown, in the form that docs/production/cluster.md has. */
+/** Markdown. */
 export function summarise(rounds: Played[]): string {
   const counts = table(
     ["Round", "Faults", "Runs", "API writes", "Tasks that outlived a node", "Double faults", "Violations"],

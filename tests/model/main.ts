@@ -1,4 +1,4 @@
-/** `npm run model`. docs/internals/architecture.md says what it does. */
+/** `npm run model`. docs/internals/model-test.md says what it does. */
 import { type ChildProcess, fork } from "node:child_process";
 import { randomInt } from "node:crypto";
 import { availableParallelism } from "node:os";

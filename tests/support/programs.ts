@@ -30,6 +30,7 @@ const PROGRAMS = {
     install: "install MySQL 8 and set CARILLON_TEST_MYSQLD to the path of its mysqld",
     optional: true,
   },
+  sqlite3: { candidates: () => search("sqlite3", "/usr/bin"), install: apt("sqlite3") },
   pgbouncer: { candidates: () => search("pgbouncer", "/usr/sbin"), install: apt("pgbouncer") },
   nginx: { candidates: () => search("nginx", "/usr/sbin"), install: apt("nginx-light") },
   zookeeper: { candidates: () => ["/usr/share/java/zookeeper.jar"], install: apt("zookeeper") },
