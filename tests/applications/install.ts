@@ -3,6 +3,7 @@ import {
   cpSync,
   existsSync,
   mkdirSync,
+  readdirSync,
   readFileSync,
   renameSync,
   rmSync,
@@ -39,7 +40,8 @@ async function pack(): Promise<string> {
   // From a copy with no scripts: some releases of npm run `prepare` regardless, and other tests are running dist/.
   const { scripts: _, ...manifest } = readJson(ROOT, "package.json");
   const copy = tempDir();
-  for (const path of [...manifest.files, "README.md", "LICENSE"])
+  const alwaysPacked = readdirSync(ROOT).filter((name) => /^(README|LICENSE)/.test(name));
+  for (const path of [...manifest.files, ...alwaysPacked])
     cpSync(join(ROOT, path), join(copy, path), { recursive: true });
   writeFileSync(join(copy, "package.json"), JSON.stringify(manifest));
   return join(copy, (await succeed(copy, "npm", "pack", "--silent")).trim());

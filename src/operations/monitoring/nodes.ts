@@ -62,7 +62,7 @@ async function setStandby(context: Context, id: string, standby: boolean): Promi
 
 export const nodes = {
   list: operation({
-    summary: "List the scheduler processes and their shards.",
+    summary: "List the scheduler processes, with their share of the jobs.",
     role: "viewer",
     route: "GET /nodes",
     ...noInput,
@@ -72,7 +72,7 @@ export const nodes = {
   }),
 
   standby: operation({
-    summary: "Make a node give up its shards. It goes on serving the API.",
+    summary: "Make a node hand its jobs to the others. It goes on serving the API.",
     role: "admin",
     route: "POST /nodes/:id/standby",
     ...oneNode,
