@@ -53,7 +53,7 @@ function FailureRow({ latest, count = 1, recent = [], recovered }: Failure): Rea
   return (
     <li className={recovered ? "idle" : "bad"}>
       {job === null ? (
-        <a href={href(["runs"], { group, task, state: FAILURES })}>
+        <a href={href(["runs"], { group, task, state: finishedAt ? FAILURES : "pending,running" })}>
           <JobName group={group} name={task} />
         </a>
       ) : (

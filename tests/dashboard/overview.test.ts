@@ -32,7 +32,8 @@ it("lists a failing job before those that recovered, and behind any number of ne
   await s.runs.schedule("work", Array(1000).fill(failing));
   await s.advance("5m");
   expect(await stillFailing()).toEqual([null, "quiet"]);
-  expect(await stillFailing(1)).toEqual([null, "quiet"]);
+  // These failures are now too old to be read from history, and their alert follows them by a moment.
+  await expect.poll(() => stillFailing(1)).toEqual([null, "quiet"]);
 });
 
 it("takes a run's length from its executor, however long the messages waited", async () => {
@@ -71,6 +72,22 @@ describeEachStore("the overview and the lists", (store) => {
     }
     expect(seen).toEqual(["", "flaky pending", "flaky running", ""]);
     expect(await s.cluster.losses()).toEqual([]);
+  });
+
+  it("tells of each task whose one-off work is being retried, once", async () => {
+    const { s } = await startKit(store);
+    const flaky = { data: { fails: 1, takes: "1m" }, retry: { maxAttempts: 2, backoff: "10s" } };
+    await s.runs.schedule("work", [
+      ...["mail", "mail", "shop"].map((group) => ({ ...flaky, group })),
+      { group: "later", at: at(9000) },
+    ]);
+    const seen = [];
+    for (const step of ["30s", "31s", "30s", "2m"]) {
+      await s.advance(step);
+      const { retrying } = await s.stats.attention();
+      seen.push(retrying.map((run) => `${run.group} ${run.state}`).sort());
+    }
+    expect(seen).toEqual([[], ["mail pending", "shop pending"], ["mail running", "shop running"], []]);
   });
 
   it("finds jobs and runs by the names that lists show", async () => {

@@ -10,7 +10,7 @@ import { findDeletedJobs } from "../../store/jobs/deleted.js";
 import { readRuns } from "../../store/runs/by-id.js";
 import { type FailedRun, readFailuresSince } from "../../store/runs/finished-lately.js";
 import { viewRun } from "../../store/runs/record.js";
-import { findRetryingRuns, readAlertedFailures } from "../../store/runs/troubled.js";
+import { findRetryingRuns, readAlertedFailures, type RetryingRun } from "../../store/runs/troubled.js";
 import type { Session } from "../../store/session.js";
 import { readMarks, type RunMark, runMarkSchema } from "../runs/marks.js";
 
@@ -29,7 +29,9 @@ export const failuresSchema = z.object({
     .array(failingSchema)
     .describe(`Up to ${LISTED} that have not recovered, even from before \`minutes\`, and then as many that have`),
   moreFailing: z.boolean().describe("There are more failures than are listed and counted here"),
-  retrying: z.array(runSchema).describe("Other jobs' runs that have failed an attempt, and are being tried again"),
+  retrying: z
+    .array(runSchema)
+    .describe("For each other job or one-off task, a run that has failed an attempt and is being tried again"),
   unlisted: z.int().describe("At least this many more are failing or retrying"),
 });
 
@@ -37,6 +39,11 @@ type Failing = z.output<typeof failingSchema>;
 
 /** The latest failure of a job, or of a task's one-off work. */
 type Candidate = FailedRun & { count: number; isAlerted: boolean };
+
+/** One-off work is gathered by its group and task, as it has no job. */
+const subjectOf = (group: string, job: string | null, task: string): string => JSON.stringify([group, job ?? [task]]);
+const subjectOfRow = (row: RetryingRun): string => subjectOf(row.job_group, row.job_name, row.task);
+const subjectOfFailing = ({ latest }: Failing): string => subjectOf(latest.group, latest.job, latest.task);
 
 async function findCandidates(
   db: Session,
@@ -50,7 +57,7 @@ async function findCandidates(
   ]);
   const gathered = new Map<string, Candidate>();
   const gather = (row: FailedRun, count: number): Candidate => {
-    const key = JSON.stringify([row.job_group, row.job_name ?? [row.task]]);
+    const key = subjectOfRow(row);
     return gathered.get(key) ?? gathered.set(key, { ...row, count, isAlerted: false }).get(key)!;
   };
   for (const row of byState.flat().sort((a, b) => b.finished_at - a.finished_at)) gather(row, 0).count++;
@@ -96,7 +103,7 @@ async function examine(db: Session, candidates: Candidate[]): Promise<Failing[]>
 export async function readFailures(
   db: Session,
   groups: Groups,
-  since: number,
+  { since, now }: { since: number; now: number },
 ): Promise<z.output<typeof failuresSchema>> {
   const { candidates, isCut } = await findCandidates(db, groups, since);
   // Alerts follow history by a moment, so the runs themselves decide for those that are listed.
@@ -110,13 +117,12 @@ export async function readFailures(
     candidates.filter((each) => chosen.has(each)),
   );
   const failing = examined.filter((each) => !each.recovered);
-  const failingIds = [...failing.map(({ latest }) => latest.id), ...alerted.slice(LISTED).map(({ id }) => id)];
+  const failingSubjects = [...failing.map(subjectOfFailing), ...alerted.slice(LISTED).map(subjectOfRow)];
 
-  const failingJobs = new Set(failingIds.map(jobIdOfRun));
-  const retryingIds = await findRetryingRuns(db, { groups, limit: ROWS_READ });
-  const retryByJob = new Map(retryingIds.map((id) => [jobIdOfRun(id), id]));
-  const retries = [...retryByJob].flatMap(([jobId, id]) => (failingJobs.has(jobId) ? [] : id));
-  const recovered = examined.filter((each) => each.recovered && !retryByJob.has(jobIdOfRun(each.latest.id)));
+  const retryingRuns = await findRetryingRuns(db, { groups, limit: ROWS_READ, now });
+  const retryBySubject = new Map(retryingRuns.map((row) => [subjectOfRow(row), row.id]));
+  const retries = [...retryBySubject].flatMap(([subject, id]) => (failingSubjects.includes(subject) ? [] : id));
+  const recovered = examined.filter((each) => each.recovered && !retryBySubject.has(subjectOfFailing(each)));
 
   const listed = [...failing.slice(0, LISTED), ...recovered.slice(0, LISTED)];
   const beyondList = ({ length }: unknown[]): number => Math.max(0, length - LISTED);
@@ -124,6 +130,6 @@ export async function readFailures(
     failing: listed,
     moreFailing: isCut || candidates.length > chosen.size || beyondList(failing) + beyondList(recovered) > 0,
     retrying: await viewRuns(db, retries.slice(0, LISTED)),
-    unlisted: beyondList(failingIds) + beyondList(retries),
+    unlisted: beyondList(failingSubjects) + beyondList(retries),
   };
 }

@@ -84,7 +84,7 @@ export const stats = {
       const now = context.now();
       const groups = visibleGroups(context.actor);
       const [failures, broken, due] = await Promise.all([
-        readFailures(db, groups, now - span * MINUTE),
+        readFailures(db, groups, { since: now - span * MINUTE, now }),
         readBrokenTriggers(db, { groups, limit: LISTED }),
         countDueRuns(db, { now, groups, limit: OPEN_RUNS_READ }),
       ]);
