@@ -202,6 +202,15 @@ it("lists executors, and switches a node by name", async () => {
   await expect.poll(() => api.nodes.list()).toMatchObject([{ state: "active" }]);
 });
 
+it("lists an executor that was killed", async () => {
+  const doomed = await startExecutor(["--scheduler", env.CARILLON_URL, "--name", "doomed"], { cwd });
+  await expect.poll(() => api.executors.list()).toContainEqual(expect.objectContaining({ pool: "doomed" }));
+  await doomed.kill();
+  await expect.poll(() => api.cluster.losses()).toHaveLength(1);
+  expect(await text("executors lost --minutes 60")).toMatch(/^doomed /m);
+  expect(await json("nodes lost")).toEqual([]);
+});
+
 it("migrates a store once", async () => {
   const { from, to } = await json("migrate --store sqlite:new.db");
   expect([from, to > 0]).toEqual([0, true]);
