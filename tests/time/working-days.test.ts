@@ -95,6 +95,28 @@ const ics = (...events: string[]) =>
     "END:VCALENDAR",
   ].join("\r\n");
 
+test.each([
+  ["节假日\\n如需隐藏节假日，请前往 Google 日历的“设置”> 中国节假日", false],
+  [
+    "Data comemorativa\\nPara ocultar as datas comemorativas\\, acesse Configurações do Google Agenda > Feriados no Brasil",
+    false,
+  ],
+  ["祭日\\n祭日を非表示にするには、Google カレンダーの [設定] > [日本の祝日] に移動| してください", false],
+  ["기념일\\n기념일을 숨기려면 Google Calendar 설정 > 대한민국의 휴일 캘린더로 이동하세요.", false],
+  [
+    "Gedenktag in Bayern\\nWenn Sie Gedenktage ausblenden möchten\\, rufen Sie die Google Kalender-Einstellungen auf\u00a0> Feiertage in Deutschland",
+    false,
+  ],
+  ["Día festivo\\nLa fecha es provisional y puede cambiar.", true],
+  ["节日\\n全公司放假", true],
+  ["Office closed\\nSee <b>Google Drive</b> > Policies", true],
+])("an event described as %s is a day off: %s", async (description, isOff) => {
+  const { holidays } = await read(
+    ics("DTSTART;VALUE=DATE:20270101", `DTSTART;VALUE=DATE:20270102|DESCRIPTION:${description}`),
+  );
+  expect(holidays.includes("2027-01-02")).toBe(isOff);
+});
+
 test("an .ics file gives its whole days, and says what it leaves out", async () => {
   const days = await read(
     ics(
@@ -102,7 +124,7 @@ test("an .ics file gives its whole days, and says what it leaves out", async () 
       "SUMMARY:国庆节 补| 班|DTSTART:20271009T090000|DTEND:20271009T180000",
       "SUMMARY:Outlook|DTSTART;TZID=China Standard Time:20271004T000000|DTEND;TZID=China Standard Time:20271005T000000",
       "SUMMARY:Meeting|DTSTART:20271011T090000|DTEND:20271011T100000",
-      "SUMMARY:Halloween|DTSTART;VALUE=DATE:20271031|DESCRIPTION:Observance\\nTo hide observances",
+      "SUMMARY:Halloween|DTSTART;VALUE=DATE:20271031|DESCRIPTION:Observance\\nTo hide observances\\, go to Google Calendar Settings > Holidays in United States",
       "UID:a|SUMMARY:Yearly|DTSTART;VALUE=DATE:20351225|RRULE:FREQ=YEARLY|EXDATE;VALUE=DATE:20361225",
       "UID:a|SUMMARY:Yearly|RECURRENCE-ID;VALUE=DATE:20371225|DTSTART;VALUE=DATE:20371226",
       "UID:b|SUMMARY:Listed|DTSTART;VALUE=DATE:20280101|RDATE;VALUE=DATE:20280501",

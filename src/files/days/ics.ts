@@ -10,8 +10,15 @@ const REPEATS = new Set(["YEARLY", "MONTHLY", "WEEKLY"]);
 
 /** Apple marks the days that are off or worked, among festivals that are neither. */
 const APPLE_MARK = "x-apple-special-day";
-/** Google says so in the description of a day that is not off, in the calendar's language. */
-const OBSERVANCE = /^(?:Observance|节日|節日|纪念日|紀念日|祭日|기념일|Gedenktag|Celebración|Journée d'observance)\n/;
+
+/**
+ * Google describes a day that is not off by a label in the calendar's language, and then by a line on how to hide such
+ * days. Whatever the language, that line names Google and has a ">" in its path through the settings, but no HTML.
+ */
+function isObservance(description: string): boolean {
+  const [, ...further] = description.split("\n");
+  return further.some((line) => line.includes("Google") && line.includes(">") && !line.includes("<"));
+}
 
 const textOf = (component: ICAL.Component, name: string): string =>
   (component.getFirstPropertyValue(name) as string | null) ?? "";
@@ -30,7 +37,7 @@ function wallOf(time: ICAL.Time, { component, summary }: ICAL.Event): number {
 
 function whyPassedOver(event: ICAL.Component, hasMarks: boolean): string | undefined {
   if (textOf(event, "status").toUpperCase() === "CANCELLED") return "is cancelled";
-  const isObserved = hasMarks ? !event.hasProperty(APPLE_MARK) : OBSERVANCE.test(textOf(event, "description"));
+  const isObserved = hasMarks ? !event.hasProperty(APPLE_MARK) : isObservance(textOf(event, "description"));
   return isObserved ? "is not marked as a day off" : undefined;
 }
 
