@@ -1,5 +1,5 @@
 /** Controls whose value is in the address. */
-import { type ReactNode, useEffect, useState } from "react";
+import { type ReactNode, useEffect, useRef, useState } from "react";
 import { useRead } from "../app/queries.js";
 import { refine, refined, useRoute } from "../app/route.js";
 import { t } from "../app/words.js";
@@ -17,15 +17,30 @@ export function useSettled<T>(value: T): T {
   return settled;
 }
 
+/** Only typing writes to the address. A field that echoed what it had read there could undo a newer link, or Back. */
 export function Filter({ name, ...field }: Omit<TextProps, "value" | "onChange"> & { name: string }): ReactNode {
   const inAddress = useRoute().params[name];
   const [text, setText] = useState(inAddress);
-  const settled = useSettled(text?.trim() || undefined);
-  useEffect(() => setText((typed) => (typed?.trim() === inAddress ? typed : inAddress)), [inAddress]);
+  const applied = useRef(inAddress);
+  const timer = useRef<ReturnType<typeof setTimeout>>(undefined);
+  useEffect(() => () => clearTimeout(timer.current), []);
   useEffect(() => {
-    if (settled !== inAddress) refine({ [name]: settled });
-  }, [settled]);
-  return <Text type="search" value={text} onChange={setText} {...field} />;
+    if (inAddress === applied.current) return;
+    applied.current = inAddress;
+    clearTimeout(timer.current);
+    setText(inAddress);
+  }, [inAddress]);
+  const type = (typed: string | undefined): void => {
+    const value = typed?.trim() || undefined;
+    setText(typed);
+    clearTimeout(timer.current);
+    if (value === applied.current) return;
+    timer.current = setTimeout(() => {
+      applied.current = value;
+      refine({ [name]: value });
+    }, TYPING_PAUSE);
+  };
+  return <Text type="search" value={text} onChange={type} {...field} />;
 }
 
 export function useGroupNames(): string[] {

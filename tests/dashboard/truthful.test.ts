@@ -60,7 +60,8 @@ describeWith(["chromium"], "what the dashboard claims", () => {
     const page = await open(s, await tokenOf(s, "operator"));
     const rows = () => page.locator("tbody tr").count();
 
-    await visit(page, "/runs?state=failed&job=mail/work");
+    await visit(page, "/runs?state=failed");
+    await field(page, "Job").fill(" mail/work ");
     await click(page, "Look for the task mail/work");
     await expect.poll(rows).toBe(1);
     await visit(page, "/runs?state=failed&job=billing/settle");
