@@ -43,7 +43,6 @@ export function Timeline({ runs, triggers }: Output<"jobs.glance">[number]): Rea
           <b>{t("now", "现在")}</b>
         </div>
         <div className="axis">
-          <span />
           {coming.length > 0 && (
             <span>
               {t("next ", "下次 ")}

@@ -2,7 +2,9 @@
 import type { FieldChange } from "./field-change.js";
 import type { Json } from "./json.js";
 
-const show = (value: Json): string => (typeof value === "string" ? value : JSON.stringify(value));
+/** A text of several lines is quoted, or nobody could tell where the old one ends and the new one begins. */
+const show = (value: Json): string =>
+  typeof value === "string" && !value.includes("\n") ? value : JSON.stringify(value);
 
 export const CHANGE_WORDS = {
   none: "(none)",

@@ -172,13 +172,14 @@ describeWith(["chromium"], "editing in the dashboard", () => {
   it("shows a job's history, says that it is deleted, and restores a version", async () => {
     const { scheduler: s } = await serve();
     const job = { group: "billing", name: "settle", task: "echo", triggers: [{ cron: "0 2 * * *" }] };
-    await s.jobs.put({ ...job, timeout: "5m" });
+    await s.jobs.put({ ...job, timeout: "5m", description: "One\nTwo" });
     await s.jobs.put({ ...job, timeout: "10m", data: { region: "east" }, triggers: [{ cron: "0 3 * * *" }] });
     await s.groups.pause("billing");
     await s.groups.resume("billing");
     const page = await open(s, ADMIN_TOKEN);
     await visit(page, "/audit?target=billing/settle");
     await shows(page, "5m → 10m");
+    await shows(page, '"One\\nTwo" → (none)');
     await page.getByRole("link", { name: "billing/settle" }).first().click();
     await shows(page, "Paused its group");
     await s.jobs.delete(job);
