@@ -25,6 +25,8 @@ export function useBrowser() {
       viewport: { width: 1360, height: 860 },
       locale: "en-GB",
       timezoneId: "Europe/Berlin",
+      // The mark of a running run pulses without end, and each frame is drawn by the CPU.
+      reducedMotion: "reduce",
       ...options,
     });
     const faults: string[] = [];
