@@ -111,9 +111,13 @@ export class Membership {
 
   private async lookAtConnections(): Promise<number> {
     const ids = [...this.others.values()].flatMap(({ report }) => report.connection ?? []);
-    // The heartbeat reports an outage.
     if (ids.length === 0 || !this.inTouch) return BEAT;
-    if (await this.connections.look(ids)) this.wake();
+    try {
+      if (await this.connections.look(ids)) this.wake();
+    } catch (error) {
+      // The heartbeat reports an outage.
+      if (this.db.causeOf(error) !== "outage") throw error;
+    }
     return LOOK_AT_CONNECTIONS_EVERY;
   }
 

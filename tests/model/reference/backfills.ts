@@ -87,10 +87,14 @@ export function canGoOn(world: World, { job, running, left }: Backfill, index: n
   return own < Math.max(1, atOnce) && downstream < MOST_DOWNSTREAM;
 }
 
-export function goOn(world: World, index: number) {
+/** The places in its list of what may be next. Triggers that share an instant go in any order. */
+export const nextChoices = ({ left }: Backfill) =>
+  left.length === 0 ? [0] : left.flatMap(({ instant }, i) => (instant === left[0]!.instant ? [i] : []));
+
+export function goOn(world: World, index: number, choice: number) {
   const backfill = world.backfills[index]!;
-  const [next, ...left] = backfill.left;
-  backfill.left = left;
+  const next = backfill.left[choice];
+  backfill.left = backfill.left.toSpliced(choice, 1);
   backfill.running = next !== undefined;
   if (!next) return;
   const dueAt = Math.max(world.now, backfill.nextAt);

@@ -3,7 +3,7 @@
  * order, so an order that the manual promises appears here as a step that is not listed until its turn.
  */
 
-import { canGoOn, goOn, ownRuns } from "./backfills.js";
+import { canGoOn, goOn, nextChoices, ownRuns } from "./backfills.js";
 import { fireDependents } from "./dependents.js";
 import { allows, type Use, usesOf } from "./limits.js";
 import { policyDecides } from "./misfires.js";
@@ -195,7 +195,10 @@ export function stepsFrom(world: World, seen: Seen): Step[] {
   }));
   const backfills = world.backfills.flatMap((backfill, index) =>
     canGoOn(world, backfill, index)
-      ? [{ optional: ownRuns(world, index).length > 0, take: (copy: World) => goOn(copy, index) }]
+      ? nextChoices(backfill).map((choice) => ({
+          optional: ownRuns(world, index).length > 0,
+          take: (copy: World) => goOn(copy, index, choice),
+        }))
       : [],
   );
   const attempts = world.open.flatMap((run, index) => attemptSteps(world, run, index, seen));
