@@ -1,4 +1,4 @@
-/** Which instants a backfill runs, and at what pace: docs/guides/backfill.md. */
+/** Which instants a backfill runs, and at what pace: docs/guides/backfill.md and docs/reference/guarantees.md. */
 import { instantsBetween } from "./instants.js";
 import { cancel } from "./runs.js";
 import type { Call } from "./terms.js";

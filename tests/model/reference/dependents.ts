@@ -1,4 +1,4 @@
-/** When `dependsOn` triggers fire: docs/guides/dependencies.md. */
+/** When `dependsOn` triggers fire: docs/guides/dependencies.md and docs/reference/guarantees.md. */
 import { finish } from "./runs.js";
 import { isFailure, meaningOf, resultOf, type Schedule } from "./terms.js";
 import { addRun, isPaused, type Run, runsOf, type World } from "./world.js";

@@ -1,4 +1,4 @@
-/** Limits on concurrency and rate: docs/guides/concurrency.md. */
+/** Limits on concurrency and rate: docs/guides/concurrency.md and docs/reference/guarantees.md. */
 import { type Limit, TASK_LIMITS, type Work } from "./terms.js";
 import { type Job, type Run, workOf, type World } from "./world.js";
 
