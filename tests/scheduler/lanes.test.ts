@@ -5,7 +5,7 @@ import { launch } from "../../src/node/start.js";
 import { createLogger } from "../../src/runtime/logger.js";
 import { describeEachStore, freshUrl } from "../support/stores.js";
 
-/** A run with this much data weighs as much as thirty small ones, so a few hundred are more than a lane's share. */
+/** A run with this much data weighs as much as a hundred small ones, so a few hundred are more than a lane's share. */
 const pad = "x".repeat(30_000);
 const COUNT = 900;
 const past = new Date(Date.now() - 60_000);
@@ -85,4 +85,25 @@ it("finds the runs of more lanes than one page holds, after a restart", async ()
   const { started } = await start(url, "default");
   await expect.poll(() => started.length).toBe(runs.length);
   expect(started.toSorted((a, b) => a - b)).toEqual(inOrder(runs.length));
+});
+
+it("lists a long queue whole and in order, in pages that end early only if their runs are large", async () => {
+  const { s } = await start("memory:", "other");
+  const schedule = async (group: string, count: number, data: object) => {
+    const runs = inOrder(count).map((i) => ({ group, at: new Date(+past + i), data }));
+    return (await s.runs.schedule("a", runs)).map(({ id }) => id);
+  };
+  const pagesOf = async (group: string, limit: number) => {
+    const pages: string[][] = [];
+    for (let cursor: string | null | undefined; cursor !== null;) {
+      const page = await s.runs.list({ group, limit, cursor });
+      pages.push(page.items.map(({ id }) => id));
+      cursor = page.cursor;
+    }
+    return pages;
+  };
+  const small = await schedule("small", 450, {});
+  const large = await schedule("large", 110, { pad: pad.repeat(3) });
+  expect(await pagesOf("small", 250)).toEqual([small.slice(0, 250), small.slice(250)]);
+  expect(await pagesOf("large", 250)).toEqual([large.slice(0, 100), large.slice(100)]);
 });

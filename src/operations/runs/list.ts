@@ -6,10 +6,11 @@ import { atField } from "../../model/validate.js";
 import { findJob } from "../../store/jobs/rows.js";
 import {
   listAllRuns,
-  type ListedRun,
+  type PageOfRuns,
   listRunsOfJob,
   type RunListing,
-  type RunPlace,
+  placeOf,
+  readPageOfRuns,
 } from "../../store/runs/listing.js";
 import { viewRun } from "../../store/runs/record.js";
 import { parseEnd, parseInstant } from "../../time/instant.js";
@@ -72,20 +73,16 @@ export const listRuns = operation({
       to,
       by,
       after: readCursor(input.cursor, placeSchema),
-      limit: limit + 1,
+      limit,
     };
-    let rows: ListedRun[] = [];
+    let page: PageOfRuns = { rows: [], length: 0 };
     if (!key) {
-      rows = await listAllRuns(context.db, search);
+      page = await readPageOfRuns(search, (part) => listAllRuns(context.db, part));
     } else {
       const found = await findJob(context.db, key);
-      if (found) rows = await listRunsOfJob(context.db, found.id, search);
+      if (found) page = await readPageOfRuns(search, (part) => listRunsOfJob(context.db, found.id, part));
     }
-    const [page, cursor] = cutPage(rows, limit, (row): RunPlace => ({
-      id: row.id,
-      wake: row.wake_at,
-      finished: row.finished_at ?? undefined,
-    }));
-    return { items: page.map((row) => viewRun(row)), cursor };
+    const [rows, cursor] = cutPage(page.rows, page.length, placeOf);
+    return { items: rows.map((row) => viewRun(row)), cursor };
   },
 });

@@ -100,3 +100,41 @@ export async function listAllRuns(session: Session, listing: RunListing): Promis
   const seen = new Set(open.map((row) => row.id));
   return [...open, ...finished.filter((row) => !seen.has(row.id))];
 }
+
+export const placeOf = (row: ListedRun): RunPlace => ({
+  id: row.id,
+  wake: row.wake_at,
+  finished: row.finished_at ?? undefined,
+});
+
+/** The page is the first `length` rows. Any other shows that the list goes on. */
+export interface PageOfRuns {
+  rows: ListedRun[];
+  length: number;
+}
+
+const RUNS_PER_READ = 100;
+/** Characters of details. A thousand runs could have hundreds of megabytes, which the node that fires would hold at once. */
+const SIZE_PER_PAGE = 8_000_000;
+
+/** Reads a page in parts, and ends it early once it is large. */
+export async function readPageOfRuns(
+  listing: RunListing,
+  list: (part: RunListing) => Promise<ListedRun[]>,
+): Promise<PageOfRuns> {
+  // By id, as a run that finishes between two parts is in both.
+  const found = new Map<string, ListedRun>();
+  for (let { after } = listing, size = 0; ;) {
+    const wanted = Math.min(RUNS_PER_READ, listing.limit - found.size);
+    const rows = await list({ ...listing, after, limit: wanted + 1 });
+    const next = rows.splice(wanted);
+    for (const row of rows) {
+      found.delete(row.id);
+      found.set(row.id, row);
+      size += row.detail?.length ?? 0;
+    }
+    if (next.length === 0 || found.size === listing.limit || size >= SIZE_PER_PAGE)
+      return { rows: [...found.values(), ...next], length: found.size };
+    after = placeOf(rows.at(-1)!);
+  }
+}
