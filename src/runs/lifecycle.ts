@@ -94,6 +94,11 @@ export function rowToSave(run: RunRecord): Readonly<Columns> {
   return row;
 }
 
+/** Frees the text of a saved run's detail, which the next save makes again. */
+export function dropDetailText(run: RunRecord): void {
+  if (run.detail) columnsOf(run).detail = null;
+}
+
 /** Like `createRun`, for a run that is started or finished before it is first saved, and so never waits in a lane. */
 export function createFire(
   id: string,

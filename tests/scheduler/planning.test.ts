@@ -1,11 +1,14 @@
 /** The planner alone, with no store, for moments too brief to meet on a real clock. */
+import { inspect } from "node:util";
 import { describe, expect, it, vi } from "vitest";
 import { pipe } from "../../src/link/pipe.js";
 import { shardOf, uniqueRunId } from "../../src/model/ids.js";
 import { type JobInput, jobSchema } from "../../src/model/job.js";
+import { positionAt } from "../../src/model/lane.js";
 import { nameTriggers } from "../../src/operations/definitions/trigger-names.js";
-import { createRun, rowToSave } from "../../src/runs/lifecycle.js";
+import { addDetail, createRun, rowToSave } from "../../src/runs/lifecycle.js";
 import { Peer } from "../../src/scheduler/executors/peer.js";
+import { EntryQueue } from "../../src/scheduler/firing/cache/entry-queue.js";
 import type { LoadedJob } from "../../src/scheduler/firing/loading/jobs.js";
 import { Planner } from "../../src/scheduler/firing/planning/planner.js";
 
@@ -51,7 +54,8 @@ function loadedJob(input: Partial<JobInput>): LoadedJob {
 function plannerWith(input: Partial<JobInput>) {
   const able = { pool: "default", tasks: new Set(["work"]), window: 9, channel: pipe()[0] };
   const peer = Object.assign(new Peer("executor"), able);
-  const planner = new Planner({ peers: new Map([[peer.id, peer]]), peer: () => peer, shun: () => {} });
+  const peers = new Map([[peer.id, peer]]);
+  const planner = new Planner({ peers, peer: () => peer, shun: () => {} });
   planner.setShards([{ id: shardOf(JOB_ID), epoch: 1, fence_limit: 0 }], 0);
   planner.moveHorizon(Infinity, Infinity);
   const load = (job: LoadedJob, time = 0) => planner.refresh({ ...NOTHING, jobs: [job] }, FIRST + time);
@@ -70,7 +74,15 @@ function plannerWith(input: Partial<JobInput>) {
     const [run] = planner.cache.jobs.get(JOB_ID)!.holders;
     planner.reports.add(peer, { type: "successes", work: [run!.row.shard, run!.row.fence!, 0, 0] }, FIRST + time);
   };
-  return { planner, plan, load, reportSuccess, applyReports: (time: number) => planner.applyReports(FIRST + time) };
+  return {
+    planner,
+    peer,
+    peers,
+    plan,
+    load,
+    reportSuccess,
+    applyReports: (time: number) => planner.applyReports(FIRST + time),
+  };
 }
 
 describe("with a run under way", () => {
@@ -128,4 +140,50 @@ it("looks at each waiting run of a `replace` job only a few times, however many 
   }
   expect(planner.cache.countRuns()).toBe(0);
   expect(rechecks.mock.calls.length).toBeLessThan(5 * runs.length);
+});
+
+it("starts and records runs with much data a few at a time, and lets their results wait for no burst", () => {
+  const { planner, peer, plan, applyReports } = plannerWith({ overlap: "allow", triggers: [] });
+  const job = { ...loadedJob({ overlap: "allow", triggers: [] }), triggers: [] };
+  const subject = { job_group: "default", job_name: "work", trigger_name: null, pool: "default", task: "work" };
+  const runs = Array.from({ length: 9 }, () => {
+    const run = createRun(uniqueRunId(JOB_ID, FIRST), subject, FIRST);
+    addDetail(run, { data: "x".repeat(125_000) });
+    return rowToSave(run);
+  });
+  planner.refresh({ ...NOTHING, jobs: [job], runs }, FIRST);
+  expect([plan(0).length, plan(0).length]).toEqual([8, 1]);
+
+  const areLarge = planner.cache.jobs.get(JOB_ID)!.holders.map(({ row }) => {
+    planner.reports.add(peer, { type: "successes", work: [row.shard, row.fence!, 0, 0] }, FIRST);
+    return planner.reports.areLarge;
+  });
+  expect(areLarge.indexOf(true)).toBe(7);
+  applyReports(1);
+  expect([plan(1).length, planner.reports.areLarge]).toEqual([8, false]);
+});
+
+it.each([
+  ["fills the batch", 15, undefined],
+  ["must be read on", 5, positionAt(FIRST - 1)],
+])("fires on time in one pool while the backlog of another %s", (_, count, next) => {
+  const { planner, peer, peers, plan } = plannerWith({});
+  peers.set("other", Object.assign(new Peer("other"), peer, { id: "other", pool: "other", window: 1000 }));
+  const subject = { job_group: "default", job_name: null, trigger_name: null, pool: "other", task: "work" };
+  const due = FIRST - 5000;
+  const runs = Array.from({ length: count }, () =>
+    rowToSave(createRun(uniqueRunId(shardOf(JOB_ID), due), subject, due)),
+  );
+  planner.refresh({ ...NOTHING, runs, bounds: [[runs[0]!.lane!, next]] }, FIRST);
+  expect(plan(0)).toEqual([...Array(Math.min(count, 10)).fill("-5000 running"), "0 running"]);
+});
+
+it("keeps no hold on work that has left a queue", () => {
+  const queue = new EntryQueue();
+  for (const [order, name] of ["taken", "waiting"].entries()) {
+    const work: any = { name };
+    queue.push((work.entry = { work, dueAt: 0, priority: 0, order, readyAt: 0, cause: undefined }));
+  }
+  queue.pop();
+  expect(inspect(queue, { depth: null }).match(/taken|waiting/g)).toEqual(["waiting"]);
 });

@@ -20,6 +20,9 @@ interface PoolRoutes {
 
 const NO_PEERS = "";
 
+const hasRoom = (queue: RoomQueue): boolean => queue.peers.some((peer) => peer.room > 0);
+const poolOf = (queue: RoomQueue): string => queue.peers[0]!.pool;
+
 const firstDueAt = (entries: EntryQueue): number => entries.peek()?.dueAt ?? Infinity;
 
 /**
@@ -82,18 +85,24 @@ export class DueQueue {
     return queue.peers.length > 0;
   }
 
-  /** Takes the most urgent work that some executor has room for. */
-  take(): { entry: QueueEntry; peer: Peer } | undefined {
+  /** Takes the most urgent work that some executor has room for: of any pool, or of this one. */
+  take(pool?: string): { entry: QueueEntry; peer: Peer } | undefined {
     let best: RoomQueue | undefined;
     for (const queue of this.active) {
       const first = queue.entries.peek();
       if (!first) this.active.delete(queue);
-      else if ((!best || compareEntries(first, best.entries.peek()!) < 0) && queue.peers.some((peer) => peer.room > 0))
-        best = queue;
+      else if (pool !== undefined && poolOf(queue) !== pool) continue;
+      else if ((!best || compareEntries(first, best.entries.peek()!) < 0) && hasRoom(queue)) best = queue;
     }
     if (!best) return undefined;
     const entry = best.entries.pop()!;
     return { entry, peer: choosePeer(entry.work, best.peers, best.taken++) };
+  }
+
+  /** The pools that have work and room for it, with those first whose work came due last. */
+  readyPools(): Set<string> {
+    const ready = [...this.active].filter((queue) => queue.entries.peek() && hasRoom(queue));
+    return new Set(ready.sort((a, b) => firstDueAt(b.entries) - firstDueAt(a.entries)).map(poolOf));
   }
 
   /** Call when a pool's executors have changed. */

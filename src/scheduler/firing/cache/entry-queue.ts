@@ -20,9 +20,10 @@ export function compareEntries(a: QueueEntry, b: QueueEntry): number {
   return a.dueAt - b.dueAt || b.priority - a.priority || a.order - b.order;
 }
 
-const isValid = (entry: QueueEntry): boolean => entry.work.entry === entry;
+const isValid = (entry: QueueEntry | undefined): entry is QueueEntry =>
+  entry !== undefined && entry.work.entry === entry;
 
-/** Entries that have left the sorted list are dropped from memory once there are this many, and they are half of it. */
+/** The sorted list is cut down once this many of its places are empty, and they are half of it. */
 const COMPACT_AFTER = 1024;
 /** A queue is swept of void entries when it has doubled since the last sweep, and grown by this many. */
 const SWEEP_SLACK = 32;
@@ -32,7 +33,8 @@ const SWEEP_SLACK = 32;
  * plain list while they do, and only the others pay for the heap. That starts a burst about a tenth sooner.
  */
 export class EntryQueue {
-  private sorted: QueueEntry[] = [];
+  /** The places before `head` are emptied at once, since an entry keeps all of its run's data in memory. */
+  private sorted: (QueueEntry | undefined)[] = [];
   private head = 0;
   private sweepAt = SWEEP_SLACK;
   private heap = new TinyQueue<QueueEntry>([], compareEntries);
@@ -48,7 +50,7 @@ export class EntryQueue {
       const listed = this.head < this.sorted.length ? this.sorted[this.head] : undefined;
       const heaped = this.heap.length > 0 ? this.heap.peek() : undefined;
       const first = listed && heaped && compareEntries(heaped, listed) < 0 ? heaped : (listed ?? heaped);
-      if (!first || isValid(first)) return first;
+      if (!first || first.work.entry === first) return first;
       this.drop(first);
     }
   }
@@ -75,7 +77,10 @@ export class EntryQueue {
   private drop(first: QueueEntry): void {
     if (this.heap.length > 0 && this.heap.peek() === first) {
       this.heap.pop();
-    } else if (++this.head >= COMPACT_AFTER && this.head * 2 >= this.sorted.length) {
+      return;
+    }
+    this.sorted[this.head++] = undefined;
+    if (this.head >= COMPACT_AFTER && this.head * 2 >= this.sorted.length) {
       this.sorted = this.sorted.slice(this.head);
       this.head = 0;
     }

@@ -6,9 +6,12 @@ import TinyQueue from "tinyqueue";
 import { comparePositions, type LanePosition, UNTIL_WOKEN } from "../../../model/lane.js";
 import type { OpenRunRow } from "../../../store/tables.js";
 import type { CachedRun } from "./run.js";
+import { targetOf } from "./work.js";
 
-/** Budgets are in characters of a run's `detail`. The rest of a cached run takes about as much memory as this many. */
-const RUN_OVERHEAD = 1000;
+/** Budgets are roughly in bytes. This is what a cached run takes apart from its `detail`. */
+const RUN_OVERHEAD = 800;
+/** A `detail` is held as text and again as a value, and a character takes up to two bytes in each. */
+const PER_CHARACTER = 4;
 const TOTAL_BUDGET = 30_000_000;
 /** Several batches of small runs, so that one lane can keep the executors busy. */
 const LARGEST_SHARE = 9_000_000;
@@ -16,12 +19,14 @@ const SMALLEST_SHARE = 5000;
 /** Planning stops to refill an empty lane only if shares are at least this large. Smaller ones would make every batch tiny. */
 const SHARE_WORTH_WAITING_FOR = 200_000;
 
-export const weightOf = ({ size }: Pick<OpenRunRow, "size">): number => RUN_OVERHEAD + size;
+export const weightOf = ({ size }: Pick<OpenRunRow, "size">): number => RUN_OVERHEAD + PER_CHARACTER * size;
 
 export class Lane {
   /** The cached runs, each with its weight as it was counted. */
   readonly runs = new Map<CachedRun, number>();
   weight = 0;
+  /** Undefined until one of its runs has been cached. */
+  pool: string | undefined;
   /** No run that is in the store alone sorts before this. Undefined if there is no such run. */
   next: LanePosition | undefined;
   /** While its `next` is far off, the time at which the lane is to be looked at again. */
@@ -71,6 +76,7 @@ export class Lanes {
 
   add(run: CachedRun, name: string): void {
     const lane = (run.lane = this.open(name));
+    lane.pool = targetOf(run).pool;
     lane.runs.set(run, weightOf(run.row));
     lane.weight += weightOf(run.row);
     this.update(lane);
@@ -85,10 +91,16 @@ export class Lanes {
     this.update(lane);
   }
 
-  /** Whether some lane has no cached runs while due ones wait in the store. They may have to start before any that is cached. */
-  mustRefill(now: number): boolean {
+  /**
+   * Whether some lane has no cached runs while due ones wait in the store. They may have to start before any that is cached.
+   * With a `pool`, the lanes that are known to be another's do not count.
+   */
+  mustRefill(now: number, pool?: string): boolean {
     if (this.wanted.size === 0 || this.share < SHARE_WORTH_WAITING_FOR) return false;
-    for (const { runs, next } of this.wanted) if (runs.size === 0 && next!.wake_at <= now) return true;
+    for (const lane of this.wanted) {
+      const isElsewhere = pool !== undefined && (lane.pool ?? pool) !== pool;
+      if (!isElsewhere && lane.runs.size === 0 && lane.next!.wake_at <= now) return true;
+    }
     return false;
   }
 

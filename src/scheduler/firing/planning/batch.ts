@@ -23,6 +23,12 @@ export function lateStateCounts(late: LateState, job: Pick<CachedJob, "stateFenc
   return late.fence > job.stateFence && late.startedAt >= job.createdAt;
 }
 
+/**
+ * A batch takes no more starts, or no more results, once their runs' details have this many characters. Each is copied
+ * several times on its way to the store, and every other job's next fire waits for the commit.
+ */
+export const SIZE_PER_BATCH = 1_000_000;
+
 /** All that one transaction writes, and what is said to executors once it has committed. Nothing is said before. */
 export class Batch {
   /** Triggers that have fired. Each is written only if nobody has changed it meanwhile. */
@@ -51,6 +57,8 @@ export class Batch {
 
   /** Runs with a new attempt to send. */
   started: CachedRun[] = [];
+  /** The characters in their details. */
+  startedSize = 0;
   readonly retrying: CachedRun[] = [];
   /** Attempts to send again, since their executor does not have them. */
   readonly resent: CachedRun[] = [];
@@ -149,6 +157,7 @@ export class Batch {
   start(run: CachedRun): void {
     this.save(run);
     this.started.push(run);
+    this.startedSize += run.row.size;
     const limit = run.shard.limitToStore;
     if (limit) this.fenceLimits.set(run.shard, limit);
   }

@@ -6,12 +6,14 @@ import type { QueueEntry } from "../cache/entry-queue.js";
 import { CachedTrigger } from "../cache/job.js";
 import { CachedRun } from "../cache/run.js";
 import { inheritTaskPolicy, targetOf } from "../cache/work.js";
-import type { Planning } from "./batch.js";
+import { type Planning, SIZE_PER_BATCH } from "./batch.js";
 import { findsItsHost, isUnsplitBroadcast, splitIfAllHostsAreAbsent, splitIntoParts } from "./broadcast.js";
 import { passesChecks } from "./checks.js";
 import { takeAsRun } from "./fire.js";
 import { beginTurns, endTurns, limitsOf, startInTurn, waitForTurn } from "./limits.js";
 import { endRoomWait } from "./room-wait.js";
+
+const SHARE_FOR_OTHER_POOLS = 1 / 4;
 
 function queueForRoom(planning: Planning, entry: QueueEntry): void {
   const { cache, now } = planning;
@@ -45,11 +47,18 @@ function start(planning: Planning, run: CachedRun, peer: Peer): void {
   if (run.job?.held) cache.jobChanged(run.job);
 }
 
+function startTaken(planning: Planning, { entry, peer }: { entry: QueueEntry; peer: Peer }): void {
+  // Things may have changed while it waited for room.
+  if (!passesChecks(planning, entry)) return;
+  const run = takeAsRun(planning, entry);
+  if (run) start(planning, run, peer);
+}
+
 function startDue(planning: Planning, limit: number, ahead: number): boolean {
   const { queue, lanes, turns } = planning.cache;
   // Bounded, so that the first of a burst start before the rest have been looked at.
   let checksLeft = 2 * limit;
-  for (let taken = 0; taken < limit; taken++) {
+  for (let taken = 0; taken < limit && planning.batch.startedSize < SIZE_PER_BATCH; taken++) {
     for (let due; checksLeft > 0 && (due = queue.popDue(planning.now, ahead)); checksLeft--)
       queueForRoom(planning, due);
     if (lanes.mustRefill(planning.now)) return true;
@@ -57,18 +66,34 @@ function startDue(planning: Planning, limit: number, ahead: number): boolean {
     const next = queue.take();
     if (!next && startInTurn(planning, start)) continue;
     if (!next) return checksLeft === 0;
-    // Things may have changed while it waited for room.
-    if (!passesChecks(planning, next.entry)) continue;
-    const run = takeAsRun(planning, next.entry);
-    if (run) start(planning, run, next.peer);
+    startTaken(planning, next);
   }
   return true;
+}
+
+/**
+ * Work goes earliest first, so a backlog whose executors are quicker than this node would fill every batch until it was
+ * gone. The pools that a batch has passed over therefore get a further share of it, those that are still on time first.
+ */
+function startInPoolsPassedOver(planning: Planning, limit: number): void {
+  const { cache, batch, now } = planning;
+  const largestSize = batch.startedSize + SIZE_PER_BATCH * SHARE_FOR_OTHER_POOLS;
+  let left = limit * SHARE_FOR_OTHER_POOLS;
+  for (const pool of cache.queue.readyPools()) {
+    if (batch.started.some((run) => run.peer?.pool === pool)) continue;
+    for (; left > 0 && batch.startedSize < largestSize && !cache.lanes.mustRefill(now, pool); left--) {
+      const next = cache.queue.take(pool);
+      if (!next) break;
+      startTaken(planning, next);
+    }
+  }
 }
 
 /** Starts up to `limit` runs that are due within `ahead` milliseconds. Returns true if there may be more to do at once. */
 export function dispatch(planning: Planning, limit: number, ahead: number): boolean {
   beginTurns(planning);
   const hasMore = startDue(planning, limit, ahead);
+  if (hasMore) startInPoolsPassedOver(planning, limit);
   endTurns(planning);
   return hasMore;
 }

@@ -1,6 +1,6 @@
 import { jobIdOfRun, shardOf } from "../../../model/ids.js";
 import type { LanePosition } from "../../../model/lane.js";
-import { addDetail, isFinished } from "../../../runs/lifecycle.js";
+import { addDetail, dropDetailText, isFinished } from "../../../runs/lifecycle.js";
 import type { ShardRow } from "../../../store/tables.js";
 import type { Fleet } from "../../executors/fleet.js";
 import type { Peer } from "../../executors/peer.js";
@@ -211,6 +211,7 @@ export class Planner {
     for (const run of batch.runs) {
       run.storedIn = isFinished(run) ? "history" : "open";
       run.newLog = undefined;
+      dropDetailText(run);
     }
     for (const [shard, limit] of batch.fenceLimits) shard.fenceLimit = Math.max(shard.fenceLimit, limit);
     // Their flags are stored already, so there is nothing to write.

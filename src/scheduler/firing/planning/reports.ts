@@ -4,7 +4,7 @@ import type { Cache } from "../cache/cache.js";
 import type { BatchStatus } from "../cache/job.js";
 import type { CachedRun } from "../cache/run.js";
 import { type Amendment, applyAmendment } from "./amendments.js";
-import type { Planning } from "./batch.js";
+import { type Planning, SIZE_PER_BATCH } from "./batch.js";
 import type { Claims } from "./claims.js";
 import { applyResult, applyRunningTime, applyUpdate, forgetRevived, loseAttempts } from "./results.js";
 
@@ -25,7 +25,9 @@ const resultsIn = (report: ExecutorReport): number =>
 
 /** What executors have said, kept in order until the next batch is planned: runs must not change while one is being committed. */
 export class PendingReports {
-  private readonly items: ReceivedReport[] = [];
+  /** `size` is the characters in the details of the runs that a report ends, which stay in memory until it is stored. */
+  private readonly items: (ReceivedReport & { size: number })[] = [];
+  private size = 0;
   /** Those that have been applied, by their batch, until it is done. */
   private readonly applied = new Map<BatchStatus, ReceivedReport[]>();
 
@@ -39,12 +41,23 @@ export class PendingReports {
     return this.items[0]?.at ?? Infinity;
   }
 
+  /** Whether their runs hold too much memory for them to wait behind a burst. */
+  get areLarge(): boolean {
+    return this.size >= SIZE_PER_BATCH;
+  }
+
   add(peer: Peer, report: ExecutorReport, at: number): void {
+    let size = 0;
     // The executor's room is free at once, so that its next run need not wait for this result to be committed.
-    if (report.type === "results") for (const result of report.results) this.cache.findAttempt(result)?.returnCredit();
-    else if (report.type === "successes") this.eachSuccess(peer, report.work, (run) => run.returnCredit());
+    const end = (run: CachedRun | undefined): void => {
+      run?.returnCredit();
+      size += run?.row.size ?? 0;
+    };
+    if (report.type === "results") for (const result of report.results) end(this.cache.findAttempt(result));
+    else if (report.type === "successes") this.eachSuccess(peer, report.work, end);
     peer.unrecorded += resultsIn(report);
-    this.items.push({ peer, report, at });
+    this.size += size;
+    this.items.push({ peer, report, at, size });
   }
 
   batchDone(status: BatchStatus): void {
@@ -54,15 +67,19 @@ export class PendingReports {
   /** Returns, oldest first, all that may not have been stored. */
   close(): ReceivedReport[] {
     for (const { peer, report } of this.items) peer.unrecorded -= resultsIn(report);
+    this.size = 0;
     return [...this.applied.values(), this.items.splice(0)].flat();
   }
 
-  /** Applies reports, oldest first, until the batch has about `limit` results. */
+  /** Applies reports, oldest first, until the batch has about `limit` results, or fewer of large runs. */
   apply(planning: Planning, limit: number): void {
     let taken = 0;
-    for (let results = 0; taken < this.items.length && results < limit; taken++) {
+    let size = 0;
+    for (let results = 0; taken < this.items.length && results < limit && size < SIZE_PER_BATCH; taken++) {
       results += resultsIn(this.items[taken]!.report);
+      size += this.items[taken]!.size;
     }
+    this.size -= size;
     const items = this.items.splice(0, taken);
     for (const { peer, report } of items) peer.unrecorded -= resultsIn(report);
     const { status } = planning.batch;
