@@ -5,8 +5,8 @@ import { launch } from "../../src/node/start.js";
 import { createLogger } from "../../src/runtime/logger.js";
 import { describeEachStore, freshUrl } from "../support/stores.js";
 
-/** A run with this much data weighs as much as a hundred small ones, so a few hundred are more than a lane's share. */
-const pad = "x".repeat(30_000);
+/** A run with this much data weighs as much as thirty small ones, so a few hundred are more than a lane's share. */
+const pad = "x".repeat(7500);
 const COUNT = 900;
 const past = new Date(Date.now() - 60_000);
 
@@ -103,7 +103,7 @@ it("lists a long queue whole and in order, in pages that end early only if their
     return pages;
   };
   const small = await schedule("small", 450, {});
-  const large = await schedule("large", 110, { pad: pad.repeat(3) });
+  const large = await schedule("large", 110, { pad: pad.repeat(12) });
   expect(await pagesOf("small", 250)).toEqual([small.slice(0, 250), small.slice(250)]);
   expect(await pagesOf("large", 250)).toEqual([large.slice(0, 100), large.slice(100)]);
 });
