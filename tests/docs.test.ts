@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { Command } from "commander";
+import { transformWithOxc } from "vite";
 import { afterAll, describe, expect, it } from "vitest";
 import { createProgram } from "../src/cli/program.js";
 import { parseCommandsFile } from "../src/files/commands-file.js";
@@ -11,27 +12,27 @@ import { killProcesses, startNode } from "./support/process.js";
 
 const pages = [
   "README.md",
+  "README.zh-CN.md",
   ...readdirSync(join(ROOT, "docs"), { recursive: true, encoding: "utf8" }).flatMap((name) =>
     name.endsWith(".md") ? `docs/${name}` : [],
   ),
 ];
 const read = (path: string) => readFileSync(join(ROOT, path), "utf8");
 const program = createProgram();
+/** Its examples are checked to be those of the English page, so they need not run twice. */
+const isTranslation = (page: string) => page.endsWith(".zh-CN.md");
 
 afterAll(killProcesses);
 
 /** Runs a program in an empty folder where "carillon" and this checkout's libraries are installed. */
-function run(code: string) {
-  const cwd = folderWith({ "app/example.mts": code });
+async function run(source: string) {
+  // Compiled here, since starting a compiler in each program costs more than most of them do.
+  const { code } = await transformWithOxc(source, "example.ts", { target: "node20" });
+  const cwd = folderWith({ "app/example.mjs": code });
   symlinkSync(join(ROOT, "node_modules"), join(cwd, "node_modules"));
   mkdirSync(join(cwd, "app/node_modules"));
   symlinkSync(ROOT, join(cwd, "app/node_modules/carillon"));
-  const jiti = join(ROOT, "node_modules/jiti/lib/jiti-cli.mjs");
-  return startNode([jiti, "example.mts"], {
-    cwd: join(cwd, "app"),
-    input: "",
-    env: { JITI_FS_CACHE: "false", JITI_NATIVE_MODULES: '["carillon"]' },
-  }).exited;
+  return startNode(["example.mjs"], { cwd: join(cwd, "app"), input: "" }).exited;
 }
 
 function anchorsOf(markdown: string): string[] {
@@ -94,7 +95,7 @@ describe.each(pages)("%s", (page) => {
         const tested = read(path).split("\n");
         expect(code.split("\n").filter((each) => !each.startsWith("//") && !tested.includes(each))).toEqual([]);
       });
-    } else if (info === "ts") {
+    } else if (info === "ts" && !isTranslation(page)) {
       it(`has a program at line ${line} that runs to its end`, async () => {
         const { code: exitCode, output } = await run(code);
         expect(exitCode, output).toBe(0);
@@ -110,6 +111,17 @@ describe.each(pages)("%s", (page) => {
   it("uses only commands and flags that exist", () => {
     expect(commandLines(markdown).filter(unknownWord)).toEqual([]);
   });
+});
+
+it.each(pages.filter(isTranslation))("has the English page's examples in %s", (translation) => {
+  const examples = (page: string) => codeBlocks(read(page)).map(({ info, code }) => ({ info, code }));
+  expect(examples(translation)).toEqual(examples(translation.replace(".zh-CN", "")));
+});
+
+it("lists every page in the manual's index", () => {
+  const index = read("docs/README.md");
+  const paths = pages.flatMap((page) => page.match(/^docs\/(.+\/.+)/)?.[1] ?? []);
+  expect(paths.filter((path) => !index.includes(`](${path})`))).toEqual([]);
 });
 
 it("finds only real commands and flags among the examples in help", () => {
