@@ -23,7 +23,9 @@ function installedProject(): string {
 function openTerminal(cwd: string) {
   const shell = new TestProcess("bash", ["-e"], { cwd, orphanSignal: "SIGTERM" });
   shell.child.stdin.write(`trap 'kill -9 $(jobs -p) || true' EXIT\nnpx() { "node_modules/.bin/$@"; }\n`);
-  onTestFinished(async () => void (await shell.kill("SIGTERM")));
+  onTestFinished(async () => {
+    await shell.kill("SIGTERM");
+  });
   return async (script: string): Promise<string> => {
     const from = shell.output.length;
     shell.child.stdin.write(`${script}\necho "<done>"\n`);
@@ -60,7 +62,9 @@ describeWith(["postgres", "chromium"], "the tutorial", () => {
       env: { CARILLON_LISTEN: `127.0.0.1:${await freePort()}` },
       orphanSignal: "SIGTERM",
     });
-    onTestFinished(async () => void (await dev.kill("SIGTERM")));
+    onTestFinished(async () => {
+      await dev.kill("SIGTERM");
+    });
     await dev.waitFor(/Dashboard: /);
     expect(await type(next("runs schedule"))).toMatch(/receipt for order 42[^]*succeeded.*"sent"/);
 
