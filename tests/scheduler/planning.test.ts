@@ -154,13 +154,13 @@ it("starts and records runs with much data a few at a time, and lets their resul
   planner.refresh({ ...NOTHING, jobs: [job], runs }, FIRST);
   expect([plan(0).length, plan(0).length]).toEqual([8, 1]);
 
-  const areLarge = planner.cache.jobs.get(JOB_ID)!.holders.map(({ row }) => {
+  const areUrgent = planner.cache.jobs.get(JOB_ID)!.holders.map(({ row }) => {
     planner.reports.add(peer, { type: "successes", work: [row.shard, row.fence!, 0, 0] }, FIRST);
-    return planner.reports.areLarge;
+    return planner.reports.areUrgent;
   });
-  expect(areLarge.indexOf(true)).toBe(7);
+  expect(areUrgent.indexOf(true)).toBe(7);
   applyReports(1);
-  expect([plan(1).length, planner.reports.areLarge]).toEqual([8, false]);
+  expect([plan(1).length, planner.reports.areUrgent]).toEqual([8, false]);
 });
 
 it.each([
@@ -186,4 +186,16 @@ it("keeps no hold on work that has left a queue", () => {
   }
   queue.pop();
   expect(inspect(queue, { depth: null }).match(/taken|waiting/g)).toEqual(["waiting"]);
+});
+
+it.each(["before", "after"])("lets no result wait behind a burst if it comes %s its job's next instant", (when) => {
+  const { planner, plan, reportSuccess, applyReports } = plannerWith({ overlap: "wait" });
+  plan(0);
+  if (when === "before") reportSuccess(5);
+  expect(planner.reports.areUrgent).toBe(false);
+  plan(1000);
+  if (when === "after") reportSuccess(1005);
+  expect(planner.reports.areUrgent).toBe(true);
+  applyReports(1010);
+  expect([plan(1010), planner.reports.areUrgent]).toEqual([["0 succeeded", "1000 running"], false]);
 });

@@ -203,7 +203,7 @@ export class FiringCycle {
   }
 
   private resultsAreDue(): boolean {
-    const mayWait = (this.inBurst || this.sender.isBottleneck) && !this.planner.reports.areLarge;
+    const mayWait = (this.inBurst || this.sender.isBottleneck) && !this.planner.reports.areUrgent;
     return !mayWait || this.options.clock.now() - this.planner.backlogSince > LONGEST_RESULT_WAIT;
   }
 

@@ -51,6 +51,8 @@ export class Cache {
   keepUntil = 0;
   /** When this node began to fire under its present lease. */
   startedAt = -Infinity;
+  /** Some job's due work is held back by a run whose result has arrived, and has yet to be applied. */
+  isResultAwaited = false;
 
   constructor(peers: ReadonlyMap<string, Peer>, claimant: () => string | undefined) {
     this.queue = new DueQueue(peers);

@@ -41,6 +41,7 @@ export function applyOverlapPolicy(planning: Planning, entry: QueueEntry, hold: 
 
   entry.cause ??= "long-run";
   hold();
+  if (job.holders.some((run) => run.hasReported)) planning.cache.isResultAwaited = true;
   if (overlap !== "replace") return;
   // Retries by hand that were asked for earlier start first, so one new run would cancel each of them in turn.
   for (const run of rivals) if (!isRetryByHand(run)) stop(planning, run, "cancelled", "a newer run replaced it");

@@ -41,9 +41,9 @@ export class PendingReports {
     return this.items[0]?.at ?? Infinity;
   }
 
-  /** Whether their runs hold too much memory for them to wait behind a burst. */
-  get areLarge(): boolean {
-    return this.size >= SIZE_PER_BATCH;
+  /** Whether they must not wait behind a burst, since a job's next run waits for one, or their runs hold much memory. */
+  get areUrgent(): boolean {
+    return this.cache.isResultAwaited || this.size >= SIZE_PER_BATCH;
   }
 
   add(peer: Peer, report: ExecutorReport, at: number): void {
@@ -52,6 +52,7 @@ export class PendingReports {
     const end = (run: CachedRun | undefined): void => {
       run?.returnCredit();
       size += run?.row.size ?? 0;
+      if (run?.job?.held) this.cache.isResultAwaited = true;
     };
     if (report.type === "results") for (const result of report.results) end(this.cache.findAttempt(result));
     else if (report.type === "successes") this.eachSuccess(peer, report.work, end);
@@ -81,6 +82,7 @@ export class PendingReports {
     }
     this.size -= size;
     const items = this.items.splice(0, taken);
+    if (this.items.length === 0) this.cache.isResultAwaited = false;
     for (const { peer, report } of items) peer.unrecorded -= resultsIn(report);
     const { status } = planning.batch;
     const results = items.filter(({ report }) => resultsIn(report) > 0);
