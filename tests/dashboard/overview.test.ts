@@ -130,7 +130,8 @@ describeEachStore("the overview and the lists", (store) => {
     const data = { fails: 1, takes: "200s" };
     await s.jobs.put(job("j", { data, triggers: [{ cron: "*/5 * * * *" }] }));
     await s.advance("1000s");
-    await s.runs.cancel(await s.runs.schedule("work", { at: at(9000) }));
+    const later = await s.runs.schedule("work", { at: at(9000) });
+    await s.runs.cancel(later);
     await s.settle();
     const instants = async (filter: object) =>
       (await s.runs.list(filter)).items.map((run) => secondsOf(run.scheduledAt));
@@ -140,6 +141,9 @@ describeEachStore("the overview and the lists", (store) => {
       expect(await instants({ ...range, by: "finished" })).toEqual([600, 300]);
     }
     expect(await instants({ from: at(8000), by: "scheduled" })).toEqual([9000]);
+    await s.runs.retry(later.id);
+    await s.settle();
+    expect(await instants({ from: at(8000), by: "scheduled", state: "succeeded" })).toEqual([9000]);
     expect(await instants({ job: "j", from: "2027-03-01", to: "2027-03-01" })).toEqual([900, 600, 300]);
 
     const { changed: ids } = await s.runs.retryMany({ filter: { job: "j" }, dryRun: true });

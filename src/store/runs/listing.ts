@@ -27,9 +27,6 @@ export interface RunListing extends Page<RunPlace> {
   by?: "scheduled" | "finished" | undefined;
 }
 
-/** A run that is skipped, or cannot be read, may be recorded a little before its time. */
-const RECORDED_EARLY_BY = 60_000;
-
 export type ListedRun = RunRow & { wake_at?: number };
 
 function matching(session: Session, { groups, task, pool }: RunListing): Sql {
@@ -43,16 +40,6 @@ function within(column: "scheduled_at" | "finished_at", { from, to }: RunListing
 
 /** Such a list has no place for unfinished runs. */
 const boundsFinish = ({ by, from, to }: RunListing): boolean => by === "finished" && (from ?? to) !== undefined;
-
-/**
- * History has no index on the scheduled time, so it is read back from the present. Reading can stop at `from`, as a run
- * does not end before its time. The exception is one that is cancelled, or is then retried by hand; the latter is not found.
- */
-function scheduledWithin(state: RunState, listing: RunListing): Sql {
-  const { from } = listing;
-  const mayStop = from !== undefined && state !== "cancelled";
-  return allOf(within("scheduled_at", listing), mayStop && sql`finished_at >= ${from - RECORDED_EARLY_BY}`);
-}
 
 /** A pending run that someone has asked to cancel is shown as cancelled, so it must be found as one. */
 function openIn(states: readonly RunState[]): Sql {
@@ -91,9 +78,10 @@ export async function listAllRuns(session: Session, listing: RunListing): Promis
     after?.finished !== undefined &&
       sql`finished_at <= ${after.finished} AND (finished_at < ${after.finished} OR id < ${after.id})`,
   );
+  // No index has the scheduled time, and it does not bound the finish: a run that is retried by hand may end before it.
+  const bounds = within(by === "scheduled" ? "scheduled_at" : "finished_at", listing);
   const queries = FINISHED_STATES.filter((state) => states.includes(state)).map(
-    (state) => sql`SELECT ${FINISHED_COLUMNS} FROM {runs} WHERE state = ${state} AND ${range}
-      AND ${by === "scheduled" ? scheduledWithin(state, listing) : within("finished_at", listing)}`,
+    (state) => sql`SELECT ${FINISHED_COLUMNS} FROM {runs} WHERE state = ${state} AND ${range} AND ${bounds}`,
   );
   const finished = await readMerged<ListedRun>(session, queries, "finished_at DESC, id DESC", limit);
   // A run that finished between the two reads is in both.
