@@ -212,7 +212,7 @@ export class SchedulerNode {
       const { store, cluster, tablePrefix } = settings;
       const messenger = "scheduler/executors/mail-messenger.js";
       const forMessenger: MailMessengerSettings = { node: this.id, store, cluster, tablePrefix };
-      const mustFinish = !db.driver.remote;
+      const mustFinish = !db.isRemote;
       this.backgroundServices.push(new Watchdog({ executor, messenger, settings: forMessenger, mustFinish, logger }));
     }
 

@@ -35,6 +35,11 @@ export class Database extends Session {
     this.pool = driver.pool(options);
   }
 
+  /** False for SQLite, which runs in this process. */
+  get isRemote(): boolean {
+    return this.driver.remote;
+  }
+
   /** Another pool on the same store, for work that must never queue behind this one's. */
   separate(options: DatabaseOptions): Database {
     return new Database(this.driver, this.prefix, options);
