@@ -10,6 +10,7 @@ export default defineConfig({
     testTimeout: 90_000,
     hookTimeout: 120_000,
     expect: { poll: { timeout: 45_000, interval: 25 } },
-    maxWorkers: 2,
+    // One more than CI has cores, as the tests spend a third of their time waiting.
+    maxWorkers: 3,
   },
 });

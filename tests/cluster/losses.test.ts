@@ -12,6 +12,7 @@ describeEachStore(
       await c.linked(a, 2, 2);
       const node = await c.remoteExecutor({ store: c.store, name: "third", secret: undefined } as never);
       await c.balanced(a, 3);
+      await expect.poll(() => a.node.fleet.linked).toHaveLength(3);
       await Promise.all([orderly.stop(), b.stop()]);
       await Promise.all([executor.kill(), node.kill()]);
 

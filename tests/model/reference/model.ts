@@ -12,7 +12,7 @@ import { type Call, historyLine, isExpired, type Retention, seconds, type Seen }
 import { copyOf, emptyWorld, fingerprint, isPaused, jobOf, type World } from "./world.js";
 
 /** When very much happens at one moment, the search for further orders that fit ends after this many worlds. */
-const ENOUGH_WORLDS = 2000;
+const ENOUGH_WORLDS = 20_000;
 /** And the search for the first one after this many, so that a failure is reported and does not hang. */
 const MOST_WORLDS = 100_000;
 

@@ -129,6 +129,7 @@ export function finish(world: World, run: Run, state: Ending) {
       holdsSince: undefined,
       startedAt: undefined,
       adopted: undefined,
+      joinedAt: undefined,
       postponed: undefined,
       isToBeCancelled: undefined,
     },

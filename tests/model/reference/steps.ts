@@ -119,12 +119,23 @@ const queueOf = ({ uses, run }: Due) =>
   uses.length > 0 &&
   JSON.stringify([uses, run!.work?.limits, run!.job, run!.group, run!.task, run!.origin, run!.backfill]);
 
-const goesBefore = (a: Due, b: Due) =>
-  (a.at < b.at || (a.at === b.at && a.priority! > b.priority!)) && queueOf(a) === queueOf(b);
+/** A fire that joins its key's queue at this very moment may come too late to pass a run that is there already. */
+const goesBefore = (world: World, a: Due, b: Due) =>
+  (a.at < b.at || (a.at === b.at && a.priority! > b.priority!)) &&
+  queueOf(a) === queueOf(b) &&
+  (a.run?.joinedAt !== world.now || b.run?.joinedAt === world.now);
 
 /** An instant with limits gets its run at once, and waits as that. */
 const fireSteps = (world: World, due: Due): Step[] =>
-  world.slots === 0 ? [] : due.ways(false).map((take) => ({ optional: due.at > world.now, take }));
+  world.slots === 0
+    ? []
+    : due.ways(false).map((way) => ({
+        optional: due.at > world.now,
+        take(copy) {
+          const run = way(copy);
+          if (run) run.joinedAt = copy.now;
+        },
+      }));
 
 function startSteps(world: World): Step[] {
   const steps: Step[] = [];
@@ -135,7 +146,7 @@ function startSteps(world: World): Step[] {
     else if (due.uses.length > 0 && !due.run) steps.push(...fireSteps(world, due));
     else if (hasRoom(world, due)) ready.push(due);
   }
-  for (const due of ready.filter((each) => !ready.some((other) => goesBefore(other, each)))) {
+  for (const due of ready.filter((each) => !ready.some((other) => goesBefore(world, other, each)))) {
     for (const way of due.ways(false)) {
       const take = (copy: World) => {
         const run = way(copy);

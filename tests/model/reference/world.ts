@@ -71,6 +71,8 @@ export interface Run extends RecordFacts {
   sentAt?: number;
   /** It has held its place through a restart. */
   adopted?: boolean;
+  /** When a fire with limits got this run, to wait as. */
+  joinedAt?: number;
   current?: Readonly<Attempt>;
   recoveries?: number;
   cancelled?: boolean;
