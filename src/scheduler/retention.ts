@@ -3,6 +3,8 @@ import { FINISHED_STATES, type FinishedState, isFailure } from "../model/run.js"
 import { isFinished } from "../runs/lifecycle.js";
 import type { Logger } from "../runtime/logger.js";
 import { Loop } from "../runtime/loop.js";
+import { performance } from "../runtime/timers.js";
+import { readSignalIds } from "../store/changes.js";
 import type { Database } from "../store/database.js";
 import { forgetDeletedJobs } from "../store/jobs/deleted.js";
 import { readDependents } from "../store/jobs/dependencies.js";
@@ -42,6 +44,8 @@ const SWEEP_EVERY = 60_000;
 const LONG_REST = 1000;
 const SHORT_REST = 250;
 const REST_BETWEEN_BATCHES = 10;
+/** A signal that cannot be acted on must not keep history for ever. */
+const LONGEST_WAIT_FOR_SIGNALS = 60_000;
 const AUDIT_AGE = 400 * DAY;
 const COUNTER_AGE = 31 * DAY;
 
@@ -57,6 +61,9 @@ export class Retention {
   private rewoundAt = -Infinity;
   private sweptAt = -Infinity;
   private forgotJobsAt = -Infinity;
+  /** In monotonic time; 0 once the wait is over. */
+  private awaitsSignalsUntil = performance.now() + LONGEST_WAIT_FOR_SIGNALS;
+  private newestSignalAtStart: number | undefined;
 
   constructor(private readonly options: RetentionOptions) {
     this.runsBetweenTrims = Math.ceil(options.maxRunsPerJob / 2);
@@ -90,6 +97,7 @@ export class Retention {
     const sweepEvery = Math.min(SWEEP_EVERY, maxAge / 10);
     const rest = sweepEvery < SWEEP_EVERY ? SHORT_REST : LONG_REST;
     if (!isCoordinator() || Math.abs(now() - this.sweptAt) < sweepEvery) return rest;
+    if (await this.awaitsSignals()) return SHORT_REST;
     // The clock may jump during a sweep, which has then not covered the new time.
     const began = now();
     // A result that was long in coming is stored with an old time, behind where deleting stands.
@@ -100,6 +108,15 @@ export class Retention {
     if (await this.sweep(began)) return REST_BETWEEN_BATCHES;
     this.sweptAt = began;
     return rest;
+  }
+
+  /** After a downtime of more than `maxAge`, a dependent may have yet to hear of a run that is now old enough to delete. */
+  private async awaitsSignals(): Promise<boolean> {
+    if (performance.now() > this.awaitsSignalsUntil) return false;
+    const { oldest, newest } = await readSignalIds(this.options.db);
+    this.newestSignalAtStart ??= newest ?? 0;
+    if (oldest === null || oldest > this.newestSignalAtStart) this.awaitsSignalsUntil = 0;
+    return this.awaitsSignalsUntil > 0;
   }
 
   /** Keeps each job's latest runs, and as many failures again from before those. */

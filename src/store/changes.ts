@@ -207,6 +207,12 @@ export function readChanges(
     WHERE shard IN (SELECT id FROM {shards} WHERE owner = ${node}) ${wanted} ORDER BY id LIMIT ${limit}`);
 }
 
+/** The lowest and highest id among the rows with signals for dependents; null if there are none. */
+export async function readSignalIds(session: Session): Promise<{ oldest: number | null; newest: number | null }> {
+  const signals = sql`{changes} WHERE body LIKE ${'{"type":"upstream"%'}`;
+  return (await session.one(sql`SELECT MIN(id) AS oldest, MAX(id) AS newest FROM ${signals}`))!;
+}
+
 /** Resolves to the number of rows found. */
 export function deleteChanges(session: Session, ids: readonly number[]): Promise<number> {
   return session.delete(changes, ids);

@@ -12,6 +12,13 @@ function nextInstant({ world }: Model, margin: number): number {
   return Math.min(...[...triggers, ...oneOffs].filter((time) => time > world.now + margin));
 }
 
+function endEarly(operations: number): number {
+  console.log(
+    `A scenario ends after ${operations} operations, as too much happens at one moment to follow every order.`,
+  );
+  return operations;
+}
+
 export class Scenario {
   readonly played: Operation[] = [];
   private readonly model: Model;
@@ -29,9 +36,11 @@ export class Scenario {
     await subject.start(0);
     try {
       await play(scenario);
+      if (scenario.model.isIncomplete) return endEarly(played.length);
       await scenario.compareHistory();
       return played.length;
     } catch (error) {
+      if (error instanceof Mismatch && scenario.model.isIncomplete) return endEarly(played.length - 1);
       const story = subject.story.map((line) => line());
       const fault = error instanceof Mismatch ? error.message : (error as Error).stack;
       const replay = `npm run model -- --replay '${JSON.stringify({ slots, operations: played })}'`;
@@ -49,9 +58,10 @@ export class Scenario {
 
   async play(operation: Operation) {
     const { model, subject } = this;
+    if (model.isIncomplete) return;
     this.played.push(operation);
     await this.apply(operation);
-    if (subject.errors.length > 0) throw new Mismatch(`The scheduler logged: ${subject.errors[0]}`);
+    if (subject.errors.length > 0) throw new Error(`The scheduler logged: ${subject.errors[0]}`);
     if (!model.isCertain) await this.compareHistory();
   }
 

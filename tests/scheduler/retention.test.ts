@@ -1,4 +1,9 @@
-import { expect, it } from "vitest";
+import { expect, it, onTestFinished } from "vitest";
+import { connect } from "../../src/index.js";
+import { createLogger } from "../../src/runtime/logger.js";
+import { Retention } from "../../src/scheduler/retention.js";
+import { deleteChanges, readSignalIds, sendUpstreamSignals } from "../../src/store/changes.js";
+import { openStore } from "../../src/store/open.js";
 import { describeEachStore } from "../support/stores.js";
 import { at, historyOf, startKit, storyOf } from "./kit.js";
 
@@ -56,3 +61,42 @@ describeEachStore("retention", (store) => {
     await expect.poll(() => isKnown("busy")).toBe(false);
   });
 });
+
+describeEachStore(
+  "retention after a long downtime",
+  (store) => {
+    it("deletes nothing until dependents have heard of the runs from before", async () => {
+      const url = await store.freshUrl();
+      const { s } = await startKit(url);
+      await s.runs.schedule("work");
+      await s.settle();
+      await s.stop();
+      const opened = await openStore({ store: url, cluster: "default", tablePrefix: "carillon_" });
+      const { db } = opened;
+      const client = connect({ store: url });
+      await sendUpstreamSignals(db, [[1, +at(0)]]);
+
+      let passes = 0;
+      const policy = { maxAge: 1000, failureMaxAge: 1000, maxRunsPerJob: 10 };
+      const logger = createLogger({ level: "silent" });
+      const retention = new Retention({
+        ...policy,
+        db,
+        logger,
+        now: () => +at(100),
+        isCoordinator: () => ++passes > 0,
+      });
+      onTestFinished(() =>
+        retention
+          .stop()
+          .then(() => Promise.all([opened.close(), client.close()]))
+          .then(() => {}),
+      );
+      await expect.poll(() => passes).toBeGreaterThan(1);
+      expect(await historyOf(client)).toHaveLength(1);
+      await deleteChanges(db, [(await readSignalIds(db)).oldest!]);
+      await expect.poll(() => historyOf(client)).toEqual([]);
+    });
+  },
+  { kinds: ["sqlite", "postgres", "mariadb", "mysql"] },
+);

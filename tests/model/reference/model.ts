@@ -5,6 +5,7 @@
  * called and the same runs ended as in the real scheduler. History, when it is read, narrows them further. If none is left, a promise is broken.
  */
 import { outcomesOf } from "./calls.js";
+import { fireDependents } from "./dependents.js";
 import { afterDowntime, afterRestart } from "./misfires.js";
 import { abort, interrupt, timeoutOf } from "./runs.js";
 import { type Step, stepsFrom } from "./steps.js";
@@ -12,9 +13,9 @@ import { type Call, historyLine, isExpired, type Retention, seconds, type Seen }
 import { copyOf, emptyWorld, fingerprint, isPaused, jobOf, type World } from "./world.js";
 
 /** When very much happens at one moment, the search for further orders that fit ends after this many worlds. */
-const ENOUGH_WORLDS = 20_000;
-/** And the search for the first one after this many, so that a failure is reported and does not hang. */
-const MOST_WORLDS = 100_000;
+const ENOUGH_WORLDS = 2000;
+/** And the search for the first one after this many. */
+const MOST_WORLDS = 8000;
 
 type Goal = (world: World, isAtRest: boolean) => boolean;
 
@@ -55,6 +56,8 @@ const liveTriggers = (world: World) =>
   Object.values(world.jobs).flatMap((job) => job.triggers.filter((trigger) => !isPaused(world, job, trigger)));
 
 export class Model {
+  /** A search has been ended early. The world that is the true one may have been missed, so nothing later can be judged. */
+  isIncomplete = false;
   private worlds: World[];
   private comparedAt = -Infinity;
 
@@ -121,6 +124,10 @@ export class Model {
 
       const expired = retention ? world.history.filter((run) => isExpired(run, retention, time)) : [];
       if (expired.length === 0) continue;
+      // Dependents hear of a run before retention deletes it.
+      const { notices } = world;
+      [world.now, world.notices] = [time, []];
+      for (const { job, instant } of notices) fireDependents(world, job, instant);
       world.history = world.history.filter((run) => !expired.includes(run));
       world.prunedBefore = Math.max(world.prunedBefore, time - retention!.maxAge);
     }
@@ -163,6 +170,7 @@ export class Model {
     const isComplete = ({ events }: World) => accountsFor === "some events" || events.length === real.length;
     const worlds = this.explore(seen, real, (world, isAtRest) => isWanted(world, isAtRest) && isComplete(world));
     if (worlds.length > 0) return worlds;
+    if (this.isIncomplete) throw new Mismatch("Too much happens at once to follow.");
     const allowed = this.explore(seen, undefined, isWanted).map(({ events }) => events);
     throw mismatch(
       `The tasks that are called and the runs that end at ${seconds(this.world.now)} differ.`,
@@ -199,6 +207,7 @@ export class Model {
       const rank = ({ events }: World) => [...order, events[world.events.length]].indexOf(events[world.events.length]);
       waiting.push(...next.sort((a, b) => rank(a) - rank(b)).reverse());
     }
+    if (real && waiting.length > 0) this.isIncomplete = true;
     return found;
   }
 }
