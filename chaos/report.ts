@@ -10,7 +10,7 @@ export interface Played extends Outcome {
 }
 
 const GOALS: Record<keyof Figures, [what: string, goal: number]> = {
-  "kill-node": ["`kill -9` of a node, until its jobs fire again", 3000],
+  "kill-node": ["`kill -9` of a node, until its jobs fire again", 500],
   "stop-node": ["SIGTERM of a node, until its jobs fire again", 250],
   "kill-executor": ["`kill -9` of an executor, until its runs are lost or recovered", 10_000],
 };
