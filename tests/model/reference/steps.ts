@@ -90,7 +90,12 @@ function overlapSteps(world: World, due: Due, holders: Run[]): Step[] {
   const live = holders.filter((run) => run.backfill === undefined);
   const { overlap } = due.job!.definition;
   // Work that was waiting for room when the other run started need not be looked at again until there is room.
-  const isNew = (since: number) => since < due.at - STORED_EARLY || (since <= due.at && hasRoom(world, due));
+  // Nor need work that was queued behind a run which ended at its very instant.
+  const wasQueued = world.history.some(
+    ({ job, finishedAt }) => job === due.job!.definition.name && finishedAt === due.at,
+  );
+  const isNew = (since: number) =>
+    since < due.at - STORED_EARLY || (since <= due.at && hasRoom(world, due) && !wasQueued);
   if (overlap === "replace") {
     const indexes = live.filter((run) => !run.cancelled && !run.retriedByHand).map((run) => world.open.indexOf(run));
     const optional = !hasRoom(world, due) && !live.some((run) => isNew(run.sentAt!));
