@@ -117,6 +117,14 @@ export const CASES: Record<string, Operation[]> = {
     { do: "restart", downFor: 0 },
     advance(20_000),
   ],
+  "a fire is skipped for a run whose next start a rate has refused": [
+    put("a", [trigger(cron(10_000))], work(1000, { sleeps: 14_000, limits: [{ amount: 1, per: 30_000 }] }), "skip"),
+    { do: "pause", job: "a", scope: "job" },
+    { do: "run", job: "a" },
+    advance(18_000),
+    { do: "resume", pick: 0 },
+    advance(1000),
+  ],
   "two tasks want one key": [oneOff({ key: "k" }), oneOff({ key: "k", task: "other-work" })],
   "a cancel follows a transaction": [
     {

@@ -15,6 +15,8 @@ export interface Take {
   entry: QueueEntry;
   /** The run's row as it is stored. */
   before: RunRecord["row"];
+  /** Its `sentAt` from before. The overlap policy goes by that, so a start that is refused must not move it. */
+  sentAt: number;
 }
 
 export interface GivenBack {

@@ -120,7 +120,7 @@ export function startInTurn(
   }
 
   const { uses, lane, buckets } = queue;
-  batch.changeLimits().takes.push({ run, uses, lane, entry, before: { ...run.row } });
+  batch.changeLimits().takes.push({ run, uses, lane, entry, before: { ...run.row }, sentAt: run.sentAt });
   for (const { state } of buckets) state.taken++;
   start(planning, run, peer);
   const holds = uses.map(({ bucket, limit }): [string, number?] => {
@@ -200,9 +200,10 @@ export function applyLimitsOutcome(cache: Cache, batch: Batch, { refused, bucket
     batch.runs = batch.runs.filter((run) => !refused.has(run));
     batch.started = batch.started.filter((run) => !refused.has(run));
   }
-  for (const { run, before, lane, uses, entry, bucket: id } of [...refused.values()].reverse()) {
+  for (const { run, before, sentAt, lane, uses, entry, bucket: id } of [...refused.values()].reverse()) {
     cache.removeRun(run);
     withdrawAttempt(run, before);
+    run.sentAt = sentAt;
     run.inBatch = false;
     if (before.lane !== null && !cache.lanes.admits(before.lane, before)) {
       cache.jobChanged(run.job);
