@@ -6,6 +6,7 @@ import { format, printTargets, type Target } from "./harness/report.js";
 import { stopServers } from "./harness/stores.js";
 import { timed } from "./harness/time.js";
 import { burst } from "./workloads/burst.js";
+import { calls } from "./workloads/calls.js";
 import { children } from "./workloads/children.js";
 import { cron } from "./workloads/cron.js";
 import { forecast } from "./workloads/forecast.js";
@@ -19,6 +20,7 @@ import { wide } from "./workloads/wide/index.js";
 
 const WORKLOADS: Record<string, (options: Options) => Promise<Target[]>> = {
   burst,
+  calls,
   children,
   limits,
   steady,

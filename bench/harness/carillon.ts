@@ -50,19 +50,27 @@ async function scheduleLoad(api: Api, task: string, { first, count, start }: Loa
   }
 }
 
-export async function checkRuns(api: Api, load: Load, task = "probe"): Promise<void> {
-  const fires = new Set<string>();
+export async function* everyItem<Item>(
+  list: (page: { limit: number; cursor: string | undefined }) => Promise<{ items: Item[]; cursor: string | null }>,
+): AsyncGenerator<Item> {
   let cursor: string | undefined;
   do {
-    const page = await api.runs.list({ task, from: new Date(load.start).toISOString(), limit: 1000, cursor });
-    for (const { id, job, scheduledAt, state, attempt } of page.items) {
-      const fire = `${job ?? id} ${scheduledAt}`;
-      if (fires.has(fire)) throw new Error(`The history has two runs for ${fire}`);
-      if (state !== "succeeded" || attempt !== 1) throw new Error(`Run ${id} is ${state}, at attempt ${attempt}`);
-      fires.add(fire);
-    }
+    const page = await list({ limit: 1000, cursor });
+    yield* page.items;
     cursor = page.cursor ?? undefined;
   } while (cursor);
+}
+
+export async function checkRuns(api: Api, load: Load, task = "probe"): Promise<void> {
+  const fires = new Set<string>();
+  const from = new Date(load.start).toISOString();
+  const runs = everyItem((page) => api.runs.list({ ...page, task, from }));
+  for await (const { id, job, scheduledAt, state, attempt } of runs) {
+    const fire = `${job ?? id} ${scheduledAt}`;
+    if (fires.has(fire)) throw new Error(`The history has two runs for ${fire}`);
+    if (state !== "succeeded" || attempt !== 1) throw new Error(`Run ${id} is ${state}, at attempt ${attempt}`);
+    fires.add(fire);
+  }
   if (fires.size !== firesIn(load)) throw new Error(`The history has ${fires.size} of ${firesIn(load)} fires`);
 }
 

@@ -4,7 +4,7 @@ import { mkdirSync } from "node:fs";
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { type Api, connect } from "carillon";
-import { CLI, freePort, startNode, type TestProcess } from "../../tests/support/process.js";
+import { CLI, freePort, TestProcess } from "../../tests/support/process.js";
 import type { Setting } from "./contender.js";
 import { until } from "./time.js";
 
@@ -28,12 +28,26 @@ export class Cluster {
   constructor(private readonly setting: Setting) {}
 
   startScheduler(store: string, flags: string[] = []): Promise<Node> {
-    return this.listening((address) => [CLI, "scheduler", "--store", store, "--listen", address, ...flags]);
+    return this.listening((address) =>
+      this.spawn("scheduler", [CLI, "scheduler", "--store", store, "--listen", address, ...flags]),
+    );
   }
 
   startEmbedded(store: string): Promise<Node> {
     const { concurrency } = this.setting.options;
-    return this.listening((address) => [benchFile("inside/embedded.js"), store, address, String(concurrency)]);
+    return this.listening((address) =>
+      this.spawn("scheduler", [benchFile("inside/embedded.js"), store, address, String(concurrency)]),
+    );
+  }
+
+  /** Starts inside/application.js on the peers' Node. `address` is where it listens, or the URL that it calls. */
+  startApplication(role: string, store: string, way: string, address: string): TestProcess {
+    const args = [benchFile("inside/application.js"), way, address];
+    return this.spawn(role, args, { node: this.setting.options.peerNode, store });
+  }
+
+  startApplicationNode(role: string, store: string, way: string): Promise<Node> {
+    return this.listening((address) => this.startApplication(role, store, way, address));
   }
 
   /** Resolves when `nodes` nodes have a link to it. */
@@ -59,20 +73,32 @@ export class Cluster {
     }
   }
 
-  private async listening(args: (address: string) => string[]): Promise<Node> {
+  private async listening(start: (address: string) => TestProcess): Promise<Node> {
     const address = `127.0.0.1:${await freePort()}`;
-    const process = this.spawn("scheduler", args(address));
+    const process = start(address);
     await process.waitFor(/listening on/);
     const url = `http://${address}`;
     return { process, url, client: connect({ url, token: TOKEN }) };
   }
 
-  private spawn(role: string, args: string[]): TestProcess {
+  private spawn(
+    role: string,
+    args: string[],
+    { node = process.execPath, store }: { node?: string | undefined; store?: string } = {},
+  ): TestProcess {
     const { options, log, defer } = this.setting;
     const profile = options.profile && resolve(options.profile, `${++profiles}-${role}.cpuprofile`);
     if (options.profile) mkdirSync(options.profile, { recursive: true });
-    const env = { CARILLON_SECRET: SECRET, CARILLON_ADMIN_TOKEN: TOKEN, BENCH_FIRES: log.path, BENCH_PROFILE: profile };
-    const child = startNode(profile ? ["--import", benchFile("inside/profiler.js"), ...args] : args, { env });
+    const env = {
+      CARILLON_SECRET: SECRET,
+      CARILLON_ADMIN_TOKEN: TOKEN,
+      BENCH_STORE: store,
+      BENCH_FIRES: log.path,
+      BENCH_PROFILE: profile,
+    };
+    const child = new TestProcess(node, profile ? ["--import", benchFile("inside/profiler.js"), ...args] : args, {
+      env,
+    });
     if (profile) this.profiled.push(child);
     (this.roles[role] ??= []).push(child.pid);
     defer(async () => {

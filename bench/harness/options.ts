@@ -38,7 +38,7 @@ function stores(text: string): string[] {
 export function withOptions(command: Command): Command {
   return command
     .option("--peers [names]", "also run the peers: all, or some of quartz,bullmq,graphile-worker,pg-boss", list)
-    .option("--runs <n>", "times to run each contender (default: 1, or 3 with --peers)", whole)
+    .option("--runs <n>", "times to run each contender (default: 1, or 5 with --peers)", whole)
     .option(
       "--store <names>",
       `burst, children and limits: all, or some of ${STORES.join(",")} (default: postgres)`,
@@ -46,7 +46,7 @@ export function withOptions(command: Command): Command {
     )
     .option(
       "--count <n>",
-      "triggers in burst, nodes and stored; children; one-offs in limits; jobs in pages; the largest size in wide",
+      "triggers in burst, nodes and stored; children; one-offs in limits; runs or jobs in calls; jobs in pages; the largest size in wide",
       whole,
     )
     .option("--rate <n>", "fires a second; in max-rate, where Carillon's search starts", whole)
@@ -54,7 +54,7 @@ export function withOptions(command: Command): Command {
     .option("--history <n>", "pages: stored runs", whole)
     .option(
       "--only <names>",
-      "wide, pages, limits and cron: the cases whose names contain one of these; wide: also ways",
+      "calls, wide, pages, limits and cron: the cases whose names contain one of these; wide: also ways",
       list,
     )
     .option("--uncapped", "give the slower peers the full burst too")
@@ -62,7 +62,11 @@ export function withOptions(command: Command): Command {
     .option("--concurrency <n>", "of Carillon's executor", whole, 5000)
     .option("--lead <seconds>", "from the start of set-up to the first fire (default: from the warm-up's pace)", whole)
     .option("--profile <folder>", "write V8 CPU profiles of Carillon's processes, for the timed part alone")
-    .addOption(new Option("--peer-node <path>", "Node 22 or later, for the peers").env("BENCH_PEER_NODE"));
+    .addOption(
+      new Option("--peer-node <path>", "Node 22 or later, for the peers, and for Carillon in calls").env(
+        "BENCH_PEER_NODE",
+      ),
+    );
 }
 
 /** The cases that --only asks for. */

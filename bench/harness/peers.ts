@@ -1,9 +1,10 @@
-/** Runs the programs in peers/. Each prints "ready", and then answers each line of its input with "= ANSWER". */
+/** Runs the programs in peers/. */
 import { execFileSync } from "node:child_process";
 import { existsSync, statSync } from "node:fs";
 import { delimiter, dirname } from "node:path";
 import { freePort, tempDir, TestProcess } from "../../tests/support/process.js";
 import { programPath } from "../../tests/support/programs.js";
+import { type Ask, whenReady } from "./ask.js";
 import { benchFile } from "./cluster.js";
 import type { Contender, Running, Setting } from "./contender.js";
 import type { Options } from "./options.js";
@@ -69,7 +70,7 @@ interface Peer extends Omit<Contender, "start"> {
 }
 
 const quartz = (): Command => javaCommand("QuartzPeer");
-const script = (name: string) => (options: Options) => nodeCommand(options, benchFile(`peers/${name}.js`));
+export const script = (name: string) => (options: Options) => nodeCommand(options, benchFile(`peers/${name}.js`));
 const queue = { store: "postgres", addsEveryFire: true } as const;
 
 const PEERS: Peer[] = [
@@ -80,7 +81,18 @@ const PEERS: Peer[] = [
   { name: PG_BOSS, ...queue, likelyRate: 2000, command: script("pg-boss") },
 ];
 
-async function start(peer: Peer, [program, ...args]: Command, setting: Setting): Promise<Running> {
+export async function startProgram(
+  [program, ...args]: Command,
+  store: string,
+  { log, keys, defer }: Setting,
+): Promise<{ pid: number; ask: Ask }> {
+  const env = { BENCH_STORE: store, BENCH_FIRES: log.path, BENCH_KEYS: JSON.stringify(keys ?? null) };
+  const child = new TestProcess(program, args, { env });
+  defer(() => child.kill());
+  return { pid: child.pid, ask: await whenReady(child) };
+}
+
+async function start(peer: Peer, command: Command, setting: Setting): Promise<Running> {
   let store: Running["store"];
   if (peer.store === "redis") {
     store = await startRedis(setting);
@@ -88,22 +100,10 @@ async function start(peer: Peer, [program, ...args]: Command, setting: Setting):
     const database = (store = await newStore(peer.store));
     setting.defer(() => database.drop());
   }
-  const env = {
-    BENCH_STORE: store.url,
-    BENCH_FIRES: setting.log.path,
-    BENCH_KEYS: JSON.stringify(setting.keys ?? null),
-  };
-  const child = new TestProcess(program, args, { env });
-  setting.defer(() => child.kill());
-  await child.waitFor(/^ready$/m);
-  async function ask(...words: (string | number)[]): Promise<string> {
-    const from = child.output.length;
-    child.child.stdin.write(`${words.join(" ")}\n`);
-    return (await child.waitFor(/^= (.*)\n/m, { from, timeout: 900_000 }))[1]!;
-  }
+  const { pid, ask } = await startProgram(command, store.url, setting);
   return {
     store,
-    roles: { scheduler: [child.pid] },
+    roles: { scheduler: [pid] },
     addsEveryFire: peer.addsEveryFire,
     add: ({ first, count, start, seconds = 0 }) => ask("add", first, count, start, seconds),
     runParent: async (count) => Number(await ask("parent", count)),

@@ -38,7 +38,7 @@ export function median(values: number[]): number {
 export async function compare<Entrant extends { name: string }>(
   title: string,
   entrants: Entrant[],
-  { peers, runs = peers ? 3 : 1 }: Options,
+  { peers, runs = peers ? 5 : 1 }: Options,
   measure: (entrant: Entrant) => Promise<Figures>,
 ): Promise<Map<string, Figures>> {
   const results = new Map(entrants.map(({ name }) => [name, [] as Figures[]]));

@@ -24,11 +24,11 @@ export interface Plan {
 /** Set-up ran into the first instant. A larger margin mends that. */
 class Overrun extends Error {}
 
-async function watchBurst(load: Load, log: FireLog): Promise<void> {
+export async function watchStarts(count: number, log: FireLog): Promise<void> {
   // Only the file's size is looked at, so that the harness takes no CPU from the contender.
   let seen = 0;
-  while (seen < load.count) {
-    await until(`${load.count - seen} more fires`, () => log.unread > seen, { patience: 60_000 });
+  while (seen < count) {
+    await until(`${count - seen} more fires`, () => log.unread > seen, { patience: 60_000 });
     seen = log.unread;
   }
 }
@@ -49,7 +49,7 @@ async function warmUp(running: Running, log: FireLog, count: number): Promise<{ 
   for (const size of [Math.ceil(count / 10), count]) {
     const load = { first: used, count: size, start: Math.ceil(now() + 1000 + (pace * size) / 2) };
     pace = (await timed(() => running.add(load))) / size;
-    await watchBurst(load, log);
+    await watchStarts(size, log);
     await until("the warm-up's results", () => running.isSettled());
     log.read(() => {});
     used += size;
@@ -83,7 +83,7 @@ function attempt(contender: Contender, plan: Plan, options: Options, margin: num
     const observed = await plan.observe?.(running, tally);
     await sleepUntil(load.start - 50);
     const readCpu = meterCpu({ ...running.roles, ...running.store.roles });
-    await (seconds ? watchSteady(load, tally, plan.giveUp) : watchBurst(load, log));
+    await (seconds ? watchSteady(load, tally, plan.giveUp) : watchStarts(count, log));
     const isWhole = !seconds || tally.missing === 0;
     if (isWhole) await until("the results to be recorded", () => running.isSettled());
     const recordedAfter = (now() - load.start) / 1000;

@@ -15,3 +15,5 @@ const oneOff = ({ data, scheduledAt }) => note(data.schedule, scheduledAt.getTim
 export const unlimited = task("unlimited", oneOff);
 
 export const limited = task("limited", { limits: [{ concurrency: 2, by: "key" }] }, oneOff);
+
+export const called = task("called", ({ data }) => note(data.schedule, data.due));

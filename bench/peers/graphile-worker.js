@@ -1,4 +1,5 @@
 import { Logger, makeWorkerUtils, run } from "graphile-worker";
+import { callers } from "../inside/callers.js";
 import { note } from "../inside/probe.js";
 import { everyFire, keyOf, KEYS, serve } from "./serve.js";
 
@@ -6,22 +7,23 @@ const connectionString = process.env.BENCH_STORE;
 // It would otherwise write a line for every job.
 const logger = new Logger(() => (level, message) => level === "error" && console.error(message));
 
-await run({
-  taskList: { probe: ({ schedule, due }) => note(schedule, due) },
-  parsedCronItems: [],
-  preset: {
-    worker: {
-      connectionString,
-      logger,
-      concurrentJobs: 24,
-      maxPoolSize: 26,
-      pollInterval: 20,
-      localQueue: { size: 1000 },
-      completeJobBatchDelay: 0,
-      failJobBatchDelay: 0,
+const TUNINGS = {
+  throughput: { pollInterval: 20, localQueue: { size: 1000 }, completeJobBatchDelay: 0, failJobBatchDelay: 0 },
+  // A notification wakes a worker, which fetches its own job. Polling would only get in the way.
+  latency: { pollInterval: 2000 },
+};
+
+// A "caller" only adds jobs, for a worker in another process.
+const [role = "throughput"] = process.argv.slice(2);
+if (role !== "caller") {
+  await run({
+    taskList: { probe: ({ schedule, due }) => note(schedule, due) },
+    parsedCronItems: [],
+    preset: {
+      worker: { connectionString, logger, concurrentJobs: 24, maxPoolSize: 26, ...TUNINGS[role] },
     },
-  },
-});
+  });
+}
 const utils = await makeWorkerUtils({ connectionString, logger });
 
 // A named queue runs one job at a time, so each key has two, which its jobs take in turn.
@@ -29,6 +31,12 @@ const turnOf = (schedule) => (KEYS.inRow > 1 ? schedule : Math.floor(schedule / 
 const queueOf = ({ schedule }) => (KEYS ? `${keyOf(schedule)}-${turnOf(schedule)}` : undefined);
 
 await serve({
+  ...callers({
+    one: (payload) => utils.addJob("probe", payload),
+    many: (list) => utils.addJobs(list.map((payload) => ({ identifier: "probe", payload }))),
+    inTransaction: (payload, connection) =>
+      connection.query("SELECT graphile_worker.add_job('probe', $1)", [JSON.stringify(payload)]),
+  }),
   add: everyFire((fires) =>
     utils.addJobs(
       fires.map((payload) => ({

@@ -1,5 +1,5 @@
 // The Node peers' side of the exchange with harness/peers.ts.
-import { createInterface } from "node:readline";
+import { answer } from "../inside/answer.js";
 
 export const HOUR = 3_600_000;
 /** `Keys` in harness/contender.ts, or null unless the work has limits. */
@@ -29,16 +29,11 @@ export function everyFire(insert) {
   };
 }
 
-export async function serve({ add, isSettled, runParent }) {
-  console.log("ready");
-  for await (const line of createInterface({ input: process.stdin })) {
-    const [command, ...words] = line.split(" ");
-    const [first, count, start, seconds] = words.map(Number);
-    const commands = {
-      add: () => add(schedulesOf(first, count, start, seconds), seconds),
-      settled: isSettled,
-      parent: () => runParent(Number(words[0])),
-    };
-    console.log(`= ${await commands[command]()}`);
-  }
+export function serve({ add, isSettled, runParent, ...more }) {
+  return answer({
+    add: (first, count, start, seconds) => add(schedulesOf(first, count, start, seconds), seconds),
+    settled: isSettled,
+    parent: runParent,
+    ...more,
+  });
 }
