@@ -29,9 +29,15 @@ export const alertInChinese = translator(ALERTS);
 
 const eventInChinese = translator(SUMMARIES);
 
-/** A summary is of one job, or else counts: "2 jobs failed, 1 job timed out". */
+/** A summary is of one job, or else counts: "2 jobs failed, 1 one-off task timed out". */
 export function summaryInChinese(summary: string): string {
   const counts = summary.split(", ");
-  if (!counts.every((count) => /^[\d,]+ jobs? /.test(count))) return eventInChinese(summary);
-  return counts.map((count) => eventInChinese(count).replace(/ jobs? /, " 个作业")).join("，");
+  if (!counts.every((count) => /^[\d,]+ (job|one-off task)s? /.test(count))) return eventInChinese(summary);
+  return counts
+    .map((count) =>
+      eventInChinese(count)
+        .replace(/ jobs? /, " 个作业")
+        .replace(/ one-off tasks? /, " 个一次性任务"),
+    )
+    .join("，");
 }

@@ -6,9 +6,11 @@ import { printable } from "../runtime/printable.js";
 
 type Counts = Partial<Record<AlertKind, number>>;
 
-export interface Digest {
-  opened: Counts;
-  recovered: Counts;
+type Tally = Record<"opened" | "recovered", Counts>;
+
+export interface Digest extends Tally {
+  /** How many of those counted are of one-off work. Left out if none is. */
+  oneOffs?: Tally;
   alerts: Alert[];
   /** Null if there are too many to list. */
   groups: string[] | null;
@@ -42,9 +44,15 @@ const WORDS: Record<AlertKind, [opened: string, recovered: string]> = {
 
 export const emptyDigest = (): Digest => ({ opened: {}, recovered: {}, alerts: [], groups: [] });
 
+/** Returns the new count of the alert's kind. */
+function countIn(tally: Tally, { kind, recoveredAt }: Alert): number {
+  const counts = recoveredAt ? tally.recovered : tally.opened;
+  return (counts[kind] = (counts[kind] ?? 0) + 1);
+}
+
 export function addTo(digest: Digest, alert: Alert): void {
-  const counts = alert.recoveredAt ? digest.recovered : digest.opened;
-  const count = (counts[alert.kind] = (counts[alert.kind] ?? 0) + 1);
+  const count = countIn(digest, alert);
+  if (alert.job === null) countIn((digest.oneOffs ??= { opened: {}, recovered: {} }), alert);
   if (digest.alerts.length < LISTED || count <= LISTED_OF_EACH_KIND) digest.alerts.push(alert);
   if (digest.groups?.includes(alert.group) === false && digest.groups.push(alert.group) > GROUPS_LISTED)
     digest.groups = null;
@@ -69,11 +77,13 @@ function headline({ group, job, task, kind, recoveredAt }: Alert): string {
 export function summarise(digest: Digest | undefined): string {
   if (!digest) return "This is a test";
   if (digest.alerts.length === 1) return headline(digest.alerts[0]!);
-  const phrases = [digest.opened, digest.recovered].flatMap((counts, side) =>
-    Object.entries(counts).map(
-      ([kind, count]) =>
-        `${count.toLocaleString("en")} ${count === 1 ? "job" : "jobs"} ${WORDS[kind as AlertKind][side]}`,
-    ),
+  const phrases = (["opened", "recovered"] as const).flatMap((side, i) =>
+    (Object.entries(digest[side]) as [AlertKind, number][]).flatMap(([kind, all]) => {
+      const tasks = digest.oneOffs?.[side][kind] ?? 0;
+      return Object.entries({ job: all - tasks, "one-off task": tasks })
+        .filter(([, count]) => count > 0)
+        .map(([noun, count]) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"} ${WORDS[kind][i]}`);
+    }),
   );
   return phrases.join(", ");
 }

@@ -99,7 +99,7 @@ describe.each(["slack", "dingtalk", "feishu", "wecom"] as const)("%s", (type) =>
       Array.from({ length: 30 }, (_, i) => ({ group: `g${i}`, data: { with: "错".repeat(300) } })),
     );
     await pass(s, "10s");
-    expect(posted).toEqual([expect.stringMatching(/^\[Carillon\] 30 jobs failed\n/)]);
+    expect(posted).toEqual([expect.stringMatching(/^\[Carillon\] 30 one-off tasks failed\n/)]);
     expect(posted[0]!.match(/#\/runs\//g)!.length + Number(/And (\d+) more/.exec(posted[0]!)![1])).toBe(30);
   });
 

@@ -116,7 +116,10 @@ describeEachStore("raising alerts", (store) => {
     await s.jobs.pause("held");
     await pass(s, "1m", "10s", "20m", "20m");
     expect(await open()).toEqual(["unknown no-executor"]);
-    expect(hook.summaries()).toEqual(["3 jobs found no executor", "typo found an executor"]);
+    expect(hook.summaries()).toEqual([
+      "2 jobs found no executor, 1 one-off task found no executor",
+      "typo found an executor",
+    ]);
   });
 
   it("tells of a run far longer than its job's or task's usual, while it runs", async () => {
@@ -136,7 +139,10 @@ describeEachStore("raising alerts", (store) => {
     expect(await open()).toEqual(["report slow", "work slow"]);
     expect(hook.payloads()[0].data.alerts[0].message).toBe("Still running after 2 min; it usually takes 40 s");
     await pass(s, "3m", "1m", "10s");
-    expect(hook.summaries()).toEqual(["2 jobs ran far longer than usual", "2 jobs ended a slow run"]);
+    expect(hook.summaries()).toEqual([
+      "1 job ran far longer than usual, 1 one-off task ran far longer than usual",
+      "1 job ended a slow run, 1 one-off task ended a slow run",
+    ]);
   });
 
   it("counts succeedWithin from the last success, though history has forgotten it", async () => {
@@ -201,7 +207,7 @@ describeEachStore("raising alerts", (store) => {
 
     await s.runs.retry(first!);
     await pass(s, "1m", "10s");
-    expect(hook.summaries()).toEqual(["2 jobs failed", "work (one-off) succeeded after failing"]);
+    expect(hook.summaries()).toEqual(["2 one-off tasks failed", "work (one-off) succeeded after failing"]);
     expect(await open()).toEqual(["work failed"]);
     await pass(s, "1d", "10s");
     expect(await open()).toEqual([]);

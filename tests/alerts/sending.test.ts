@@ -24,7 +24,7 @@ describeEachStore("sending alerts", (store) => {
     await s.runs.schedule("work", [FAIL, { ...FAIL, group: "账单" }]);
     await pass(s, "10s");
 
-    expect(hook.summaries()).toEqual(["2 jobs failed"]);
+    expect(hook.summaries()).toEqual(["2 one-off tasks failed"]);
     expect(pager.requests).toEqual([]);
     expect(smtp.mails).toMatchObject([
       { subject: "[Carillon] 账单/work (one-off) failed", recipients: ["a@example.com", "b@example.com"] },
@@ -54,7 +54,7 @@ describeEachStore("sending alerts", (store) => {
     const sent = hook.requests.map(({ headers, body }) => `${String(headers["webhook-id"])} ${body}`);
     expect(sent).toHaveLength(6);
     expect(new Set(sent.slice(0, 5)).size).toBe(1);
-    expect(hook.summaries()[5]).toBe("2 jobs failed");
+    expect(hook.summaries()[5]).toBe("2 one-off tasks failed");
   });
 
   it("lets a destination that never answers delay neither firing, nor another, nor stopping", async () => {

@@ -59,6 +59,7 @@ test("alerts are translated, and a task's own error is not", () => {
   );
   expect(alertInChinese("amount must not be empty")).toBe("amount must not be empty");
   expect(summaryInChinese("1,200 jobs failed, 1 job timed out")).toBe("1,200 个作业失败了，1 个作业超时了");
+  expect(summaryInChinese("1 job failed, 2 one-off tasks failed")).toBe("1 个作业失败了，2 个一次性任务失败了");
   expect(summaryInChinese("billing/a, b failed")).toBe("billing/a, b 失败了");
 });
 
