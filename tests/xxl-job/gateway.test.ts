@@ -38,7 +38,7 @@ describe.concurrent("a run", () => {
         executorHandler: "echo",
         executorParams: '{"a":1}',
         executorBlockStrategy: "SERIAL_EXECUTION",
-        executorTimeout: 91,
+        executorTimeout: 0,
         logId: expect.toSatisfy(Number.isSafeInteger),
         logDateTime: Date.parse(run.scheduledAt),
         glueType: "BEAN",
@@ -58,6 +58,7 @@ describe.concurrent("a run", () => {
     const instance = await site.instance([await site.gateway()], "3.4");
     const first = await site.start("hold", "a", { overlap: "allow" });
     const { id: second } = await site.scheduler.jobs.run('hold "a"', { data: { param: "b" } });
+    await expect.poll(() => instance.runs).toHaveLength(2);
     await expect.poll(() => site.logOf(second)).toEqual(["start", "Param:b"]);
     instance.log("b", "half way");
     await expect.poll(() => site.logOf(second)).toEqual(["start", "Param:b", "half way"]);
@@ -79,9 +80,12 @@ describe.concurrent("a run", () => {
     expect(instance.kills).toHaveLength(2);
   });
 
-  it("replaces another only when that has really ended", async ({ site, expect }) => {
+  it.for([
+    ["cancelled", { overlap: "replace" }],
+    ["timed-out", { timeout: "1s" }],
+  ] as const)("follows one that is %s only when that has really ended", async ([state, job], { site, expect }) => {
     const instance = await site.instance([await site.gateway()]);
-    const first = await site.start("stubborn", "a", { overlap: "replace" });
+    const first = await site.start("stubborn", "a", job);
     await expect.poll(() => instance.runs).toHaveLength(1);
     await site.scheduler.jobs.run('stubborn "a"', { data: { param: "b" } });
     await expect.poll(() => instance.kills).toHaveLength(1);
@@ -93,7 +97,7 @@ describe.concurrent("a run", () => {
     expect(instance.runs).toHaveLength(1);
 
     instance.finish("a");
-    expect((await site.ended(first)).state).toBe("cancelled");
+    expect((await site.ended(first)).state).toBe(state);
     await expect.poll(() => instance.runs).toHaveLength(2);
   });
 

@@ -138,7 +138,9 @@ export function runRequest(dispatch: Dispatch, jobId: number): object {
     executorParams: typeof param === "string" ? param : JSON.stringify(param),
     // The nodes decide about overlap. The other strategies would take a thread that has only just called back for busy.
     executorBlockStrategy: "SERIAL_EXECUTION",
-    executorTimeout: Math.min(Math.ceil((dispatch.timeout ?? 0) / 1000), LARGEST_INT),
+    // The gateway kills a run that times out. Given a timeout, xxl-job-core would run the handler on a second thread, and
+    // call back as soon as it had interrupted that, though the handler may go on.
+    executorTimeout: 0,
     logId: logIdOf(dispatch.shard, dispatch.fence),
     logDateTime: logDateOf(dispatch),
     // Every other type runs source code that comes with the request.
