@@ -1,5 +1,6 @@
 import { describeFullLimit, describeLimit } from "../../src/model/limit-label.js";
 import type { MissCause, RunOrigin } from "../../src/model/run.js";
+import { hasFinished } from "../../src/model/run-state.js";
 import { errorInChinese } from "../chinese/translate.js";
 import type { JobKey, Run } from "./model.js";
 import { preferences } from "./preferences.js";
@@ -69,7 +70,7 @@ export const STATES = {
 export type AnyState = keyof typeof STATES;
 export const toneOf = (state: AnyState): Tone => STATES[state][0];
 export const stateName = (state: AnyState): string => t(STATES[state][1], STATES[state][2]);
-export const isOpen = ({ state }: Pick<Run, "state">): boolean => state === "pending" || state === "running";
+export const isOpen = (run: Pick<Run, "state">): boolean => !hasFinished(run);
 
 export function originName(origin: RunOrigin): string {
   return {

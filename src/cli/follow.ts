@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { LogEntry, Run } from "../model/run.js";
+import { hasFinished } from "../model/run-state.js";
 import { type Call, found } from "./kit/api.js";
 import { note, print, printJson } from "./kit/output.js";
 import { EXIT } from "./kit/run.js";
@@ -47,7 +48,7 @@ async function watch({ api, flags }: Call<object>, id: string, asJson: AsJson): 
     const entries = newEntries(earlier, log);
     if (!flags.json) printLog(entries, earlier.at(-1)?.attempt);
     else if (asJson === "entries") for (const entry of entries) printJson(entry, 0);
-    if (run.finishedAt) {
+    if (hasFinished(run)) {
       if (!flags.json || asJson === "entries") note(outcomeOf(run));
       return run;
     }

@@ -2,6 +2,7 @@ import { type Command, Option } from "commander";
 import { CarillonError } from "../model/errors.js";
 import type { Run, RunState } from "../model/run.js";
 import type { Limit } from "../model/run-limit.js";
+import { hasFinished } from "../model/run-state.js";
 import { followNewRun, followRun, printLog } from "./follow.js";
 import { apiCommand, type Call, found, withApi } from "./kit/api.js";
 import { addNoun, readData, wholeNumber, words } from "./kit/command.js";
@@ -90,7 +91,7 @@ async function logs(call: Call<{ follow?: boolean }>): Promise<void> {
 
 async function cancel({ api, args: [id], flags: { force }, show }: Call<{ force?: boolean }>): Promise<void> {
   const run = await api.runs.cancel(id!, { force });
-  if (run.finishedAt !== null && run.state !== "cancelled") {
+  if (hasFinished(run) && run.state !== "cancelled") {
     throw new CarillonError("conflict", `the run ${id} has already ended: ${run.state}`);
   }
   const ifRunning = force ? `Gave up ${id}. Its task may still be running` : `Told ${id} to stop`;

@@ -2,21 +2,9 @@ import { z } from "zod";
 import { jsonSchema } from "./fields.js";
 import type { Json } from "./json.js";
 import { fullLimitSchema } from "./run-limit.js";
+import { RUN_STATES } from "./run-state.js";
 
-export const OPEN_STATES = ["pending", "running"] as const;
-/** The ways to end badly after having started. */
-export const FAILURE_STATES = ["failed", "timed-out", "lost"] as const;
-/** Instants that got no run: `skipped` by the overlap policy, `misfired` by the misfire policy. */
-export const MISSED_STATES = ["skipped", "misfired"] as const;
-export const FINISHED_STATES = ["succeeded", "cancelled", ...FAILURE_STATES, ...MISSED_STATES] as const;
-export const RUN_STATES = [...OPEN_STATES, ...FINISHED_STATES] as const;
-
-export type RunState = (typeof RUN_STATES)[number];
-export type FinishedState = (typeof FINISHED_STATES)[number];
-
-export function isFailure(state: string): state is (typeof FAILURE_STATES)[number] {
-  return (FAILURE_STATES as readonly string[]).includes(state);
-}
+export * from "./run-state.js";
 
 export const RUN_ORIGINS = ["trigger", "manual", "one-off", "dependency", "backfill"] as const;
 export type RunOrigin = (typeof RUN_ORIGINS)[number];
@@ -100,8 +88,6 @@ export const runSchema = z
   .meta({ id: "Run" });
 
 export type Run = z.output<typeof runSchema>;
-
-export const hasFinished = ({ state }: Pick<Run, "state">): boolean => state !== "pending" && state !== "running";
 
 declare const RESULT: unique symbol;
 

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { CarillonError } from "../../model/errors.js";
 import { DEFAULT_GROUP, nameSchema } from "../../model/fields.js";
-import { isoTime, logEntrySchema, type Run, runSchema } from "../../model/run.js";
+import { hasFinished, isoTime, logEntrySchema, type Run, runSchema } from "../../model/run.js";
 import type { InTransaction } from "../../model/transaction.js";
 import { viewRecord } from "../../runs/events.js";
 import { recordOf } from "../../runs/lifecycle.js";
@@ -36,15 +36,13 @@ async function viewInFull({ db, now }: Context, row: RunRow): Promise<Run> {
 
 const describeRun = (run: Run | null): AuditEntry[] => (run ? [{ group: run.group, target: run.id }] : []);
 
-const isOpen = (row: RunRow): boolean => row.state === "pending" || row.state === "running";
-
 async function cancel(tx: Session, actor: Actor, row: RunRow, force = false): Promise<Run> {
   const { id } = row;
-  if (!isOpen(row)) return viewRun(row);
+  if (hasFinished(row)) return viewRun(row);
   if ((await requestCancel(tx, [id], force)) > 0) return viewRun(await readLockedRun(tx, id));
   // It has just finished, unless this transaction cannot see it.
   const latest = await requireRun(tx, actor, id);
-  if (tx.committed && isOpen(latest)) throw outdatedSnapshot(`the run ${id} was made`);
+  if (tx.committed && !hasFinished(latest)) throw outdatedSnapshot(`the run ${id} was made`);
   return viewRun(latest);
 }
 
