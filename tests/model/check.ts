@@ -1,7 +1,7 @@
 /** Generates a scenario from a seed, and shrinks it if it fails. */
 import fc from "fast-check";
 import { type Operation, operations, slots } from "./operations.js";
-import { Scenario } from "./scenario.js";
+import { Scenario, type Tally } from "./scenario.js";
 import type { Stores } from "./stores.js";
 
 const LONGEST = 250;
@@ -13,14 +13,14 @@ const commandFor = (operation: Operation): fc.AsyncCommand<object, Scenario> => 
 
 const scenarios = fc.tuple(slots, fc.commands([operations.map(commandFor)], { maxCommands: LONGEST, size: "max" }));
 
-/** Resolves to the number of operations played. `shrinkFor` is in milliseconds of real time. */
-export async function checkSeed(seed: number, stores: Stores, shrinkFor: number): Promise<number> {
-  let played = 0;
+/** `shrinkFor` is in milliseconds of real time. */
+export async function checkSeed(seed: number, stores: Stores, shrinkFor: number): Promise<Tally> {
+  let tally!: Tally;
   let deadline = Infinity;
   const property = fc.asyncProperty(scenarios, async ([concurrency, commands]) => {
     if (performance.now() > deadline) return;
     try {
-      played = await stores((store) =>
+      tally = await stores((store) =>
         Scenario.run(store, concurrency, (real) => fc.asyncModelRun(() => ({ model: {}, real }), commands)),
       );
     } catch (error) {
@@ -35,5 +35,5 @@ export async function checkSeed(seed: number, stores: Stores, shrinkFor: number)
     endOnFailure: shrinkFor === 0,
   });
   if (failed) throw new Error(`The scenario of seed ${seed} failed. ${(errorInstance as Error).message}`);
-  return played;
+  return tally;
 }

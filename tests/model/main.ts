@@ -2,10 +2,12 @@
 import { type ChildProcess, fork } from "node:child_process";
 import { randomInt } from "node:crypto";
 import { availableParallelism } from "node:os";
+import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { Command, InvalidArgumentError, Option } from "commander";
-import { startPostgres } from "../support/servers/postgres.js";
+import { ROOT } from "../support/folder.js";
 import { checkSeed } from "./check.js";
+import { startCheapPostgres } from "./postgres.js";
 import { Scenario } from "./scenario.js";
 import { storesAt } from "./stores.js";
 import type { Assignment, Verdict } from "./worker.js";
@@ -28,37 +30,48 @@ const flags = new Command("npm run model --")
   .parse()
   .opts();
 
-/** Resolves to the number of operations played, and the seed of a scenario that failed if one did. */
-async function search(postgres: string | undefined): Promise<{ played: number; failed: number | undefined }> {
+/** Run by jiti's command, which leaves built modules to Node. Its interop would put a proxy on every call between files. */
+const startWorker = () =>
+  fork(join(ROOT, "node_modules/.bin/jiti"), [fileURLToPath(new URL("worker.ts", import.meta.url))], {
+    env: { ...process.env, JITI_INTEROP_DEFAULT: "false" },
+  });
+
+/** `failed` is the seed of a scenario that failed, if one did. */
+async function search(postgres: string | undefined) {
   let seed: number = flags.seed;
-  let played = 0;
   let failed: number | undefined;
+  const total = { scenarios: 0, checked: 0, idle: 0, endedEarly: 0 };
+  const note = ({ seed, tally }: Verdict) => {
+    if (!tally) return void (failed ??= seed);
+    total.scenarios++;
+    total.checked += tally.checked;
+    total.idle += tally.idle;
+    if (tally.endedEarly) {
+      total.endedEarly++;
+      console.log(`Seed ${seed} ends early, after ${tally.checked} operations. ${tally.endedEarly}`);
+    }
+    if (total.checked % 10_000 < tally.checked) console.log(`${total.checked} operations`);
+  };
   const keepBusy = (worker: ChildProcess) =>
     new Promise<void>((resolve, reject) => {
       let busy = 0;
       const assign = () => {
-        for (; busy < SIDE_BY_SIDE && played < flags.operations && failed === undefined; busy++)
+        for (; busy < SIDE_BY_SIDE && total.checked < flags.operations && failed === undefined; busy++)
           worker.send({ seed: seed++, postgres } satisfies Assignment);
         if (busy === 0) resolve();
       };
       worker.on("exit", (code, signal) => reject(new Error(`A worker ended with ${signal ?? code}.`)));
       worker.on("message", (verdict: Verdict) => {
         busy--;
-        if (verdict.failed) failed ??= verdict.seed;
-        if (Math.floor((played + verdict.operations) / 10_000) > Math.floor(played / 10_000))
-          console.log(`${played + verdict.operations} operations`);
-        played += verdict.operations;
+        note(verdict);
         assign();
       });
       assign();
     });
-  const script = fileURLToPath(new URL("worker.ts", import.meta.url));
-  const workers = Array.from({ length: availableParallelism() }, () =>
-    fork(script, { execArgv: ["--import", "jiti/register"] }),
-  );
+  const workers = Array.from({ length: availableParallelism() }, startWorker);
   try {
     await Promise.all(workers.map(keepBusy));
-    return { played, failed };
+    return { ...total, failed };
   } finally {
     for (const worker of workers) worker.kill();
   }
@@ -67,24 +80,25 @@ async function search(postgres: string | undefined): Promise<{ played: number; f
 async function run(postgres: string | undefined) {
   const stores = storesAt(postgres);
   if (flags.replay) {
-    await stores((store) => Scenario.replay(store, flags.replay.slots, flags.replay.operations));
-    return console.log("The scheduler and the model agree.");
+    const { endedEarly } = await stores((store) => Scenario.replay(store, flags.replay.slots, flags.replay.operations));
+    return console.log(endedEarly ? `It ends early. ${endedEarly}` : "The scheduler and the model agree.");
   }
   console.log(`On ${flags.store}, from seed ${flags.seed}`);
   const began = performance.now();
-  const { played, failed } = await search(postgres);
+  const { scenarios, checked, idle, endedEarly, failed } = await search(postgres);
   if (failed !== undefined) {
     console.error("\nShrinking it…\n");
     await checkSeed(failed, stores, SHRINK_FOR);
     throw new Error("It did not fail again, so it depends on timing. The sequence above is all that there is.");
   }
   const took = (performance.now() - began) / 1000;
-  console.log(`No difference in ${played} operations: ${took.toFixed(0)} s, ${(played / took).toFixed(0)} a second.`);
+  console.log(
+    `No difference in ${checked} operations, not counting ${idle} that had nothing to act on. ` +
+      `${endedEarly} of ${scenarios} scenarios ended early, as too crowded to follow. It took ${took.toFixed(0)} s.`,
+  );
 }
 
-// Durability is not under test here.
-const settings = { fsync: "off", synchronous_commit: "off", full_page_writes: "off", jit: "off" };
-const server = flags.store === "postgres" ? await startPostgres({ settings }) : undefined;
+const server = flags.store === "postgres" ? await startCheapPostgres() : undefined;
 try {
   await run(server?.url);
 } catch (error) {

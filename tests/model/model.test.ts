@@ -16,12 +16,13 @@ describeEachStore(
     const stores = async () => storesAt(kind === "postgres" ? await store.freshUrl() : undefined);
 
     it.concurrent.each(SEEDS[kind as keyof typeof SEEDS])("agree on the scenario of seed %i", async (seed) => {
-      expect(await checkSeed(seed, await stores(), SHRINK_FOR)).toBeGreaterThan(0);
+      expect((await checkSeed(seed, await stores(), SHRINK_FOR)).checked).toBeGreaterThan(0);
     });
   },
   { kinds: ["sqlite", "postgres"] },
 );
 
 it.concurrent.each(Object.entries(CASES))("the scheduler and the model agree when %s", async (_name, operations) => {
-  expect(await sqliteStores((store) => Scenario.replay(store, 1, operations))).toBe(operations.length);
+  const tally = await sqliteStores((store) => Scenario.replay(store, 1, operations));
+  expect(tally).toEqual({ checked: operations.length, idle: 0 });
 });

@@ -1,7 +1,8 @@
 /** Plays operations on the real scheduler and on the model, and compares them. */
-import type { Operation } from "./operations.js";
-import { Mismatch, Model } from "./reference/model.js";
-
+import { Judge, TooCrowded } from "./judge.js";
+import type { Operation, Request } from "./operations.js";
+import { Mismatch, type Model } from "./reference/model.js";
+import type { Seen } from "./reference/terms.js";
 import { callFor } from "./requests.js";
 import { Subject } from "./subject.js";
 
@@ -12,35 +13,40 @@ function nextInstant({ world }: Model, margin: number): number {
   return Math.min(...[...triggers, ...oneOffs].filter((time) => time > world.now + margin));
 }
 
-function endEarly(operations: number): number {
-  console.log(
-    `A scenario ends after ${operations} operations, as too much happens at one moment to follow every order.`,
-  );
-  return operations;
+export interface Tally {
+  /** Operations that reached the scheduler, up to the last time that history was found to agree. */
+  checked: number;
+  /** Those that had nothing to act on, such as a resume while nothing is paused. */
+  idle: number;
+  /** What could not be explained, if too much had happened at one moment to follow every order. */
+  endedEarly?: string;
 }
 
 export class Scenario {
   readonly played: Operation[] = [];
-  private readonly model: Model;
+  private readonly judge: Judge;
   private readonly subject: Subject;
+  private made = 0;
+  private checked = 0;
+  private idle = 0;
 
   private constructor(store: string, slots: number) {
-    this.model = new Model(slots);
+    this.judge = new Judge(slots);
     this.subject = new Subject(store, slots);
   }
 
   /** Throws an error that tells the whole story, and how to replay it, if the two differ. */
-  static async run(store: string, slots: number, play: (scenario: Scenario) => Promise<void>): Promise<number> {
+  static async run(store: string, slots: number, play: (scenario: Scenario) => Promise<void>): Promise<Tally> {
     const scenario = new Scenario(store, slots);
     const { subject, played } = scenario;
     await subject.start(0);
     try {
       await play(scenario);
-      if (scenario.model.isIncomplete) return endEarly(played.length);
       await scenario.compareHistory();
-      return played.length;
+      return { checked: scenario.checked, idle: scenario.idle };
     } catch (error) {
-      if (error instanceof Mismatch && scenario.model.isIncomplete) return endEarly(played.length - 1);
+      if (error instanceof TooCrowded)
+        return { checked: scenario.checked, idle: scenario.idle, endedEarly: error.message };
       const story = subject.story.map((line) => line());
       const fault = error instanceof Mismatch ? error.message : (error as Error).stack;
       const replay = `npm run model -- --replay '${JSON.stringify({ slots, operations: played })}'`;
@@ -50,72 +56,98 @@ export class Scenario {
     }
   }
 
-  static replay(store: string, slots: number, operations: Operation[]): Promise<number> {
+  static replay(store: string, slots: number, operations: Operation[]): Promise<Tally> {
     return Scenario.run(store, slots, async (scenario) => {
       for (const operation of operations) await scenario.play(operation);
     });
   }
 
   async play(operation: Operation) {
-    const { model, subject } = this;
-    if (model.isIncomplete) return;
+    const { judge, subject } = this;
     this.played.push(operation);
-    await this.apply(operation);
+    try {
+      if ((await this.apply(operation)) === "idle") this.idle++;
+      else this.made++;
+    } catch (error) {
+      // A logged error is a fault however crowded the moment was.
+      if (!(error instanceof TooCrowded) || subject.errors.length === 0) throw error;
+    }
     if (subject.errors.length > 0) throw new Error(`The scheduler logged: ${subject.errors[0]}`);
-    if (!model.isCertain) await this.compareHistory();
+    if (!judge.model.isCertain) await this.compareHistory();
   }
 
   private async compareHistory() {
-    this.model.compareHistory(await this.subject.history());
+    const history = await this.subject.history();
+    await this.judge.explain((model) => model.compareHistory(history));
+    this.checked = this.made;
   }
 
-  private async apply(operation: Operation) {
-    const { model, subject } = this;
-    const { now } = model.world;
+  /** A model takes events off what it is given, so each has a copy. */
+  private explainSeen(tell: (model: Model, seen: Seen) => Promise<void>) {
+    const seen = this.subject.takeSeen();
+    return this.judge.explain((model) => tell(model, { ...seen }));
+  }
+
+  private async apply(operation: Operation): Promise<"idle" | void> {
+    const { judge, subject } = this;
+    const { now } = judge.model.world;
     switch (operation.do) {
       case "advance":
       case "approach": {
-        const end = "by" in operation ? now + operation.by : nextInstant(model, operation.before) - operation.before;
-        if (end === Infinity) return;
+        const end =
+          "by" in operation ? now + operation.by : nextInstant(judge.model, operation.before) - operation.before;
+        if (end === Infinity) return "idle";
         await subject.move("advanceTo", end);
-        return model.advanceTo(end, subject.takeSeen());
+        return this.explainSeen((model, seen) => model.advanceTo(end, seen));
       }
       case "jump":
         await subject.move("jumpTo", now + operation.by);
-        return model.jumpTo(now + operation.by, subject.takeSeen());
+        return this.explainSeen((model, seen) => model.jumpTo(now + operation.by, seen));
       case "restart":
         await subject.restartAt(now + operation.downFor, operation.retention);
-        return model.restartAt(now + operation.downFor, operation.retention, subject.takeSeen());
+        return this.explainSeen((model, seen) => model.restartAt(now + operation.downFor, operation.retention, seen));
       case "transaction":
         return this.transaction(operation);
-      default: {
-        const call = callFor(operation, model.world, `#${this.played.length}`);
-        if (!call) return;
-        if ("run" in call) await this.compareHistory();
-        const answer = await subject.call(call);
-        await subject.settle();
-        const seen = subject.takeSeen();
-        model.call([{ call, answer }]);
-        return model.settle(seen);
-      }
+      default:
+        return this.request(operation);
     }
+  }
+
+  private async request(request: Request): Promise<"idle" | void> {
+    const { judge, subject } = this;
+    const choose = () => callFor(request, judge.model.world, `#${this.played.length}`);
+    let call = choose();
+    if (call && "run" in call) {
+      await this.compareHistory();
+      // The world that the run was chosen from may just have been ruled out.
+      call = choose();
+    }
+    if (!call) return "idle";
+    const answered = [{ call, answer: await subject.call(call) }];
+    await subject.settle();
+    return this.explainSeen((model, seen) => {
+      model.call(answered);
+      return model.settle(seen);
+    });
   }
 
   /** The next call follows the end of the transaction at once, before the scheduler has had time to notice. */
   private async transaction({ within, end, next }: Extract<Operation, { do: "transaction" }>) {
-    const { model, subject } = this;
-    const calls = [...within, next].map((each, i) => callFor(each, model.world, `#${this.played.length}.${i}`)!);
+    const { subject } = this;
+    const { world } = this.judge.model;
+    const calls = [...within, next].map((each, i) => callFor(each, world, `#${this.played.length}.${i}`)!);
 
     const last = calls.pop()!;
     const answers = await subject.inTransaction(calls, end);
     const answer = await subject.call(last);
     await subject.settle();
 
-    const seen = subject.takeSeen();
     const answered = calls.map((call, i) => ({ call, answer: answers[i]! }));
-    model.call(answered, { rollBack: end === "ROLLBACK" });
-    model.mayWork(seen);
-    model.call([{ call: last, answer }]);
-    model.settle(seen);
+    await this.explainSeen(async (model, seen) => {
+      model.call(answered, { rollBack: end === "ROLLBACK" });
+      await model.mayWork(seen);
+      model.call([{ call: last, answer }]);
+      await model.settle(seen);
+    });
   }
 }

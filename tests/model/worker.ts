@@ -1,5 +1,6 @@
 /** A process of the long form. It checks each seed that it is sent, side by side, and answers with a `Verdict`. */
 import { checkSeed } from "./check.js";
+import type { Tally } from "./scenario.js";
 import { storesAt } from "./stores.js";
 
 export interface Assignment {
@@ -9,18 +10,18 @@ export interface Assignment {
 
 export interface Verdict {
   seed: number;
-  operations: number;
-  failed: boolean;
+  /** Undefined if it failed. */
+  tally?: Tally;
 }
 
 // Shrinking is left to the parent, which then has the machine to itself.
 process.on("message", ({ seed, postgres }: Assignment) => {
   const answer = (verdict: Verdict) => process.send!(verdict);
   checkSeed(seed, storesAt(postgres), 0).then(
-    (operations) => answer({ seed, operations, failed: false }),
+    (tally) => answer({ seed, tally }),
     (error: Error) => {
       console.error(error.message);
-      answer({ seed, operations: 0, failed: true });
+      answer({ seed });
     },
   );
 });

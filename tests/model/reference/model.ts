@@ -4,18 +4,27 @@
  * At each moment it takes the steps that are allowed in every order, and keeps the worlds in which the same tasks were
  * called and the same runs ended as in the real scheduler. History, when it is read, narrows them further. If none is left, a promise is broken.
  */
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { outcomesOf } from "./calls.js";
 import { fireDependents } from "./dependents.js";
+import { Fingerprints } from "./fingerprints.js";
 import { afterDowntime, afterRestart } from "./misfires.js";
 import { abort, interrupt, timeoutOf } from "./runs.js";
 import { type Step, stepsFrom } from "./steps.js";
 import { type Call, historyLine, isExpired, type Retention, seconds, type Seen } from "./terms.js";
-import { copyOf, emptyWorld, fingerprint, isPaused, jobOf, type World } from "./world.js";
+import { copyOf, emptyWorld, isPaused, jobOf, type World } from "./world.js";
 
 /** When very much happens at one moment, the search for further orders that fit ends after this many worlds. */
-const ENOUGH_WORLDS = 2000;
-/** And the search for the first one after this many. */
-const MOST_WORLDS = 8000;
+export interface Effort {
+  whileComplete: number;
+  /** Once one search has been cut short. */
+  afterwards: number;
+}
+
+/** The search for the first order that fits may go on for this many times as long. */
+const PATIENCE = 4;
+/** Schedulers share the event loop with a search, and their connections time out unless they are given turns. */
+const WORLDS_PER_TURN = 100;
 
 type Goal = (world: World, isAtRest: boolean) => boolean;
 
@@ -56,12 +65,16 @@ const liveTriggers = (world: World) =>
   Object.values(world.jobs).flatMap((job) => job.triggers.filter((trigger) => !isPaused(world, job, trigger)));
 
 export class Model {
-  /** A search has been ended early. The world that is the true one may have been missed, so nothing later can be judged. */
+  /** A search has been cut short. The true world may have been missed, so a later `Mismatch` proves nothing. */
   isIncomplete = false;
   private worlds: World[];
+  private hasCutSinceComparing = false;
   private comparedAt = -Infinity;
 
-  constructor(private readonly slots: number) {
+  constructor(
+    private readonly slots: number,
+    private readonly effort: Effort,
+  ) {
     this.worlds = [emptyWorld(slots)];
   }
 
@@ -71,7 +84,7 @@ export class Model {
   }
 
   get isCertain(): boolean {
-    return this.worlds.length === 1;
+    return this.worlds.length === 1 && !this.hasCutSinceComparing;
   }
 
   /** Calls that take effect together, or not at all. */
@@ -87,36 +100,36 @@ export class Model {
   }
 
   /** The scheduler does any part of what is due. */
-  mayWork(seen: Seen) {
-    this.worlds = this.worldsAfter(seen, () => true);
+  async mayWork(seen: Seen) {
+    this.worlds = await this.worldsAfter(seen, () => true);
   }
 
-  advanceTo(end: number, seen: Seen) {
-    if (this.eventsSoFar(seen).length > 0) this.settle(seen);
+  async advanceTo(end: number, seen: Seen) {
+    if (this.eventsSoFar(seen).length > 0) await this.settle(seen);
     while (this.world.now < end) {
       const times = seen.events.map(({ at }) => at);
       this.setClock(Math.min(end, ...times, ...this.worlds.map(nextEventOf)));
-      this.settle(seen);
+      await this.settle(seen);
     }
   }
 
-  jumpTo(time: number, seen: Seen) {
+  async jumpTo(time: number, seen: Seen) {
     this.setClock(time);
     for (const world of this.worlds) {
       const backfilling = world.open.filter((run) => run.backfill !== undefined && run.holdsSince !== undefined);
       const behind = backfilling.flatMap((run) => jobOf(world, run)?.triggers ?? []);
       for (const trigger of liveTriggers(world)) afterDowntime(trigger, time, behind.includes(trigger));
     }
-    this.settle(seen);
+    await this.settle(seen);
   }
 
   /** The scheduler stops, aborting its tasks. Retention may run before another starts at `time`. */
-  restartAt(time: number, retention: Retention | undefined, seen: Seen) {
+  async restartAt(time: number, retention: Retention | undefined, seen: Seen) {
     for (const world of this.worlds) {
       world.slots = 0;
       for (const run of world.open.filter(({ current }) => current)) interrupt(world, run);
     }
-    this.worlds = this.worldsAfter(seen, (world) => !world.open.some(({ current }) => current));
+    this.worlds = await this.worldsAfter(seen, (world) => !world.open.some(({ current }) => current));
     for (const world of this.worlds) {
       world.slots = this.slots;
       for (const run of world.open) if (run.holdsSince !== undefined) run.adopted = true;
@@ -131,15 +144,17 @@ export class Model {
       world.history = world.history.filter((run) => !expired.includes(run));
       world.prunedBefore = Math.max(world.prunedBefore, time - retention!.maxAge);
     }
-    this.jumpTo(time, seen);
+    await this.jumpTo(time, seen);
   }
 
   compareHistory(lines: string[]) {
     const real = lines.toSorted();
+    const text = real.join();
     const allowed = this.worlds.map((world) => [...world.open, ...world.history].map(historyLine).sort());
-    this.worlds = this.worlds.filter((_, i) => allowed[i]!.join() === real.join());
+    this.worlds = this.worlds.filter((_, i) => allowed[i]!.join() === text);
     if (this.worlds.length === 0) throw mismatch("History differs.", real, allowed);
     this.comparedAt = this.world.now;
+    this.hasCutSinceComparing = false;
   }
 
   private eventsSoFar(seen: Seen): string[] {
@@ -154,9 +169,9 @@ export class Model {
   }
 
   /** The scheduler does all that is due. */
-  settle(seen: Seen) {
+  async settle(seen: Seen) {
     const { now } = this.world;
-    this.worlds = this.worldsAfter(seen, (_, isAtRest) => isAtRest, "all events");
+    this.worlds = await this.worldsAfter(seen, (_, isAtRest) => isAtRest, "all events");
     for (const world of this.worlds) {
       world.events = [];
       for (const trigger of liveTriggers(world)) trigger.seenAt = now;
@@ -165,13 +180,18 @@ export class Model {
   }
 
   /** The wanted worlds that fit the events seen so far. Throws if there is none. */
-  private worldsAfter(seen: Seen, isWanted: Goal, accountsFor: "all events" | "some events" = "some events"): World[] {
+  private async worldsAfter(
+    seen: Seen,
+    isWanted: Goal,
+    accountsFor: "all events" | "some events" = "some events",
+  ): Promise<World[]> {
     const real = this.eventsSoFar(seen);
     const isComplete = ({ events }: World) => accountsFor === "some events" || events.length === real.length;
-    const worlds = this.explore(seen, real, (world, isAtRest) => isWanted(world, isAtRest) && isComplete(world));
+    const worlds = await this.explore(seen, real, (world, isAtRest) => isWanted(world, isAtRest) && isComplete(world));
     if (worlds.length > 0) return worlds;
-    if (this.isIncomplete) throw new Mismatch("Too much happens at once to follow.");
-    const allowed = this.explore(seen, undefined, isWanted).map(({ events }) => events);
+    if (this.isIncomplete)
+      throw new Mismatch(`No order that was tried fits what happened at ${seconds(this.world.now)}.`);
+    const allowed = (await this.explore(seen, undefined, isWanted)).map(({ events }) => events);
     throw mismatch(
       `The tasks that are called and the runs that end at ${seconds(this.world.now)} differ.`,
       real,
@@ -180,34 +200,36 @@ export class Model {
   }
 
   /** The wanted worlds among those that steps lead to, with no events but the `real` ones. */
-  private explore(seen: Seen, real: string[] | undefined, isWanted: Goal): World[] {
+  private async explore(seen: Seen, real: string[] | undefined, isWanted: Goal): Promise<World[]> {
+    const enough = this.isIncomplete ? this.effort.afterwards : this.effort.whileComplete;
+    const fits = ({ events }: World) => !real || without(events, real).length === 0;
+    const fingerprints = new Fingerprints(this.comparedAt);
     const found: World[] = [];
     const visited = new Set<string>();
-    const waiting = [...this.worlds];
-    while (waiting.length > 0 && visited.size < (found.length > 0 ? ENOUGH_WORLDS : MOST_WORLDS)) {
+    const waiting = this.worlds.filter(fits);
+    for (let taken = 1; waiting.length > 0; taken++) {
+      if (taken % WORLDS_PER_TURN === 0) await nextTurn();
       const world = waiting.pop()!;
-      if (real && without(world.events, real).length > 0) continue;
       // A world that has had no rival can have no twin.
       if (waiting.length + found.length + visited.size > 0) {
-        const print = fingerprint(world, this.comparedAt);
+        const print = fingerprints.of(world);
         if (visited.has(print)) continue;
+        if (visited.size >= (found.length > 0 ? enough : enough * PATIENCE)) {
+          if (real) this.isIncomplete = this.hasCutSinceComparing = true;
+          break;
+        }
         visited.add(print);
       }
       const steps = stepsFrom(world, seen);
-      if (
-        isWanted(
-          world,
-          steps.every((step) => step.optional),
-        )
-      )
-        found.push(world);
-      const next = steps.map((step) => after(world, step));
+      const isAtRest = steps.every((step) => step.optional);
+      if (isWanted(world, isAtRest)) found.push(world);
+      const next = steps.map((step) => after(world, step)).filter((each) => each.events === world.events || fits(each));
       // The scheduler's own order is tried first, so that a crowded moment is soon explained.
       const order = real ?? [];
-      const rank = ({ events }: World) => [...order, events[world.events.length]].indexOf(events[world.events.length]);
+      const rank = ({ events }: World) =>
+        events === world.events || !real ? order.length : order.indexOf(events[world.events.length]!);
       waiting.push(...next.sort((a, b) => rank(a) - rank(b)).reverse());
     }
-    if (real && waiting.length > 0) this.isIncomplete = true;
     return found;
   }
 }

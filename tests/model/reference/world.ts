@@ -168,31 +168,6 @@ export function copyOf(world: World): World {
   return { ...world, jobs, open, backfills: world.backfills.map((backfill) => ({ ...backfill })) };
 }
 
-/** Equal for worlds that are the same, given that their histories were the same before `since`. */
-export function fingerprint(world: World, since: number) {
-  const unordered = (items: readonly unknown[]) => items.map((item) => JSON.stringify(item)).sort();
-  const triggers = Object.values(world.jobs).flatMap((job) => job.triggers);
-  return [
-    triggers.map((each) => [
-      each.id,
-      each.next,
-      each.last,
-      each.missedThrough,
-      each.doubtfulThrough,
-      each.behindOwnRunAt,
-    ]),
-    unordered(world.open),
-    unordered(world.history.filter((run) => run.finishedAt! >= since)),
-    JSON.stringify(world.notices.toSorted((a, b) => a.job.localeCompare(b.job))),
-    world.backfills.map(({ running, left, nextAt }) => [running, left.length, nextAt]),
-    JSON.stringify(world.keys),
-    unordered(world.starts),
-    unordered(Object.entries(world.calls)),
-    Object.values(world.keptRuns).flat().length,
-    world.events.toSorted(),
-  ].join("|");
-}
-
 export const EVERY_GROUP = "*";
 
 export const isGroupPaused = (world: World, group: string) =>
