@@ -2,7 +2,7 @@ import { z } from "zod";
 import { jsonSchema } from "./fields.js";
 import type { Json } from "./json.js";
 import { fullLimitSchema } from "./run-limit.js";
-import { RUN_STATES } from "./run-state.js";
+import { type FinishedState, RUN_STATES } from "./run-state.js";
 
 export * from "./run-state.js";
 
