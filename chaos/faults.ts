@@ -10,8 +10,6 @@ import type { Random } from "./random.js";
 export interface Plan {
   /** What it needs for itself. Faults that need the same thing take turns. */
   needs: string[];
-  /** What it does not touch, but shares with no other fault. */
-  alsoWaitsFor?: string[];
   severs?: Pair[];
   obstructs?: Pair[];
   inflict: () => Promise<void>;

@@ -165,7 +165,6 @@ export interface History extends Requests {
 }
 
 export interface Violation {
-  /** A `double-fault` breaks no guarantee. It is the cost of a node and an executor failing together, within its bound. */
-  kind: "lost" | "doubled" | "overlapping" | "over-limit" | "stuck" | "wrong" | "double-fault";
+  kind: "lost" | "doubled" | "overlapping" | "over-limit" | "stuck" | "wrong";
   message: string;
 }

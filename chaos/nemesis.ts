@@ -27,15 +27,14 @@ export async function runNemesis(
       throw new Error(`this round has no fault "${unknown}"; its kinds are ${Object.keys(plans).join(", ")}`);
     if (deck.length === 0) deck = random.shuffle(only ?? Object.keys(plans));
     const kind = deck.pop()!;
-    const { needs, alsoWaitsFor = [], severs = [], obstructs = [], inflict } = plans[kind]!;
-    const taken = [...needs, ...alsoWaitsFor];
-    const over = Promise.all(taken.map(async (need) => turns.get(need))).then(async () => {
+    const { needs, severs = [], obstructs = [], inflict } = plans[kind]!;
+    const over = Promise.all(needs.map(async (need) => turns.get(need))).then(async () => {
       const from = Date.now();
       await inflict();
       record({ kind, target: needs.join(", "), from, until: Date.now(), severs, obstructs });
       underWay.delete(over);
     });
-    for (const need of taken) turns.set(need, over);
+    for (const need of needs) turns.set(need, over);
     underWay.add(over);
     const gap = sleep(random.between(0, LONGEST_GAP));
     // A fault that fails stays in the set, and ends the round at the next wait.

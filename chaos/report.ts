@@ -47,7 +47,7 @@ function describeReplacements({ replacements }: History): string {
   return `${number(replacements.length)} calls made ${number(runs)} runs`;
 }
 
-export function describeRound({ title, history, violations, doubleFaults }: Played): string {
+export function describeRound({ title, history, violations }: Played): string {
   const { runs, faults } = history;
   // Some one-off work is overdue from the start.
   const ofJobs = runs.filter(({ job }) => job !== null);
@@ -59,21 +59,20 @@ export function describeRound({ title, history, violations, doubleFaults }: Play
     `  runs with steps: ${tally(history.parents, ({ state }) => state)}`,
     `  starts under limits: ${describeLimits(history)}`,
     `  replacing by key: ${describeReplacements(history)}`,
-    ...[...violations.slice(0, VIOLATIONS_SHOWN), ...doubleFaults].map(({ kind, message }) => `  ${kind}: ${message}`),
+    ...violations.slice(0, VIOLATIONS_SHOWN).map(({ kind, message }) => `  ${kind}: ${message}`),
   ].join("\n");
 }
 
 /** Markdown. */
 export function summarise(rounds: Played[]): string {
   const counts = table(
-    ["Round", "Faults", "Runs", "API writes", "Tasks that outlived a node", "Double faults", "Violations"],
+    ["Round", "Faults", "Runs", "API writes", "Tasks that outlived a node", "Violations"],
     rounds.map((each) => [
       each.title,
       each.faults,
       each.history.runs.length,
       each.writes,
       survivors(each.history),
-      each.doubleFaults.length,
       each.violations.length,
     ]),
   );

@@ -28,7 +28,6 @@ export interface RoundOptions extends ClusterOptions {
 export interface Outcome {
   history: History;
   violations: Violation[];
-  doubleFaults: Violation[];
   figures: Figures;
   writes: number;
 }
@@ -113,12 +112,10 @@ async function play(cluster: Cluster, workload: Workload, stalls: Span[], option
       faults,
       stalls,
     };
-    const found = check(history);
-    const doubleFaults = found.filter(({ kind }) => kind === "double-fault");
-    const violations = found.filter((each) => !doubleFaults.includes(each));
+    const violations = check(history);
     if (violations.length > 0 && !isLastLook) continue;
     writeFileSync(join(options.folder, "history.json"), JSON.stringify(history));
-    return { history, violations: [...stuck, ...violations], doubleFaults, figures, writes: workload.writes };
+    return { history, violations: [...stuck, ...violations], figures, writes: workload.writes };
   }
 }
 

@@ -6,7 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { TestProcess } from "../tests/support/process.js";
 import { type Cluster, until } from "./cluster.js";
 import { ALL, linksOf, ofExecutor, ofNode, type Plan } from "./faults.js";
-import { EXECUTORS, NODES, NODES_WITH_TASKS } from "./history.js";
+import { EXECUTORS, NODES_WITH_TASKS } from "./history.js";
 import { HELD, INSIDE_POOL, TICKS } from "./jobs.js";
 import type { Random } from "./random.js";
 import type { Workload } from "./workload.js";
@@ -67,14 +67,14 @@ export function planWorkFaults(cluster: Cluster, workload: Workload, random: Ran
       renameSync(`${armed}.wait`, armed);
     }
   };
-  const killInBurst = (host: Host, pool: string, delay: number) => async () => {
-    await sleep(Math.max(0, (await workload.burst(pool, delay)) - Date.now()));
+  const killInBurst = (hosts: Host[], pool: string) => async () => {
+    await sleep(Math.max(0, (await workload.burst(pool, 1000)) - Date.now()));
     const watched = (pool === node.pool ? node : executor).process();
     const goal = cluster.bytesRecordedBy(watched) + WELL_INTO_A_BURST;
     // Other faults may send the burst elsewhere.
     for (let wait = 0; wait < 400 && cluster.bytesRecordedBy(watched) < goal; wait++) await sleep(5);
-    await cluster.end(host.process(), "SIGKILL");
-    await host.start();
+    await Promise.all(hosts.map((host) => cluster.end(host.process(), "SIGKILL")));
+    await Promise.all(hosts.map((host) => host.start()));
   };
   /** The job's rows stay held until other jobs are seen to have gone on, so a slow machine only makes it last longer. */
   const hold = (how: "locked" | "refused", holding: (meanwhile: () => Promise<void>) => Promise<void>): Plan => ({
@@ -103,13 +103,15 @@ export function planWorkFaults(cluster: Cluster, workload: Workload, random: Ran
     },
     "task-kills-executor": { ...onExecutor, inflict: killByTask(executor) },
     "task-kills-node": { ...onNode, inflict: killByTask(node) },
-    // The nodes are left in peace meanwhile, so that what it costs is the executor's doing alone.
-    "kill-executor-in-burst": {
+    "kill-executor-in-burst": { ...onExecutor, inflict: killInBurst([executor], executor.pool) },
+    "kill-node-in-burst": { ...onNode, inflict: killInBurst([node], random.pick([node, executor]).pool) },
+    // As when their machine fails.
+    "kill-both-in-burst": {
+      ...onNode,
       ...onExecutor,
-      alsoWaitsFor: ["database", ...NODES.flatMap((each) => [`node ${each}`, `store ${each}`])],
-      inflict: killInBurst(executor, executor.pool, 2500),
+      needs: [...onNode.needs, ...onExecutor.needs],
+      inflict: killInBurst([node, executor], executor.pool),
     },
-    "kill-node-in-burst": { ...onNode, inflict: killInBurst(node, random.pick([node, executor]).pool, 1000) },
     "refuse-rows": hold("refused", (meanwhile) => store.refusing(job, meanwhile)),
     "lock-rows": cluster.database
       ? hold("locked", (meanwhile) => store.locking(job, table, meanwhile))

@@ -1,16 +1,12 @@
 /** What an executor's death, or its absence, may cost. */
 import type { Run } from "../../src/index.js";
-import { type Act, CONCURRENCY, type Fault, type Life, type Span } from "../history.js";
+import { type Act, CONCURRENCY, type Life, type Span } from "../history.js";
 import { type Attempt, type Facts, groupBy, nameOf, timeOf } from "./facts.js";
 
 /** With no fault in its way, a result is committed within this. An executor that is stopping waits as long for that. */
 const DELIVERY = 10_000;
 /** A result cannot be overtaken by that of a task which starts this much later. */
 const HEAD_START = 1000;
-/** In a burst a node may keep results for this long before it stores them. */
-const RESULT_WAIT = 4000;
-/** Shards go on moving for this long after a node is back. */
-const HAND_OVER = 2000;
 
 /** A run's id starts with a number that gives its shard. */
 const shardOf = (runId: string): number => parseInt(runId, 36) % 120;
@@ -76,24 +72,7 @@ interface Loss {
   attempt: Attempt;
 }
 
-/** The faults in which a node may have lost its memory of what it had sent, from this run's instant to its executor's end. */
-function nodeFaultsOf({ history }: Facts, { ended = Infinity }: Life, { run, attempt }: Loss): Fault[] {
-  const end = Math.min(ended + HEAD_START, timeOf(attempt.finishedAt));
-  return history.faults.filter(
-    ({ target, from, until }) => /node|store/.test(target) && from < end && until + HAND_OVER > timeOf(run.scheduledAt),
-  );
-}
-
-/**
- * What only failed nodes knew: the results that they had yet to store, and the runs that they had yet to send. An executor
- * earns one place in that queue for each task that it has just finished, so each of the two is at most that number.
- */
-function heldInMemory(facts: Facts, life: Life, faults: Fault[]): number {
-  const since = Math.min(...faults.map(({ from }) => from)) - RESULT_WAIT;
-  return 2 * facts.actsOn(life.id).filter(({ end = -Infinity }) => end >= since).length;
-}
-
-/** Each time that an executor dies or is given up, no more than twice its concurrency of runs are lost. */
+/** Each time that an executor dies or is given up, no more than twice its concurrency of runs are lost, whatever else fails with it. */
 function checkNumber(facts: Facts, life: Life, losses: Loss[]): void {
   const occasions = [...facts.absencesOf(life.id).map(({ from }) => from), life.ended ?? Infinity];
   // Where occasions follow closely, a loss may belong to an earlier one, so each may use what those before it have left.
@@ -101,13 +80,8 @@ function checkNumber(facts: Facts, life: Life, losses: Loss[]): void {
     const next = occasions[i + 1] ?? Infinity;
     const soFar = losses.filter(({ attempt }) => facts.latest(timeOf(attempt.finishedAt)) < next);
     const most = 2 * CONCURRENCY * (i + 1);
-    if (soFar.length <= most) continue;
-    const message = `the executor ${life.id} lost ${soFar.length} runs, and may lose ${most}`;
-    const nodeFaults = soFar.map((loss) => nodeFaultsOf(facts, life, loss));
-    const alone = nodeFaults.filter((faults) => faults.length === 0).length;
-    if (alone > most || soFar.length > most + heldInMemory(facts, life, [...new Set(nodeFaults.flat())]))
-      return facts.report("lost", message);
-    facts.report("double-fault", `${message} by itself; a node failed too`);
+    if (soFar.length > most)
+      return facts.report("lost", `the executor ${life.id} lost ${soFar.length} runs, and may lose ${most}`);
   }
 }
 

@@ -163,7 +163,10 @@ export class DispatchTable {
     link.shards!.get(answer.shard)?.work.get(answer.fence)?.attempt?.questions?.hear(answer);
   }
 
-  release(link: NodeLink): void {
-    for (const shard of link.shards?.values() ?? []) if (shard.link === link) shard.link = undefined;
+  /** Returns the shards that the link had claimed. */
+  release(link: NodeLink): ClaimedShard[] {
+    const claimed = [...(link.shards?.values() ?? [])].filter((shard) => shard.link === link);
+    for (const shard of claimed) shard.link = undefined;
+    return claimed;
   }
 }

@@ -18,6 +18,7 @@ import type { Clock } from "../runtime/clock.js";
 import type { Logger } from "../runtime/logger.js";
 import { clearInterval, performance, setImmediate, setInterval } from "../runtime/timers.js";
 import { Capacity } from "./credit.js";
+import { DepartedLimits } from "./departed-limits.js";
 import { DispatchTable, type Work } from "./dispatch-table.js";
 import { Drain } from "./drain.js";
 import { divideLimits, NodeLimit } from "./limits.js";
@@ -83,6 +84,7 @@ export class Executor {
   private readonly runner: AttemptRunner;
   private readonly capacity: Capacity;
   private readonly slots: Slots;
+  private readonly departed = new DepartedLimits();
   private readonly trial = new Trial();
   private readonly drainer: Drain;
   private readonly ticker: NodeJS.Timeout;
@@ -238,7 +240,7 @@ export class Executor {
     link.channel.close(reason);
     // The node may be gone for good, and whoever adopts its shards may want this work elsewhere.
     this.returnUnstarted((work) => work.shard.link === link);
-    this.dispatches.release(link);
+    this.departed.add(link.limit, this.dispatches.release(link), link.shards, performance.now());
     if (this.closed || link.nodeId === undefined) return;
     this.options.logger.info({ node: link.nodeId }, `The link to ${link.channel.peer} closed: ${reason}`);
   }
@@ -302,7 +304,8 @@ export class Executor {
   private divideLimits(): void {
     const links = [...this.links];
     const unclaimed = links.reduce((left, link) => left - link.outstanding, this.dispatches.outstanding);
-    divideLimits(links, this.introduction.concurrency, unclaimed, performance.now());
+    const now = performance.now();
+    divideLimits(links, this.introduction.concurrency, Math.max(unclaimed, this.departed.total(links, now)), now);
   }
 
   private stop(link: NodeLink, { shard: number, fence, reason, force }: Stop): void {

@@ -1,6 +1,6 @@
 /**
- * Divides among the nodes the dispatches that may be in doubt: sent here, with no result back at their node. If this
- * process dies nobody can tell which of those had started, so together they may not exceed twice the concurrency.
+ * Divides among the nodes the dispatches that may be in doubt: free to be sent here, with no result in the store. If
+ * this process dies nobody can tell which of those had started, so together they may not exceed twice the concurrency.
  *
  * A node goes by its old limit until it hears the new one. So what one node gives up goes to another only once the first
  * has confirmed that it keeps to its lower limit.
@@ -55,7 +55,7 @@ function fairShares(limits: NodeLimit[], concurrency: number, now: number): numb
   });
 }
 
-/** Moves each limit as far toward its fair share as is safe now. `unclaimed` is the work whose node has no link. */
+/** Moves each limit as far toward its fair share as is safe now. `unclaimed` is what nodes with no link may have in doubt. */
 export function divideLimits(nodes: LimitedNode[], concurrency: number, unclaimed: number, now: number): void {
   const owners: { limit: NodeLimit; taken: number }[] = [];
   for (const { limit, claimedShards, outstanding } of nodes) {

@@ -55,7 +55,7 @@ export interface Stop {
 export interface Usage {
   type: "usage";
   serial: number;
-  /** Its dispatches that would be lost if the executor died now. */
+  /** Its dispatches that would be lost if it and the executor died now. */
   inDoubt: number;
   /** It could use a higher limit. */
   full: boolean;
@@ -233,3 +233,5 @@ export type ExecutorMessage =
   | { type: "successes"; work: number[] }
   /** The last message, if every result is acknowledged: what it is still thought to have never started, and never will. */
   | { type: "goodbye" };
+
+export type ResultsMessage = Extract<ExecutorMessage, { type: "results" | "successes" }>;

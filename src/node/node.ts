@@ -222,6 +222,7 @@ export class SchedulerNode {
       logger,
       now: this.services.now,
       isCoordinator: () => this.isCoordinator,
+      leasedSince: () => this.engine.status.leasedSince,
     });
     this.batchListeners.push((runs) => retention.notice(runs));
     this.relay = new Relay({

@@ -17,6 +17,7 @@ import {
   raiseJobHorizons,
   readOldRuns,
 } from "../store/retention.js";
+import { deleteJournalBefore } from "../store/runs/journal.js";
 import { slices } from "../store/session.js";
 import { DAY, HOUR } from "../time/civil.js";
 import type { CachedRun } from "./firing/cache/run.js";
@@ -34,6 +35,8 @@ export interface RetentionOptions extends RetentionPolicy {
   now: () => number;
   /** One node is enough for the work that goes by age. */
   isCoordinator: () => boolean;
+  /** Since when this node has fired without a break. */
+  leasedSince: () => number;
 }
 
 const BATCHES_PER_SWEEP = 10;
@@ -46,6 +49,8 @@ const SHORT_REST = 250;
 const REST_BETWEEN_BATCHES = 10;
 /** A signal that cannot be acted on must not keep history for ever. */
 const LONGEST_WAIT_FOR_SIGNALS = 60_000;
+/** By then the shards of a node that has failed are adopted, and what it left in the journal has been read. */
+const JOURNAL_AGE = 120_000;
 const AUDIT_AGE = 400 * DAY;
 const COUNTER_AGE = 31 * DAY;
 
@@ -162,6 +167,7 @@ export class Retention {
     for (const state of FINISHED_STATES) {
       if (await this.sweepRuns(state, now - (isFailure(state) ? failureMaxAge : maxAge))) more = true;
     }
+    if (now - this.options.leasedSince() > JOURNAL_AGE) await deleteJournalBefore(db, now - JOURNAL_AGE);
     const history = now - Math.max(maxAge, failureMaxAge);
     const cutoffs = { now, history, counters: now - COUNTER_AGE, audit: now - AUDIT_AGE, orphanPages: now - DAY };
     if (await deleteExpiredRows(db, cutoffs)) more = true;

@@ -18,6 +18,7 @@ import * as signOn from "./migrations/016-sessions.js";
 import * as owners from "./migrations/017-owners.js";
 import * as lostProcesses from "./migrations/018-lost-processes.js";
 import * as destinationStatus from "./migrations/019-destination-status.js";
+import * as journaling from "./migrations/020-journal.js";
 import type { RowOf } from "./table.js";
 
 export const settings = initial.settings;
@@ -65,6 +66,8 @@ export type OpenRunRow = RowOf<typeof openRuns> & { state: RunState };
 export const runs = initial.runs;
 export type FinishedRunRow = RowOf<typeof runs> & { state: RunState };
 
+export const journal = journaling.journal;
+export type JournalRow = RowOf<typeof journal>;
 export const runLogs = logs.runLogs;
 export type LogChunk = RowOf<typeof runLogs>;
 

@@ -23,7 +23,8 @@ it("does not let one part of a broadcast make up for another", async () => {
     await expect.poll(open, PATIENT).toEqual(["far failed"]);
   };
   await Promise.all([join(s.url!, handler), join(s.url!, handler)]);
-  await expect.poll(async () => (await s.executors.list()).length, PATIENT).toBe(2);
+  const able = async () => (await s.executors.list()).filter(({ tasks }) => tasks.includes("far"));
+  await expect.poll(able, PATIENT).toHaveLength(2);
   await s.jobs.put({ name: "far", route: "broadcast" });
   await s.jobs.run("far");
   await expect.poll(async () => (await s.runs.list({ state: "succeeded" })).items, PATIENT).toHaveLength(1);

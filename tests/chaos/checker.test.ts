@@ -261,18 +261,11 @@ describe("the checker", () => {
       for (let i = 0; i < count; i++) end(addRun(h, null, 43_000)[0], "lost", 50_000);
     };
     expect([verdict(lose(2 * CONCURRENCY)), verdict(lose(2 * CONCURRENCY + 1))]).toEqual([[], ["lost"]]);
-    const withFault =
-      (target: string, until: number, finished = 1) =>
-      (h: History) => {
-        lose(2 * CONCURRENCY + 2)(h);
-        h.acts.splice(-(2 * CONCURRENCY + 2));
-        for (let i = 0; i < finished; i++) addRun(h, null, 42_000);
-        h.faults.push({ ...fault("kill", Math.min(44_500, until) - 100, until), target });
-      };
-    expect(verdict(withFault("node 0", 45_000))).toEqual(["double-fault"]);
-    expect(verdict(withFault("node 0", 45_000, 0))).toEqual(["lost"]);
-    expect(verdict(withFault("node 0", 30_000))).toEqual(["lost"]);
-    expect(verdict(withFault("database", 45_000))).toEqual(["lost"]);
+    const withNode = (h: History) => {
+      lose(2 * CONCURRENCY + 1)(h);
+      h.faults.push({ ...fault("kill", 43_900, 45_000), target: "node 0" });
+    };
+    expect(verdict(withNode)).toEqual(["lost"]);
   });
 
   it("gives up a task inside a node only if that node was out of touch, not if it was busy", () => {

@@ -6,7 +6,7 @@ import { describeWith } from "../support/stores.js";
 
 // With this seed few faults have to wait for each other, which keeps the round short.
 const options = { database: "postgres", registry: "built-in", seed: "short 75", trials: 0 } as const;
-const KINDS = 27;
+const KINDS = 28;
 
 describeWith(["postgres"], "a short round of faults", () => {
   it.concurrent("breaks no guarantee", { timeout: 600_000 }, async ({ expect }) => {

@@ -1,9 +1,9 @@
 import { describe } from "vitest";
-import { type Api, type Run, task } from "../../src/index.js";
+import { type Api, connect, type Run, task } from "../../src/index.js";
 import { saveExecutorEnd } from "../../src/store/cluster/executors.js";
 import { startZooKeeper } from "../support/servers/index.js";
 import { describeEachStore, describeWith, freshUrl } from "../support/stores.js";
-import { type Cluster, it } from "./kit.js";
+import { type Cluster, it, SERVERS } from "./kit.js";
 
 const concurrency = 5;
 
@@ -65,9 +65,9 @@ describe.concurrent("an executor that is killed among quick tasks", () => {
   });
 
   describeEachStore(
-    "inside a node",
+    "with a node",
     (store) => {
-      it("loses no more, of the runs of the node that dies with it and of those sent through the store", async ({
+      it("loses no more if it is inside the node, of that node's runs and of those sent through the store", async ({
         c,
         expect,
       }) => {
@@ -80,8 +80,20 @@ describe.concurrent("an executor that is killed among quick tasks", () => {
         await doomed.exited;
         await expectFewLost(c, a, expect);
       });
+
+      it("loses no more if the node that had all its results is killed at the same moment", async ({ c, expect }) => {
+        c.store = await store.freshUrl();
+        const node = await c.remoteExecutor({ store: c.store, pool: "other", listen: "127.0.0.1:0" } as object);
+        const [, scheduler] = await node.waitFor(/serves (\S+)\n/);
+        const doomed = await c.remoteExecutor({ scheduler, concurrency });
+        const client = await connect({ store: c.store });
+        await scheduleQuick(client, "blocking").finally(() => client.close());
+        await doomed.waitFor(/stopped in/);
+        await Promise.all([node.kill(), doomed.kill()]);
+        await expectFewLost(c, await c.node(), expect);
+      });
     },
-    { kinds: ["sqlite", "postgres"] },
+    { kinds: ["sqlite", ...SERVERS.kinds] },
   );
 });
 

@@ -26,5 +26,6 @@ const quick = task("quick", ({ runId, data }) => {
 });
 
 const options = { ...JSON.parse(process.argv[2]), tasks: [hang, block, quick] };
-await (options.store ? startScheduler(options) : startExecutor(options));
+const { url } = await (options.store ? startScheduler(options) : startExecutor(options));
+if (url) console.log(`serves ${url}`);
 console.log("ready");

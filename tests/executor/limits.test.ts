@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { DepartedLimits } from "../../src/executor/departed-limits.js";
 import { divideLimits, NodeLimit } from "../../src/executor/limits.js";
 
 /** Nodes that hear of their limits late, and send all that the limit they know allows. */
@@ -99,4 +100,19 @@ test("a frozen node that has lost its shards holds nothing back", () => {
   nodes[0].claimedShards = 0;
   steps.tick();
   expect(nodes.map(({ limit }) => limit.value)).toEqual([0, 20]);
+});
+
+test("the part of a node that has gone is held until its shards are claimed, or for 20 s", () => {
+  const shard: any = {};
+  const store = new Map([[0, shard]]);
+  const links: any[] = [{ shards: store }];
+  const departed = new DepartedLimits();
+  const leave = () => departed.add({ reserved: 7 } as NodeLimit, [shard], store, 0);
+
+  leave();
+  expect(departed.total([{ shards: new Map() } as any], 0)).toBe(0);
+  expect([19_999, 20_000].map((now) => departed.total(links, now))).toEqual([7, 0]);
+  leave();
+  shard.link = links[0];
+  expect(departed.total(links, 1)).toBe(0);
 });

@@ -15,7 +15,7 @@ import { Planner } from "../../src/scheduler/firing/planning/planner.js";
 const FIRST = Date.parse("2100-01-01T00:00:00Z");
 const AHEAD = 30;
 const JOB_ID = 1000;
-const NOTHING = { jobs: [], runs: [], bounds: [], nearJobIds: [] };
+const NOTHING = { jobs: [], runs: [], bounds: [], nearJobIds: [], journal: [] };
 
 /** As the loader gives a job that fires each second from FIRST. */
 function loadedJob(input: Partial<JobInput>): LoadedJob {

@@ -80,7 +80,7 @@ it("keeps the results that had arrived, and the runs not yet sent, when an execu
   await node.engine.idle();
   node.fleet.listener!.died(node.fleet.peer("scripted"));
 
-  // Each result let one more run go, so four were in doubt.
-  const expected = Object.entries({ lost: 4, pending: 13, succeeded: 3 }).flatMap(([state, n]) => Array(n).fill(state));
+  // Four had been sent, and no result could be stored to make room for another.
+  const expected = Object.entries({ lost: 1, pending: 16, succeeded: 3 }).flatMap(([state, n]) => Array(n).fill(state));
   await expect.poll(states).toEqual(expected);
 });

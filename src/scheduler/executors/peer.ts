@@ -55,16 +55,16 @@ export class Peer {
   /** Claims that it has refused in a row. */
   refusals = 0;
 
-  /** How many runs this node may assign to it, and how many of those it may have sent. */
+  /** How many runs this node may assign to it, and how many of those may be in doubt. */
   window = 0;
   limit = 0;
   /** Undefined if the executor does not ask to be told how its limit is used. */
   limitSerial: number | undefined;
-  /** The runs that this node has assigned to it and had no result for, and how many of those have left this node. */
+  /** The runs that this node has assigned to it and had no result for, and how many of those await their release. */
   outstanding = 0;
-  sent = 0;
-  /** Its results that have arrived, and are not yet in a batch. */
-  unrecorded = 0;
+  queued = 0;
+  /** The runs that would be lost if it died with this node: for all that the store shows, they have started and not ended. */
+  inDoubt = 0;
   /** What it says that the other nodes have. */
   others = 0;
   private reported = { serial: NaN, inDoubt: 0, fullAt: -Infinity };
@@ -83,15 +83,7 @@ export class Peer {
   }
 
   get room(): number {
-    if (this.unresponsive) return 0;
-    const room = this.window - this.outstanding;
-    // At least one, since a node that has no work for an executor never asks it for a higher limit.
-    return this.inProcess ? Math.min(room, Math.max(1, this.limit) - this.inDoubt) : room;
-  }
-
-  /** The runs that its death would cost. This node dies with an executor in its process, and then only the store counts. */
-  private get inDoubt(): number {
-    return this.inProcess ? this.outstanding + this.unrecorded : this.sent;
+    return this.unresponsive ? 0 : this.window - this.outstanding;
   }
 
   /** Tells the executor when this node has seen a new limit, is coming down to it, or could use a higher one. */

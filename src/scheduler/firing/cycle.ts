@@ -1,4 +1,3 @@
-import type { Result } from "../../link/messages.js";
 import type { Services } from "../../operations/calls/operation.js";
 import type { RunRecorder } from "../../runs/save.js";
 import type { Clock } from "../../runtime/clock.js";
@@ -8,6 +7,7 @@ import type { Lease } from "../../store/cluster/leases.js";
 import type { Database } from "../../store/database.js";
 import { readPausedGroups } from "../../store/jobs/paused-groups.js";
 import { readRuns } from "../../store/runs/by-id.js";
+import { appendUnderLease } from "../../store/runs/journal.js";
 import { readStartedRuns } from "../../store/runs/open.js";
 import { viewRun } from "../../store/runs/record.js";
 import type { OpenRunRow, ShardRow } from "../../store/tables.js";
@@ -47,6 +47,8 @@ export interface CycleOptions {
   lease: Lease;
   /** The firing connections. Reads go over the first. */
   writers: Database[];
+  /** For writes to the journal, which must not wait for a batch. */
+  journalWriter: Database;
   services: Services;
   recorder: RunRecorder;
   fleet: Fleet;
@@ -85,8 +87,17 @@ export class FiringCycle {
     this.planner.leftovers = options.leftovers;
     this.planner.cache.startedAt = clock.now();
     this.committer = new Committer(options.logger);
-    const giveBack = (peer: Peer, results: Result[]): void => this.takeReport(peer, { type: "results", results });
-    this.sender = new RunSender({ clock, events: services.events, giveBack });
+    this.sender = new RunSender({
+      clock,
+      events: services.events,
+      journal: this.planner.cache.journal,
+      write: (rows) => appendUnderLease(options.journalWriter, options.lease, rows),
+      giveBack: (peer, results) => this.takeReport(peer, { type: "results", results }),
+      onBlocked: () => {
+        this.planner.cache.isResultAwaited = true;
+        options.onReport();
+      },
+    });
   }
 
   /** Whether a pass has something to do at once, apart from work that comes due. */
@@ -147,6 +158,8 @@ export class FiringCycle {
   async planAndCommit(doChores: boolean): Promise<boolean> {
     const { planner, options } = this;
     const now = options.clock.now();
+    this.sender.releaser.throwIfFailed();
+    if (doChores) planner.trimJournal(now);
     if (this.resultsAreDue()) planner.applyReports(now);
     if (doChores) planner.enforceTimeouts(now);
     if (doChores && this.resultsAreDue()) planner.storeRoomWaits(now);
@@ -225,7 +238,7 @@ export class FiringCycle {
       commit: async (db, batch) => {
         const committed = await this.committer.commit(db, batch, { lease, recorder, now: clock.now() });
         planner.batchCommitted(committed.written, committed);
-        planner.setAside(committed.setAside);
+        planner.setAside(committed.setAside, clock.now());
         for (const { job } of committed.losers) this.loader.reload(job.id);
         return committed;
       },

@@ -64,6 +64,8 @@ export interface EngineStatus {
   shards: number;
   cachedJobs: number;
   nextDueAt: number;
+  /** Since when it has had its present lease; Infinity if it has none. */
+  leasedSince: number;
 }
 
 /** Whether saving this run has left a change row, which may well be for this node. */
@@ -77,6 +79,7 @@ export class Engine {
   /** While set, the loop does everything except start runs. Set it only briefly: the loop spins while work is due. */
   firingSuspended = false;
   private readonly writers: Database[];
+  private readonly journalWriter: Database;
   private readonly ownership: Ownership;
   private readonly noExecutorLog: NoExecutorLog;
   private loop: Loop | undefined;
@@ -98,6 +101,7 @@ export class Engine {
     this.writers = writersOf(node).map((owner) =>
       services.db.separate({ size: 1, deadline: 10_000, owner, lockWait: LOCK_WAIT, waitsInTurns: true }),
     );
+    this.journalWriter = services.db.separate({ size: 1, deadline: 10_000 });
     this.ownership = new Ownership(this.writers[0]!, node, membership);
     this.noExecutorLog = new NoExecutorLog(logger);
     fleet.listener = {
@@ -119,6 +123,7 @@ export class Engine {
     return {
       leased: cache !== undefined,
       shards: cache?.shards.size ?? 0,
+      leasedSince: cache?.startedAt ?? Infinity,
       cachedJobs: cache?.jobs.size ?? 0,
       nextDueAt: (this.active && cache?.nextDueAt()) || Infinity,
     };
@@ -197,7 +202,7 @@ export class Engine {
     try {
       await this.ownership.leave();
     } finally {
-      await Promise.all(this.writers.map((writer) => writer.close()));
+      await Promise.all([...this.writers, this.journalWriter].map((writer) => writer.close()));
     }
   }
 
@@ -242,6 +247,7 @@ export class Engine {
       ...options,
       leftovers,
       writers,
+      journalWriter: this.journalWriter,
       lease: this.ownership.lease,
       nodes: () => options.membership.others.size + 1,
       mayFire: () => this.active && !this.firingSuspended && !this.stopping && options.isActive(),
@@ -292,11 +298,15 @@ export class Engine {
 
   private async balance(cycle: FiringCycle): Promise<void> {
     const { shards } = cycle.planner.cache;
+    // Whoever is handed a shard reads the journal at once, and takes back the runs that it has not released.
+    await cycle.sender.releaser.pause();
     const { own, unsettled } = await this.ownership.balance(this.active ? "active" : "standby");
     if (unsettled) this.nextAt.balance = Math.min(this.nextAt.balance, performance.now() + POLL_OFTEN);
     if (own.length !== shards.size)
       this.options.logger.info({ shards: own.length }, `This node has ${own.length} of the shards`);
-    if (!(await cycle.setShards(own))) return;
+    const hasGained = await cycle.setShards(own);
+    cycle.sender.releaser.resume();
+    if (!hasGained) return;
     await this.options.onShardsGained(this.writers[0]!, (shard) => shards.has(shard));
     this.nextAt.poll = 0;
   }

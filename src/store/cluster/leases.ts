@@ -1,5 +1,5 @@
 /** Who may write to which shard. All of it runs on a node's firing connection, between batches. */
-import sql from "sql-template-tag";
+import sql, { type Sql } from "sql-template-tag";
 import { CarillonError } from "../../model/errors.js";
 import { sendChanges } from "../changes.js";
 import type { Database } from "../database.js";
@@ -23,12 +23,14 @@ export async function endWriters(db: Database, node: string): Promise<void> {
 export const leaseEnded = (): CarillonError =>
   new CarillonError("unavailable", "the lease has ended, as this node was silent for too long");
 
-/** Until the transaction ends. The lock is shared, since a node may have two batches under way. */
-export async function holdLease(tx: Session, { node, term }: Lease): Promise<void> {
-  const held = await tx.all(
-    sql`SELECT term FROM {leases} t WHERE node = ${node} AND term = ${term} ${tx.dialect.forShare}`,
-  );
-  if (held.length === 0) throw leaseEnded();
+/** Selects the lease if it stands, and locks it. The lock is shared, since a node may have several writes under way. */
+export function lockedLease({ dialect }: Session, { node, term }: Lease): Sql {
+  return sql`SELECT term FROM {leases} t WHERE node = ${node} AND term = ${term} ${dialect.forShare}`;
+}
+
+/** Until the transaction ends. */
+export async function holdLease(tx: Session, lease: Lease): Promise<void> {
+  if ((await tx.all(lockedLease(tx, lease))).length === 0) throw leaseEnded();
 }
 
 /** Starts a new term. It waits for any transaction of the last one, so whatever that did is visible afterwards. */

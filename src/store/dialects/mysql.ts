@@ -1,5 +1,5 @@
 import mysql from "mysql2/promise";
-import sql, { raw, type Sql } from "sql-template-tag";
+import sql, { empty, raw, type Sql } from "sql-template-tag";
 import {
   assignments,
   columnList,
@@ -42,6 +42,7 @@ const dialect: Dialect = {
   byPrimaryKey: raw("FORCE INDEX (PRIMARY)"),
   joinInOrder: raw("STRAIGHT_JOIN"),
   connections: raw("SELECT id FROM information_schema.processlist"),
+  andCommitsDurably: empty,
   begin: () => "START TRANSACTION",
   rows(fields, rows) {
     const columns = fields.map(([name, type], i) => `${name} ${TYPES[type]} PATH '$[${i}]'`);

@@ -20,6 +20,9 @@ import { standard } from "./standard.js";
 const PARAMETER_TYPES = { int: "int", bigint: "bigint", id: "text", name: "text", text: "text" };
 const COLUMN_TYPES = { ...PARAMETER_TYPES, id: 'text COLLATE "C"', name: 'text COLLATE "C"' };
 
+const MAKE_DURABLE =
+  "SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'";
+
 // Set per transaction, because a pooler such as PgBouncer keeps no session state. Writes go by key, and the
 // statistics of tables that fill and empty within a second only mislead the planner. Commits must be durable
 // whatever the server's default.
@@ -27,7 +30,7 @@ const BEGIN = `BEGIN ISOLATION LEVEL READ COMMITTED;
   SET LOCAL idle_in_transaction_session_timeout = '${ABANDONED_AFTER_SECONDS}s';
   SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off;
   SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off; SET LOCAL jit = off;
-  SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'`;
+  ${MAKE_DURABLE}`;
 
 /**
  * Once a table has been vacuumed while empty, the planner will look up keys by a later column of another index, walking
@@ -64,6 +67,7 @@ const dialect: Dialect = {
   byPrimaryKey: empty,
   joinsLaterally: true,
   connections: raw("SELECT pid AS id FROM pg_stat_activity"),
+  andCommitsDurably: raw(`AND COALESCE((${MAKE_DURABLE}), '') IS NOT NULL`),
   begin({ owner, lockWait }) {
     const statements = [BEGIN];
     if (owner) statements.push(`SET LOCAL application_name = ${pg.escapeLiteral(sessionName(owner))}`);

@@ -27,6 +27,7 @@ const dialect: Dialect = {
   forShare: empty,
   skipLocked: empty,
   byPrimaryKey: empty,
+  andCommitsDurably: empty,
   begin: () => "BEGIN IMMEDIATE",
   rows(fields, rows) {
     const columns = fields.map(([name], i) => `value ->> ${i} AS ${name}`);

@@ -18,6 +18,7 @@ import * as sessions from "./016-sessions.js";
 import * as owners from "./017-owners.js";
 import * as lostProcesses from "./018-lost-processes.js";
 import * as destinationStatus from "./019-destination-status.js";
+import * as journal from "./020-journal.js";
 import { createTable } from "./steps.js";
 
 /** What a migration's file exports. It uses the tables of earlier migrations, never those of `tables.ts`, which move on. */
@@ -55,4 +56,5 @@ export const MIGRATIONS: Migration[] = [
   owners,
   lostProcesses,
   destinationStatus,
+  journal,
 ];

@@ -9,6 +9,7 @@ import type { Peer } from "../../executors/peer.js";
 import { DueQueue } from "./due-queue.js";
 import { HeldWork } from "./held-work.js";
 import type { CachedJob, CachedTrigger } from "./job.js";
+import { Journal } from "./journal.js";
 import { Lanes } from "./lanes.js";
 import { Turns } from "./limits/turns.js";
 import type { CachedRun } from "./run.js";
@@ -45,13 +46,14 @@ export class Cache {
   readonly queue: DueQueue;
   readonly held: HeldWork;
   readonly turns: Turns;
+  readonly journal = new Journal();
   readonly lanes = new Lanes((run) => this.evict(run));
   pausedGroups: ReadonlySet<string> = new Set();
   /** Whatever needs attention by this time is cached, or about to be. Anything later may be dropped. */
   keepUntil = 0;
   /** When this node began to fire under its present lease. */
   startedAt = -Infinity;
-  /** Some job's due work is held back by a run whose result has arrived, and has yet to be applied. */
+  /** Some due work is held back by a run whose result has arrived, and has yet to be applied. */
   isResultAwaited = false;
 
   constructor(peers: ReadonlyMap<string, Peer>, claimant: () => string | undefined) {

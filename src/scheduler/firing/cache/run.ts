@@ -32,9 +32,13 @@ export class CachedRun implements EndedRun, BagItem {
   firedBy: CachedTrigger | undefined;
   /** The executor whose credit it uses, from the start of an attempt until its result arrives. */
   peer: Peer | undefined;
-  /** Its dispatch has left this node, or may have left an earlier owner, and has had no result. */
+  /** Its attempt is stored as running, and may not be sent until the journal releases it. */
+  isQueued = false;
+  /** Its attempt counts toward its executor's limit. Once its result has arrived, that result counts in its place. */
   inDoubt = false;
-  /** Its dispatch as JSON text, while that waits in a `SendQueue`. */
+  /** Its dispatch has left this node, or may have left an earlier owner, and has had no result. */
+  hasLeft = false;
+  /** Its dispatch as JSON text, from when it joins a `SendQueue` until it is sent. */
   unsent: string | undefined;
   /** The part of its dispatch that comes from its job's definition, from the start of an attempt until that is sent. */
   definedMembers: string | undefined;
@@ -83,22 +87,31 @@ export class CachedRun implements EndedRun, BagItem {
     return { id, shard, fence: fence!, outcome: "returned", ranFor: 0 };
   }
 
-  markSent(): void {
-    this.unsent = this.definedMembers = undefined;
-    this.inDoubt = true;
-    this.peer!.sent++;
+  markQueued(): void {
+    this.isQueued = true;
+    this.peer!.queued++;
   }
 
-  /** Its executor has answered for it, or has proved never to have had it. */
-  clearDoubt(): void {
-    if (this.inDoubt) this.peer!.sent--;
-    this.inDoubt = false;
+  putInDoubt(): void {
+    if (this.isQueued) this.peer!.queued--;
+    this.isQueued = false;
+    this.inDoubt = true;
+    this.peer!.inDoubt++;
+  }
+
+  markSent(): void {
+    this.unsent = this.definedMembers = undefined;
+    this.hasLeft = true;
   }
 
   returnCredit(): void {
-    this.clearDoubt();
-    this.unsent = this.definedMembers = this.startedUnder = undefined;
-    if (this.peer) this.peer.outstanding--;
-    this.peer = undefined;
+    const { peer } = this;
+    if (peer) {
+      peer.outstanding--;
+      if (this.isQueued) peer.queued--;
+      if (this.inDoubt) peer.inDoubt--;
+    }
+    this.isQueued = this.inDoubt = this.hasLeft = false;
+    this.peer = this.unsent = this.definedMembers = this.startedUnder = undefined;
   }
 }

@@ -17,6 +17,7 @@ import {
 import { saveJobStates } from "../../../store/jobs/states.js";
 import { readTriggers } from "../../../store/jobs/triggers.js";
 import { lockCorrectableRuns } from "../../../store/runs/history.js";
+import { appendToJournal, deleteFromJournal } from "../../../store/runs/journal.js";
 import { findCancelled } from "../../../store/runs/open.js";
 import type { Session } from "../../../store/session.js";
 import type { CachedTrigger } from "../cache/job.js";
@@ -115,6 +116,8 @@ async function writeRest(
       tx,
       [...batch.fenceLimits].map(([{ id, epoch }, limit]) => ({ id, epoch, fence_limit: limit })),
     ),
+    appendToJournal(tx, batch.journalRows),
+    deleteFromJournal(tx, batch.spentJournalRows),
     deleteChanges(tx, batch.consumed),
     moveTriggerWakes(tx, batch.wakesMoved),
     requireUnreplaced(tx, runs),

@@ -2,21 +2,20 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Result } from "../../../link/messages.js";
 import type { Events } from "../../../model/events.js";
 import { viewRecord } from "../../../runs/events.js";
-import type { Clock } from "../../../runtime/clock.js";
 import { performance, setTimeout } from "../../../runtime/timers.js";
 import { activeTracer } from "../../../runtime/trace.js";
 import type { Peer } from "../../executors/peer.js";
 import { dispatchText } from "../cache/dispatch-text.js";
 import type { CachedRun } from "../cache/run.js";
 import type { Batch } from "../planning/batch.js";
-import { SendQueue } from "./send-queue.js";
+import { Releaser, type ReleaserOptions } from "./releaser.js";
+import { type QueuedRun, SendQueue } from "./send-queue.js";
 import { recordFire } from "./spans.js";
 
 /** Fires that are close together go in one message, at the cost of this many milliseconds of lateness. */
 const BETWEEN_SENDS = 2;
 
-export interface RunSenderOptions {
-  clock: Clock;
+export interface RunSenderOptions extends Omit<ReleaserOptions, "queues" | "send"> {
   events: Events;
   /** Takes attempts that provably never left, as if their executor had returned them. */
   giveBack: (peer: Peer, results: Result[]) => void;
@@ -24,12 +23,22 @@ export interface RunSenderOptions {
 
 /** Tells executors what a batch has committed. A run that was committed ahead of its time is sent when it is due. */
 export class RunSender {
+  readonly releaser: Releaser;
   private unsent: { started: CachedRun[]; resent: CachedRun[] } = { started: [], resent: [] };
   private readonly queues = new Map<Peer, SendQueue>();
   private cancelTimer: (() => void) | undefined;
   private onAllSent: (() => void)[] = [];
 
-  constructor(private readonly options: RunSenderOptions) {}
+  constructor(private readonly options: RunSenderOptions) {
+    const send = (peer: Peer, released: QueuedRun[]): void => {
+      this.sendNow(
+        peer,
+        released.filter(({ run, text }) => run.unsent === text),
+      );
+      peer.reportUsage();
+    };
+    this.releaser = new Releaser({ ...options, queues: this.queues, send });
+  }
 
   /** The number of committed runs that wait for their time, or for their executor's limit. */
   get waiting(): number {
@@ -44,17 +53,13 @@ export class RunSender {
     return [...this.queues.values()].some((queue) => queue.isBottleneck(now));
   }
 
-  /** Sends an executor what now fits its limit, and gives back what should no longer wait for it. */
+  /** Releases to an executor what now fits its limit, and gives back what should no longer wait for it. */
   serve(peer: Peer): void {
-    const { events } = this.options;
     const queue = this.queues.get(peer);
     if (queue) {
-      const now = performance.now();
-      const unwanted = queue.takeUnwanted(now);
-      const sent = queue.send(now);
+      this.giveBack(peer, queue.takeUnwanted(performance.now()));
       if (queue.isEmpty) this.queues.delete(peer);
-      this.giveBack(peer, unwanted);
-      if (events.wants("run:started")) for (const run of sent) events.emit("run:started", viewRecord(run));
+      else this.releaser.release();
     }
     peer.reportUsage();
   }
@@ -68,6 +73,7 @@ export class RunSender {
       const work: number[] = [];
       for (const { shard, fence } of results) work.push(shard, fence);
       peer.send({ type: "ack", work });
+      this.serve(peer);
     }
     for (const [peer, logs] of batch.logged)
       peer.send({ type: "logged", work: logs.flatMap(({ shard, fence, lines }) => [shard, fence, lines]) });
@@ -90,7 +96,7 @@ export class RunSender {
     ]);
   }
 
-  /** What has not been sent is in the store, and its shard's next owner sends it. */
+  /** What has not been sent is in the store, for its shard's next owner. */
   stop(): void {
     this.cancelTimer?.();
     this.queues.clear();
@@ -132,18 +138,31 @@ export class RunSender {
   private enqueue(runs: CachedRun[]): void {
     const tracer = activeTracer();
     const now = performance.now();
-    const peers = new Set<Peer>();
+    const ready = new Map<Peer, QueuedRun[]>();
     for (const run of runs) {
       const { peer } = run;
       if (!peer || run.unsent !== undefined) continue;
       const text = dispatchText(run, tracer ? recordFire(tracer, run) : run.detail?.trace);
-      // One that is sent again already counts toward the limit.
-      if (run.inDoubt) peer.sendRuns([text]);
+      if (!ready.has(peer)) ready.set(peer, []);
+      if (run.hasLeft) peer.sendRuns([text]);
       else if (run.detail?.stop) this.giveBack(peer, [run]);
-      else this.queueFor(peer).add(run, text, now);
-      peers.add(peer);
+      else if (run.isQueued) this.queueFor(peer).add(run, text, now);
+      else ready.get(peer)!.push({ run, text: (run.unsent = text), since: now });
     }
-    for (const peer of peers) this.serve(peer);
+    for (const [peer, list] of ready) {
+      this.sendNow(peer, list);
+      this.serve(peer);
+    }
+  }
+
+  /** For runs that the store has in doubt, and that have yet to leave. */
+  private sendNow(peer: Peer, list: QueuedRun[]): void {
+    const { events } = this.options;
+    const runs = list.map(({ run }) => run);
+    if (!peer.takesWork) return this.giveBack(peer, runs);
+    for (const run of runs) run.markSent();
+    peer.sendRuns(list.map(({ text }) => text));
+    if (events.wants("run:started")) for (const run of runs) events.emit("run:started", viewRecord(run));
   }
 
   private queueFor(peer: Peer): SendQueue {

@@ -8,6 +8,7 @@ import { readStartedRuns } from "../../../store/runs/open.js";
 import type { OpenRunRow } from "../../../store/tables.js";
 import { jobIdOfUnit, type Unit, unitOfRun } from "../cache/unit.js";
 import { type LoadedJob, loadJobs } from "./jobs.js";
+import { type JournalReport, loadJournal } from "./journal.js";
 import { type LaneBound, type RunCacheContents, RunLoader } from "./runs.js";
 
 const CHANGES_PER_POLL = 500;
@@ -51,6 +52,8 @@ export interface LoadedPage {
   bounds: LaneBound[];
   /** Jobs that are cached already, and of which another trigger has come near. */
   nearJobIds: number[];
+  /** What the journal says of the started runs among `runs`. */
+  journal: JournalReport[];
 }
 
 function takeSome<T>(set: Set<T>, count: number): T[] {
@@ -185,7 +188,7 @@ export class Loader {
       db,
       ids.filter((id) => cache.shards.has(shardOf(id))),
     );
-    return { jobs, runs, bounds, nearJobIds };
+    return { jobs, runs, bounds, nearJobIds, journal: await loadJournal(db, started) };
   }
 
   private isNear(wakeAt: number | null): boolean {

@@ -1,6 +1,6 @@
 import type { Result, Update } from "../../../link/messages.js";
 import type { SavedState } from "../../../store/jobs/states.js";
-import type { TriggerRow } from "../../../store/tables.js";
+import type { JournalRow, TriggerRow } from "../../../store/tables.js";
 import type { Peer } from "../../executors/peer.js";
 import type { Cache } from "../cache/cache.js";
 import type { BatchStatus, CachedJob, CachedTrigger } from "../cache/job.js";
@@ -52,6 +52,13 @@ export class Batch {
   readonly lateStates: LateState[] = [];
   /** The change rows that have been acted on. */
   readonly consumed: number[] = [];
+  /** The started runs that are over their executors' limits, and the rows of the journal that say so. */
+  readonly queued = new Map<Peer, CachedRun[]>();
+  readonly journalRows: JournalRow[] = [];
+  /** The ids of the journal's rows that are no longer needed. */
+  spentJournalRows: string[] = [];
+  /** For each executor, how many attempts in doubt it stores the results of. Its own starts may take their places. */
+  readonly doubtsEnded = new Map<Peer, number>();
   /** Undefined unless it concerns work that has limits. */
   limits: LimitChanges | undefined;
 
@@ -79,7 +86,7 @@ export class Batch {
     const lists = [fired, rearmed, errorsChanged, wakesMoved, runs, consumed, resent, stopped, givenUp];
     return (
       !this.limits &&
-      this.acks.size + this.excused.size + this.confirmations.length === 0 &&
+      this.acks.size + this.excused.size + this.confirmations.length + this.spentJournalRows.length === 0 &&
       lists.every((list) => list.length === 0)
     );
   }
@@ -160,6 +167,10 @@ export class Batch {
     this.startedSize += run.row.size;
     const limit = run.shard.limitToStore;
     if (limit) this.fenceLimits.set(run.shard, limit);
+    const peer = run.peer!;
+    if (peer.queued === 0 && peer.inDoubt - (this.doubtsEnded.get(peer) ?? 0) < peer.limit) return run.putInDoubt();
+    run.markQueued();
+    if (!this.queued.get(peer)?.push(run)) this.queued.set(peer, [run]);
   }
 
   resend(run: CachedRun): void {

@@ -36,7 +36,7 @@ function reconcile(planning: Planning, peer: Peer, shards: OwnedShard[], holding
   }
   for (const run of attemptsAt(peer, shards)) {
     // It was sent under an earlier epoch if at all, so it can no longer arrive. But an earlier gateway may have had it.
-    if (run.unconfirmed && !held.has(run) && !peer.isBehindGateway) run.clearDoubt();
+    if (run.unconfirmed && !held.has(run) && !peer.isBehindGateway) run.hasLeft = false;
     if (!held.has(run)) batch.resend(run);
     if (run.detail?.stop) batch.stopped.push(run);
     if (!run.unconfirmed) continue;

@@ -1,6 +1,6 @@
 /**
  * What a node knows of its attempts, and has not stored, when it must drop its cache: the results that have arrived, and
- * which runs it has yet to send. Executors would say the same again, but one may die before the node has recovered. So the
+ * which runs in doubt it has yet to send. Executors would say the same again, but one may die before the node has recovered. So the
  * node takes this along into its next cycle, as if the executors had just said it.
  */
 import type { Result } from "../../../link/messages.js";
@@ -15,7 +15,7 @@ export interface Leftovers {
 
 export function collectLeftovers(cache: Cache, unstored: ReceivedReport[], now: number): Leftovers {
   const shards = [...cache.shards.values()];
-  const unsent = shards.flatMap((shard) => shard.running.values().filter((run) => run.peer && !run.inDoubt));
+  const unsent = shards.flatMap((shard) => shard.running.values().filter((run) => run.inDoubt && !run.hasLeft));
   const returned = unsent.map((run): ReceivedReport => ({
     peer: run.peer!,
     report: { type: "results", results: [run.asReturned()] },

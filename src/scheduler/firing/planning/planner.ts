@@ -1,11 +1,13 @@
 import { jobIdOfRun, shardOf } from "../../../model/ids.js";
 import type { LanePosition } from "../../../model/lane.js";
 import { addDetail, dropDetailText, isFinished } from "../../../runs/lifecycle.js";
+import type { JournalEntry } from "../../../store/runs/journal.js";
 import type { ShardRow } from "../../../store/tables.js";
 import type { Fleet } from "../../executors/fleet.js";
 import type { Peer } from "../../executors/peer.js";
 import { Cache, type RevivedAttempt } from "../cache/cache.js";
 import type { CachedTrigger } from "../cache/job.js";
+import { listAttempts } from "../cache/journal.js";
 import { OwnedShard } from "../cache/shard.js";
 import { jobIdOfUnit, type Unit } from "../cache/unit.js";
 import type { PolledLimits } from "../loading/limits.js";
@@ -71,18 +73,17 @@ export class Planner {
     return this.batch.runs.length;
   }
 
-  /**
-   * Whether the room that the planned results free may be used only in their own transaction, or after it. That is so for
-   * places under limits, and for the room of an executor that would die with this node.
-   */
+  /** Whether the planned results free places under limits, which may be used only in their own transaction, or after it. */
   get freesRoomInStore(): boolean {
-    return this.batch.limits !== undefined || [...this.batch.acks.keys()].some((peer) => peer.inProcess);
+    return this.batch.limits !== undefined;
   }
 
   /** Keeps only these shards, claims the new ones, and returns their ids. A shard whose epoch has changed counts as new. */
   setShards(own: Omit<ShardRow, "owner">[], storeTime: number): number[] {
     const { cache } = this;
+    const had = cache.shards.size;
     cache.keepShards((shard) => own.some((row) => row.id === shard.id && row.epoch === shard.epoch));
+    if (cache.shards.size < had) cache.journal.keepForAdoption(storeTime);
     const gained = own.filter((row) => !cache.shards.has(row.id)).map((row) => new OwnedShard(row, storeTime));
     for (const shard of gained) cache.shards.set(shard.id, shard);
     // These must be applied before the answers to the claims, after which runs are sent again.
@@ -150,12 +151,23 @@ export class Planner {
     const { cache } = this;
     for (const unit of released) cache.setAside.delete(unit);
     refreshCache(this.at(now), page, this.fleet);
+    for (const { executor, message, at = now } of page.journal) {
+      this.reports.add(this.fleet.peer(executor), message, at);
+      cache.isResultAwaited = true;
+    }
     const shards = new Set(released.flatMap((unit) => cache.shards.get(shardOf(jobIdOfUnit(unit))) ?? []));
     this.claimEverywhere([...shards]);
   }
 
-  setAside(units: Unit[]): void {
+  setAside(units: Unit[], now: number): void {
     setAside(this.cache, units);
+    if (units.length > 0) this.cache.journal.keepForAdoption(now);
+  }
+
+  /** Has a later batch delete the rows of the journal that have served. */
+  trimJournal(now: number): void {
+    for (const [peer, spentThrough] of this.cache.journal.spentRows())
+      this.reports.add(peer, { type: "journal", spentThrough }, now);
   }
 
   applyReports(now: number): void {
@@ -188,7 +200,14 @@ export class Planner {
 
   /** Starts up to `limit` runs that are due within `ahead` milliseconds. Returns true if there may be more to do at once. */
   startDueWork(now: number, limit: number, ahead: number): boolean {
-    return dispatch(this.at(now), limit, ahead);
+    const { batch, cache } = this;
+    const hasMore = dispatch(this.at(now), limit, ahead);
+    for (const [peer, runs] of batch.queued) {
+      const entry: JournalEntry = { queued: listAttempts(runs) };
+      batch.journalRows.push(cache.journal.addRow(peer, JSON.stringify(entry), now, runs));
+    }
+    batch.queued.clear();
+    return hasMore;
   }
 
   /** Ends the planning of one batch and begins the next. Undefined if there is nothing to commit. */
@@ -202,6 +221,7 @@ export class Planner {
 
   /** Takes in what the store said. The fires that lost are forgotten, and their jobs must be read again. */
   batchCommitted(batch: Batch, { losers, cancelled, limits }: CommitOutcome): void {
+    this.reports.batchCommitted(batch.status);
     if (limits) applyLimitsOutcome(this.cache, batch, limits);
     if (losers.size > 0) {
       for (const run of batch.runs) if (losers.has(run.firedBy!)) this.cache.removeRun(run);
@@ -226,7 +246,6 @@ export class Planner {
     }
     for (const trigger of batch.fired) trigger.inBatch = false;
     batch.status.done = true;
-    this.reports.batchDone(batch.status);
     this.cache.held.batchIsDone();
   }
 

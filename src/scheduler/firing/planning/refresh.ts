@@ -130,6 +130,7 @@ function adoptRun(planning: Planning, row: OpenRunRow, fleet: Pick<Fleet, "peer"
   if (row.state === "running" && row.executor) {
     run.unconfirmed = true;
     cache.addAttempt(run, fleet.peer(row.executor));
+    run.putInDoubt();
     run.markSent();
   } else if (run.detail?.unreadable) {
     // Its data is gone, and running it without would be worse than not running it.

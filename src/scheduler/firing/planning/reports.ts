@@ -2,6 +2,7 @@ import type { RunNews } from "../../executors/fleet.js";
 import type { Peer } from "../../executors/peer.js";
 import type { Cache } from "../cache/cache.js";
 import type { BatchStatus } from "../cache/job.js";
+import type { UnstoredResults } from "../cache/journal.js";
 import type { CachedRun } from "../cache/run.js";
 import { type Amendment, applyAmendment } from "./amendments.js";
 import { type Planning, SIZE_PER_BATCH } from "./batch.js";
@@ -12,6 +13,8 @@ export type ExecutorReport =
   | RunNews
   | { type: "unlinked" }
   | { type: "died" }
+  /** Its rows of the journal, up to this one, can go once the reports ahead of this are stored. */
+  | { type: "journal"; spentThrough: number }
   | { type: "amendment"; amendment: Amendment };
 
 export interface ReceivedReport {
@@ -20,16 +23,21 @@ export interface ReceivedReport {
   at: number;
 }
 
+interface PendingReport extends ReceivedReport {
+  /** The characters in the details of the runs that it ends, which stay in memory until it is stored. */
+  size: number;
+  unstored?: UnstoredResults;
+}
+
 const resultsIn = (report: ExecutorReport): number =>
   report.type === "results" ? report.results.length : report.type === "successes" ? report.work.length / 4 : 0;
 
 /** What executors have said, kept in order until the next batch is planned: runs must not change while one is being committed. */
 export class PendingReports {
-  /** `size` is the characters in the details of the runs that a report ends, which stay in memory until it is stored. */
-  private readonly items: (ReceivedReport & { size: number })[] = [];
+  private readonly items: PendingReport[] = [];
   private size = 0;
-  /** Those that have been applied, by their batch, until it is done. */
-  private readonly applied = new Map<BatchStatus, ReceivedReport[]>();
+  /** Those that have been applied, by their batch, until it has committed. */
+  private readonly applied = new Map<BatchStatus, PendingReport[]>();
 
   constructor(
     private readonly cache: Cache,
@@ -47,27 +55,33 @@ export class PendingReports {
   }
 
   add(peer: Peer, report: ExecutorReport, at: number): void {
-    let size = 0;
-    // The executor's room is free at once, so that its next run need not wait for this result to be committed.
+    const item: PendingReport = { peer, report, at, size: 0 };
+    this.items.push(item);
+    if (report.type !== "results" && report.type !== "successes") return;
+
+    const unstored = (item.unstored = { peer, message: report, at, doubts: 0 });
+    // The executor's room is free at once, so that its next run can be planned before this result is committed.
     const end = (run: CachedRun | undefined): void => {
-      run?.returnCredit();
-      size += run?.row.size ?? 0;
-      if (run?.job?.held) this.cache.isResultAwaited = true;
+      if (!run) return;
+      if (run.inDoubt) unstored.doubts++;
+      run.returnCredit();
+      item.size += run.row.size;
+      if (run.job?.held) this.cache.isResultAwaited = true;
     };
     if (report.type === "results") for (const result of report.results) end(this.cache.findAttempt(result));
-    else if (report.type === "successes") this.eachSuccess(peer, report.work, end);
-    peer.unrecorded += resultsIn(report);
-    this.size += size;
-    this.items.push({ peer, report, at, size });
+    else this.eachSuccess(peer, report.work, end);
+    this.cache.journal.addResults(unstored);
+    this.size += item.size;
   }
 
-  batchDone(status: BatchStatus): void {
+  batchCommitted(status: BatchStatus): void {
+    for (const { unstored } of this.applied.get(status) ?? []) this.cache.journal.noteStored(unstored!);
     this.applied.delete(status);
   }
 
   /** Returns, oldest first, all that may not have been stored. */
   close(): ReceivedReport[] {
-    for (const { peer, report } of this.items) peer.unrecorded -= resultsIn(report);
+    this.cache.journal.forgetResults();
     this.size = 0;
     return [...this.applied.values(), this.items.splice(0)].flat();
   }
@@ -83,10 +97,10 @@ export class PendingReports {
     this.size -= size;
     const items = this.items.splice(0, taken);
     if (this.items.length === 0) this.cache.isResultAwaited = false;
-    for (const { peer, report } of items) peer.unrecorded -= resultsIn(report);
-    const { status } = planning.batch;
+    const { status, doubtsEnded } = planning.batch;
     const results = items.filter(({ report }) => resultsIn(report) > 0);
     if (results.length > 0) this.applied.set(status, [...(this.applied.get(status) ?? []), ...results]);
+    for (const { peer, unstored } of results) doubtsEnded.set(peer, (doubtsEnded.get(peer) ?? 0) + unstored!.doubts);
     for (const { peer, report, at } of items) this.applyOne(planning, peer, report, at);
   }
 
@@ -119,6 +133,11 @@ export class PendingReports {
         // Runs are kept from overlapping only while their executors can be reached.
         for (const jobId of this.cache.revived.keys()) forgetRevived(this.cache, jobId, (each) => each.peer === peer);
         return;
+      case "journal": {
+        const spent = this.cache.journal.takeRows(peer, report.spentThrough, planning.now);
+        planning.batch.spentJournalRows = planning.batch.spentJournalRows.concat(spent);
+        return;
+      }
       case "died":
         if (!peer.channel) loseAttempts(planning, peer);
         return;

@@ -175,7 +175,7 @@ export function loseAttempts(planning: Planning, peer: Peer): void {
   const error = { name: "ExecutorLost", message };
   for (const run of attemptsAt(peer, cache.shards.values())) {
     const { id, shard, fence } = run.row;
-    if (peer.departed || !run.inDoubt) takeBack(planning, run);
+    if (peer.departed || !run.hasLeft) takeBack(planning, run);
     else endAttempt(planning, run, { id, shard, fence: fence!, outcome: "lost", ranFor: 0, error }, now, false);
   }
 }

@@ -1,0 +1,27 @@
+import type { ClaimedShard } from "./dispatch-table.js";
+import type { NodeLimit } from "./limits.js";
+import type { NodeLink } from "./node-link.js";
+
+/** If no node has claimed its shards by then, the others must not go on waiting for its part. */
+const LONGEST_HOLD = 20_000;
+
+/**
+ * The limits of nodes whose links have closed. Such a node may have died with results that it had not stored. Those stay in
+ * doubt until its shards' next owner has asked for them, so meanwhile its part must not go to the others.
+ */
+export class DepartedLimits {
+  private held: { reserved: number; shards: ClaimedShard[]; store: NodeLink["shards"]; until: number }[] = [];
+
+  add(limit: NodeLimit | undefined, shards: ClaimedShard[], store: NodeLink["shards"], now: number): void {
+    if (limit) this.held.push({ reserved: limit.reserved, shards, store, until: now + LONGEST_HOLD });
+  }
+
+  /** Only a node of the same store could claim them, so they are not held against those of a new one. */
+  total(links: readonly NodeLink[], now: number): number {
+    if (this.held.length === 0) return 0;
+    this.held = this.held.filter(({ shards, until }) => now < until && shards.some((shard) => !shard.link));
+    return this.held
+      .filter(({ store }) => links.some((link) => link.shards === store))
+      .reduce((sum, { reserved }) => sum + reserved, 0);
+  }
+}

@@ -1,0 +1,98 @@
+import type { ResultsMessage } from "../../../link/messages.js";
+import { randomId } from "../../../model/ids.js";
+import type { JournalRow } from "../../../store/tables.js";
+import type { Peer } from "../../executors/peer.js";
+import type { CachedRun } from "./run.js";
+
+/** How long the journal is left whole for whoever adopts runs that this node has dropped from its cache. */
+const KEEP_FOR_ADOPTION = 30_000;
+
+/** Results that have arrived. Their attempts stay in doubt until either a batch or the journal has stored them. */
+export interface UnstoredResults {
+  peer: Peer;
+  message: ResultsMessage;
+  at: number;
+  /** How many of the executor's attempts in doubt it answers. */
+  doubts: number;
+}
+
+/** As `JournalEntry` lists them. */
+export function listAttempts(runs: readonly CachedRun[]): number[] {
+  const list: number[] = [];
+  for (const { row } of runs) list.push(row.shard, row.fence!);
+  return list;
+}
+
+/** Keeps track of this node's rows in the journal (`store/runs/journal.ts`), and of the results that it might add. */
+export class Journal {
+  private readonly writer = randomId();
+  private serial = 0;
+  /** It never goes back, so that deleting by age also goes oldest first. */
+  private writtenAt = 0;
+  private keptUntil = 0;
+  /** Oldest first. `queued` has the runs that may still need the row. */
+  private readonly rows = new Map<Peer, { serial: number; queued: CachedRun[] }[]>();
+  private readonly unstored = new Map<Peer, Set<UnstoredResults>>();
+
+  /** Makes the next row, which the caller must write. `body` is a `JournalEntry` as text. */
+  addRow(peer: Peer, body: string, now: number, queued: CachedRun[] = []): JournalRow {
+    const row = { serial: ++this.serial, queued };
+    if (!this.rows.get(peer)?.push(row)) this.rows.set(peer, [row]);
+    this.writtenAt = Math.max(this.writtenAt, now);
+    return { id: this.idOf(row.serial), executor: peer.id, written_at: this.writtenAt, body };
+  }
+
+  /**
+   * For each executor, the last of its rows up to which no run is still queued. Those rows are needed only until the
+   * reports that have arrived so far are stored.
+   */
+  spentRows(): [peer: Peer, through: number][] {
+    return [...this.rows].flatMap(([peer, rows]): [Peer, number][] => {
+      const needed = rows.findIndex((row) => (row.queued = row.queued.filter((run) => run.isQueued)).length > 0);
+      return needed === 0 ? [] : [[peer, rows.at(needed < 0 ? -1 : needed - 1)!.serial]];
+    });
+  }
+
+  /** Forgets these rows, and gives the ids that the caller must delete. */
+  takeRows(peer: Peer, through: number, now: number): string[] {
+    const rows = this.rows.get(peer);
+    if (!rows || now < this.keptUntil) return [];
+    const kept = rows.filter(({ serial }) => serial > through);
+    if (kept.length > 0) this.rows.set(peer, kept);
+    else this.rows.delete(peer);
+    return rows.slice(0, rows.length - kept.length).map(({ serial }) => this.idOf(serial));
+  }
+
+  keepForAdoption(now: number): void {
+    this.keptUntil = now + KEEP_FOR_ADOPTION;
+  }
+
+  addResults(results: UnstoredResults): void {
+    if (results.doubts === 0) return;
+    results.peer.inDoubt += results.doubts;
+    if (!this.unstored.get(results.peer)?.add(results)) this.unstored.set(results.peer, new Set([results]));
+  }
+
+  resultsOf(peer: Peer): UnstoredResults[] {
+    return [...(this.unstored.get(peer) ?? [])];
+  }
+
+  /** Safe to repeat, as both a batch and the journal may store the same results. */
+  noteStored(results: UnstoredResults): void {
+    const { peer } = results;
+    const unstored = this.unstored.get(peer);
+    if (!unstored?.delete(results)) return;
+    peer.inDoubt -= results.doubts;
+    results.doubts = 0;
+    if (unstored.size === 0) this.unstored.delete(peer);
+  }
+
+  /** For a cache that is being dropped. The next one counts these attempts again as it adopts them. */
+  forgetResults(): void {
+    for (const unstored of this.unstored.values()) for (const results of unstored) this.noteStored(results);
+  }
+
+  private idOf(serial: number): string {
+    return `${this.writer}-${serial}`;
+  }
+}
