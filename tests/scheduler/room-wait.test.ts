@@ -47,6 +47,21 @@ describeEachStore(
       expect(await first.makeRoom(3)).toEqual(["0 +0", "100 +0", "200 +0"]);
     });
 
+    it("are still merged after a restart if they had piled up behind the job's own run", async () => {
+      const [url, clock] = [await store.freshUrl(), new ManualClock(+at(0))];
+      const first = await startFull(url, clock);
+      await first.s.jobs.put({ ...report, overlap: "wait", triggers: [{ every: "10s" }] });
+      await first.makeRoom(1);
+      first.executor.grant(0);
+      await first.goTo(25);
+      first.executor.report(first.executor.dispatches[0], { ranFor: 25_000 });
+      await expect.poll(() => storyOf(first.s, "report")).toEqual(["0 succeeded"]);
+      await first.goTo(26);
+      await first.goTo(200);
+      await first.s.stop();
+      expect(await (await startFull(url, clock)).makeRoom(1)).toEqual(["200 +19"]);
+    });
+
     it("all run after the schedule is replaced", async () => {
       const { first } = await waiting();
       await first.s.jobs.put({ ...report, triggers: [{ cron: "@daily" }] });

@@ -28,12 +28,14 @@ export const passedInPause = ({ row }: CachedTrigger, dueAt: number): boolean =>
 
 /**
  * Notes that from `from` until `until` nothing but room held the trigger up. That excuses nothing if an instant was too
- * late already at `from`, or passed in a pause: its misfire policy must decide about it, and about those behind it.
+ * late already at `from`, passed in a pause, or piled up behind the job's own run: its misfire policy must decide about
+ * it, and about those behind it.
  */
 export function excuseWait(trigger: CachedTrigger, from: number, until: number): void {
   const { compiled } = trigger;
   const owed = firstOwedAfter(trigger, trigger.excusedThrough);
-  if (!compiled || trigger.row.paused || from - owed > compiled.threshold || passedInPause(trigger, owed)) return;
+  if (!compiled || trigger.row.paused || trigger.overran) return;
+  if (from - owed > compiled.threshold || passedInPause(trigger, owed)) return;
   trigger.excusedThrough = Math.max(trigger.excusedThrough, compiled.jitter.instantAt(until));
 }
 
