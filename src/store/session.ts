@@ -44,7 +44,11 @@ export function* slicesBySize<T>(items: readonly T[], lengthOf: (item: T) => num
 
 function statementsOf(fields: Fields, rows: readonly AnyRow[]): Generator<AnyRow[]> {
   const long = fields.filter(([, type]) => type === "text").map(([name]) => name);
-  return slicesBySize(rows, (row) => long.reduce((sum, name) => sum + ((row[name] as string | null)?.length ?? 0), 0));
+  return slicesBySize(rows, (row) => {
+    let length = 0;
+    for (const name of long) length += (row[name] as string | null)?.length ?? 0;
+    return length;
+  });
 }
 
 /** Runs SQL, inside a transaction or not, and writes any number of rows in a few statements. */

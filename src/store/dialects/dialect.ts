@@ -23,6 +23,8 @@ export interface Dialect {
   joinsLaterally?: true;
   /** Selects the `id` of each of this user's connections to the server, and perhaps of others'. See `Connection.id`. */
   connections?: Sql;
+  /** Absent where long texts are stored as they are. */
+  stopCompressing?(table: string, column: string): Sql;
   /** Ends the WHERE of a write that commits by itself, and makes that commit as durable as `begin` would. */
   andCommitsDurably: Sql;
   /** Starts a write transaction on a connection of a pool with these options. */

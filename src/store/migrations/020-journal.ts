@@ -15,4 +15,6 @@ export const journal = table({
 
 export async function apply(tx: Session): Promise<void> {
   await createTable(tx, journal);
+  // Compressing a body would cost more than writing it, and it lasts only for seconds.
+  if (tx.dialect.stopCompressing) await tx.run(tx.dialect.stopCompressing(journal.name, "body"));
 }

@@ -47,6 +47,15 @@ function scheduleOf({ trigger }: CachedRun): Dispatch["schedule"] {
   return trigger && { nextAt: trigger.row.next_at ?? undefined, cron, timeZone };
 }
 
+// Many runs in a row share these, and each piece that is joined is an object to collect.
+let last = { attempt: NaN, scheduledAt: NaN, text: "" };
+
+function attemptMembers({ attempt, scheduled_at: scheduledAt }: CachedRun["row"]): string {
+  if (attempt !== last.attempt || scheduledAt !== last.scheduledAt)
+    last = { attempt, scheduledAt, text: `,"attempt":${attempt},"scheduledAt":${scheduledAt}` };
+  return last.text;
+}
+
 export function dispatchText(run: CachedRun, trace: string | undefined): string {
   const { row, job, detail, shard } = run;
   let rest = run.definedMembers ?? definedMembers(run);
@@ -55,5 +64,5 @@ export function dispatchText(run: CachedRun, trace: string | undefined): string 
     rest += members({ state: job ? job.state : detail?.state, missed, part, upstream, trace, trial: trialOf(run) });
   }
   if (run.peer?.wantSchedule?.has(row.task)) rest += members({ schedule: scheduleOf(run) });
-  return `{"id":${JSON.stringify(row.id)},"shard":${shard.id},"epoch":${shard.epoch},"fence":${row.fence},"attempt":${row.attempt},"scheduledAt":${row.scheduled_at}${rest}}`;
+  return `{"id":${JSON.stringify(row.id)}${shard.membersBeforeFence}${row.fence}${attemptMembers(row)}${rest}}`;
 }

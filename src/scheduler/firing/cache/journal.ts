@@ -6,6 +6,10 @@ import type { CachedRun } from "./run.js";
 
 /** How long the journal is left whole for whoever adopts runs that this node has dropped from its cache. */
 const KEEP_FOR_ADOPTION = 30_000;
+/** Characters, which fit any server's limit however they are escaped. */
+export const RESULTS_PER_WRITE = 500_000;
+/** Results that average more than this are not worth writing twice. */
+const LARGEST_RESULT = 4000;
 
 /** Results that have arrived. Their attempts stay in doubt until either a batch or the journal has stored them. */
 export interface UnstoredResults {
@@ -14,13 +18,35 @@ export interface UnstoredResults {
   at: number;
   /** How many of the executor's attempts in doubt it answers. */
   doubts: number;
+  /** A batch that has been planned stores it. */
+  isInBatch?: true;
+  /** Only the runs' own rows can take it. */
+  isTooLarge?: true;
 }
 
-/** As `JournalEntry` lists them. */
-export function listAttempts(runs: readonly CachedRun[]): number[] {
-  const list: number[] = [];
-  for (const { row } of runs) list.push(row.shard, row.fence!);
-  return list;
+/** Results as a `JournalEntry` lists them, each as text. */
+export interface ResultTexts {
+  results: UnstoredResults[];
+  texts: string[];
+  size: number;
+}
+
+export const doubtsIn = (list: UnstoredResults[]): number => list.reduce((sum, { doubts }) => sum + doubts, 0);
+
+/** The first of the results that fit into this many characters. */
+export function fitResults(offered: UnstoredResults[], space = RESULTS_PER_WRITE): ResultTexts {
+  const fitted: ResultTexts = { results: [], texts: [], size: 0 };
+  for (const each of offered.filter(({ isTooLarge }) => !isTooLarge)) {
+    const text = JSON.stringify([each.at, each.message]);
+    if (text.length > Math.min(each.doubts * LARGEST_RESULT, RESULTS_PER_WRITE)) each.isTooLarge = true;
+    else if (fitted.size + text.length > space) break;
+    else {
+      fitted.results.push(each);
+      fitted.texts.push(text);
+      fitted.size += text.length;
+    }
+  }
+  return fitted;
 }
 
 /** Keeps track of this node's rows in the journal (`store/runs/journal.ts`), and of the results that it might add. */
@@ -34,9 +60,12 @@ export class Journal {
   private readonly rows = new Map<Peer, { serial: number; queued: CachedRun[] }[]>();
   private readonly unstored = new Map<Peer, Set<UnstoredResults>>();
 
-  /** Makes the next row, which the caller must write. `body` is a `JournalEntry` as text. */
-  addRow(peer: Peer, body: string, now: number, queued: CachedRun[] = []): JournalRow {
-    const row = { serial: ++this.serial, queued };
+  /** Makes the next row, which the caller must write. */
+  addRow(peer: Peer, kind: "queued" | "released", runs: CachedRun[], { texts }: ResultTexts, now: number): JournalRow {
+    const attempts: number[] = [];
+    for (const { row } of runs) attempts.push(row.shard, row.fence!);
+    const body = `{"${kind}":${JSON.stringify(attempts)},"results":[${texts.join()}]}`;
+    const row = { serial: ++this.serial, queued: kind === "queued" ? runs : [] };
     if (!this.rows.get(peer)?.push(row)) this.rows.set(peer, [row]);
     this.writtenAt = Math.max(this.writtenAt, now);
     return { id: this.idOf(row.serial), executor: peer.id, written_at: this.writtenAt, body };

@@ -18,6 +18,8 @@ export class OwnedShard {
   readonly running = new ByFence<CachedRun>();
   readonly id: number;
   readonly epoch: number;
+  /** What all its dispatches have in common, as JSON text that a fence completes. */
+  readonly membersBeforeFence: string;
   /** As far as this node knows, the `fence_limit` that has been committed. */
   fenceLimit: number;
   private lastFence: number;
@@ -25,6 +27,7 @@ export class OwnedShard {
   constructor({ id, epoch, fence_limit: limit }: Omit<ShardRow, "owner">, storeTime: number) {
     this.id = id;
     this.epoch = epoch;
+    this.membersBeforeFence = `,"shard":${id},"epoch":${epoch},"fence":`;
     this.fenceLimit = limit;
     this.lastFence = Math.max(limit, storeTime * FENCES_PER_MILLISECOND);
   }

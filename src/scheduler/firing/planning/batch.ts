@@ -4,6 +4,7 @@ import type { JournalRow, TriggerRow } from "../../../store/tables.js";
 import type { Peer } from "../../executors/peer.js";
 import type { Cache } from "../cache/cache.js";
 import type { BatchStatus, CachedJob, CachedTrigger } from "../cache/job.js";
+import type { UnstoredResults } from "../cache/journal.js";
 import { CachedRun } from "../cache/run.js";
 import type { OwnedShard } from "../cache/shard.js";
 import { type Unit, unitOfRun } from "../cache/unit.js";
@@ -52,13 +53,11 @@ export class Batch {
   readonly lateStates: LateState[] = [];
   /** The change rows that have been acted on. */
   readonly consumed: number[] = [];
-  /** The started runs that are over their executors' limits, and the rows of the journal that say so. */
-  readonly queued = new Map<Peer, CachedRun[]>();
   readonly journalRows: JournalRow[] = [];
   /** The ids of the journal's rows that are no longer needed. */
   spentJournalRows: string[] = [];
-  /** For each executor, how many attempts in doubt it stores the results of. Its own starts may take their places. */
-  readonly doubtsEnded = new Map<Peer, number>();
+  /** The results that it stores, in their runs' rows or in the journal. Its own starts may take their places. */
+  readonly storedResults: UnstoredResults[] = [];
   /** Undefined unless it concerns work that has limits. */
   limits: LimitChanges | undefined;
 
@@ -167,10 +166,11 @@ export class Batch {
     this.startedSize += run.row.size;
     const limit = run.shard.limitToStore;
     if (limit) this.fenceLimits.set(run.shard, limit);
-    const peer = run.peer!;
-    if (peer.queued === 0 && peer.inDoubt - (this.doubtsEnded.get(peer) ?? 0) < peer.limit) return run.putInDoubt();
-    run.markQueued();
-    if (!this.queued.get(peer)?.push(run)) this.queued.set(peer, [run]);
+  }
+
+  storeResults(results: UnstoredResults): void {
+    results.isInBatch = true;
+    this.storedResults.push(results);
   }
 
   resend(run: CachedRun): void {

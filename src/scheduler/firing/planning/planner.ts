@@ -1,19 +1,18 @@
 import { jobIdOfRun, shardOf } from "../../../model/ids.js";
 import type { LanePosition } from "../../../model/lane.js";
 import { addDetail, dropDetailText, isFinished } from "../../../runs/lifecycle.js";
-import type { JournalEntry } from "../../../store/runs/journal.js";
 import type { ShardRow } from "../../../store/tables.js";
 import type { Fleet } from "../../executors/fleet.js";
 import type { Peer } from "../../executors/peer.js";
 import { Cache, type RevivedAttempt } from "../cache/cache.js";
 import type { CachedTrigger } from "../cache/job.js";
-import { listAttempts } from "../cache/journal.js";
 import { OwnedShard } from "../cache/shard.js";
 import { jobIdOfUnit, type Unit } from "../cache/unit.js";
 import type { PolledLimits } from "../loading/limits.js";
 import type { LoadedPage } from "../loading/loader.js";
 import { Batch, type Planning } from "./batch.js";
 import { Claims } from "./claims.js";
+import { queueOverLimits } from "./doubt.js";
 import { dispatch } from "./dispatch.js";
 import { collectLeftovers, type Leftovers, validReports } from "./leftovers.js";
 import type { LimitsOutcome } from "./limit-changes.js";
@@ -200,13 +199,9 @@ export class Planner {
 
   /** Starts up to `limit` runs that are due within `ahead` milliseconds. Returns true if there may be more to do at once. */
   startDueWork(now: number, limit: number, ahead: number): boolean {
-    const { batch, cache } = this;
-    const hasMore = dispatch(this.at(now), limit, ahead);
-    for (const [peer, runs] of batch.queued) {
-      const entry: JournalEntry = { queued: listAttempts(runs) };
-      batch.journalRows.push(cache.journal.addRow(peer, JSON.stringify(entry), now, runs));
-    }
-    batch.queued.clear();
+    const planning = this.at(now);
+    const hasMore = dispatch(planning, limit, ahead);
+    queueOverLimits(planning);
     return hasMore;
   }
 
@@ -221,7 +216,7 @@ export class Planner {
 
   /** Takes in what the store said. The fires that lost are forgotten, and their jobs must be read again. */
   batchCommitted(batch: Batch, { losers, cancelled, limits }: CommitOutcome): void {
-    this.reports.batchCommitted(batch.status);
+    this.reports.batchCommitted(batch);
     if (limits) applyLimitsOutcome(this.cache, batch, limits);
     if (losers.size > 0) {
       for (const run of batch.runs) if (losers.has(run.firedBy!)) this.cache.removeRun(run);

@@ -5,7 +5,7 @@ import type { BatchStatus } from "../cache/job.js";
 import type { UnstoredResults } from "../cache/journal.js";
 import type { CachedRun } from "../cache/run.js";
 import { type Amendment, applyAmendment } from "./amendments.js";
-import { type Planning, SIZE_PER_BATCH } from "./batch.js";
+import { type Batch, type Planning, SIZE_PER_BATCH } from "./batch.js";
 import type { Claims } from "./claims.js";
 import { applyResult, applyRunningTime, applyUpdate, forgetRevived, loseAttempts } from "./results.js";
 
@@ -74,8 +74,8 @@ export class PendingReports {
     this.size += item.size;
   }
 
-  batchCommitted(status: BatchStatus): void {
-    for (const { unstored } of this.applied.get(status) ?? []) this.cache.journal.noteStored(unstored!);
+  batchCommitted({ status, storedResults }: Batch): void {
+    for (const results of storedResults) this.cache.journal.noteStored(results);
     this.applied.delete(status);
   }
 
@@ -97,10 +97,10 @@ export class PendingReports {
     this.size -= size;
     const items = this.items.splice(0, taken);
     if (this.items.length === 0) this.cache.isResultAwaited = false;
-    const { status, doubtsEnded } = planning.batch;
+    const { status } = planning.batch;
     const results = items.filter(({ report }) => resultsIn(report) > 0);
     if (results.length > 0) this.applied.set(status, [...(this.applied.get(status) ?? []), ...results]);
-    for (const { peer, unstored } of results) doubtsEnded.set(peer, (doubtsEnded.get(peer) ?? 0) + unstored!.doubts);
+    for (const { unstored } of results) planning.batch.storeResults(unstored!);
     for (const { peer, report, at } of items) this.applyOne(planning, peer, report, at);
   }
 
