@@ -1,5 +1,5 @@
-/** The longest queue, reached only by tasks that cost next to nothing. */
-const LONGEST_QUEUE = 10_000;
+/** Enough to fill the nodes' batches, so no more is granted than this or than may be in doubt. Only very quick tasks reach it. */
+const AMPLE_CREDIT = 10_000;
 /** A task that takes longer gains little from having its successor at hand, and earns no queue. */
 const QUICK = 200;
 
@@ -25,7 +25,10 @@ export class Capacity {
 
   /** A node may use what the others leave, and can always count on an even share. */
   window(nodes: number, others: number): number {
-    const total = this.concurrency + Math.min(LONGEST_QUEUE, this.thisTick + this.lastTick);
+    const total = Math.min(
+      this.concurrency + this.thisTick + this.lastTick,
+      Math.max(AMPLE_CREDIT, 2 * this.concurrency),
+    );
     return Math.max(1, Math.floor(total / nodes), total - others);
   }
 }

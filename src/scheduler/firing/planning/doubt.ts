@@ -1,6 +1,6 @@
 /** Keeps the runs that a batch puts in doubt within their executors' limits. See "The journal" in docs/internals/cluster.md. */
 import type { Peer } from "../../executors/peer.js";
-import { doubtsIn, fitResults, RESULTS_PER_WRITE } from "../cache/journal.js";
+import { doubtsIn, fitResults, RESULTS_PER_WRITE, type UnstoredResults } from "../cache/journal.js";
 import type { CachedRun } from "../cache/run.js";
 import type { Planning } from "./batch.js";
 
@@ -10,6 +10,12 @@ function startsByPeer(started: CachedRun[]): Map<Peer, CachedRun[]> {
     if (run.peer && !run.inDoubt && !run.isQueued && !byPeer.get(run.peer)?.push(run)) byPeer.set(run.peer, [run]);
   }
   return byPeer;
+}
+
+/** Those that another batch is storing count only once it has committed, so they are stored again if the rest are too few. */
+function resultsToStore(arrived: UnstoredResults[], own: UnstoredResults[], needed: number): UnstoredResults[] {
+  const fresh = arrived.filter(({ isInBatch }) => !isInBatch);
+  return doubtsIn(fresh) >= needed ? fresh : arrived.filter((each) => !own.includes(each));
 }
 
 /**
@@ -24,8 +30,8 @@ export function queueOverLimits({ cache, batch, now }: Planning): void {
     const stored = batch.storedResults.filter((each) => each.peer === peer);
     const room = isNext ? peer.limit - peer.inDoubt + doubtsIn(stored) : 0;
     const isShort = runs.length > room;
-    const offered = isNext && isShort ? cache.journal.resultsOf(peer).filter(({ isInBatch }) => !isInBatch) : [];
-    const fitted = fitResults(offered, space);
+    const arrived = isNext && isShort ? cache.journal.resultsOf(peer) : [];
+    const fitted = fitResults(resultsToStore(arrived, stored, runs.length - room), space);
     space -= fitted.size;
     for (const each of fitted.results) batch.storeResults(each);
 
