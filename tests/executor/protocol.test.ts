@@ -284,10 +284,16 @@ describe("credit", () => {
       return capacity.window(1, 0);
     };
     expect(refill(5000)).toBe(100);
-    expect(range(8).map(() => refill(0))).toEqual([200, 400, 800, 1600, 3200, 6400, 10_100, 10_100]);
+    expect(range(8).map(() => refill(0))).toEqual([200, 400, 800, 1600, 3200, 6400, 10_000, 10_000]);
     capacity.tick();
     capacity.tick();
     expect([capacity.window(2, 30), capacity.window(2, 90), capacity.window(500, 100)]).toEqual([70, 50, 1]);
+  });
+
+  test("goes past the cap only as far as may be in doubt", () => {
+    const capacity = new Capacity(8000);
+    for (let i = 0; i < 20_000; i++) capacity.finished(0);
+    expect(capacity.window(1, 0)).toBe(16_000);
   });
 
   test("a larger window comes before the results that earned it", async () => {
