@@ -23,6 +23,8 @@ export interface Dialect {
   joinsLaterally?: true;
   /** Selects the `id` of each of this user's connections to the server, and perhaps of others'. See `Connection.id`. */
   connections?: Sql;
+  /** A number that the planner cannot hold against its statistics. Absent where stale ones do no harm. */
+  hideFromPlanner?(value: number): Sql;
   /** Absent where long texts are stored as they are. */
   stopCompressing?(table: string, column: string): Sql;
   /** Ends the WHERE of a write that commits by itself, and makes that commit as durable as `begin` would. */

@@ -67,6 +67,7 @@ const dialect: Dialect = {
   byPrimaryKey: empty,
   joinsLaterally: true,
   connections: raw("SELECT pid AS id FROM pg_stat_activity"),
+  hideFromPlanner: (value) => sql`(SELECT ${value}::bigint)`,
   stopCompressing: (table, column) => raw(`ALTER TABLE {${table}} ALTER ${column} SET STORAGE EXTERNAL`),
   andCommitsDurably: raw(`AND COALESCE((${MAKE_DURABLE}), '') IS NOT NULL`),
   begin({ owner, lockWait }) {

@@ -34,8 +34,13 @@ function matching(session: Session, { groups, task, pool }: RunListing): Sql {
   return allOf(inGroups(session, groups), hasTask, pool && sql`pool = ${pool}`);
 }
 
-function within(column: "scheduled_at" | "finished_at", { from, to }: RunListing): Sql {
-  return allOf(from !== undefined && sql`${raw(column)} >= ${from}`, to !== undefined && sql`${raw(column)} <= ${to}`);
+function within({ dialect }: Session, column: "scheduled_at" | "finished_at", { from, to }: RunListing): Sql {
+  // Statistics know nothing of the newest runs. A planner that expects none after `from` sorts them all for each page.
+  const earliest = from === undefined ? undefined : (dialect.hideFromPlanner?.(from) ?? from);
+  return allOf(
+    earliest !== undefined && sql`${raw(column)} >= ${earliest}`,
+    to !== undefined && sql`${raw(column)} <= ${to}`,
+  );
 }
 
 /** Such a list has no place for unfinished runs. */
@@ -54,7 +59,7 @@ export function listRunsOfJob(session: Session, jobId: number, listing: RunListi
   const where = sql`${matching(session, listing)} AND id > ${low} AND id < ${after && after.id < high ? after.id : high}`;
   const open = sql`SELECT ${OPEN_COLUMNS} FROM {open_runs} WHERE ${where} AND ${openIn(states)}`;
   const finished = sql`SELECT ${FINISHED_COLUMNS} FROM {runs} ${session.dialect.byPrimaryKey} WHERE ${where} AND state IN (${join(states)})`;
-  const queries = byFinish ? [sql`${finished} AND ${within("finished_at", listing)}`] : [open, finished];
+  const queries = byFinish ? [sql`${finished} AND ${within(session, "finished_at", listing)}`] : [open, finished];
   return readMerged(session, queries, "id DESC", limit);
 }
 
@@ -69,7 +74,7 @@ export async function listAllRuns(session: Session, listing: RunListing): Promis
     : [sql`wake_at >= ${raw(String(WAKE_AT_ADOPTION))}`];
   const openQuery = (range: Sql): Sql =>
     sql`SELECT ${OPEN_COLUMNS}, wake_at FROM {open_runs} WHERE ${filter} AND ${openIn(states)} AND ${range}
-      AND ${within("scheduled_at", listing)} ${states.includes("pending") ? empty : sql`AND ${HAS_STARTED}`}`;
+      AND ${within(session, "scheduled_at", listing)} ${states.includes("pending") ? empty : sql`AND ${HAS_STARTED}`}`;
   const open = wantsOpen ? await readMerged<ListedRun>(session, ranges.map(openQuery), "wake_at, id", limit) : [];
   if (open.length === limit) return open;
 
@@ -79,7 +84,7 @@ export async function listAllRuns(session: Session, listing: RunListing): Promis
       sql`finished_at <= ${after.finished} AND (finished_at < ${after.finished} OR id < ${after.id})`,
   );
   // No index has the scheduled time, and it does not bound the finish: a run that is retried by hand may end before it.
-  const bounds = within(by === "scheduled" ? "scheduled_at" : "finished_at", listing);
+  const bounds = within(session, by === "scheduled" ? "scheduled_at" : "finished_at", listing);
   const queries = FINISHED_STATES.filter((state) => states.includes(state)).map(
     (state) => sql`SELECT ${FINISHED_COLUMNS} FROM {runs} WHERE state = ${state} AND ${range} AND ${bounds}`,
   );
