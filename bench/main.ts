@@ -16,11 +16,13 @@ import { pages } from "./workloads/pages.js";
 import { soak } from "./workloads/soak.js";
 import { latency, maxRate, steady } from "./workloads/steady.js";
 import { stored } from "./workloads/stored.js";
+import { tasks } from "./workloads/tasks.js";
 import { wide } from "./workloads/wide/index.js";
 
 const WORKLOADS: Record<string, (options: Options) => Promise<Target[]>> = {
   burst,
   calls,
+  tasks,
   children,
   limits,
   steady,

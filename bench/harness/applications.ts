@@ -64,18 +64,14 @@ export function carillonApplication(way: Way, name: string): Application {
   };
 }
 
-/** graphile-worker, if --peers asks for it. `tuning` names one of the sets of settings in its program. */
-export function graphileApplication(
-  tuning: "throughput" | "latency",
-  caller: "same process" | "another process",
-  options: Options,
-): Application[] {
+/** graphile-worker, if --peers asks for it. */
+export function graphileApplication(caller: "same process" | "another process", options: Options): Application[] {
   if (!isChosen(GRAPHILE, options)) return [];
   const command = script("graphile-worker")(options);
   const start = async (setting: Setting): Promise<RunningApplication> => {
     const store = await newStore("postgres");
     setting.defer(() => store.drop());
-    const worker = await startProgram([...command, tuning], store.url, setting);
+    const worker = await startProgram([...command, "notified"], store.url, setting);
     const other = caller === "another process" && (await startProgram([...command, "caller"], store.url, setting));
     return {
       store,

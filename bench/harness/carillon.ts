@@ -8,6 +8,9 @@ import { newStore, selectNumber } from "./stores.js";
 import { until } from "./time.js";
 
 const PUT_BATCH = 10_000;
+/** What the task "logging" writes. Reading a log takes a call for each run, so only some are read. */
+const LOG_LINES = 20;
+const LOGS_CHECKED_EVERY = 200;
 
 /** The share of a load's runs that retention has not deleted by its end. */
 export const KEPT = "history kept, %";
@@ -25,11 +28,11 @@ export async function putMany(api: Api, count: number, job: (index: number) => J
   }
 }
 
-export function putLoad(api: Api, load: Load): Promise<void> {
+export function putLoad(api: Api, load: Load, task = "probe"): Promise<void> {
   const when = load.seconds ? { every: "1s", repeat: load.seconds - 1 } : { every: "1h" };
   return putMany(api, load.count, (index) => ({
     name: String(load.first + index),
-    task: "probe",
+    task,
     triggers: [{ ...when, startAt: new Date(firstDue(load, index)).toISOString() }],
   }));
 }
@@ -64,11 +67,16 @@ export async function* everyItem<Item>(
 export async function checkRuns(api: Api, load: Load, task = "probe"): Promise<void> {
   const fires = new Set<string>();
   const from = new Date(load.start).toISOString();
+  const expected = task === "failing" ? "failed" : "succeeded";
   const runs = everyItem((page) => api.runs.list({ ...page, task, from }));
   for await (const { id, job, scheduledAt, state, attempt } of runs) {
     const fire = `${job ?? id} ${scheduledAt}`;
     if (fires.has(fire)) throw new Error(`The history has two runs for ${fire}`);
-    if (state !== "succeeded" || attempt !== 1) throw new Error(`Run ${id} is ${state}, at attempt ${attempt}`);
+    if (state !== expected || attempt !== 1) throw new Error(`Run ${id} is ${state}, at attempt ${attempt}`);
+    if (task === "logging" && fires.size % LOGS_CHECKED_EVERY === 0) {
+      const { length } = await api.runs.logs(id);
+      if (length !== LOG_LINES) throw new Error(`Run ${id} has ${length} of its ${LOG_LINES} lines of log`);
+    }
     fires.add(fire);
   }
   if (fires.size !== firesIn(load)) throw new Error(`The history has ${fires.size} of ${firesIn(load)} fires`);
@@ -88,8 +96,20 @@ function retentionFlags({ keepSeconds, options }: Setting): string[] {
   return options.keepRuns ? ["--max-runs-per-job", String(options.keepRuns)] : ["--max-age", `${keepSeconds}s`];
 }
 
-/** With `oneOffTask`, a load is one-offs of that task, and not jobs. */
-export function carillon(storeName: StoreName = "postgres", nodeCount = 1, oneOffTask?: string): Contender {
+interface Variant {
+  nodeCount?: number;
+  /** One of inside/tasks.js. */
+  task?: string;
+  /** A load is one-offs, and not jobs. */
+  oneOffs?: boolean;
+  /** Whether the executor has the concurrency of --concurrency, and not its default. */
+  tuned?: boolean;
+}
+
+export function carillon(
+  storeName: StoreName = "postgres",
+  { nodeCount = 1, task = "probe", oneOffs = false, tuned = true }: Variant = {},
+): Contender {
   return {
     name: nodeCount === 1 ? CARILLON[storeName] : `Carillon, ${nodeCount} nodes`,
     likelyRate: 30_000,
@@ -103,7 +123,7 @@ export function carillon(storeName: StoreName = "postgres", nodeCount = 1, oneOf
           : cluster.startScheduler(store.url, retentionFlags(setting));
       const node = await startNode();
       for (let i = 1; i < nodeCount; i++) await startNode();
-      if (storeName !== "memory") await cluster.startExecutor(node, { nodes: nodeCount });
+      if (storeName !== "memory") await cluster.startExecutor(node, { nodes: nodeCount, tuned });
       const { client } = node;
       await until("the nodes to share the shards evenly", async () => {
         const shares = (await client.nodes.list()).map(({ shards }) => shards.length);
@@ -112,12 +132,12 @@ export function carillon(storeName: StoreName = "postgres", nodeCount = 1, oneOf
       return {
         store,
         roles: cluster.roles,
-        add: (load) => (oneOffTask ? scheduleLoad(client, oneOffTask, load, setting.keys!) : putLoad(client, load)),
+        add: (load) => (oneOffs ? scheduleLoad(client, task, load, setting.keys!) : putLoad(client, load, task)),
         isSettled: () => isSettled(client),
         checkHistory: (load, earlier) =>
           setting.keepSeconds
             ? checkCounters(store.url, load, earlier)
-            : checkRuns(client, load, oneOffTask).then(() => ({})),
+            : checkRuns(client, load, task).then(() => ({})),
         runParent: async (data) =>
           Number((await client.runs.wait(await client.runs.schedule("parent", { data }))).result),
         toggleProfile: () => cluster.toggleProfile(),

@@ -46,7 +46,7 @@ export function withOptions(command: Command): Command {
     )
     .option(
       "--count <n>",
-      "triggers in burst, nodes and stored; children; one-offs in limits; runs or jobs in calls; jobs in pages; the largest size in wide",
+      "triggers in burst, tasks, nodes and stored; children; one-offs in limits; runs or jobs in calls; jobs in pages; the largest size in wide",
       whole,
     )
     .option("--rate <n>", "fires a second; in max-rate, where Carillon's search starts", whole)
@@ -54,13 +54,17 @@ export function withOptions(command: Command): Command {
     .option("--history <n>", "pages: stored runs", whole)
     .option(
       "--only <names>",
-      "calls, wide, pages, limits and cron: the cases whose names contain one of these; wide: also ways",
+      "burst, calls, tasks, wide, pages, limits and cron: the cases whose names contain one of these; wide: also ways",
       list,
     )
     .option("--uncapped", "give the slower peers the full burst too")
     .option("--keep-runs <n>", "steady loads: have retention go by runs per job, not by age", whole)
     .option("--concurrency <n>", "of Carillon's executor", whole, 5000)
-    .option("--lead <seconds>", "from the start of set-up to the first fire (default: from the warm-up's pace)", whole)
+    .option(
+      "--lead <seconds>",
+      "from the start of set-up to the first fire (default: from how long set-up has taken)",
+      whole,
+    )
     .option("--profile <folder>", "write V8 CPU profiles of Carillon's processes, for the timed part alone")
     .addOption(
       new Option("--peer-node <path>", "Node 22 or later, for the peers, and for Carillon in calls").env(

@@ -15,8 +15,8 @@ const started = new Map<StoreName, DatabaseServer>();
 export interface Store {
   url: string;
   roles: Roles;
-  /** Does now the upkeep that loading has made due, so that it falls in nobody's timed part. */
-  tidy(): Promise<void>;
+  /** Does now the upkeep that loading has made due, so that it falls in nobody's timed part. `cold` leaves the tables as they are. */
+  tidy(cold?: boolean): Promise<void>;
   drop(): Promise<void>;
 }
 
@@ -34,8 +34,10 @@ export async function newStore(name: StoreName): Promise<Store> {
   return {
     url,
     roles: { database: [server.pid] },
-    async tidy() {
-      if (isPostgres) for (const statement of ["VACUUM ANALYZE", "CHECKPOINT"]) await query(url, statement);
+    async tidy(cold) {
+      if (!isPostgres) return;
+      if (!cold) await query(url, "VACUUM ANALYZE");
+      await query(url, "CHECKPOINT");
     },
     async drop() {
       await query(server.url, `DROP DATABASE ${new URL(url).pathname.slice(1)} ${isPostgres ? "(FORCE)" : ""}`);

@@ -9,12 +9,20 @@ import { meterCpu, sum } from "./usage.js";
 const LARGEST_WARM_UP = 20_000;
 /** How long after a steady load's last instant its fires are waited for. */
 const GRACE = 5000;
+const HOUR = 3_600_000;
+
+/** The milliseconds that set-up last took, by contender and load. They allow a shorter lead than a guess does. */
+const setUpTimes = new Map<string, number>();
 
 export interface Plan {
   count: number;
   seconds?: number;
   keepSeconds?: number;
   keys?: Keys;
+  /** No warm-up, and no VACUUM or ANALYZE. */
+  cold?: boolean;
+  /** The size of the warm-up, if not the usual. */
+  warmUp?: number;
   /** Stop as soon as more than one fire in a hundred is sure to be late. */
   giveUp?: boolean;
   /** Called just before the first fire. What it returns is called once the last is recorded, and adds figures. */
@@ -47,7 +55,7 @@ async function warmUp(running: Running, log: FireLog, count: number): Promise<{ 
   let pace = 0;
   // A tenth first, to learn the pace. No harm is done if these are set up late.
   for (const size of [Math.ceil(count / 10), count]) {
-    const load = { first: used, count: size, start: Math.ceil(now() + 1000 + (pace * size) / 2) };
+    const load = { first: used, count: size, start: Math.ceil(now() + 300 + (pace * size) / 2) };
     pace = (await timed(() => running.add(load))) / size;
     await watchStarts(size, log);
     await until("the warm-up's results", () => running.isSettled());
@@ -57,24 +65,39 @@ async function warmUp(running: Running, log: FireLog, count: number): Promise<{ 
   return { pace, used };
 }
 
-function attempt(contender: Contender, plan: Plan, options: Options, margin: number): Promise<Figures> {
+/** The milliseconds that adding one schedule takes, learnt on processes and a store that are then thrown away. */
+function paceElsewhere(contender: Contender, { count, keys }: Plan, options: Options): Promise<number> {
   return scoped(async (defer) => {
-    const { count, seconds, keepSeconds, keys } = plan;
+    const running = await contender.start({ options, log: new FireLog(), keys, defer });
+    const load = { first: 0, count: Math.min(count, LARGEST_WARM_UP), start: Math.ceil(now() + HOUR) };
+    return (await timed(() => running.add(load))) / load.count;
+  });
+}
+
+async function attempt(contender: Contender, plan: Plan, options: Options, margin: number): Promise<Figures> {
+  const { count, seconds, keepSeconds, keys, cold } = plan;
+  const subject = [contender.name, count, seconds].join();
+  const lastSetUp = setUpTimes.get(subject);
+  const coldPace = cold && !lastSetUp && !options.lead ? await paceElsewhere(contender, plan, options) : 0;
+  return scoped(async (defer) => {
     const log = new FireLog();
     const running = await contender.start({ options, log, keepSeconds, keys, defer });
     const warmUpSize = Math.min(
-      LARGEST_WARM_UP,
+      plan.warmUp ?? LARGEST_WARM_UP,
       seconds ? 10 * count * seconds : count,
       (contender.largestBurst ?? Infinity) / 2,
     );
-    const { pace, used } = await warmUp(running, log, warmUpSize);
+    const { pace, used } = cold ? { pace: coldPace, used: 0 } : await warmUp(running, log, warmUpSize);
 
-    const setUp = pace * count * (running.addsEveryFire ? (seconds ?? 1) : 1);
-    const lead = margin * (options.lead ? options.lead * 1000 : 2500 + 1.5 * setUp);
+    const guess = 1000 + pace * count * (running.addsEveryFire ? (seconds ?? 1) : 1);
+    const lead = margin * (options.lead ? options.lead * 1000 : 1300 + 1.35 * (lastSetUp ?? guess));
     const load: Load = { first: used, count, seconds, start: Math.ceil(now() + lead) };
     const tally = new Tally(load, log);
-    await running.add(load);
-    await running.store.tidy();
+    const setUp = await timed(async () => {
+      await running.add(load);
+      await running.store.tidy(cold);
+    });
+    setUpTimes.set(subject, setUp);
     // Schedulers read ahead, and are to have done so, as they would for schedules that were put long ago.
     if (load.start - now() < 1000 + setUp / 10) throw new Overrun();
 
@@ -112,12 +135,12 @@ function attempt(contender: Contender, plan: Plan, options: Options, margin: num
 }
 
 export async function trial(contender: Contender, plan: Plan, options: Options): Promise<Figures> {
-  for (let margin = 1; margin <= 8; margin *= 2) {
+  for (const margin of [1, 1.3, 2, 4, 8]) {
     try {
       return await attempt(contender, plan, options, margin);
     } catch (error) {
       if (!(error instanceof Overrun)) throw error;
-      console.error(`  setting up ${contender.name} left too little time before the first fire; doubling the lead`);
+      console.error(`  setting up ${contender.name} left too little time before the first fire; trying a longer lead`);
     }
   }
   throw new Error(`${contender.name} could not be set up in time; give a longer --lead`);

@@ -1,7 +1,19 @@
 import { task } from "carillon";
 import { note } from "./probe.js";
 
-export const probe = task("probe", ({ job, scheduledAt }) => note(Number(job.name), scheduledAt.getTime()));
+const noteFire = ({ job, scheduledAt }) => note(Number(job?.name), scheduledAt.getTime());
+
+export const probe = task("probe", noteFire);
+
+export const logging = task("logging", (run) => {
+  noteFire(run);
+  for (let line = 1; line <= 20; line++) run.log.info("Settled account %d of 20", line);
+});
+
+export const failing = task("failing", (run) => {
+  noteFire(run);
+  throw new Error("The ledger is locked");
+});
 
 export const child = task("child", ({ data }) => data);
 

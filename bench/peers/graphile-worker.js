@@ -7,20 +7,24 @@ const connectionString = process.env.BENCH_STORE;
 // It would otherwise write a line for every job.
 const logger = new Logger(() => (level, message) => level === "error" && console.error(message));
 
-const TUNINGS = {
-  throughput: { pollInterval: 20, localQueue: { size: 1000 }, completeJobBatchDelay: 0, failJobBatchDelay: 0 },
-  // A notification wakes a worker, which fetches its own job. Polling would only get in the way.
-  latency: { pollInterval: 2000 },
-};
-
-// A "caller" only adds jobs, for a worker in another process.
-const [role = "throughput"] = process.argv.slice(2);
+// Jobs for a later time are found by polling. Those that are due at once are announced by NOTIFY, which is all that a
+// "notified" worker needs, and polls would get in its way. A "caller" only adds jobs, for a worker in another process.
+const [role = "polling"] = process.argv.slice(2);
 if (role !== "caller") {
   await run({
     taskList: { probe: ({ schedule, due }) => note(schedule, due) },
     parsedCronItems: [],
     preset: {
-      worker: { connectionString, logger, concurrentJobs: 24, maxPoolSize: 26, ...TUNINGS[role] },
+      worker: {
+        connectionString,
+        logger,
+        concurrentJobs: 24,
+        maxPoolSize: 26,
+        pollInterval: role === "polling" ? 20 : 2000,
+        localQueue: { size: 1000 },
+        completeJobBatchDelay: 0,
+        failJobBatchDelay: 0,
+      },
     },
   });
 }

@@ -46,11 +46,11 @@ function rowsOf(options: Options): Row[] {
     count: 50,
     warmUp: call === "transaction" ? 200 : 500,
     figure: WAIT,
-    entrants: [ours, ...graphileApplication("latency", ours === owner ? "same process" : "another process", options)],
+    entrants: [ours, ...graphileApplication(ours === owner ? "same process" : "another process", options)],
     must: 1,
     aim: 2,
   });
-  const beside = { entrants: [owner, ...graphileApplication("throughput", "same process", options)], aim: 2 };
+  const beside = { entrants: [owner, ...graphileApplication("same process", options)], aim: 2 };
   const oneCaller = { count: 2000, warmUp: 1000, figure: CALLS } as const;
   const http = {
     ...oneCaller,

@@ -27,7 +27,7 @@ export async function limits(options: Options): Promise<Target[]> {
   const { count = 100_000, store: [store = "postgres"] = [], uncapped } = options;
   const keys = { count: Math.ceil(count / RUNS_PER_KEY), inRow: 1 };
   const ours = (task: string, what: string, over = keys): Entrant => ({
-    ...carillon(store, 1, task),
+    ...carillon(store, { task, oneOffs: true }),
     name: `${CARILLON[store]}, ${what}`,
     keys: over,
   });

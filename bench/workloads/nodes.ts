@@ -24,7 +24,7 @@ const observe: Plan["observe"] = async ({ store }, tally) => {
 
 export async function nodes(options: Options): Promise<Target[]> {
   const { count = 100_000, rate = 5000, seconds = 15 } = options;
-  const [one, three] = [carillon("postgres", 1), carillon("postgres", 3)];
+  const [one, three] = [carillon(), carillon("postgres", { nodeCount: 3 })];
   const plans = { [`burst of ${format(count)}`]: { count }, [`${format(rate)} fires/s`]: steadyPlan(rate, seconds) };
   const targets: Target[] = [];
   for (const [name, plan] of Object.entries(plans)) {

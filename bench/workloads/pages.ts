@@ -17,6 +17,7 @@ const REPEATS = 5;
 /** Milliseconds. A slow read is not repeated past this. */
 const TIME_PER_READ = 1000;
 const SLOWEST = "slowest, ms";
+const PEAK = "node's peak so far, MB";
 const LATEST = "latest fire, ms";
 
 /** Times a read, along with the lateness of every fire that fell due in the meantime. */
@@ -51,7 +52,8 @@ export function pages(options: Options): Promise<Target[]> {
 
     const node = await cluster.startScheduler(store.url);
     await cluster.startExecutor(node, { tasks: "inside/varied-tasks.js", tuned: false });
-    const reads = choose([...(await readsOf(node.client)), ...bulkCallsOf(node.client, count)], options.only);
+    const bulkCalls = bulkCallsOf(node.client, count);
+    const reads = choose([...(await readsOf(node.client)), ...bulkCalls], options.only);
     const load = { first: 0, count: rate, start: Math.ceil(now() + 3000), seconds: LONGEST_LOAD };
     const tally = new Tally(load, log);
     await putLoad(node.client, load);
@@ -62,13 +64,20 @@ export function pages(options: Options): Promise<Target[]> {
     await cluster.toggleProfile();
     for (const read of reads) {
       const figures = await measure(read, tally);
-      rows.set(read.name, { ...figures, "node's peak so far, MB": memoryOf([node.process.pid], "VmHWM") });
+      rows.set(read.name, { ...figures, [PEAK]: memoryOf([node.process.pid], "VmHWM") });
       progress(read.name, rows.get(read.name)!);
     }
     await cluster.toggleProfile();
     const latest = Math.max(...[...rows.values()].map((figures) => figures[LATEST]!));
     rows.set("with nothing being read", { [LATEST]: baseline[LATEST]! });
     printFigures(`Reads of ${format(count)} jobs and ${format(each * count)} runs, beside ${rate} fires/s`, rows);
-    return [{ name: "The latest fire during any call, ms", value: latest, must: LATE, atMost: true }];
+    const inBulk = bulkCalls.map(({ name }) => rows.get(name)).filter((figures) => figures !== undefined);
+    const most = (figure: string): number =>
+      inBulk.length > 0 ? Math.max(...inBulk.map((figures) => figures[figure]!)) : NaN;
+    return [
+      { name: "The latest fire during any call, ms", value: latest, must: LATE, atMost: true },
+      { name: "The latest fire during the bulk calls, ms", value: most(LATEST), must: 50, atMost: true },
+      { name: "The node's peak after the bulk calls, MB", value: most(PEAK), must: 400, aim: 250, atMost: true },
+    ];
   });
 }

@@ -85,5 +85,5 @@ export async function maxRate(options: Options): Promise<Target[]> {
     return figures;
   });
   const value = ratio(medians, "highest rate", ours.name, GRAPHILE);
-  return [{ name: "Highest steady rate: Carillon ÷ graphile-worker", value, must: 1, aim: 2 }];
+  return [{ name: "Highest steady rate: Carillon ÷ graphile-worker", value, must: 1.75, aim: 2.5 }];
 }
