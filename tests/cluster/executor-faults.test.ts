@@ -86,7 +86,7 @@ describe.concurrent("an executor that is killed among quick tasks", () => {
         const node = await c.remoteExecutor({ store: c.store, pool: "other", listen: "127.0.0.1:0" } as object);
         const [, scheduler] = await node.waitFor(/serves (\S+)\n/);
         const doomed = await c.remoteExecutor({ scheduler, concurrency });
-        const client = await connect({ store: c.store });
+        const client = connect({ store: c.store });
         await scheduleQuick(client, "blocking").finally(() => client.close());
         await doomed.waitFor(/stopped in/);
         await Promise.all([node.kill(), doomed.kill()]);
