@@ -45,10 +45,10 @@ test.each([
   expect(access && `${access.role} ${access.groups?.join() ?? "all"}`).toBe(expected);
 });
 
-test("a person is not named by an address that the provider has not verified", () => {
+test("a person is not named by what they could have chosen themselves", () => {
   const claims = { sub: "7", email: "ada@example.com", preferred_username: "eve", upn: "eve@corp" };
-  expect(nameOf(settings, claims)).toBe("eve");
-  expect(nameOf(settings, { ...claims, preferred_username: "a\nb" })).toBe("7");
+  expect(nameOf(settings, claims)).toBe("7");
+  expect(nameOf(settings, { ...claims, email: "a\nb", email_verified: true })).toBe("7");
   expect(nameOf(settings, { ...claims, email_verified: true })).toBe("ada@example.com");
   expect(nameOf({ ...settings, nameClaim: "upn" }, claims)).toBe("eve@corp");
 });

@@ -33,7 +33,7 @@ export function describeClaims({ allow }: SsoSettings, claims: Claims): string {
 }
 
 export function nameOf({ nameClaim }: SsoSettings, claims: Claims): string | undefined {
-  return (nameClaim ? [nameClaim] : ["email", "preferred_username", "sub"])
+  return (nameClaim ? [nameClaim] : ["email", "sub"])
     .flatMap((claim) => valuesOf(claims, claim))
     .find((name) => nameSchema.safeParse(name).success);
 }

@@ -51,7 +51,7 @@ export const ssoSchema = z.strictObject({
     .transform((url) => new URL(url).href.replace(/\/*$/, "/")),
   /** Asked for beside `openid`, `email` and `profile`. */
   scopes: z.array(text).default([]),
-  /** The claim that the audit log calls a person by; a verified `email`, or else `preferred_username` or `sub`, if left out. */
+  /** The claim that the audit log calls a person by; a verified `email`, or else `sub`, if left out. */
   nameClaim: text.optional(),
   sessionLength: positiveDurationSchema
     .transform((length) => parseDuration(length))
