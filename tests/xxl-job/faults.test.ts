@@ -78,6 +78,26 @@ describe.concurrent("when an instance", () => {
 });
 
 describe.concurrent("when a gateway", () => {
+  it("dies after killing a handler that goes on, the job's next run still waits", async ({ site, expect }) => {
+    const gateway = await site.gatewayProcess();
+    const instance = await site.instance([gateway]);
+    const first = await site.start("stubborn", "a", { timeout: "1s" });
+    await expect.poll(() => instance.kills).toHaveLength(1);
+    await gateway.process.kill();
+    await site.gatewayProcess(gateway.url);
+    await site.scheduler.jobs.run('stubborn "a"', { data: { param: "b" } });
+    // Each line takes another look at the idle thread.
+    for (const line of ["1", "2", "3", "4", "5", "6"]) {
+      instance.log("a", line);
+      await expect.poll(() => site.logOf(first)).toContain(line);
+    }
+    expect(instance.runs).toHaveLength(1);
+    instance.finish("a");
+    // This gateway did not interrupt it, and so takes the handler's word.
+    expect((await site.ended(first)).state).toBe("succeeded");
+    await expect.poll(() => instance.runs).toHaveLength(2);
+  });
+
   it.for(["SIGKILL", "SIGTERM"] as const)(
     "restarts after %s, nothing is lost or sent twice",
     async (signal, { site, expect }) => {

@@ -135,8 +135,11 @@ export class RemoteRun {
   }
 
   private get callbackWait(): number {
-    const mayHaveEnded = this.log.hasEnded || (this.options.isInherited && !this.log.exists);
-    return mayHaveEnded || this.isLeaving ? REPEATED_CALLBACK_WAIT : CALLBACK_WAIT;
+    const { isInherited } = this.options;
+    const mayHaveEnded = this.log.hasEnded || (isInherited && !this.log.exists);
+    // A thread that an earlier gateway has killed is idle too, while its handler goes on.
+    const mayBeKilled = isInherited && this.attempt.stopped();
+    return mayHaveEnded || mayBeKilled || this.isLeaving ? REPEATED_CALLBACK_WAIT : CALLBACK_WAIT;
   }
 
   private async kill(jobId: number): Promise<void> {
