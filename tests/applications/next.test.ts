@@ -23,7 +23,7 @@ describeWith(["postgres"], "a Next.js application with no settings", () => {
     const port = String(await freePort());
     url = `http://127.0.0.1:${port}`;
     const start = [bin("next"), "start", "--hostname", "127.0.0.1", "--port", port];
-    server = startNode(start, { cwd, env: { ...env, DATABASE_URL: store } });
+    server = startNode(start, { cwd, env: { ...env, DATABASE_URL: store, NEXT_MANUAL_SIG_HANDLE: "true" } });
     await server.waitFor(/Ready in/);
   }, INSTALL_TIME);
   afterAll(() => server?.kill());
@@ -50,5 +50,13 @@ describeWith(["postgres"], "a Next.js application with no settings", () => {
       expectRecipe("Next.js", "next/app/ops/[[...path]]/route.js");
       await expectDashboard(open, url, "Please log in");
     });
+  });
+
+  it("stops its scheduler in good order on a signal", async () => {
+    const client = connect({ store });
+    onTestFinished(() => client.close());
+    expect(await client.nodes.list()).toHaveLength(1);
+    await server.kill("SIGTERM");
+    expect(await client.nodes.list()).toEqual([]);
   });
 });

@@ -1,3 +1,3 @@
 export async function register() {
-  if (process.env.NEXT_RUNTIME === "nodejs") await (await import("./carillon.js")).getScheduler();
+  if (process.env.NEXT_RUNTIME === "nodejs") await import("./scheduler.js");
 }
