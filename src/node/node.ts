@@ -33,6 +33,7 @@ import { Replanner } from "../scheduler/replanner.js";
 import { Retention } from "../scheduler/retention.js";
 import { Answerer } from "../scheduler/steps/answerer.js";
 import type { NodeReport } from "../store/cluster/node-report.js";
+import { ChangeNotifier } from "../store/notifications.js";
 import type { Database } from "../store/database.js";
 import { jobNumbers } from "../store/jobs/numbers.js";
 import { toMilliseconds } from "../time/duration.js";
@@ -89,6 +90,7 @@ export class SchedulerNode {
     const events = new Events((name, error) => logger.error({}, `A listener for ${name} failed: ${messageOf(error)}`));
     const alerts = new AlertObserver();
     const finishes = new FinishWatcher(db);
+    const notifier = new ChangeNotifier(db);
     const observers = (this.observers = [alerts, finishes, failureLog(logger), runEvents(events)]);
     this.services = {
       db,
@@ -99,7 +101,10 @@ export class SchedulerNode {
       finishes,
       keyring: parts.keyring,
       reserveJobs: jobNumbers(db),
-      written: (visible) => this.engine.expectChanges(visible),
+      written: (visible) => {
+        this.engine.expectChanges(visible);
+        if (this.membership.others.size > 0) notifier.notify(visible);
+      },
     };
     const { maxLogLines: lines, maxLogBytes: bytes } = settings.retention;
     const answerer = new Answerer(this.services, (peer, amendment) => this.engine.amend(peer, amendment));
@@ -127,6 +132,7 @@ export class SchedulerNode {
       events,
       report: () => this.report(),
       onBeat: (watched, held) => this.onBeat(watched, held),
+      onChanges: (visible) => this.engine.hearOfChanges(visible),
     });
     this.registrar = new Registrar({
       services: this.services,

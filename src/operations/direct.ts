@@ -13,6 +13,7 @@ import { clearInterval, performance, setInterval } from "../runtime/timers.js";
 import { readSecretVariable } from "../runtime/variables.js";
 import { readDatabaseTime } from "../store/cluster/clock.js";
 import { jobNumbers } from "../store/jobs/numbers.js";
+import { ChangeNotifier } from "../store/notifications.js";
 import { openStore, type Store, storeFields, type StoreOptions } from "../store/open.js";
 import { type Api, createApi } from "./api.js";
 import { invoke } from "./calls/invoke.js";
@@ -109,6 +110,7 @@ export class DirectAccess {
       this.opening = undefined;
       throw error;
     });
+    const notifier = new ChangeNotifier(store.db);
     const services: Services = {
       db: store.db,
       now: () => this.clock.now(),
@@ -117,7 +119,7 @@ export class DirectAccess {
       finishes: new FinishWatcher(store.db),
       keyring: new Keyring(this.secrets, store),
       reserveJobs: jobNumbers(store.db),
-      written: () => {},
+      written: (visible) => notifier.notify(visible),
     };
     return { store, services };
   }

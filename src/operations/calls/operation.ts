@@ -7,6 +7,7 @@ import type { Json } from "../../model/json.js";
 import type { FinishWatcher } from "../../runs/finish-watcher.js";
 import type { RunRecorder } from "../../runs/save.js";
 import type { Database } from "../../store/database.js";
+import type { Visible } from "../../store/notifications.js";
 import type { Session } from "../../store/session.js";
 
 /** Each role may do all that the ones before it may. */
@@ -54,11 +55,8 @@ export interface Services {
   keyring: Keyring;
   /** Reserves `count` consecutive job numbers, and resolves to the first. Not for use inside a transaction. */
   reserveJobs(count: number): Promise<number>;
-  /**
-   * Tells this process's node of a write, so that it need not wait for its next poll. `later` is for a write in the
-   * caller's own transaction, which has yet to commit.
-   */
-  written(visible: "now" | "later"): void;
+  /** Tells the nodes of a write, so that they need not wait for their next polls. */
+  written(visible: Visible): void;
 }
 
 export interface Context extends Services {

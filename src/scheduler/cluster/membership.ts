@@ -7,6 +7,7 @@ import { readDatabaseTime } from "../../store/cluster/clock.js";
 import { type NodeReport, reportOf } from "../../store/cluster/node-report.js";
 import { readHeartbeats, saveHeartbeat } from "../../store/cluster/nodes.js";
 import type { Database } from "../../store/database.js";
+import { listenForChanges, type Visible } from "../../store/notifications.js";
 import type { NodeRow } from "../../store/tables.js";
 import { ConnectionWatch } from "./connection-watch.js";
 
@@ -34,6 +35,8 @@ export interface MembershipOptions {
   report(): NodeReport;
   /** `watched` is how long this node has watched since the last call; 0 after a gap, when all counts start again. */
   onBeat(watched: number, held: Set<string>): void;
+  /** Another process has written change rows. Its word comes over the heartbeat's connection, which is always open. */
+  onChanges(visible: Visible): void;
 }
 
 /**
@@ -53,10 +56,15 @@ export class Membership {
   private loop: Loop | undefined;
   private connectionLoop: Loop | undefined;
   private beats = 0;
+  private listeningOn: number | undefined;
   private lastSeen: number | undefined;
 
   constructor(private readonly options: MembershipOptions) {
-    this.db = options.db.separate({ size: 1, deadline: 3000 });
+    this.db = options.db.separate({
+      size: 1,
+      deadline: 3000,
+      onNotification: (text) => options.onChanges(text === "later" ? text : "now"),
+    });
     this.connections = new ConnectionWatch(this.db);
     this.standby = options.standby;
   }
@@ -136,7 +144,8 @@ export class Membership {
 
   private async beat(): Promise<void> {
     const { self, clock } = this.options;
-    const report = JSON.stringify({ ...this.options.report(), connection: await this.db.connectionId() });
+    const connection = await this.db.connectionId();
+    const report = JSON.stringify({ ...this.options.report(), connection });
     const row = {
       ...self,
       standby: Number(this.standby),
@@ -146,6 +155,9 @@ export class Membership {
       report,
     };
     await saveHeartbeat(this.db, row);
+    // A server that refuses to listen is only polled. An outage fails the next statement too.
+    if (connection !== this.listeningOn) await listenForChanges(this.db).catch(() => {});
+    this.listeningOn = connection;
 
     const sent = performance.now();
     const rows = await readHeartbeats(this.db);

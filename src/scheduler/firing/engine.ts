@@ -17,6 +17,7 @@ import { Loop } from "../../runtime/loop.js";
 import { performance } from "../../runtime/timers.js";
 import { endWriters, writersOf } from "../../store/cluster/leases.js";
 import type { Database } from "../../store/database.js";
+import type { Visible } from "../../store/notifications.js";
 import type { Session } from "../../store/session.js";
 import type { Membership } from "../cluster/membership.js";
 import { Ownership } from "../cluster/ownership.js";
@@ -29,12 +30,8 @@ import { NoExecutorLog } from "./no-executor-log.js";
 import type { Amendment } from "./planning/amendments.js";
 import { StaleEpochError } from "./planning/claims.js";
 import type { Leftovers } from "./planning/leftovers.js";
+import { POLL_OFTEN, PollTimer } from "./poll-timer.js";
 
-/** A node that is alone hears of its own writes at once, so it polls often only while another process may be writing. */
-const POLL_OFTEN = 50;
-const POLL_SELDOM = 1000;
-/** How long it goes on polling often after a write whose commit it cannot see: a caller's, or another process's. */
-const POLL_OFTEN_FOR = 60_000;
 const BALANCE_EVERY = 2000;
 const BALANCE_ALONE = 10_000;
 const CHORES_EVERY = 500;
@@ -45,8 +42,8 @@ const STUCK_FOR = 2000;
 /** How long all of a batch waits for one locked row, before that row's job is set aside. */
 const LOCK_WAIT = 250;
 
-/** `poll` reads change rows, `balance` moves shards, and `chores` enforces timeouts and records long waits. */
-type Duty = "poll" | "balance" | "chores";
+/** `balance` moves shards, and `chores` enforces timeouts and records long waits. */
+type Duty = "balance" | "chores";
 
 export interface EngineOptions extends Pick<
   CycleOptions,
@@ -90,10 +87,10 @@ export class Engine {
   private epochToBeat = 0;
   private active = false;
   private stopping = false;
-  /** These three are in monotonic time. */
-  private readonly nextAt: Record<Duty, number> = { poll: 0, balance: 0, chores: 0 };
+  /** These two are in monotonic time. */
+  private readonly nextAt: Record<Duty, number> = { balance: 0, chores: 0 };
   private lastTwoFailures: [number, number] = [-Infinity, -Infinity];
-  private pollOftenUntil = 0;
+  private readonly polls = new PollTimer();
   private idleWaiters: (() => void)[] = [];
 
   constructor(private readonly options: EngineOptions) {
@@ -177,15 +174,20 @@ export class Engine {
     this.loop?.wake();
   }
 
-  /** Change rows have been committed, or written to a caller's transaction that will commit at a time of its own. */
-  expectChanges(when: "now" | "later"): void {
-    if (when === "later") this.pollOftenUntil = performance.now() + POLL_OFTEN_FOR;
-    this.hurry("poll");
+  /** This process has written change rows. */
+  expectChanges(visible: Visible): void {
+    if (visible === "now") this.polls.pollNow();
+    this.hearOfChanges(visible);
+  }
+
+  hearOfChanges(visible: Visible): void {
+    this.polls.pollSoon(visible, performance.now());
+    this.loop?.wake();
   }
 
   /** Resolves after a pass that began after this call and left nothing to do at once. */
   idle(): Promise<void> {
-    this.hurry("poll");
+    this.polls.pollNow();
     this.hurry("chores");
     return new Promise((resolve) => this.idleWaiters.push(resolve));
   }
@@ -251,11 +253,11 @@ export class Engine {
       lease: this.ownership.lease,
       nodes: () => options.membership.others.size + 1,
       mayFire: () => this.active && !this.firingSuspended && !this.stopping && options.isActive(),
-      isPollDue: () => performance.now() >= this.nextAt.poll,
+      isPollDue: () => performance.now() >= this.polls.nextAt,
       onReport: () => this.loop?.wake(),
       onCommitted: (runs) => {
         options.onCommitted(runs);
-        if (runs.some(leavesChangeRow)) this.nextAt.poll = 0;
+        if (runs.some(leavesChangeRow)) this.polls.pollNow();
       },
     }));
   }
@@ -280,20 +282,20 @@ export class Engine {
     const isAlone = membership.others.size === 0;
     cycle.moveHorizon();
     if (this.isDue("balance", isAlone ? BALANCE_ALONE : BALANCE_EVERY)) await this.balance(cycle);
-    const expectsChanges = this.nextAt.poll === 0;
-    if (this.isDue("poll", isAlone && performance.now() > this.pollOftenUntil ? POLL_SELDOM : POLL_OFTEN)) {
+    const expectsChanges = this.polls.nextAt === 0;
+    if (this.polls.takeIfDue(performance.now(), isAlone)) {
       const { requests, consumed, shardsMoved, more } = await cycle.poll();
-      if (isAlone && !expectsChanges && consumed.length > 0) this.expectChanges("later");
+      if (isAlone && !expectsChanges && consumed.length > 0) this.polls.pollOften(performance.now());
       if (shardsMoved) this.hurry("balance");
-      if (more || requests.length > 0) this.nextAt.poll = 0;
+      if (more || requests.length > 0) this.polls.pollNow();
     }
     await cycle.load();
 
     const doChores = this.isDue("chores", CHORES_EVERY);
     if (doChores) this.noExecutorLog.check(cycle.planner.cache.queue, clock.now());
-    if ((await cycle.planAndCommit(doChores)) || cycle.hasBacklog || this.nextAt.poll === 0) return 0;
+    if ((await cycle.planAndCommit(doChores)) || cycle.hasBacklog || this.polls.nextAt === 0) return 0;
     const dueIn = this.active ? cycle.nextCommitAt - clock.now() : Infinity;
-    return Math.max(0, Math.min(dueIn, Math.max(this.nextAt.poll - performance.now(), 1)));
+    return Math.max(0, Math.min(dueIn, Math.max(this.polls.nextAt - performance.now(), 1)));
   }
 
   private async balance(cycle: FiringCycle): Promise<void> {
@@ -308,6 +310,6 @@ export class Engine {
     cycle.sender.releaser.resume();
     if (!hasGained) return;
     await this.options.onShardsGained(this.writers[0]!, (shard) => shards.has(shard));
-    this.nextAt.poll = 0;
+    this.polls.pollNow();
   }
 }

@@ -25,6 +25,8 @@ export interface Dialect {
   connections?: Sql;
   /** A number that the planner cannot hold against its statistics. Absent where stale ones do no harm. */
   hideFromPlanner?(value: number): Sql;
+  /** Absent where sessions cannot notify each other. A channel has a table's name. `ownSession` selects an `id`. */
+  notifications?: { send(table: string, text: string): Sql; listen(table: string): Sql; ownSession: Sql };
   /** Absent where long texts are stored as they are. */
   stopCompressing?(table: string, column: string): Sql;
   /** Ends the WHERE of a write that commits by itself, and makes that commit as durable as `begin` would. */
@@ -100,6 +102,8 @@ export interface PoolOptions {
    * seconds. SQLite has no row locks.
    */
   lockWait?: number | undefined;
+  /** Given the text of each notification that its connections have listened for. */
+  onNotification?: ((text: string) => void) | undefined;
   /** Its connections do not keep the process alive. */
   letsProcessExit?: boolean | undefined;
 }

@@ -122,11 +122,12 @@ export class Router {
   }
 }
 
-export function createPool(router: Router, { size, letsProcessExit }: PoolOptions): Pool {
+export function createPool(router: Router, { size, letsProcessExit, onNotification }: PoolOptions): Pool {
   const pool = new pg.Pool({
     Client: class extends Client {
       constructor() {
         super({ ...router.target, pipeline: true });
+        this.on("notification", ({ payload }) => onNotification?.(payload ?? ""));
       }
     },
     // oxlint-disable-next-line typescript/no-misused-promises -- The pool awaits it, though its type says void.

@@ -68,6 +68,11 @@ const dialect: Dialect = {
   joinsLaterally: true,
   connections: raw("SELECT pid AS id FROM pg_stat_activity"),
   hideFromPlanner: (value) => sql`(SELECT ${value}::bigint)`,
+  notifications: {
+    send: (table, text) => sql`SELECT pg_notify(${raw(`'{${table}}'`)}, ${text})`,
+    listen: (table) => raw(`LISTEN "{${table}}"`),
+    ownSession: raw("SELECT pg_backend_pid() AS id"),
+  },
   stopCompressing: (table, column) => raw(`ALTER TABLE {${table}} ALTER ${column} SET STORAGE EXTERNAL`),
   andCommitsDurably: raw(`AND COALESCE((${MAKE_DURABLE}), '') IS NOT NULL`),
   begin({ owner, lockWait }) {
