@@ -1,10 +1,11 @@
-import { expect, it, onTestFinished } from "vitest";
+import { expect, it, onTestFinished, vi } from "vitest";
 import { launch } from "../../src/node/start.js";
 import { createLogger } from "../../src/runtime/logger.js";
+import { HandedOverDoubts } from "../../src/scheduler/firing/committing/handed-over.js";
 import { takeLease } from "../../src/store/cluster/leases.js";
 import { readNodes } from "../../src/store/cluster/nodes.js";
 import { appendUnderLease, readJournal } from "../../src/store/runs/journal.js";
-import { describeEachStore } from "../support/stores.js";
+import { describeEachStore, freshUrl } from "../support/stores.js";
 import { scriptedExecutor } from "./scripted-executor.js";
 
 describeEachStore("the journal", (store) => {
@@ -49,4 +50,29 @@ describeEachStore("the journal", (store) => {
     await append(1000);
     expect((await rows()).map(({ id }) => id)).toEqual(["term 1000"]);
   });
+});
+
+it("a node that hands over shards sends nothing in place of their runs in doubt, and later goes on", async () => {
+  const options = { store: await freshUrl("sqlite"), logger: createLogger({ level: "silent" }) };
+  const first = await launch(options);
+  onTestFinished(() => first.scheduler.stop());
+  const executor = scriptedExecutor(first.node, { window: 360, concurrency: 60 });
+  // Each shard gets one run in doubt, and two that are queued.
+  await first.scheduler.runs.schedule("remote", Array(120).fill({}));
+  await expect.poll(() => executor.dispatches).toHaveLength(120);
+  await first.scheduler.runs.schedule("remote", Array(240).fill({}));
+  await expect.poll(() => first.node.engine.unsentRuns).toBe(240);
+  const expire = vi.spyOn(HandedOverDoubts.prototype, "expire").mockReturnValue();
+  onTestFinished(() => expire.mockRestore());
+
+  const second = await launch(options);
+  onTestFinished(() => second.scheduler.stop());
+  scriptedExecutor(second.node, { id: "other", window: 0 });
+  await expect.poll(() => first.node.engine.status.shards).toBe(60);
+  executor.grant(360);
+  await first.node.engine.idle();
+  expect([executor.dispatches.length, first.node.fleet.peer("scripted").inDoubt]).toEqual([120, 120]);
+
+  expire.mockRestore();
+  await expect.poll(() => (executor.grant(360), executor.dispatches.length)).toBeGreaterThan(120);
 });

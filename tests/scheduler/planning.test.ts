@@ -10,6 +10,7 @@ import { addDetail, createRun, rowToSave } from "../../src/runs/lifecycle.js";
 import { Peer } from "../../src/scheduler/executors/peer.js";
 import { EntryQueue } from "../../src/scheduler/firing/cache/entry-queue.js";
 import type { LoadedJob } from "../../src/scheduler/firing/loading/jobs.js";
+import { Batch } from "../../src/scheduler/firing/planning/batch.js";
 import { Planner } from "../../src/scheduler/firing/planning/planner.js";
 
 const FIRST = Date.parse("2100-01-01T00:00:00Z");
@@ -198,4 +199,10 @@ it.each(["before", "after"])("lets no result wait behind a burst if it comes %s 
   expect(planner.reports.areUrgent).toBe(true);
   applyReports(1010);
   expect([plan(1010), planner.reports.areUrgent]).toEqual([["0 succeeded", "1000 running"], false]);
+});
+
+it("commits results that change no run, so that they stop counting as in doubt", () => {
+  const batch = new Batch();
+  batch.storeResults({ peer: new Peer("e"), message: { type: "successes", work: [0, 1, 0, 0] }, at: 0, doubts: 1 });
+  expect(batch.isEmpty).toBe(false);
 });

@@ -2,6 +2,7 @@ import type { Services } from "../../operations/calls/operation.js";
 import type { RunRecorder } from "../../runs/save.js";
 import type { Clock } from "../../runtime/clock.js";
 import type { Logger } from "../../runtime/logger.js";
+import { performance } from "../../runtime/timers.js";
 import { readDatabaseTime } from "../../store/cluster/clock.js";
 import type { Lease } from "../../store/cluster/leases.js";
 import type { Database } from "../../store/database.js";
@@ -118,8 +119,14 @@ export class FiringCycle {
 
   /** Resolves to whether any of them is new. The executors' answers to its claims wait until `load` has read their runs. */
   async setShards(own: ShardRow[]): Promise<boolean> {
-    const gained = this.planner.setShards(own, await readDatabaseTime(this.db));
+    const { handedOver } = this.sender;
+    const storeTime = await readDatabaseTime(this.db);
+    const gained = handedOver.keepThrough(this.options.fleet.linked, performance.now(), () =>
+      this.planner.setShards(own, storeTime),
+    );
     if (gained.length === 0) return false;
+    // If those shards have come back, adoption counts their attempts again.
+    handedOver.expire();
     this.adopted = await readStartedRuns(this.db, gained);
     this.loader.restartScans();
     this.planner.setPausedGroups(await readPausedGroups(this.db));

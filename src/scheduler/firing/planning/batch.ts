@@ -85,6 +85,7 @@ export class Batch {
     const lists = [fired, rearmed, errorsChanged, wakesMoved, runs, consumed, resent, stopped, givenUp];
     return (
       !this.limits &&
+      this.storedResults.length === 0 &&
       this.acks.size + this.excused.size + this.confirmations.length + this.spentJournalRows.length === 0 &&
       lists.every((list) => list.length === 0)
     );
