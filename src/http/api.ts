@@ -2,6 +2,7 @@
 import { type Context, Hono } from "hono";
 import { CarillonError, messageOf } from "../model/errors.js";
 import { LIMITS } from "../model/limits.js";
+import { bulkFieldOf } from "../operations/calls/bulk-input.js";
 import { admit, invoke } from "../operations/calls/invoke.js";
 import type { Actor, Services } from "../operations/calls/operation.js";
 import { listOperations } from "../operations/index.js";
@@ -66,7 +67,7 @@ export function createGuardedApp(services: Services, logger: Logger): Hono<Guard
       const limit = operation.role === "viewer" || !hasBody ? LIMITS.readBody : LIMITS.body;
       requireSize(Number(c.req.header("content-length") ?? 0), limit);
       // A DELETE's body is read too: to ignore `{"force": false}` or a filter there would be dangerous.
-      const body = method === "GET" ? {} : await readBody(c.env.body(), limit);
+      const body = method === "GET" ? {} : await readBody(c.env.body(), limit, bulkFieldOf(operation.input));
       const query = c.req.queries();
       const inPath = Object.entries<string>(c.req.param())
         .filter(([key, text]) => !(text === IN_QUERY && key in query))

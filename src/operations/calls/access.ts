@@ -56,10 +56,3 @@ export function visibleGroups(actor: Actor, asked?: string): Groups {
   requireGroups(actor, [asked]);
   return [asked];
 }
-
-/** An audit entry is read by whoever may see its group, so one that sums up many things must keep to one group. */
-export function byGroup<T>(items: readonly T[], groupOf: (item: T) => string): [group: string, items: T[]][] {
-  const groups = new Map<string, T[]>();
-  for (const item of items) if (!groups.get(groupOf(item))?.push(item)) groups.set(groupOf(item), [item]);
-  return [...groups];
-}

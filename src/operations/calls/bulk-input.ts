@@ -1,25 +1,31 @@
 import { z } from "zod";
 import { CarillonError, invalidInput } from "../../model/errors.js";
 import { LIMITS } from "../../model/limits.js";
+import { type BulkList, ITEMS_PER_PACK, PackedList, slicesOf } from "../../model/packed-list.js";
 import { validate } from "../../model/validate.js";
 import { Pacer } from "../../runtime/pacer.js";
-import { slices } from "../../store/session.js";
 
-const SLICE = 100;
 const bulkLists = z.registry();
 
-/** A list of up to `LIMITS.bulk` items, as one of an input's own fields. */
-export function inBulk<List extends z.ZodType>(list: List): List {
+/** A list of up to `LIMITS.bulk` items, as one of an input's own fields. The handler may be given it packed. */
+export function inBulk<List extends z.ZodType<unknown[]>>(list: List): InBulk<List> {
   bulkLists.add(list);
-  return list;
+  return list as InBulk<List>;
+}
+
+type InBulk<List extends z.ZodType<unknown[]>> = z.ZodType<BulkList<z.output<List>[number]>, z.input<List>>;
+
+export function bulkFieldOf({ shape }: z.ZodObject): string | undefined {
+  return Object.keys(shape).find((name) => bulkLists.has(shape[name] as z.ZodType));
 }
 
 /** Like `validate`, but takes a long list a slice at a time, so that firing and heartbeats go on meanwhile. */
 export async function validateInput(schema: z.ZodObject, input: unknown): Promise<Record<string, unknown>> {
   const given = Object(input) as Record<string, unknown>;
-  const key = Object.keys(schema.shape).find((name) => bulkLists.has(schema.shape[name] as z.ZodType));
+  const key = bulkFieldOf(schema);
   const list = key && given[key];
-  if (!key || !Array.isArray(list) || list.length <= SLICE) return validate(schema, input);
+  const isLong = list instanceof PackedList || (Array.isArray(list) && list.length > ITEMS_PER_PACK);
+  if (!key || !isLong) return validate(schema, input);
   if (list.length > LIMITS.bulk) {
     throw invalidInput([
       { path: [key], message: `has ${list.length} items; the limit for one call is ${LIMITS.bulk}` },
@@ -27,11 +33,10 @@ export async function validateInput(schema: z.ZodObject, input: unknown): Promis
   }
 
   const whole = validate(schema, { ...given, [key]: [] });
-  const items = whole[key] as unknown[];
-  const pacer = new Pacer();
-  for (const slice of slices(list, SLICE)) {
+  const items = new PackedList();
+  await new Pacer().each(slicesOf<unknown>(list, ITEMS_PER_PACK), (slice) => {
     try {
-      items.push(...(validate(schema.shape[key] as z.ZodType, slice) as unknown[]));
+      items.add(validate(schema.shape[key] as z.ZodType, slice) as unknown[]);
     } catch (error) {
       if (!(error instanceof CarillonError)) throw error;
       throw invalidInput(
@@ -41,7 +46,13 @@ export async function validateInput(schema: z.ZodObject, input: unknown): Promis
         })),
       );
     }
-    if (pacer.isDue) await pacer.rest();
-  }
-  return whole;
+  });
+  return { ...whole, [key]: items };
+}
+
+/** All the names that these items give, each once. */
+export async function namesIn<T>(items: BulkList<T>, namesOf: (item: T) => string[]): Promise<string[]> {
+  const names = new Set<string>();
+  await new Pacer().each(items, (item) => namesOf(item).forEach((name) => names.add(name)));
+  return [...names];
 }

@@ -69,7 +69,8 @@ export async function invoke(services: Services, call: Invocation): Promise<unkn
   const { name, operation, actor } = call;
   admit(actor, name, operation);
   const input = await validateInput(operation.input, call.input);
-  if (actor.groups && typeof operation.scope === "function") requireGroups(actor, operation.scope(input as never));
+  if (actor.groups && typeof operation.scope === "function")
+    requireGroups(actor, await operation.scope(input as never));
   if (actor.groups && operation.pools)
     await requirePools(services.db, actor, await operation.pools(input, services.db));
 

@@ -90,7 +90,7 @@ export interface Operation<Input extends z.ZodObject, Output extends z.ZodType, 
    * How an actor limited to some groups is checked. A function gives the groups that a call touches. With "handler",
    * the handler filters or checks by itself. With "any", no group is involved. "cluster" is closed to such actors.
    */
-  scope: ((input: z.output<Input>) => string[]) | "handler" | "any" | "cluster";
+  scope: ((input: z.output<Input>) => string[] | Promise<string[]>) | "handler" | "any" | "cluster";
   /** The pools in which a call would start work, now or later. An actor limited to some groups must have them all. */
   pools?(input: z.output<Input>, db: Database): string[] | Promise<string[]>;
   /** The method takes the option `transaction`. All that the handler reads and writes must go through `write`. */
@@ -105,7 +105,7 @@ export interface Operation<Input extends z.ZodObject, Output extends z.ZodType, 
 }
 
 export type AnyOperation = Omit<Operation<z.ZodObject, z.ZodType, never[], unknown>, "scope"> & {
-  scope: ((input: never) => string[]) | "handler" | "any" | "cluster";
+  scope: ((input: never) => string[] | Promise<string[]>) | "handler" | "any" | "cluster";
 };
 
 export function operation<

@@ -1,10 +1,8 @@
 /** What the audit log says of a write of definitions. A job's history reads these entries back. No I/O. */
 import type { FieldChanges } from "../../model/field-change.js";
 import { calendarOf, type CalendarRow, sourceOfCalendar } from "../../store/jobs/calendars.js";
-import { byGroup } from "../calls/access.js";
 import type { AuditEntry } from "../calls/operation.js";
 import { compareCalendars, compareJobs } from "./compare.js";
-import type { DefinitionsPlan } from "./plan.js";
 import type { CalendarPlan } from "./plan-calendars.js";
 import type { JobPlan } from "./plan-job.js";
 
@@ -33,15 +31,6 @@ function describeJob(plan: JobPlan, restored: number | undefined): AuditEntry {
   return { group, target: name, detail };
 }
 
-function describeGroup(group: string, plans: JobPlan[]): AuditEntry {
-  const detail: GroupDetail = { created: 0, updated: 0, deleted: 0 };
-  for (const plan of plans) {
-    const edit = editOf(plan)!;
-    detail[edit] = (detail[edit] ?? 0) + 1;
-  }
-  return { group, detail };
-}
-
 function describeCalendar(plan: CalendarPlan): AuditEntry {
   const { old, row } = plan;
   const changes = compareCalendars(
@@ -56,17 +45,33 @@ export function describeDeletedCalendar(row: CalendarRow): AuditEntry[] {
   return [{ target: row.name, detail: { calendar: "deleted", version: row.version, ...changes } }];
 }
 
-/**
- * Each entry has the very time that the write put on its jobs' rows. That is how a job's version is matched with the
- * entry for its group, so that a bulk write need store nothing more for each job, and compares none.
- */
-export function describeDefinitions(plan: DefinitionsPlan, restored?: number): AuditEntry[] {
-  const jobs = plan.jobs.filter(editOf);
-  const entries = [
-    ...plan.calendarPlans.filter(editOf).map(describeCalendar),
-    ...(jobs.length > AUDITED_SINGLY
-      ? byGroup(jobs, ({ row }) => row.job_group).map(([group, some]) => describeGroup(group, some))
-      : jobs.map((job) => describeJob(job, restored))),
-  ];
-  return entries.map((entry) => ({ ...entry, at: plan.now }));
+/** Is told of each job of one write, and keeps only what the entries need. */
+export class AuditTally {
+  private edited = 0;
+  private readonly first: JobPlan[] = [];
+  /** An entry is read by whoever may see its group, so one that sums up many jobs must keep to one group. */
+  private readonly groups = new Map<string, GroupDetail>();
+
+  add(plan: JobPlan): void {
+    const edit = editOf(plan);
+    if (!edit) return;
+    if (++this.edited <= AUDITED_SINGLY) this.first.push(plan);
+    const detail = this.groups.get(plan.row.job_group) ?? { created: 0, updated: 0, deleted: 0 };
+    detail[edit] = (detail[edit] ?? 0) + 1;
+    this.groups.set(plan.row.job_group, detail);
+  }
+
+  /**
+   * Each entry has the very time that the write put on its jobs' rows. That is how a job's version is matched with the
+   * entry for its group, so that a bulk write need store nothing more for each job, and compares none.
+   */
+  entries(calendars: CalendarPlan[], at: number, restored: number | undefined): AuditEntry[] {
+    const entries = [
+      ...calendars.filter(editOf).map(describeCalendar),
+      ...(this.edited > AUDITED_SINGLY
+        ? [...this.groups].map(([group, detail]) => ({ group, detail }))
+        : this.first.map((job) => describeJob(job, restored))),
+    ];
+    return entries.map((entry) => ({ ...entry, at }));
+  }
 }

@@ -33,7 +33,7 @@ export function matchTriggers(
   const removed = new Map(rows.map((row) => [row.name, row]));
   const kept: Matching["kept"] = after.map(() => undefined);
   const pairBy = (keyOf: (trigger: NamedTrigger) => string | undefined): void => {
-    if (removed.size === 0) return;
+    if (removed.size === 0 || kept.every(Boolean)) return;
     const free = new Map<string | undefined, TriggerRow[]>();
     for (const [name, row] of removed) {
       const key = before.has(name) ? keyOf(before.get(name)!) : undefined;

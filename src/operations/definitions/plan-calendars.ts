@@ -2,12 +2,12 @@
 import { invalidInput } from "../../model/errors.js";
 import { jobLabel } from "../../model/job-label.js";
 import { suggest } from "../../model/validate.js";
-import { Pacer } from "../../runtime/pacer.js";
 import { type CalendarRow, hasUnknownSource, readCalendarNames, readCalendarRows } from "../../store/jobs/calendars.js";
 import { definitionOf } from "../../store/jobs/definitions.js";
 import { readJobsUsingCalendar } from "../../store/jobs/rows.js";
 import { readDeletedCalendarVersions } from "../../store/security/audit.js";
 import type { Session } from "../../store/session.js";
+import type { JobRow } from "../../store/tables.js";
 import { newOwnerOfUnchanged, ownerOf, requireVersion, whyKept } from "./ownership.js";
 import type { JobPlan, Outcome } from "./plan-job.js";
 import type { TriggerContext } from "./plan-triggers.js";
@@ -24,8 +24,8 @@ export interface CalendarPlan {
 
 export interface PlannedCalendars {
   calendarPlans: CalendarPlan[];
-  /** Jobs that are touched only because a calendar of theirs changes. */
-  replanned: JobPlan[];
+  /** By id, the jobs that use a calendar which changes. */
+  users: Map<number, JobRow>;
 }
 
 export const changesCalendar = ({ outcome }: CalendarPlan): boolean => outcome === "created" || outcome === "updated";
@@ -44,18 +44,15 @@ function planCalendar(request: DefinitionsRequest, old: CalendarRow | undefined,
   return reason ? { outcome: "kept", reason, old, row: old } : { outcome: "updated", old, row: fresh };
 }
 
-/**
- * `edits` are the jobs whose triggers the same write plans anew in any case. Calendars' rows need no locks of their own,
- * as a write of any has the definitions lock to itself.
- */
+/** Calendars' rows need no locks of their own, as a write of any has the definitions lock to itself. */
 export async function planCalendars(
   session: Session,
   request: DefinitionsRequest,
-  edits: JobPlan[],
   { now, lock }: PlanOptions,
 ): Promise<PlannedCalendars> {
   const given = Object.entries(request.calendars ?? {});
-  if (given.length === 0) return { calendarPlans: [], replanned: [] };
+  const users = new Map<number, JobRow>();
+  if (given.length === 0) return { calendarPlans: [], users };
   const names = given.map(([name]) => name);
   const stored = new Map((await readCalendarRows(session, names)).map((row) => [row.name, row]));
   // A new calendar counts on from a deleted one of its name, so that an `ifVersion` read from that one cannot fit it.
@@ -69,19 +66,16 @@ export async function planCalendars(
     const definition = JSON.stringify(calendar);
     return planCalendar(request, old, { name, definition, version, updated_at: now, ...ownerOf(request) });
   });
-  const touched = new Set(edits.map((plan) => plan.row.id));
-  const replanned: JobPlan[] = [];
-  const pacer = new Pacer();
   for (const { name } of calendarPlans.filter(changesCalendar).map(({ row }) => row)) {
-    for (const row of await readJobsUsingCalendar(session, name, lock)) {
-      if (pacer.isDue) await pacer.rest();
-      const job = definitionOf(row);
-      if (!job || touched.has(row.id)) continue;
-      touched.add(row.id);
-      replanned.push({ outcome: "unchanged", old: row, row, before: job, after: job, path: [jobLabel(job)] });
-    }
+    for (const row of await readJobsUsingCalendar(session, name, lock)) users.set(row.id, row);
   }
-  return { calendarPlans, replanned };
+  return { calendarPlans, users };
+}
+
+/** For a job that is touched only because a calendar of its changes. A damaged one has no plan. */
+export function planForCalendar(row: JobRow): JobPlan | undefined {
+  const job = definitionOf(row);
+  return job && { outcome: "unchanged", old: row, row, before: job, after: job, path: [jobLabel(job)] };
 }
 
 /** Throws if a trigger of the job excludes a calendar that does not exist. */

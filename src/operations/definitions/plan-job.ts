@@ -36,6 +36,9 @@ export interface JobPlan {
   triggers?: PlannedTriggers;
 }
 
+/** Whether it creates, updates or deletes its job. */
+export const isEdit = ({ old, row }: JobPlan): boolean => row.version !== old?.version;
+
 function sameDefinition(text: string, before: StoredJob | undefined): boolean {
   const unordered = (job: StoredJob): object => ({ ...job, triggers: new Map(job.triggers.map((t) => [t.name, t])) });
   return before !== undefined && isDeepStrictEqual(unordered(before), unordered(JSON.parse(text) as StoredJob));
@@ -62,13 +65,14 @@ export function blankRow(key: JobKey, number: number, now: number): JobRow {
   };
 }
 
+/** `index` is the job's place in the request. */
 export function planJob(
   request: DefinitionsRequest,
+  { initial, ...given }: ParsedJob,
   index: number,
   old: JobRow | undefined,
   options: PlanOptions,
 ): JobPlan {
-  const { initial, ...given } = request.jobs![index]!;
   const path = request.pathOf?.(index) ?? ["jobs", index];
   const after: StoredJob = { ...given, triggers: nameTriggers(given.triggers, [...path, "triggers"]) };
   const definition = JSON.stringify(after);

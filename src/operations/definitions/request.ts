@@ -3,6 +3,7 @@ import { z } from "zod";
 import type { Calendar } from "../../model/calendar.js";
 import type { Issue } from "../../model/errors.js";
 import type { ParsedJob } from "../../model/job.js";
+import type { BulkList } from "../../model/packed-list.js";
 import type { JobRow } from "../../store/tables.js";
 import type { Actor } from "../calls/operation.js";
 import type { Declared } from "./declared.js";
@@ -14,10 +15,12 @@ export const putGuards = {
 };
 
 export interface DefinitionsRequest {
-  jobs?: ParsedJob[];
+  jobs?: BulkList<ParsedJob>;
   calendars?: Record<string, Calendar>;
   /** Rows of jobs to delete, already locked. */
   remove?: JobRow[];
+  /** A group, all of whose jobs are to be deleted. */
+  removeGroup?: string;
   /** Who puts them; by hand if left out. */
   source?: string | undefined;
   /** What to do with a job or a calendar that belongs to someone else. */

@@ -2,11 +2,10 @@ import { z } from "zod";
 import { nameSchema } from "../../model/fields.js";
 import { listGroups } from "../../store/jobs/listing.js";
 import { readPausedGroups } from "../../store/jobs/paused-groups.js";
-import { readJobsOfGroup } from "../../store/jobs/rows.js";
 import { visibleGroups } from "../calls/access.js";
 import { operation } from "../calls/operation.js";
 import { cutPage, pageFields, pageSchema, readCursor } from "../calls/paging.js";
-import { writeDefinitions } from "../definitions/write.js";
+import { writeAndView } from "../definitions/write.js";
 import { pauseGroup } from "./pausing.js";
 import { ownGroup } from "./ref.js";
 
@@ -60,9 +59,11 @@ export const groups = {
     ...oneGroup,
     output: z.object({ deleted: z.int() }),
     async handler({ group }, context) {
-      const plan = await writeDefinitions(context, { onConflict: "force", exclusive: true }, async (tx) => ({
-        remove: await readJobsOfGroup(tx, group),
-      }));
+      const plan = await writeAndView(
+        context,
+        { onConflict: "force", exclusive: true, removeGroup: group },
+        () => null,
+      );
       return { deleted: plan.jobs.length };
     },
   }),

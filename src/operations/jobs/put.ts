@@ -9,19 +9,18 @@ import { type JobsFile, jobsFileSchema } from "../../model/jobs-file.js";
 import { LIMITS } from "../../model/limits.js";
 import { isoTime, timeSchema } from "../../model/run.js";
 import type { InTransaction } from "../../model/transaction.js";
-import { mapPaced } from "../../runtime/pacer.js";
 import type { StoredJob } from "../../store/jobs/definitions.js";
 import { keyText } from "../../store/jobs/rows.js";
 import type { TriggerRow } from "../../store/tables.js";
 import { requireAllGroups } from "../calls/access.js";
-import { inBulk } from "../calls/bulk-input.js";
+import { inBulk, namesIn } from "../calls/bulk-input.js";
 import { gatheredWrites } from "../calls/gather.js";
 import { operation } from "../calls/operation.js";
 import { AUDITED_SINGLY } from "../definitions/audit-entries.js";
 import { hasDependencies } from "../definitions/dependencies.js";
 import { type JobPlan, OUTCOMES } from "../definitions/plan-job.js";
 import { type DefinitionsRequest, putGuards } from "../definitions/request.js";
-import { previewDefinitions, writeDefinitions } from "../definitions/write.js";
+import { previewDefinitions, writeAndView } from "../definitions/write.js";
 import { calendarOutcomeOf, calendarOutcomeSchema } from "./calendars.js";
 import { type GivenJob, withTaskNames } from "./task-value.js";
 import type { Job } from "./view.js";
@@ -53,11 +52,11 @@ function outcomeOf({ row, outcome, reason }: JobPlan): PutOutcome {
  * by job.
  */
 const putOne = gatheredWrites(AUDITED_SINGLY, async (context, requests: DefinitionsRequest[]) => {
-  const given = requests.map((request) => request.jobs![0]!);
+  const given = requests.flatMap((request) => [...request.jobs!]);
   // In one order everywhere, so that two batches wait for each other and do not deadlock.
   const jobs = given.toSorted((a, b) => (keyText(a) < keyText(b) ? -1 : 1));
-  const plan = await writeDefinitions(context, { ...requests[0]!, jobs });
-  return given.map((job) => outcomeOf(plan.jobs[jobs.indexOf(job)]!));
+  const plan = await writeAndView(context, { ...requests[0]!, jobs }, outcomeOf);
+  return given.map((job) => plan.jobs[jobs.indexOf(job)]!);
 });
 
 function withoutStatus(job: GivenJob | Job): GivenJob {
@@ -76,8 +75,8 @@ export const putJobs = operation({
     ...putGuards,
   }),
   output: z.array(outcomeSchema),
-  scope: ({ jobs }) => jobs.flatMap(groupsNamedBy),
-  pools: ({ jobs }) => jobs.map((job) => job.executor),
+  scope: ({ jobs }) => namesIn(jobs, groupsNamedBy),
+  pools: ({ jobs }) => namesIn(jobs, (job) => [job.executor]),
   takesTransaction: true,
   args: async (jobs: GivenJob | GivenJob[], options?: PutOptions) => ({
     jobs: await withTaskNames([jobs].flat().map(withoutStatus)),
@@ -88,9 +87,9 @@ export const putJobs = operation({
     if (ifVersion !== undefined && jobs.length !== 1)
       throw invalidInput([{ path: ["ifVersion"], message: "goes only with a put of one job" }]);
     const request: DefinitionsRequest = { jobs, ifAbsent, ifVersion, onConflict: force ? "force" : "refuse" };
-    if (jobs.length === 1 && ifVersion === undefined && !hasDependencies(jobs[0]))
+    if (jobs.length === 1 && ifVersion === undefined && ![...jobs].some(hasDependencies))
       return [await putOne(context, `${ifAbsent} ${force}`, request)];
-    return mapPaced((await writeDefinitions(context, request)).jobs, outcomeOf);
+    return (await writeAndView(context, request, outcomeOf)).jobs;
   },
 });
 
@@ -135,8 +134,8 @@ export const applyJobs = operation({
     replanned: z.array(changeSchema).describe("Other jobs that use a calendar which changes"),
     calendars: z.array(calendarOutcomeSchema),
   }),
-  scope: ({ jobs }) => jobs.flatMap(groupsNamedBy),
-  pools: ({ jobs }) => jobs.map((job) => job.executor),
+  scope: ({ jobs }) => namesIn(jobs, groupsNamedBy),
+  pools: ({ jobs }) => namesIn(jobs, (job) => [job.executor]),
   args: (file: JobsFile, options?: ApplyOptions) => ({
     jobs: file.jobs,
     calendars: file.calendars,
@@ -147,11 +146,7 @@ export const applyJobs = operation({
     if (Object.keys(calendars).length > 0) requireAllGroups(context.actor, "putting a calendar");
     const onConflict = force ? "force" : keepOthers ? "keep" : "refuse";
     const request: DefinitionsRequest = { jobs, calendars, source, prune, onConflict };
-    const plan = await (dryRun ? previewDefinitions : writeDefinitions)(context, request);
-    return {
-      jobs: await mapPaced(plan.jobs, changeOf),
-      replanned: await mapPaced(plan.replanned, changeOf),
-      calendars: plan.calendarPlans.map(calendarOutcomeOf),
-    };
+    const plan = await (dryRun ? previewDefinitions : writeAndView)(context, request, changeOf);
+    return { jobs: plan.jobs, replanned: plan.replanned, calendars: plan.calendarPlans.map(calendarOutcomeOf) };
   },
 });

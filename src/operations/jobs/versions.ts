@@ -14,7 +14,7 @@ import { requireGroups, requirePools } from "../calls/access.js";
 import { lookup, operation } from "../calls/operation.js";
 import { changesOfJob } from "../definitions/audit-entries.js";
 import { type DefinitionsRequest, putGuards } from "../definitions/request.js";
-import { previewDefinitions, writeDefinitions } from "../definitions/write.js";
+import { previewDefinitions, writeAndView } from "../definitions/write.js";
 import { changeOf, changeSchema } from "./put.js";
 import { type JobRef, keyFrom, ownGroup } from "./ref.js";
 
@@ -74,7 +74,7 @@ export const restoreJob = operation({
       restored: wanted.version,
       pathOf: () => [],
     };
-    const [plan] = (await (dryRun ? previewDefinitions : writeDefinitions)(context, request)).jobs;
-    return { ...changeOf(plan!), ...changesOfJob(plan!) };
+    const carryOut = dryRun ? previewDefinitions : writeAndView;
+    return (await carryOut(context, request, (plan) => ({ ...changeOf(plan), ...changesOfJob(plan) }))).jobs[0]!;
   },
 });

@@ -3,18 +3,16 @@ import { invalidInput } from "../../model/errors.js";
 import { nameSchema } from "../../model/fields.js";
 import { LIMITS } from "../../model/limits.js";
 import { type OneOff, oneOffSchema } from "../../model/one-off.js";
-import { type Scheduled, scheduledSchema } from "../../model/run.js";
+import { scheduledSchema } from "../../model/run.js";
 import { findDataIssues, nameOfTask, type TaskRef } from "../../model/task-ref.js";
 import type { RunRecord } from "../../runs/lifecycle.js";
 import { createOneOff } from "../../runs/one-off.js";
-import { submitOneOffs } from "../../runs/replace.js";
-import { mapPaced } from "../../runtime/pacer.js";
 import { currentTrace } from "../../runtime/trace.js";
 import { knownTaskLimits } from "../../store/limits/known-tasks.js";
-import { byGroup } from "../calls/access.js";
-import { inBulk } from "../calls/bulk-input.js";
+import { inBulk, namesIn } from "../calls/bulk-input.js";
 import { gatheredWrites } from "../calls/gather.js";
-import { APPLICATION, type AuditEntry, type Context, operation } from "../calls/operation.js";
+import { APPLICATION, operation } from "../calls/operation.js";
+import { storeOneOffs } from "./store-one-offs.js";
 
 async function checkData(task: TaskRef, runs: OneOff[]): Promise<void> {
   if (typeof task === "string" || !task?.schema) return;
@@ -24,38 +22,7 @@ async function checkData(task: TaskRef, runs: OneOff[]): Promise<void> {
   }
 }
 
-const hashOf = (run: RunRecord): string => run.detail?.key?.hash ?? "";
-
-/** Stores the runs of one actor's calls in one transaction, and gives each call's outcomes. */
-async function store(context: Context, calls: RunRecord[][]): Promise<Scheduled[][]> {
-  // Keys are claimed in one order everywhere, so that two callers wait for each other and do not deadlock.
-  const all = calls.flat().sort((a, b) => (hashOf(a) < hashOf(b) ? -1 : Number(hashOf(a) > hashOf(b))));
-  // The application's own calls are not audited: they are its ordinary traffic, and each run is a record already.
-  const audited = context.actor === APPLICATION ? [] : calls;
-  const describe = (holders: Map<RunRecord, string>): AuditEntry[] =>
-    audited
-      .flatMap((runs) =>
-        byGroup(
-          runs.filter((run) => run.replaces ?? !holders.has(run)),
-          ({ row }) => row.job_group,
-        ),
-      )
-      .map(([group, some]) => ({ group, target: some[0]!.row.task, detail: { runs: some.length } }));
-
-  const holders = await context.write(
-    async (tx) => {
-      const taken = new Map<RunRecord, string>();
-      const ids = await submitOneOffs(tx, all, context.now());
-      for (const [i, run] of all.entries()) if (ids[i] !== run.row.id) taken.set(run, ids[i]!);
-      return taken;
-    },
-    describe,
-    () => all.reduce((first, run) => Math.min(first, run.dueAt), Infinity),
-  );
-  return calls.map((runs) => runs.map((run) => ({ id: holders.get(run) ?? run.row.id, duplicate: holders.has(run) })));
-}
-
-const storeOne = gatheredWrites(200, store);
+const storeOne = gatheredWrites(200, storeOneOffs);
 
 export const scheduleRuns = operation({
   summary: "Schedule one-off runs of a task, all or none.",
@@ -63,8 +30,8 @@ export const scheduleRuns = operation({
   route: "POST /runs",
   input: z.strictObject({ task: nameSchema, runs: inBulk(z.array(oneOffSchema).max(LIMITS.bulk)) }),
   output: z.array(scheduledSchema),
-  scope: ({ runs }) => runs.map((run) => run.group),
-  pools: ({ runs }) => runs.map((run) => run.executor),
+  scope: ({ runs }) => namesIn(runs, (run) => [run.group]),
+  pools: ({ runs }) => namesIn(runs, (run) => [run.executor]),
   takesTransaction: true,
   async args(task: TaskRef, runs: OneOff | OneOff[] = {}, options?: object) {
     const list = [runs].flat();
@@ -76,8 +43,13 @@ export const scheduleRuns = operation({
     // A caller's transaction may hold the whole store, which another connection could then not read.
     const taskLimits = await knownTaskLimits(context.db, runs.length, !context.transaction);
     const moment = { now: context.now(), trace: currentTrace(), taskLimits };
-    const newRuns = await mapPaced(runs, (run, i) => createOneOff(task, run, i, moment));
-    if (runs.length === 1) return storeOne(context, String(context.actor === APPLICATION), newRuns);
-    return (await store(context, [newRuns]))[0]!;
+    function* create(): Generator<RunRecord> {
+      let index = 0;
+      for (const run of runs) yield createOneOff(task, run, index++, moment);
+    }
+    if (runs.length !== 1) return (await storeOneOffs(context, [{ task, runs: create }]))[0]!;
+    // Made now, so that a fault in it does not fail the calls whose transaction it shares.
+    const made = [...create()];
+    return storeOne(context, String(context.actor === APPLICATION), { task, runs: () => made });
   },
 });

@@ -86,20 +86,25 @@ export async function readJobIds(session: Session, group: string | undefined): P
   return rows.map((row) => row.id);
 }
 
-/** Reads a page at a time, so that firing goes on meanwhile. */
-export async function readJobsOfGroup(session: Session, group: string): Promise<JobRow[]> {
-  const members: JobRow[] = [];
-  for (;;) {
+/** A page at a time, by name. */
+export async function* readJobsOfGroup(session: Session, group: string): AsyncGenerator<JobRow[]> {
+  for (let after = ""; ;) {
     const page =
       await session.all<JobRow>(sql`SELECT * FROM {jobs} WHERE job_group = ${group} AND definition IS NOT NULL
-      AND name > ${members.at(-1)?.name ?? ""} ORDER BY name LIMIT ${ROWS_PER_TURN}`);
-    members.push(...page);
-    if (page.length < ROWS_PER_TURN) return members;
+      AND name > ${after} ORDER BY name LIMIT ${ROWS_PER_TURN}`);
+    yield page;
+    if (page.length < ROWS_PER_TURN) return;
+    after = page.at(-1)!.name;
   }
 }
 
-export function readJobsOfSource(session: Session, source: string, lock = false): Promise<JobRow[]> {
-  return session.all(sql`SELECT * FROM {jobs} t WHERE source = ${source} ${lock ? session.dialect.forUpdate : empty}`);
+export function readJobsOfSource(session: Session, source: string): Promise<JobRow[]> {
+  return session.all(sql`SELECT * FROM {jobs} WHERE source = ${source}`);
+}
+
+export async function readJobKeysOfSource(session: Session, source: string): Promise<JobKey[]> {
+  const rows = await session.all<JobIdentity>(sql`SELECT job_group, name FROM {jobs} WHERE source = ${source}`);
+  return rows.map(keyOf);
 }
 
 export async function readJobsUsingCalendar(session: Session, name: string, lock = false): Promise<JobRow[]> {
