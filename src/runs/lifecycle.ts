@@ -357,6 +357,7 @@ export function standInsFor(result: Result, reason: string): Result[] {
     outcome,
     result: undefined,
     resultCut: undefined,
+    state: undefined,
     error: refusalError("result", reason),
   };
   return [{ ...result, ...noLog }, noOutput, { ...noOutput, ...noLog }];
@@ -369,6 +370,11 @@ export function reopenRun(run: RunRecord, now: number): void {
   becomePending(run, now);
   addDetail(run, { reason: undefined, postponed: undefined, reopenedAfter: row.attempt });
   row.finished_at = NaN;
+}
+
+/** For a one-off. What a later attempt has saved stays. */
+export function saveOwnState(run: RunRecord, { state, fence }: Pick<Result, "state" | "fence">): void {
+  if (state !== undefined && fence >= (run.detail?.stateFence ?? 0)) addDetail(run, { state, stateFence: fence });
 }
 
 /**
@@ -391,6 +397,7 @@ export function applyLateResult(run: RunRecord, result: Result, endedAt: number)
   } else {
     return false;
   }
+  if (row.job_name === null) saveOwnState(run, result);
   if (earlier) addLines(run, earlier.attempt, earlier.postponed, startedAt, result);
   else addLines(run, row.attempt, run.detail?.postponed?.times, startedAt, result);
   return true;

@@ -83,6 +83,8 @@ export interface RunDetail {
   parent?: ParentLink | undefined;
   /** What a one-off's latest attempt saved. A job's state is in `job_states`. */
   state?: Json | undefined;
+  /** The fence of the attempt that saved it. */
+  stateFence?: number | undefined;
   earlier?: PastAttempt[] | undefined;
   /** Attempts that do not count against `maxAttempts`, because their executor died. */
   recoveries?: number | undefined;

@@ -18,7 +18,7 @@ import { saveJobStates } from "../../../store/jobs/states.js";
 import { readTriggers } from "../../../store/jobs/triggers.js";
 import { lockCorrectableRuns } from "../../../store/runs/history.js";
 import { appendToJournal, deleteFromJournal } from "../../../store/runs/journal.js";
-import { findCancelled } from "../../../store/runs/open.js";
+import { findCancelled, readOpenRuns } from "../../../store/runs/open.js";
 import type { Session } from "../../../store/session.js";
 import type { CachedTrigger } from "../cache/job.js";
 import type { CachedRun } from "../cache/run.js";
@@ -42,10 +42,9 @@ async function findLosers(tx: Session, fired: CachedTrigger[]): Promise<Set<Cach
 }
 
 async function saveLateResults(tx: Session, late: LateResult[], { recorder, now }: CommitOptions): Promise<void> {
-  const rows = await lockCorrectableRuns(
-    tx,
-    late.map(({ result }) => result.id),
-  );
+  const ids = late.map(({ result }) => result.id);
+  // History first, so that a run which a retry by hand is moving out of it is found among the open ones.
+  const rows = [...(await lockCorrectableRuns(tx, ids)), ...(await readOpenRuns(tx, ids))];
   const byId = new Map(rows.map((row) => [row.id, recordOf(row)]));
   const corrected = new Set<RunRecord>();
   for (const { result, endedAt } of late) {

@@ -47,7 +47,7 @@ export class Batch {
   /** New, changed and finished runs. */
   runs: CachedRun[] = [];
   readonly savedStates = new Set<CachedJob>();
-  /** Results of runs that are not open, which may have been recorded as lost. */
+  /** Results of runs that have ended or wait in the store alone, whose attempts may have been recorded as lost. */
   readonly late: LateResult[] = [];
   /** States that such results saved, for jobs that are not cached. */
   readonly lateStates: LateState[] = [];

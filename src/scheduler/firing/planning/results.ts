@@ -12,6 +12,7 @@ import {
   postponeRun,
   retryRun,
   returnAttempt,
+  saveOwnState,
 } from "../../../runs/lifecycle.js";
 import { delayBeforeRetry, delayBeforeTrial, passesTrial, trialOf } from "../../../runs/retry-policy.js";
 import { lineInCall } from "../../../store/runs/logs.js";
@@ -78,7 +79,7 @@ function saveState(batch: Batch, job: CachedJob, { state, fence }: Pick<Result, 
 /** A job's state is for all its later runs, and a one-off's for its later attempts. */
 export function saveAttemptState(batch: Batch, run: CachedRun, report: Pick<Result, "state" | "fence">): void {
   if (report.state === undefined) return;
-  if (!run.job) addDetail(run, { state: report.state });
+  if (!run.job) saveOwnState(run, report);
   else if (!hasLostJob(run)) saveState(batch, run.job, report);
 }
 
@@ -149,7 +150,7 @@ export function applyResult(planning: Planning, peer: Peer, result: Result, rece
   forgetRevived(cache, jobIdOfRun(result.id), ({ fence }) => fence === result.fence);
   const endedAt = receivedAt - (result.endedAgo ?? 0);
   saveLateState(planning, result, endedAt - result.ranFor);
-  // If the run has gone on to another attempt, it was queued in between, and so it is in `runsById`.
+  // A cached run that has gone on to another attempt was queued in between, and so it is in `runsById`.
   const later = cache.runsById.get(result.id);
   if (!later) batch.late.push({ result, endedAt });
   else if (applyLateResult(later, result, endedAt)) batch.save(later);
