@@ -351,7 +351,8 @@ export class Executor {
     const others = this.dispatches.outstanding - link.outstanding;
     if (this.isRefusing) return { type: "credit", window: 0, others, draining: true };
     const window = this.capacity.window(this.links.size, others);
-    return { type: "credit", window, others, limit: link.limit?.value, serial: link.limit?.serial };
+    const { limit, claimedShards: shards } = link;
+    return { type: "credit", window, others, ...(limit && { limit: limit.value, serial: limit.serial, shards }) };
   }
 
   private tick(): void {

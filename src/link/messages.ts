@@ -192,6 +192,8 @@ export interface Credit {
   limit?: number;
   /** Names this value of `limit`, for the node's `usage`. */
   serial?: number;
+  /** How many shards this link has claimed, less those that another has claimed since. */
+  shards?: number;
   /** How many the other nodes have here. */
   others: number;
   draining?: true;

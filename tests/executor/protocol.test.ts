@@ -303,6 +303,15 @@ describe("credit", () => {
     expect(node.heard[node.heard.findIndex(({ type }) => type === "results") - 1]).toMatchObject({ window: 2 });
   });
 
+  test("tells a node how many of its claims still stand", async () => {
+    const { node, link } = await held();
+    node.send({ type: "node", id: "node", store: "store", limits: true });
+    await node.claim([1, 1], [2, 1]);
+    await expect.poll(() => node.credit!.shards).toBe(3);
+    await link("heir").claim([1, 2]);
+    await expect.poll(() => node.credit!.shards).toBe(2);
+  });
+
   test("work beyond a node's window is handed back after the smaller window, and the rest keeps its order", async () => {
     const { node, link, runs, started } = await held(4);
     const other = link("other");

@@ -1,7 +1,6 @@
-import { expect, it, onTestFinished, vi } from "vitest";
+import { expect, it, onTestFinished } from "vitest";
 import { launch } from "../../src/node/start.js";
 import { createLogger } from "../../src/runtime/logger.js";
-import { HandedOverDoubts } from "../../src/scheduler/firing/committing/handed-over.js";
 import { takeLease } from "../../src/store/cluster/leases.js";
 import { readNodes } from "../../src/store/cluster/nodes.js";
 import { appendUnderLease, readJournal } from "../../src/store/runs/journal.js";
@@ -62,17 +61,15 @@ it("a node that hands over shards sends nothing in place of their runs in doubt,
   await expect.poll(() => executor.dispatches).toHaveLength(120);
   await first.scheduler.runs.schedule("remote", Array(240).fill({}));
   await expect.poll(() => first.node.engine.unsentRuns).toBe(240);
-  const expire = vi.spyOn(HandedOverDoubts.prototype, "expire").mockReturnValue();
-  onTestFinished(() => expire.mockRestore());
 
   const second = await launch(options);
   onTestFinished(() => second.scheduler.stop());
   scriptedExecutor(second.node, { id: "other", window: 0 });
   await expect.poll(() => first.node.engine.status.shards).toBe(60);
-  executor.grant(360);
+  executor.grant(360, 120);
   await first.node.engine.idle();
-  expect([executor.dispatches.length, first.node.fleet.peer("scripted").inDoubt]).toEqual([120, 120]);
+  expect(first.node.fleet.peer("scripted")).toMatchObject({ inDoubt: 120, claimedShards: 120 });
+  expect(executor.dispatches).toHaveLength(120);
 
-  expire.mockRestore();
-  await expect.poll(() => (executor.grant(360), executor.dispatches.length)).toBeGreaterThan(120);
+  await expect.poll(() => (executor.grant(360, 60), executor.dispatches.length)).toBeGreaterThan(120);
 });

@@ -9,6 +9,7 @@ import { nameTriggers } from "../../src/operations/definitions/trigger-names.js"
 import { addDetail, createRun, rowToSave } from "../../src/runs/lifecycle.js";
 import { Peer } from "../../src/scheduler/executors/peer.js";
 import { EntryQueue } from "../../src/scheduler/firing/cache/entry-queue.js";
+import { HandedOverDoubts } from "../../src/scheduler/firing/committing/handed-over.js";
 import type { LoadedJob } from "../../src/scheduler/firing/loading/jobs.js";
 import { Batch } from "../../src/scheduler/firing/planning/batch.js";
 import { Planner } from "../../src/scheduler/firing/planning/planner.js";
@@ -205,4 +206,18 @@ it("commits results that change no run, so that they stop counting as in doubt",
   const batch = new Batch();
   batch.storeResults({ peer: new Peer("e"), message: { type: "successes", work: [0, 1, 0, 0] }, at: 0, doubts: 1 });
   expect(batch.isEmpty).toBe(false);
+});
+
+it("leaves a result in a shard that it gives up to be counted with that shard's other attempts in doubt", () => {
+  const { planner, peer, plan, reportSuccess, applyReports } = plannerWith({});
+  const handedOver = new HandedOverDoubts();
+  peer.limit = 9;
+  plan(0);
+  reportSuccess(5);
+  handedOver.keepThrough([peer], planner.cache.shards, 0, () => planner.setShards([], 0));
+  applyReports(10);
+  plan(10);
+  expect(peer.inDoubt).toBe(1);
+  handedOver.expire(0, 60_000);
+  expect(peer.inDoubt).toBe(0);
 });

@@ -23,7 +23,7 @@ export function scriptedExecutor(
   });
   node.fleet.attach(nodeEnd);
   send({ type: "executor", id, pool, label: id, tasks: ["remote"], concurrency });
-  const grant = (room: number) => send({ type: "credit", window: room, others: 0 });
+  const grant = (room: number, shards?: number) => send({ type: "credit", window: room, others: 0, shards });
   grant(window);
   const report = ({ id: runId, shard, fence }: any, facts: object = {}) =>
     send({ type: "results", results: [{ id: runId, shard, fence, outcome: "succeeded", ranFor: 0, ...facts }] });

@@ -235,6 +235,7 @@ export class Fleet {
         peer.others = Number(message.others) || 0;
         peer.limit = Math.min(Number(message.limit ?? Infinity) || 0, 2 * peer.concurrency);
         peer.limitSerial = message.serial;
+        peer.claimedShards = Number(message.shards) || 0;
         const wasDraining = peer.draining;
         peer.draining = Boolean(message.draining);
         this.listener?.creditChanged(peer);

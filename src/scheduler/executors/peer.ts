@@ -67,6 +67,8 @@ export class Peer {
   inDoubt = 0;
   /** What it says that the other nodes have. */
   others = 0;
+  /** Of how many shards it takes this node for the owner; 0 if it does not say. */
+  claimedShards = 0;
   private reported = { serial: NaN, inDoubt: 0, fullAt: -Infinity };
 
   constructor(readonly id: string) {
@@ -102,7 +104,7 @@ export class Peer {
   dropLink(): void {
     this.tunnels?.end("the link that carried it has closed");
     this.channel = this.tunnels = this.limitSerial = undefined;
-    this.window = this.limit = 0;
+    this.window = this.limit = this.claimedShards = 0;
     this.reported.serial = NaN;
   }
 

@@ -17,6 +17,7 @@ import type { Peer } from "../executors/peer.js";
 import type { CachedRun } from "./cache/run.js";
 import { announce } from "./committing/announce.js";
 import { Committer } from "./committing/committer.js";
+import type { HandedOverDoubts } from "./committing/handed-over.js";
 import { runPipeline } from "./committing/pipeline.js";
 import { RunSender } from "./committing/sender.js";
 import { pollLimits } from "./loading/limits.js";
@@ -58,6 +59,7 @@ export interface CycleOptions {
   lookahead: number;
   /** What the cycle before this one returned at its end. */
   leftovers: Leftovers | undefined;
+  handedOver: HandedOverDoubts;
   /** The number of nodes in the cluster. */
   nodes(): number;
   mayFire(): boolean;
@@ -119,14 +121,9 @@ export class FiringCycle {
 
   /** Resolves to whether any of them is new. The executors' answers to its claims wait until `load` has read their runs. */
   async setShards(own: ShardRow[]): Promise<boolean> {
-    const { handedOver } = this.sender;
     const storeTime = await readDatabaseTime(this.db);
-    const gained = handedOver.keepThrough(this.options.fleet.linked, performance.now(), () =>
-      this.planner.setShards(own, storeTime),
-    );
+    const gained = this.keepingDoubts(() => this.planner.setShards(own, storeTime));
     if (gained.length === 0) return false;
-    // If those shards have come back, adoption counts their attempts again.
-    handedOver.expire();
     this.adopted = await readStartedRuns(this.db, gained);
     this.loader.restartScans();
     this.planner.setPausedGroups(await readPausedGroups(this.db));
@@ -195,7 +192,12 @@ export class FiringCycle {
   /** What was under way is in the store, for whoever owns the shards next. */
   end(): Leftovers {
     this.sender.stop();
-    return this.planner.end(this.options.clock.now());
+    return this.keepingDoubts(() => this.planner.end(this.options.clock.now()));
+  }
+
+  private keepingDoubts<T>(changeShards: () => T): T {
+    const { handedOver, fleet } = this.options;
+    return handedOver.keepThrough(fleet.linked, this.planner.cache.shards, performance.now(), changeShards);
   }
 
   /** An attempt that is recorded as cancelled, and that its executor still holds, was given up by force. */

@@ -25,6 +25,7 @@ import type { Peer } from "../executors/peer.js";
 import { type Backlog, describeBacklog } from "./cache/backlog.js";
 import type { CachedRun } from "./cache/run.js";
 import type { CachedWork } from "./cache/work.js";
+import { HandedOverDoubts } from "./committing/handed-over.js";
 import { type CycleOptions, FiringCycle } from "./cycle.js";
 import { NoExecutorLog } from "./no-executor-log.js";
 import type { Amendment } from "./planning/amendments.js";
@@ -83,6 +84,7 @@ export class Engine {
   /** Undefined while the node has no lease that it can trust. */
   private cycle: FiringCycle | undefined;
   private leftovers: Leftovers | undefined;
+  private readonly handedOver = new HandedOverDoubts();
   /** An epoch that an executor has seen already. The next lease must put this node's shards above it. */
   private epochToBeat = 0;
   private active = false;
@@ -106,7 +108,10 @@ export class Engine {
       unlinked: (peer) => this.cycle?.report(peer, { type: "unlinked" }),
       died: (peer) => this.cycle?.report(peer, { type: "died" }),
       linked: (peer) => this.cycle?.planner.executorLinked(peer),
-      creditChanged: (peer) => this.cycle?.sender.serve(peer),
+      creditChanged: (peer) => {
+        this.handedOver.expire(this.cycle?.planner.cache.shards.size ?? 0, performance.now());
+        this.cycle?.sender.serve(peer);
+      },
       roomChanged: () => this.loop?.wake(),
       poolChanged: (pool) => {
         this.cycle?.planner.poolChanged(pool);
@@ -248,6 +253,7 @@ export class Engine {
     return (this.cycle = new FiringCycle({
       ...options,
       leftovers,
+      handedOver: this.handedOver,
       writers,
       journalWriter: this.journalWriter,
       lease: this.ownership.lease,

@@ -33,6 +33,10 @@ export interface ResultTexts {
 
 export const doubtsIn = (list: UnstoredResults[]): number => list.reduce((sum, { doubts }) => sum + doubts, 0);
 
+/** One for each result. */
+const shardsIn = (message: ResultsMessage): number[] =>
+  message.type === "results" ? message.results.map(({ shard }) => shard) : message.work.filter((_, i) => i % 4 === 0);
+
 /** The first of the results that fit into this many characters. */
 export function fitResults(offered: UnstoredResults[], space = RESULTS_PER_WRITE): ResultTexts {
   const fitted: ResultTexts = { results: [], texts: [], size: 0 };
@@ -114,6 +118,15 @@ export class Journal {
     peer.inDoubt -= results.doubts;
     results.doubts = 0;
     if (unstored.size === 0) this.unstored.delete(peer);
+  }
+
+  /** No batch of this node will store a result in a shard that it has given up, so none may make room by it. */
+  discountResultsOutside(owned: ReadonlyMap<number, unknown>): void {
+    for (const results of [...this.unstored.values()].flatMap((unstored) => [...unstored])) {
+      const count = Math.min(results.doubts, shardsIn(results.message).filter((shard) => !owned.has(shard)).length);
+      results.doubts -= count;
+      results.peer.inDoubt -= count;
+    }
   }
 
   /** For a cache that is being dropped. The next one counts these attempts again as it adopts them. */

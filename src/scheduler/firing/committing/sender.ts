@@ -8,7 +8,6 @@ import type { Peer } from "../../executors/peer.js";
 import { dispatchText } from "../cache/dispatch-text.js";
 import type { CachedRun } from "../cache/run.js";
 import type { Batch } from "../planning/batch.js";
-import { HandedOverDoubts } from "./handed-over.js";
 import { Releaser, type ReleaserOptions } from "./releaser.js";
 import { type QueuedRun, SendQueue } from "./send-queue.js";
 import { recordFire } from "./spans.js";
@@ -25,7 +24,6 @@ export interface RunSenderOptions extends Omit<ReleaserOptions, "queues" | "send
 /** Tells executors what a batch has committed. A run that was committed ahead of its time is sent when it is due. */
 export class RunSender {
   readonly releaser: Releaser;
-  readonly handedOver = new HandedOverDoubts();
   private unsent: { started: CachedRun[]; resent: CachedRun[] } = { started: [], resent: [] };
   private readonly queues = new Map<Peer, SendQueue>();
   private cancelTimer: (() => void) | undefined;
@@ -57,11 +55,9 @@ export class RunSender {
 
   /** Releases to an executor what now fits its limit, and gives back what should no longer wait for it. */
   serve(peer: Peer): void {
-    const now = performance.now();
-    this.handedOver.expire(now);
     const queue = this.queues.get(peer);
     if (queue) {
-      this.giveBack(peer, queue.takeUnwanted(now));
+      this.giveBack(peer, queue.takeUnwanted(performance.now()));
       if (queue.isEmpty) this.queues.delete(peer);
       else this.releaser.release();
     }
@@ -104,7 +100,6 @@ export class RunSender {
   stop(): void {
     this.cancelTimer?.();
     this.queues.clear();
-    this.handedOver.expire();
     this.unsent = { started: [], resent: [] };
   }
 

@@ -82,7 +82,10 @@ export class Planner {
     const { cache } = this;
     const had = cache.shards.size;
     cache.keepShards((shard) => own.some((row) => row.id === shard.id && row.epoch === shard.epoch));
-    if (cache.shards.size < had) cache.journal.keepForAdoption(storeTime);
+    if (cache.shards.size < had) {
+      cache.journal.keepForAdoption(storeTime);
+      cache.journal.discountResultsOutside(cache.shards);
+    }
     const gained = own.filter((row) => !cache.shards.has(row.id)).map((row) => new OwnedShard(row, storeTime));
     for (const shard of gained) cache.shards.set(shard.id, shard);
     // These must be applied before the answers to the claims, after which runs are sent again.
