@@ -6,11 +6,10 @@
  */
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { outcomesOf } from "./calls.js";
-import { fireDependents } from "./dependents.js";
 import { Fingerprints } from "./fingerprints.js";
 import { afterDowntime, afterRestart } from "./misfires.js";
 import { abort, interrupt, timeoutOf } from "./runs.js";
-import { type Step, stepsFrom } from "./steps.js";
+import { noticeSteps, type Step, stepsFrom } from "./steps.js";
 import { type Call, historyLine, isExpired, type Retention, seconds, type Seen } from "./terms.js";
 import { copyOf, emptyWorld, isPaused, jobOf, type World } from "./world.js";
 
@@ -50,6 +49,19 @@ function after(world: World, step: Step): World {
   const copy = copyOf(world);
   step.take(copy);
   return copy;
+}
+
+/** Dependents hear of a run before retention deletes it, and any of them may be the first to hear. */
+function afterRetention(world: World, retention: Retention, time: number): World[] {
+  const expired = world.history.filter((run) => isExpired(run, retention, time));
+  if (expired.length === 0) return [world];
+  const fingerprints = new Fingerprints(time);
+  let worlds = [{ ...world, now: time, prunedBefore: Math.max(world.prunedBefore, time - retention.maxAge) }];
+  for (let left = world.notices.length; left > 0; left--) {
+    const next = worlds.flatMap((each) => noticeSteps(each).map((step) => after(each, step)));
+    worlds = [...new Map(next.map((each) => [fingerprints.of(each), each])).values()];
+  }
+  return worlds.map((each) => ({ ...each, history: each.history.filter((run) => !expired.includes(run)) }));
 }
 
 function nextEventOf(world: World): number {
@@ -134,16 +146,8 @@ export class Model {
       world.slots = this.slots;
       for (const run of world.open) if (run.holdsSince !== undefined) run.adopted = true;
       for (const trigger of liveTriggers(world)) afterRestart(trigger, time);
-
-      const expired = retention ? world.history.filter((run) => isExpired(run, retention, time)) : [];
-      if (expired.length === 0) continue;
-      // Dependents hear of a run before retention deletes it.
-      const { notices } = world;
-      [world.now, world.notices] = [time, []];
-      for (const { job, instant } of notices) fireDependents(world, job, instant);
-      world.history = world.history.filter((run) => !expired.includes(run));
-      world.prunedBefore = Math.max(world.prunedBefore, time - retention!.maxAge);
     }
+    if (retention) this.worlds = this.worlds.flatMap((world) => afterRetention(world, retention, time));
     await this.jumpTo(time, seen);
   }
 

@@ -200,15 +200,18 @@ function familySteps(world: World, run: Run, index: number): Step[] {
   return childrenHaveEnded(world, run) ? [{ take: (copy) => void (copy.open[index]!.dueAt = copy.now) }] : [];
 }
 
-export function stepsFrom(world: World, seen: Seen): Step[] {
-  // Each dependent hears of endings in the order in which they happened.
+/** Each dependent hears of endings in the order in which they happened. */
+export function noticeSteps(world: World): Step[] {
   const oldest = world.notices.filter((notice) => notice === world.notices.find(({ job }) => job === notice.job));
-  const notices = oldest.map((notice) => ({
+  return oldest.map((notice) => ({
     take(copy: World) {
       copy.notices = copy.notices.filter((each) => each !== notice);
       fireDependents(copy, notice.job, notice.instant);
     },
   }));
+}
+
+export function stepsFrom(world: World, seen: Seen): Step[] {
   const backfills = world.backfills.flatMap((backfill, index) =>
     canGoOn(world, backfill, index)
       ? nextChoices(backfill).map((choice) => ({
@@ -219,5 +222,5 @@ export function stepsFrom(world: World, seen: Seen): Step[] {
   );
   const attempts = world.open.flatMap((run, index) => attemptSteps(world, run, index, seen));
   const families = world.open.flatMap((run, index) => familySteps(world, run, index));
-  return [...attempts, ...families, ...notices, ...backfills, ...startSteps(world)];
+  return [...attempts, ...families, ...noticeSteps(world), ...backfills, ...startSteps(world)];
 }
