@@ -223,6 +223,32 @@ describeEachStore(
       await vi.waitFor(async () => expect(await s.runs.get(id)).toMatchObject(recorded), PATIENTLY);
       expect(ends).toHaveLength(1);
     });
+
+    it("costs no result that has arrived, though its executor dies before the row is free", async () => {
+      const url = await store.freshUrl();
+      const { scheduler: s, node } = await launch({ store: url, logger: createLogger({ level: "silent" }) });
+      onTestFinished(() => s.stop());
+      const { db } = await openBeside(store, url);
+      const executor = scriptedExecutor(node, { window: 9 });
+      await s.jobs.put({ name: "held", task: "remote", overlap: "allow" });
+      await s.jobs.run("held");
+      await s.jobs.run("held");
+      await expect.poll(() => executor.dispatches, PATIENTLY).toHaveLength(2);
+      const [first, second] = executor.dispatches;
+
+      const free = await lock(db, sql`SELECT 1 FROM {open_runs} WHERE id = ${first.id}`);
+      executor.report(first, { result: "kept" });
+      await expect.poll(() => node.engine.countOpenRuns(), PATIENTLY).toBe(0);
+      const peer = node.fleet.peer("scripted");
+      expect(peer.inDoubt).toBe(1);
+      executor.send({ type: "successes", work: [second.shard, second.fence, 0, 0] });
+      executor.die();
+      await expect.poll(() => [peer.channel, peer.inDoubt], PATIENTLY).toEqual([undefined, 0]);
+
+      await free();
+      await expect.poll(() => s.runs.get(first.id), PATIENTLY).toMatchObject({ state: "succeeded", result: "kept" });
+      await expect.poll(() => s.runs.get(second.id), PATIENTLY).toMatchObject({ state: "succeeded", attempt: 1 });
+    });
   },
   { kinds: ["postgres", "mariadb", "mysql"] },
 );

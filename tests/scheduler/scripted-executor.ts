@@ -33,5 +33,5 @@ export function scriptedExecutor(
     new Promise<any>((resolve) =>
       send({ type: "ask", id: runId, shard, fence, serial: awaited.push(resolve) - 1, ...question }),
     );
-  return { ask, dispatches, die: () => own.close("killed"), grant, heard, report, update };
+  return { ask, dispatches, die: () => own.close("killed"), grant, heard, report, send, update };
 }

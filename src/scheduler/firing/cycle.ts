@@ -247,7 +247,7 @@ export class FiringCycle {
       commit: async (db, batch) => {
         const committed = await this.committer.commit(db, batch, { lease, recorder, now: clock.now() });
         planner.batchCommitted(committed.written, committed);
-        planner.setAside(committed.setAside, clock.now());
+        planner.setAside(committed.setAside, batch, clock.now());
         for (const { job } of committed.losers) this.loader.reload(job.id);
         return committed;
       },

@@ -23,6 +23,7 @@ import { PendingReports } from "./reports.js";
 import { enforceTimeouts, forgetRevived } from "./results.js";
 import { storeRoomWaits } from "./room-wait.js";
 import { setAside } from "./set-aside.js";
+import { SetAsideResults } from "./set-aside-results.js";
 
 const RESULTS_PER_BATCH = 4000;
 
@@ -48,6 +49,7 @@ export class Planner {
   readonly cache: Cache;
   readonly reports: PendingReports;
   private readonly claims: Claims;
+  private readonly setAsideResults: SetAsideResults;
   private batch = new Batch();
   /** From the cycle before, until this one has its shards. */
   leftovers: Leftovers | undefined;
@@ -59,7 +61,8 @@ export class Planner {
   ) {
     this.cache = new Cache(fleet.peers, claimant);
     this.claims = new Claims(fleet);
-    this.reports = new PendingReports(this.cache, this.claims);
+    this.setAsideResults = new SetAsideResults(this.cache);
+    this.reports = new PendingReports(this.cache, this.claims, this.setAsideResults);
   }
 
   /** Since when reports or stale wake times have been waiting for `applyReports`; Infinity if none are. */
@@ -157,13 +160,18 @@ export class Planner {
       this.reports.add(this.fleet.peer(executor), message, at);
       cache.isResultAwaited = true;
     }
+    if (released.length === 0) return;
+    for (const { peer, report, at } of this.setAsideResults.takeAdopted()) this.reports.add(peer, report, at);
     const shards = new Set(released.flatMap((unit) => cache.shards.get(shardOf(jobIdOfUnit(unit))) ?? []));
     this.claimEverywhere([...shards]);
   }
 
-  setAside(units: Unit[], now: number): void {
+  /** `batch` is the one in which they could not be written, as it was planned. */
+  setAside(units: Unit[], batch: Batch, now: number): void {
+    if (units.length === 0) return;
+    this.setAsideResults.expect(units, batch);
     setAside(this.cache, units);
-    if (units.length > 0) this.cache.journal.keepForAdoption(now);
+    this.cache.journal.keepForAdoption(now);
   }
 
   /** Has a later batch delete the rows of the journal that have served. */

@@ -8,6 +8,7 @@ import { type Amendment, applyAmendment } from "./amendments.js";
 import { type Batch, type Planning, SIZE_PER_BATCH } from "./batch.js";
 import type { Claims } from "./claims.js";
 import { applyResult, applyRunningTime, applyUpdate, forgetRevived, loseAttempts } from "./results.js";
+import type { SetAsideResults } from "./set-aside-results.js";
 
 export type ExecutorReport =
   | RunNews
@@ -42,6 +43,7 @@ export class PendingReports {
   constructor(
     private readonly cache: Cache,
     private readonly claims: Claims,
+    private readonly setAside: SetAsideResults,
   ) {}
 
   /** When the oldest arrived; Infinity if there are none. */
@@ -83,7 +85,7 @@ export class PendingReports {
   close(): ReceivedReport[] {
     this.cache.journal.forgetResults();
     this.size = 0;
-    return [...this.applied.values(), this.items.splice(0)].flat();
+    return [this.setAside.takeAll(), ...this.applied.values(), this.items.splice(0)].flat();
   }
 
   /** Applies reports, oldest first, until the batch has about `limit` results, or fewer of large runs. */
@@ -100,7 +102,10 @@ export class PendingReports {
     const { status } = planning.batch;
     const results = items.filter(({ report }) => resultsIn(report) > 0);
     if (results.length > 0) this.applied.set(status, [...(this.applied.get(status) ?? []), ...results]);
-    for (const { unstored } of results) planning.batch.storeResults(unstored!);
+    for (const { unstored } of results) {
+      planning.batch.storeResults(unstored!);
+      this.setAside.keepFrom(unstored!);
+    }
     for (const { peer, report, at } of items) this.applyOne(planning, peer, report, at);
   }
 

@@ -1,13 +1,13 @@
 /**
  * A unit that could not be written is set aside: the cache forgets it, and nothing that is read or reported about it is
- * taken in. Its executors keep its results meanwhile. Later it is adopted again, as it would be from a dead node.
+ * taken in. Its results wait, unacknowledged, in `SetAsideResults`. Later it is adopted again, as it would be from a dead node.
  */
 import type { Cache } from "../cache/cache.js";
 import { jobIdOfUnit, type Unit, unitOfRun } from "../cache/unit.js";
 import { shardOf } from "../../../model/ids.js";
 
 export function setAside(cache: Cache, units: Unit[]): void {
-  if (units.length > 0) cache.turns.forgetOwnAttempts();
+  cache.turns.forgetOwnAttempts();
   for (const unit of units) {
     cache.setAside.add(unit);
     const job = typeof unit === "number" ? cache.jobs.get(unit) : undefined;
