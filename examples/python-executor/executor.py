@@ -21,7 +21,7 @@ def milliseconds_since(moment):
 
 class Shard:
     def __init__(self):
-        self.epoch, self.node, self.link = -1, None, None
+        self.epoch, self.node, self.serial, self.link = -1, None, -1, None
         self.runs = {}  # by fence, until acknowledged
 
 
@@ -174,10 +174,11 @@ class Executor:
         holding, refused = [], []
         for number, epoch in message["epochs"]:
             shard = link.shards[number]
-            if epoch < shard.epoch or (epoch == shard.epoch and link.node != shard.node):
+            follows_last = link.node == shard.node and message["serial"] >= shard.serial
+            if epoch < shard.epoch or (epoch == shard.epoch and not follows_last):
                 refused.append([number, shard.epoch])
                 continue
-            shard.epoch, shard.node, shard.link = epoch, link.node, link
+            shard.epoch, shard.node, shard.serial, shard.link = epoch, link.node, message["serial"], link
             for fence, run in shard.runs.items():
                 self.report(run)
                 if not run.result:
@@ -187,7 +188,7 @@ class Executor:
     def on_run(self, link, message):
         for dispatch in message["runs"]:
             shard = link.shards[dispatch["shard"]]
-            if (dispatch["epoch"], link.node) != (shard.epoch, shard.node):
+            if dispatch["epoch"] != shard.epoch or link is not shard.link:
                 continue
             if dispatch["fence"] in shard.runs:
                 self.report(shard.runs[dispatch["fence"]])

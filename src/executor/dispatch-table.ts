@@ -13,6 +13,8 @@ export interface ClaimedShard {
   epoch: number;
   /** The node that claimed the epoch. */
   nodeId: string | undefined;
+  /** That of its latest claim. */
+  serial: number;
   /** That node's link, while it is open. */
   link: NodeLink | undefined;
   /** What that node asks of logs. */
@@ -85,14 +87,18 @@ export class DispatchTable {
     if (!shard)
       link.shards!.set(
         number,
-        (shard = { number, epoch: -1, nodeId: undefined, link: undefined, work: new ByFence() }),
+        (shard = { number, epoch: -1, nodeId: undefined, serial: -1, link: undefined, work: new ByFence() }),
       );
     return shard;
   }
 
-  /** Unless the claim is stale, sends the shard's reports to `link` from now on, and counts its work there. */
-  claim(link: NodeLink, shard: ClaimedShard, epoch: number): boolean {
-    if (epoch < shard.epoch || (epoch === shard.epoch && link.nodeId !== shard.nodeId)) return false;
+  /**
+   * Unless the claim is stale, sends the shard's reports to `link` from now on, and counts its work there. A link that its
+   * node has given up may deliver late, with dispatches that have since been run and forgotten. Its claim's serial shows that.
+   */
+  claim(link: NodeLink, shard: ClaimedShard, epoch: number, serial: number): boolean {
+    const isStale = epoch === shard.epoch ? link.nodeId !== shard.nodeId || serial < shard.serial : epoch < shard.epoch;
+    if (isStale) return false;
     let unfinished = 0;
     for (const work of shard.work.values()) if (work.dispatch) unfinished++;
     if (shard.link) {
@@ -103,6 +109,7 @@ export class DispatchTable {
     link.claimedShards++;
     shard.epoch = epoch;
     shard.nodeId = link.nodeId;
+    shard.serial = serial;
     shard.link = link;
     shard.logPolicy = link.logPolicy;
     return true;
@@ -111,13 +118,13 @@ export class DispatchTable {
   /** Remembers a dispatch and returns it as work, unless it must not run. */
   admit(link: NodeLink, dispatch: Dispatch, arrivedAt: number): Work | undefined {
     const shard = this.shard(link, dispatch.shard);
-    if (dispatch.epoch !== shard.epoch || link.nodeId !== shard.nodeId) return undefined;
+    if (dispatch.epoch !== shard.epoch || link !== shard.link) return undefined;
     const remembered = shard.work.get(dispatch.fence);
     if (remembered) return this.resend(remembered);
     const work = new Work(shard, dispatch, arrivedAt);
     shard.work.add(dispatch.fence, work);
     this.outstanding++;
-    if (shard.link) shard.link.outstanding++;
+    link.outstanding++;
     return work;
   }
 

@@ -251,7 +251,7 @@ export class Executor {
     this.flush();
     for (const [number, epoch] of epochs) {
       const shard = this.dispatches.shard(link, number);
-      if (!this.dispatches.claim(link, shard, epoch)) {
+      if (!this.dispatches.claim(link, shard, epoch, serial)) {
         answer.refused.push([number, shard.epoch]);
         continue;
       }

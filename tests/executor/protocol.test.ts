@@ -276,6 +276,23 @@ describe("stopping", () => {
   });
 });
 
+test("runs nothing again for a link that its node had given up, and whose messages arrive late", async () => {
+  const { node, link } = await held();
+  node.acknowledging = true;
+  node.run("quick", 1);
+  await node.result(1);
+  await node.claim([0, 1]);
+
+  const late = link();
+  late.send({ type: "claim", serial: 0, epochs: [[0, 1]] });
+  late.run("quick", 1);
+  await late.claim([1, 1]);
+  late.run("quick", 2, { shard: 1 });
+  await late.result(2);
+  expect(late.outcomes).toEqual([[2, "succeeded"]]);
+  expect(late.all("claimed")[0].refused).toEqual([[0, 1]]);
+});
+
 describe("credit", () => {
   test("doubles with each refill of quick work up to a cap, decays, and ignores slow work", () => {
     const capacity = new Capacity(100);

@@ -24,7 +24,7 @@ export class ScriptedNode {
   closed: string | undefined;
   /** Acknowledges each result as it arrives. */
   acknowledging = false;
-  private serial = 0;
+  private static serial = 0;
 
   constructor(
     readonly channel: Channel,
@@ -70,7 +70,7 @@ export class ScriptedNode {
 
   /** The answer also shows that everything sent before has been dealt with. */
   async claim(...epochs: [number, number][]) {
-    const serial = ++this.serial;
+    const serial = ++ScriptedNode.serial;
     this.send({ type: "claim", serial, epochs });
     const answer = () => this.all("claimed").find((each) => each.serial === serial);
     await expect.poll(answer, { interval: 2 }).toBeDefined();
