@@ -16,13 +16,18 @@ import { writeInSlices } from "../store/write-in-slices.js";
 import { reopenChildren } from "./children.js";
 import { addDetail, recordOf, reopenRun, rowToSave, type RunRecord } from "./lifecycle.js";
 
-async function storeSome(tx: Session, runs: RunRecord[], now: number, anyHolder: boolean): Promise<string[]> {
+/** Gives each key that is free to the first of these runs that has it, and resolves to the holder of every key. */
+function claimKeysOf(tx: Session, runs: RunRecord[], now: number): Promise<Map<string, KeyClaim>> {
   const claims = new Map<string, KeyClaim>();
   for (const { row, detail } of runs) {
     const hash = detail?.key?.hash;
     if (hash && !claims.has(hash)) claims.set(hash, { hash, run_id: row.id, task: row.task });
   }
-  const holders = await claimKeys(tx, [...claims.values()], now);
+  return claimKeys(tx, [...claims.values()], now);
+}
+
+async function storeSome(tx: Session, runs: RunRecord[], now: number, anyHolder: boolean): Promise<string[]> {
+  const holders = await claimKeysOf(tx, runs, now);
   const ids = runs.map(({ row, detail }) => {
     if (!detail?.key) return row.id;
     const { run_id: id, task } = holders.get(detail.key.hash)!;
@@ -92,6 +97,8 @@ export async function resubmitRuns(tx: Session, rows: FinishedRunRow[], now: num
     runs.map(({ row }) => row.id),
   );
   await setKeyExpiries(tx, keys);
+  // A key's row is gone if a cancel has freed it, or if retention has swept since it expired.
+  await claimKeysOf(tx, runs, now);
   const pending = runs.map(rowToSave);
   await Promise.all([insertOpenRuns(tx, pending), noticePendingRuns(tx, pending)]);
   return runs;

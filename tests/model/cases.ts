@@ -126,6 +126,15 @@ export const CASES: Record<string, Operation[]> = {
     advance(1000),
   ],
   "two tasks want one key": [oneOff({ key: "k" }), oneOff({ key: "k", task: "other-work" })],
+  "a run is retried after retention has deleted its key": [
+    oneOff({ key: "k", work: failsOnce }),
+    advance(2000),
+    prune,
+    advance(2000),
+    retry,
+    oneOff({ key: "k" }),
+    advance(5000),
+  ],
   "a cancel follows a transaction": [
     {
       do: "transaction",

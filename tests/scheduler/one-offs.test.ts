@@ -43,6 +43,25 @@ describeEachStore("one-off work", (store) => {
     expect(bulk.map((run) => run.duplicate)).toEqual([false, false, true]);
   });
 
+  it.each(["2s", "1h"])("gives a run that is retried %s after its end its key again, if that is free", async (wait) => {
+    const { s } = await startKit(store);
+    const schedule = (key: string) => s.runs.schedule("work", { key, keyTtl: "1s" });
+    const [expired, taken] = [await schedule("expired"), await schedule("taken")];
+    const freed = await s.runs.schedule("work", { key: "freed", in: "1d" });
+    await s.runs.cancelByKey("freed");
+    await s.advance(wait);
+    const taker = await s.runs.schedule("work", { key: "taken", in: "1d" });
+    await s.runs.retry(expired);
+    await s.runs.retryMany({ ids: [taken.id, freed.id] });
+    await s.advance("500ms");
+    expect([await schedule("expired"), await schedule("freed"), await schedule("taken")]).toEqual(
+      [expired, freed, taker].map(({ id }) => ({ id, duplicate: true })),
+    );
+    await s.advance("2s");
+    expect(await schedule("expired")).toMatchObject({ duplicate: false });
+    expect(await s.runs.getByKey("taken")).toMatchObject({ id: taker.id });
+  });
+
   it("refuses a key that another task holds, and stores nothing of that call", async () => {
     const { s } = await startKit(store);
     const first = await s.runs.schedule("work", { key: "order-1", keyTtl: "1h" });

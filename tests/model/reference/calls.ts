@@ -18,6 +18,10 @@ function holderOf(world: World, group: string, key: string | undefined) {
   return holder && holder.expiresAt > world.now ? holder : undefined;
 }
 
+function takeKey(world: World, group: string, key: string, holder: { task: string; label: string }) {
+  world.keys = { ...world.keys, [`${group}/${key}`]: { ...holder, expiresAt: Infinity } };
+}
+
 function runOfKey(world: World, group: string, key: string | undefined) {
   const label = holderOf(world, group, key)?.label;
   return [...world.open, ...world.history].find(({ source }) => source === label);
@@ -28,14 +32,14 @@ function schedule(world: World, { label, task, group, key, replaces, in: wait, p
   if (holder && holder.task !== task) return "conflict";
   if (holder && !replaces) return `duplicate of ${holder.label}`;
   const held = runOfKey(world, group, key);
-  if (key) world.keys = { ...world.keys, [`${group}/${key}`]: { task, label, expiresAt: Infinity } };
+  if (key) takeKey(world, group, key, { task, label });
   const at = world.now + wait;
   const given = { source: label, scheduledAt: at, dueAt: at, priority, work };
   if (held?.state === "pending" && held.attempt === 0) {
     Object.assign(held, given);
     return `duplicate of ${holder!.label}`;
   }
-  addRun(world, { job: undefined, origin: "one-off", group, task, ...given });
+  addRun(world, { job: undefined, origin: "one-off", group, task, key, ...given });
   return "ok";
 }
 
@@ -56,6 +60,8 @@ function retry(world: World, finished: Run): string {
   putBack(run, world.now);
   world.open.push(run);
   setKeyExpiry(world, run, Infinity);
+  if (run.key && !holderOf(world, run.group, run.key))
+    takeKey(world, run.group, run.key, { task: run.task!, label: run.source });
   afterRetryByHand(world, run);
   return "ok";
 }
@@ -101,24 +107,15 @@ function outcomesOfPut(before: World, job: JobDefinition): Outcome[] {
   });
 }
 
-/** Whether a retry takes up a key that has expired is left open. */
-function withoutExpiredKeys(world: World): World {
-  const keys = Object.entries(world.keys).filter(([, { expiresAt }]) => expiresAt > world.now);
-  return { ...world, keys: Object.fromEntries(keys) };
-}
-
 /** What may come of a call. A line of history can fit several runs, and then the call may mean any of them. */
 export function outcomesOf(before: World, call: Call): Outcome[] {
   if (call.call === "put") return outcomesOfPut(before, call.job);
   const all = (world: World) => [...world.open, ...world.history];
   const meant = "run" in call ? all(before).flatMap((run, i) => (historyLine(run) === call.run ? [i] : [])) : [-1];
-  const starts = call.call === "retry" ? [before, withoutExpiredKeys(before)] : [before];
-  const outcomes = starts.flatMap((start) =>
-    meant.map((index) => {
-      const world = copyOf(start);
-      return { world, answer: answer(world, call, all(world)[index]) };
-    }),
-  );
+  const outcomes = meant.map((index) => {
+    const world = copyOf(before);
+    return { world, answer: answer(world, call, all(world)[index]) };
+  });
   if (call.call === "backfill" && lacksInstants(before, call)) outcomes.push({ world: before, answer: "invalid" });
   return outcomes;
 }

@@ -61,6 +61,7 @@ export interface Run extends RecordFacts {
   /** Only one-off work has its own. */
   work?: Work;
   task?: string;
+  key?: string;
   upstream?: unknown[];
   backfill?: number;
   /** Since when it has held its job's place. */
