@@ -17,7 +17,7 @@ interface Patch {
 export const SAFEGUARDS = {
   epochs: {
     file: "executor/dispatch-table.js",
-    from: "if (dispatch.epoch !== shard.epoch || link.nodeId !== shard.nodeId)",
+    from: "if (dispatch.epoch !== shard.epoch || link !== shard.link)",
     to: "if (false)",
   },
   deduplication: { file: "executor/dispatch-table.js", from: "if (remembered)", to: "if (false)" },
