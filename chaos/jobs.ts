@@ -67,6 +67,8 @@ export const HELD = several(2, "held", (i) => ({
 export const STEADY: JobInput[] = [
   ...TICKS,
   ...SAVERS,
+  // A result that is unstored at a fault brings its job's state back. These are nearly always idle, so only the store has theirs.
+  ...several(8, "quick-saver", (i) => ({ data: { saves: true, takes: 10 }, triggers: [every(1000, i * 125 + 35)] })),
   ...several(3, "inside", (i) => ({
     executor: INSIDE_POOL,
     recover: i > 0,

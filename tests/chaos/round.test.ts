@@ -20,10 +20,9 @@ describeWith(["postgres"], "a short round of faults", () => {
 
   it.concurrent("fails a build that keeps saved state only in memory", { timeout: 600_000 }, async ({ expect }) => {
     const dist = buildWithout("stored-state");
-    // Which jobs lose their state depends on timing: one whose result is unstored at a restart gets it back from that result.
     const faults = { faults: 4, only: ["restart-database"] };
     const { violations } = await runRound({ ...options, ...faults, dist, folder: tempDir() });
-    expect(violations).toContainEqual({ kind: "lost", message: expect.stringMatching(/given the state/) });
+    expect(violations).toContainEqual({ kind: "lost", message: expect.stringMatching(/saver.* was given the state/) });
   });
 });
 
