@@ -7,3 +7,5 @@ import timers from "node:timers";
 export { performance } from "node:perf_hooks";
 
 export const { clearImmediate, clearInterval, clearTimeout, setImmediate, setInterval, setTimeout } = timers;
+
+export const nextTick: (callback: () => void) => void = process.nextTick.bind(process);

@@ -48,8 +48,10 @@ async function withinSavepoint<T>(db: Database, borrowed: Borrowed, work: (tx: S
   const own = new Session(borrowed.dialect, db.prefix, borrowed.runner);
   const rollBack = (): Promise<number> => own.run(raw(`ROLLBACK TO ${SAVEPOINT}`));
   const release = (): Promise<number> => own.run(raw(`RELEASE ${SAVEPOINT}`));
-  // Outside a transaction MySQL takes a savepoint and forgets it, which only going back to it shows.
-  await own.run(raw(SAVEPOINT)).then(rollBack).catch(explain("must have begun, and be neither ended nor failed"));
+  await own
+    .run(raw(SAVEPOINT))
+    .then(own.dialect.forgetsSavepoints && rollBack)
+    .catch(explain("must have begun, and be neither ended nor failed"));
 
   for (let tries = 1; ; tries++) {
     const tx = new BorrowedSession(own, db);

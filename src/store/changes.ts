@@ -2,11 +2,12 @@
  * Queries on `changes`. A write reaches the owner of its shard as a change row, which commits with it. The owner
  * consumes rows by deleting them, never by remembering the last id, because ids are not given out in order of commit.
  */
-import sql, { empty } from "sql-template-tag";
+import sql, { empty, raw } from "sql-template-tag";
 import type { NamedEvent } from "../model/events.js";
 import { jobIdOfRun, shardOf, SHARDS } from "../model/ids.js";
 import type { ParsedJob } from "../model/job.js";
 import { LIMITED_LANE } from "../model/lane.js";
+import { byKey } from "./dialects/dialect.js";
 import { type Ending, jobIdOfBackfill } from "./runs/backfills.js";
 import { type Session, slices, slicesBySize } from "./session.js";
 import type { RowOf } from "./table.js";
@@ -71,7 +72,7 @@ export function isRequest(change: Change): change is OwnerRequest {
 }
 
 export function sendChanges(tx: Session, list: [shard: number, change: Change][]): Promise<void> {
-  return tx.insert(
+  return tx.append(
     changes,
     list.map(([shard, change]) => ({ shard, body: JSON.stringify(change) })),
   );
@@ -203,8 +204,10 @@ export function readChanges(
   limit: number,
 ): Promise<RowOf<typeof changes>[]> {
   const wanted = except.length > 0 ? sql`AND NOT (id ${session.dialect.among("bigint", except)})` : empty;
-  return session.all(sql`SELECT id, shard, body FROM {changes}
-    WHERE shard IN (SELECT id FROM {shards} WHERE owner = ${node}) ${wanted} ORDER BY id LIMIT ${limit}`);
+  return session.all(
+    byKey(sql`SELECT id, shard, body FROM {changes} c
+      WHERE (SELECT owner FROM {shards} s WHERE s.id = c.shard) = ${node} ${wanted} ORDER BY id LIMIT ${raw(String(limit))}`),
+  );
 }
 
 /** The lowest and highest id among the rows with signals for dependents; null if there are none. */

@@ -3,7 +3,7 @@ import { raw, type Sql } from "sql-template-tag";
 import { CarillonError, messageOf } from "../model/errors.js";
 import { backoff } from "../runtime/backoff.js";
 import { clearTimeout, performance, setTimeout } from "../runtime/timers.js";
-import type { Connection, Driver, Pool, PoolOptions, Reply } from "./dialects/dialect.js";
+import type { Connection, Driver, Pool, PoolOptions, Reply, Statement } from "./dialects/dialect.js";
 import { Session } from "./session.js";
 
 const CONFLICT_TRIES = 12;
@@ -25,6 +25,7 @@ export class Database extends Session {
   /** A connection has been destroyed, and the server may not have noticed. Whoever cleans up after it clears this. */
   abandoned = false;
   private readonly pool: Pool;
+  private readonly begin: Statement[];
 
   constructor(
     readonly driver: Driver,
@@ -33,6 +34,7 @@ export class Database extends Session {
   ) {
     super(driver.dialect, prefix, { run: (statement) => this.runAlone(statement) });
     this.pool = driver.pool(options);
+    this.begin = driver.dialect.begin(options);
   }
 
   /** False for SQLite, which runs in this process. */
@@ -56,7 +58,7 @@ export class Database extends Session {
       const onCommit: (() => void)[] = [];
       let value: T;
       try {
-        value = await this.transactOnce(work, ready, onCommit);
+        value = await this.transactOnce(work, "COMMIT", ready, onCommit);
       } catch (error) {
         if (patient && this.options.waitsInTurns && this.dialect.isLockTimeout(error)) {
           if (performance.now() > giveUpAt) {
@@ -86,10 +88,7 @@ export class Database extends Session {
 
   /** Runs `work` once, in a transaction that is rolled back, to see whether the database takes it. */
   async rehearse(work: (tx: Session) => Promise<unknown>): Promise<void> {
-    const passed = new Error("the rehearsal is over");
-    await this.transactOnce((tx) => work(tx).then(() => Promise.reject(passed)), false, []).catch((error: unknown) => {
-      if (error !== passed) throw error;
-    });
+    await this.transactOnce(work, "ROLLBACK", false, []);
   }
 
   /** For MySQL and MariaDB: a session whose reads lock nothing, and also see rows that have yet to be committed. */
@@ -100,10 +99,8 @@ export class Database extends Session {
   }
 
   /** For a pool of one connection. */
-  async connectionId(): Promise<number | undefined> {
-    const connection = await this.connect("read");
-    connection.release(false);
-    return connection.id;
+  connectionId(): Promise<number | undefined> {
+    return this.withConnection("read", async ({ id }) => id && this.guard(id));
   }
 
   close(): Promise<void> {
@@ -112,39 +109,46 @@ export class Database extends Session {
 
   private async transactOnce<T>(
     work: (tx: Session) => Promise<T>,
+    ending: "COMMIT" | "ROLLBACK",
     ready: boolean,
     onCommit: (() => void)[],
   ): Promise<T> {
+    const { pipelines, remote } = this.driver;
     const connection = await this.connect("write");
     let open = true;
+    let failed = false;
     let last = Promise.resolve<Reply>({ rows: [], count: 0 });
     // After an outage the connection may be dead, or on a server that is no longer the primary.
     let broken = false;
-    const send = async (statement: Sql): Promise<Reply> => {
+    const send = async (statement: Statement): Promise<Reply> => {
       if (!open) throw new Error("the transaction has ended");
-      return this.runOn(connection, statement).catch((error: unknown) => {
+      return this.guard(connection.run(statement)).catch((error: unknown) => {
+        failed = true;
         broken ||= isUnavailable(error);
         throw error;
       });
     };
-    // Once a statement has failed, all that follow fail with its error, whatever the server says of them.
-    const run = (statement: Sql): Promise<Reply> => {
-      const sent = this.driver.pipelines ? send(statement) : undefined;
+    // Once a statement has failed, all that follow fail with its error. None is sent: if it was the transaction's
+    // beginning that failed, the server would commit them one by one.
+    const run = (statement: Statement): Promise<Reply> => {
+      const sent = pipelines && !failed ? send(statement) : undefined;
       sent?.catch(() => {});
       return (last = last.then(() => sent ?? send(statement)));
     };
+    const queue = (statement: Statement): void => void run(statement).catch(() => {});
 
     try {
-      const begun = run(raw(this.dialect.begin(this.options)));
-      // A server that failed to begin would commit what follows one by one. SQLite's thread refuses it.
-      if (ready && !this.driver.remote) begun.catch(() => {});
-      else await begun;
-      const value = await work(new Session(this.dialect, this.prefix, { run, ordered: true }, onCommit));
-      await run(raw("COMMIT"));
+      this.begin.forEach(queue);
+      // SQLite begins by waiting for its one lock, and what `work` decides must be decided under that.
+      if (remote ? !pipelines : !ready) await last;
+      const value = await work(new Session(this.dialect, this.prefix, { run, queue, ordered: true }, onCommit));
+      await run(raw(ending));
       return value;
     } catch (error) {
       open = false;
-      broken ||= !(await this.runOn(connection, raw("ROLLBACK")).catch(() => false));
+      // A rollback that was queued behind a failure would be passed over.
+      await last.catch(() => {});
+      broken ||= !(await this.guard(connection.run(raw("ROLLBACK"))).catch(() => false));
       throw error;
     } finally {
       open = false;
@@ -152,20 +156,28 @@ export class Database extends Session {
     }
   }
 
-  private async runAlone(statement: Sql): Promise<Reply> {
+  private async runAlone(statement: Statement): Promise<Reply> {
     const reads = /^\s*SELECT/.test(statement.strings[0]!);
     // PostgreSQL's limit on waiting is set for each transaction.
     if (!reads && this.options.lockWait) return this.transaction((tx) => tx.runner.run(statement));
-    return this.runOnOne(reads ? "read" : "write", statement);
+    const { keepToIndexes } = this.dialect;
+    const first = statement.goesByKey && keepToIndexes ? [keepToIndexes] : [];
+    return this.runOnOne(reads ? "read" : "write", ...first, statement);
   }
 
-  /** Runs the statements in turn on one connection, and resolves to the last one's reply. */
-  private async runOnOne(purpose: "read" | "write", ...statements: Sql[]): Promise<Reply> {
+  /** Runs the statements in order on one connection, and resolves to the last one's reply. */
+  private runOnOne(purpose: "read" | "write", ...statements: Statement[]): Promise<Reply> {
+    return this.withConnection(purpose, async (connection) => {
+      const replies = await this.guard(Promise.all(statements.map((statement) => connection.run(statement))));
+      return replies.at(-1)!;
+    });
+  }
+
+  private async withConnection<T>(purpose: "read" | "write", work: (connection: Connection) => Promise<T>): Promise<T> {
     const connection = await this.connect(purpose);
     let broken = false;
     try {
-      for (const statement of statements.slice(0, -1)) await this.runOn(connection, statement);
-      return await this.runOn(connection, statements.at(-1)!);
+      return await work(connection);
     } catch (error) {
       broken = isUnavailable(error);
       throw error;
@@ -187,24 +199,22 @@ export class Database extends Session {
     }
   }
 
-  private runOn(connection: Connection, statement: Sql): Promise<Reply> {
-    return this.runInTime(connection, statement).catch((error: unknown) => {
+  /** Turns an outage, or an answer that is overdue, into an `unavailable` error. */
+  private guard<T>(answer: Promise<T>): Promise<T> {
+    return this.inTime(answer).catch((error: unknown) => {
       if (error instanceof CarillonError || !this.dialect.isOutage(error)) throw error;
       throw new CarillonError("unavailable", `cannot reach the database: ${messageOf(error)}`);
     });
   }
 
-  private runInTime(connection: Connection, statement: Sql): Promise<Reply> {
-    if (!this.driver.remote) return connection.run(statement);
+  private inTime<T>(answer: Promise<T>): Promise<T> {
+    if (!this.driver.remote) return answer;
     const { deadline } = this.options;
     return new Promise((resolve, reject) => {
       const giveUp = (): void =>
         reject(new CarillonError("unavailable", `the database gave no answer in ${deadline} ms`));
       const timer = setTimeout(giveUp, deadline);
-      connection
-        .run(statement)
-        .finally(() => clearTimeout(timer))
-        .then(resolve, reject);
+      answer.finally(() => clearTimeout(timer)).then(resolve, reject);
     });
   }
 }

@@ -42,11 +42,9 @@ export class ChangeNotifier {
 
 /**
  * Has the one connection of this pool pass notifications to `onNotification`. Behind a pooler it does nothing: the session
- * would go on listening while it served other clients. The sign of a pooler is that it gave the connection an id of its own.
+ * would go on listening while it served other clients.
  */
 export async function listenForChanges(db: Database): Promise<void> {
   const { notifications } = db.dialect;
-  if (!notifications) return;
-  const session = await db.one<{ id: number }>(notifications.ownSession);
-  if (session!.id === (await db.connectionId())) await db.run(notifications.listen(changes.name));
+  if (notifications && (await db.connectionId()) !== undefined) await db.run(notifications.listen(changes.name));
 }

@@ -1,5 +1,13 @@
 import sql, { empty, join, raw, Sql } from "sql-template-tag";
-import type { AnyRow, Dialect, Fields, Reply, Runner } from "./dialects/dialect.js";
+import {
+  type AnyRow,
+  byKey,
+  type Dialect,
+  type Fields,
+  type Reply,
+  type Runner,
+  type Statement,
+} from "./dialects/dialect.js";
 import { type Column, type ColumnType, type RowOf, type Table, typeOf } from "./table.js";
 
 type Columns = Record<string, Column>;
@@ -20,6 +28,9 @@ const TEXT_PER_STATEMENT = 1_000_000;
 
 /** Rows that a large call reads or writes at once. Firing waits while they are parsed or encoded. */
 export const ROWS_PER_TURN = 500;
+
+/** `append` waits for more rows than this, so that a large call does not build them faster than they are stored. */
+const FEW_ROWS = 200;
 
 /** Splits a long list of keys into statements of a sensible size. */
 export function* slices<T>(items: readonly T[], size = ROWS_PER_STATEMENT): Generator<T[]> {
@@ -91,19 +102,13 @@ export class Session {
   }
 
   async insert<C extends Columns>(table: Table<C>, rows: readonly NewRow<C>[], merge?: Merge<C>): Promise<void> {
-    if (rows.length === 0) return;
-    const fields = fieldsOf(
-      table,
-      Object.keys(table.columns).filter((name) => table.columns[name] !== "serial"),
-    );
-    // The WHERE keeps SQLite from reading ON CONFLICT as a join's ON.
-    const tail = merge ? sql`WHERE true ${this.mergeClause(table, merge)}` : empty;
-    await this.sendEach(statementsOf(fields, rows), (part) => {
-      const { source, valueOf } = this.offer(fields, part);
-      const names = fields.map(([name]) => name).filter((name) => valueOf(name) !== null);
-      const head = raw(`INSERT INTO {${table.name}} (${names.join(", ")})`);
-      return sql`${head} SELECT ${join(names.map(valueOf))} FROM ${source} ${tail}`;
-    });
+    if (rows.length > 0) await this.sendAll(this.inserts(table, rows, merge));
+  }
+
+  /** Inserts rows. In a transaction it may resolve before they are stored, so that they share a trip with what follows. */
+  async append<C extends Columns>(table: Table<C>, rows: readonly NewRow<C>[]): Promise<void> {
+    if (!this.runner.queue || rows.length === 0 || rows.length > FEW_ROWS) return this.insert(table, rows);
+    for (const statement of this.inserts(table, rows)) this.runner.queue(this.prefixed(statement));
   }
 
   /**
@@ -141,7 +146,7 @@ export class Session {
     }
     const head = raw(`${this.dialect.deleteFrom(table.name)} WHERE ${column}`);
     const type = typeOf(table.columns[column]!);
-    return total(await this.sendEach(slices(keys), (slice) => sql`${head} ${this.dialect.among(type, slice)}`));
+    return total(await this.sendEach(slices(keys), (slice) => byKey(sql`${head} ${this.dialect.among(type, slice)}`)));
   }
 
   /** Deletes the rows that equal one of `rows` in the columns `names`. It needs the dialect's `deleteJoined`. */
@@ -151,6 +156,21 @@ export class Session {
     const build = (part: AnyRow[]): Sql =>
       dialect.deleteJoined!(table.name, dialect.rows(fieldsOf(table, names), part), match);
     return total(await this.sendEach(slices(rows), build));
+  }
+
+  private inserts<C extends Columns>(table: Table<C>, rows: readonly NewRow<C>[], merge?: Merge<C>): Iterable<Sql> {
+    const fields = fieldsOf(
+      table,
+      Object.keys(table.columns).filter((name) => table.columns[name] !== "serial"),
+    );
+    // The WHERE keeps SQLite from reading ON CONFLICT as a join's ON.
+    const tail = merge ? sql`WHERE true ${this.mergeClause(table, merge)}` : empty;
+    return this.fitted(statementsOf(fields, rows), (part) => {
+      const { source, valueOf } = this.offer(fields, part);
+      const names = fields.map(([name]) => name).filter((name) => valueOf(name) !== null);
+      const head = raw(`INSERT INTO {${table.name}} (${names.join(", ")})`);
+      return byKey(sql`${head} SELECT ${join(names.map(valueOf))} FROM ${source} ${tail}`);
+    });
   }
 
   /**
@@ -170,9 +190,12 @@ export class Session {
     };
   }
 
-  /** In a transaction all are sent before this returns, so the database works on one while the next is being built. */
-  private async sendEach<Item>(parts: Iterable<Item[]>, build: (part: Item[]) => Sql): Promise<Reply[]> {
-    const statements = this.fitted(parts, build);
+  private sendEach<Item>(parts: Iterable<Item[]>, build: (part: Item[]) => Sql): Promise<Reply[]> {
+    return this.sendAll(this.fitted(parts, build));
+  }
+
+  /** In a transaction all are queued before this returns, so the database works on one while the next is being built. */
+  private async sendAll(statements: Iterable<Sql>): Promise<Reply[]> {
     if (this.runner.ordered) return Promise.all(Array.from(statements, (statement) => this.send(statement)));
     const replies: Reply[] = [];
     for (const statement of statements) replies.push(await this.send(statement));
@@ -201,9 +224,13 @@ export class Session {
     return this.dialect.onConflict(table.key, set);
   }
 
-  private send({ strings, values }: Sql): Promise<Reply> {
-    const prefixed = strings.map((text) => text.replace(/\{(\w+)\}/g, `${this.prefix}$1`));
-    return this.runner.run(new Sql(prefixed, values));
+  private send(statement: Statement): Promise<Reply> {
+    return this.runner.run(this.prefixed(statement));
+  }
+
+  private prefixed({ strings, values, goesByKey }: Statement): Statement {
+    const texts = strings.map((text) => (text.includes("{") ? text.replace(/\{(\w+)\}/g, `${this.prefix}$1`) : text));
+    return Object.assign(new Sql(texts, values), { goesByKey });
   }
 }
 

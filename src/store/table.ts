@@ -1,3 +1,5 @@
+import { raw, type Sql } from "sql-template-tag";
+
 /**
  * `name` is short text that compares byte for byte, `id` is the same but ASCII, and `text` is JSON of any length.
  * Free text goes inside JSON, which escapes what some databases refuse. Times are `bigint` milliseconds.
@@ -37,6 +39,11 @@ export function extend<Columns extends Record<string, Column>, const More extend
 ): Table<Columns & More> {
   const columns = { ...base.columns, ...more.columns } as Columns & More;
   return { ...base, columns, indexes: { ...base.indexes, ...more.indexes } };
+}
+
+/** A select list of all its columns. */
+export function columnsOf({ columns }: Table): Sql {
+  return raw(Object.keys(columns).join(", "));
 }
 
 export function typeOf(column: Column): ColumnType {

@@ -3,6 +3,7 @@ import sql, { type Sql } from "sql-template-tag";
 import { CarillonError } from "../../model/errors.js";
 import { sendChanges } from "../changes.js";
 import type { Database } from "../database.js";
+import { byKey } from "../dialects/dialect.js";
 import type { Session } from "../session.js";
 import { leases, lostNodes, type NodeRow, nodes, type ShardRow, shards } from "../tables.js";
 
@@ -30,7 +31,7 @@ export function lockedLease({ dialect }: Session, { node, term }: Lease): Sql {
 
 /** Until the transaction ends. */
 export async function holdLease(tx: Session, lease: Lease): Promise<void> {
-  if ((await tx.all(lockedLease(tx, lease))).length === 0) throw leaseEnded();
+  if ((await tx.all(byKey(lockedLease(tx, lease)))).length === 0) throw leaseEnded();
 }
 
 /** Starts a new term. It waits for any transaction of the last one, so whatever that did is visible afterwards. */

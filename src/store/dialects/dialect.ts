@@ -4,6 +4,18 @@ import { type Column, type ColumnType, type Table, typeOf } from "../table.js";
 export type Fields = [name: string, type: ColumnType][];
 export type AnyRow = Record<string, unknown>;
 
+export interface Statement extends Sql {
+  goesByKey?: true | undefined;
+}
+
+/**
+ * Marks a statement whose plan may be kept, however its tables grow: it only inserts rows, or reads one table at a time
+ * by its primary key. It must name the columns that it selects, as a kept `SELECT *` fails once a column is added.
+ */
+export function byKey(statement: Sql): Statement {
+  return Object.assign(statement, { goesByKey: true as const });
+}
+
 /** All that differs between databases' SQL. In any statement, `{jobs}` stands for that table with its prefix. */
 export interface Dialect {
   /** Milliseconds since 1970 on the database's clock. */
@@ -19,20 +31,24 @@ export interface Dialect {
   joinInOrder: Sql;
   /** Whether locking a missing row or a range may lock the gap around it, as on MySQL above READ COMMITTED. */
   locksGaps?: true;
+  /** Whether a savepoint outside a transaction is taken and forgotten, which only going back to it shows. */
+  forgetsSavepoints?: true;
   /** Whether a `LATERAL` subquery, and a comparison of several columns at once, go by an index. */
   joinsLaterally?: true;
   /** Selects the `id` of each of this user's connections to the server, and perhaps of others'. See `Connection.id`. */
   connections?: Sql;
   /** A number that the planner cannot hold against its statistics. Absent where stale ones do no harm. */
   hideFromPlanner?(value: number): Sql;
-  /** Absent where sessions cannot notify each other. A channel has a table's name. `ownSession` selects an `id`. */
-  notifications?: { send(table: string, text: string): Sql; listen(table: string): Sql; ownSession: Sql };
+  /** Absent where sessions cannot notify each other. A channel has a table's name. */
+  notifications?: { send(table: string, text: string): Sql; listen(table: string): Sql };
   /** Absent where long texts are stored as they are. */
   stopCompressing?(table: string, column: string): Sql;
   /** Ends the WHERE of a write that commits by itself, and makes that commit as durable as `begin` would. */
   andCommitsDurably: Sql;
   /** Starts a write transaction on a connection of a pool with these options. */
-  begin(options: PoolOptions): string;
+  begin(options: PoolOptions): Statement[];
+  /** Keeps the planner to the indexes for the statement that is sent with it, as `begin` does for a transaction. */
+  keepToIndexes?: Statement;
   /** Whether the server would take a statement of this size. Absent where the limit is out of reach. */
   fits?(statement: Sql): boolean;
   /** A table named `r` with these rows, passed as parameters. */
@@ -78,12 +94,14 @@ export interface Reply {
 export interface Runner {
   /** Statements run in the order of the calls, even if none is awaited, and none runs after one has failed. */
   ordered?: true;
-  run(statement: Sql): Promise<Reply>;
+  run(statement: Statement): Promise<Reply>;
+  /** In a transaction of Carillon's own: queues a statement whose failure will be that of all that follow, and of the commit. */
+  queue?(statement: Statement): void;
 }
 
 export interface Connection extends Runner {
-  /** What the server, or a pooler before it, called it in the handshake. SQLite has none. */
-  id?: number;
+  /** What the server calls its session. SQLite has none. Behind a pooler it is undefined, or one that the server never shows. */
+  id?: Promise<number | undefined>;
   /** A broken connection is destroyed, which rolls back whatever it had begun. */
   release(broken: boolean): void;
 }
@@ -118,7 +136,7 @@ export interface Driver {
   dialect: Dialect;
   /** Whether a statement can go unanswered for ever, and so needs a deadline. */
   remote: boolean;
-  /** Whether a transaction refuses all that follows a failure, so that statements may be sent without waiting. */
+  /** Whether nothing runs that is queued behind a failure, even one to begin, so that statements need not wait for each other. */
   pipelines?: true;
   pool(options: PoolOptions): Pool;
   /** Why Carillon cannot work on this server as it is, with the remedy. */

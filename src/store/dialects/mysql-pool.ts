@@ -110,7 +110,7 @@ export function createPool(server: mysql.ConnectionOptions, options: PoolOptions
       }
       const limit = limits.get(lent.connection)!;
       return {
-        id: lent.threadId,
+        id: Promise.resolve(lent.threadId),
         run: (statement) => runWithin(limit, lent, statement),
         release(broken) {
           if (broken) return lent.destroy();

@@ -41,9 +41,10 @@ const dialect: Dialect = {
   skipLocked: raw("FOR UPDATE SKIP LOCKED"),
   byPrimaryKey: raw("FORCE INDEX (PRIMARY)"),
   joinInOrder: raw("STRAIGHT_JOIN"),
+  forgetsSavepoints: true,
   connections: raw("SELECT id FROM information_schema.processlist"),
   andCommitsDurably: empty,
-  begin: () => "START TRANSACTION",
+  begin: () => [raw("START TRANSACTION")],
   rows(fields, rows) {
     const columns = fields.map(([name, type], i) => `${name} ${TYPES[type]} PATH '$[${i}]'`);
     return sql`JSON_TABLE(${rowsAsJson(fields, rows)}, '$[*]' COLUMNS (${raw(columns.join(", "))})) AS r`;

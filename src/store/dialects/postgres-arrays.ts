@@ -1,27 +1,25 @@
 import type { ColumnType } from "../table.js";
-import type { AnyRow } from "./dialect.js";
 
 const ELEMENT_OIDS = { int: 23, bigint: 20, id: 25, name: 25, text: 25 };
 const HEADER = 20;
 const NULL = -1;
 
 /**
- * One column of `rows` as an array in PostgreSQL's binary format. Escaping an array as text, and parsing it again in
+ * An array in PostgreSQL's binary format. Escaping an array as text, and parsing it again in
  * the server, would be a fifth of the cost of a fire.
  */
-export function binaryArray(type: ColumnType, rows: readonly AnyRow[], name: string): Buffer {
+export function binaryArray(type: ColumnType, values: readonly unknown[]): Buffer {
   const isText = type !== "int" && type !== "bigint";
-  let size = HEADER + rows.length * (isText ? 4 : 12);
+  let size = HEADER + values.length * (isText ? 4 : 12);
   // A UTF-16 unit is three bytes at most.
-  if (isText) for (const row of rows) size += 3 * ((row[name] as string | null)?.length ?? 0);
+  if (isText) for (const value of values) size += 3 * ((value as string | null)?.length ?? 0);
   const buffer = Buffer.allocUnsafe(size);
   const view = new DataView(buffer.buffer, buffer.byteOffset, size);
   // Dimensions, "may have nulls", the element type, then the one dimension's length and first index.
-  [1, 1, ELEMENT_OIDS[type], rows.length, 1].forEach((word, i) => view.setInt32(4 * i, word));
+  [1, 1, ELEMENT_OIDS[type], values.length, 1].forEach((word, i) => view.setInt32(4 * i, word));
 
   let at = HEADER;
-  for (const row of rows) {
-    const value = row[name] as string | number | null | undefined;
+  for (const value of values) {
     let length = NULL;
     if (typeof value === "string") {
       length = buffer.write(value, at + 4);

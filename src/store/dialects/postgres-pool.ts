@@ -2,22 +2,9 @@
 import pg from "pg";
 import { messageOf } from "../../model/errors.js";
 import { hostAndPort } from "../../runtime/address.js";
-import { type AnyRow, CONNECT_TIMEOUT, type Pool, type PoolOptions, type Runner } from "./dialect.js";
+import { CONNECT_TIMEOUT, type Pool, type PoolOptions } from "./dialect.js";
+import { Pipeline } from "./postgres-pipeline.js";
 import type { Target } from "./postgres-url.js";
-
-// Every number stored fits a double. Given per query, so that an application's own use of `pg` is left alone.
-const types = new pg.TypeOverrides();
-types.setTypeParser(pg.types.builtins.INT8, Number);
-types.setTypeParser(pg.types.builtins.NUMERIC, Number);
-
-export function runnerOn(client: pg.ClientBase): Runner {
-  return {
-    async run({ text, values }) {
-      const { rows, rowCount } = await client.query<AnyRow>({ text, values, types });
-      return { rows, count: rowCount ?? 0 };
-    },
-  };
-}
 
 class Client extends pg.Client {
   constructor(target: Target) {
@@ -126,7 +113,7 @@ export function createPool(router: Router, { size, letsProcessExit, onNotificati
   const pool = new pg.Pool({
     Client: class extends Client {
       constructor() {
-        super({ ...router.target, pipeline: true });
+        super(router.target);
         this.on("notification", ({ payload }) => onNotification?.(payload ?? ""));
       }
     },
@@ -138,6 +125,7 @@ export function createPool(router: Router, { size, letsProcessExit, onNotificati
     connectionTimeoutMillis: router.target.connectionTimeoutMillis,
   });
   pool.on("error", () => {});
+  const pipelines = new WeakMap<pg.ClientBase, Pipeline>();
   return {
     async connect() {
       // The search takes a connection of its own, which a full server may refuse, so it waits until one is needed.
@@ -151,7 +139,9 @@ export function createPool(router: Router, { size, letsProcessExit, onNotificati
         if (broken) client.connection.stream.destroy();
         client.release(broken);
       };
-      return { ...runnerOn(client), id: (client as unknown as { processID: number }).processID, release };
+      const pipeline = pipelines.get(client) ?? new Pipeline(client);
+      pipelines.set(client, pipeline);
+      return { run: (statement) => pipeline.run(statement), id: pipeline.id, release };
     },
     close: () => pool.end(),
   };

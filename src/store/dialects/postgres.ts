@@ -1,14 +1,15 @@
 import pg from "pg";
-import sql, { empty, join, raw } from "sql-template-tag";
+import sql, { empty, join, raw, type Sql } from "sql-template-tag";
 import type { ColumnType } from "../table.js";
 import {
   ABANDONED_AFTER_SECONDS,
-  type AnyRow,
+  byKey,
   columnList,
   columnWithDefault,
   type Dialect,
   type Driver,
   type Runner,
+  type Statement,
 } from "./dialect.js";
 import { binaryArray } from "./postgres-arrays.js";
 import { borrowPostgres } from "./postgres-borrow.js";
@@ -20,17 +21,19 @@ import { standard } from "./standard.js";
 const PARAMETER_TYPES = { int: "int", bigint: "bigint", id: "text", name: "text", text: "text" };
 const COLUMN_TYPES = { ...PARAMETER_TYPES, id: 'text COLLATE "C"', name: 'text COLLATE "C"' };
 
-const MAKE_DURABLE =
-  "SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'";
+const setLocally = (name: string, value: string | number): Sql =>
+  raw(`set_config('${name}', ${pg.escapeLiteral(String(value))}, true)`);
 
-// Set per transaction, because a pooler such as PgBouncer keeps no session state. Writes go by key, and the
-// statistics of tables that fill and empty within a second only mislead the planner. Commits must be durable
-// whatever the server's default.
-const BEGIN = `BEGIN ISOLATION LEVEL READ COMMITTED;
-  SET LOCAL idle_in_transaction_session_timeout = '${ABANDONED_AFTER_SECONDS}s';
-  SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off;
-  SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off; SET LOCAL jit = off;
-  ${MAKE_DURABLE}`;
+/** Commits must be durable whatever the server's default. */
+const MAKE_DURABLE = sql`CASE current_setting('synchronous_commit') WHEN 'off' THEN ${setLocally("synchronous_commit", "on")} ELSE '' END`;
+
+/** Writes go by key, and the statistics of tables that fill and empty within a second only mislead the planner. */
+const KEEP_TO_INDEXES = ["enable_seqscan", "enable_bitmapscan", "enable_hashjoin", "enable_mergejoin", "jit"].map(
+  (name) => setLocally(name, "off"),
+);
+
+/** It has one column, which costs less to describe and to read than one for each setting. */
+const applySettings = (settings: Sql[]): Statement => byKey(sql`SELECT concat(${join(settings)})`);
 
 /**
  * Once a table has been vacuumed while empty, the planner will look up keys by a later column of another index, walking
@@ -45,16 +48,22 @@ const LONGEST_NAME = 63;
 
 const sessionName = (owner: string): string => `carillon ${owner}`;
 
-/** Makes a dialect's `rows`. `arrayOf` gives one column's values. */
-function rowsFromArrays(
-  arrayOf: (type: ColumnType, rows: readonly AnyRow[], name: string) => unknown,
-): Dialect["rows"] {
-  return (fields, rows) => {
-    // In a select list the arrays are read side by side as a stream; in FROM each would be stored first.
-    const columns = fields.map(
-      ([name, type]) => sql`unnest(${arrayOf(type, rows, name)}::${raw(PARAMETER_TYPES[type])}[]) AS ${raw(name)}`,
-    );
-    return sql`(SELECT ${join(columns)}) AS r`;
+/** The parts of a dialect that pass lists as arrays. `encode` makes a parameter of one. */
+function withArrays(
+  encode: (type: ColumnType, values: readonly unknown[]) => unknown,
+): Pick<Dialect, "rows" | "among"> {
+  const array = (type: ColumnType, values: readonly unknown[]): Sql =>
+    sql`${encode(type, values)}::${raw(PARAMETER_TYPES[type])}[]`;
+  return {
+    rows(fields, rows) {
+      // In a select list the arrays are read side by side as a stream; in FROM each would be stored first.
+      const columns = fields.map(([name, type]) => {
+        const values = rows.map((row) => row[name]);
+        return sql`unnest(${array(type, values)}) AS ${raw(name)}`;
+      });
+      return sql`(SELECT ${join(columns)}) AS r`;
+    },
+    among: (type, values) => sql`= ANY(${array(type, values)})`,
   };
 }
 
@@ -71,18 +80,19 @@ const dialect: Dialect = {
   notifications: {
     send: (table, text) => sql`SELECT pg_notify(${raw(`'{${table}}'`)}, ${text})`,
     listen: (table) => raw(`LISTEN "{${table}}"`),
-    ownSession: raw("SELECT pg_backend_pid() AS id"),
   },
   stopCompressing: (table, column) => raw(`ALTER TABLE {${table}} ALTER ${column} SET STORAGE EXTERNAL`),
-  andCommitsDurably: raw(`AND COALESCE((${MAKE_DURABLE}), '') IS NOT NULL`),
+  andCommitsDurably: sql`AND (SELECT ${MAKE_DURABLE}) IS NOT NULL`,
   begin({ owner, lockWait }) {
-    const statements = [BEGIN];
-    if (owner) statements.push(`SET LOCAL application_name = ${pg.escapeLiteral(sessionName(owner))}`);
-    if (lockWait) statements.push(`SET LOCAL lock_timeout = ${Math.ceil(lockWait)}`);
-    return statements.join("; ");
+    // They are set for each transaction, because a pooler such as PgBouncer keeps no session state.
+    const abandonAfter = setLocally("idle_in_transaction_session_timeout", `${ABANDONED_AFTER_SECONDS}s`);
+    const settings = [abandonAfter, MAKE_DURABLE, ...KEEP_TO_INDEXES];
+    if (owner) settings.push(setLocally("application_name", sessionName(owner)));
+    if (lockWait) settings.push(setLocally("lock_timeout", Math.ceil(lockWait)));
+    return [raw("BEGIN ISOLATION LEVEL READ COMMITTED"), applySettings(settings)];
   },
-  rows: rowsFromArrays(binaryArray),
-  among: (type, values) => sql`= ANY(${values}::${raw(PARAMETER_TYPES[type])}[])`,
+  keepToIndexes: applySettings(KEEP_TO_INDEXES),
+  ...withArrays(binaryArray),
   createTable(table) {
     const columns = columnList(table, COLUMN_TYPES, "bigint GENERATED ALWAYS AS IDENTITY");
     // Truncating an emptied table would take a lock that stalls firing.
@@ -109,10 +119,7 @@ const dialect: Dialect = {
   isOutage: (error) => !(error instanceof pg.DatabaseError) || /^(08|53|57|58|25006|25P03)/.test(error.code ?? ""),
 };
 
-const borrowedDialect: Dialect = {
-  ...dialect,
-  rows: rowsFromArrays((_type, rows, name) => rows.map((row) => row[name])),
-};
+const borrowedDialect: Dialect = { ...dialect, ...withArrays((_type, values) => values) };
 
 async function findFault(runner: Runner): Promise<string | undefined> {
   const { rows } = await runner.run(
@@ -139,11 +146,10 @@ export function openPostgres(url: ServerUrl): Driver {
     },
     async endSessions(runner, owner) {
       // Only the user that signed in may end its sessions, and `ALTER ROLE … SET ROLE` makes it act as another.
-      // Statements sent together make one transaction, which the change of role does not outlast.
-      await runner.run(
-        raw(`SET LOCAL ROLE NONE; SELECT pg_terminate_backend(pid) FROM pg_stat_activity
-          WHERE application_name = ${pg.escapeLiteral(sessionName(owner))} AND usename = session_user AND pid <> pg_backend_pid()`),
-      );
+      // The subquery is run before any row is given out, and the change of role does not outlast the statement.
+      await runner.run(sql`SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+        WHERE (SELECT ${setLocally("role", "none")}) IS NOT NULL
+          AND application_name = ${sessionName(owner)} AND usename = session_user AND pid <> pg_backend_pid()`);
     },
     borrow(handle) {
       const runner = borrowPostgres(handle);

@@ -28,7 +28,7 @@ const dialect: Dialect = {
   skipLocked: empty,
   byPrimaryKey: empty,
   andCommitsDurably: empty,
-  begin: () => "BEGIN IMMEDIATE",
+  begin: () => [raw("BEGIN IMMEDIATE")],
   rows(fields, rows) {
     const columns = fields.map(([name], i) => `value ->> ${i} AS ${name}`);
     return sql`(SELECT ${raw(columns.join(", "))} FROM jsonb_each(${rowsAsJson(fields, rows)})) AS r`;

@@ -10,6 +10,7 @@ import sql from "sql-template-tag";
 import type { ResultsMessage } from "../../link/messages.js";
 import { type Lease, leaseEnded, lockedLease } from "../cluster/leases.js";
 import type { Database } from "../database.js";
+import { byKey } from "../dialects/dialect.js";
 import type { Session } from "../session.js";
 import { journal, type JournalRow } from "../tables.js";
 
@@ -39,9 +40,11 @@ export async function appendUnderLease(db: Database, lease: Lease, rows: readonl
     ],
     rows,
   );
-  const count = await db.run(sql`INSERT INTO {journal} (id, executor, written_at, body)
+  const count = await db.run(
+    byKey(sql`INSERT INTO {journal} (id, executor, written_at, body)
     SELECT r.id, r.executor, r.written_at, r.body FROM ${source}
-    WHERE EXISTS (${lockedLease(db, lease)}) ${dialect.andCommitsDurably}`);
+    WHERE EXISTS (${lockedLease(db, lease)}) ${dialect.andCommitsDurably}`),
+  );
   if (count === 0) throw leaseEnded();
 }
 

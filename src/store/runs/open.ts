@@ -2,7 +2,9 @@
 import sql, { raw } from "sql-template-tag";
 import { runIdRange } from "../../model/ids.js";
 import { readersOf, rowsToLock } from "../borrowed-session.js";
+import { byKey } from "../dialects/dialect.js";
 import { ROWS_PER_TURN, type Session, slices } from "../session.js";
+import { columnsOf } from "../table.js";
 import { type OpenRunRow, openRuns } from "../tables.js";
 
 /**
@@ -41,7 +43,7 @@ const CHANGING = [
 ] as const;
 
 export function insertOpenRuns(tx: Session, rows: readonly OpenRunRow[]): Promise<void> {
-  return tx.insert(openRuns, rows);
+  return tx.append(openRuns, rows);
 }
 
 export function updateOpenRuns(tx: Session, rows: readonly OpenRunRow[]): Promise<void> {
@@ -71,7 +73,9 @@ export function deleteOpenRuns(tx: Session, ids: readonly string[]): Promise<num
 }
 
 export function readOpenRuns(session: Session, ids: readonly string[]): Promise<OpenRunRow[]> {
-  return session.allAmong("id", ids, (among) => sql`SELECT * FROM {open_runs} WHERE id ${among}`);
+  return session.allAmong("id", ids, (among) =>
+    byKey(sql`SELECT ${columnsOf(openRuns)} FROM {open_runs} WHERE id ${among}`),
+  );
 }
 
 export function readStartedRuns(session: Session, shards: readonly number[]): Promise<OpenRunRow[]> {
@@ -117,10 +121,8 @@ export async function flagRunsOfDeletedJobs(tx: Session, jobIds: number[]): Prom
 
 /** Those of these runs whose cancel flag is set. */
 export async function findCancelled(session: Session, ids: readonly string[]): Promise<string[]> {
-  const rows = await session.allAmong<{ id: string }>(
-    "id",
-    ids,
-    (among) => sql`SELECT id FROM {open_runs} WHERE id ${among} AND cancelled <> 0`,
+  const rows = await session.allAmong<{ id: string }>("id", ids, (among) =>
+    byKey(sql`SELECT id FROM {open_runs} WHERE id ${among} AND cancelled <> 0`),
   );
   return rows.map((row) => row.id);
 }

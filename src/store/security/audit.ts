@@ -10,7 +10,7 @@ import { audit } from "../tables.js";
 export type AuditRow = RowOf<typeof audit>;
 
 export function insertAuditRows(tx: Session, rows: Omit<AuditRow, "id">[]): Promise<void> {
-  return tx.insert(audit, rows);
+  return tx.append(audit, rows);
 }
 
 export interface AuditFilter {

@@ -1,7 +1,8 @@
 /** Queries on `tokens`, which holds each API token under the hash of its secret. */
 import sql from "sql-template-tag";
+import { byKey } from "../dialects/dialect.js";
 import type { Session } from "../session.js";
-import type { RowOf } from "../table.js";
+import { columnsOf, type RowOf } from "../table.js";
 import { tokens } from "../tables.js";
 
 export type TokenRow = RowOf<typeof tokens>;
@@ -13,10 +14,8 @@ export function listTokens(session: Session): Promise<TokenRow[]> {
 
 /** Gives an answer for each hash, in order. */
 export async function readTokens(session: Session, hashes: string[]): Promise<(TokenRow | undefined)[]> {
-  const rows = await session.allAmong<TokenRow>(
-    "id",
-    [...new Set(hashes)],
-    (among) => sql`SELECT * FROM {tokens} WHERE hash ${among}`,
+  const rows = await session.allAmong<TokenRow>("id", [...new Set(hashes)], (among) =>
+    byKey(sql`SELECT ${columnsOf(tokens)} FROM {tokens} WHERE hash ${among}`),
   );
   const found = new Map(rows.map((row) => [row.hash, row]));
   return hashes.map((hash) => found.get(hash));

@@ -1,0 +1,78 @@
+/**
+ * Several statements in one trip to PostgreSQL. They end with a single Sync message, so the server answers them together,
+ * and passes over all that follow one which fails. The driver's own pipelining would go on to run those.
+ */
+import type pg from "pg";
+import type { AnyRow, Reply } from "./dialect.js";
+
+export interface TripStatement {
+  /** The prepared statement that has this text; the empty name is for one that is not kept. */
+  name: string;
+  /** Undefined if the server has it already. */
+  text: string | undefined;
+  values: (Buffer | string | null)[];
+}
+
+/** With an `error`, the replies are those of the statements before the one that failed. */
+export type TripEnd = (replies: Reply[], error?: Error) => void;
+
+/** Every number stored fits a double. These are the ids of the integer, floating-point and `numeric` types. */
+const NUMBER_TYPES = new Set([20, 21, 23, 26, 700, 701, 1700]);
+
+/** The driver calls the methods whose names start with `handle`, as it does for a cursor. */
+export class Trip implements pg.Submittable {
+  private readonly replies: Reply[] = [];
+  private columns: { name: string; isNumber: boolean }[] = [];
+  private blankRow: AnyRow = {};
+  private rows: AnyRow[] = [];
+
+  /** `unwanted` names the prepared statements to remove first. */
+  constructor(
+    private readonly statements: TripStatement[],
+    private readonly unwanted: string[],
+    private readonly onEnd: TripEnd,
+  ) {}
+
+  submit(connection: pg.Connection): void {
+    connection.stream.cork();
+    for (const name of this.unwanted) connection.close({ type: "S", name }, true);
+    for (const { name, text, values } of this.statements) {
+      if (text !== undefined) connection.parse({ name, text, types: [] }, true);
+      connection.bind({ statement: name, values }, true);
+      connection.describe({ type: "P" }, true);
+      connection.execute(null, true);
+    }
+    connection.sync();
+    connection.stream.uncork();
+  }
+
+  handleRowDescription({ fields }: { fields: pg.FieldDef[] }): void {
+    this.columns = fields.map(({ name, dataTypeID }) => ({ name, isNumber: NUMBER_TYPES.has(dataTypeID) }));
+    // Copies of one object share its shape, which keeps the code that reads them quick.
+    this.blankRow = { ...Object.fromEntries(fields.map(({ name }) => [name, null])) };
+  }
+
+  handleDataRow({ fields }: { fields: (string | null)[] }): void {
+    const row = { ...this.blankRow };
+    for (let i = 0; i < fields.length; i++) {
+      const { name, isNumber } = this.columns[i]!;
+      if (fields[i] !== null) row[name] = isNumber ? Number(fields[i]) : fields[i];
+    }
+    this.rows.push(row);
+  }
+
+  /** The text is the command's name and, for most, a number of rows. */
+  handleCommandComplete({ text }: { text: string }): void {
+    this.replies.push({ rows: this.rows, count: Number(/\d+$/.exec(text) ?? 0) });
+    this.rows = [];
+  }
+
+  /** A statement outside a transaction commits at the Sync, so an error after the last reply is the last statement's. */
+  handleError(error: Error): void {
+    this.onEnd(this.replies.slice(0, this.statements.length - 1), error);
+  }
+
+  handleReadyForQuery(): void {
+    this.onEnd(this.replies);
+  }
+}
