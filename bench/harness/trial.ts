@@ -9,6 +9,8 @@ import { meterCpu, sum } from "./usage.js";
 const LARGEST_WARM_UP = 20_000;
 /** How long after a steady load's last instant its fires are waited for. */
 const GRACE = 5000;
+/** Seconds of CPU time in a tenth of a second, below which the processes count as idle. */
+const IDLE_CPU = 0.035;
 const HOUR = 3_600_000;
 
 /** The milliseconds that set-up last took, by contender and load. They allow a shorter lead than a guess does. */
@@ -46,6 +48,17 @@ async function watchSteady(load: Load, tally: Tally, giveUp = false): Promise<vo
   while (tally.missing > 0 && now() < deadline && !(giveUp && tally.late > firesIn(load) / 100)) {
     await sleep(100);
     tally.update();
+  }
+}
+
+/** Upkeep that a burst leaves for afterwards is a part of its cost. */
+async function cpuOnceIdle(readCpu: () => Record<string, number>): Promise<Record<string, number>> {
+  for (let cpu = readCpu(); ;) {
+    await sleep(100);
+    const later = readCpu();
+    const isBusy = sum(Object.values(later)) - sum(Object.values(cpu)) >= IDLE_CPU;
+    if (!isBusy) return cpu;
+    cpu = later;
   }
 }
 
@@ -110,7 +123,7 @@ async function attempt(contender: Contender, plan: Plan, options: Options, margi
     const isWhole = !seconds || tally.missing === 0;
     if (isWhole) await until("the results to be recorded", () => running.isSettled());
     const recordedAfter = (now() - load.start) / 1000;
-    const cpu = readCpu();
+    const cpu = seconds ? readCpu() : await cpuOnceIdle(readCpu);
     const extra = await observed?.();
     await running.toggleProfile?.();
 

@@ -168,13 +168,19 @@ export class FiringCycle {
     if (doChores) planner.enforceTimeouts(now);
     if (doChores && this.resultsAreDue()) planner.storeRoomWaits(now);
     const alone = planner.freesRoomInStore;
-    const results = !alone && planner.plannedRuns >= RESULTS_APART ? planner.takeBatch() : undefined;
+    let results = !alone && planner.plannedRuns >= RESULTS_APART ? planner.takeBatch() : undefined;
     const planned = [this.planFires(), results].filter((batch) => batch !== undefined);
     await this.commit(planned, () => {
-      // More fires are planned while the batch of results is being written. After that, planning stops if the store
-      // must be read or reports applied, since those need every batch to be done.
-      const mustRead = alone || this.loader.isBehind || options.isPollDue() || this.resultsAreDue();
-      return results?.status.done === false || !mustRead ? this.planFires() : undefined;
+      // More fires are planned while a batch of results is being written. After that, planning stops if the store must
+      // be read, or if the reports that are due cannot be applied beside other batches.
+      const mustRead = alone || this.loader.isBehind || options.isPollDue();
+      const resultsAreDue = this.resultsAreDue();
+      const fires = results?.status.done === false || !(mustRead || resultsAreDue) ? this.planFires() : undefined;
+      if (fires || mustRead || !resultsAreDue) return fires;
+      planner.applyResultsBesideOthers(options.clock.now(), RESULTS_APART);
+      const more = planner.takeBatch();
+      results = more ?? results;
+      return more;
     });
     return planned.length > 0;
   }

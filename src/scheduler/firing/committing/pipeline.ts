@@ -8,7 +8,7 @@ export interface PipelineOptions {
   commit(db: Database, batch: Batch): Promise<Committed>;
   /** Tells executors and listeners of a committed batch. */
   deliver(committed: Committed): Promise<void>;
-  /** Called when a connection is free. It may give a batch of more fires. */
+  /** Called when a connection is free. It may give another batch. */
   planMore(): Batch | undefined;
 }
 

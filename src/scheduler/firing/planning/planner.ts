@@ -26,6 +26,8 @@ import { setAside } from "./set-aside.js";
 import { SetAsideResults } from "./set-aside-results.js";
 
 const RESULTS_PER_BATCH = 4000;
+/** Milliseconds. A job stays in the cache until its stale `wake_at` has been moved. */
+const LONGEST_STALE_WAKE = 5000;
 
 /** What the store said to a batch. */
 export interface CommitOutcome {
@@ -43,7 +45,8 @@ export interface CommitOutcome {
  * I/O but to send claims: rows, reports and the time are given to it.
  *
  * `refresh`, `applyReports` and `enforceTimeouts` may be called only while no batch is under way, since they may change
- * any run. `startDueWork` may be called at any time, because it passes over the jobs of batches that are not done.
+ * any run. `startDueWork` and `applyResultsBesideOthers` may be called at any time, because they pass over the jobs of
+ * batches that are not done.
  */
 export class Planner {
   readonly cache: Cache;
@@ -182,7 +185,14 @@ export class Planner {
 
   applyReports(now: number): void {
     this.reports.apply(this.at(now), RESULTS_PER_BATCH);
-    moveStaleWakes(this.at(now), RESULTS_PER_BATCH);
+    // Nobody waits for these, so they give way to results.
+    const isOverdue = now - (this.cache.staleWakes[0]?.since ?? now) > LONGEST_STALE_WAKE;
+    if (isOverdue || this.reports.waitingSince === Infinity) moveStaleWakes(this.at(now), RESULTS_PER_BATCH);
+  }
+
+  /** Applies the oldest results, if at least this many concern no job of a batch that is under way. */
+  applyResultsBesideOthers(now: number, least: number): void {
+    this.reports.applyBesideOthers(this.at(now), RESULTS_PER_BATCH, least);
   }
 
   enforceTimeouts(now: number): void {

@@ -1,3 +1,4 @@
+import type { ResultsMessage } from "../../../link/messages.js";
 import type { RunNews } from "../../executors/fleet.js";
 import type { Peer } from "../../executors/peer.js";
 import type { Cache } from "../cache/cache.js";
@@ -30,10 +31,17 @@ interface PendingReport extends ReceivedReport {
   unstored?: UnstoredResults;
 }
 
+/** How many of the oldest reports are to be applied, with the number of their results and the sum of their sizes. */
+interface FirstReports {
+  taken: number;
+  results: number;
+  size: number;
+}
+
 const resultsIn = (report: ExecutorReport): number =>
   report.type === "results" ? report.results.length : report.type === "successes" ? report.work.length / 4 : 0;
 
-/** What executors have said, kept in order until the next batch is planned: runs must not change while one is being committed. */
+/** What executors have said, kept in order until a batch is planned: a run must not change while it is being committed. */
 export class PendingReports {
   private readonly items: PendingReport[] = [];
   private size = 0;
@@ -63,15 +71,13 @@ export class PendingReports {
 
     const unstored = (item.unstored = { peer, message: report, at, doubts: 0 });
     // The executor's room is free at once, so that its next run can be planned before this result is committed.
-    const end = (run: CachedRun | undefined): void => {
-      if (!run) return;
+    const end = (run: CachedRun): void => {
       if (run.inDoubt) unstored.doubts++;
       run.returnCredit();
       item.size += run.row.size;
       if (run.job?.held) this.cache.isResultAwaited = true;
     };
-    if (report.type === "results") for (const result of report.results) end(this.cache.findAttempt(result));
-    else this.eachSuccess(peer, report.work, end);
+    this.eachAttempt(peer, report, end);
     this.cache.journal.addResults(unstored);
     this.size += item.size;
   }
@@ -90,12 +96,40 @@ export class PendingReports {
 
   /** Applies reports, oldest first, until the batch has about `limit` results, or fewer of large runs. */
   apply(planning: Planning, limit: number): void {
-    let taken = 0;
-    let size = 0;
-    for (let results = 0; taken < this.items.length && results < limit && size < SIZE_PER_BATCH; taken++) {
-      results += resultsIn(this.items[taken]!.report);
-      size += this.items[taken]!.size;
+    this.applyFirst(planning, this.measureFirst(limit));
+  }
+
+  /**
+   * Like `apply`, for while other batches are under way. It stops at the first report that may concern them, and does
+   * nothing unless that leaves at least `least` results.
+   */
+  applyBesideOthers(planning: Planning, limit: number, least: number): void {
+    const first = this.measureFirst(limit, (item) => this.standsAlone(planning.batch, item));
+    if (first.results >= least) this.applyFirst(planning, first);
+  }
+
+  private measureFirst(limit: number, test = (_item: PendingReport): boolean => true): FirstReports {
+    const first = { taken: 0, results: 0, size: 0 };
+    for (const item of this.items) {
+      if (first.results >= limit || first.size >= SIZE_PER_BATCH || !test(item)) break;
+      first.taken++;
+      first.results += resultsIn(item.report);
+      first.size += item.size;
     }
+    return first;
+  }
+
+  /** Whether it only ends attempts that hold no place under a limit, and whose jobs no other batch is changing. */
+  private standsAlone(batch: Batch, { peer, report }: PendingReport): boolean {
+    let free = 0;
+    const count = (run: CachedRun): void => {
+      if (!run.detail?.holds && !batch.mustWaitFor(run)) free++;
+    };
+    if (report.type === "results" || report.type === "successes") this.eachAttempt(peer, report, count);
+    return free > 0 && free === resultsIn(report);
+  }
+
+  private applyFirst(planning: Planning, { taken, size }: FirstReports): void {
     this.size -= size;
     const items = this.items.splice(0, taken);
     if (this.items.length === 0) this.cache.isResultAwaited = false;
@@ -146,6 +180,14 @@ export class PendingReports {
       case "died":
         if (!peer.channel) loseAttempts(planning, peer);
         return;
+    }
+  }
+
+  private eachAttempt(peer: Peer, message: ResultsMessage, act: (run: CachedRun) => void): void {
+    if (message.type === "successes") return this.eachSuccess(peer, message.work, act);
+    for (const result of message.results) {
+      const run = this.cache.findAttempt(result);
+      if (run) act(run);
     }
   }
 
