@@ -30,6 +30,8 @@ export interface LimitUse {
   bucket: string;
   /** Kept by `aboutBucket`. */
   about?: string;
+  /** Kept by whoever first needs its `limitLabel`. */
+  label?: string;
 }
 
 /** A job's or a one-off's own limits take the place of its task's. Undefined if there are none. */

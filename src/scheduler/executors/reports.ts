@@ -1,7 +1,7 @@
 /** Executors may be written by anyone. What they say is checked here, so that a faulty one cannot spoil a batch. */
 import { z } from "zod";
 import { HIGHEST_LOG_LIMITS, WHOLE_LOG_LIMITS } from "../../link/log.js";
-import type { Result, Update } from "../../link/messages.js";
+import type { LogLevel, LogLine, Result, Update } from "../../link/messages.js";
 import { labelsSchema, nameSchema } from "../../model/fields.js";
 import { taskPolicyFields } from "../../model/job.js";
 import { LIMITS } from "../../model/limits.js";
@@ -50,17 +50,25 @@ const within =
   (value: unknown): boolean =>
     (JSON.stringify(value)?.length ?? 0) <= limit;
 
-const linesSchema = z.array(
-  z.tuple([z.number().min(0).max(LONGEST), z.enum(["debug", "info", "warn", "error"]), z.string()]),
-);
+const LEVELS = new Set<unknown>(["debug", "info", "warn", "error"] satisfies LogLevel[]);
+
+/** Checks by hand, as a schema would copy every line. */
+function isLine(line: unknown): line is LogLine {
+  if (!Array.isArray(line) || line.length !== 3) return false;
+  const [after, level, text] = line as unknown[];
+  return typeof after === "number" && after >= 0 && after <= LONGEST && LEVELS.has(level) && typeof text === "string";
+}
+
+const linesSchema = z.custom<LogLine[]>((lines) => Array.isArray(lines) && lines.every(isLine));
 const lineNumber = z.int().min(0).max(LONGEST);
 
 /** The bounds allow for escapes, and keep each stored chunk of lines small enough for any database. */
 const logSchema = z.union([
   z.object({
-    log: linesSchema
-      .max(HIGHEST_LOG_LIMITS.lines)
-      .refine((lines) => lines.every(([, , text]) => text.length <= WHOLE_LOG_LIMITS.bytes)),
+    log: linesSchema.refine(
+      (lines) =>
+        lines.length <= HIGHEST_LOG_LIMITS.lines && lines.every((line) => line[2].length <= WHOLE_LOG_LIMITS.bytes),
+    ),
     logFrom: lineNumber,
     logCut: z
       .tuple([lineNumber, lineNumber])

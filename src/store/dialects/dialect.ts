@@ -27,6 +27,11 @@ export interface Dialect {
   skipLocked: Sql;
   /** Follows a table's name where a scan, which small tables invite, would lock other nodes' rows. */
   byPrimaryKey: Sql;
+  /**
+   * Follows a table's name in a read that starts partway through an index. MariaDB would otherwise go by the index's
+   * first column alone once most rows match, and so read all the rows before that place.
+   */
+  byIndex(name: string): Sql;
   /** Joins two tables so that the first is read first. A locking read that began with the second would lock all of it. */
   joinInOrder: Sql;
   /** Whether locking a missing row or a range may lock the gap around it, as on MySQL above READ COMMITTED. */

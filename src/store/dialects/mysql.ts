@@ -40,6 +40,7 @@ const dialect: Dialect = {
   forShare: raw("LOCK IN SHARE MODE"),
   skipLocked: raw("FOR UPDATE SKIP LOCKED"),
   byPrimaryKey: raw("FORCE INDEX (PRIMARY)"),
+  byIndex: (name) => raw(`FORCE INDEX (${name})`),
   joinInOrder: raw("STRAIGHT_JOIN"),
   forgetsSavepoints: true,
   connections: raw("SELECT id FROM information_schema.processlist"),

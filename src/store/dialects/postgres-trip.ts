@@ -19,10 +19,18 @@ export type TripEnd = (replies: Reply[], error?: Error) => void;
 /** Every number stored fits a double. These are the ids of the integer, floating-point and `numeric` types. */
 const NUMBER_TYPES = new Set([20, 21, 23, 26, 700, 701, 1700]);
 
+interface Column {
+  name: string;
+  isNumber: boolean;
+  /** What the latest row had, as it was sent and as it was read. */
+  text: string | null;
+  value: string | number | null;
+}
+
 /** The driver calls the methods whose names start with `handle`, as it does for a cursor. */
 export class Trip implements pg.Submittable {
   private readonly replies: Reply[] = [];
-  private columns: { name: string; isNumber: boolean }[] = [];
+  private columns: Column[] = [];
   private blankRow: AnyRow = {};
   private rows: AnyRow[] = [];
 
@@ -47,7 +55,12 @@ export class Trip implements pg.Submittable {
   }
 
   handleRowDescription({ fields }: { fields: pg.FieldDef[] }): void {
-    this.columns = fields.map(({ name, dataTypeID }) => ({ name, isNumber: NUMBER_TYPES.has(dataTypeID) }));
+    this.columns = fields.map(({ name, dataTypeID }) => ({
+      name,
+      isNumber: NUMBER_TYPES.has(dataTypeID),
+      text: null,
+      value: null,
+    }));
     // Copies of one object share its shape, which keeps the code that reads them quick.
     this.blankRow = { ...Object.fromEntries(fields.map(({ name }) => [name, null])) };
   }
@@ -55,8 +68,14 @@ export class Trip implements pg.Submittable {
   handleDataRow({ fields }: { fields: (string | null)[] }): void {
     const row = { ...this.blankRow };
     for (let i = 0; i < fields.length; i++) {
-      const { name, isNumber } = this.columns[i]!;
-      if (fields[i] !== null) row[name] = isNumber ? Number(fields[i]) : fields[i];
+      const column = this.columns[i]!;
+      const text = fields[i] ?? null;
+      // Rows that are read together have much in common. One copy of it takes less memory, and is quicker to compare.
+      if (text !== column.text) {
+        column.text = text;
+        column.value = column.isNumber && text !== null ? Number(text) : text;
+      }
+      row[column.name] = column.value;
     }
     this.rows.push(row);
   }

@@ -1,8 +1,12 @@
-import sql, { raw } from "sql-template-tag";
+import sql, { empty, raw } from "sql-template-tag";
 import { assignments, type Dialect } from "./dialect.js";
 
 /** The syntax that PostgreSQL and SQLite share. */
-export const standard: Pick<Dialect, "joinInOrder" | "updateFrom" | "deleteFrom" | "onConflict" | "offered"> = {
+export const standard: Pick<
+  Dialect,
+  "byIndex" | "joinInOrder" | "updateFrom" | "deleteFrom" | "onConflict" | "offered"
+> = {
+  byIndex: () => empty,
   joinInOrder: raw("CROSS JOIN"),
   updateFrom: (table, rows, match, set) =>
     sql`UPDATE ${raw(`{${table}}`)} AS t SET ${assignments(set)} FROM ${rows} WHERE ${raw(match)}`,

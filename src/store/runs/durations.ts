@@ -19,7 +19,8 @@ export function sampleLatestSuccesses(
   session: Session,
   { before, limit }: { before: number; limit: number },
 ): Promise<DurationSample[]> {
-  return session.all(sql`${SAMPLES} WHERE state = 'succeeded' AND started_at IS NOT NULL AND finished_at < ${before}
+  return session.all(sql`${SAMPLES} ${session.dialect.byIndex("by_state")}
+    WHERE state = 'succeeded' AND started_at IS NOT NULL AND finished_at < ${before}
     ORDER BY finished_at DESC LIMIT ${limit}`);
 }
 

@@ -24,7 +24,9 @@ const LANE_READ: Fields = [
 ];
 
 function readLane(session: Session, { lane, size, ...from }: LaneRead, shards: number[]): Promise<LaneEntry[]> {
-  const own = sql`SELECT ${ENTRY} FROM {open_runs} WHERE lane = ${lane} AND shard ${session.dialect.among("int", shards)}`;
+  const { dialect } = session;
+  const own = sql`SELECT ${ENTRY} FROM {open_runs} ${dialect.byIndex("by_lane")}
+    WHERE lane = ${lane} AND shard ${dialect.among("int", shards)}`;
   // Three plain ranges, because no one form of a comparison of several columns uses the index on every database.
   const ranges = [
     sql`${own} AND wake_at = ${from.wake_at} AND precedence = ${from.precedence} AND id >= ${from.id}`,

@@ -51,6 +51,12 @@ function openIn(states: readonly RunState[]): Sql {
   return sql`CASE WHEN cancelled <> 0 AND state = 'pending' THEN 'cancelled' ELSE state END IN (${join(states)})`;
 }
 
+/** No one index has the runs of several groups in order, so the database chooses for those. */
+function historyIndex({ dialect }: Session, { groups, pool }: RunListing): Sql {
+  if (groups) return groups.length === 1 ? dialect.byIndex("by_group") : empty;
+  return dialect.byIndex(pool ? "by_pool" : "by_state");
+}
+
 /** Latest instant first. */
 export function listRunsOfJob(session: Session, jobId: number, listing: RunListing): Promise<ListedRun[]> {
   const { states, from, to, after, limit } = listing;
@@ -73,7 +79,8 @@ export async function listAllRuns(session: Session, listing: RunListing): Promis
     ? [sql`wake_at = ${after.wake ?? 0} AND id > ${after.id}`, sql`wake_at > ${after.wake ?? 0}`]
     : [sql`wake_at >= ${raw(String(WAKE_AT_ADOPTION))}`];
   const openQuery = (range: Sql): Sql =>
-    sql`SELECT ${OPEN_COLUMNS}, wake_at FROM {open_runs} WHERE ${filter} AND ${openIn(states)} AND ${range}
+    sql`SELECT ${OPEN_COLUMNS}, wake_at FROM {open_runs} ${session.dialect.byIndex("by_wake")}
+      WHERE ${filter} AND ${openIn(states)} AND ${range}
       AND ${within(session, "scheduled_at", listing)} ${states.includes("pending") ? empty : sql`AND ${HAS_STARTED}`}`;
   const open = wantsOpen ? await readMerged<ListedRun>(session, ranges.map(openQuery), "wake_at, id", limit) : [];
   if (open.length === limit) return open;
@@ -86,7 +93,8 @@ export async function listAllRuns(session: Session, listing: RunListing): Promis
   // No index has the scheduled time, and it does not bound the finish: a run that is retried by hand may end before it.
   const bounds = within(session, by === "scheduled" ? "scheduled_at" : "finished_at", listing);
   const queries = FINISHED_STATES.filter((state) => states.includes(state)).map(
-    (state) => sql`SELECT ${FINISHED_COLUMNS} FROM {runs} WHERE state = ${state} AND ${range} AND ${bounds}`,
+    (state) =>
+      sql`SELECT ${FINISHED_COLUMNS} FROM {runs} ${historyIndex(session, listing)} WHERE state = ${state} AND ${range} AND ${bounds}`,
   );
   const finished = await readMerged<ListedRun>(session, queries, "finished_at DESC, id DESC", limit);
   // A run that finished between the two reads is in both.

@@ -18,8 +18,10 @@ import { type LogChunk, runLogs } from "../tables.js";
  */
 export const HAS_CHUNKS = "[]";
 
-/** Characters in a chunk, give or take its last line. A chunk is deleted only when all of its lines have been cut. */
+/** Characters in a chunk, give or take its last line and escapes. A chunk is deleted only when all of its lines have been cut. */
 const CHUNK_TEXT = 32 * 1024;
+/** Roughly the characters that a line has besides its text. */
+const LINE_OVERHEAD = 16;
 
 /**
  * An attempt that is put off calls its task again, and each call numbers its lines from 0. So each is stored in a range of
@@ -40,7 +42,7 @@ export interface StoredAttemptLog {
 }
 
 export function chunksOf(
-  attempt: Pick<LogChunk, "run_id" | "attempt" | "started_at">,
+  of: Pick<LogChunk, "run_id" | "attempt" | "started_at">,
   { log = [], logFrom, logCut: [cut_from, cut_to] = [0, 0] }: LogReport,
   earlierCalls = 0,
 ): LogChunk[] {
@@ -51,13 +53,14 @@ export function chunksOf(
   for (let taken = 0, line = logFrom ?? 0; taken < log.length;) {
     if (line >= cut_from && line < cut_to) line = cut_to;
     const first_line = range + line;
-    const texts: string[] = [];
+    const from = taken;
     let size = 0;
     do {
-      texts.push(JSON.stringify(log[taken++]));
-      size += texts.at(-1)!.length;
+      size += LINE_OVERHEAD + log[taken++]![2].length;
     } while (++line !== cut_from && taken < log.length && size < longest);
-    chunks.push({ ...attempt, first_line, end_line: range + line, cut_from, cut_to, content: `[${texts.join(",")}]` });
+    const content = JSON.stringify(log.slice(from, taken));
+    const { run_id, attempt, started_at } = of;
+    chunks.push({ run_id, attempt, started_at, first_line, end_line: range + line, cut_from, cut_to, content });
   }
   return chunks;
 }

@@ -61,7 +61,9 @@ export function dispatchText(run: CachedRun, trace: string | undefined): string 
   let rest = run.definedMembers ?? definedMembers(run);
   if (detail || trace || job?.state !== undefined) {
     const { missed, part, upstream } = detail ?? {};
-    rest += members({ state: job ? job.state : detail?.state, missed, part, upstream, trace, trial: trialOf(run) });
+    const [state, trial] = [job ? job.state : detail?.state, trialOf(run)];
+    if (state !== undefined || (missed ?? part ?? upstream ?? trace ?? trial) !== undefined)
+      rest += members({ state, missed, part, upstream, trace, trial });
   }
   if (run.peer?.wantSchedule?.has(row.task)) rest += members({ schedule: scheduleOf(run) });
   return `{"id":${JSON.stringify(row.id)}${shard.membersBeforeFence}${row.fence}${attemptMembers(row)}${rest}}`;

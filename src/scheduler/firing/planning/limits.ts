@@ -130,7 +130,7 @@ export function startInTurn(
   addDetail(run, { holds });
   const { waitedFor } = queue;
   if (waitedFor && now - run.dueAt >= WAIT_WORTH_NOTING)
-    addDetail(run, { waitedFor: limitLabel(waitedFor.limit, waitedFor.owner) });
+    addDetail(run, { waitedFor: (waitedFor.label ??= limitLabel(waitedFor.limit, waitedFor.owner)) });
   // The start may yet be refused, so nothing may be skipped or replaced for it. To the job, this batch counts as another.
   if (run.job && run.job.policy?.overlap !== "allow") {
     const { status } = batch;
