@@ -41,7 +41,7 @@ export function withOptions(command: Command): Command {
     .option("--runs <n>", "times to run each contender (default: 1, or 5 with --peers)", whole)
     .option(
       "--store <names>",
-      `burst, children and limits: all, or some of ${STORES.join(",")} (default: postgres)`,
+      `burst, children, limits and wide: all, or some of ${STORES.join(",")} (default: postgres)`,
       stores,
     )
     .option(

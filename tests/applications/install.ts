@@ -3,6 +3,7 @@ import {
   cpSync,
   existsSync,
   mkdirSync,
+  mkdtempSync,
   readdirSync,
   readFileSync,
   renameSync,
@@ -64,3 +65,13 @@ export async function installApplications(): Promise<string> {
   }
   return tarball;
 }
+
+/** A new copy of an application's folder, in which "carillon" and the libraries can be imported once they are installed. */
+export function copyOf(name: string): string {
+  const copy = mkdtempSync(join(COPIES, `${name}-`));
+  cpSync(join(APPLICATIONS, name), copy, { recursive: true });
+  return copy;
+}
+
+/** The path of a library's command, such as "next". */
+export const bin = (name: string): string => join(LIBRARIES, ".bin", name);

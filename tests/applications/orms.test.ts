@@ -1,45 +1,17 @@
-import { cpSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
-import { pathToFileURL } from "node:url";
 import { afterAll, beforeAll, expect, it, onTestFinished } from "vitest";
 import { connect, type StoreClient, task } from "../../src/index.js";
 import { startTestScheduler, type TestScheduler } from "../../src/testing/index.js";
-import { bin, copyApplication, INSTALL_TIME } from "./kit.js";
-import { ROOT } from "../support/folder.js";
-import { succeed } from "../support/process.js";
+import { buildOrms } from "./build-orms.js";
+import { copyApplication, INSTALL_TIME } from "./kit.js";
 import { query } from "../support/servers/sql.js";
 import { describeEachStore } from "../support/stores.js";
 import { AWKWARD } from "../transactions/kit.js";
-
-const PROVIDERS = ["postgresql", "mysql"];
-
-const schemaFor = (provider: string) => `
-generator client {
-  provider = "prisma-client"
-  output = "generated/${provider}"
-  moduleFormat = "esm"
-  importFileExtension = "js"
-}
-datasource db {
-  provider = "${provider}"
-}
-model orders {
-  id Int @id
-}`;
 
 let ORMS: Record<string, (url: string, kind: string) => any>;
 
 // Compiling the application is the test of the types.
 beforeAll(async () => {
-  const app = await copyApplication("orms");
-  for (const each of PROVIDERS) writeFileSync(join(app, `${each}.prisma`), schemaFor(each));
-  await Promise.all(PROVIDERS.map((each) => succeed(app, bin("prisma"), "generate", "--schema", `${each}.prisma`)));
-  // Vitest leaves what is in node_modules to Node.
-  const built = join(app, "node_modules/built");
-  const flags = "--ignoreConfig --strict --skipLibCheck --module nodenext --target es2023 --types node".split(" ");
-  await succeed(app, join(ROOT, "node_modules/.bin/tsc"), ...flags, "--outDir", built, "orms.ts", "types.ts");
-  cpSync(join(app, "package.json"), join(built, "package.json"));
-  ({ ORMS } = await import(pathToFileURL(join(built, "orms.js")).href));
+  ORMS = await buildOrms(await copyApplication("orms"));
 }, INSTALL_TIME);
 
 describeEachStore(

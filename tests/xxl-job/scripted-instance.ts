@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { createServer } from "node:http";
+import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { json } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { freePort } from "../support/ports.js";
@@ -9,7 +9,7 @@ export type Version = "2.2" | "2.5" | "3.4" | "go";
 
 const WRAPPER = "java.lang.reflect.InvocationTargetException\n\tat Method.invoke(Method.java:1)\n";
 
-export async function post(url: string, body: unknown, token = TOKEN) {
+export async function post(url: string, body: unknown, token = TOKEN): Promise<any> {
   const headers = { "XXL-JOB-ACCESS-TOKEN": token };
   return (await fetch(url, { method: "POST", headers, body: JSON.stringify(body) })).json();
 }
@@ -74,7 +74,7 @@ export class ScriptedInstance {
     for (const run of this.unfinished) if (run.executorParams === param) this.end(run, code, message);
   }
 
-  private async serve(request, response) {
+  private async serve(request: IncomingMessage, response: ServerResponse) {
     const body = await json(request).catch(() => ({}));
     await this.frozen;
     const isAllowed = request.headers["xxl-job-access-token"] === this.token;
@@ -83,7 +83,7 @@ export class ScriptedInstance {
     );
   }
 
-  private write({ logDateTime, logId }, text: string) {
+  private write({ logDateTime, logId }: any, text: string) {
     const file = `${logDateTime} ${logId}`;
     this.logs.set(file, [...(this.logs.get(file) ?? []), text]);
   }
@@ -114,7 +114,7 @@ export class ScriptedInstance {
     return { code: 200 };
   }
 
-  private readLog({ logDateTim, logId, fromLineNum }) {
+  private readLog({ logDateTim, logId, fromLineNum }: any) {
     const lines = this.logs.get(`${logDateTim} ${logId}`);
     if (!lines) return { fromLineNum, toLineNum: 0, logContent: "readLog fail, logFile not exists", isEnd: true };
     const wanted = lines.slice(fromLineNum - 1);

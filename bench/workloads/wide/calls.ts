@@ -38,13 +38,13 @@ async function countPages(
   return count;
 }
 
-function scheduleLater({ api, size, group }: Scene, keyed = false): Promise<unknown> {
+export function scheduleLater({ api, size, group }: Scene, keyed = false): Promise<unknown> {
   const runs = times(size, (i) => ({ group, in: `${3600 + i}s`, data: { i }, key: keyed ? `key-${i}` : undefined }));
   return api.runs.schedule("idle", runs);
 }
 
 /** A call for each item: from one caller, and from a hundred at once. */
-function singly(name: string, call: (scene: Scene, index: number) => Promise<unknown>): Case[] {
+export function singly(name: string, call: (scene: Scene, index: number) => Promise<unknown>): Case[] {
   const from = (callers: number) => (scene: Scene) => {
     let next = 0;
     return Promise.all(

@@ -3,14 +3,28 @@ import { join } from "node:path";
 import type { Api } from "carillon";
 import type { Page } from "playwright-core";
 import { tempDir } from "../../../tests/support/process.js";
+import type { Setting } from "../../harness/contender.js";
 import type { FireLog } from "../../harness/fires.js";
 
-export const WAYS = ["library", "http", "command", "browser", "firing"] as const;
+export const WAYS = [
+  "library",
+  "store",
+  "http",
+  "handler",
+  "command",
+  "browser",
+  "firing",
+  "transaction",
+  "dev",
+] as const;
 export type Way = (typeof WAYS)[number];
 
 /** One size of one case. The smaller sizes have been through the same store, each in a group of its own. */
-export interface Scene {
+export interface Scene extends Pick<Setting, "defer"> {
   api: Api;
+  /** The URLs of the node and of its store. */
+  url: string;
+  store: string;
   size: number;
   group: string;
   log: FireLog;
@@ -27,14 +41,16 @@ export interface Case {
   ways?: Way[];
   /** Not timed. */
   prepare?: (scene: Scene) => Promise<unknown>;
-  /** Timed through the library, and over HTTP. */
+  /** Timed in the node's process, through `connect({ store })`, over HTTP, and through a mounted handler. */
   call?: (scene: Scene) => Promise<unknown>;
   /** The arguments of a command, which is timed from its start to its exit. */
-  command?: (scene: Scene) => string[];
+  command?: (scene: Scene) => string[] | Promise<string[]>;
   /** Given the dashboard, signed in. Gives the milliseconds that it took. */
   browser?: (scene: Scene, page: Page) => Promise<number>;
-  /** For what the scheduler does by itself. Gives the milliseconds that it took. */
+  /** These give the milliseconds that they took: what the scheduler does by itself, an ORM's work, and `carillon dev`. */
   firing?: (scene: Scene) => Promise<number>;
+  transaction?: (scene: Scene) => Promise<number>;
+  dev?: (scene: Scene) => Promise<number>;
 }
 
 export function fileWith(name: string, text: string): string {

@@ -10,7 +10,12 @@ const HOUR = 3_600_000;
 const iso = (time: number): string => new Date(time).toISOString();
 const hourly = (start: number): Partial<JobInput> => ({ triggers: [{ every: "1h", startAt: iso(start) }] });
 
-async function finish({ api, log, group }: Scene, since: number, runs: number, state = "succeeded"): Promise<number> {
+export async function finish(
+  { api, log, group }: Scene,
+  since: number,
+  runs: number,
+  state = "succeeded",
+): Promise<number> {
   await sleepUntil(since);
   await until(`${runs} runs to start`, () => log.unread >= runs);
   await until("the results to be recorded", () => isSettled(api));

@@ -1,8 +1,7 @@
-import { type Api, startScheduler } from "carillon";
 import type { Page } from "playwright-core";
 import { runCli } from "../../../tests/support/process.js";
-import { Cluster, SECRET, TOKEN } from "../../harness/cluster.js";
-import { scoped, type Setting } from "../../harness/contender.js";
+import { Cluster, TOKEN } from "../../harness/cluster.js";
+import { scoped } from "../../harness/contender.js";
 import { FireLog } from "../../harness/fires.js";
 import { choose, type Options } from "../../harness/options.js";
 import { format, median, printTable, type Target } from "../../harness/report.js";
@@ -11,30 +10,27 @@ import { timed } from "../../harness/time.js";
 import { BROWSER_CASES, openDashboard } from "./browser.js";
 import { CALL_CASES } from "./calls.js";
 import { type Case, type Scene, type Way, WAYS } from "./case.js";
+import { COMPOSING_CASES } from "./composing.js";
 import { FIRING_CASES } from "./firing.js";
+import { INTEGRATION_CASES } from "./integrations.js";
+import { startNodeFor } from "./node.js";
 
 /** How much longer ten times the size may take. Indexes and caches make it somewhat more than ten. */
 const GROWTH = { linear: 15, flat: 3 };
 /** Milliseconds. A step up to less than this says more about the machine than about the code. */
 const NOISE = 100;
 
-function waysOf({ ways, call, command, browser, firing }: Case): Way[] {
-  return ways ?? WAYS.filter((way) => ({ library: call, http: call, command, browser, firing })[way]);
+function waysOf({ ways, call, ...own }: Case): Way[] {
+  return ways ?? WAYS.filter((way) => ({ library: call, store: call, http: call, handler: call, ...own })[way]);
 }
 
-async function startLibrary(store: string, { defer }: Setting): Promise<{ url: string; client: Api }> {
-  const scheduler = await startScheduler({ store, listen: "127.0.0.1:0", secret: SECRET });
-  defer(() => scheduler.stop());
-  return { url: scheduler.url!, client: scheduler };
-}
-
-async function timeOnce(each: Case, way: Way, scene: Scene, url: string, page?: Page): Promise<number> {
+async function timeOnce(each: Case, way: Way, scene: Scene, page?: Page): Promise<number> {
   if (way === "browser") return each.browser!(scene, page!);
-  if (way === "firing") return each.firing!(scene);
+  if (way === "firing" || way === "transaction" || way === "dev") return each[way]!(scene);
   if (way !== "command") return timed(() => each.call!(scene));
-  const args = each.command!(scene);
+  const args = await each.command!(scene);
   return timed(async () => {
-    const { code, stderr } = await runCli(args, { env: { CARILLON_URL: url, CARILLON_TOKEN: TOKEN } });
+    const { code, stderr } = await runCli(args, { env: { CARILLON_URL: scene.url, CARILLON_TOKEN: TOKEN } });
     if (code !== 0) throw new Error(stderr.slice(0, 500));
   });
 }
@@ -47,18 +43,26 @@ function timeSizes(cases: Case[], way: Way, sizes: number[], options: Options): 
     defer(() => store.drop());
     const setting = { options, log: new FireLog(), defer };
     const cluster = new Cluster(setting);
-    const node = await (way === "library" ? startLibrary(store.url, setting) : cluster.startScheduler(store.url));
+    const node = await startNodeFor(way, store.url, cluster, setting);
     for (let i = 0; i < executors; i++) {
       await cluster.startExecutor(node, { tasks: "inside/varied-tasks.js", tuned: false });
     }
     const page = way === "browser" ? await openDashboard(node.url, setting) : undefined;
     const results = cases.map((): number[] => []);
     for (const [i, size] of sizes.entries()) {
-      const scene = { api: node.client, size, group: `group-${i}`, log: setting.log };
+      const scene = {
+        api: node.client,
+        url: node.url,
+        store: store.url,
+        defer,
+        size,
+        group: `group-${i}`,
+        log: setting.log,
+      };
       await prepare?.(scene);
       const isLargest = i === sizes.length - 1;
       if (isLargest) await cluster.toggleProfile();
-      for (const [c, each] of cases.entries()) results[c]!.push(await timeOnce(each, way, scene, node.url, page));
+      for (const [c, each] of cases.entries()) results[c]!.push(await timeOnce(each, way, scene, page));
       if (isLargest) await cluster.toggleProfile();
     }
     return results;
@@ -71,7 +75,10 @@ export async function wide(options: Options): Promise<Target[]> {
   const names = only.filter((word) => !ways.some((way) => way === word));
   const rows: (string | number | undefined)[][] = [];
   let flagged = 0;
-  const chosen = choose([...CALL_CASES, ...FIRING_CASES, ...BROWSER_CASES], names);
+  const chosen = choose(
+    [...CALL_CASES, ...FIRING_CASES, ...COMPOSING_CASES, ...INTEGRATION_CASES, ...BROWSER_CASES],
+    names,
+  );
   const batches = [
     ...chosen.filter((each) => !each.browser).map((each) => [each]),
     chosen.filter((each) => each.browser),
