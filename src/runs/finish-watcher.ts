@@ -5,7 +5,7 @@ import type { Session } from "../store/session.js";
 import type { RunObserver, SavedRuns } from "./observer.js";
 
 /** Milliseconds between two reads of the store. The pause doubles while nobody new begins to wait. */
-const SHORTEST_PAUSE = 25;
+const SHORTEST_PAUSE = 5;
 const LONGEST_PAUSE = 1000;
 /** A long list takes longer to read, so it is read less often. */
 const RUNS_PER_EXTRA_MILLISECOND = 10;

@@ -39,6 +39,35 @@ describeEachStore("an executor's questions", (store) => {
   });
 });
 
+describeEachStore("a run's list of steps", (store) => {
+  it("has the results of those that have finished well, unless they are large", async () => {
+    const logger = createLogger({ level: "silent" });
+    const child = task<number>("child", ({ data }) => (data < 0 ? Promise.reject(new Error("no")) : "x".repeat(data)));
+    const { scheduler: s, node } = await launch({ store: await store.freshUrl(), logger, tasks: [child] });
+    onTestFinished(() => s.stop());
+    const { dispatches, ask } = scriptedExecutor(node);
+    const { id } = await s.runs.schedule("remote");
+    const parent = await vi.waitUntil(() => dispatches[0], { timeout: 20_000 });
+    await ask(parent, { op: "list" });
+    const calls = [[2, 0, 1], Array(20).fill(60_000), [1, -1], [3]];
+    for (const [step, sizes] of calls.entries()) {
+      const runs = sizes.map((data) => ({ data }));
+      await ask(parent, { op: "call", step, name: `call ${step}`, task: "child", total: runs.length, from: 0, runs });
+    }
+    await ask(parent, { op: "call", step: 4, name: "open", task: "absent", total: 1, from: 0, runs: [{}] });
+    await expect.poll(async () => (await s.runs.steps(id)).filter(({ finishedAt }) => finishedAt).length).toBe(4);
+
+    const { steps } = await ask(parent, { op: "list" });
+    expect(steps!.map(({ results }) => results?.map(({ value }) => value))).toEqual([
+      ["xx", "", "x"],
+      undefined,
+      undefined,
+      ["xxx"],
+      undefined,
+    ]);
+  });
+});
+
 describeEachStore("a lost run", (store) => {
   async function start() {
     const parent = task<{ catches?: boolean; count: number }>("parent", async ({ step, data }) => {

@@ -62,6 +62,18 @@ describeEachStore("a statement that fails", (store) => {
     expect(await db.all(sql`SELECT * FROM {settings} WHERE name LIKE 'after-%'`)).toEqual([]);
   });
 
+  it("fails its transaction or its rehearsal, though nobody waited for it", async () => {
+    const { db } = await open(await store.freshUrl());
+    const work = async (tx: Session) => {
+      await tx.append(settings, [row("first")]);
+      await tx.append({ ...settings, name: "no_such_table" }, [row("second")]);
+    };
+    await expect(db.transaction(work)).rejects.toThrow(/no_such_table/);
+    await expect(db.rehearse(work)).rejects.toThrow(/no_such_table/);
+    await db.rehearse((tx) => tx.append(settings, [row("first")]));
+    expect(await db.all(sql`SELECT * FROM {settings} WHERE name = 'first'`)).toEqual([]);
+  });
+
   if (store.kind === "memory" || store.kind === "sqlite") return;
 
   it("has its transaction tried again if it lost a race, though others were sent behind it", async () => {

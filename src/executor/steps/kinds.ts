@@ -1,5 +1,5 @@
 /** What each kind of step does. */
-import type { SomeRuns } from "../../link/questions.js";
+import type { Reply, SomeRuns } from "../../link/questions.js";
 import { invalidInput } from "../../model/errors.js";
 import { nameSchema, sizedJsonSchema } from "../../model/fields.js";
 import type { Json } from "../../model/json.js";
@@ -86,7 +86,10 @@ async function makeRuns(scope: StepScope, op: SomeRuns["op"], task: TaskRef, run
 async function readResults(scope: StepScope, task: string, total: number): Promise<unknown[] | typeof WAIT> {
   const values: unknown[] = [];
   for (let bytes = 0; values.length < total;) {
-    const { results, failure } = await scope.ask({ op: "results", step: scope.step, from: values.length });
+    const listed = values.length === 0 ? scope.stored?.results : undefined;
+    const { results, failure }: Reply = listed
+      ? { results: listed }
+      : await scope.ask({ op: "results", step: scope.step, from: values.length });
     if (failure) throw new ChildError(scope.name, task, failure);
     if (!results) return WAIT;
     if (results.length === 0) throw scope.fault("has lost some of its results from the store");

@@ -3,7 +3,13 @@ import type { ChildFailure, Reply, StoredStep } from "../../link/questions.js";
 import type { Json } from "../../model/json.js";
 import { LIMITS } from "../../model/limits.js";
 import type { StepKind } from "../../model/step.js";
-import { type ChildKey, readChildContents, readChildHeads } from "../../store/runs/children.js";
+import {
+  type ChildKey,
+  measureChildren,
+  readChildContents,
+  readChildHeads,
+  readContentsOfSteps,
+} from "../../store/runs/children.js";
 import { findStep, measureSteps, readSteps } from "../../store/runs/steps.js";
 import type { Session } from "../../store/session.js";
 import type { StepRow } from "../../store/tables.js";
@@ -11,6 +17,8 @@ import type { StepRow } from "../../store/tables.js";
 /** The most results in one answer, and the characters after which no further one is added. */
 const RESULTS_PER_ANSWER = 5000;
 const TEXT_PER_ANSWER = 1_000_000;
+
+type Results = NonNullable<Reply["results"]>;
 
 /** A damaged value throws, and so fails the run: going on without it would give a wrong result. */
 const valueIn = ({ content }: { content: string | null }): Json | undefined =>
@@ -23,10 +31,36 @@ function describeStep(row: StepRow, now: number): StoredStep {
   return { step, name, kind: kind as StepKind, finishedAt, value: valueIn(row), ...runs };
 }
 
+/** Each of these in turn, if it fits what those before it have left of `room`. */
+function thoseThatFit<T>(items: T[], sizeOf: (item: T) => number, room: number): T[] {
+  return items.filter((item) => {
+    const fits = sizeOf(item) <= room;
+    if (fits) room -= sizeOf(item);
+    return fits;
+  });
+}
+
+/**
+ * By step, as many results as one answer may have. A task is called again after each wait, so one that had to ask for each
+ * earlier step's would ask a number of questions that grows with the square of its steps. Results that are all there never change.
+ */
+async function readSmallResults(session: Session, runId: string, rows: StepRow[]): Promise<Map<number, Results>> {
+  const complete = rows.filter((row) => row.total > 0 && row.finished_at !== null && row.failed === 0);
+  const few = thoseThatFit(complete, ({ total }) => total, RESULTS_PER_ANSWER).map(({ step }) => step);
+  const sizes = few.length > 0 ? await measureChildren(session, runId, few) : [];
+  const small = thoseThatFit(sizes, ({ size }) => size, TEXT_PER_ANSWER).map(({ step }) => step);
+  const results = new Map(small.map((step): [number, Results] => [step, []]));
+  for (const child of small.length > 0 ? await readContentsOfSteps(session, runId, small) : [])
+    results.get(child.step)!.push({ value: valueIn(child) });
+  return results;
+}
+
 export async function listSteps(session: Session, runId: string, now: number): Promise<Reply> {
   const size = (await measureSteps(session, [runId])).get(runId)?.size ?? 0;
   if (size > LIMITS.stepValues) return { error: `the run's steps hold more than ${LIMITS.stepValues} bytes` };
-  return { steps: (await readSteps(session, runId, LIMITS.stepValue)).map((row) => describeStep(row, now)) };
+  const rows = await readSteps(session, runId, LIMITS.stepValue);
+  const results = await readSmallResults(session, runId, rows);
+  return { steps: rows.map((row) => ({ ...describeStep(row, now), results: results.get(row.step) })) };
 }
 
 async function readFailure(session: Session, key: ChildKey, count: number): Promise<Reply> {

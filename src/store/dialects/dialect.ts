@@ -25,7 +25,7 @@ export interface Dialect {
   forShare: Sql;
   /** Locks like `forUpdate`, but passes over rows that another transaction holds. */
   skipLocked: Sql;
-  /** Follows a table's name where a scan, which small tables invite, would lock other nodes' rows. */
+  /** Follows a table's name where a scan, which small tables invite, would lock other nodes' rows; and as `byIndex` does. */
   byPrimaryKey: Sql;
   /**
    * Follows a table's name in a read that starts partway through an index. MariaDB would otherwise go by the index's

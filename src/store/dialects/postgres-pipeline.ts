@@ -1,6 +1,9 @@
 /** Runs one connection's statements in as few trips as it can, and prepares those that go by key. */
+// oxlint-disable-next-line typescript/triple-slash-reference -- An import cannot load a declaration of another package's module.
+/// <reference path="./pg-utils.d.ts" />
 import { LRUCache } from "lru-cache";
 import type pg from "pg";
+import utils from "pg/lib/utils.js";
 import { raw } from "sql-template-tag";
 import { nextTick } from "../../runtime/timers.js";
 import type { Reply, Runner, Statement } from "./dialect.js";
@@ -16,9 +19,6 @@ interface Waiting {
   resolve(reply: Reply): void;
   reject(error: Error): void;
 }
-
-const encode = (value: unknown): Buffer | string | null =>
-  typeof value === "number" ? String(value) : ((value as Buffer | string | undefined) ?? null);
 
 /** One trip is under way at a time. If it fails, the statements that wait for the next fail too, and are never sent. */
 export class Pipeline implements Runner {
@@ -39,7 +39,10 @@ export class Pipeline implements Runner {
   constructor(private readonly client: pg.ClientBase) {
     const { processID } = client as unknown as { processID: number };
     this.id = this.run(raw("SELECT pg_backend_pid() AS id")).then(
-      ({ rows }) => ((this.isDirect = rows[0]!.id === processID) ? processID : undefined),
+      ({ rows }) => {
+        this.isDirect = rows[0]!.id === processID;
+        return this.isDirect ? processID : undefined;
+      },
       () => undefined,
     );
     this.send();
@@ -72,7 +75,7 @@ export class Pipeline implements Runner {
   }
 
   private named({ text, values, goesByKey }: Statement): TripStatement {
-    const statement = { name: "", text, values: values.map(encode) };
+    const statement = { name: "", text, values: values.map((value) => utils.prepareValue(value)) };
     if (!goesByKey || !this.isDirect) return statement;
     const known = this.names.get(text);
     if (known) return { ...statement, name: known, text: undefined };

@@ -62,7 +62,7 @@ export class Trip implements pg.Submittable {
       value: null,
     }));
     // Copies of one object share its shape, which keeps the code that reads them quick.
-    this.blankRow = { ...Object.fromEntries(fields.map(({ name }) => [name, null])) };
+    this.blankRow = Object.fromEntries(fields.map(({ name }) => [name, null]));
   }
 
   handleDataRow({ fields }: { fields: (string | null)[] }): void {

@@ -1,5 +1,5 @@
 /** Lists and counts of jobs for users. Deleted jobs are left out. */
-import sql, { join, type Sql } from "sql-template-tag";
+import sql, { empty, join, type Sql } from "sql-template-tag";
 import { allOf, contains, type Groups, inGroups, labelOf, type Page } from "../filters.js";
 import type { Session } from "../session.js";
 import type { JobRow } from "../tables.js";
@@ -40,14 +40,16 @@ export async function listJobs(
   session: Session,
   { after, limit, ...filter }: JobFilter & Page<[group: string, name: string]>,
 ): Promise<JobRow[]> {
-  // The rest of the cursor's group, then the later groups: two ranges that every database reads from the key.
+  // The rest of the cursor's group, then the later groups: two ranges that every database reads from the key. MariaDB
+  // would sort all of a single group if it were told to order that by group as well.
+  const order = filter.groups?.length === 1 ? sql`ORDER BY name` : sql`ORDER BY job_group, name`;
   const ranges = after
-    ? [sql`job_group = ${after[0]} AND name > ${after[1]}`, sql`job_group > ${after[0]}`]
-    : [allOf()];
+    ? [sql`job_group = ${after[0]} AND name > ${after[1]} ORDER BY name`, sql`job_group > ${after[0]} ${order}`]
+    : [sql`${allOf()} ${order}`];
+  const index = filter.source ? empty : session.dialect.byPrimaryKey;
   const rows: JobRow[] = [];
   for (const range of ranges) {
-    const query = sql`SELECT * FROM {jobs} j WHERE ${matching(session, filter)} AND ${range}
-      ORDER BY job_group, name LIMIT ${limit}`;
+    const query = sql`SELECT * FROM {jobs} j ${index} WHERE ${matching(session, filter)} AND ${range} LIMIT ${limit}`;
     if (rows.length < limit) rows.push(...(await session.all<JobRow>(query)));
   }
   return rows.slice(0, limit);

@@ -89,9 +89,8 @@ export async function readJobIds(session: Session, group: string | undefined): P
 /** A page at a time, by name. */
 export async function* readJobsOfGroup(session: Session, group: string): AsyncGenerator<JobRow[]> {
   for (let after = ""; ;) {
-    const page =
-      await session.all<JobRow>(sql`SELECT * FROM {jobs} WHERE job_group = ${group} AND definition IS NOT NULL
-      AND name > ${after} ORDER BY name LIMIT ${ROWS_PER_TURN}`);
+    const page = await session.all<JobRow>(sql`SELECT * FROM {jobs} ${session.dialect.byPrimaryKey}
+      WHERE job_group = ${group} AND definition IS NOT NULL AND name > ${after} ORDER BY name LIMIT ${ROWS_PER_TURN}`);
     yield page;
     if (page.length < ROWS_PER_TURN) return;
     after = page.at(-1)!.name;

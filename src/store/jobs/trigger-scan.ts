@@ -20,7 +20,7 @@ export class TriggerScan {
       ? sql`wake_at = ${this.wake} AND job_id > ${this.jobId}`
       : sql`wake_at > ${this.wake} AND wake_at <= ${horizon}`;
     const rows = await session.all<{ wake_at: number; job_id: number }>(sql`SELECT wake_at, job_id FROM {triggers}
-      WHERE ${range} AND ${raw(`job_id % ${SHARDS}`)} ${session.dialect.among("int", shards)}
+      ${session.dialect.byIndex("by_wake")} WHERE ${range} AND ${raw(`job_id % ${SHARDS}`)} ${session.dialect.among("int", shards)}
       ORDER BY wake_at, job_id LIMIT ${limit}`);
     const last = rows.length === limit ? rows.at(-1) : undefined;
     this.jobId = last?.job_id;

@@ -1,11 +1,15 @@
 /** Queries on `limit_buckets`. A row is changed only in the transaction that starts or ends the attempts that it counts. */
 import sql from "sql-template-tag";
+import { byKey } from "../dialects/dialect.js";
 import type { Session } from "../session.js";
+import { columnsOf } from "../table.js";
 import { type BucketRow, limitBuckets } from "../tables.js";
 
 export function readBuckets(session: Session, ids: readonly string[]): Promise<BucketRow[]> {
   const { byPrimaryKey } = session.dialect;
-  return session.allAmong("id", ids, (among) => sql`SELECT * FROM {limit_buckets} t ${byPrimaryKey} WHERE id ${among}`);
+  return session.allAmong("id", ids, (among) =>
+    byKey(sql`SELECT ${columnsOf(limitBuckets)} FROM {limit_buckets} t ${byPrimaryKey} WHERE id ${among}`),
+  );
 }
 
 /** Adds each row's `taken` to the stored one, or stores the row. Resolves to the rows, which are then locked. */

@@ -1,5 +1,6 @@
 /** Queries on `step_children`, which lists the runs that each step has made and how each has ended. */
 import sql, { empty, type Sql } from "sql-template-tag";
+import { byKey } from "../dialects/dialect.js";
 import type { Session } from "../session.js";
 import { type ChildRow, stepChildren } from "../tables.js";
 
@@ -27,7 +28,7 @@ export function readChildHeads(
   limit: number,
   only?: keyof typeof TESTS,
 ): Promise<ChildHead[]> {
-  return session.all(sql`SELECT ordinal, child_id, ending, size FROM {step_children}
+  return session.all(sql`SELECT ordinal, child_id, ending, size FROM {step_children} ${session.dialect.byPrimaryKey}
     WHERE run_id = ${run_id} AND step = ${step} AND ordinal >= ${ordinal} ${only ? TESTS[only] : empty}
     ORDER BY ordinal LIMIT ${limit}`);
 }
@@ -41,4 +42,27 @@ export function readChildContents(
   return session.all(sql`SELECT ending, content FROM {step_children}
     WHERE run_id = ${run_id} AND step = ${step} AND ordinal >= ${ordinal} AND ordinal < ${ordinal + count}
     ORDER BY ordinal`);
+}
+
+const ofSteps = ({ dialect }: Session, runId: string, steps: number[]): Sql =>
+  sql`{step_children} ${dialect.byPrimaryKey} WHERE run_id = ${runId} AND step ${dialect.among("int", steps)}`;
+
+/** For each of these steps that has children, the characters in all that they have ended with. */
+export function measureChildren(
+  session: Session,
+  runId: string,
+  steps: number[],
+): Promise<Pick<ChildRow, "step" | "size">[]> {
+  return session.all(
+    byKey(sql`SELECT step, SUM(size) AS size FROM ${ofSteps(session, runId, steps)} GROUP BY step ORDER BY step`),
+  );
+}
+
+/** What all the children of these steps have ended with, in order. */
+export function readContentsOfSteps(
+  session: Session,
+  runId: string,
+  steps: number[],
+): Promise<Pick<ChildRow, "step" | "content">[]> {
+  return session.all(byKey(sql`SELECT step, content FROM ${ofSteps(session, runId, steps)} ORDER BY step, ordinal`));
 }

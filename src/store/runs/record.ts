@@ -8,6 +8,7 @@ import { UNTIL_WOKEN } from "../../model/lane.js";
 import { checkPlacement } from "../../model/placement.js";
 import { type FinishedState, isoTime, type MissCause, type Run, type RunOrigin } from "../../model/run.js";
 import { limitsSchema } from "../../model/run-limit.js";
+import { byKey } from "../dialects/dialect.js";
 import { checkDurations } from "../jobs/definitions.js";
 import type { Session } from "../session.js";
 import { type FinishedRunRow, runs } from "../tables.js";
@@ -213,5 +214,5 @@ export function selectRuns(where: Sql): Sql {
 }
 
 export function findRun(session: Session, id: string): Promise<RunRow | undefined> {
-  return session.one<RunRow>(selectRuns(sql`id = ${id}`));
+  return session.one<RunRow>(byKey(selectRuns(sql`id = ${id}`)));
 }

@@ -53,7 +53,8 @@ export async function listAuditRowsOfJob(
   { after, limit }: Required<Page<number>>,
 ): Promise<AuditRow[]> {
   const read = (where: Sql): Promise<AuditRow[]> =>
-    session.all(sql`SELECT * FROM {audit} WHERE ${where} AND id < ${after} ORDER BY id DESC LIMIT ${limit}`);
+    session.all(sql`SELECT * FROM {audit} ${session.dialect.byIndex("by_target")}
+      WHERE ${where} AND id < ${after} ORDER BY id DESC LIMIT ${limit}`);
   const own = await read(sql`target = ${name} AND job_group = ${group} AND (detail LIKE '{"job":"%'
     OR operation IN ('jobs.pause', 'jobs.resume', 'triggers.pause', 'triggers.resume'))`);
   const wider = await read(
