@@ -7,6 +7,9 @@ import { type Plan, trial } from "../harness/trial.js";
 import { memoryOf } from "../harness/usage.js";
 
 const SAMPLES = 20;
+/** Two, so that either could take the other for dead. */
+const NODES = 2;
+const TAKEN_OVER = "shards taken over";
 /** What still counts as flat: how far the last quarter's median may be above the second quarter's. */
 const ALLOWANCES = { "scheduler, MB": 1.1, "executor, MB": 1.1, "database, MB": 1.1, "p99, ms": 1.5 };
 
@@ -37,11 +40,14 @@ export async function soak(options: Options): Promise<Target[]> {
     const sampling = sample();
     // A failure is reported when the load ends.
     sampling.catch(() => {});
-    return () => sampling.then(() => ({}));
+    // Every change of a shard's owner, and every recovery of a node, raises the shard's epoch.
+    const sumOfEpochs = (): Promise<number> => selectNumber(store.url, "SELECT SUM(epoch) FROM carillon_shards");
+    const epochs = await sumOfEpochs();
+    return () => sampling.then(async () => ({ [TAKEN_OVER]: (await sumOfEpochs()) - epochs }));
   };
 
   const whole = await trial(
-    carillon(),
+    carillon("postgres", { nodeCount: NODES }),
     { count: rate, seconds, keepSeconds: Math.ceil(seconds / 20), observe },
     options,
   );
@@ -53,6 +59,7 @@ export async function soak(options: Options): Promise<Target[]> {
     );
   return [
     { name: "Soak, missing fires", value: whole.missing!, must: 0, atMost: true },
+    { name: `Soak, ${TAKEN_OVER}`, value: whole[TAKEN_OVER]!, must: 0, atMost: true },
     ...Object.entries(ALLOWANCES).map(([figure, must]) => {
       const value = quarter(figure, 3) / quarter(figure, 1);
       return { name: `Soak, last quarter ÷ second: ${figure}`, value, must, atMost: true };

@@ -101,24 +101,27 @@ describe.concurrent("faults", () => {
         await carriesOn();
       });
 
-      it("fire each of a burst once, when one of two batches under way has an unknown outcome", async ({
-        c,
-        expect,
-      }) => {
-        c.store = await store.freshUrl();
-        const a = await c.node({ standby: true }, { breakable: ["store"] });
-        await c.executor("e", { scheduler: a.url, concurrency: 10_000 });
-        const triggers = [{ at: new Date() }];
-        await a.jobs.put(Array.from({ length: BURST }, (_, i) => ({ name: `burst-${i}`, task: "work", triggers })));
-        await expect.poll(() => a.node.engine.status.cachedJobs).toBe(BURST);
-        await a.nodes.activate(a.node.id);
-        await a.toStore.cutAfter((chunk) => c.starts.length > 0 && isCommit(chunk));
-        await expect.poll(async () => (await historyOf(a)).filter((run) => run.finishedAt).length).toBe(BURST);
-        expect(new Set((await historyOf(a)).map((run) => `${run.state} ${run.attempt}`))).toEqual(
-          new Set(["succeeded 1"]),
-        );
-        expect([c.starts.length, new Set(c.starts.map(({ job }) => job)).size]).toEqual([BURST, BURST]);
-      });
+      it.for([
+        ["fires", 1],
+        ["results", BURST],
+      ] as const)(
+        "fire each of a burst once, when one of two batches of %s has an unknown outcome",
+        async ([, started], { c, expect }) => {
+          c.store = await store.freshUrl();
+          const a = await c.node({ standby: true }, { breakable: ["store"] });
+          await c.executor("e", { scheduler: a.url, concurrency: 10_000 });
+          const triggers = [{ at: new Date() }];
+          await a.jobs.put(Array.from({ length: BURST }, (_, i) => ({ name: `burst-${i}`, task: "work", triggers })));
+          await expect.poll(() => a.node.engine.status.cachedJobs).toBe(BURST);
+          await a.nodes.activate(a.node.id);
+          await a.toStore.cutAfter((chunk) => c.starts.length >= started && isCommit(chunk));
+          await expect.poll(async () => (await historyOf(a)).filter((run) => run.finishedAt).length).toBe(BURST);
+          expect(new Set((await historyOf(a)).map((run) => `${run.state} ${run.attempt}`))).toEqual(
+            new Set(["succeeded 1"]),
+          );
+          expect([c.starts.length, new Set(c.starts.map(({ job }) => job)).size]).toEqual([BURST, BURST]);
+        },
+      );
 
       it("let others take over from a node that vanishes in a transaction, and let it return", async ({ c }) => {
         c.store = await store.freshUrl();

@@ -202,6 +202,66 @@ it.each(["before", "after"])("lets no result wait behind a burst if it comes %s 
   expect([plan(1010), planner.reports.areUrgent]).toEqual([["0 succeeded", "1000 running"], false]);
 });
 
+describe("beside a batch that is under way", () => {
+  /** Two runs of one job and two one-offs are running. Each of their results comes in a message of its own. */
+  function running() {
+    const { planner, peer, plan } = plannerWith({ overlap: "allow" });
+    const subject = { job_group: "default", job_name: null, trigger_name: null, pool: "default", task: "work" };
+    const oneOffs = [0, 1].map(() => rowToSave(createRun(uniqueRunId(shardOf(JOB_ID), FIRST), subject, FIRST)));
+    planner.refresh({ ...NOTHING, runs: oneOffs }, FIRST);
+    expect([...plan(0), ...plan(1000)]).toHaveLength(4);
+    const runs = planner.cache.shards.get(shardOf(JOB_ID))!.running.values();
+    const [first, second] = runs.filter((run) => run.job);
+    const [one, other] = runs.filter((run) => !run.job);
+    const report = (...some: typeof runs) => {
+      for (const { row } of some)
+        planner.reports.add(peer, { type: "successes", work: [row.shard, row.fence!, 0, 0] }, FIRST);
+    };
+    const takeResults = (least = 1) => {
+      planner.applyResultsBesideOthers(FIRST + 1010, least);
+      return planner.takeBatch();
+    };
+    return { planner, peer, first: first!, second: second!, one: one!, other: other!, report, takeResults };
+  }
+
+  it("applies results in order, up to the first whose job that batch has", () => {
+    const { planner, first, second, one, other, report, takeResults } = running();
+    report(first);
+    const underWay = takeResults()!;
+    report(one, second, other);
+    expect(takeResults(2)).toBeUndefined();
+    expect(takeResults()!.runs).toEqual([one]);
+    expect(takeResults()).toBeUndefined();
+    planner.batchDone(underWay);
+    expect(takeResults()!.runs).toEqual([second, other]);
+  });
+
+  it("applies no result that repeats one in it", () => {
+    const { planner, peer, one, report, takeResults } = running();
+    const { id, shard, fence } = one.row;
+    report(one);
+    expect(takeResults()!.runs).toEqual([one]);
+    const result = { id, shard, fence: fence!, outcome: "succeeded", ranFor: 0 } as const;
+    planner.reports.add(peer, { type: "results", results: [result] }, FIRST);
+    expect(takeResults()).toBeUndefined();
+  });
+
+  it("applies no result that frees a place under a limit", () => {
+    const { one, report, takeResults } = running();
+    addDetail(one, { holds: [["bucket"]] });
+    report(one);
+    expect(takeResults()).toBeUndefined();
+  });
+
+  it("deletes no row of the journal, whose results that batch may yet fail to store", () => {
+    const { planner, peer, one, other, report, takeResults } = running();
+    report(one);
+    planner.reports.add(peer, { type: "journal", spentThrough: 1 }, FIRST);
+    report(other);
+    expect([takeResults()!.runs, takeResults()]).toEqual([[one], undefined]);
+  });
+});
+
 it("commits results that change no run, so that they stop counting as in doubt", () => {
   const batch = new Batch();
   batch.storeResults({ peer: new Peer("e"), message: { type: "successes", work: [0, 1, 0, 0] }, at: 0, doubts: 1 });
