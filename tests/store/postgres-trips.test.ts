@@ -1,3 +1,4 @@
+import pg from "pg";
 import sql, { raw } from "sql-template-tag";
 import { expect, it, onTestFinished, vi } from "vitest";
 import { Database } from "../../src/store/database.js";
@@ -68,6 +69,27 @@ describeWith(["postgres"], "statements on PostgreSQL", () => {
       expect(rows).toEqual(numbers.map((n) => ({ n })));
     }
     expect(await prepared(db)).toBe(100);
+  });
+
+  it("give numbers, truth values and nulls as such", async () => {
+    const db = await oneConnection();
+    const read = raw(
+      "SELECT n, n::bigint AS big, n::numeric AS exact, n > 1 AS more, NULLIF(n, 2)::text AS text FROM generate_series(1, 2) n",
+    );
+    expect(await db.all(read)).toEqual([
+      { n: 1, big: 1, exact: 1, more: false, text: "1" },
+      { n: 2, big: 2, exact: 2, more: true, text: null },
+    ]);
+  });
+
+  it("leave no timer of an application's default query_timeout running", async () => {
+    pg.defaults.query_timeout = 600_000;
+    onTestFinished(() => void (pg.defaults.query_timeout = undefined));
+    const db = await oneConnection();
+    const timers = () => process.getActiveResourcesInfo().filter((kind) => kind === "Timeout").length;
+    const before = timers();
+    for (let i = 0; i < 50; i++) await db.all(sql`SELECT 1 / ${i % 2}::int`).catch(() => {});
+    expect(timers()).toBeLessThan(before + 10);
   });
 
   it("outlast a later release's new column", async () => {

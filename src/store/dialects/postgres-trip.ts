@@ -2,7 +2,7 @@
  * Several statements in one trip to PostgreSQL. They end with a single Sync message, so the server answers them together,
  * and passes over all that follow one which fails. The driver's own pipelining would go on to run those.
  */
-import type pg from "pg";
+import pg from "pg";
 import type { AnyRow, Reply } from "./dialect.js";
 
 export interface TripStatement {
@@ -16,19 +16,23 @@ export interface TripStatement {
 /** With an `error`, the replies are those of the statements before the one that failed. */
 export type TripEnd = (replies: Reply[], error?: Error) => void;
 
-/** Every number stored fits a double. These are the ids of the integer, floating-point and `numeric` types. */
-const NUMBER_TYPES = new Set([20, 21, 23, 26, 700, 701, 1700]);
+// Every number stored fits a double. These are our own, so that an application's use of `pg` is left alone.
+const types = new pg.TypeOverrides();
+types.setTypeParser(pg.types.builtins.INT8, Number);
+types.setTypeParser(pg.types.builtins.NUMERIC, Number);
 
 interface Column {
   name: string;
-  isNumber: boolean;
+  parse: (text: string) => unknown;
   /** What the latest row had, as it was sent and as it was read. */
   text: string | null;
-  value: string | number | null;
+  value: unknown;
 }
 
 /** The driver calls the methods whose names start with `handle`, as it does for a cursor. */
 export class Trip implements pg.Submittable {
+  /** The driver sets this if the application has given it a default `query_timeout`. Calling it stops that timer. */
+  callback: (() => void) | undefined;
   private readonly replies: Reply[] = [];
   private columns: Column[] = [];
   private blankRow: AnyRow = {};
@@ -57,7 +61,7 @@ export class Trip implements pg.Submittable {
   handleRowDescription({ fields }: { fields: pg.FieldDef[] }): void {
     this.columns = fields.map(({ name, dataTypeID }) => ({
       name,
-      isNumber: NUMBER_TYPES.has(dataTypeID),
+      parse: types.getTypeParser(dataTypeID, "text") as unknown as Column["parse"],
       text: null,
       value: null,
     }));
@@ -73,7 +77,7 @@ export class Trip implements pg.Submittable {
       // Rows that are read together have much in common. One copy of it takes less memory, and is quicker to compare.
       if (text !== column.text) {
         column.text = text;
-        column.value = column.isNumber && text !== null ? Number(text) : text;
+        column.value = text === null ? null : column.parse(text);
       }
       row[column.name] = column.value;
     }
@@ -88,10 +92,12 @@ export class Trip implements pg.Submittable {
 
   /** A statement outside a transaction commits at the Sync, so an error after the last reply is the last statement's. */
   handleError(error: Error): void {
+    this.callback?.();
     this.onEnd(this.replies.slice(0, this.statements.length - 1), error);
   }
 
   handleReadyForQuery(): void {
+    this.callback?.();
     this.onEnd(this.replies);
   }
 }
