@@ -262,6 +262,35 @@ describe("beside a batch that is under way", () => {
   });
 });
 
+describe("a run that is in doubt, and is set aside before it is sent,", () => {
+  function setAside() {
+    const kit = plannerWith({});
+    kit.peer.limit = 9;
+    kit.plan(0);
+    kit.planner.setAside([JOB_ID], new Batch(), FIRST);
+    return kit;
+  }
+
+  it("counts until the journal says that it never left", () => {
+    const { planner, peer, applyReports } = setAside();
+    applyReports(10);
+    const batch = planner.takeBatch()!;
+    expect([peer.inDoubt, batch.journalRows.map(({ body }) => body)]).toEqual([
+      1,
+      [expect.stringContaining('"returned"')],
+    ]);
+    planner.batchCommitted(batch, { losers: new Set(), errorsSaved: true, cancelled: [] });
+    expect(peer.inDoubt).toBe(0);
+  });
+
+  it("gets no word in the journal once another node may have sent it", () => {
+    const { planner, applyReports } = setAside();
+    planner.setShards([], 0);
+    applyReports(10);
+    expect(planner.takeBatch()).toBeUndefined();
+  });
+});
+
 it("commits results that change no run, so that they stop counting as in doubt", () => {
   const batch = new Batch();
   batch.storeResults({ peer: new Peer("e"), message: { type: "successes", work: [0, 1, 0, 0] }, at: 0, doubts: 1 });

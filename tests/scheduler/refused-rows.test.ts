@@ -4,7 +4,9 @@ import { startScheduler, task } from "../../src/index.js";
 import { checkOptions } from "../../src/node/options.js";
 import { launch } from "../../src/node/start.js";
 import { createLogger } from "../../src/runtime/logger.js";
+import { loadJournal } from "../../src/scheduler/firing/loading/journal.js";
 import { openStore } from "../../src/store/open.js";
+import { readOpenRuns } from "../../src/store/runs/open.js";
 import { describeEachStore, freshUrl, type TestStore } from "../support/stores.js";
 import { historyOf, startKit, storyOf } from "./kit.js";
 import { scriptedExecutor } from "./scripted-executor.js";
@@ -240,10 +242,16 @@ describeEachStore(
       executor.report(first, { result: "kept" });
       await expect.poll(() => node.engine.countOpenRuns(), PATIENTLY).toBe(0);
       const peer = node.fleet.peer("scripted");
-      expect(peer.inDoubt).toBe(1);
+      // A result stops counting only once whoever adopts its run would find it, as this node may die too.
+      const running = await readOpenRuns(db, [first.id, second.id]);
+      const inJournal = async () =>
+        (await loadJournal(db, running)).map(({ message }) => JSON.stringify(message)).join();
+      await expect.poll(() => peer.inDoubt, PATIENTLY).toBe(1);
+      expect(await inJournal()).toContain('"result":"kept"');
       executor.send({ type: "successes", work: [second.shard, second.fence, 0, 0] });
       executor.die();
       await expect.poll(() => [peer.channel, peer.inDoubt], PATIENTLY).toEqual([undefined, 0]);
+      expect(await inJournal()).toContain(`"work":[${second.shard},${second.fence},`);
 
       await free();
       await expect.poll(() => s.runs.get(first.id), PATIENTLY).toMatchObject({ state: "succeeded", result: "kept" });

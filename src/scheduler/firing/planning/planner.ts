@@ -172,7 +172,7 @@ export class Planner {
   /** `batch` is the one in which they could not be written, as it was planned. */
   setAside(units: Unit[], batch: Batch, now: number): void {
     if (units.length === 0) return;
-    this.setAsideResults.expect(units, batch);
+    this.setAsideResults.expect(units, batch, now);
     setAside(this.cache, units);
     this.cache.journal.keepForAdoption(now);
   }
@@ -185,6 +185,7 @@ export class Planner {
 
   applyReports(now: number): void {
     this.reports.apply(this.at(now), RESULTS_PER_BATCH);
+    this.setAsideResults.addToJournal(this.at(now));
     // Nobody waits for these, so they give way to results.
     const isOverdue = now - (this.cache.staleWakes[0]?.since ?? now) > LONGEST_STALE_WAKE;
     if (isOverdue || this.reports.waitingSince === Infinity) moveStaleWakes(this.at(now), RESULTS_PER_BATCH);
