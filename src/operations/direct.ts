@@ -57,6 +57,7 @@ export class DirectAccess {
   private readonly clock = new SystemClock();
   /** By the host's clock, as monotonic time may stand still while a process is suspended. */
   private clockReadAt = -Infinity;
+  private readingClock: Promise<void> | undefined;
   private readonly secrets: string[];
 
   constructor(
@@ -96,13 +97,17 @@ export class DirectAccess {
 
   private async services(): Promise<Services> {
     const { services } = await (this.opening ??= this.open());
-    // The nodes go by the store's clock, whatever this host's says.
-    if (Math.abs(Date.now() - this.clockReadAt) > READ_CLOCK_EVERY) {
-      const sent = performance.now();
-      this.clock.observe(await readDatabaseTime(services.db), sent, performance.now());
-      this.clockReadAt = Date.now();
-    }
+    // Calls share one reading, so that they go on in the order in which they were made.
+    if (Math.abs(Date.now() - this.clockReadAt) > READ_CLOCK_EVERY)
+      await (this.readingClock ??= this.readClock(services).finally(() => (this.readingClock = undefined)));
     return services;
+  }
+
+  /** The nodes go by the store's clock, whatever this host's says. */
+  private async readClock({ db }: Services): Promise<void> {
+    const sent = performance.now();
+    this.clock.observe(await readDatabaseTime(db), sent, performance.now());
+    this.clockReadAt = Date.now();
   }
 
   private async open(): Promise<{ store: Store; services: Services }> {
