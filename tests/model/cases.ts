@@ -135,6 +135,20 @@ export const CASES: Record<string, Operation[]> = {
     oneOff({ key: "k" }),
     advance(5000),
   ],
+  "a run is replaced as it begins to sleep, and is retried by hand": [
+    put(
+      "a",
+      [{ ...trigger({ kind: "every", period: 20_000, startAt: 10_000 }), threshold: 60_000 }],
+      work(1000, { limits: [db] }),
+      "allow",
+    ),
+    { do: "jump", by: 70_000 },
+    put("a", [], work(1000, { limits: [db], sleeps: 4000 }), "replace"),
+    advance(10_000),
+    advance(1000),
+    retry,
+    advance(1000),
+  ],
   "a cancel follows a transaction": [
     {
       do: "transaction",

@@ -1,4 +1,5 @@
 /** Tells worlds that are the same from those that are not, so that a search visits each once. */
+import { historyLine } from "./terms.js";
 import type { Run, World } from "./world.js";
 
 const unordered = (numbers: number[]) => numbers.sort((a, b) => a - b).join();
@@ -9,7 +10,7 @@ export class Fingerprints {
   private readonly shared = new WeakMap<object, number>();
   private readonly fieldPlaces = new Map<string, number>();
 
-  /** The worlds' histories must be the same before `since`. */
+  /** The worlds' histories must be the same before `since`, in all that the scheduler's history shows. */
   constructor(private readonly since: number) {}
 
   of(world: World): string {
@@ -27,7 +28,12 @@ export class Fingerprints {
       unordered(world.open.map((run) => this.numberOf(this.textOf(run)))),
       this.once(world.history, (history) => {
         const recent = history.filter((run) => run.finishedAt! >= this.since);
-        return unordered(recent.map((run) => this.once(run, () => this.textOf(run))));
+        // History does not show whether a cancelled run had begun its sleep, yet a retry by hand goes on from there.
+        const sleeps = history.filter((run) => run.sleepsUntil !== undefined);
+        return unordered([
+          ...recent.map((run) => this.once(run, () => this.textOf(run))),
+          ...sleeps.map((run) => this.numberOf(`${historyLine(run)} ${run.sleepsUntil}`)),
+        ]);
       }),
       this.once(world.notices, (notices) => JSON.stringify(notices.toSorted((a, b) => a.job.localeCompare(b.job)))),
       world.backfills.map(({ running, left, nextAt }) => [running, left.length, nextAt]),
