@@ -74,6 +74,8 @@ export async function saveRuns(
 
   tx.afterCommit(() => observers.forEach((observer) => observer.saved?.(saved)));
   await Promise.all([
+    // First, because a call that replaces a run locks its key and then its row. In the other order the two would deadlock.
+    extendKeys(tx, ended),
     insertOpenRuns(tx, open.filter((run) => !wasOpen(run)).map(rowToSave)),
     updateOpenRuns(tx, open.filter((run) => wasOpen(run) && !run.onlyLogIsNew).map(rowToSave)),
     deleteOpenRuns(
@@ -87,7 +89,6 @@ export async function saveRuns(
       runs.filter((run) => run.newLog).flatMap((run) => run.newLog!),
     ),
     addToCounters(tx, counterRowsOf([...ended, ...corrected], name, now)),
-    extendKeys(tx, ended),
     signalDependents(tx, [...ended, ...corrected]),
     reportToBackfills(tx, ended),
     reportSteps(tx, saved),

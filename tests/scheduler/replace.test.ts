@@ -1,5 +1,11 @@
 import { expect, it, onTestFinished } from "vitest";
 import { connect } from "../../src/index.js";
+import { checkOptions } from "../../src/node/options.js";
+import { finishRun, recordOf } from "../../src/runs/lifecycle.js";
+import { saveRuns } from "../../src/runs/save.js";
+import { createLogger } from "../../src/runtime/logger.js";
+import { openStore } from "../../src/store/open.js";
+import { readOpenRuns } from "../../src/store/runs/open.js";
 import { describeEachStore } from "../support/stores.js";
 import { connectAsApplication } from "../transactions/kit.js";
 import { at, startKit } from "./kit.js";
@@ -76,4 +82,48 @@ describeEachStore(
     });
   },
   { kinds: ["sqlite", "postgres", "mariadb", "mysql"] },
+);
+
+describeEachStore(
+  "a run that ends while a call replaces it",
+  (store) => {
+    /** The call has come as far as locking the key. */
+    async function startRace() {
+      const { s, url } = await startKit(store);
+      const { id } = await s.runs.schedule("work", replace(1, { in: "1h" }));
+      await s.settle();
+      const call = await connectAsApplication(url);
+      await call.begin();
+      await call.run("SELECT * FROM carillon_run_keys FOR UPDATE");
+      return { s, url, id, call };
+    }
+
+    it("waits for the key before it takes its row, which the call needs next", async () => {
+      const { s, url, id, call } = await startRace();
+      const opened = await openStore(checkOptions({ store: url, logger: createLogger({ level: "silent" }) }));
+      onTestFinished(() => opened.close());
+      const db = opened.db.separate({ size: 1, deadline: 30_000 });
+      onTestFinished(() => db.close());
+      const run = recordOf((await readOpenRuns(db, [id]))[0]!);
+      finishRun(run, { state: "cancelled", at: +s.now() });
+      const saved = db.rehearse((tx) => saveRuns(tx, [run], { name: "test", observers: [] }, +s.now()));
+      const blocked = "SELECT 1 FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY(pg_blocking_pids(pid))";
+      await expect.poll(async () => (await call.run(blocked)).rowCount, { timeout: 30_000 }).toBe(1);
+
+      expect((await call.run("SELECT * FROM carillon_open_runs FOR UPDATE SKIP LOCKED")).rowCount).toBe(1);
+      await call.run("COMMIT");
+      await saved;
+    });
+
+    it("is stored by the first settle after the call has ended", async () => {
+      const { s, id, call } = await startRace();
+      await s.runs.cancel(id);
+      await s.settle();
+      expect((await s.runs.get(id))!.finishedAt).toBeNull();
+      await call.run("COMMIT");
+      await s.settle();
+      expect((await s.runs.get(id))!.finishedAt).toBe(s.now().toISOString());
+    });
+  },
+  { kinds: ["postgres"] },
 );

@@ -149,7 +149,8 @@ export class FiringCycle {
     return polled;
   }
 
-  async load(): Promise<void> {
+  async load(doChores: boolean): Promise<void> {
+    if (doChores) this.committer.recheckLocks();
     if (this.planner.cache.revived.size > 0) await this.checkRevived();
     const released = await this.committer.takeReleased(this.db);
     if (released.length > 0) this.adopted.push(...(await this.loader.reloadUnits(released)));
@@ -168,20 +169,9 @@ export class FiringCycle {
     if (doChores) planner.enforceTimeouts(now);
     if (doChores && this.resultsAreDue()) planner.storeRoomWaits(now);
     const alone = planner.freesRoomInStore;
-    let results = !alone && planner.plannedRuns >= RESULTS_APART ? planner.takeBatch() : undefined;
+    const results = !alone && planner.plannedRuns >= RESULTS_APART ? planner.takeBatch() : undefined;
     const planned = [this.planFires(), results].filter((batch) => batch !== undefined);
-    await this.commit(planned, () => {
-      // More fires are planned while a batch of results is being written. After that, planning stops if the store must
-      // be read, or if the reports that are due cannot be applied beside other batches.
-      const mustRead = alone || this.loader.isBehind || options.isPollDue();
-      const resultsAreDue = this.resultsAreDue();
-      const fires = results?.status.done === false || !(mustRead || resultsAreDue) ? this.planFires() : undefined;
-      if (fires || mustRead || !resultsAreDue) return fires;
-      planner.applyResultsBesideOthers(options.clock.now(), RESULTS_APART);
-      const more = planner.takeBatch();
-      results = more ?? results;
-      return more;
-    });
+    await this.commit(planned, this.planFurther(results, alone));
     return planned.length > 0;
   }
 
@@ -242,6 +232,26 @@ export class FiringCycle {
     const ahead = this.nextCommitAt <= now ? aheadFor(options.nodes()) : 0;
     this.inBurst = options.mayFire() && planner.startDueWork(now, FIRES_PER_BATCH, ahead);
     return planner.takeBatch();
+  }
+
+  /**
+   * Gives the function that plans a batch for each connection that comes free. More fires are planned while a batch of
+   * results is being written. After that, planning stops if the store must be read, or if the reports that are due cannot be
+   * applied beside other batches.
+   */
+  private planFurther(firstResults: Batch | undefined, alone: boolean): () => Batch | undefined {
+    const { planner, options } = this;
+    let results = firstResults;
+    return () => {
+      const mustRead = alone || this.loader.isBehind || options.isPollDue();
+      const resultsAreDue = this.resultsAreDue();
+      const fires = results?.status.done === false || !(mustRead || resultsAreDue) ? this.planFires() : undefined;
+      if (fires || mustRead || !resultsAreDue) return fires;
+      planner.applyResultsBesideOthers(options.clock.now(), RESULTS_APART);
+      const more = planner.takeBatch();
+      results = more ?? results;
+      return more;
+    };
   }
 
   private commit(planned: Batch[], planMore: () => Batch | undefined): Promise<void> {

@@ -43,7 +43,7 @@ const STUCK_FOR = 2000;
 /** How long all of a batch waits for one locked row, before that row's job is set aside. */
 const LOCK_WAIT = 250;
 
-/** `balance` moves shards, and `chores` enforces timeouts and records long waits. */
+/** `balance` moves shards, and `chores` enforces timeouts, records long waits and looks at locked rows. */
 type Duty = "balance" | "chores";
 
 export interface EngineOptions extends Pick<
@@ -295,9 +295,9 @@ export class Engine {
       if (shardsMoved) this.hurry("balance");
       if (more || requests.length > 0) this.polls.pollNow();
     }
-    await cycle.load();
-
     const doChores = this.isDue("chores", CHORES_EVERY);
+    await cycle.load(doChores);
+
     if (doChores) this.noExecutorLog.check(cycle.planner.cache.queue, clock.now());
     if ((await cycle.planAndCommit(doChores)) || cycle.hasBacklog || this.polls.nextAt === 0) return 0;
     const dueIn = this.active ? cycle.nextCommitAt - clock.now() : Infinity;

@@ -12,6 +12,9 @@ export function hashKey(group: string, key: string): string {
 type KeyRow = RowOf<typeof runKeys>;
 export type KeyClaim = Omit<KeyRow, "expires_at" | "replaced">;
 
+/** Keys are locked in this order everywhere, so that two transactions wait for each other and do not deadlock. */
+const byHash = (a: { hash: string }, b: { hash: string }): number => (a.hash < b.hash ? -1 : 1);
+
 /** Inserts the rows whose key is free, waiting for any transaction that is taking one, and gives each key's row. */
 async function insertOrRead(tx: Session, rows: KeyRow[]): Promise<Map<string, KeyRow>> {
   await tx.insert(runKeys, rows, {});
@@ -38,10 +41,7 @@ function deleteKeys(tx: Session, hashes: string[], test: Sql): Promise<number> {
 /** Resolves to the holder of each key: the one that claims it, or an earlier one whose key is still alive. */
 export async function claimKeys(tx: Session, claims: KeyClaim[], now: number): Promise<Map<string, KeyClaim>> {
   const holders = new Map<string, KeyClaim>();
-  // In one order everywhere, so that two callers wait for each other and do not deadlock.
-  let left = claims
-    .map((claim) => ({ ...claim, expires_at: null, replaced: null }))
-    .sort((a, b) => (a.hash < b.hash ? -1 : 1));
+  let left = claims.map((claim) => ({ ...claim, expires_at: null, replaced: null })).sort(byHash);
   // A key that has expired, or that is freed between the insert and the read, goes round again.
   for (; left.length > 0; left = left.filter(({ hash }) => !holders.has(hash))) {
     const expired: string[] = [];
@@ -56,7 +56,7 @@ export async function claimKeys(tx: Session, claims: KeyClaim[], now: number): P
 
 /** A key that has since passed to another run is left alone. */
 export function setKeyExpiries(tx: Session, keys: Omit<KeyRow, "task" | "replaced">[]): Promise<number> {
-  return tx.update(runKeys, keys, { set: ["expires_at"], expect: ["run_id"] });
+  return tx.update(runKeys, keys.toSorted(byHash), { set: ["expires_at"], expect: ["run_id"] });
 }
 
 /**

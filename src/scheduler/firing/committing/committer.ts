@@ -64,6 +64,11 @@ export class Committer {
     }
   }
 
+  /** Has the next `takeReleased` look at every unit that waits for a lock. */
+  recheckLocks(): void {
+    for (const wait of this.aside.values()) if (wait.rows) wait.until = 0;
+  }
+
   /** The units that are worth trying again. Call it only while no batch is under way. */
   async takeReleased(db: Database): Promise<Unit[]> {
     if (this.aside.size === 0) return [];
