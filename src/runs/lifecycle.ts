@@ -144,8 +144,7 @@ export function createRun(id: string, subject: RunSubject, scheduledAt: number, 
 /** The record of a row that was read from either table. */
 export function recordOf(stored: OpenRunRow | FinishedRunRow): RunRecord {
   const detail = stored.detail === null ? undefined : parseDetail(stored.detail);
-  // This gives it a lane, which the rows in 0.1.0's `enqueue` requests lack.
-  const run = createRun(stored.id, stored, stored.scheduled_at, detail);
+  const run = createFire(stored.id, shardOf(jobIdOfRun(stored.id)), stored, stored.scheduled_at, detail);
   Object.assign(run.row, stored);
   run.storedIn = isFinished(run) ? "history" : "open";
   return run;

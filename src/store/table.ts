@@ -42,7 +42,7 @@ export function extend<Columns extends Record<string, Column>, const More extend
 }
 
 /** A select list of all its columns. */
-export function columnsOf({ columns }: Table): Sql {
+export function selectListOf({ columns }: Table): Sql {
   return raw(Object.keys(columns).join(", "));
 }
 

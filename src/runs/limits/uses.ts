@@ -2,7 +2,7 @@
 import { hash } from "node:crypto";
 import type { Json } from "../../model/json.js";
 import { laneOf, LIMIT_HASH, LIMITED_LANE } from "../../model/lane.js";
-import type { LimitOwner } from "../../model/limit-label.js";
+import { limitLabel, type LimitOwner } from "../../model/limit-label.js";
 import { LIMITS } from "../../model/limits.js";
 import { identityOf, type Limit } from "../../model/run-limit.js";
 import { cut } from "../../runtime/cut.js";
@@ -30,7 +30,7 @@ export interface LimitUse {
   bucket: string;
   /** Kept by `aboutBucket`. */
   about?: string;
-  /** Kept by whoever first needs its `limitLabel`. */
+  /** Kept by `labelOf`. */
   label?: string;
 }
 
@@ -97,6 +97,8 @@ export function limitedLaneOf(
   const keys = uses.map(({ bucket }) => bucket).join();
   return LIMITED_LANE + digest(common.join("\n")).slice(0, LIMIT_HASH) + digest(keys).slice(0, KEY_HASH);
 }
+
+export const labelOf = (use: LimitUse): string => (use.label ??= limitLabel(use.limit, use.owner));
 
 /** What a bucket's row says of it, for people. */
 export function aboutBucket(use: LimitUse): string {

@@ -2,13 +2,13 @@
 import sql from "sql-template-tag";
 import { byKey } from "../dialects/dialect.js";
 import type { Session } from "../session.js";
-import { columnsOf } from "../table.js";
+import { selectListOf } from "../table.js";
 import { type BucketRow, limitBuckets } from "../tables.js";
 
 export function readBuckets(session: Session, ids: readonly string[]): Promise<BucketRow[]> {
   const { byPrimaryKey } = session.dialect;
   return session.allAmong("id", ids, (among) =>
-    byKey(sql`SELECT ${columnsOf(limitBuckets)} FROM {limit_buckets} t ${byPrimaryKey} WHERE id ${among}`),
+    byKey(sql`SELECT ${selectListOf(limitBuckets)} FROM {limit_buckets} t ${byPrimaryKey} WHERE id ${among}`),
   );
 }
 

@@ -4,7 +4,7 @@ import { runIdRange } from "../../model/ids.js";
 import { readersOf, rowsToLock } from "../borrowed-session.js";
 import { byKey } from "../dialects/dialect.js";
 import { ROWS_PER_TURN, type Session, slices } from "../session.js";
-import { columnsOf } from "../table.js";
+import { selectListOf } from "../table.js";
 import { type OpenRunRow, openRuns } from "../tables.js";
 
 /**
@@ -74,7 +74,7 @@ export function deleteOpenRuns(tx: Session, ids: readonly string[]): Promise<num
 
 export function readOpenRuns(session: Session, ids: readonly string[]): Promise<OpenRunRow[]> {
   return session.allAmong("id", ids, (among) =>
-    byKey(sql`SELECT ${columnsOf(openRuns)} FROM {open_runs} WHERE id ${among}`),
+    byKey(sql`SELECT ${selectListOf(openRuns)} FROM {open_runs} WHERE id ${among}`),
   );
 }
 

@@ -2,7 +2,7 @@
 import sql from "sql-template-tag";
 import { byKey } from "../dialects/dialect.js";
 import type { Session } from "../session.js";
-import { columnsOf, type RowOf } from "../table.js";
+import { selectListOf, type RowOf } from "../table.js";
 import { tokens } from "../tables.js";
 
 export type TokenRow = RowOf<typeof tokens>;
@@ -15,7 +15,7 @@ export function listTokens(session: Session): Promise<TokenRow[]> {
 /** Gives an answer for each hash, in order. */
 export async function readTokens(session: Session, hashes: string[]): Promise<(TokenRow | undefined)[]> {
   const rows = await session.allAmong<TokenRow>("id", [...new Set(hashes)], (among) =>
-    byKey(sql`SELECT ${columnsOf(tokens)} FROM {tokens} WHERE hash ${among}`),
+    byKey(sql`SELECT ${selectListOf(tokens)} FROM {tokens} WHERE hash ${among}`),
   );
   const found = new Map(rows.map((row) => [row.hash, row]));
   return hashes.map((hash) => found.get(hash));

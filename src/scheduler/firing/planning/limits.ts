@@ -3,11 +3,17 @@
  * nothing. Its start is planned on what the node believes of its buckets, and `committing/limits.ts` has the last word.
  */
 import { mergeData, parseStored } from "../../../model/json.js";
-import { limitLabel } from "../../../model/limit-label.js";
 import { withOverride } from "../../../model/run-limit.js";
 import { addDetail, moveToLane, withdrawAttempt } from "../../../runs/lifecycle.js";
 import { claimIsOutdated, giveBack } from "../../../runs/limits/bucket.js";
-import { type GivenLimits, limitedLaneOf, limitsFor, type LimitUse, usesOf } from "../../../runs/limits/uses.js";
+import {
+  type GivenLimits,
+  labelOf,
+  limitedLaneOf,
+  limitsFor,
+  type LimitUse,
+  usesOf,
+} from "../../../runs/limits/uses.js";
 import { parseDuration } from "../../../time/duration.js";
 import type { Peer } from "../../executors/peer.js";
 import type { Cache } from "../cache/cache.js";
@@ -129,8 +135,7 @@ export function startInTurn(
   });
   addDetail(run, { holds });
   const { waitedFor } = queue;
-  if (waitedFor && now - run.dueAt >= WAIT_WORTH_NOTING)
-    addDetail(run, { waitedFor: (waitedFor.label ??= limitLabel(waitedFor.limit, waitedFor.owner)) });
+  if (waitedFor && now - run.dueAt >= WAIT_WORTH_NOTING) addDetail(run, { waitedFor: labelOf(waitedFor) });
   // The start may yet be refused, so nothing may be skipped or replaced for it. To the job, this batch counts as another.
   if (run.job && run.job.policy?.overlap !== "allow") {
     const { status } = batch;

@@ -57,6 +57,7 @@ export class SetAsideResults {
     for (const result of [...batch.acks.values()].flat()) add(result);
     for (const run of [...this.cache.shards.values()].flatMap(({ running }) => running.values())) {
       const { row, inDoubt, hasLeft, peer } = run;
+      if (!wanted.has(unitOfRun(row.id))) continue;
       add({ ...row, fence: row.fence! }, inDoubt ? peer : undefined);
       // Once the cache has forgotten it, it will never be sent.
       if (inDoubt && !hasLeft)

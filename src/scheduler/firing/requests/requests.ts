@@ -1,9 +1,10 @@
 /** Carries out the work that reaches a shard's owner as change rows. Each row is deleted in the transaction that does its work, so that happens once. */
 import { CarillonError, messageOf } from "../../../model/errors.js";
+import { laneOf } from "../../../model/lane.js";
 import { createContext } from "../../../operations/calls/invoke.js";
 import type { Services } from "../../../operations/calls/operation.js";
 import { writeDefinitions } from "../../../operations/definitions/write.js";
-import { recordOf } from "../../../runs/lifecycle.js";
+import { moveToLane, recordOf, type RunRecord } from "../../../runs/lifecycle.js";
 import type { RunRecorder } from "../../../runs/save.js";
 import { submitRuns } from "../../../runs/submit.js";
 import { findFailing } from "../../../runtime/bisect.js";
@@ -13,6 +14,7 @@ import { holdLease, type Lease } from "../../../store/cluster/leases.js";
 import type { Database } from "../../../store/database.js";
 import { CHECK_LOCKS_EVERY, tryLockTriggers } from "../../../store/row-locks.js";
 import type { Session } from "../../../store/session.js";
+import type { OpenRunRow } from "../../../store/tables.js";
 import type { Fleet } from "../../executors/fleet.js";
 import type { PendingRequest } from "../loading/loader.js";
 import { feedBackfills } from "./backfill.js";
@@ -85,7 +87,7 @@ async function carryOutTogether(
       pending.map(({ id }) => id),
     );
     // The call that asked for these runs has returned, so a key that another task holds cannot be reported as a conflict.
-    await submitRuns(tx, submitted.map(recordOf), now, { anyHolder: true });
+    await submitRuns(tx, submitted.map(recordOfEnqueued), now, { anyHolder: true });
     await sendUpstreamSignals(tx, signals.filter(isLocked));
     const free = signals.filter((signal) => !isLocked(signal));
     await fireDependents(tx, free, { recorder, events: services.events, now, refusals });
@@ -164,4 +166,11 @@ export async function carryOutRequests(
     }
   }
   return postponed;
+}
+
+/** 0.1.0 had no lanes. */
+function recordOfEnqueued(row: OpenRunRow): RunRecord {
+  const run = recordOf(row);
+  moveToLane(run, laneOf(run.row, run.detail));
+  return run;
 }
