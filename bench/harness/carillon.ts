@@ -1,4 +1,5 @@
 import type { Api, JobInput } from "carillon";
+import { keyOf } from "../inside/keys.js";
 import { Cluster, type Node } from "./cluster.js";
 import type { Contender, Keys, Setting } from "./contender.js";
 import { firesIn, firstDue, type Load } from "./fires.js";
@@ -48,7 +49,7 @@ async function scheduleLoad(api: Api, task: string, { first, count, start }: Loa
     const schedules = Array.from({ length: Math.min(PUT_BATCH, first + count - from) }, (_, i) => from + i);
     await api.runs.schedule(
       task,
-      schedules.map((schedule) => ({ at, data: { schedule, key: Math.floor(schedule / keys.inRow) % keys.count } })),
+      schedules.map((schedule) => ({ at, data: { schedule, key: keyOf(schedule, keys) } })),
     );
   }
 }

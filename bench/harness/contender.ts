@@ -4,10 +4,10 @@ import type { Figures } from "./report.js";
 import type { Store } from "./stores.js";
 import type { Roles } from "./usage.js";
 
-/** Runs are scheduled `inRow` at a time for each of `count` keys in turn. A key may have two running at once. */
+/** Runs are scheduled `inRow` at a time for each of `count` keys in turn, or each for any key. A key may have two running at once. */
 export interface Keys {
   count: number;
-  inRow: number;
+  inRow: number | "at random";
 }
 
 export interface Setting {

@@ -1,7 +1,8 @@
 import { Logger, makeWorkerUtils, run } from "graphile-worker";
 import { callers } from "../inside/callers.js";
+import { keyOf } from "../inside/keys.js";
 import { note } from "../inside/probe.js";
-import { everyFire, keyOf, KEYS, serve } from "./serve.js";
+import { everyFire, KEYS, serve } from "./serve.js";
 
 const connectionString = process.env.BENCH_STORE;
 // It would otherwise write a line for every job.
@@ -30,9 +31,14 @@ if (role !== "caller") {
 }
 const utils = await makeWorkerUtils({ connectionString, logger });
 
-// A named queue runs one job at a time, so each key has two, which its jobs take in turn.
-const turnOf = (schedule) => (KEYS.inRow > 1 ? schedule : Math.floor(schedule / KEYS.count)) % 2;
-const queueOf = ({ schedule }) => (KEYS ? `${keyOf(schedule)}-${turnOf(schedule)}` : undefined);
+const jobsByKey = new Map();
+
+/** A named queue runs one job at a time, so each key has two, which its jobs take in turn. */
+function queueOf({ schedule }) {
+  const key = keyOf(schedule, KEYS);
+  jobsByKey.set(key, (jobsByKey.get(key) ?? 0) + 1);
+  return `${key}-${jobsByKey.get(key) % 2}`;
+}
 
 await serve({
   ...callers({
@@ -47,7 +53,7 @@ await serve({
         identifier: "probe",
         payload,
         runAt: new Date(payload.due),
-        queueName: queueOf(payload),
+        queueName: KEYS ? queueOf(payload) : undefined,
       })),
     ),
   ),

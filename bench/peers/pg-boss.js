@@ -1,6 +1,7 @@
 import { PgBoss } from "pg-boss";
+import { keyOf } from "../inside/keys.js";
 import { note } from "../inside/probe.js";
-import { everyFire, keyOf, KEYS, serve } from "./serve.js";
+import { everyFire, KEYS, serve } from "./serve.js";
 
 const boss = new PgBoss(process.env.BENCH_STORE).on("error", console.error);
 await boss.start();
@@ -21,7 +22,7 @@ await serve({
     const jobs = fires.map((data) => ({
       data,
       startAfter: new Date(data.due),
-      group: KEYS ? { id: keyOf(data.schedule) } : undefined,
+      group: KEYS ? { id: String(keyOf(data.schedule, KEYS)) } : undefined,
     }));
     return boss.insert("bench", jobs);
   }),

@@ -5,8 +5,6 @@ export const HOUR = 3_600_000;
 /** `Keys` in harness/contender.ts, or null unless the work has limits. */
 export const KEYS = JSON.parse(process.env.BENCH_KEYS);
 
-export const keyOf = (schedule) => String(Math.floor(schedule / KEYS.inRow) % KEYS.count);
-
 /** Each schedule's number and first instant, as `Load` in harness/fires.ts defines them. */
 function schedulesOf(first, count, start, seconds) {
   return Array.from({ length: count }, (_, i) => ({

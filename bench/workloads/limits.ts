@@ -7,13 +7,14 @@ import { trial } from "../harness/trial.js";
 import { memoryOf } from "../harness/usage.js";
 
 const RUNS_PER_KEY = 100;
-/** For a peer where it is slow. More would make the command much longer. */
+/** For graphile-worker key by key, where it slows as the backlog grows. More would make the command much longer. */
 const CAPPED_COUNT = 20_000;
 /** Until the last result is stored. Work with no limits starts sooner than that shows, as it may record its results afterwards. */
 const RATE = "runs/s";
 
 /** Each key's runs are scheduled one after another, as by a tenant who sends a batch. Otherwise the keys take turns. */
 const KEY_BY_KEY = "key by key";
+const AT_RANDOM = "at random";
 
 type Entrant = Contender & { keys: Keys };
 
@@ -26,7 +27,7 @@ const peakMemory =
 export async function limits(options: Options): Promise<Target[]> {
   const { count = 100_000, store: [store = "postgres"] = [], uncapped } = options;
   const keys = { count: Math.ceil(count / RUNS_PER_KEY), inRow: 1 };
-  const ours = (task: string, what: string, over = keys): Entrant => ({
+  const ours = (task: string, what: string, over: Keys = keys): Entrant => ({
     ...carillon(store, { task, oneOffs: true }),
     name: `${CARILLON[store]}, ${what}`,
     keys: over,
@@ -36,15 +37,16 @@ export async function limits(options: Options): Promise<Target[]> {
     ours("limited", `${times} times the keys`, { ...keys, count: times * keys.count }),
   );
   const keyByKey = ours("limited", KEY_BY_KEY, { ...keys, inRow: RUNS_PER_KEY });
+  const atRandom = ours("limited", AT_RANDOM, { ...keys, inRow: AT_RANDOM });
   const rivals = peers([GRAPHILE, PG_BOSS], options).flatMap((peer): Entrant[] => {
-    const capped = { ...peer, keys, largestBurst: CAPPED_COUNT };
-    if (peer.name === PG_BOSS) return [capped];
+    if (peer.name === PG_BOSS) return [{ ...peer, keys }];
     return [
       { ...peer, keys },
-      { ...capped, name: `${peer.name}, ${KEY_BY_KEY}`, keys: keyByKey.keys },
+      { ...peer, name: `${peer.name}, ${AT_RANDOM}`, keys: atRandom.keys },
+      { ...peer, name: `${peer.name}, ${KEY_BY_KEY}`, keys: keyByKey.keys, largestBurst: CAPPED_COUNT },
     ];
   });
-  const entrants = choose([free, limited, keyByKey, ...more, ...rivals], options.only);
+  const entrants = choose([free, limited, atRandom, keyByKey, ...more, ...rivals], options.only);
   const measure = async (each: Entrant): Promise<Figures> => {
     const size = uncapped ? count : Math.min(count, each.largestBurst ?? count);
     const figures = await trial(each, { count: size, keys: each.keys, observe: peakMemory }, options);
@@ -61,6 +63,7 @@ export async function limits(options: Options): Promise<Target[]> {
     target(limited, free.name, 0.5),
     target(limited, PG_BOSS, 2),
     target(limited, GRAPHILE, 2),
+    target(atRandom, `${GRAPHILE}, ${AT_RANDOM}`, 2),
     target(keyByKey, `${GRAPHILE}, ${KEY_BY_KEY}`, 2),
     // The runs stay as many, so these would be a tenth if time grew with the keys alone.
     target(more[0]!, limited.name, 0.1),

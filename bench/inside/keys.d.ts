@@ -1,0 +1,3 @@
+import type { Keys } from "../harness/contender.js";
+
+export function keyOf(schedule: number, keys: Keys): number;
