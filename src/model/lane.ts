@@ -16,6 +16,10 @@ export const LIMITED_LANE = "~";
 /** Characters in a hash of limits. A bucket's id starts with its limit's, and a limited lane's name with that of its limits. */
 export const LIMIT_HASH = 12;
 
+/** What the names of limited lanes that differ only in their keys start with. Undefined for any other lane. */
+export const limitsOfLane = (lane: string): string | undefined =>
+  lane.startsWith(LIMITED_LANE) ? lane.slice(0, LIMITED_LANE.length + LIMIT_HASH) : undefined;
+
 type RunNames = Record<"id" | "job_group" | "pool" | "task", string> & { job_name: string | null };
 
 /** The part of a run's details that places it. */

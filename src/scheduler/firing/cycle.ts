@@ -151,6 +151,7 @@ export class FiringCycle {
 
   async load(doChores: boolean): Promise<void> {
     if (doChores) this.committer.recheckLocks();
+    this.planner.rotateLanes(this.options.clock.now(), doChores);
     if (this.planner.cache.revived.size > 0) await this.checkRevived();
     const released = await this.committer.takeReleased(this.db);
     if (released.length > 0) this.adopted.push(...(await this.loader.reloadUnits(released)));

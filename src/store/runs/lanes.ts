@@ -62,6 +62,13 @@ export function readLanesAfter(session: Session, lane: string, limit: number): P
   );
 }
 
+/** The runs of these lanes, in every shard. The limit may cut one lane short, and leave out those that sort after it. */
+export function readWholeLanes(session: Session, lanes: string[], limit: number): Promise<LaneEntry[]> {
+  const { dialect } = session;
+  return session.all(sql`SELECT ${ENTRY} FROM {open_runs} ${dialect.byIndex("by_lane")}
+    WHERE lane ${dialect.among("id", lanes)} ORDER BY ${raw(LANE_ORDER)} LIMIT ${limit}`);
+}
+
 /** For each of these lanes that has any, how many of its runs in these shards are due and not cancelled. */
 export async function countDueInLanes(
   session: Session,

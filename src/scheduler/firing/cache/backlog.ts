@@ -1,4 +1,5 @@
 import type { Cache } from "./cache.js";
+import type { LaneRotation } from "./lane-rotation.js";
 import { CachedRun } from "./run.js";
 import { targetOf } from "./work.js";
 
@@ -21,6 +22,7 @@ export interface Backlog {
 
 export function describeBacklog({ queue, turns, shards }: Cache, now: number): Backlog {
   const pools = new Map<string, PoolBacklog>();
+  const rotations = new Set<LaneRotation>();
   const withoutExecutor = queue.withoutExecutor().flatMap((entries) => entries.all());
   for (const { work, dueAt } of [...queue.waitingForRoom(), ...turns.waitingForRoom(), ...withoutExecutor]) {
     // Work joins these queues a moment ahead of its time.
@@ -32,6 +34,10 @@ export function describeBacklog({ queue, turns, shards }: Cache, now: number): B
     const lane = work instanceof CachedRun ? work.lane : undefined;
     if (lane?.next && lane.next.wake_at <= now) backlog.longLanes.add(lane.name);
     else backlog.counted++;
+    // The closed lanes wait for the same executors, and each has a run at least.
+    if (!lane?.rotation || rotations.has(lane.rotation)) continue;
+    rotations.add(lane.rotation);
+    backlog.counted += lane.rotation.countDue(now);
   }
   return { shards: [...shards.keys()], pools: [...pools.values()] };
 }

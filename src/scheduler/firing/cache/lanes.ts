@@ -3,8 +3,9 @@
  * Every run of a lane that sorts before its `next` is cached, and none that sorts after, so runs start in their order.
  */
 import TinyQueue from "tinyqueue";
-import { comparePositions, type LanePosition, UNTIL_WOKEN } from "../../../model/lane.js";
+import { comparePositions, type LanePosition, limitsOfLane, positionAt, UNTIL_WOKEN } from "../../../model/lane.js";
 import type { OpenRunRow } from "../../../store/tables.js";
+import { LaneRotation, MOST_OPEN } from "./lane-rotation.js";
 import type { CachedRun } from "./run.js";
 import { targetOf } from "./work.js";
 
@@ -21,6 +22,9 @@ const SHARE_WORTH_WAITING_FOR = 200_000;
 
 export const weightOf = ({ size }: Pick<OpenRunRow, "size">): number => RUN_OVERHEAD + PER_CHARACTER * size;
 
+/** A lane, and where its runs that are in the store alone begin. */
+export type LaneBound = [lane: string, next: LanePosition | undefined];
+
 export class Lane {
   /** The cached runs, each with its weight as it was counted. */
   readonly runs = new Map<CachedRun, number>();
@@ -31,17 +35,34 @@ export class Lane {
   next: LanePosition | undefined;
   /** While its `next` is far off, the time at which the lane is to be looked at again. */
   remindAt: number | undefined;
+  /** Set if it is one of more lanes than can be open at once. */
+  rotation: LaneRotation | undefined;
+  /** False if it is open only because a run was put into it. */
+  hasPlace = true;
+  hasHadRuns = false;
 
   constructor(readonly name: string) {}
+
+  /** None of its runs, cached or not, wakes before this. */
+  get firstWakeAt(): number {
+    let first = this.next?.wake_at ?? Infinity;
+    for (const { row } of this.runs.keys()) first = Math.min(first, row.wake_at);
+    return first;
+  }
 }
 
 export class Lanes {
   /** The lanes that have room for more runs, and whose next run is near. */
   readonly wanted = new Set<Lane>();
+  /** By `limitsOfLane`, for the limits that have come to have `MOST_OPEN` lanes. */
+  readonly rotations = new Map<string, LaneRotation>();
+  /** For other limits, the number of their lanes. */
+  private readonly counts = new Map<string, number>();
   private readonly byName = new Map<string, Lane>();
   private readonly filled = new Set<Lane>();
-  private readonly far = new TinyQueue<[number, Lane]>([], (a, b) => a[0] - b[0]);
+  private readonly far = new TinyQueue<[time: number, lane: string]>([], (a, b) => a[0] - b[0]);
   private horizon = 0;
+  private isTakingPage = false;
   /** The largest share that a lane may have filled since all were last trimmed. */
   private largestShareUsed = 0;
 
@@ -61,8 +82,9 @@ export class Lanes {
   moveHorizon(horizon: number): void {
     this.horizon = horizon;
     while (this.far.length > 0 && this.far.peek()![0] <= horizon) {
-      const [time, lane] = this.far.pop()!;
-      if (lane.remindAt !== time) continue;
+      const [time, name] = this.far.pop()!;
+      const lane = this.byName.get(name);
+      if (lane?.remindAt !== time) continue;
       lane.remindAt = undefined;
       this.update(lane);
     }
@@ -70,13 +92,56 @@ export class Lanes {
 
   /** Whether a run at this position belongs to the cached front of its lane. */
   admits(name: string, position: LanePosition): boolean {
-    const next = this.byName.get(name)?.next;
-    return !next || comparePositions(position, next) < 0;
+    const lane = this.byName.get(name);
+    if (!lane) return position.wake_at < (this.rotationOf(name)?.findClosed(name)?.from ?? Infinity);
+    return !lane.next || comparePositions(position, lane.next) < 0;
+  }
+
+  /** Whether the lane is open, or may open at once. */
+  hasPlaceFor(name: string): boolean {
+    return this.byName.has(name) || (this.rotationOf(name)?.takesNewLanes ?? true);
+  }
+
+  /** Whether it is queued to open, or has opened and is yet to be read. */
+  isAboutToBeRead(name: string): boolean {
+    const lane = this.byName.get(name);
+    if (lane) return this.wanted.has(lane) && !lane.hasHadRuns;
+    const closed = this.rotationOf(name)?.findClosed(name);
+    return closed !== undefined && closed.until < Infinity;
+  }
+
+  /** When some rotation next has a lane to open. */
+  get nextTurnAt(): number {
+    let first = Infinity;
+    for (const rotation of this.rotations.values()) first = Math.min(first, rotation.nextTurnAt);
+    return first;
+  }
+
+  /** Opens the lane, or keeps it open, whatever other lanes are waiting to. */
+  givePlace(name: string): void {
+    const lane = this.open(name);
+    lane.hasPlace = true;
+    this.update(lane);
+  }
+
+  /** For a lane in a rotation. Evicts its runs. */
+  close(lane: Lane, until?: number | { bucket: string }): void {
+    const { firstWakeAt, name } = lane;
+    for (const run of lane.runs.keys()) this.evict(run);
+    lane.next = undefined;
+    this.update(lane);
+    lane.rotation!.close(name, firstWakeAt, until);
+  }
+
+  /** Call when the amounts of limits may have changed. */
+  limitsChanged(): void {
+    for (const rotation of this.rotations.values()) rotation.stopAwaitingRates();
   }
 
   add(run: CachedRun, name: string): void {
     const lane = (run.lane = this.open(name));
     lane.pool = targetOf(run).pool;
+    lane.hasHadRuns = true;
     lane.runs.set(run, weightOf(run.row));
     lane.weight += weightOf(run.row);
     this.update(lane);
@@ -105,12 +170,27 @@ export class Lanes {
   }
 
   /** Says where the runs that are in the store alone begin, and evicts any cached ones from there on. */
-  setNext(name: string, next: LanePosition | undefined): void {
+  private setNext(name: string, next: LanePosition | undefined): void {
+    const rotation = this.byName.has(name) ? undefined : this.rotationOf(name);
+    if (rotation && (rotation.findClosed(name) || !rotation.takesNewLanes))
+      return next && rotation.close(name, next.wake_at);
     const lane = this.open(name);
     // A copy, which keeps no run's data in memory.
     lane.next = next && { wake_at: next.wake_at, precedence: next.precedence, id: next.id };
     for (const run of next ? lane.runs.keys() : []) if (comparePositions(run.row, next!) >= 0) this.evict(run);
     this.update(lane);
+  }
+
+  /** Sets the bounds that a page has, and calls `addRuns` for its runs. Meanwhile a lane that is empty keeps its place. */
+  takePage(bounds: LaneBound[], addRuns: () => void): void {
+    this.isTakingPage = true;
+    for (const [name, next] of bounds) this.setNext(name, next);
+    this.isTakingPage = false;
+    addRuns();
+    for (const [name] of bounds) {
+      const lane = this.byName.get(name);
+      if (lane?.runs.size === 0) this.update(lane);
+    }
   }
 
   /** Says that the store has a run at or after this position that is not cached. */
@@ -133,24 +213,62 @@ export class Lanes {
     }
   }
 
+  private rotationOf(name: string): LaneRotation | undefined {
+    const limits = this.rotations.size > 0 ? limitsOfLane(name) : undefined;
+    return limits === undefined ? undefined : this.rotations.get(limits);
+  }
+
   private open(name: string): Lane {
     let lane = this.byName.get(name);
-    if (!lane) this.byName.set(name, (lane = new Lane(name)));
+    if (lane) return lane;
+    this.byName.set(name, (lane = new Lane(name)));
+    const rotation = (lane.rotation = this.rotationOf(name));
+    if (!rotation) this.count(name, 1);
+    else {
+      const closed = rotation.takeClosed(name);
+      lane.next = closed && positionAt(closed.from);
+      lane.hasPlace = rotation.takesNewLanes;
+      rotation.open.add(lane);
+    }
     return lane;
   }
 
+  private forget(lane: Lane): void {
+    if (!this.byName.delete(lane.name)) return;
+    lane.rotation?.open.delete(lane);
+    lane.rotation?.toClose.delete(lane);
+    if (!lane.rotation) this.count(lane.name, -1);
+  }
+
+  private count(name: string, change: number): void {
+    const limits = limitsOfLane(name);
+    if (limits === undefined) return;
+    const count = (this.counts.get(limits) ?? 0) + change;
+    if (count > 0 && count < MOST_OPEN) this.counts.set(limits, count);
+    else this.counts.delete(limits);
+    if (count < MOST_OPEN) return;
+    const rotation = new LaneRotation();
+    this.rotations.set(limits, rotation);
+    for (const lane of this.byName.values())
+      if (lane.name.startsWith(limits)) (lane.rotation = rotation).open.add(lane);
+  }
+
   private update(lane: Lane): void {
-    const { next, runs } = lane;
+    const { next, runs, rotation } = lane;
     if (runs.size > 0) this.filled.add(lane);
     else this.filled.delete(lane);
-    if (next && next.wake_at <= this.horizon && lane.weight <= this.share / 2) this.wanted.add(lane);
+    // While others wait to open, a lane is filled only once.
+    const mayFill = lane.hasPlace && !(rotation?.isCrowded && lane.hasHadRuns);
+    if (mayFill && next && next.wake_at <= this.horizon && lane.weight <= this.share / 2) this.wanted.add(lane);
     else this.wanted.delete(lane);
+    if (rotation) rotation.changes++;
+    if (!lane.hasPlace || (!mayFill && runs.size === 0)) rotation!.toClose.add(lane);
 
     if (!next) {
       lane.remindAt = undefined;
-      if (runs.size === 0) this.byName.delete(lane.name);
+      if (runs.size === 0 && !this.isTakingPage) this.forget(lane);
     } else if (next.wake_at > this.horizon && next.wake_at !== UNTIL_WOKEN && lane.remindAt !== next.wake_at) {
-      this.far.push([(lane.remindAt = next.wake_at), lane]);
+      this.far.push([(lane.remindAt = next.wake_at), lane.name]);
     }
   }
 }

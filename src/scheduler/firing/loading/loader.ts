@@ -6,10 +6,11 @@ import type { Database } from "../../../store/database.js";
 import { TriggerScan } from "../../../store/jobs/trigger-scan.js";
 import { readStartedRuns } from "../../../store/runs/open.js";
 import type { OpenRunRow } from "../../../store/tables.js";
+import type { LaneBound } from "../cache/lanes.js";
 import { jobIdOfUnit, type Unit, unitOfRun } from "../cache/unit.js";
 import { type LoadedJob, loadJobs } from "./jobs.js";
 import { type JournalReport, loadJournal } from "./journal.js";
-import { type LaneBound, type RunCacheContents, RunLoader } from "./runs.js";
+import { type RunCacheContents, RunLoader } from "./runs.js";
 
 const CHANGES_PER_POLL = 500;
 const PAGE = 1000;

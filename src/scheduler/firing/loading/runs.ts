@@ -1,5 +1,5 @@
 import { isRunId } from "../../../model/ids.js";
-import { type LanePosition, positionAt } from "../../../model/lane.js";
+import { comparePositions, type LanePosition, positionAt } from "../../../model/lane.js";
 import { LIMITS } from "../../../model/limits.js";
 import type { RunNotice } from "../../../store/changes.js";
 import type { Database } from "../../../store/database.js";
@@ -9,25 +9,24 @@ import {
   mostLanesPerRead,
   readFromLanes,
   readLanesAfter,
+  readWholeLanes,
 } from "../../../store/runs/lanes.js";
 import { readOpenRuns } from "../../../store/runs/open.js";
 import type { Session } from "../../../store/session.js";
 import type { OpenRunRow } from "../../../store/tables.js";
-import { type Lane, type Lanes, weightOf } from "../cache/lanes.js";
+import { type Lane, type LaneBound, type Lanes, weightOf } from "../cache/lanes.js";
 
 /** The most that one page reads, in runs and in their weight. */
 const RUNS_PER_PAGE = 4000;
 const WEIGHT_PER_PAGE = 8_000_000;
 const ENTRIES_PER_DISCOVERY = 1000;
+const SHORT_LANES_PER_PAGE = 2000;
 
 export interface RunCacheContents {
   shards: ReadonlyMap<number, unknown>;
   runsById: ReadonlyMap<string, unknown>;
-  lanes: Pick<Lanes, "wanted" | "share" | "get" | "admits">;
+  lanes: Pick<Lanes, "wanted" | "share" | "get" | "admits" | "hasPlaceFor">;
 }
-
-/** A lane, and where its runs that are in the store alone begin. */
-export type LaneBound = [lane: string, next: LanePosition | undefined];
 
 export interface LoadedRuns {
   rows: OpenRunRow[];
@@ -49,6 +48,11 @@ class Selection {
     this.ids.add(id);
     this.weight += weight;
   }
+
+  leaveInStore(lane: string, position: LanePosition): void {
+    const next = this.bounds.get(lane);
+    if (!next || comparePositions(position, next) < 0) this.bounds.set(lane, position);
+  }
 }
 
 /**
@@ -56,8 +60,8 @@ class Selection {
  * with room is read on from where it stopped; and after gaining shards it discovers the front of every lane.
  */
 export class RunLoader {
-  /** The runs that change rows have named, each with its weight. */
-  private readonly named = new Map<string, number>();
+  /** The runs that change rows have named, by id. */
+  private readonly named = new Map<string, RunNotice>();
   /** The last lane that discovery has seen; undefined once it has seen them all. */
   private discoveredThrough: string | undefined = "";
 
@@ -75,10 +79,13 @@ export class RunLoader {
   }
 
   /** Takes in a change row's news of one run. Returns its lane's bound, if the run is left in the store for now. */
-  note([id, wakeAt, lane, size = LIMITS.data]: RunNotice, horizon: number): [string, LanePosition] | undefined {
+  note(notice: RunNotice, horizon: number): [string, LanePosition] | undefined {
+    const [id, wakeAt, lane] = notice;
     if (typeof id !== "string" || !isRunId(id) || !Number.isSafeInteger(wakeAt)) return undefined;
     if (wakeAt > horizon) return lane === undefined ? undefined : [lane, positionAt(wakeAt)];
-    if (lane === undefined || this.cache.lanes.admits(lane, positionAt(wakeAt))) this.named.set(id, weightOf({ size }));
+    // A run that is named twice has been flagged or rewritten, and only its row says where it stands.
+    if (this.named.has(id)) this.named.set(id, [id, wakeAt]);
+    else if (lane === undefined || this.cache.lanes.admits(lane, positionAt(wakeAt))) this.named.set(id, notice);
     return undefined;
   }
 
@@ -91,9 +98,10 @@ export class RunLoader {
       for (const lane of lanes) this.select(page, lane, horizon);
     }
     // After the lanes, for which firing may be waiting.
-    for (const [id, weight] of this.named) {
+    for (const [id, wakeAt, lane, size = LIMITS.data] of this.named.values()) {
       if (page.isFull) break;
-      page.add(id, weight);
+      if (lane === undefined || this.cache.lanes.hasPlaceFor(lane)) page.add(id, weightOf({ size }));
+      else page.leaveInStore(lane, positionAt(wakeAt));
       this.named.delete(id);
     }
     return { rows: await readOpenRuns(this.db, [...page.ids]), bounds: [...page.bounds] };
@@ -101,9 +109,13 @@ export class RunLoader {
 
   /** Gives the lanes that have been read, and how far discovery has then come. */
   private async readLanes(tx: Session): Promise<{ lanes: LaneStretch[]; through: string | undefined }> {
+    const short = await this.readShortLanes(tx);
     const wanted: Lane[] = [];
     const most = mostLanesPerRead(tx);
-    for (const lane of this.cache.lanes.wanted) if (wanted.push(lane) === most) break;
+    for (const lane of this.cache.lanes.wanted) {
+      if (wanted.length === most) break;
+      if (!short.has(lane.name)) wanted.push(lane);
+    }
     const reads = wanted.map((lane) => this.nextRead(lane, wanted.length));
     const read = await readFromLanes(tx, reads, [...this.cache.shards.keys()]);
     const lanes = reads.map(({ lane: name, size }, i) => ({
@@ -111,6 +123,8 @@ export class RunLoader {
       entries: read[i]!,
       isWhole: read[i]!.length < size,
     }));
+    // Last, so that lanes which are being refilled are not kept out of the page.
+    lanes.push(...short.values());
     if (this.discoveredThrough === undefined) return { lanes, through: undefined };
 
     const entries = await readLanesAfter(tx, this.discoveredThrough, ENTRIES_PER_DISCOVERY);
@@ -124,6 +138,19 @@ export class RunLoader {
     return { lanes: [...lanes.filter(({ name }) => !found.has(name)), ...found.values()], through };
   }
 
+  /** Where there are very many keys, most have a run or two. One statement reads those, where `readFromLanes` may need one for each. */
+  private async readShortLanes(tx: Session): Promise<Map<string, LaneStretch>> {
+    const names: string[] = [];
+    for (const { name, rotation, hasHadRuns } of this.cache.lanes.wanted)
+      if (rotation && !hasHadRuns && names.push(name) === SHORT_LANES_PER_PAGE) break;
+    const entries = names.length > 0 ? await readWholeLanes(tx, names, RUNS_PER_PAGE) : [];
+    const cutAt = entries[RUNS_PER_PAGE - 1]?.lane;
+    const whole = names.filter((name) => cutAt === undefined || name < cutAt);
+    const stretches = new Map(whole.map((name): [string, LaneStretch] => [name, { name, entries: [], isWhole: true }]));
+    for (const entry of entries) stretches.get(entry.lane)?.entries.push(entry);
+    return stretches;
+  }
+
   private nextRead(lane: Lane, lanesInPage: number): LaneRead {
     const usualWeight = lane.runs.size > 0 ? lane.weight / lane.runs.size : weightOf({ size: 0 });
     const room = Math.min((this.cache.lanes.share - lane.weight) / usualWeight, RUNS_PER_PAGE / lanesInPage);
@@ -134,11 +161,12 @@ export class RunLoader {
   /** Takes the lane's runs in order, for as long as they are near and there is room. */
   private select(page: Selection, { name, entries, isWhole }: LaneStretch, horizon: number): void {
     const { shards, runsById, lanes } = this.cache;
+    const share = lanes.hasPlaceFor(name) ? lanes.share : 0;
     let weight = lanes.get(name)?.weight ?? 0;
     const next = entries.find((run, i) => {
       if (!isWhole && i === entries.length - 1) return true;
       if (!shards.has(run.shard) || runsById.has(run.id)) return false;
-      if (run.wake_at > horizon || page.isFull || weight >= lanes.share) return true;
+      if (run.wake_at > horizon || page.isFull || weight >= share) return true;
       page.add(run.id, weightOf(run));
       weight += weightOf(run);
       return false;

@@ -187,7 +187,7 @@ export function endTurns(planning: Planning): void {
 }
 
 /** Takes in what has been read while no batch was under way. */
-export function refreshLimits({ turns }: Cache, { states, overrides }: PolledLimits): void {
+export function refreshLimits({ turns, lanes }: Cache, { states, overrides }: PolledLimits): void {
   for (const [bucket, state] of states) {
     bucket.state = state;
     turns.polled.push(bucket);
@@ -195,6 +195,7 @@ export function refreshLimits({ turns }: Cache, { states, overrides }: PolledLim
   }
   if (!overrides || JSON.stringify([...overrides]) === JSON.stringify([...turns.buckets.overrides])) return;
   turns.buckets.overrides = overrides;
+  lanes.limitsChanged();
   for (const { line } of turns.buckets.all()) turns.reopen(line);
 }
 
@@ -216,6 +217,7 @@ export function applyLimitsOutcome(cache: Cache, batch: Batch, { refused, bucket
     }
     cache.addRun(run);
     cache.queueRun(run);
+    if (run.lane) cache.lanes.givePlace(run.lane.name);
     cache.queue.recheck((run.entry = entry));
     const bucket = turns.buckets.get(id);
     bucket.hasLostRace ||= bucket.isKnown;

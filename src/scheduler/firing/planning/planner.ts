@@ -22,6 +22,7 @@ import { refreshCache } from "./refresh.js";
 import { PendingReports } from "./reports.js";
 import { enforceTimeouts, forgetRevived } from "./results.js";
 import { storeRoomWaits } from "./room-wait.js";
+import { rotateLanes } from "./rotation.js";
 import { setAside } from "./set-aside.js";
 import { SetAsideResults } from "./set-aside-results.js";
 
@@ -44,7 +45,7 @@ export interface CommitOutcome {
  * Decides what happens next, and gathers it into batches. It is the only thing that changes the cache, and it does no
  * I/O but to send claims: rows, reports and the time are given to it.
  *
- * `refresh`, `applyReports` and `enforceTimeouts` may be called only while no batch is under way, since they may change
+ * `refresh`, `rotateLanes`, `applyReports` and `enforceTimeouts` may be called only while no batch is under way, since they may change
  * any run. `startDueWork` and `applyResultsBesideOthers` may be called at any time, because they pass over the jobs of
  * batches that are not done.
  */
@@ -117,12 +118,17 @@ export class Planner {
   poolChanged(pool: string): void {
     this.cache.queue.reroute(pool);
     this.cache.turns.poolChanged(pool);
+    this.cache.lanes.limitsChanged();
   }
 
   /** The store is read up to `horizon`, and what is cached is kept up to `keepUntil`. */
   moveHorizon(horizon: number, keepUntil: number): void {
     this.cache.keepUntil = Math.max(this.cache.keepUntil, keepUntil);
     this.cache.lanes.moveHorizon(horizon);
+  }
+
+  rotateLanes(now: number, isThorough: boolean): void {
+    rotateLanes(this.cache, now, isThorough);
   }
 
   /** Takes in that the store has runs in these lanes, from these positions on, that are not cached. */

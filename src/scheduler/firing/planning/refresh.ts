@@ -153,10 +153,9 @@ function followWait(cache: Cache, run: CachedRun, stored: OpenRunRow): void {
   cache.queueRun(run);
 }
 
-function refreshRuns(planning: Planning, { runs, bounds }: LoadedPage, fleet: Pick<Fleet, "peer">): void {
+function refreshRuns(planning: Planning, runs: OpenRunRow[], fleet: Pick<Fleet, "peer">): void {
   const { cache } = planning;
   const grown = new Set<Lane>();
-  for (const [lane, next] of bounds) cache.lanes.setNext(lane, next);
   for (const row of runs) {
     if (cache.isSetAside(row.id)) continue;
     if (row.lane !== null && !row.cancelled && !cache.lanes.admits(row.lane, row)) continue;
@@ -175,7 +174,7 @@ export function refreshCache(planning: Planning, page: LoadedPage, fleet: Pick<F
   for (const id of page.nearJobIds)
     for (const trigger of cache.jobs.get(id)?.triggers ?? []) queueIfIdle(cache, trigger);
   const jobs = page.jobs.filter(({ id }) => !cache.setAside.has(id)).map((loaded) => refreshJob(planning, loaded));
-  refreshRuns(planning, page, fleet);
+  cache.lanes.takePage(page.bounds, () => refreshRuns(planning, page.runs, fleet));
   for (const job of jobs) {
     const orphans = job.policy ? [] : job.runs.filter((run) => run.row.state === "pending");
     for (const run of orphans) stop(planning, run, "cancelled", "its job has been deleted, or is unreadable");

@@ -25,12 +25,19 @@ export class CachedBucket {
   constructor(readonly id: string) {}
 }
 
+type Timer = [at: number, bucket: CachedBucket];
+
+const byTime = (a: Timer, b: Timer): number => a[0] - b[0];
+
+/** The timers of dropped buckets are swept out once there are twice as many timers as buckets, and this many more. */
+const SPARE_TIMERS = 1000;
+
 export class Buckets {
   overrides: LimitOverrides = new Map();
   private readonly byId = new Map<string, CachedBucket>();
   /** Those that another node may change, and that this one waits for or has a claim on. */
   private readonly watched = new Set<CachedBucket>();
-  private readonly timers = new TinyQueue<[number, CachedBucket]>([], (a, b) => a[0] - b[0]);
+  private timers = new TinyQueue<Timer>([], byTime);
 
   /** `claimant` gives this node's id, or undefined while the node is alone. */
   constructor(readonly claimant: () => string | undefined) {}
@@ -54,7 +61,12 @@ export class Buckets {
   }
 
   dropIfUnused(bucket: CachedBucket): void {
-    if (bucket.users === 0 && bucket.own === 0) this.byId.delete(bucket.id);
+    if (bucket.users > 0 || bucket.own > 0) return;
+    this.byId.delete(bucket.id);
+    bucket.wakeAt = Infinity;
+    if (this.timers.length < 2 * this.byId.size + SPARE_TIMERS) return;
+    const live = this.timers.data.filter(([at, { wakeAt }]) => at === wakeAt);
+    this.timers = new TinyQueue(live, byTime);
   }
 
   allows({ state }: CachedBucket, limit: Limit, now: number): boolean {

@@ -93,6 +93,12 @@ export class Turns {
     return this.queues.get(lane) ?? this.createQueue(work, lane, uses);
   }
 
+  /** For a lane whose runs have been evicted. Its queue would otherwise stay until it came to the front of its line. */
+  dropIfEmpty(lane: string): void {
+    const queue = this.queues.get(lane);
+    if (queue && !queue.entries.peek()) this.dropQueue(queue);
+  }
+
   /** The runs of the queues that stand in a line for room, and not in a limit's. */
   waitingForRoom(): QueueEntry[] {
     return [...this.queues.values()].flatMap((queue) => (queue.line === queue.roomLine ? queue.entries.all() : []));
