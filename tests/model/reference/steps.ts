@@ -109,7 +109,10 @@ function overlapSteps(world: World, due: Due, holders: Run[]): Step[] {
   )
     return [];
   // Nor need work that waits for a limit be looked at again when an edit brings in this policy.
-  const optional = !live.some((run) => isNew(run.sentAt!)) || (hasWaited && !hasRoom(world, due));
+  // And after a restart nobody knows whether the run in its way was already under way at its instant.
+  const optional =
+    !live.some((run) => isNew(run.sentAt!)) ||
+    (hasWaited && (!hasRoom(world, due) || live.every((run) => run.adopted)));
   return due.ways(true).map((way) => ({
     optional,
     take(copy) {
