@@ -77,7 +77,7 @@ export class FiringCycle {
   private readonly loader: Loader;
   private readonly committer: Committer;
   private readonly db: Database;
-  /** The started runs of shards just gained. They are loaded before anything is planned. */
+  /** The started runs of shards just gained, and the runs of units just released. They are loaded before anything is planned. */
   private adopted: OpenRunRow[] = [];
   /** The last batch of fires was full. */
   private inBurst = false;

@@ -4,7 +4,8 @@ import { performance } from "../../../runtime/timers.js";
 import { type Change, isRequest, type OwnerRequest, readChanges } from "../../../store/changes.js";
 import type { Database } from "../../../store/database.js";
 import { TriggerScan } from "../../../store/jobs/trigger-scan.js";
-import { readStartedRuns } from "../../../store/runs/open.js";
+import { readOpenRuns, readStartedRuns } from "../../../store/runs/open.js";
+import { parseDetail } from "../../../store/runs/record.js";
 import type { OpenRunRow } from "../../../store/tables.js";
 import type { LaneBound } from "../cache/lanes.js";
 import { jobIdOfUnit, type Unit, unitOfRun } from "../cache/unit.js";
@@ -109,13 +110,24 @@ export class Loader {
     this.jobsToLoad.add(jobId);
   }
 
-  /** For units that were set aside, and whose rows have been passed over meanwhile. Resolves to their started runs. */
+  /**
+   * For units that were set aside, and whose rows have been passed over meanwhile. Resolves to their started runs, and to
+   * those that are a whole unit. Others are found by going through every lane, which takes long where there are many.
+   */
   async reloadUnits(units: Unit[]): Promise<OpenRunRow[]> {
-    for (const unit of units) if (typeof unit === "number") this.reload(unit);
+    const oneOffs = await readOpenRuns(
+      this.db,
+      units.filter((unit) => typeof unit === "string"),
+    );
+    const whole = oneOffs.filter((row) => !parseDetail(row.detail).part);
+    const others = new Set(units);
+    for (const { id } of whole) others.delete(id);
+    if (others.size === 0) return whole;
+
+    for (const unit of others) if (typeof unit === "number") this.reload(unit);
     this.runs.rediscover();
-    const wanted = new Set(units);
-    const started = await readStartedRuns(this.db, [...new Set(units.map((unit) => shardOf(jobIdOfUnit(unit))))]);
-    return started.filter((row) => wanted.has(unitOfRun(row.id)));
+    const started = await readStartedRuns(this.db, [...new Set([...others].map((unit) => shardOf(jobIdOfUnit(unit))))]);
+    return [...whole, ...started.filter((row) => others.has(unitOfRun(row.id)))];
   }
 
   /** Passes over these change rows for a while, so that they hold up no others. */
@@ -170,8 +182,8 @@ export class Loader {
     return polled;
   }
 
-  /** Reads one page of what is waiting, along with the jobs of `started`, which must not wait. */
-  async readPage(started: OpenRunRow[]): Promise<LoadedPage> {
+  /** Reads one page of what is waiting, along with the jobs of `adopted`, which must not wait. */
+  async readPage(adopted: OpenRunRow[]): Promise<LoadedPage> {
     const { db, cache, horizon, jobsToLoad } = this;
     const shards = [...cache.shards.keys()];
     const nearJobIds: number[] = [];
@@ -182,14 +194,14 @@ export class Loader {
       }
     }
     const { rows, bounds } = await this.runs.readPage(horizon);
-    const runs = [...started, ...rows].filter((row) => cache.shards.has(row.shard));
+    const runs = [...adopted, ...rows].filter((row) => cache.shards.has(row.shard));
     const parents = runs.filter((row) => row.job_name !== null).map((row) => jobIdOfRun(row.id));
     const ids = [...new Set([...takeSome(jobsToLoad, PAGE), ...parents])];
     const jobs = await loadJobs(
       db,
       ids.filter((id) => cache.shards.has(shardOf(id))),
     );
-    return { jobs, runs, bounds, nearJobIds, journal: await loadJournal(db, started) };
+    return { jobs, runs, bounds, nearJobIds, journal: await loadJournal(db, adopted) };
   }
 
   private isNear(wakeAt: number | null): boolean {
