@@ -20,7 +20,7 @@ import { laneOf, precedenceOf } from "../model/lane.js";
 import { LIMITS } from "../model/limits.js";
 import type { FinishedState } from "../model/run.js";
 import { CANCELLED, WAKE_AT_ADOPTION, wakeAtFor } from "../store/runs/open.js";
-import { chunksOf, HAS_CHUNKS, replaceLines } from "../store/runs/logs.js";
+import { chunksOf, HAS_CHUNKS } from "../store/runs/logs.js";
 import { parseDetail, type RunDetail } from "../store/runs/record.js";
 import type { FinishedRunRow, JobRow, LogChunk, OpenRunRow } from "../store/tables.js";
 
@@ -317,50 +317,13 @@ export function finishRun(run: RunRecord, { state, at, error, result, resultCut 
   row.finished_at = at;
 }
 
-/** The database's own words may quote the very characters that it cannot store. */
-const refusalOf = (what: string, reason: string): string =>
-  `The database refused this run's ${what}: ${reason.slice(0, 300).replace(/[^ -~]/g, "?")}`;
-
-export function refusalError(what: string, reason: string): TaskFailure {
-  return { name: "StoreRefused", message: refusalOf(what, reason) };
-}
-
-/**
- * Puts notes in the place of new lines that the database will not store. Returns a function that puts back those that pass
- * a test of their index among the new lines, and no others.
- */
-export function dropRefusedLog(run: RunRecord, reason: string): (isKept: (index: number) => boolean) => void {
-  const { newLog } = run;
-  const keepOnly = (isKept: (index: number) => boolean): void => {
-    run.newLog = newLog && replaceLines(newLog, isKept, refusalOf("log", reason));
-  };
-  keepOnly(() => false);
-  return keepOnly;
-}
-
 /** Drops all that a task has reported but its log. A success becomes a failure, since what it produced is not kept. */
-export function dropRefusedOutput(run: RunRecord, what: "result" | "saved state", reason: string): void {
-  const error = refusalError(what, reason);
+export function dropRefusedOutput(run: RunRecord, error: TaskFailure): void {
   const earlier = run.detail?.earlier?.map((each) => (each.error ? { ...each, error } : each));
   addDetail(run, { progress: undefined, result: undefined, resultCut: undefined, state: undefined, earlier });
   if (!isFinished(run)) return;
   addDetail(run, { error });
   if (run.row.state === "succeeded") columnsOf(run).state = "failed";
-}
-
-/** What to store in place of a late result that the database refuses: without its log, without its output, and without both. */
-export function standInsFor(result: Result, reason: string): Result[] {
-  const noLog: Partial<Result> = { log: [[result.ranFor, "warn", refusalOf("log", reason)]], logCut: undefined };
-  const outcome = result.outcome === "succeeded" ? "failed" : result.outcome;
-  const noOutput = {
-    ...result,
-    outcome,
-    result: undefined,
-    resultCut: undefined,
-    state: undefined,
-    error: refusalError("result", reason),
-  };
-  return [{ ...result, ...noLog }, noOutput, { ...noOutput, ...noLog }];
 }
 
 /** finished → pending, when someone asks for another attempt. */

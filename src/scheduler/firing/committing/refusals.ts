@@ -3,7 +3,8 @@
  * that a task produced is replaced by a note that says so. Anything else cannot be mended here.
  */
 import { findFailing } from "../../../runtime/bisect.js";
-import { dropRefusedLog, dropRefusedOutput, type RunRecord, standInsFor } from "../../../runs/lifecycle.js";
+import { dropRefusedOutput, type RunRecord } from "../../../runs/lifecycle.js";
+import { dropRefusedLog, refusalError, standInsFor } from "../../../runs/refused.js";
 import type { Unit } from "../cache/unit.js";
 import { Batch } from "../planning/batch.js";
 
@@ -62,7 +63,7 @@ async function replaceValues(part: Batch, whole: Batch, rehearse: Rehearsal): Pr
     if (reason === undefined) continue;
     whole.savedStates.delete(job);
     const saver = part.runs.find(({ row }) => row.fence === job.stateFence);
-    if (saver) dropRefusedOutput(saver, "saved state", reason);
+    if (saver) dropRefusedOutput(saver, refusalError("saved state", reason));
   }
   for (const state of part.lateStates) {
     if (await reasonAgainst((batch) => batch.lateStates.push(state)))
@@ -73,7 +74,7 @@ async function replaceValues(part: Batch, whole: Batch, rehearse: Rehearsal): Pr
     let reason = await reasonAgainst(alone);
     if (reason === undefined) continue;
     const keepLines = dropRefusedLog(run, reason);
-    if ((reason = await reasonAgainst(alone)) !== undefined) dropRefusedOutput(run, "result", reason);
+    if ((reason = await reasonAgainst(alone)) !== undefined) dropRefusedOutput(run, refusalError("result", reason));
     await restoreSoundLines(run, keepLines, async () => (await reasonAgainst(alone)) === undefined);
   }
   for (const late of part.late) {

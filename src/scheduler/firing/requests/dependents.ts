@@ -7,14 +7,8 @@ import type { JobKey } from "../../../model/fields.js";
 import { fireRunId } from "../../../model/ids.js";
 import { LIMITS } from "../../../model/limits.js";
 import { emitFires } from "../../../runs/events.js";
-import {
-  createRun,
-  finishRun,
-  isFinished,
-  refusalError,
-  type RunRecord,
-  subjectOfJob,
-} from "../../../runs/lifecycle.js";
+import { createRun, finishRun, isFinished, type RunRecord, subjectOfJob } from "../../../runs/lifecycle.js";
+import { refusalError } from "../../../runs/refused.js";
 import { type RunRecorder, saveRuns } from "../../../runs/save.js";
 import { submitRuns } from "../../../runs/submit.js";
 import { sendBackfillNews, type Signal } from "../../../store/changes.js";
