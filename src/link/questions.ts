@@ -43,8 +43,9 @@ export interface StoredStep extends StepName {
   task?: string | undefined;
   total?: number | undefined;
   made?: number | undefined;
-  /** All of a finished step's results, if they are small. That spares the question `results`. */
+  /** All of a finished step's results, or its failure, if they are small. That spares the question `results`. */
   results?: Reply["results"] | undefined;
+  failure?: ChildFailure | undefined;
 }
 
 /** The first child of a call that gave no result, and how many gave none. */

@@ -40,7 +40,7 @@ describeEachStore("an executor's questions", (store) => {
 });
 
 describeEachStore("a run's list of steps", (store) => {
-  it("has the results of those that have finished well, unless they are large", async () => {
+  it("has the results or the failure of those that have finished, unless they are large", async () => {
     const logger = createLogger({ level: "silent" });
     const child = task<number>("child", ({ data }) => (data < 0 ? Promise.reject(new Error("no")) : "x".repeat(data)));
     const { scheduler: s, node } = await launch({ store: await store.freshUrl(), logger, tasks: [child] });
@@ -65,6 +65,9 @@ describeEachStore("a run's list of steps", (store) => {
       ["xxx"],
       undefined,
     ]);
+    const { failure } = await ask(parent, { op: "results", step: 2, from: 0 });
+    expect(failure).toMatchObject({ index: 1, ending: "failed", error: { message: "no" }, count: 1 });
+    expect(steps!.map((step) => step.failure)).toEqual([undefined, undefined, failure, undefined, undefined]);
   });
 });
 

@@ -1,5 +1,5 @@
 /** What each kind of step does. */
-import type { Reply, SomeRuns } from "../../link/questions.js";
+import type { SomeRuns } from "../../link/questions.js";
 import { invalidInput } from "../../model/errors.js";
 import { nameSchema, sizedJsonSchema } from "../../model/fields.js";
 import type { Json } from "../../model/json.js";
@@ -86,9 +86,10 @@ async function makeRuns(scope: StepScope, op: SomeRuns["op"], task: TaskRef, run
 async function readResults(scope: StepScope, task: string, total: number): Promise<unknown[] | typeof WAIT> {
   const values: unknown[] = [];
   for (let bytes = 0; values.length < total;) {
-    const listed = values.length === 0 ? scope.stored?.results : undefined;
-    const { results, failure }: Reply = listed
-      ? { results: listed }
+    const { stored } = scope;
+    const isListed = values.length === 0 && (stored?.results ?? stored?.failure) !== undefined;
+    const { results, failure } = isListed
+      ? stored!
       : await scope.ask({ op: "results", step: scope.step, from: values.length });
     if (failure) throw new ChildError(scope.name, task, failure);
     if (!results) return WAIT;

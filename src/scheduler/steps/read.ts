@@ -5,20 +5,21 @@ import { LIMITS } from "../../model/limits.js";
 import type { StepKind } from "../../model/step.js";
 import {
   type ChildKey,
+  GAVE_RESULT,
   measureChildren,
   readChildContents,
   readChildHeads,
-  readContentsOfSteps,
+  readChildrenOfSteps,
 } from "../../store/runs/children.js";
 import { findStep, measureSteps, readSteps } from "../../store/runs/steps.js";
 import type { Session } from "../../store/session.js";
-import type { StepRow } from "../../store/tables.js";
+import type { ChildRow, StepRow } from "../../store/tables.js";
 
 /** The most results in one answer, and the characters after which no further one is added. */
 const RESULTS_PER_ANSWER = 5000;
 const TEXT_PER_ANSWER = 1_000_000;
 
-type Results = NonNullable<Reply["results"]>;
+type Outcome = Pick<Reply, "results" | "failure">;
 
 /** A damaged value throws, and so fails the run: going on without it would give a wrong result. */
 const valueIn = ({ content }: { content: string | null }): Json | undefined =>
@@ -40,27 +41,41 @@ function thoseThatFit<T>(items: T[], sizeOf: (item: T) => number, room: number):
   });
 }
 
+function failureOf(child: Pick<ChildRow, "child_id" | "ordinal" | "ending" | "content">, count: number): ChildFailure {
+  const error = valueIn(child) as ChildFailure["error"];
+  return { id: child.child_id, index: child.ordinal, ending: child.ending!, error, count };
+}
+
+/** Empty if a child has been retried by hand since the step's row was read. */
+function outcomeOf({ failed }: StepRow, children: ChildRow[]): Outcome {
+  if (failed === 0) return { results: children.map((child) => ({ value: valueIn(child) })) };
+  const failures = children.filter(({ ending }) => ending !== GAVE_RESULT);
+  const isAsCounted = failures.length === failed && failures.every(({ ending }) => ending !== null);
+  return isAsCounted ? { failure: failureOf(failures[0]!, failed) } : {};
+}
+
 /**
- * By step, as many results as one answer may have. A task is called again after each wait, so one that had to ask for each
- * earlier step's would ask a number of questions that grows with the square of its steps. Results that are all there never change.
+ * By step, as many outcomes as one answer may have. A task is called again after each wait, so one that had to ask for each
+ * earlier step's would ask a number of questions that grows with the square of its steps.
  */
-async function readSmallResults(session: Session, runId: string, rows: StepRow[]): Promise<Map<number, Results>> {
-  const complete = rows.filter((row) => row.total > 0 && row.finished_at !== null && row.failed === 0);
+async function readSmallOutcomes(session: Session, runId: string, rows: StepRow[]): Promise<Map<number, Outcome>> {
+  const complete = rows.filter((row) => row.total > 0 && row.finished_at !== null);
   const few = thoseThatFit(complete, ({ total }) => total, RESULTS_PER_ANSWER).map(({ step }) => step);
   const sizes = few.length > 0 ? await measureChildren(session, runId, few) : [];
   const small = thoseThatFit(sizes, ({ size }) => size, TEXT_PER_ANSWER).map(({ step }) => step);
-  const results = new Map(small.map((step): [number, Results] => [step, []]));
-  for (const child of small.length > 0 ? await readContentsOfSteps(session, runId, small) : [])
-    results.get(child.step)!.push({ value: valueIn(child) });
-  return results;
+  const children = new Map(small.map((step): [number, ChildRow[]] => [step, []]));
+  for (const child of small.length > 0 ? await readChildrenOfSteps(session, runId, small) : [])
+    children.get(child.step)!.push(child);
+  const read = complete.filter(({ step }) => children.has(step));
+  return new Map(read.map((row) => [row.step, outcomeOf(row, children.get(row.step)!)]));
 }
 
 export async function listSteps(session: Session, runId: string, now: number): Promise<Reply> {
   const size = (await measureSteps(session, [runId])).get(runId)?.size ?? 0;
   if (size > LIMITS.stepValues) return { error: `the run's steps hold more than ${LIMITS.stepValues} bytes` };
   const rows = await readSteps(session, runId, LIMITS.stepValue);
-  const results = await readSmallResults(session, runId, rows);
-  return { steps: rows.map((row) => ({ ...describeStep(row, now), results: results.get(row.step) })) };
+  const outcomes = await readSmallOutcomes(session, runId, rows);
+  return { steps: rows.map((row) => ({ ...describeStep(row, now), ...outcomes.get(row.step) })) };
 }
 
 async function readFailure(session: Session, key: ChildKey, count: number): Promise<Reply> {
@@ -68,8 +83,7 @@ async function readFailure(session: Session, key: ChildKey, count: number): Prom
   const [stored] = child ? await readChildContents(session, { ...key, ordinal: child.ordinal }, 1) : [];
   // It has been retried by hand just now.
   if (!child || stored?.ending !== child.ending) return {};
-  const error = valueIn(stored) as ChildFailure["error"];
-  return { failure: { id: child.child_id, index: child.ordinal, ending: child.ending!, error, count } };
+  return { failure: failureOf({ ...child, ...stored }, count) };
 }
 
 /** The next page of results, from the child that `key` names. */

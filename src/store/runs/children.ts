@@ -2,6 +2,7 @@
 import sql, { empty, type Sql } from "sql-template-tag";
 import { byKey } from "../dialects/dialect.js";
 import type { Session } from "../session.js";
+import { selectListOf } from "../table.js";
 import { type ChildRow, stepChildren } from "../tables.js";
 
 export type ChildKey = Pick<ChildRow, "run_id" | "step" | "ordinal">;
@@ -58,11 +59,9 @@ export function measureChildren(
   );
 }
 
-/** What all the children of these steps have ended with, in order. */
-export function readContentsOfSteps(
-  session: Session,
-  runId: string,
-  steps: number[],
-): Promise<Pick<ChildRow, "step" | "content">[]> {
-  return session.all(byKey(sql`SELECT step, content FROM ${ofSteps(session, runId, steps)} ORDER BY step, ordinal`));
+/** All the children of these steps, in order. */
+export function readChildrenOfSteps(session: Session, runId: string, steps: number[]): Promise<ChildRow[]> {
+  return session.all(
+    byKey(sql`SELECT ${selectListOf(stepChildren)} FROM ${ofSteps(session, runId, steps)} ORDER BY step, ordinal`),
+  );
 }
