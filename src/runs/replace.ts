@@ -4,6 +4,7 @@
  * row, and the owner compares the two whenever it writes a run that may have been replaced: see `committing/replaced.ts`.
  */
 import { noticePendingRuns, noticeReplacedRuns } from "../store/changes.js";
+import { giveWay } from "../store/row-locks.js";
 import { countReplacements, freeKeys, lockKeys } from "../store/runs/keys.js";
 import { lockOpenRuns, rewriteOpenRuns } from "../store/runs/open.js";
 import type { Session } from "../store/session.js";
@@ -17,10 +18,13 @@ const hashOf = (run: RunRecord): string => run.detail!.key!.hash;
 async function rewriteOrFree(
   tx: Session,
   latest: Map<string, { run: RunRecord; holder: string }>,
+  holdsOtherKeys: boolean,
 ): Promise<Set<string>> {
   const keys = (await lockKeys(tx, [...latest.keys()])).filter(
     ({ hash, run_id }) => latest.get(hash)!.holder === run_id,
   );
+  // A key that has just passed to another run must be claimed again, after keys that sort behind it.
+  if (keys.length < latest.size && holdsOtherKeys) giveWay(tx);
   const holders = await lockOpenRuns(
     tx,
     keys.map(({ run_id }) => run_id),
@@ -53,6 +57,7 @@ export async function submitOneOffs(tx: Session, runs: RunRecord[], now: number)
     const done = await rewriteOrFree(
       tx,
       new Map(left.map((i) => [hashOf(runs[i]!), { run: runs[i]!, holder: ids[i]! }])),
+      runs.length > 1,
     );
     left = left.filter((i) => !done.has(hashOf(runs[i]!)));
     const holders = await submitRuns(

@@ -14,7 +14,7 @@ import type { RowOf } from "./table.js";
 import { changes, type OpenRunRow } from "./tables.js";
 
 /** With no lane, the run is to be read at once: it has been flagged. */
-export type RunNotice = [id: string, wakeAt: number, lane?: string, size?: number];
+export type RunNotice = [id: string, wakeAt: number, lane?: string | undefined, size?: number];
 
 /** News that the owner answers by reading rows again. Each id comes with the time that it next needs attention. */
 export type Notice =

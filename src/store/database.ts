@@ -3,10 +3,15 @@ import { raw, type Sql } from "sql-template-tag";
 import { CarillonError, messageOf } from "../model/errors.js";
 import { backoff } from "../runtime/backoff.js";
 import { clearTimeout, performance, setTimeout } from "../runtime/timers.js";
-import type { Connection, Driver, Pool, PoolOptions, Reply, Statement } from "./dialects/dialect.js";
+import type { Connection, Driver, Pool, PoolOptions, Reply, Runner, Statement } from "./dialects/dialect.js";
+import { GIVING_WAY } from "./row-locks.js";
 import { Session } from "./session.js";
 
 const CONFLICT_TRIES = 12;
+/** After giving way so often, which takes about a tenth of a second, a transaction waits for what it needs. */
+const MOST_TIMES_GIVING_WAY = 6;
+/** Milliseconds. A transaction that has run for longer costs too much to repeat. */
+const GIVES_WAY_WITHIN = 250;
 
 export interface DatabaseOptions extends PoolOptions {
   /** Milliseconds after which a statement is given up and its connection destroyed, as in a silent partition. */
@@ -54,13 +59,15 @@ export class Database extends Session {
    */
   async transaction<T>(work: (tx: Session) => Promise<T>, { ready = false, patient = true } = {}): Promise<T> {
     const giveUpAt = performance.now() + this.options.deadline;
-    for (let conflicts = 0, waits = 0; ;) {
+    for (let conflicts = 0, waits = 0, gaveWay = 0; ;) {
       const onCommit: (() => void)[] = [];
       let value: T;
       try {
-        value = await this.transactOnce(work, "COMMIT", ready, onCommit);
+        const givesWay = this.isRemote && gaveWay < MOST_TIMES_GIVING_WAY;
+        value = await this.transactOnce(work, "COMMIT", { ready, givesWay }, onCommit);
       } catch (error) {
-        if (patient && this.options.waitsInTurns && this.dialect.isLockTimeout(error)) {
+        if (error === GIVING_WAY) await sleep(backoff(++gaveWay, 2, 50));
+        else if (patient && this.options.waitsInTurns && this.dialect.isLockTimeout(error)) {
           if (performance.now() > giveUpAt) {
             throw new CarillonError(
               "unavailable",
@@ -88,7 +95,7 @@ export class Database extends Session {
 
   /** Runs `work` once, in a transaction that is rolled back, to see whether the database takes it. */
   async rehearse(work: (tx: Session) => Promise<unknown>): Promise<void> {
-    await this.transactOnce(work, "ROLLBACK", false, []);
+    await this.transactOnce(work, "ROLLBACK", { ready: false, givesWay: false }, []);
   }
 
   /** For MySQL and MariaDB: a session whose reads lock nothing, and also see rows that have yet to be committed. */
@@ -110,7 +117,7 @@ export class Database extends Session {
   private async transactOnce<T>(
     work: (tx: Session) => Promise<T>,
     ending: "COMMIT" | "ROLLBACK",
-    ready: boolean,
+    { ready, givesWay }: { ready: boolean; givesWay: boolean },
     onCommit: (() => void)[],
   ): Promise<T> {
     const { pipelines, remote } = this.driver;
@@ -141,7 +148,9 @@ export class Database extends Session {
       this.begin.forEach(queue);
       // SQLite begins by waiting for its one lock, and what `work` decides must be decided under that.
       if (remote ? !pipelines : !ready) await last;
-      const value = await work(new Session(this.dialect, this.prefix, { run, queue, ordered: true }, onCommit));
+      const givesWayUntil = givesWay ? performance.now() + GIVES_WAY_WITHIN : 0;
+      const runner: Runner = { run, queue, ordered: true, mayGiveWay: () => performance.now() < givesWayUntil };
+      const value = await work(new Session(this.dialect, this.prefix, runner, onCommit));
       await run(raw(ending));
       return value;
     } catch (error) {

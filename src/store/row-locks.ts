@@ -33,6 +33,23 @@ async function lockFreeRows<K extends string | number>(tx: Session, table: Table
   return [...unlocked].filter(([, count]) => count > 0).map(([key]) => key);
 }
 
+/** `Database.transaction` answers it by rolling back, and starting again a moment later. */
+export const GIVING_WAY = new Error("the transaction gives way to another");
+
+/** For a transaction that is about to take a lock out of order. It returns only if the transaction cannot start again. */
+export function giveWay(tx: Session): void {
+  if (tx.runner.mayGiveWay?.()) throw GIVING_WAY;
+}
+
+/**
+ * Call before writing to several open runs. A batch writes them in an order of its own, so whoever waited for one while
+ * holding another could deadlock with it, and all firing would stand still until the batch gave up.
+ */
+export async function lockRunsOrGiveWay(tx: Session, ids: readonly string[]): Promise<void> {
+  if (ids.length > 1 && tx.runner.mayGiveWay?.() && (await lockFreeRows(tx, openRuns, ids)).length > 0)
+    throw GIVING_WAY;
+}
+
 /** Locks the triggers of these jobs as far as it can, and resolves to the jobs of which another transaction holds one. */
 export function tryLockTriggers(tx: Session, jobIds: readonly number[]): Promise<number[]> {
   return lockFreeRows(tx, triggers, jobIds);

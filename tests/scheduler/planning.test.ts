@@ -13,6 +13,7 @@ import { HandedOverDoubts } from "../../src/scheduler/firing/committing/handed-o
 import type { LoadedJob } from "../../src/scheduler/firing/loading/jobs.js";
 import { Batch } from "../../src/scheduler/firing/planning/batch.js";
 import { Planner } from "../../src/scheduler/firing/planning/planner.js";
+import { CANCELLED } from "../../src/store/runs/open.js";
 
 const FIRST = Date.parse("2100-01-01T00:00:00Z");
 const AHEAD = 30;
@@ -200,6 +201,16 @@ it.each(["before", "after"])("lets no result wait behind a burst if it comes %s 
   expect(planner.reports.areUrgent).toBe(true);
   applyReports(1010);
   expect([plan(1010), planner.reports.areUrgent]).toEqual([["0 succeeded", "1000 running"], false]);
+});
+
+it("stores and acknowledges a result that arrived just before its run was given up by force", () => {
+  const { planner, peer, plan, reportSuccess } = plannerWith({ overlap: "skip" });
+  plan(0);
+  const [run] = planner.cache.shards.get(shardOf(JOB_ID))!.running.values();
+  reportSuccess(5);
+  planner.refresh({ ...NOTHING, runs: [{ ...run!.row, cancelled: CANCELLED.forced }] }, FIRST + 6);
+  planner.applyReports(FIRST + 6);
+  expect(planner.takeBatch()!.acks.get(peer)).toMatchObject([{ id: run!.row.id, outcome: "succeeded" }]);
 });
 
 describe("beside a batch that is under way", () => {

@@ -1,11 +1,9 @@
 import { expect, it, onTestFinished } from "vitest";
 import { connect } from "../../src/index.js";
-import { checkOptions } from "../../src/node/options.js";
 import { finishRun, recordOf } from "../../src/runs/lifecycle.js";
 import { saveRuns } from "../../src/runs/save.js";
-import { createLogger } from "../../src/runtime/logger.js";
-import { openStore } from "../../src/store/open.js";
 import { readOpenRuns } from "../../src/store/runs/open.js";
+import { open } from "../store/kit.js";
 import { describeEachStore } from "../support/stores.js";
 import { connectAsApplication } from "../transactions/kit.js";
 import { at, startKit } from "./kit.js";
@@ -80,6 +78,25 @@ describeEachStore(
       await s.advance("1m");
       expect(calls.map((call) => [call.at, call.data.n])).toEqual([[20, 2]]);
     });
+
+    it("keeps the new one if that is cancelled too, which frees the key", async () => {
+      const { s, calls, url } = await startKit(store);
+      const { id } = await s.runs.schedule("work", replace(1, { in: "10s" }));
+      await s.settle();
+      const { transaction, run, begin } = await connectAsApplication(url);
+      await begin();
+      await s.runs.schedule("work", { ...replace(2, { at: at(20) }), transaction });
+      await s.runs.cancelByKey("doc", { transaction });
+      await run("UPDATE carillon_changes SET shard = 1000");
+      await run("COMMIT");
+      await s.advance("1m");
+      expect(await s.runs.get(id)).toMatchObject({
+        state: "cancelled",
+        data: { n: 2 },
+        finishedAt: expect.any(String),
+      });
+      expect(calls).toEqual([]);
+    });
   },
   { kinds: ["sqlite", "postgres", "mariadb", "mysql"] },
 );
@@ -95,24 +112,33 @@ describeEachStore(
       const call = await connectAsApplication(url);
       await call.begin();
       await call.run("SELECT * FROM carillon_run_keys FOR UPDATE");
-      return { s, url, id, call };
+      const isWaitedFor = "SELECT 1 FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY(pg_blocking_pids(pid))";
+      /** Once somebody waits for the key: whether the run's row is still free. */
+      const isRunFree = async () => {
+        await expect.poll(async () => (await call.run(isWaitedFor)).rowCount, { timeout: 30_000 }).toBe(1);
+        return (await call.run("SELECT * FROM carillon_open_runs FOR UPDATE SKIP LOCKED")).rowCount === 1;
+      };
+      return { s, url, id, call, isRunFree };
     }
 
     it("waits for the key before it takes its row, which the call needs next", async () => {
-      const { s, url, id, call } = await startRace();
-      const opened = await openStore(checkOptions({ store: url, logger: createLogger({ level: "silent" }) }));
-      onTestFinished(() => opened.close());
-      const db = opened.db.separate({ size: 1, deadline: 30_000 });
+      const { s, url, id, call, isRunFree } = await startRace();
+      const db = (await open(url)).db.separate({ size: 1, deadline: 30_000 });
       onTestFinished(() => db.close());
       const run = recordOf((await readOpenRuns(db, [id]))[0]!);
       finishRun(run, { state: "cancelled", at: +s.now() });
       const saved = db.rehearse((tx) => saveRuns(tx, [run], { name: "test", observers: [] }, +s.now()));
-      const blocked = "SELECT 1 FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY(pg_blocking_pids(pid))";
-      await expect.poll(async () => (await call.run(blocked)).rowCount, { timeout: 30_000 }).toBe(1);
-
-      expect((await call.run("SELECT * FROM carillon_open_runs FOR UPDATE SKIP LOCKED")).rowCount).toBe(1);
+      expect(await isRunFree()).toBe(true);
       await call.run("COMMIT");
       await saved;
+    });
+
+    it("is cancelled by its key in the same order", async () => {
+      const { s, call, isRunFree } = await startRace();
+      const cancelled = s.runs.cancelByKey("doc");
+      expect(await isRunFree()).toBe(true);
+      await call.run("COMMIT");
+      expect((await cancelled)!.state).toBe("cancelled");
     });
 
     it("is stored by the first settle after the call has ended", async () => {
@@ -120,6 +146,8 @@ describeEachStore(
       await s.runs.cancel(id);
       await s.settle();
       expect((await s.runs.get(id))!.finishedAt).toBeNull();
+      // The run is then read twice in one pass: for this notice, and because its lock has gone.
+      await s.runs.cancel(id, { transaction: call.transaction });
       await call.run("COMMIT");
       await s.settle();
       expect((await s.runs.get(id))!.finishedAt).toBe(s.now().toISOString());

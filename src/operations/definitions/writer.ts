@@ -57,9 +57,10 @@ function writeJobs(tx: Session, all: JobPlan[], recorder: RunRecorder, now: numb
     insertJobs(tx, created),
     updateJobs(tx, updated),
     archiveVersions(tx, versions, now),
-    clearSavedStates(tx, idsOf(deleted)),
     deleteTriggersOfJobs(tx, idsOf(shrunk)),
     putTriggers(tx, triggerRows),
+    // Between the triggers and the runs, as in a batch of the jobs' owner.
+    clearSavedStates(tx, idsOf(deleted)),
     saveRuns(tx, owed, recorder, now),
     noticePendingRuns(
       tx,

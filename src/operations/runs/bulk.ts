@@ -10,6 +10,7 @@ import type { Session } from "../../store/session.js";
 import { findClosedPools, visibleGroups } from "../calls/access.js";
 import { type Actor, type Context, operation } from "../calls/operation.js";
 import { listRuns } from "./list.js";
+import { untilFiled } from "./until-filed.js";
 
 const FILTER_PAGE = 200;
 
@@ -81,8 +82,10 @@ async function applyToSelection(
   if (state.length === 0) return { changed: [], cursor: null };
   const page = filter && (await listRuns.handler({ ...filter, state, cursor, limit: FILTER_PAGE }, context));
   if (page && dryRun) return { changed: (await action.foresee(page.items)).map((run) => run.id), cursor: page.cursor };
+  const chosen = [...new Set(page?.items.map((run) => run.id) ?? ids)];
+  if (state.includes("cancelled")) await untilFiled(context.db, chosen);
   const rows = await context.write(
-    (tx) => action.apply(tx, [...new Set(page?.items.map((run) => run.id) ?? ids)], state),
+    (tx) => action.apply(tx, chosen, state),
     (changed) => changed.map((row) => ({ group: row.job_group, target: row.id })),
   );
   return { changed: rows.map((row) => row.id), cursor: page?.cursor ?? null };

@@ -22,6 +22,7 @@ import { listRuns } from "./list.js";
 import { oneRun, requireRun } from "./require-run.js";
 import { scheduleRuns } from "./schedule.js";
 import { listChildren, listSteps } from "./steps.js";
+import { untilFiled } from "./until-filed.js";
 import { waitForRun } from "./wait.js";
 
 const keyInput = z.strictObject({ key: nameSchema, group: nameSchema.default(DEFAULT_GROUP) });
@@ -143,9 +144,10 @@ export const runs = {
     route: "POST /runs/:id/retry",
     ...oneRun,
     output: runSchema,
-    handler: ({ id }, { write, actor, now }) =>
-      write(async (tx) => {
-        const { job_group: group, job_name: name, pool } = await requireRun(tx, actor, id);
+    async handler({ id }, { db, write, actor, now }) {
+      const { job_group: group, job_name: name, pool, cancelled } = await requireRun(db, actor, id);
+      if (cancelled) await untilFiled(db, [id]);
+      return write(async (tx) => {
         await requirePools(tx, actor, [name === null ? pool : (await requireJob(tx, { group, name })).pool]);
         const [row] = await lockFinishedRuns(tx, [id]);
         if (!row) throw new CarillonError("conflict", `the run ${id} has not finished`);
@@ -156,6 +158,7 @@ export const runs = {
           "conflict",
           `the run ${id} needs the result of ${lacking.join(", ")}, which cannot be passed on; retry that job's run first`,
         );
-      }, describeRun),
+      }, describeRun);
+    },
   }),
 };

@@ -97,6 +97,8 @@ export interface Reply {
 }
 
 export interface Runner {
+  /** Whether its transaction would rather start again than wait for a row while it holds others; see `store/row-locks.ts`. */
+  mayGiveWay?: () => boolean;
   /** Statements run in the order of the calls, even if none is awaited, and none runs after one has failed. */
   ordered?: true;
   run(statement: Statement): Promise<Reply>;

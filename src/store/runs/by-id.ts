@@ -1,6 +1,7 @@
 /** Reading and locking runs by their ids. */
 import sql from "sql-template-tag";
 import { type Groups, inGroups } from "../filters.js";
+import { lockRunsOrGiveWay } from "../row-locks.js";
 import type { Session } from "../session.js";
 import type { FinishedRunRow } from "../tables.js";
 import { CANCELLED, HAS_STARTED, readOpenRuns } from "./open.js";
@@ -19,6 +20,15 @@ export async function findUnfinished(session: Session, ids: string[]): Promise<s
     (among) => sql`SELECT id FROM {open_runs} WHERE id ${among} AND (cancelled = 0 OR state = 'running')`,
   );
   return rows.map((row) => row.id);
+}
+
+/** Those of these ids whose runs have been cancelled while pending, and are not in history yet. */
+export function findUnfiled(session: Session, ids: string[]): Promise<{ id: string }[]> {
+  return session.allAmong(
+    "id",
+    ids,
+    (among) => sql`SELECT id FROM {open_runs} WHERE id ${among} AND cancelled <> 0 AND state = 'pending'`,
+  );
 }
 
 /** Those of the runs that are unfinished, and that nobody has yet asked to cancel. */
@@ -53,6 +63,7 @@ export async function readLockedRun(tx: Session, id: string): Promise<RunRow> {
 /** Locks those of the runs that have never started, and resolves to their ids. */
 export async function lockUnstartedRuns(tx: Session, ids: string[]): Promise<string[]> {
   const { byPrimaryKey, forUpdate } = tx.dialect;
+  await lockRunsOrGiveWay(tx, ids);
   const rows = await tx.allAmong<{ id: string }>(
     "id",
     ids,

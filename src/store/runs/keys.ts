@@ -16,14 +16,15 @@ export type KeyClaim = Omit<KeyRow, "expires_at" | "replaced">;
 const byHash = (a: { hash: string }, b: { hash: string }): number => (a.hash < b.hash ? -1 : 1);
 
 /** Inserts the rows whose key is free, waiting for any transaction that is taking one, and gives each key's row. */
-async function insertOrRead(tx: Session, rows: KeyRow[]): Promise<Map<string, KeyRow>> {
+async function insertOrRead(tx: Session, rows: KeyRow[], locks = false): Promise<Map<string, KeyRow>> {
   await tx.insert(runKeys, rows, {});
   const { locksGaps, byPrimaryKey, forUpdate } = tx.dialect;
   // On MySQL the insert has locked them all, and in a caller's transaction only a locking read sees their latest state.
   const stored = await tx.allAmong<KeyRow>(
     "id",
     rows.map((row) => row.hash),
-    (among) => sql`SELECT * FROM {run_keys} t ${byPrimaryKey} WHERE hash ${among} ${locksGaps ? forUpdate : empty}`,
+    (among) =>
+      sql`SELECT * FROM {run_keys} t ${byPrimaryKey} WHERE hash ${among} ${locks || locksGaps ? forUpdate : empty}`,
   );
   const offered = new Set(rows.map((row) => row.run_id));
   // PostgreSQL above READ COMMITTED may show a row that has been deleted beside the one that took its place.
@@ -61,11 +62,11 @@ export function setKeyExpiries(tx: Session, keys: Omit<KeyRow, "task" | "replace
 
 /**
  * The id of the run that holds the key with this hash, unless the key has expired. It offers a row of its own, which is
- * the one way to see past a caller's snapshot and yet lock no gap.
+ * the one way to see past a caller's snapshot and yet lock no gap. It locks the key, which must be done before its run is.
  */
 export async function findKeyHolder(tx: Session, hash: string, now: number): Promise<string | undefined> {
   const probe = { hash, run_id: "none", task: null, expires_at: 0, replaced: null };
-  const row = (await insertOrRead(tx, [probe])).get(hash);
+  const row = (await insertOrRead(tx, [probe], true)).get(hash);
   if (row?.run_id === probe.run_id) await freeKey(tx, hash, probe.run_id);
   return row && isAlive(row, now) ? row.run_id : undefined;
 }
@@ -85,8 +86,8 @@ export function lockKeys(tx: Session, hashes: readonly string[]): Promise<KeyRow
   const { byPrimaryKey, forUpdate } = tx.dialect;
   return tx.allAmong(
     "id",
-    hashes,
-    (among) => sql`SELECT * FROM {run_keys} t ${byPrimaryKey} WHERE hash ${among} ${forUpdate}`,
+    hashes.toSorted(),
+    (among) => sql`SELECT * FROM {run_keys} t ${byPrimaryKey} WHERE hash ${among} ORDER BY hash ${forUpdate}`,
   );
 }
 

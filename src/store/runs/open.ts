@@ -3,6 +3,7 @@ import sql, { raw } from "sql-template-tag";
 import { runIdRange } from "../../model/ids.js";
 import { readersOf, rowsToLock } from "../borrowed-session.js";
 import { byKey } from "../dialects/dialect.js";
+import { lockRunsOrGiveWay } from "../row-locks.js";
 import { ROWS_PER_TURN, type Session, slices } from "../session.js";
 import { selectListOf } from "../table.js";
 import { type OpenRunRow, openRuns } from "../tables.js";
@@ -59,6 +60,7 @@ export function rewriteOpenRuns(tx: Session, rows: readonly OpenRunRow[]): Promi
 export async function lockOpenRuns(tx: Session, ids: readonly string[]): Promise<OpenRunRow[]> {
   const { byPrimaryKey, forUpdate } = tx.dialect;
   const rows: OpenRunRow[] = [];
+  await lockRunsOrGiveWay(tx, ids);
   for (const some of slices(ids, ROWS_PER_TURN)) {
     const wanted = await rowsToLock(tx, openRuns, some);
     rows.push(
@@ -78,6 +80,14 @@ export function readOpenRuns(session: Session, ids: readonly string[]): Promise<
   );
 }
 
+/** The `size` of each of these runs that is open. */
+export async function measureOpenRuns(session: Session, ids: readonly string[]): Promise<Map<string, number>> {
+  const rows = await session.allAmong<Pick<OpenRunRow, "id" | "size">>("id", ids, (among) =>
+    byKey(sql`SELECT id, size FROM {open_runs} WHERE id ${among}`),
+  );
+  return new Map(rows.map(({ id, size }) => [id, size]));
+}
+
 export function readStartedRuns(session: Session, shards: readonly number[]): Promise<OpenRunRow[]> {
   return session.allAmong(
     "int",
@@ -87,7 +97,8 @@ export function readStartedRuns(session: Session, shards: readonly number[]): Pr
 }
 
 /** Resolves to the number of runs found. */
-export function flagCancelled(tx: Session, ids: readonly string[], force: boolean): Promise<number> {
+export async function flagCancelled(tx: Session, ids: readonly string[], force: boolean): Promise<number> {
+  await lockRunsOrGiveWay(tx, ids);
   return tx.update(
     openRuns,
     ids.map((id) => ({ id, cancelled: force ? CANCELLED.forced : CANCELLED.asked })),
@@ -114,6 +125,7 @@ export async function flagRunsOfDeletedJobs(tx: Session, jobIds: number[]): Prom
     }
   }
   const ids = [...found];
+  await lockRunsOrGiveWay(tx, ids);
   const flagged = ids.map((id) => ({ id, cancelled: CANCELLED.jobDeleted, old_cancelled: 0 }));
   await tx.update(openRuns, flagged, { set: ["cancelled"], expect: ["cancelled"] });
   return ids;

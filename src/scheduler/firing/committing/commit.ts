@@ -95,22 +95,28 @@ async function writeRest(
   const isWritten = (run: CachedRun): boolean => !losers.has(run.firedBy!) && !limits?.refused.has(run);
   const runs = losers.size > 0 || limits ? batch.runs.filter(isWritten) : batch.runs;
   const werePending = batch.started.filter((run) => run.storedIn === "open" && isWritten(run)).map((run) => run.row.id);
-  const [errorsSaved, , cancelled] = await Promise.all([
+  // Triggers, then saved states, then runs: an edit locks a job's rows in that order too, so the two cannot deadlock.
+  const rowsWritten = Promise.all([
     setTriggerErrors(
       tx,
       batch.errorsChanged.map(({ row }) => row),
-    ),
-    saveRuns(tx, runs, options.recorder, options.now),
-    // After the runs, whose rows are then locked: a cancel is either seen here, or sees the run as running.
-    findCancelled(tx, werePending),
-    saveJobStates(
-      tx,
-      [...batch.savedStates].map(({ id, state, stateFence }) => ({ jobId: id, state, fence: stateFence })),
     ),
     saveExcuses(
       tx,
       [...batch.excused].map(({ row }) => row),
     ),
+    moveTriggerWakes(tx, batch.wakesMoved),
+    saveJobStates(
+      tx,
+      [...batch.savedStates].map(({ id, state, stateFence }) => ({ jobId: id, state, fence: stateFence })),
+    ),
+    saveRuns(tx, runs, options.recorder, options.now),
+  ]);
+  // After the runs, whose rows are then locked: a cancel is either seen here, or sees the run as running.
+  const flagged = findCancelled(tx, werePending);
+  const [[errorsSaved], cancelled] = await Promise.all([
+    rowsWritten,
+    flagged,
     reserveFences(
       tx,
       [...batch.fenceLimits].map(([{ id, epoch }, limit]) => ({ id, epoch, fence_limit: limit })),
@@ -118,8 +124,7 @@ async function writeRest(
     appendToJournal(tx, batch.journalRows),
     deleteFromJournal(tx, batch.spentJournalRows),
     deleteChanges(tx, batch.consumed),
-    moveTriggerWakes(tx, batch.wakesMoved),
-    requireUnreplaced(tx, runs),
+    requireUnreplaced(tx, runs, flagged),
   ]);
   if (batch.late.length > 0) await saveLateResults(tx, batch.late, options);
   if (batch.lateStates.length > 0) await saveLateStates(tx, batch.lateStates);

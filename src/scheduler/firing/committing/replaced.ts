@@ -16,15 +16,23 @@ const mayBeReplaced = ({ detail, storedIn, row }: CachedRun): boolean =>
   storedIn === "open" &&
   (row.attempt === 0 || (row.attempt === 1 && row.state === "running" && row.started_at === null));
 
-/** Call after the runs have been written. Their rows are then locked, so a replacement is either seen here, or sees them. */
-export async function requireUnreplaced(tx: Session, runs: CachedRun[]): Promise<void> {
-  const keyed = runs.filter(mayBeReplaced);
-  if (keyed.length === 0) return;
+async function findReplaced(tx: Session, keyed: CachedRun[]): Promise<string[]> {
   const stored = await readReplacements(
     tx,
     keyed.map(({ detail }) => detail!.key!.hash),
   );
   const times = new Map(stored.map(({ run_id, replaced }) => [run_id, replaced!]));
-  const outdated = keyed.filter(({ row, detail }) => (times.get(row.id) ?? 0) > (detail!.replaced ?? 0));
-  if (outdated.length > 0) throw new RunsReplacedError(outdated.map(({ row }) => row.id));
+  return keyed.filter(({ row, detail }) => (times.get(row.id) ?? 0) > (detail!.replaced ?? 0)).map(({ row }) => row.id);
+}
+
+/**
+ * Call after the runs have been written. Their rows are then locked, so a replacement is either seen here, or sees them.
+ * `cancelled` has those that were cancelled under their starts. A cancel may free a key, and with it the count of replacements.
+ */
+export async function requireUnreplaced(tx: Session, runs: CachedRun[], cancelled: Promise<string[]>): Promise<void> {
+  const keyed = runs.filter(mayBeReplaced);
+  if (keyed.length === 0) return;
+  const doubtful = new Set((await Promise.all([findReplaced(tx, keyed), cancelled])).flat());
+  const outdated = keyed.map(({ row }) => row.id).filter((id) => doubtful.has(id));
+  if (outdated.length > 0) throw new RunsReplacedError(outdated);
 }

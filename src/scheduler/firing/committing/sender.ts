@@ -87,8 +87,11 @@ export class RunSender {
       if (run.unsent !== undefined) this.giveBack(peer, [run]);
       else peer.send({ type: "stop", shard: row.shard, fence: row.fence!, reason: detail.stop });
     }
-    for (const { peer, shard, fence } of batch.givenUp)
+    for (const { peer, shard, fence } of batch.givenUp) {
       peer.send({ type: "stop", shard, fence, reason: "cancelled", force: true });
+      // It may have ended just now, with a result that names only a fence which the cache no longer knows.
+      peer.send({ type: "ack", work: [shard, fence] });
+    }
     if (allSent || batch.started.length === 0) return;
     await Promise.race([
       new Promise<void>((resolve) => this.onAllSent.push(resolve)),

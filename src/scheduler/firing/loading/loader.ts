@@ -194,7 +194,11 @@ export class Loader {
       }
     }
     const { rows, bounds } = await this.runs.readPage(horizon);
-    const runs = [...adopted, ...rows].filter((row) => cache.shards.has(row.shard));
+    // Each once: a run that ends as it is taken in would otherwise be adopted again.
+    const adoptedIds = new Set(adopted.map((row) => row.id));
+    const runs = [...adopted, ...rows.filter((row) => !adoptedIds.has(row.id))].filter((row) =>
+      cache.shards.has(row.shard),
+    );
     const parents = runs.filter((row) => row.job_name !== null).map((row) => jobIdOfRun(row.id));
     const ids = [...new Set([...takeSome(jobsToLoad, PAGE), ...parents])];
     const jobs = await loadJobs(

@@ -11,7 +11,7 @@ import {
   readLanesAfter,
   readWholeLanes,
 } from "../../../store/runs/lanes.js";
-import { readOpenRuns } from "../../../store/runs/open.js";
+import { measureOpenRuns, readOpenRuns } from "../../../store/runs/open.js";
 import type { Session } from "../../../store/session.js";
 import type { OpenRunRow } from "../../../store/tables.js";
 import { type Lane, type LaneBound, type Lanes, weightOf } from "../cache/lanes.js";
@@ -97,6 +97,7 @@ export class RunLoader {
       this.discoveredThrough = through;
       for (const lane of lanes) this.select(page, lane, horizon);
     }
+    await this.measureNamed();
     // After the lanes, for which firing may be waiting.
     for (const [id, wakeAt, lane, size = LIMITS.data] of this.named.values()) {
       if (page.isFull) break;
@@ -105,6 +106,22 @@ export class RunLoader {
       this.named.delete(id);
     }
     return { rows: await readOpenRuns(this.db, [...page.ids]), bounds: [...page.bounds] };
+  }
+
+  /** The notice of a flagged run has no size. Taken to be as large as can be, only a few such runs would fit a page. */
+  private async measureNamed(): Promise<void> {
+    const ids: string[] = [];
+    let looks = RUNS_PER_PAGE;
+    for (const [id, , , size] of this.named.values()) {
+      if (size === undefined) ids.push(id);
+      if (--looks === 0) break;
+    }
+    if (ids.length * weightOf({ size: LIMITS.data }) <= WEIGHT_PER_PAGE) return;
+    const sizes = await measureOpenRuns(this.db, ids);
+    for (const id of ids) {
+      const [, wakeAt, lane] = this.named.get(id)!;
+      this.named.set(id, [id, wakeAt, lane, sizes.get(id) ?? 0]);
+    }
   }
 
   /** Gives the lanes that have been read, and how far discovery has then come. */

@@ -88,8 +88,9 @@ export function stop(planning: Planning, run: CachedRun, reason: StopReason, why
 /** Ends a run at an operator's word, though its task may never end. */
 export function giveUp(planning: Planning, run: CachedRun): void {
   const { peer, row } = run;
-  if (row.state !== "running") return stop(planning, run, "cancelled");
-  if (peer) planning.batch.givenUp.push({ peer, runId: row.id, shard: row.shard, fence: row.fence! });
+  // With no executor it is pending, or its result has arrived.
+  if (!peer) return stop(planning, run, "cancelled");
+  planning.batch.givenUp.push({ peer, runId: row.id, shard: row.shard, fence: row.fence! });
   addDetail(run, { reason: "it was given up by force" });
   finish(planning, run, { state: "cancelled", at: planning.now });
 }
