@@ -64,7 +64,7 @@ export class Cache {
 
   /** When work next comes due, if that is looked for this far ahead, or a rate next allows a start, or a lane is to open. */
   nextDueAt(ahead = 0): number {
-    return Math.min(this.queue.nextDueAt(ahead), this.turns.buckets.nextWakeAt, this.lanes.nextTurnAt);
+    return Math.min(this.queue.nextDueAt(ahead), this.turns.buckets.nextWakeAt, this.lanes.rotations.nextTurnAt);
   }
 
   /** Files a run under its job, and again once it has taken the job's place. */

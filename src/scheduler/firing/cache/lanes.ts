@@ -3,9 +3,10 @@
  * Every run of a lane that sorts before its `next` is cached, and none that sorts after, so runs start in their order.
  */
 import TinyQueue from "tinyqueue";
-import { comparePositions, type LanePosition, limitsOfLane, positionAt, UNTIL_WOKEN } from "../../../model/lane.js";
+import { comparePositions, type LanePosition, UNTIL_WOKEN } from "../../../model/lane.js";
 import type { OpenRunRow } from "../../../store/tables.js";
-import { LaneRotation, MOST_OPEN } from "./lane-rotation.js";
+import type { LaneRotation } from "./lane-rotation.js";
+import { Rotations } from "./rotations.js";
 import type { CachedRun } from "./run.js";
 import { targetOf } from "./work.js";
 
@@ -54,11 +55,8 @@ export class Lane {
 export class Lanes {
   /** The lanes that have room for more runs, and whose next run is near. */
   readonly wanted = new Set<Lane>();
-  /** By `limitsOfLane`, for the limits that have come to have `MOST_OPEN` lanes. */
-  readonly rotations = new Map<string, LaneRotation>();
-  /** For other limits, the number of their lanes. */
-  private readonly counts = new Map<string, number>();
   private readonly byName = new Map<string, Lane>();
+  readonly rotations = new Rotations(this.byName);
   private readonly filled = new Set<Lane>();
   private readonly far = new TinyQueue<[time: number, lane: string]>([], (a, b) => a[0] - b[0]);
   private horizon = 0;
@@ -93,28 +91,21 @@ export class Lanes {
   /** Whether a run at this position belongs to the cached front of its lane. */
   admits(name: string, position: LanePosition): boolean {
     const lane = this.byName.get(name);
-    if (!lane) return position.wake_at < (this.rotationOf(name)?.findClosed(name)?.from ?? Infinity);
+    if (!lane) return position.wake_at < (this.rotations.of(name)?.findClosed(name)?.from ?? Infinity);
     return !lane.next || comparePositions(position, lane.next) < 0;
   }
 
   /** Whether the lane is open, or may open at once. */
   hasPlaceFor(name: string): boolean {
-    return this.byName.has(name) || (this.rotationOf(name)?.takesNewLanes ?? true);
+    return this.byName.has(name) || (this.rotations.of(name)?.takesNewLanes ?? true);
   }
 
   /** Whether it is queued to open, or has opened and is yet to be read. */
   isAboutToBeRead(name: string): boolean {
     const lane = this.byName.get(name);
     if (lane) return this.wanted.has(lane) && !lane.hasHadRuns;
-    const closed = this.rotationOf(name)?.findClosed(name);
+    const closed = this.rotations.of(name)?.findClosed(name);
     return closed !== undefined && closed.until < Infinity;
-  }
-
-  /** When some rotation next has a lane to open. */
-  get nextTurnAt(): number {
-    let first = Infinity;
-    for (const rotation of this.rotations.values()) first = Math.min(first, rotation.nextTurnAt);
-    return first;
   }
 
   /** Opens the lane, or keeps it open, whatever other lanes are waiting to. */
@@ -131,11 +122,6 @@ export class Lanes {
     lane.next = undefined;
     this.update(lane);
     lane.rotation!.close(name, firstWakeAt, until);
-  }
-
-  /** Call when the amounts of limits may have changed. */
-  limitsChanged(): void {
-    for (const rotation of this.rotations.values()) rotation.stopAwaitingRates();
   }
 
   add(run: CachedRun, name: string): void {
@@ -171,7 +157,7 @@ export class Lanes {
 
   /** Says where the runs that are in the store alone begin, and evicts any cached ones from there on. */
   private setNext(name: string, next: LanePosition | undefined): void {
-    const rotation = this.byName.has(name) ? undefined : this.rotationOf(name);
+    const rotation = this.byName.has(name) ? undefined : this.rotations.of(name);
     if (rotation && (rotation.findClosed(name) || !rotation.takesNewLanes))
       return next && rotation.close(name, next.wake_at);
     const lane = this.open(name);
@@ -213,44 +199,12 @@ export class Lanes {
     }
   }
 
-  private rotationOf(name: string): LaneRotation | undefined {
-    const limits = this.rotations.size > 0 ? limitsOfLane(name) : undefined;
-    return limits === undefined ? undefined : this.rotations.get(limits);
-  }
-
   private open(name: string): Lane {
     let lane = this.byName.get(name);
     if (lane) return lane;
     this.byName.set(name, (lane = new Lane(name)));
-    const rotation = (lane.rotation = this.rotationOf(name));
-    if (!rotation) this.count(name, 1);
-    else {
-      const closed = rotation.takeClosed(name);
-      lane.next = closed && positionAt(closed.from);
-      lane.hasPlace = rotation.takesNewLanes;
-      rotation.open.add(lane);
-    }
+    this.rotations.add(lane);
     return lane;
-  }
-
-  private forget(lane: Lane): void {
-    if (!this.byName.delete(lane.name)) return;
-    lane.rotation?.open.delete(lane);
-    lane.rotation?.toClose.delete(lane);
-    if (!lane.rotation) this.count(lane.name, -1);
-  }
-
-  private count(name: string, change: number): void {
-    const limits = limitsOfLane(name);
-    if (limits === undefined) return;
-    const count = (this.counts.get(limits) ?? 0) + change;
-    if (count > 0 && count < MOST_OPEN) this.counts.set(limits, count);
-    else this.counts.delete(limits);
-    if (count < MOST_OPEN) return;
-    const rotation = new LaneRotation();
-    this.rotations.set(limits, rotation);
-    for (const lane of this.byName.values())
-      if (lane.name.startsWith(limits)) (lane.rotation = rotation).open.add(lane);
   }
 
   private update(lane: Lane): void {
@@ -266,7 +220,7 @@ export class Lanes {
 
     if (!next) {
       lane.remindAt = undefined;
-      if (runs.size === 0 && !this.isTakingPage) this.forget(lane);
+      if (runs.size === 0 && !this.isTakingPage && this.byName.delete(lane.name)) this.rotations.remove(lane);
     } else if (next.wake_at > this.horizon && next.wake_at !== UNTIL_WOKEN && lane.remindAt !== next.wake_at) {
       this.far.push([(lane.remindAt = next.wake_at), lane.name]);
     }

@@ -195,7 +195,7 @@ export function refreshLimits({ turns, lanes }: Cache, { states, overrides }: Po
   }
   if (!overrides || JSON.stringify([...overrides]) === JSON.stringify([...turns.buckets.overrides])) return;
   turns.buckets.overrides = overrides;
-  lanes.limitsChanged();
+  lanes.rotations.limitsChanged();
   for (const { line } of turns.buckets.all()) turns.reopen(line);
 }
 

@@ -118,7 +118,7 @@ export class Planner {
   poolChanged(pool: string): void {
     this.cache.queue.reroute(pool);
     this.cache.turns.poolChanged(pool);
-    this.cache.lanes.limitsChanged();
+    this.cache.lanes.rotations.limitsChanged();
   }
 
   /** The store is read up to `horizon`, and what is cached is kept up to `keepUntil`. */

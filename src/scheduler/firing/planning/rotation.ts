@@ -82,6 +82,7 @@ function releaseBehindBuckets({ lanes, turns }: Cache, rotation: LaneRotation, n
   }
 }
 
+/** Returns false if one that is due has found no place. */
 function openDueLanes({ lanes }: Cache, rotation: LaneRotation, now: number): boolean {
   for (let first; (first = rotation.first) && first.until <= now; lanes.givePlace(first.name)) {
     if (!rotation.hasPlace) return false;
@@ -94,7 +95,7 @@ function openDueLanes({ lanes }: Cache, rotation: LaneRotation, now: number): bo
  * that limit's count, and try again at once. With `isThorough` it looks through the open lanes however little has changed.
  */
 export function rotateLanes(cache: Cache, now: number, isThorough: boolean): void {
-  for (const [limits, rotation] of cache.lanes.rotations) {
+  for (const rotation of cache.lanes.rotations.all()) {
     for (const lane of rotation.toClose) {
       if (!lane.hasPlace) close(cache, lane);
       else if (lane.runs.size === 0) close(cache, lane, Math.max(now, lane.firstWakeAt));
@@ -104,6 +105,6 @@ export function rotateLanes(cache: Cache, now: number, isThorough: boolean): voi
     if (!openDueLanes(cache, rotation, now) && (isThorough || rotation.isWorthSearching))
       makePlaces(cache, rotation, now);
     rotation.isCrowded = !openDueLanes(cache, rotation, now);
-    if (rotation.isEmpty) cache.lanes.rotations.delete(limits);
   }
+  cache.lanes.rotations.dropEmpty();
 }
