@@ -107,3 +107,12 @@ it("lists a long queue whole and in order, in pages that end early only if their
   expect(await pagesOf("small", 250)).toEqual([small.slice(0, 250), small.slice(250)]);
   expect(await pagesOf("large", 250)).toEqual([large.slice(0, 100), large.slice(100)]);
 });
+
+it("keeps in the store most of the backlog of a job that fires faster than its limit allows", async () => {
+  const { s, node } = await start("memory:", "default");
+  const triggers = Array.from({ length: 100 }, (_, i) => ({ name: `t${i}`, every: "10ms" }));
+  await s.jobs.put({ name: "eager", task: "a", limits: [{ rate: 1, per: "1h" }], triggers });
+  const waiting = async () => (await s.limits.list()).items[0]?.waiting;
+  await expect.poll(waiting, { timeout: 80_000, interval: 500 }).toBeGreaterThan(18_000);
+  expect(node.engine.countOpenRuns()).toBeLessThan(15_000);
+});

@@ -53,7 +53,9 @@ export function finish(planning: Planning, run: CachedRun, end: AttemptEnd): voi
   const { cache, batch } = planning;
   const { job } = run;
   const keptOthersWaiting = holdsJobPlace(run) && job?.policy?.overlap !== "allow";
+  const { lane } = run;
   cache.removeRun(run);
+  if (lane?.runs.size === 0 && !lane.next) cache.turns.dropIfEmpty(lane.name);
   finishRun(run, end);
   batch.save(run);
   if (!job) return;
@@ -72,6 +74,8 @@ export function requeue({ cache, batch }: Planning, run: CachedRun): void {
   if (lane !== null && wakeAt > cache.keepUntil) cache.lanes.noteUncached(lane, run.row);
   if (lane !== null && !cache.lanes.admits(lane, run.row)) return cache.evict(run);
   cache.queueRun(run);
+  // A job that fires faster than its limits allow lengthens its lane with no read of the store.
+  if (run.lane) cache.lanes.trim([run.lane]);
   cache.jobChanged(run.job);
 }
 

@@ -93,7 +93,7 @@ export class Turns {
     return this.queues.get(lane) ?? this.createQueue(work, lane, uses);
   }
 
-  /** For a lane whose runs have been evicted. Its queue would otherwise stay until it came to the front of its line. */
+  /** For a lane whose runs have been evicted or cancelled. Its queue would otherwise stay until it came to the front of its line. */
   dropIfEmpty(lane: string): void {
     const queue = this.queues.get(lane);
     if (queue && !queue.entries.peek()) this.dropQueue(queue);
