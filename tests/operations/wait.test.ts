@@ -2,6 +2,7 @@ import { expect, it, onTestFinished, vi } from "vitest";
 import { z } from "zod";
 import { connect, LIMITS, startScheduler, task } from "../../src/index.js";
 import { FinishWatcher } from "../../src/runs/finish-watcher.js";
+import { Session } from "../../src/store/session.js";
 import { echo, serve } from "../http/kit.js";
 import { describeEachStore, freshUrl } from "../support/stores.js";
 
@@ -113,4 +114,19 @@ it("checks what each trigger of a job would give a task that is put as a value",
   );
   await s.jobs.put({ ...job, triggers: [good] });
   expect(await s.jobs.get("j")).toMatchObject({ task: "typed", data: { a: 1 } });
+});
+
+it("reads the store a few times for thousands of waits that begin together", async () => {
+  const { open, work } = gated();
+  const { scheduler } = await serve({ store: "memory:", tasks: [work] });
+  const runs = await scheduler.runs.schedule(work, Array(2000).fill({}));
+  const reads = vi.spyOn(Session.prototype, "allAmong");
+  const single = vi.spyOn(Session.prototype, "one");
+  onTestFinished(() => [reads, single].forEach((spy) => spy.mockRestore()));
+  const waiting = whenWaiting(2000);
+  const finished = Promise.all(runs.map((run) => scheduler.runs.wait(run)));
+  await waiting;
+  expect(reads.mock.calls.length + single.mock.calls.length).toBeLessThan(1000);
+  open();
+  expect((await finished).map(({ id, result }) => [id, result])).toEqual(runs.map(({ id }) => [id, 7]));
 });

@@ -10,7 +10,7 @@ import { viewRun } from "../../store/runs/record.js";
 import { parseDuration } from "../../time/duration.js";
 import { ScheduleError } from "../../time/spec.js";
 import { operation } from "../calls/operation.js";
-import { oneRun, requireRun } from "./require-run.js";
+import { oneRun, requireRunAmongMany } from "./require-run.js";
 
 const LONGEST_REQUEST = 300_000;
 /** Shorter than the time for which common proxies let a request be silent. */
@@ -33,10 +33,10 @@ export const waitForRun = operation({
   output: runSchema,
   async handler({ id, timeout }, context) {
     const { db, actor, finishes, signal } = context;
-    const run = viewRun(await requireRun(db, actor, id));
+    const run = viewRun(await requireRunAmongMany(db, actor, id));
     if (hasFinished(run) || parseDuration(timeout) === 0) return run;
     await finishes.wait(id, parseDuration(timeout), signal);
-    const latest = viewRun(await requireRun(db, actor, id));
+    const latest = viewRun(await requireRunAmongMany(db, actor, id));
     // After the read, so that nothing which follows a revocation is told.
     const lapse = await actor.whyLapsed?.();
     if (lapse) throw lapse;

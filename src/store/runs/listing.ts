@@ -46,9 +46,18 @@ function within({ dialect }: Session, column: "scheduled_at" | "finished_at", { 
 /** Such a list has no place for unfinished runs. */
 const boundsFinish = ({ by, from, to }: RunListing): boolean => by === "finished" && (from ?? to) !== undefined;
 
-/** A pending run that someone has asked to cancel is shown as cancelled, so it must be found as one. */
+/**
+ * A pending run that someone has asked to cancel is shown as cancelled, so it must be found as one. A planner can estimate
+ * these tests. It would take one on a CASE to be seldom true, and then read the whole table for each page.
+ */
+const OPEN_TESTS: Partial<Record<RunState, Sql>> = {
+  running: sql`state = 'running'`,
+  pending: sql`state = 'pending' AND cancelled = 0`,
+  cancelled: sql`state = 'pending' AND cancelled <> 0`,
+};
+
 function openIn(states: readonly RunState[]): Sql {
-  return sql`CASE WHEN cancelled <> 0 AND state = 'pending' THEN 'cancelled' ELSE state END IN (${join(states)})`;
+  return join([raw("false"), ...states.flatMap((state) => OPEN_TESTS[state] ?? [])], " OR ", "(", ")");
 }
 
 /** No one index has the runs of several groups in order, so the database chooses for those. */
