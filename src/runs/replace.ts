@@ -1,7 +1,7 @@
 /**
  * `onDuplicate: "replace"`. This is the one write to a pending run's row, apart from its cancel flag, that its shard's owner
  * does not make. The owner may have the old row in its cache, so each replacement is counted in the run and in its key's
- * row, and the owner compares the two whenever it writes a run that may have been replaced: see `committing/replaced.ts`.
+ * row, and the owner compares the two whenever it writes a run that may have been replaced: see `committing/outdated.ts`.
  */
 import { noticePendingRuns, noticeReplacedRuns } from "../store/changes.js";
 import { giveWay } from "../store/row-locks.js";

@@ -33,6 +33,46 @@ describeEachStore("a pending run that has just been cancelled", (store) => {
   });
 });
 
+it("retries a run that has just been given up by force", async () => {
+  const { s } = await startKit("memory:");
+  const { id } = await s.runs.schedule("work", { data: { takes: "1h", stubborn: true } });
+  await s.settle();
+  await s.runs.cancel(id, { force: true });
+  expect((await s.runs.retry(id)).attempts).toMatchObject([{ state: "cancelled" }]);
+});
+
+describeEachStore(
+  "a cancel that the run's owner has not heard of",
+  (store) => {
+    it.each(["first", "broadcast"] as const)(
+      "keeps it from being stored as started, with the route %s",
+      async (route) => {
+        const url = await store.freshUrl();
+        const { scheduler: s, node } = await launch({ store: url, logger: createLogger({ level: "silent" }) });
+        onTestFinished(() => s.stop());
+        const executors = ["a", "b"].map((id) => scriptedExecutor(node, { id }));
+        const stored: string[] = [];
+        node.batchListeners.push((runs) => stored.push(...runs.map(({ row }) => row.state)));
+        await s.groups.pause("default");
+        const { id } = await s.runs.schedule("remote", { route });
+        await node.engine.idle();
+        const { transaction, run, begin } = await connectAsApplication(url);
+        await begin();
+        await s.runs.cancel(id, { transaction });
+        await run("UPDATE carillon_changes SET shard = 1000");
+        await run("COMMIT");
+        await s.groups.resume("default");
+
+        await expect.poll(() => stored).toContain("cancelled");
+        await node.engine.idle();
+        expect(stored).toEqual(["cancelled"]);
+        expect(executors.flatMap(({ dispatches }) => dispatches)).toEqual([]);
+      },
+    );
+  },
+  { kinds: ["sqlite", "postgres", "mariadb", "mysql"] },
+);
+
 describeEachStore(
   "a cancel of several runs",
   (store) => {

@@ -69,7 +69,7 @@ function plannerWith(input: Partial<JobInput>) {
     planner.startDueWork(FIRST + time, 10, AHEAD);
     const batch = planner.takeBatch();
     if (!batch) return [];
-    planner.batchCommitted(batch, { losers: new Set(), errorsSaved: true, cancelled: [] });
+    planner.batchCommitted(batch, { losers: new Set(), errorsSaved: true });
     planner.batchDone(batch);
     return batch.runs.map(({ row, detail }) => `${row.scheduled_at - FIRST} ${detail?.stop ?? row.state}`);
   };
@@ -290,7 +290,7 @@ describe("a run that is in doubt, and is set aside before it is sent,", () => {
       1,
       [expect.stringContaining('"returned"')],
     ]);
-    planner.batchCommitted(batch, { losers: new Set(), errorsSaved: true, cancelled: [] });
+    planner.batchCommitted(batch, { losers: new Set(), errorsSaved: true });
     expect(peer.inDoubt).toBe(0);
   });
 

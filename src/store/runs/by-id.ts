@@ -1,5 +1,6 @@
 /** Reading and locking runs by their ids. */
 import sql from "sql-template-tag";
+import { byKey } from "../dialects/dialect.js";
 import { type Groups, inGroups } from "../filters.js";
 import { lockRunsOrGiveWay } from "../row-locks.js";
 import type { Session } from "../session.js";
@@ -9,7 +10,7 @@ import { findRun, OPEN_COLUMNS, type RunRow, selectRuns } from "./record.js";
 
 /** Finished or not, in no order. */
 export function readRuns(session: Session, ids: string[]): Promise<RunRow[]> {
-  return session.allAmong("id", ids, (among) => selectRuns(sql`id ${among}`));
+  return session.allAmong("id", ids, (among) => byKey(selectRuns(sql`id ${among}`)));
 }
 
 /** Those of these ids whose runs are running, or may yet start. */
@@ -22,12 +23,13 @@ export async function findUnfinished(session: Session, ids: string[]): Promise<s
   return rows.map((row) => row.id);
 }
 
-/** Those of these ids whose runs have been cancelled while pending, and are not in history yet. */
+/** Those of these ids whose runs have been cancelled while pending, or by force, and are not in history yet. */
 export function findUnfiled(session: Session, ids: string[]): Promise<{ id: string }[]> {
   return session.allAmong(
     "id",
     ids,
-    (among) => sql`SELECT id FROM {open_runs} WHERE id ${among} AND cancelled <> 0 AND state = 'pending'`,
+    (among) =>
+      sql`SELECT id FROM {open_runs} WHERE id ${among} AND (cancelled = ${CANCELLED.forced} OR cancelled <> 0 AND state = 'pending')`,
   );
 }
 

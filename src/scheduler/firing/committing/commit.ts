@@ -18,14 +18,14 @@ import { saveJobStates } from "../../../store/jobs/states.js";
 import { readTriggers } from "../../../store/jobs/triggers.js";
 import { lockCorrectableRuns } from "../../../store/runs/history.js";
 import { appendToJournal, deleteFromJournal } from "../../../store/runs/journal.js";
-import { findCancelled, readOpenRuns } from "../../../store/runs/open.js";
+import { readOpenRuns } from "../../../store/runs/open.js";
 import type { Session } from "../../../store/session.js";
 import type { CachedTrigger } from "../cache/job.js";
 import type { CachedRun } from "../cache/run.js";
 import { type Batch, type LateResult, type LateState, lateStateCounts } from "../planning/batch.js";
 import type { CommitOutcome } from "../planning/planner.js";
 import { writeLimits } from "./limits.js";
-import { requireUnreplaced } from "./replaced.js";
+import { requireUpToDate } from "./outdated.js";
 
 export interface CommitOptions {
   lease: Lease;
@@ -94,9 +94,8 @@ async function writeRest(
   const limits = batch.limits && (await writeLimits(tx, batch.limits, options.now));
   const isWritten = (run: CachedRun): boolean => !losers.has(run.firedBy!) && !limits?.refused.has(run);
   const runs = losers.size > 0 || limits ? batch.runs.filter(isWritten) : batch.runs;
-  const werePending = batch.started.filter((run) => run.storedIn === "open" && isWritten(run)).map((run) => run.row.id);
   // Triggers, then saved states, then runs: an edit locks a job's rows in that order too, so the two cannot deadlock.
-  const rowsWritten = Promise.all([
+  const [errorsSaved] = await Promise.all([
     setTriggerErrors(
       tx,
       batch.errorsChanged.map(({ row }) => row),
@@ -111,12 +110,7 @@ async function writeRest(
       [...batch.savedStates].map(({ id, state, stateFence }) => ({ jobId: id, state, fence: stateFence })),
     ),
     saveRuns(tx, runs, options.recorder, options.now),
-  ]);
-  // After the runs, whose rows are then locked: a cancel is either seen here, or sees the run as running.
-  const flagged = findCancelled(tx, werePending);
-  const [[errorsSaved], cancelled] = await Promise.all([
-    rowsWritten,
-    flagged,
+    requireUpToDate(tx, runs, batch.started.filter(isWritten)),
     reserveFences(
       tx,
       [...batch.fenceLimits].map(([{ id, epoch }, limit]) => ({ id, epoch, fence_limit: limit })),
@@ -124,11 +118,10 @@ async function writeRest(
     appendToJournal(tx, batch.journalRows),
     deleteFromJournal(tx, batch.spentJournalRows),
     deleteChanges(tx, batch.consumed),
-    requireUnreplaced(tx, runs, flagged),
   ]);
   if (batch.late.length > 0) await saveLateResults(tx, batch.late, options);
   if (batch.lateStates.length > 0) await saveLateStates(tx, batch.lateStates);
-  return { losers, errorsSaved: errorsSaved > 0, cancelled, limits };
+  return { losers, errorsSaved: errorsSaved > 0, limits };
 }
 
 async function writeStepByStep(tx: Session, batch: Batch, options: CommitOptions): Promise<CommitOutcome> {

@@ -12,11 +12,16 @@ import type { CommitOutcome } from "../planning/planner.js";
 import { commitBatch, type CommitOptions, rehearseBatch, rehearsePlainBatch } from "./commit.js";
 import { findLockedUnits, rowsByUnit } from "./locks.js";
 import { findRefusedUnits, type RefusedUnit, type StoreRefusal } from "./refusals.js";
-import { RunsReplacedError } from "./replaced.js";
+import { OutdatedRunsError } from "./outdated.js";
 
 /** How long a batch is tried while its failure has no unit to blame, as when a whole table is locked. */
 const KEEP_TRYING_FOR = 10_000;
 const RETRY_REFUSED_AFTER = 10_000;
+/** A batch of up to this many runs that takes this many milliseconds has probably waited for a caller's transaction. */
+const SMALL_BATCH = 200;
+const SLOW_COMMIT = 100;
+/** For this long after such a wait, or after finding a lock, small batches look for locks first. */
+const EXPECT_LOCKS_FOR = 10_000;
 
 export interface Committed extends CommitOutcome {
   /** The batch, without the units that could not be written. */
@@ -28,11 +33,13 @@ export interface Committed extends CommitOutcome {
 export class Committer {
   /** The units that are set aside, with the monotonic time of the next look, and the rows that must be free by then. */
   private readonly aside = new Map<Unit, { until: number; rows?: RowKeys }>();
+  private expectsLocksUntil = 0;
 
   constructor(private readonly logger: Logger) {}
 
   async commit(db: Database, batch: Batch, options: CommitOptions): Promise<Committed> {
-    const giveUpAt = performance.now() + KEEP_TRYING_FOR;
+    const startedAt = performance.now();
+    const isSmall = batch.runs.length <= SMALL_BATCH;
     const committed = { written: batch, setAside: [] as Unit[] };
     const leaveOut = (units: ReadonlyMap<Unit, unknown>): void => {
       if (units.size === 0) return;
@@ -40,19 +47,23 @@ export class Committer {
       committed.setAside.push(...units.keys());
     };
     // A transaction that holds one job's rows may hold others', and looking costs less than waiting.
-    let mayBeLocked = this.aside.size > 0 && [...this.aside.values()].some(({ rows }) => rows);
+    let mayBeLocked =
+      (isSmall && startedAt < this.expectsLocksUntil) ||
+      (this.aside.size > 0 && [...this.aside.values()].some(({ rows }) => rows));
     for (;;) {
       if (mayBeLocked) leaveOut(await this.setAsideLocked(db, committed.written));
       try {
-        return { ...(await commitBatch(db, committed.written, options)), ...committed };
+        const outcome = await commitBatch(db, committed.written, options);
+        if (isSmall && db.isRemote && performance.now() > startedAt + SLOW_COMMIT) this.expectLocks();
+        return { ...outcome, ...committed };
       } catch (error) {
-        if (error instanceof RunsReplacedError) {
+        if (error instanceof OutdatedRunsError) {
           for (const unit of error.units) this.aside.set(unit, { until: 0 });
           leaveOut(new Map(error.units.map((unit) => [unit, true])));
           continue;
         }
         const cause = db.causeOf(error);
-        if (cause === "outage" || performance.now() > giveUpAt) throw error;
+        if (cause === "outage" || performance.now() > startedAt + KEEP_TRYING_FOR) throw error;
         mayBeLocked = cause === "lock";
         if (mayBeLocked) continue;
         const refused = await this.setAsideRefused(db, committed.written, options);
@@ -85,9 +96,14 @@ export class Committer {
     return due.map(([unit]) => unit).filter((unit) => !locked.has(unit));
   }
 
+  private expectLocks(): void {
+    this.expectsLocksUntil = performance.now() + EXPECT_LOCKS_FOR;
+  }
+
   private async setAsideLocked(db: Database, batch: Batch): Promise<Map<Unit, RowKeys>> {
     const locked = await findLockedUnits(db, [...rowsByUnit(batch)]);
     for (const [unit, rows] of locked) this.aside.set(unit, { until: 0, rows });
+    if (locked.size > 0) this.expectLocks();
     return locked;
   }
 
@@ -99,7 +115,7 @@ export class Committer {
           if (db.causeOf(error) === "outage") throw error;
           return {
             reason: messageOf(error),
-            isClash: db.causeOf(error) !== "refusal" || error instanceof RunsReplacedError,
+            isClash: db.causeOf(error) !== "refusal" || error instanceof OutdatedRunsError,
           };
         },
       );

@@ -1,12 +1,14 @@
-/** Keeps a batch from writing over a run that a caller has replaced since it was cached. See `runs/replace.ts`. */
+/** Keeps a batch from acting on a run that a caller has cancelled, or replaced (see `runs/replace.ts`), since it was cached. */
 import { readReplacements } from "../../../store/runs/keys.js";
+import { findCancelled } from "../../../store/runs/open.js";
 import type { Session } from "../../../store/session.js";
 import type { CachedRun } from "../cache/run.js";
-import type { Unit } from "../cache/unit.js";
+import { type Unit, unitOfRun } from "../cache/unit.js";
 
-export class RunsReplacedError extends Error {
+/** The batch is rolled back and written without these units, which are then read again. */
+export class OutdatedRunsError extends Error {
   constructor(readonly units: Unit[]) {
-    super("runs were replaced under their batch");
+    super("runs were cancelled or replaced under their batch");
   }
 }
 
@@ -15,6 +17,9 @@ const mayBeReplaced = ({ detail, storedIn, row }: CachedRun): boolean =>
   detail?.key !== undefined &&
   storedIn === "open" &&
   (row.attempt === 0 || (row.attempt === 1 && row.state === "running" && row.started_at === null));
+
+/** The batch may have made it the first part of a broadcast. The other parts are new, and a cancel has flagged none of them. */
+const mayBeJustSplit = ({ detail, row }: CachedRun): boolean => detail?.part?.index === 0 && row.state === "pending";
 
 async function findReplaced(tx: Session, keyed: CachedRun[]): Promise<string[]> {
   const stored = await readReplacements(
@@ -26,13 +31,18 @@ async function findReplaced(tx: Session, keyed: CachedRun[]): Promise<string[]> 
 }
 
 /**
- * Call after the runs have been written. Their rows are then locked, so a replacement is either seen here, or sees them.
- * `cancelled` has those that were cancelled under their starts. A cancel may free a key, and with it the count of replacements.
+ * Call after `runs`, of which the batch starts `started`, have been written. Their rows are then locked, so a caller's change
+ * is either seen here, or sees them.
  */
-export async function requireUnreplaced(tx: Session, runs: CachedRun[], cancelled: Promise<string[]>): Promise<void> {
-  const keyed = runs.filter(mayBeReplaced);
-  if (keyed.length === 0) return;
-  const doubtful = new Set((await Promise.all([findReplaced(tx, keyed), cancelled])).flat());
-  const outdated = keyed.map(({ row }) => row.id).filter((id) => doubtful.has(id));
-  if (outdated.length > 0) throw new RunsReplacedError(outdated);
+export async function requireUpToDate(tx: Session, runs: CachedRun[], started: CachedRun[]): Promise<void> {
+  const begun = [...started, ...runs.filter(mayBeJustSplit)].filter((run) => run.storedIn === "open");
+  const outdated = await Promise.all([
+    findCancelled(
+      tx,
+      begun.map(({ row }) => row.id),
+    ),
+    findReplaced(tx, runs.filter(mayBeReplaced)),
+  ]);
+  const units = new Set(outdated.flat().map(unitOfRun));
+  if (units.size > 0) throw new OutdatedRunsError([...units]);
 }

@@ -1,6 +1,6 @@
 import { jobIdOfRun, shardOf } from "../../../model/ids.js";
 import type { LanePosition } from "../../../model/lane.js";
-import { addDetail, dropDetailText, isFinished } from "../../../runs/lifecycle.js";
+import { dropDetailText, isFinished } from "../../../runs/lifecycle.js";
 import type { ShardRow } from "../../../store/tables.js";
 import type { Fleet } from "../../executors/fleet.js";
 import type { Peer } from "../../executors/peer.js";
@@ -36,8 +36,6 @@ export interface CommitOutcome {
   losers: ReadonlySet<CachedTrigger>;
   /** False if the triggers that seemed broken had only been read in the middle of an edit. */
   errorsSaved: boolean;
-  /** Runs that were cancelled just before they were started, and must not be sent. */
-  cancelled: string[];
   limits?: LimitsOutcome | undefined;
 }
 
@@ -243,7 +241,7 @@ export class Planner {
   }
 
   /** Takes in what the store said. The fires that lost are forgotten, and their jobs must be read again. */
-  batchCommitted(batch: Batch, { losers, cancelled, limits }: CommitOutcome): void {
+  batchCommitted(batch: Batch, { losers, limits }: CommitOutcome): void {
     this.reports.batchCommitted(batch);
     if (limits) applyLimitsOutcome(this.cache, batch, limits);
     if (losers.size > 0) {
@@ -257,8 +255,6 @@ export class Planner {
       dropDetailText(run);
     }
     for (const [shard, limit] of batch.fenceLimits) shard.fenceLimit = Math.max(shard.fenceLimit, limit);
-    // Their flags are stored already, so there is nothing to write.
-    for (const id of cancelled) addDetail(this.cache.runsById.get(id)!, { stop: "cancelled" });
   }
 
   /** Call once executors and listeners have been told. Its jobs may then be planned again. */
