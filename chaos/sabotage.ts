@@ -22,7 +22,7 @@ export const SAFEGUARDS = {
   },
   deduplication: { file: "executor/dispatch-table.js", from: "if (remembered)", to: "if (false)" },
   "shared-limits": { file: "scheduler/firing/committing/limits.js", from: "take.uses.find(", to: "[].find(" },
-  replacements: { file: "scheduler/firing/committing/replaced.js", from: "if (outdated.length > 0)", to: "if (false)" },
+  replacements: { file: "scheduler/firing/committing/outdated.js", from: "runs.filter(mayBeReplaced)", to: "[]" },
   journal: { file: "scheduler/firing/loading/journal.js", from: "own.length > 0", to: "false" },
   "stored-state": { file: "scheduler/firing/planning/results.js", from: "batch.savedStates.add(job);", to: "" },
 } satisfies Record<string, Patch>;
