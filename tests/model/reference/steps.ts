@@ -168,7 +168,12 @@ function startSteps(world: World): Step[] {
 
 function attemptSteps(world: World, run: Run, index: number, seen: Seen): Step[] {
   const { current } = run;
-  if (!current || (current.endsAt ?? run.sentAt!) > world.now) return [];
+  if (!current) return [];
+  if ((current.endsAt ?? run.sentAt!) > world.now) {
+    // A run that was stored ahead of its time, and then cancelled, need not wait for that time to end.
+    const isUnsent = current.endsAt === undefined && current.stopped;
+    return isUnsent ? [{ optional: true, take: (copy) => takeBack(copy, copy.open[index]!) }] : [];
+  }
   if (current.endsAt === undefined) {
     const call: Step = { take: (copy) => callTask(copy, copy.open[index]!) };
     return current.stopped ? [call, { take: (copy) => takeBack(copy, copy.open[index]!) }] : [call];
