@@ -261,6 +261,7 @@ export class Executor {
         this.dispatches.resend(work);
       }
     }
+    this.departed.passOnClaimed();
     this.divideLimits();
     this.flush();
     link.send(answer);

@@ -28,6 +28,12 @@ export class NodeLimit {
     this.reserved = Math.max(this.reserved, value);
   }
 
+  /** The node has claimed shards in which this many may be in doubt. They count until it has said how many it has. */
+  inherit(count: number): void {
+    this.reserved += count;
+    this.serial++;
+  }
+
   confirm({ serial, inDoubt, full }: Usage, now: number): void {
     if (serial === this.serial) this.reserved = Math.max(this.value, inDoubt);
     if (full) this.fullAt = now;

@@ -114,5 +114,24 @@ test("the part of a node that has gone is held until its shards are claimed, or 
   expect([19_999, 20_000].map((now) => departed.total(links, now))).toEqual([7, 0]);
   leave();
   shard.link = links[0];
+  departed.passOnClaimed();
   expect(departed.total(links, 1)).toBe(0);
+});
+
+test("the part of a node that links again goes to no other until it has said what it has in doubt", () => {
+  const [back, busy] = [0, 1].map((): any => ({ limit: new NodeLimit(), claimedShards: 1, outstanding: 0 }));
+  busy.limit.set(10);
+  busy.limit.fullAt = 0;
+  const departed = new DepartedLimits();
+  departed.add({ reserved: 30 } as NodeLimit, [{ link: back } as any], undefined, 0);
+  const busyLimitAfter = (serial: number, inDoubt: number) => {
+    back.limit.confirm({ serial, inDoubt, full: false }, 0);
+    divideLimits([busy, back], 20, departed.total([], 0), 0);
+    return busy.limit.value;
+  };
+  departed.passOnClaimed();
+  // The first answer was sent before the claim.
+  expect(busyLimitAfter(0, 0)).toBe(10);
+  expect(busyLimitAfter(back.limit.serial, 25)).toBe(15);
+  expect(busyLimitAfter(back.limit.serial, 0)).toBe(30);
 });
